@@ -1,0 +1,41 @@
+//! One value of a column.
+
+use std::ops::Range;
+
+use crate::{Column, Date, Decimal, Field, Time, Timestamp};
+
+/// One value, borrowed from its column. Integers of every width are `Int` or `UInt`.
+///
+/// It prints as [`write_text`](Self::write_text) writes it.
+#[derive(Debug, Clone)]
+#[allow(missing_docs)]
+pub enum Value<'a> {
+    Null,
+    Boolean(bool),
+    Int(i64),
+    UInt(u64),
+    Float32(f32),
+    Float64(f64),
+    Decimal(Decimal),
+    Text(&'a str),
+    Binary(&'a [u8]),
+    Json(&'a str),
+    Bit(u64),
+    Date(Date),
+    Time(Time),
+    /// A wall-clock time in no zone.
+    Timestamp(Timestamp),
+    /// A point in time, on a clock that shows UTC.
+    Instant(Timestamp),
+    Nested(Nested<'a>),
+}
+
+/// A value that holds others: which rows of which columns they are.
+#[derive(Debug, Clone)]
+#[allow(missing_docs)]
+pub enum Nested<'a> {
+    List { items: &'a Column, rows: Range<usize> },
+    Map { keys: &'a Column, values: &'a Column, rows: Range<usize> },
+    Struct { fields: &'a [Field], members: &'a [Column], row: usize },
+    Union { tag: u8, variant: &'a Column, row: usize },
+}

@@ -1,0 +1,37 @@
+use exports::rowferry::plugin::transformer as wit;
+
+use super::{Component, Export, batch_from_wire, batch_to_wire, rejects_to_wire, schema_from_wire, schema_to_wire};
+use crate::{Schema, Transformed, Transformer};
+
+super::world!(
+    Transformer,
+    world: "transformer-plugin",
+    with: {
+        "rowferry:plugin/types@1.0.0": crate::component::host::types,
+        "rowferry:plugin/log@1.0.0": crate::component::host::log,
+        "rowferry:plugin/zones@1.0.0": crate::component::host::zones,
+    },
+);
+
+impl<E: Export<Plugin: Transformer>> wit::Guest for Component<E> {
+    fn open(context: wit::Context, input: wit::Schema) -> Result<wit::Shape, wit::Error> {
+        super::open(context, |settings, context| {
+            let input = schema_from_wire(input)?;
+            let plugin = E::Plugin::open(settings, context, &input)?;
+            let reads = plugin.reads().map(|columns| columns.into_iter().map(|column| column as u32).collect());
+            let shape = wit::Shape { output: schema_to_wire(&plugin.output()), reads };
+            Ok(((plugin, input), shape))
+        })
+    }
+
+    fn transform(batch: wit::Batch) -> Result<wit::Transformed, wit::Error> {
+        super::with_state(|(plugin, input): &mut (E::Plugin, Schema)| {
+            let Transformed { batch, origins, rejects } = plugin.transform(batch_from_wire(batch, input)?)?;
+            Ok(wit::Transformed { batch: batch_to_wire(batch), origins, rejects: rejects_to_wire(rejects) })
+        })
+    }
+
+    fn close() -> Result<(), wit::Error> {
+        super::close(|(plugin, _): (E::Plugin, Schema)| plugin.close())
+    }
+}

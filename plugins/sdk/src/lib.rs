@@ -1,0 +1,78 @@
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs)]
+
+mod error;
+mod file;
+pub mod log;
+mod plugin;
+mod reader;
+mod transformer;
+mod writer;
+pub mod zones;
+
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub mod component;
+
+pub use error::{Error, Result};
+pub use file::File;
+pub use plugin::{Context, Properties, Reject, Settings, parse_settings};
+pub use reader::{Chunk, ColumnPath, FileReader, Layout, Rows, Scan};
+pub use rowferry_columns::{
+    Batch, Bitmap, Blobs, Column, DataType, Date, Decimal, Field, I256, Invalid, MAX_DEPTH, MAX_FIELDS, Nested,
+    Offsets, Schema, Texts, Time, Timestamp, Value, Values, same_name, write_json_string,
+};
+pub use transformer::{Transformed, Transformer};
+pub use writer::{Fitted, Table, TableWriter, TargetColumn};
+
+/// Makes this crate a reader plugin, given its [`FileReader`].
+///
+/// The plugin takes its name, version and summary from `Cargo.toml`, less a `rowferry-plugin-`
+/// at the start of the name.
+#[macro_export]
+macro_rules! export_reader {
+    ($plugin:ty) => {
+        $crate::export!(reader, FileReader, $plugin);
+    };
+}
+
+/// Makes this crate a transformer plugin, given its [`Transformer`]. See [`export_reader!`].
+#[macro_export]
+macro_rules! export_transformer {
+    ($plugin:ty) => {
+        $crate::export!(transformer, Transformer, $plugin);
+    };
+}
+
+/// Makes this crate a table-writer plugin, given its [`TableWriter`]. See [`export_reader!`].
+#[macro_export]
+macro_rules! export_writer {
+    ($plugin:ty) => {
+        $crate::export!(writer, TableWriter, $plugin);
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export {
+    ($kind:ident, $trait:ident, $plugin:ty) => {
+        #[cfg(target_family = "wasm")]
+        #[allow(unsafe_code)]
+        const _: () = {
+            struct Exported;
+            impl $crate::component::Export for Exported {
+                type Plugin = $plugin;
+                const PACKAGE: [&'static str; 3] =
+                    [env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
+            }
+            type Component = $crate::component::Component<Exported>;
+    $crate::component::$kind::export!(Component with_types_in $crate::component::$kind);
+        };
+
+        // A native build, for unit tests, has no exports to count as the plugin's users.
+        #[cfg(not(target_family = "wasm"))]
+        const _: () = {
+            let _ = <$plugin as $crate::$trait>::open;
+        };
+    };
+}
