@@ -62,6 +62,7 @@ macro_rules! export {
             struct Exported;
             impl $crate::component::Export for Exported {
                 type Plugin = $plugin;
+                type Settings = <$plugin as $crate::$trait>::Settings;
                 const PACKAGE: [&'static str; 3] =
                     [env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
             }

@@ -1,7 +1,11 @@
 //! The glue between the SDK's traits and the WIT interfaces, for the `export_*` macros alone.
+//!
+//! An interface can be generated only once in a crate, so each world is put together from two
+//! parts: `common`, and the module for its kind. Making the component merges them.
 
 #![allow(missing_docs, unsafe_code)]
 
+pub mod common;
 pub mod reader;
 pub mod transformer;
 pub mod writer;
@@ -11,40 +15,21 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use crate::{Context, Error, Reject, Result, Settings, parse_settings};
+pub(crate) use common::rowferry::plugin as host;
 use host::{log, types};
-pub(crate) use reader::rowferry::plugin as host;
 
 rowferry_columns::wire_conversions!(types);
 
 /// Stands for a plugin's crate.
 pub trait Export {
     type Plugin;
+    type Settings: Settings;
     /// Name, version and description.
     const PACKAGE: [&'static str; 3];
 }
 
 /// Implements the WIT exports for an [`Export`].
 pub struct Component<E>(PhantomData<E>);
-
-/// Generates a world's bindings, and its `about` export for plugins with the given trait.
-macro_rules! world {
-    ($trait:ident, $($options:tt)*) => {
-        wit_bindgen::generate!({ path: "../../wit", pub_export_macro: true, $($options)* });
-
-        impl<E: Export<Plugin: $trait>> exports::rowferry::plugin::about::Guest for Component<E> {
-            fn describe() -> exports::rowferry::plugin::about::Description {
-                let [name, version, summary] = E::PACKAGE;
-                exports::rowferry::plugin::about::Description {
-                    name: name.trim_start_matches("rowferry-plugin-").into(),
-                    version: version.into(),
-                    summary: summary.into(),
-                    settings_schema: schemars::schema_for!(<E::Plugin as $trait>::Settings).as_value().to_string(),
-                }
-            }
-        }
-    };
-}
-use world;
 
 thread_local! {
     /// The open plugin. An instance serves one task, so there is never a second.
