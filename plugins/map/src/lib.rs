@@ -1,36 +1,51 @@
-use rowferry_sdk::{Batch, Column, Context, DataType, Field, Result, Schema, Transformed, Transformer, Value};
+//! Selects, renames and adds columns. `docs/map.md` is the manual.
+//!
+//! Opening works the [`Settings`] into a [`Plan`], which says where each output column comes from.
 
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Settings {
-    /// What the new column holds.
-    label: String,
+mod constant;
+mod literal;
+mod plan;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use rowferry_sdk::{Batch, Context, Error, Result, Schema, Transformed, Transformer};
+
+use plan::{Plan, Source};
+use settings::Settings;
+
+struct Map {
+    plan: Plan,
 }
 
-/// Adds a column named `label`.
-struct Label {
-    label: String,
-    output: Schema,
-}
-
-impl Transformer for Label {
+impl Transformer for Map {
     type Settings = Settings;
 
     fn open(settings: Settings, _: &Context, input: &Schema) -> Result<Self> {
-        let mut output = input.clone();
-        output.push(Field::new("label", DataType::Text));
-        Ok(Self { label: settings.label, output })
+        Ok(Self { plan: Plan::new(&settings, input)? })
     }
 
     fn output(&self) -> Schema {
-        self.output.clone()
+        self.plan.outputs.iter().map(|output| output.field.clone()).collect()
+    }
+
+    fn reads(&self) -> Option<Vec<usize>> {
+        self.plan.reads.clone()
     }
 
     fn transform(&mut self, batch: Batch) -> Result<Transformed> {
         let rows = batch.rows();
-        let mut columns = batch.into_columns();
-        columns.push(Column::repeat(DataType::Text, &Value::Text(&self.label), rows)?);
-        Ok(Batch::new(rows, columns)?.into())
+        // A plan uses no input column twice, so each is moved, not copied.
+        let mut inputs: Vec<_> = batch.into_columns().into_iter().map(Some).collect();
+        let columns = self.plan.outputs.iter().map(|output| match &output.source {
+            Source::Input(position) => inputs
+                .get_mut(*position)
+                .and_then(Option::take)
+                .ok_or_else(|| Error::new("the batch has fewer columns than its schema")),
+            Source::Constant(constant) => constant.repeat(rows),
+        });
+        Ok(Batch::new(rows, columns.collect::<Result<_>>()?)?.into())
     }
 }
 
-rowferry_sdk::export_transformer!(Label);
+rowferry_sdk::export_transformer!(Map);

@@ -1,0 +1,94 @@
+//! What JSON, and MySQL's binary form of it, would lose.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use rowferry_sdk::{Nested, Value};
+use serde::de::IgnoredAny;
+
+use crate::misfit::Misfit;
+use crate::numeral::Numeral;
+use crate::target::Fit;
+
+const MAX_DEPTH: usize = 100;
+
+/// Refuses what JSON has no form for, and [`Value::write_json`] would pass off as a string.
+pub fn check_value(value: &Value<'_>) -> Result<(), Misfit> {
+    match value {
+        Value::Float32(float) if !float.is_finite() => Err(Misfit::NotFinite),
+        Value::Float64(float) if !float.is_finite() => Err(Misfit::NotFinite),
+        Value::Nested(Nested::List { items, rows }) => rows.clone().try_for_each(|row| check_value(&items.get(row))),
+        Value::Nested(Nested::Map { keys, values, rows }) => rows
+            .clone()
+            .try_for_each(|row| if keys.is_null(row) { Err(Misfit::NullKey) } else { check_value(&values.get(row)) }),
+        Value::Nested(Nested::Struct { members, row, .. }) => {
+            members.iter().try_for_each(|member| check_value(&member.get(*row)))
+        }
+        Value::Nested(Nested::Union { variant, row, .. }) => check_value(&variant.get(*row)),
+        _ => Ok(()),
+    }
+}
+
+/// Judges a document for MySQL's JSON type. Its text stays as it is: the server does the rounding.
+pub fn fit_document(json: &str) -> Result<Fit<&str>, Misfit> {
+    if json.trim_ascii().is_empty() {
+        return Err(Misfit::EmptyText);
+    }
+    serde_json::from_str::<IgnoredAny>(json).map_err(|_| Misfit::NotJson)?;
+
+    // A parser hides how numbers were written, so walk the tokens, now known to be well formed.
+    let mut keys_by_depth = Vec::new();
+    let mut is_rounded = false;
+    let mut rest = json;
+    while let Some(start) = rest.find(|c| matches!(c, '[' | ']' | '{' | '}' | '"' | '-' | '0'..='9')) {
+        let token;
+        (token, rest) = split_token(&rest[start..]);
+        match token.as_bytes() {
+            b"[" | b"{" if keys_by_depth.len() == MAX_DEPTH => return Err(Misfit::JsonTooDeep),
+            b"[" | b"{" => keys_by_depth.push(BTreeSet::new()),
+            b"]" | b"}" => drop(keys_by_depth.pop()),
+            [b'"', ..] => {
+                let string = unescape(token)?;
+                let is_key = rest.trim_ascii_start().starts_with(':');
+                if is_key && keys_by_depth.last_mut().is_some_and(|keys| !keys.insert(string)) {
+                    return Err(Misfit::RepeatedKey);
+                }
+            }
+            _ => is_rounded |= rounds(token)?,
+        }
+    }
+    Ok(Fit { value: json, is_rounded })
+}
+
+/// Splits off the bracket, string or number that valid JSON goes on with.
+fn split_token(json: &str) -> (&str, &str) {
+    let bytes = json.as_bytes();
+    let length = if json.starts_with('"') {
+        let mut at = 1;
+        while let Some(&byte) = bytes.get(at).filter(|&&byte| byte != b'"') {
+            at += if byte == b'\\' { 2 } else { 1 };
+        }
+        at + 1
+    } else {
+        bytes.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E')).count().max(1)
+    };
+    json.split_at(length)
+}
+
+/// Fails on half a surrogate pair, which passes a check of the grammar but not MySQL.
+fn unescape(quoted: &str) -> Result<Cow<'_, str>, Misfit> {
+    if quoted.contains('\\') {
+        serde_json::from_str(quoted).map(Cow::Owned).map_err(|_| Misfit::NotJson)
+    } else {
+        Ok(Cow::Borrowed(quoted.trim_matches('"')))
+    }
+}
+
+/// MySQL keeps 64-bit integers, and turns every other number into a double.
+fn rounds(number: &str) -> Result<bool, Misfit> {
+    if number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok() {
+        return Ok(false);
+    }
+    let double = number.parse().ok().filter(|double: &f64| double.is_finite()).ok_or(Misfit::OutOfRange)?;
+    Ok(Numeral::parse(&Value::Float64(double).to_string()) != Numeral::parse(number))
+}

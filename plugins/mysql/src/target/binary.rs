@@ -1,0 +1,43 @@
+//! BINARY, VARBINARY and the BLOB types.
+
+use std::ops::RangeInclusive;
+
+use rowferry_sdk::{Column, DataType, Result, Value, Values};
+
+use super::text::{text_form, unpadded};
+use super::{Fit, Target, all_fit};
+use crate::fitter::Conversion;
+use crate::misfit::Misfit;
+
+pub struct Binary {
+    /// BINARY(n) has only the one: it would pad a shorter value, which then reads back longer.
+    pub lengths: RangeInclusive<usize>,
+}
+
+impl Target for Binary {
+    fn output(&self, input: &DataType) -> Option<DataType> {
+        // A bit field could mean its bytes as well as its digits.
+        (!matches!(input, DataType::Bit(_))).then_some(DataType::Binary)
+    }
+
+    fn holds(&self, column: &Column) -> bool {
+        let Values::Binary(blobs) = column.values() else { return false };
+        all_fit(column, 0..column.len(), |row| self.lengths.contains(&blobs.offsets().range(row).len()))
+    }
+
+    fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
+        let source = conversion.input().data_type();
+        conversion.run(|_, value, scratch| {
+            let bytes = match value {
+                Value::Binary(bytes) => bytes,
+                Value::Text(text) if text.len() > *self.lengths.end() => unpadded(text, source).as_bytes(),
+                value => text_form(value, scratch)?.as_bytes(),
+            };
+            match bytes.len() {
+                length if length < *self.lengths.start() => Err(Misfit::TooShort),
+                length if length > *self.lengths.end() => Err(Misfit::TooLong),
+                _ => Ok(Fit::exact(Value::Binary(bytes))),
+            }
+        })
+    }
+}

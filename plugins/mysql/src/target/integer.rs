@@ -1,0 +1,90 @@
+//! The integer types, BIT and YEAR.
+
+use rowferry_sdk::{Column, DataType, Result, Value, Values};
+
+use super::{Fit, Target, all_fit, number};
+use crate::fitter::Conversion;
+use crate::misfit::Misfit;
+
+pub struct Integer {
+    min: i128,
+    max: i128,
+    /// The width of a BIT column.
+    bit_field: Option<u8>,
+}
+
+impl Integer {
+    /// Without the years 0 to 99, which MySQL would move to another century.
+    pub const YEAR: Self = Self { min: 1901, max: 2155, bit_field: None };
+
+    pub fn new(bits: u8, is_unsigned: bool) -> Self {
+        let min = if is_unsigned { 0 } else { -1 << (bits - 1) };
+        Self { min, max: min + (1 << bits) - 1, bit_field: None }
+    }
+
+    pub fn bit_field(bits: u8) -> Self {
+        Self { bit_field: Some(bits), ..Self::new(bits, true) }
+    }
+
+    fn contains(&self, integer: impl Into<i128>) -> bool {
+        (self.min..=self.max).contains(&integer.into())
+    }
+
+    fn contains_all<I: Copy + Into<i128>>(&self, column: &Column, slots: &[I]) -> bool {
+        all_fit(column, slots, |&slot| self.contains(slot))
+    }
+
+    fn fit(&self, value: &Value<'_>, scratch: &mut String) -> Result<Fit<Value<'static>>, Misfit> {
+        let integer = match *value {
+            Value::Boolean(bit) => Fit::exact(bit.into()),
+            Value::Int(signed) => Fit::exact(signed.into()),
+            Value::UInt(unsigned) | Value::Bit(unsigned) => Fit::exact(unsigned.into()),
+            _ => number::round(value, 0, self.min >= 0, scratch)?
+                .map(|decimal| i128::try_from(decimal.unscaled).unwrap_or(i128::MAX)),
+        };
+        if !self.contains(integer.value) {
+            return Err(Misfit::OutOfRange);
+        }
+        Ok(integer.map(|integer| match self.bit_field {
+            Some(_) => Value::Bit(integer as u64),
+            None if integer < 0 => Value::Int(integer as i64),
+            None => Value::UInt(integer as u64),
+        }))
+    }
+}
+
+impl Target for Integer {
+    fn output(&self, input: &DataType) -> Option<DataType> {
+        if !number::is_source(input) || *input == DataType::Boolean && !self.contains(1) {
+            return None;
+        }
+        Some(match self.bit_field {
+            Some(bits) => DataType::Bit(bits),
+            None if *input == DataType::Boolean || input.integer_range().is_some() => input.clone(),
+            None if self.min < 0 => DataType::Int64,
+            None => DataType::UInt64,
+        })
+    }
+
+    fn holds(&self, column: &Column) -> bool {
+        if column.data_type().integer_range().is_some_and(|(min, max)| self.contains(min) && self.contains(max)) {
+            return true;
+        }
+        match column.values() {
+            Values::Boolean(_) => true,
+            Values::Int8(slots) => self.contains_all(column, slots),
+            Values::Int16(slots) => self.contains_all(column, slots),
+            Values::Int32(slots) => self.contains_all(column, slots),
+            Values::Int64(slots) => self.contains_all(column, slots),
+            Values::UInt8(slots) => self.contains_all(column, slots),
+            Values::UInt16(slots) => self.contains_all(column, slots),
+            Values::UInt32(slots) => self.contains_all(column, slots),
+            Values::UInt64(slots) => self.contains_all(column, slots),
+            _ => false,
+        }
+    }
+
+    fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
+        conversion.run(|_, value, scratch| self.fit(&value, scratch))
+    }
+}

@@ -1,0 +1,66 @@
+//! TIME, and the fractions of a second that it shares with DATETIME and TIMESTAMP.
+
+use rowferry_sdk::{Column, DataType, Result, Time, Value};
+
+use super::{Fit, Target};
+use crate::fitter::Conversion;
+use crate::misfit::Misfit;
+
+pub const NANOS_PER_SECOND: u32 = 1_000_000_000;
+/// 838:59:59, either side of zero.
+const MAX_NANOS: u64 = (839 * 3600 - 1) * NANOS_PER_SECOND as u64;
+
+/// The step between a column's values, in nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Tick(u32);
+
+impl Tick {
+    pub fn new(fraction_digits: u32) -> Self {
+        Self(NANOS_PER_SECOND / 10_u32.pow(fraction_digits))
+    }
+
+    pub fn divides(self, nanos: u32) -> bool {
+        nanos == 0 || nanos.is_multiple_of(self.0)
+    }
+
+    /// The nearest whole number of ticks, halves going up.
+    pub fn round(self, nanos: u64) -> Fit<u64> {
+        let tick = u64::from(self.0);
+        let rounded = nanos.saturating_add(tick / 2) / tick * tick;
+        Fit { value: rounded, is_rounded: rounded != nanos }
+    }
+}
+
+pub struct TimeSpan {
+    tick: Tick,
+}
+
+impl TimeSpan {
+    pub fn new(fraction_digits: u32) -> Self {
+        Self { tick: Tick::new(fraction_digits) }
+    }
+
+    fn fit(&self, value: &Value<'_>) -> Result<Fit<Time>, Misfit> {
+        let Time(nanos) = match *value {
+            Value::Time(time) => time,
+            Value::Text(text) if text.trim_ascii().is_empty() => return Err(Misfit::EmptyText),
+            Value::Text(text) => Time::parse(text.trim_ascii()).ok_or(Misfit::NotATime)?,
+            _ => return Err(Misfit::NotATime),
+        };
+        let magnitude = self.tick.round(nanos.unsigned_abs());
+        if magnitude.value > MAX_NANOS {
+            return Err(Misfit::OutOfRange);
+        }
+        Ok(magnitude.map(|magnitude| Time(magnitude as i64 * nanos.signum())))
+    }
+}
+
+impl Target for TimeSpan {
+    fn output(&self, input: &DataType) -> Option<DataType> {
+        (*input == DataType::Time || input.is_text()).then_some(DataType::Time)
+    }
+
+    fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
+        conversion.run(|_, value, _| Ok(self.fit(&value)?.map(Value::Time)))
+    }
+}
