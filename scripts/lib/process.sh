@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Background servers. Each has a folder, which holds its `pid` and `log` and which its command line
+# names. Needs common.sh.
+
+START_TIMEOUT=90
+
+# spawn DIR COMMAND...
+spawn() {
+  local dir=$1
+  shift
+  : >"$dir/log"
+  nohup "$@" </dev/null >>"$dir/log" 2>&1 &
+  echo $! >"$dir/pid"
+  disown
+}
+
+# await_log DIR PATTERN: waits for the server to log PATTERN; false if it exits or takes too long.
+await_log() {
+  local deadline=$((SECONDS + START_TIMEOUT))
+  until grep -q "$2" "$1/log"; do
+    kill -0 "$(<"$1/pid")" 2>/dev/null && ((SECONDS < deadline)) || return 1
+    sleep 0.1
+  done
+}
+
+# failed_to_start DIR
+failed_to_start() {
+  tail -n 30 "$1/log" >&2
+  die "${1##*/} did not start; the end of its log is above"
+}
+
+# is_running DIR: a recorded pid may since have gone to another process, so its command line
+# must still name the folder.
+is_running() {
+  local pid command
+  [[ -s $1/pid ]] || return 1
+  pid=$(<"$1/pid")
+  if [[ -d /proc/self ]]; then
+    command=$(tr '\0' ' ' 2>/dev/null <"/proc/$pid/cmdline")
+  else
+    command=$(ps -ww -o args= -p "$pid")
+  fi
+  [[ $command == *"$1"* ]]
+}
+
+# halt DIR: the data is about to be deleted, so a clean shutdown would only cost time.
+halt() {
+  if is_running "$1"; then kill -KILL "$(<"$1/pid")" 2>/dev/null || true; fi
+  while is_running "$1"; do sleep 0.1; done
+}
