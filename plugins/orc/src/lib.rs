@@ -1,1 +1,68 @@
+//! The `orc` reader.
+//!
+//! [`tail`] reads and checks the end of a file, which lists its stripes and its [`types`].
+//! [`scan`] goes through the stripes one at a time: [`stripe`] fetches the wanted streams,
+//! [`bitmaps`] checks their nulls, [`encoding`] unpacks them, and [`decode`] builds columns.
+//!
+//! The orc-rust crate serves only to check this one in the tests; `docs/orc.md` says why.
 
+mod bitmaps;
+mod calendar;
+mod clock;
+mod decode;
+mod encoding;
+mod messages;
+mod scan;
+mod settings;
+mod stripe;
+mod tail;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::fmt::Display;
+
+use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
+
+use crate::scan::OrcScan;
+use crate::settings::Settings;
+use crate::tail::Tail;
+
+struct Orc {
+    settings: Settings,
+    context: Context,
+}
+
+impl FileReader for Orc {
+    type Settings = Settings;
+    type Scan = OrcScan;
+
+    fn open(settings: Settings, context: &Context, _: Option<Schema>) -> Result<Self> {
+        settings.check()?;
+        Ok(Self { settings, context: context.clone() })
+    }
+
+    fn inspect(&mut self, file: &File) -> Result<Layout> {
+        let tail = Tail::read(file)?;
+        let mut layout = Layout::new(tail.root.schema(), tail.chunks());
+        layout.properties = tail.properties;
+        Ok(layout)
+    }
+
+    fn scan(&mut self, file: File, chunks: Vec<Chunk>, wanted: Vec<ColumnPath>) -> Result<OrcScan> {
+        OrcScan::new(file, &chunks, wanted, &self.settings, &self.context)
+    }
+}
+
+rowferry_sdk::export_reader!(Orc);
+
+#[cold]
+fn in_column(name: &str, error: Error) -> Error {
+    error.within(format_args!("column {name}"))
+}
+
+/// An error for bytes that break the format.
+#[cold]
+fn damaged(cause: impl Display) -> Error {
+    Error::new(format!("{cause}; the file is damaged, so restore it or write it again"))
+}

@@ -1,0 +1,170 @@
+//! Text and binary values, stored end to end or as indexes into the stripe's dictionary.
+
+use rowferry_sdk::{Blobs, Error, Offsets, Reject, Result, Texts, Value, Values};
+
+use super::{Budget, Content, Presence, Source, total_length};
+use crate::damaged;
+use crate::encoding::{Runs, Sign, Stream};
+use crate::messages::StreamKind;
+
+/// Enough for what [`Value::abridged`] shows.
+const SHOWN_BYTES: usize = 128;
+/// A copy of this fixed size is one instruction in WASM, and one of any other size is a call.
+const SHORT_COPY: usize = 16;
+/// How far lengths are believed before their bytes have arrived.
+const MAX_RESERVED_BYTES: usize = 4 << 20;
+const MAX_DICTIONARY_BYTES: u64 = 1 << 30;
+
+pub struct Strings {
+    storage: Storage,
+    is_text: bool,
+}
+
+enum Storage {
+    Direct { lengths: Runs<i64>, data: Stream },
+    Indexed { indexes: Runs<i64>, dictionary: Dictionary },
+}
+
+impl Strings {
+    pub fn new(source: &Source, is_text: bool) -> Result<Self> {
+        let lengths = source.integers(StreamKind::Length, Sign::Unsigned)?;
+        let storage = match source.dictionary_size()? {
+            None => Storage::Direct { lengths, data: source.stream(StreamKind::Data) },
+            Some(size) => Storage::Indexed {
+                indexes: source.integers(StreamKind::Data, Sign::Unsigned)?,
+                dictionary: Dictionary::read(size, lengths, source.stream(StreamKind::DictionaryData))?,
+            },
+        };
+        Ok(Self { storage, is_text })
+    }
+}
+
+impl Content for Strings {
+    fn slot_bytes(&self) -> u64 {
+        4
+    }
+
+    fn measure(&mut self, values: usize, budget: &mut Budget) -> Result<()> {
+        budget.spend(match &mut self.storage {
+            Storage::Direct { lengths, .. } => total_length(lengths.peek(values)?)?,
+            Storage::Indexed { indexes, dictionary } => dictionary.total_length(indexes.peek(values)?)?,
+        });
+        Ok(())
+    }
+
+    fn read(&mut self, presence: &Presence, rejects: &mut Vec<Reject>) -> Result<Values> {
+        let (mut lengths, mut bytes) = match &mut self.storage {
+            Storage::Direct { lengths, data } => {
+                let lengths = lengths.take(presence.values())?;
+                let total = usize::try_from(total_length(lengths)?)?;
+                let mut bytes = Vec::with_capacity(MAX_RESERVED_BYTES.min(total));
+                data.append_to(&mut bytes, total)?;
+                (lengths.iter().map(|&length| length as u32).collect(), bytes)
+            }
+            Storage::Indexed { indexes, dictionary } => dictionary.gather(indexes.take(presence.values())?)?,
+        };
+        if self.is_text && !is_utf8(&lengths, &bytes) {
+            bytes = reject_invalid(&mut lengths, &bytes, rejects);
+        }
+        let offsets = presence.offsets(lengths)?;
+        Ok(if self.is_text {
+            Values::Text(Texts::new(offsets, bytes)?)
+        } else {
+            Values::Binary(Blobs::new(offsets, bytes)?)
+        })
+    }
+
+    fn is_finished(&mut self) -> Result<bool> {
+        match &mut self.storage {
+            Storage::Direct { lengths, data } => Ok(lengths.is_finished()? && data.is_finished()?),
+            Storage::Indexed { indexes, .. } => indexes.is_finished(),
+        }
+    }
+}
+
+struct Dictionary {
+    offsets: Offsets,
+    /// Padded, so that a short copy can start at any entry.
+    data: Vec<u8>,
+}
+
+impl Dictionary {
+    fn read(size: usize, mut lengths: Runs<i64>, mut stream: Stream) -> Result<Self> {
+        // In steps, so that memory is taken only for entries that are really there.
+        const STEP: usize = 4096;
+        let (mut offsets, mut data) = (Offsets::default(), Vec::new());
+        while offsets.rows() < size {
+            let lengths = lengths.take(STEP.min(size - offsets.rows()))?;
+            let total = total_length(lengths)?;
+            if total + (data.len() + size_of_val(offsets.as_slice())) as u64 > MAX_DICTIONARY_BYTES {
+                return Err(Error::new(
+                    "its dictionary is over 1 GiB; leave the column out, or restore the file if it is damaged",
+                ));
+            }
+            stream.append_to(&mut data, total as usize)?;
+            lengths.iter().try_for_each(|&length| offsets.push(length as usize))?;
+        }
+        if !(lengths.is_finished()? && stream.is_finished()?) {
+            return Err(damaged("a dictionary is longer than the stripe's footer says"));
+        }
+        data.extend([0; SHORT_COPY]);
+        data.shrink_to_fit();
+        Ok(Self { offsets, data })
+    }
+
+    /// Also checks the indexes.
+    fn total_length(&self, indexes: &[i64]) -> Result<u64> {
+        let size = self.offsets.rows() as u64;
+        indexes
+            .iter()
+            .try_fold(0, |sum: u64, &index| {
+                (index.cast_unsigned() < size).then(|| sum + self.offsets.range(index as usize).len() as u64)
+            })
+            .ok_or_else(|| damaged("a value lies outside its dictionary"))
+    }
+
+    /// The lengths and the bytes of these entries.
+    fn gather(&self, indexes: &[i64]) -> Result<(Vec<u32>, Vec<u8>)> {
+        let total = usize::try_from(self.total_length(indexes)?)?;
+        let (mut bytes, mut end) = (vec![0; total + SHORT_COPY], 0);
+        let copy = |&index: &i64| {
+            let entry = self.offsets.range(index as usize);
+            let (source, target, length) = (&self.data[entry.start..], &mut bytes[end..], entry.len());
+            match (target.first_chunk_mut::<SHORT_COPY>(), source.first_chunk()) {
+                (Some(target), Some(source)) if length <= SHORT_COPY => *target = *source,
+                _ => target[..length].copy_from_slice(&source[..length]),
+            }
+            end += length;
+            length as u32
+        };
+        let lengths = indexes.iter().map(copy).collect();
+        bytes.truncate(total);
+        Ok((lengths, bytes))
+    }
+}
+
+fn split<'a>(lengths: &[u32], mut bytes: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    lengths.iter().map_while(move |&length| bytes.split_off(..length as usize))
+}
+
+fn is_utf8(lengths: &[u32], bytes: &[u8]) -> bool {
+    let starts_within_character = |value: &[u8]| matches!(value.first(), Some(0x80..0xc0));
+    bytes.is_ascii() || str::from_utf8(bytes).is_ok() && !split(lengths, bytes).any(starts_within_character)
+}
+
+/// Empties the values that are not UTF-8, and returns the bytes of the others.
+fn reject_invalid(lengths: &mut [u32], bytes: &[u8], rejects: &mut Vec<Reject>) -> Vec<u8> {
+    const REASON: &str = "the text is not UTF-8 (its bytes are shown in hex); correct it in the source";
+    let values: Vec<_> = split(lengths, bytes).collect();
+    let mut valid = Vec::with_capacity(bytes.len());
+    for (index, value) in values.into_iter().enumerate() {
+        if str::from_utf8(value).is_ok() {
+            valid.extend_from_slice(value);
+        } else {
+            let shown = Value::Binary(&value[..value.len().min(SHOWN_BYTES)]).abridged();
+            rejects.push(Reject::new(index, REASON).with_value(shown));
+            lengths[index] = 0;
+        }
+    }
+    valid
+}

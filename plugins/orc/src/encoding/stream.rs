@@ -1,0 +1,125 @@
+//! The bytes of one stream, unpacked a block at a time.
+
+use bytes::{Buf, Bytes};
+use rowferry_sdk::Result;
+
+use super::Compression;
+use crate::damaged;
+
+const HEADER_BYTES: usize = 3;
+
+pub struct Stream {
+    compression: Option<Compression>,
+    /// The blocks after the current one, as they are stored.
+    stored: Bytes,
+    block: Bytes,
+    position: usize,
+    /// For a read that spans blocks.
+    joined: Vec<u8>,
+}
+
+impl Stream {
+    pub fn new(stored: Bytes, compression: Option<Compression>) -> Self {
+        Self { compression, stored, block: Bytes::new(), position: 0, joined: Vec::new() }
+    }
+
+    /// If it is not, the current block has a byte to read afterwards.
+    pub fn is_finished(&mut self) -> Result<bool> {
+        while self.position == self.block.len() {
+            if self.stored.is_empty() {
+                return Ok(true);
+            }
+            (self.block, self.position) = (Bytes::new(), 0);
+            self.block = self.next_block()?;
+        }
+        Ok(false)
+    }
+
+    fn next_block(&mut self) -> Result<Bytes> {
+        let Some(compression) = self.compression else { return Ok(std::mem::take(&mut self.stored)) };
+        let header = self.stored.try_get_uint_le(HEADER_BYTES).map_err(|_| damaged("a block's header is cut short"))?;
+        let (length, is_plain) = ((header >> 1) as usize, header & 1 == 1);
+        if length > self.stored.len() {
+            return Err(damaged("a block is longer than its stream"));
+        }
+        let block = self.stored.split_to(length);
+        if is_plain { Ok(block) } else { compression.unpack(&block).map(Bytes::from) }
+    }
+
+    #[cold]
+    fn refill(&mut self) -> Result<()> {
+        if self.is_finished()? { Err(damaged("a stream ends before its last value")) } else { Ok(()) }
+    }
+
+    /// Consumes what is left of the current block.
+    pub fn rest_of_block(&mut self) -> &[u8] {
+        &self.block[std::mem::replace(&mut self.position, self.block.len())..]
+    }
+
+    #[inline]
+    pub fn byte(&mut self) -> Result<u8> {
+        if self.position == self.block.len() {
+            self.refill()?;
+        }
+        self.position += 1;
+        Ok(self.block[self.position - 1])
+    }
+
+    #[inline]
+    pub fn take(&mut self, length: usize) -> Result<&[u8]> {
+        if length <= self.block.len() - self.position {
+            self.position += length;
+            return Ok(&self.block[self.position - length..self.position]);
+        }
+        let mut joined = std::mem::take(&mut self.joined);
+        joined.clear();
+        self.append_to(&mut joined, length)?;
+        self.joined = joined;
+        Ok(&self.joined)
+    }
+
+    /// Grows `out` only as bytes arrive, so a damaged length cannot exhaust the memory.
+    pub fn append_to(&mut self, out: &mut Vec<u8>, mut length: usize) -> Result<()> {
+        while length > 0 {
+            self.refill()?;
+            let piece = length.min(self.block.len() - self.position);
+            out.extend_from_slice(&self.block[self.position..][..piece]);
+            self.position += piece;
+            length -= piece;
+        }
+        Ok(())
+    }
+
+    /// A base-128 number of up to 64 bits, low digits first.
+    #[inline]
+    pub fn varint(&mut self) -> Result<u64> {
+        self.wide_varint()?.try_into().map_err(|_| damaged("a number has over 64 bits"))
+    }
+
+    /// A base-128 number of up to 128 bits, low digits first.
+    #[inline]
+    pub fn wide_varint(&mut self) -> Result<u128> {
+        // Most numbers end within nine digits, and 128-bit shifts are slow in WASM.
+        let mut low = 0;
+        for shift in (0..63).step_by(7) {
+            let byte = self.byte()?;
+            low |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(low.into());
+            }
+        }
+        let mut number = u128::from(low);
+        for shift in (63..u128::BITS).step_by(7) {
+            let byte = self.byte()?;
+            let digit = u128::from(byte & 0x7f);
+            if digit.leading_zeros() < shift {
+                break;
+            }
+            number |= digit << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(damaged("a number has over 128 bits"))
+    }
+}

@@ -1,0 +1,25 @@
+//! The plugin's keys in a job. They supply what some files leave unsaid.
+
+use rowferry_sdk::{Result, zones};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::calendar::Calendar;
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The calendar of files that name none. By default `hybrid` for Java writers, else `proleptic`.
+    pub assume_calendar: Option<Calendar>,
+    /// The writer's time zone for files that name none, as those of Hive before 1.2. By default UTC.
+    pub assume_time_zone: Option<String>,
+}
+
+impl Settings {
+    pub fn check(&self) -> Result<()> {
+        if let Some(zone) = &self.assume_time_zone {
+            zones::offsets_at_instants(zone, &[0]).map_err(|error| error.at_setting("assume_time_zone"))?;
+        }
+        Ok(())
+    }
+}
