@@ -1,0 +1,91 @@
+"""Builds and runs the binary under test."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import ROOT, BenchError
+
+MEASURE = Path(__file__).with_name("measure.py")
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str
+    url: str
+    table: str
+    mode: str
+    settings: dict[str, str]
+    """Keys of `[settings]`, with their values in TOML."""
+
+    def toml(self) -> str:
+        def quote(text: str) -> str:
+            return json.dumps(text, ensure_ascii=False)
+
+        lines = (
+            "[reader]",
+            'plugin = "orc"',
+            f"path = {quote(self.path)}",
+            "[writer]",
+            'plugin = "mysql"',
+            f"url = {quote(self.url)}",
+            f"table = {quote(self.table)}",
+            f"mode = {quote(self.mode)}",
+            "[settings]",
+            *(f"{key} = {value}" for key, value in self.settings.items()),
+        )
+        return "\n".join(lines) + "\n"
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    """From the start of the process to its exit."""
+    peak_rss: int
+    rows_read: int
+    rows_written: int
+    retries: int
+
+
+def build() -> Path:
+    command = ["cargo", "build", "--release", "--locked", "--package", "rowferry"]
+    subprocess.check_call(command, cwd=ROOT)
+    # A notice only: the benchmark times the binary as users get it.
+    subprocess.call([ROOT / "scripts/plugins", "--check"])
+    return Path(os.environ["CARGO_TARGET_DIR"], "release/rowferry")
+
+
+def run(binary: Path, job: Job, home: Path) -> Run:
+    """Runs a job with `home` for its code cache, state and site file, in place of the user's."""
+    home.mkdir(exist_ok=True)
+    job_file, report_file = home / "job.toml", home / "report.json"
+    job_file.write_text(job.toml(), encoding="utf-8")
+    report_file.unlink(missing_ok=True)
+    site_file = home / "config.toml"
+    site_file.touch()
+    private = {
+        "ROWFERRY_CONFIG": str(site_file),
+        "XDG_CACHE_HOME": str(home / "cache"),
+        "XDG_STATE_HOME": str(home / "state"),
+    }
+
+    result = subprocess.run(
+        [sys.executable, "-IS", MEASURE, binary, "run", job_file, "--report", report_file],
+        env=os.environ | private,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    if result.returncode:
+        raise BenchError(f"rowferry exited with {result.returncode}:\n{result.stderr}")
+    seconds, peak_rss = result.stdout.split()
+    report = json.loads(report_file.read_bytes())
+    return Run(
+        float(seconds),
+        int(peak_rss),
+        report["rows_read"],
+        report["rows_written"],
+        report["retries"],
+    )

@@ -1,0 +1,130 @@
+"""What is timed. Each load starts on new tables and a server at rest, and is verified after."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from . import BenchError, rowferry
+from .database import Database
+from .floor import Floor
+from .results import Result
+from .verify import verify
+from .workload import Workload, make_workload
+
+REFRESH_CHANNELS = 16
+STARTUP_ROWS = 10
+STARTUP_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Target:
+    database: Database
+    pool: str
+    table: str
+
+
+@dataclass
+class Bench:
+    binary: Path
+    rows: int
+    files: int
+    repeat: int
+    settings: dict[str, str]
+    cache: Path
+    scratch: Path
+    locate: Callable[[Workload], str]
+    """Gives the path or URL at which rowferry is to read a workload."""
+
+    def first_load(self, target: Target) -> Iterator[Result]:
+        """Into an empty table, turn about with the floor so that both meet the same noise."""
+        self._warm_up(target)
+        result = Result("first load", target.table, target.pool, self.rows)
+        floor = self._floor
+        # Not timed: a server's first load also pays for mapping its buffer pool.
+        target.database.reset()
+        floor.load(target.database, target.table)
+        for _ in range(self.repeat):
+            target.database.reset()
+            target.database.settle()
+            result.floor_seconds.append(floor.load(target.database, target.table))
+            logging.info("floor, %s: %.2f s", target.table, result.floor_seconds[-1])
+            target.database.reset()
+            self._time(result, target, self._workload(seed=1))
+        yield result
+
+    def refresh(self, target: Target) -> Iterator[Result]:
+        """New values for every key of a full table, on many connections: the job that deadlocks."""
+        self._warm_up(target)
+        for mode in ("replace", "upsert"):
+            result = Result(f"refresh, {mode}", target.table, target.pool, self.rows)
+            for _ in range(self.repeat):
+                target.database.reset()
+                self._floor.load(target.database, target.table)
+                self._time(result, target, self._workload(seed=2), mode, REFRESH_CHANNELS)
+            yield result
+
+    def startup(self, target: Target) -> Iterator[Result]:
+        """A job so small that starting is all of it, without and then with compiled plugins."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as home:
+            for cache, runs in (("cold", 1), ("warm", max(self.repeat, STARTUP_RUNS))):
+                result = Result(f"startup, {cache}", target.table, target.pool, STARTUP_ROWS)
+                for _ in range(runs):
+                    target.database.reset()
+                    self._time(result, target, self._tiny, home=Path(home))
+                yield result
+
+    def _workload(self, seed: int) -> Workload:
+        return make_workload(self.cache, self.rows, self.files, seed)
+
+    @cached_property
+    def _tiny(self) -> Workload:
+        return make_workload(self.cache, STARTUP_ROWS, files=1, seed=1)
+
+    @cached_property
+    def _floor(self) -> Floor:
+        return Floor(self._workload(seed=1), self.scratch / "floor")
+
+    @property
+    def _home(self) -> Path:
+        return self.scratch / "home"
+
+    def _job(
+        self, target: Target, source: Workload, mode: str, channels: int | None
+    ) -> rowferry.Job:
+        settings = ({"channels": str(channels)} if channels else {}) | self.settings
+        return rowferry.Job(self.locate(source), target.database.url, target.table, mode, settings)
+
+    def _warm_up(self, target: Target) -> None:
+        """Fills the code cache, so that compiling plugins is timed by `startup` alone."""
+        target.database.reset()
+        rowferry.run(self.binary, self._job(target, self._tiny, "insert", None), self._home)
+
+    def _time(
+        self,
+        result: Result,
+        target: Target,
+        source: Workload,
+        mode: str = "insert",
+        channels: int | None = None,
+        home: Path | None = None,
+    ) -> None:
+        """Adds one verified run of rowferry to `result`."""
+        database = target.database
+        job = self._job(target, source, mode, channels)
+        database.settle()
+        deadlocks_before = database.deadlocks()
+        run = rowferry.run(self.binary, job, home or self._home)
+        result.deadlocks += database.deadlocks() - deadlocks_before
+        case = f"{result.scenario}, {target.table}"
+        logging.info("%s: %.2f s, %d MiB", case, run.seconds, run.peak_rss >> 20)
+
+        verify(database, target.table, source, self.scratch)
+        if not run.rows_read == run.rows_written == source.rows:
+            raise BenchError(
+                f"rowferry reports {run.rows_read:,} rows read and {run.rows_written:,} written, "
+                f"of {source.rows:,}"
+            )
+        result.runs.append(run)
