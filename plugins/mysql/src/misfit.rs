@@ -34,7 +34,6 @@ impl Misfit {
     /// The reason for a reject, given the column's type.
     pub fn reason(self, sql_type: &str) -> String {
         const USE_TEXT: &str = "correct the source, or use a text column";
-        const CORRECT: &str = "correct the source";
         const USE_UTF8MB4: &str = "convert the column to utf8mb4";
         let (problem, way_out) = match self {
             Self::Null => ("is NOT NULL here", "let the column take NULL, or fill it in the source"),
@@ -74,7 +73,7 @@ impl Misfit {
             Self::NotJson => ("needs valid JSON, and this text is not", USE_TEXT),
             Self::JsonTooDeep => ("nests at most 100 deep", "use a text column"),
             Self::RepeatedKey => ("would keep only one value of a repeated key", USE_TEXT),
-            Self::NullKey => ("takes a map as JSON, which has no null keys", CORRECT),
+            Self::NullKey => ("takes a map as JSON, which has no null keys", "correct the source"),
         };
         format!("{sql_type} {problem}; {way_out}")
     }

@@ -1,5 +1,7 @@
 //! Numbers written in decimal, read exactly whatever their length or exponent.
 
+use std::sync::LazyLock;
+
 use rowferry_sdk::{Decimal, I256};
 
 use crate::target::Fit;
@@ -42,11 +44,6 @@ impl<'a> Numeral<'a> {
         self.is_negative
     }
 
-    /// How many digits it needs before the point.
-    pub fn whole_digits(&self) -> i64 {
-        self.point.max(0)
-    }
-
     /// The nearest decimal of that scale, halves going away from zero. None if no decimal has room.
     pub fn round(&self, scale: u8) -> Option<Fit<Decimal>> {
         let Ok(kept) = usize::try_from(self.point.min(i32::MAX.into()) + i64::from(scale)) else {
@@ -76,6 +73,13 @@ impl PartialEq for Numeral<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.is_negative == other.is_negative && self.point == other.point && self.digits().eq(other.digits())
     }
+}
+
+/// The double nearest to that power, which `powi` does not promise. Infinite if there is none.
+pub fn power_of_ten(exponent: u32) -> f64 {
+    static POWERS: LazyLock<Vec<f64>> =
+        LazyLock::new(|| (0..=f64::MAX_10_EXP).filter_map(|exponent| format!("1e{exponent}").parse().ok()).collect());
+    POWERS.get(exponent as usize).copied().unwrap_or(f64::INFINITY)
 }
 
 fn split_sign(text: &str) -> (bool, &str) {

@@ -1,24 +1,19 @@
-//! FLOAT and DOUBLE. A number fits if the shortest text of what is stored is that number.
+//! FLOAT and DOUBLE. A number fits if the text of what is stored is that number.
+//!
+//! Both are sent as doubles. The server reads a FLOAT as a double, checks its range and narrows it,
+//! which takes the shortest text of a few floats out of range or to a neighbour.
 
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Fit, Target, all_fit, number};
 use crate::fitter::Conversion;
 use crate::misfit::Misfit;
+use crate::numeral::{Numeral, power_of_ten};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Width {
     Single,
     Double,
-}
-
-impl Width {
-    fn nearest(self, number: &str) -> Option<Value<'static>> {
-        match self {
-            Self::Single => number.parse().ok().map(Value::Float32),
-            Self::Double => number.parse().ok().map(Value::Float64),
-        }
-    }
 }
 
 pub struct Float {
@@ -30,40 +25,70 @@ pub struct Float {
 
 impl Float {
     fn fit(&self, value: &Value<'_>, scratch: &mut String) -> Result<Fit<f64>, Misfit> {
+        if let Some(double) = self.unchanged(value) {
+            return Ok(Fit::exact(double));
+        }
         let (text, wanted) = number::read(value, scratch)?;
         if self.is_unsigned && wanted.is_negative() {
             return Err(Misfit::OutOfRange);
         }
-        let nearest = match self.digits.and_then(|(_, scale)| wanted.round(scale)) {
-            Some(Fit { value, is_rounded: true }) => self.width.nearest(&Value::Decimal(value).to_string()),
-            _ => self.width.nearest(text),
+        let double: f64 = text.parse().map_err(|_| Misfit::NotANumber)?;
+        let (sent, shown) = match (self.digits, self.width) {
+            (Some(digits), _) => (double, self.shown_with_digits(double, digits)?),
+            (None, Width::Double) => (double, Value::Float64(double).to_string()),
+            (None, Width::Single) => {
+                let single: f32 = text.parse().map_err(|_| Misfit::NotANumber)?;
+                (single.into(), Value::Float32(single).to_string())
+            }
         };
-        let nearest = nearest.ok_or(Misfit::NotANumber)?;
-
-        let mut shortest = String::new();
-        let (shortest, stored) = number::read(&nearest, &mut shortest).map_err(|_| Misfit::OutOfRange)?;
-        if self.digits.is_some_and(|(precision, scale)| stored.whole_digits() > (precision - scale).into()) {
-            return Err(Misfit::OutOfRange);
-        }
-        let sent = match nearest {
-            Value::Float64(double) => double,
-            Value::Float32(single) => double_for(single, shortest),
-            _ => return Err(Misfit::NotANumber),
-        };
-        Ok(Fit { value: sent, is_rounded: stored != wanted && !self.loses_no_bit(value) })
+        let shown = Numeral::parse(&shown).ok_or(Misfit::OutOfRange)?;
+        let is_stored_exactly = || self.digits.is_none() && sent == double && is_exactly(sent, &wanted);
+        Ok(Fit { value: sent, is_rounded: shown != wanted && !is_stored_exactly() })
     }
 
-    /// A double that was once a float has a long text, yet goes back into a FLOAT unchanged.
-    fn loses_no_bit(&self, value: &Value<'_>) -> bool {
-        self.digits.is_none() && matches!(*value, Value::Float64(double) if f64::from(double as f32) == double)
+    /// A float that is stored bit for bit, whatever its text: a double that was once a float, say.
+    fn unchanged(&self, value: &Value<'_>) -> Option<f64> {
+        let double = match (value, self.width) {
+            (&Value::Float32(single), Width::Single) => single.into(),
+            (&Value::Float64(double), _) => double,
+            _ => return None,
+        };
+        let stored = self.digits.map_or(Some(double), |digits| as_server_rounds(double, digits))?;
+        (self.is_in_range(double) && self.narrowed(stored) == double).then_some(double)
+    }
+
+    /// What a column with (M,D) shows for a number.
+    fn shown_with_digits(&self, double: f64, digits: (u8, u8)) -> Result<String, Misfit> {
+        let rounded = as_server_rounds(double, digits).filter(|&rounded| self.is_in_range(rounded));
+        let stored = self.narrowed(rounded.ok_or(Misfit::OutOfRange)?);
+        let (shortest, scale) = (stored.to_string(), usize::from(digits.1));
+        let is_too_long = shortest.split_once('.').is_some_and(|(_, fraction)| fraction.len() > scale);
+        Ok(if is_too_long { format!("{stored:.scale$}") } else { shortest })
+    }
+
+    fn narrowed(&self, double: f64) -> f64 {
+        if self.width == Width::Single { (double as f32).into() } else { double }
+    }
+
+    fn is_in_range(&self, double: f64) -> bool {
+        let max = if self.width == Width::Single { f32::MAX.into() } else { f64::MAX };
+        (if self.is_unsigned { 0.0 } else { -max }..=max).contains(&double)
     }
 }
 
-/// The server reads a FLOAT as a double, checks its range, and narrows it. That takes the shortest
-/// text of a few floats out of range or to a neighbour, so those go with all their digits.
-fn double_for(single: f32, shortest: &str) -> f64 {
-    let arrives = |double: &f64| *double as f32 == single && double.abs() <= f32::MAX.into();
-    shortest.parse().ok().filter(arrives).unwrap_or(single.into())
+/// A float can hold a number whose text is not its shortest, such as 2^60.
+fn is_exactly(double: f64, number: &Numeral<'_>) -> bool {
+    /// After the point, in the least double.
+    const MOST_DIGITS: usize = 1074;
+    Numeral::parse(&format!("{double:.MOST_DIGITS$}")).is_some_and(|exact| exact == *number)
+}
+
+/// None if out of range. The server rounds in floating point and up from the floor, which can
+/// change even a number that has few enough digits: -0.1 in `double(30,20)`.
+fn as_server_rounds(double: f64, (precision, scale): (u8, u8)) -> Option<f64> {
+    let factor = power_of_ten(scale.into());
+    let rounded = double.floor() + ((double - double.floor()) * factor).round_ties_even() / factor;
+    (rounded.abs() <= power_of_ten((precision - scale).into()) - 1.0 / factor).then_some(rounded)
 }
 
 impl Target for Float {
@@ -73,8 +98,7 @@ impl Target for Float {
 
     fn holds(&self, column: &Column) -> bool {
         let Values::Float64(slots) = column.values() else { return false };
-        let range = if self.is_unsigned { 0.0..=f64::MAX } else { f64::MIN..=f64::MAX };
-        self.width == Width::Double && self.digits.is_none() && all_fit(column, slots, |slot| range.contains(slot))
+        self.width == Width::Double && self.digits.is_none() && all_fit(column, slots, |&slot| self.is_in_range(slot))
     }
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {

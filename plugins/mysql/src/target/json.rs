@@ -2,7 +2,7 @@
 
 use rowferry_sdk::{Column, DataType, Result, Value};
 
-use super::Target;
+use super::{Fit, Target};
 use crate::fitter::Conversion;
 use crate::json::{check_value, fit_document};
 
@@ -15,15 +15,17 @@ impl Target for Json {
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
         conversion.run(|_, value, scratch| {
-            let document = match value {
-                Value::Text(text) | Value::Json(text) => text,
-                value => {
-                    check_value(&value)?;
-                    value.write_json(scratch);
-                    scratch
-                }
-            };
-            Ok(fit_document(document)?.map(Value::Json))
+            if let Value::Text(document) | Value::Json(document) = value {
+                scratch.push_str(document);
+            } else {
+                check_value(&value)?;
+                value.write_json(scratch);
+            }
+            let Fit { value: respelled, is_rounded } = fit_document(scratch)?;
+            if let Some(respelled) = respelled {
+                *scratch = respelled;
+            }
+            Ok(Fit { value: Value::Json(scratch), is_rounded })
         })
     }
 }

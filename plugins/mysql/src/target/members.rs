@@ -32,6 +32,10 @@ impl Members {
     fn check_set(&self, names: &str) -> Result<(), Misfit> {
         let mut previous = None;
         for name in names.split(',').filter(|_| !names.is_empty()) {
+            // Even if it is a member, the server would leave it out of what it shows.
+            if name.is_empty() {
+                return Err(Misfit::NotAMember);
+            }
             let position = Some(self.position(name)?);
             if position <= previous {
                 return Err(Misfit::MembersOutOfOrder);

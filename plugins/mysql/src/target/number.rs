@@ -33,8 +33,8 @@ pub fn read<'a>(value: &Value<'a>, scratch: &'a mut String) -> Result<(&'a str, 
     Ok((text, Numeral::parse(text).ok_or(Misfit::NotANumber)?))
 }
 
-/// A value as the nearest decimal of that scale. Like MySQL, an unsigned column refuses a negative
-/// number even if it would round to zero.
+/// A value as the nearest decimal of that scale. An unsigned column refuses a negative number
+/// even if it would round to zero, as MySQL's DECIMAL does.
 pub fn round(value: &Value<'_>, scale: u8, is_unsigned: bool, scratch: &mut String) -> Result<Fit<Decimal>, Misfit> {
     let (_, numeral) = read(value, scratch)?;
     numeral.round(scale).filter(|_| !(is_unsigned && numeral.is_negative())).ok_or(Misfit::OutOfRange)

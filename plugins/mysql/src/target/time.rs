@@ -23,10 +23,11 @@ impl Tick {
         nanos == 0 || nanos.is_multiple_of(self.0)
     }
 
-    /// The nearest whole number of ticks, halves going up.
+    /// A whole number of ticks, halves going up. MySQL rounds to microseconds first, so that
+    /// 0.4999995 becomes a whole second.
     pub fn round(self, nanos: u64) -> Fit<u64> {
-        let tick = u64::from(self.0);
-        let rounded = nanos.saturating_add(tick / 2) / tick * tick;
+        let nearest = |nanos: u64, step: u64| nanos.saturating_add(step / 2) / step * step;
+        let rounded = nearest(nearest(nanos, 1000), self.0.into());
         Fit { value: rounded, is_rounded: rounded != nanos }
     }
 }

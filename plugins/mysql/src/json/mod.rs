@@ -1,5 +1,7 @@
 //! What JSON, and MySQL's binary form of it, would lose.
 
+mod number;
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
@@ -7,7 +9,6 @@ use rowferry_sdk::{Nested, Value};
 use serde::de::IgnoredAny;
 
 use crate::misfit::Misfit;
-use crate::numeral::Numeral;
 use crate::target::Fit;
 
 const MAX_DEPTH: usize = 100;
@@ -29,8 +30,9 @@ pub fn check_value(value: &Value<'_>) -> Result<(), Misfit> {
     }
 }
 
-/// Judges a document for MySQL's JSON type. Its text stays as it is: the server does the rounding.
-pub fn fit_document(json: &str) -> Result<Fit<&str>, Misfit> {
+/// Judges a document for MySQL's JSON type. Gives the text to send instead, if a number in it has
+/// to be spelled otherwise.
+pub fn fit_document(json: &str) -> Result<Fit<Option<String>>, Misfit> {
     if json.trim_ascii().is_empty() {
         return Err(Misfit::EmptyText);
     }
@@ -39,6 +41,7 @@ pub fn fit_document(json: &str) -> Result<Fit<&str>, Misfit> {
     // A parser hides how numbers were written, so walk the tokens, now known to be well formed.
     let mut keys_by_depth = Vec::new();
     let mut is_rounded = false;
+    let (mut respelled, mut copied) = (String::new(), 0);
     let mut rest = json;
     while let Some(start) = rest.find(|c| matches!(c, '[' | ']' | '{' | '}' | '"' | '-' | '0'..='9')) {
         let token;
@@ -54,10 +57,18 @@ pub fn fit_document(json: &str) -> Result<Fit<&str>, Misfit> {
                     return Err(Misfit::RepeatedKey);
                 }
             }
-            _ => is_rounded |= rounds(token)?,
+            _ => {
+                let number = number::fit(token)?;
+                is_rounded |= number.is_rounded;
+                if let Some(spelling) = number.value {
+                    let end = json.len() - rest.len();
+                    respelled.extend([&json[copied..end - token.len()], &spelling]);
+                    copied = end;
+                }
+            }
         }
     }
-    Ok(Fit { value: json, is_rounded })
+    Ok(Fit { value: (copied > 0).then(|| respelled + &json[copied..]), is_rounded })
 }
 
 /// Splits off the bracket, string or number that valid JSON goes on with.
@@ -82,13 +93,4 @@ fn unescape(quoted: &str) -> Result<Cow<'_, str>, Misfit> {
     } else {
         Ok(Cow::Borrowed(quoted.trim_matches('"')))
     }
-}
-
-/// MySQL keeps 64-bit integers, and turns every other number into a double.
-fn rounds(number: &str) -> Result<bool, Misfit> {
-    if number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok() {
-        return Ok(false);
-    }
-    let double = number.parse().ok().filter(|double: &f64| double.is_finite()).ok_or(Misfit::OutOfRange)?;
-    Ok(Numeral::parse(&Value::Float64(double).to_string()) != Numeral::parse(number))
 }
