@@ -1,1 +1,31 @@
+//! The rowferry host: everything but file formats and row mapping, which plugins do.
+//!
+//! ```text
+//! plan ─► splits ─► reader ─► transformers ─► writer ─► sort ─► channels ─► transactions
+//! └─── host ───┘    └──────── WASM components ───────┘  └───────────── host ───────────┘
+//! ```
+//!
+//! Dependencies point one way. [`cli`] calls `pipeline`, which sees a source and a sink only through
+//! the traits in `source` and `sink`; `connectors` picks their implementations (`files`, `mysql`)
+//! for a `job`. `sandbox`, `storage` and `sort` know nothing of each other.
+//!
+//! The code is synchronous, on a few threads. Only the network clients are async, behind `network`.
 
+mod error;
+
+pub mod cli;
+mod connectors;
+mod crew;
+mod files;
+mod job;
+mod mysql;
+mod network;
+mod pipeline;
+mod records;
+mod sandbox;
+mod sink;
+mod sort;
+mod source;
+mod storage;
+mod tally;
+mod units;

@@ -26,7 +26,6 @@ pub fn target(column: &TargetColumn, time_zone: &str) -> Option<Box<dyn Target>>
     let (sizes, attributes) = sizes(&rest)?;
     let is_unsigned = attributes.split_whitespace().any(|word| word == "unsigned" || word == "zerofill");
     let character_set = column.property("character-set").unwrap_or("utf8mb4");
-    let max_bytes = |usual| column.property("max-bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(usual);
     let fraction_digits = || u32::try_from(sizes.first().copied().unwrap_or(0)).ok().filter(|&digits| digits <= 6);
     let calendar = |kind| Some(Calendar::new(kind, fraction_digits()?, time_zone));
 
@@ -53,13 +52,13 @@ pub fn target(column: &TargetColumn, time_zone: &str) -> Option<Box<dyn Target>>
         ("char", &[length]) => Box::new(Text::fixed(length, character_set)),
         ("varchar", &[length]) => Box::new(Text::new(Length::Characters(length), character_set)),
         ("tinytext" | "text" | "mediumtext" | "longtext", _) => {
-            Box::new(Text::new(Length::Bytes(max_bytes(large_object_bytes(&name))), character_set))
+            Box::new(Text::new(Length::Bytes(large_object_bytes(&name)), character_set))
         }
         ("uuid" | "inet4" | "inet6", []) => Box::new(Text::PARSED_BY_SERVER),
         ("binary", &[length]) => Box::new(Binary { lengths: length..=length }),
         ("varbinary", &[length]) => Box::new(Binary { lengths: 0..=length }),
         ("tinyblob" | "blob" | "mediumblob" | "longblob", _) => {
-            Box::new(Binary { lengths: 0..=max_bytes(large_object_bytes(&name)) })
+            Box::new(Binary { lengths: 0..=large_object_bytes(&name) })
         }
         ("date", []) => Box::new(calendar(CalendarKind::Date)?),
         ("datetime", _) => Box::new(calendar(CalendarKind::DateTime)?),

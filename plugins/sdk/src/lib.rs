@@ -67,7 +67,8 @@ macro_rules! export {
                     [env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
             }
             type Component = $crate::component::Component<Exported>;
-    $crate::component::$kind::export!(Component with_types_in $crate::component::$kind);
+            $crate::component::common::export!(Component with_types_in $crate::component::common);
+            $crate::component::$kind::export!(Component with_types_in $crate::component::$kind);
         };
 
         // A native build, for unit tests, has no exports to count as the plugin's users.

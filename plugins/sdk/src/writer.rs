@@ -51,7 +51,7 @@ pub struct TargetColumn {
     pub sql_type: String,
     /// Whether it takes NULL.
     pub nullable: bool,
-    /// From MySQL, for columns that have them: `character-set`, `max-bytes`.
+    /// From MySQL, for a column that has one: `character-set`.
     pub properties: Properties,
 }
 

@@ -1,0 +1,109 @@
+//! The command line. Data goes to stdout, and everything else to stderr.
+
+mod check;
+mod console;
+mod preview;
+mod progress;
+mod report;
+mod run;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::error::{Error, Result, error};
+use crate::job::{Job, Variables};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0      every row is accounted for
+  1      failed while running
+  2      refused before any row was read
+  128+N  stopped by signal N";
+
+/// Moves tables from Hive into MySQL.
+#[derive(Parser)]
+#[command(name = "rowferry", version, after_help = EXIT_CODES)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+    /// Logs more
+    #[arg(short, long, global = true)]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a job
+    Run(run::Arguments),
+    /// Validates a job, connects, and prints the plan and the column mapping; writes nothing
+    Check(JobArguments),
+    /// Prints rows after the transformers, in source order; needs no [writer]
+    Preview(preview::Arguments),
+}
+
+#[derive(Args, Clone)]
+struct JobArguments {
+    /// The job's TOML file
+    job: PathBuf,
+    /// Sets the job's ${NAME}, ahead of the environment
+    #[arg(short = 'D', value_name = "NAME=VALUE")]
+    variables: Vec<String>,
+}
+
+impl JobArguments {
+    fn load(&self) -> Result<Job> {
+        // Not left to the parser, whose error would repeat what may be a password.
+        let pair = |given: &String| {
+            let (name, value) =
+                given.split_once('=').ok_or_else(|| error!("each -D must be followed by NAME=VALUE"))?;
+            Ok((name.trim().to_owned(), value.to_owned()))
+        };
+        Job::load(&self.job, &Variables::new(self.variables.iter().map(pair).collect::<Result<Vec<_>>>()?))
+    }
+}
+
+/// An error, with the exit code that it ends the command with.
+struct Failure {
+    cause: Error,
+    code: u8,
+}
+
+impl Failure {
+    fn while_running(cause: Error) -> Self {
+        Self { cause, code: 1 }
+    }
+
+    fn refused(cause: Error) -> Self {
+        Self { cause, code: 2 }
+    }
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let line = CommandLine::parse();
+    console::start_logging(line.verbose);
+    let outcome = match line.command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Check(arguments) => check::check(&arguments),
+        Command::Preview(arguments) => preview::preview(&arguments),
+    };
+    outcome.map_or_else(
+        |failure| {
+            log::error!("{}", failure.cause);
+            failure.code.into()
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// Writes to stdout. A reader that has had enough, such as `head`, ends the command quietly.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        written => written.map_err(|cause| error!("cannot write the output: {cause}")),
+    }
+}

@@ -1,0 +1,87 @@
+//! `rowferry preview`
+
+use clap::{Args, ValueEnum};
+use comfy_table::{Table, presets};
+use rowferry_columns::{Batch, Field, write_json_string};
+
+use super::console::printable;
+use super::{Failure, JobArguments, print};
+use crate::crew::Stop;
+use crate::error::Result;
+use crate::pipeline::Feed;
+
+/// A table is held until its widths are known, so a long one is printed in pages.
+const PAGE_ROWS: usize = 1000;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// How many rows to print; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// For people; long values are cut short
+    Table,
+    /// One JSON object for each row, with every value whole
+    Jsonl,
+}
+
+pub fn preview(arguments: &Arguments) -> Result<(), Failure> {
+    let feed =
+        arguments.job.load().and_then(|job| Feed::for_preview(&job, &Stop::default())).map_err(Failure::refused)?;
+    let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
+    match arguments.format {
+        Format::Jsonl => feed.preview(limit, |batch, rows| print(&json_lines(feed.schema(), batch, rows))),
+        Format::Table => print_tables(&feed, limit),
+    }
+    .map_err(Failure::while_running)
+}
+
+fn json_lines(schema: &[Field], batch: &Batch, rows: usize) -> String {
+    let key = |(index, field): (usize, &Field)| {
+        let mut key = String::from(if index == 0 { '{' } else { ',' });
+        write_json_string(&field.name, &mut key);
+        key + ":"
+    };
+    let (keys, mut lines): (Vec<String>, _) = (schema.iter().enumerate().map(key).collect(), String::new());
+    for row in 0..rows {
+        for (key, value) in keys.iter().zip(batch.row(row)) {
+            lines.push_str(key);
+            value.write_json(&mut lines);
+        }
+        lines.push_str("}\n");
+    }
+    lines
+}
+
+fn print_tables(feed: &Feed, limit: usize) -> Result<()> {
+    let new_page = || {
+        let mut page = Table::new();
+        page.load_style(presets::ASCII_FULL_CONDENSED)
+            .set_header(feed.schema().iter().map(|field| printable(&field.name)));
+        page
+    };
+    let mut page = new_page();
+    let shown = feed.preview(limit, |batch, rows| {
+        for row in 0..rows {
+            if page.row_count() == PAGE_ROWS {
+                print(&format!("{}\n", std::mem::replace(&mut page, new_page())))?;
+            }
+            page.add_row(batch.row(row).map(|value| printable(&value.abridged())));
+        }
+        Ok(())
+    });
+    if !feed.schema().is_empty() {
+        print(&format!("{page}\n"))?;
+    }
+    if shown.is_ok() && page.is_empty() {
+        log::info!("there are no rows");
+    }
+    shown
+}

@@ -1,0 +1,88 @@
+//! How a run ended: a line for people, and JSON for programs.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use super::Failure;
+use crate::error::{Error, Result, error};
+use crate::tally::Tally;
+use crate::units::counted;
+
+/// Fields are only ever added to it.
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    version: u32,
+    job: Option<&'a str>,
+    status: &'static str,
+    exit_code: u8,
+    error: Option<String>,
+    resumed: bool,
+    #[serde(flatten)]
+    tally: &'a Tally,
+    seconds: f64,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(job: Option<&'a str>, failure: Option<&Failure>, tally: &'a Tally, elapsed: Duration) -> Self {
+        let exit_code = failure.map_or(0, |failure| failure.code);
+        let status = match exit_code {
+            0 => "succeeded",
+            1..128 => "failed",
+            _ => "stopped",
+        };
+        let (error, seconds) = (failure.map(|failure| failure.cause.to_string()), elapsed.as_millis() as f64 / 1000.0);
+        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed: false, tally, seconds }
+    }
+
+    /// `profiles succeeded in 14.2 s: 1,000,000 rows read, 1,000,000 written (70,422 rows/s)`
+    pub fn summary(&self) -> String {
+        let Self { status, tally, seconds, .. } = self;
+        let (job, read) = (self.job.unwrap_or("the job"), counted(tally.rows_read.get(), "row"));
+        let written = tally.rows_written.get();
+        let rate = HumanCount((written as f64 / seconds.max(0.001)) as u64);
+        let mut line =
+            format!("{job} {status} in {seconds:.1} s: {read} read, {} written ({rate} rows/s)", HumanCount(written));
+        for (counter, label) in [
+            (&tally.rows_added, "rows added"),
+            (&tally.rows_filtered, "rows filtered"),
+            (&tally.rows_ignored, "rows ignored"),
+            (&tally.rows_rejected, "rows rejected"),
+            (&tally.values_rounded, "values rounded"),
+            (&tally.deadlocks, "deadlocks"),
+            (&tally.retries, "retries"),
+        ] {
+            if counter.get() > 0 {
+                line += &format!("; {label}: {}", HumanCount(counter.get()));
+            }
+        }
+        line
+    }
+}
+
+/// Made before the run, so that a wrong path costs no work and an old report cannot pass for new.
+pub struct ReportFile {
+    file: File,
+    path: PathBuf,
+}
+
+fn unwritable(path: &Path, cause: std::io::Error) -> Error {
+    error!("cannot write the report to {}: {cause}", path.display())
+}
+
+impl ReportFile {
+    pub fn create(path: &Path) -> Result<Self> {
+        Ok(Self { file: File::create(path).map_err(|cause| unwritable(path, cause))?, path: path.to_owned() })
+    }
+
+    pub fn write(mut self, report: &Report<'_>) -> Result<()> {
+        let json = serde_json::to_string_pretty(report).map_err(Error::new)? + "\n";
+        self.file.write_all(json.as_bytes()).map_err(|cause| unwritable(&self.path, cause))
+    }
+}

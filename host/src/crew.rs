@@ -1,0 +1,73 @@
+//! Threads that fail together.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crate::error::{Error, Result, error};
+
+/// How often a thread that waits looks at its [`Stop`].
+pub const POLL: Duration = Duration::from_millis(50);
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Ends a command's work early, and keeps the first reason: those that follow are only its echoes.
+#[derive(Debug, Clone, Default)]
+pub struct Stop(Arc<OnceLock<Error>>);
+
+impl Stop {
+    pub fn raise(&self, reason: Error) {
+        self.0.get_or_init(|| reason);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.0.get().map_or(Ok(()), |reason| Err(reason.clone()))
+    }
+
+    /// Runs `work`, raising its error or panic.
+    pub fn guard(&self, work: impl FnOnce() -> Result<()>) {
+        match catch_unwind(AssertUnwindSafe(work)) {
+            Ok(Ok(())) => {}
+            Ok(Err(reason)) => self.raise(reason),
+            Err(_) => self.raise(error!("stopped by a fault in rowferry itself; please report the message above")),
+        }
+    }
+
+    /// Runs `work` on each item, each on a thread of its own, and waits for all of them.
+    pub fn each<T: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        std::thread::scope(|scope| {
+            for item in items {
+                scope.spawn(|| self.guard(|| work(item)));
+            }
+        });
+        self.check()
+    }
+
+    /// Hands out the numbers below `count`, in order, to a few threads. Each keeps a `state`.
+    pub fn share<S: Default>(
+        &self,
+        threads: usize,
+        count: usize,
+        work: impl Fn(&mut S, usize) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let next = AtomicUsize::new(0);
+        self.each(0..threads.min(count), |_| {
+            let mut state = S::default();
+            let mut mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&n| n < count);
+            mine.try_for_each(|number| self.check().and_then(|()| work(&mut state, number)))
+        })
+    }
+}
+
+/// Locks a mutex even if a thread panicked with it. That has raised the [`Stop`], and the others
+/// need the lock only to wind down.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,60 @@
+//! The error that ends a command.
+
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A message for the user: the place, the cause and the way out. It never holds a password.
+#[derive(Debug, Clone)]
+pub struct Error {
+    message: String,
+    /// The key at fault, until the job's section turns it into a line.
+    setting: Option<String>,
+}
+
+impl Error {
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), setting: None }
+    }
+
+    /// Puts a place, such as a file, before the message.
+    pub fn within(self, place: impl Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    pub fn at_setting(self, setting: impl Into<String>) -> Self {
+        Self { setting: Some(setting.into()), ..self }
+    }
+
+    pub fn setting(&self) -> Option<&str> {
+        self.setting.as_deref()
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<rowferry_columns::Invalid> for Error {
+    fn from(invalid: rowferry_columns::Invalid) -> Self {
+        Self::new(invalid)
+    }
+}
+
+/// An [`Error`] from a format string.
+macro_rules! error {
+    ($($format:tt)*) => { $crate::error::Error::new(format_args!($($format)*)) };
+}
+pub(crate) use error;
+
+/// `; did you mean "x"?` for the known name nearest to a wrong one, if any is near.
+pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let wrong = wrong.to_lowercase();
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&wrong, &name.to_lowercase()), name));
+    let (_, nearest) = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(format!("; did you mean \"{nearest}\"?"))
+}

@@ -1,0 +1,55 @@
+//! Job files. What a section's keys mean is up to the connector or plugin that reads it.
+
+mod document;
+mod section;
+mod settings;
+mod variables;
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use document::read_text;
+pub use section::{Section, keys_of};
+pub use settings::Settings;
+pub use variables::Variables;
+
+use crate::error::Result;
+use document::Document;
+
+pub struct Job {
+    pub name: String,
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub reader: Section,
+    pub transformers: Vec<Section>,
+    /// Its error waits until it is needed: a preview needs neither a writer nor its password.
+    pub writer: Result<Section>,
+    pub settings: Settings,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct TopLevel {
+    /// For logs and the report. Default: the file's stem.
+    name: Option<String>,
+}
+
+impl Job {
+    pub fn load(path: &Path, variables: &Variables) -> Result<Self> {
+        let text = document::read_text(path)?;
+        let document = Document::parse(path, &text, variables)?;
+        let top: TopLevel = document.top_level(&["name"], &["reader", "transformer", "writer", "settings"])?.read()?;
+
+        let mut settings = Settings::of_site(variables)?;
+        settings.apply(&document)?;
+        Ok(Self {
+            name: top.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
+            folder: document.folder().to_owned(),
+            reader: document.required("reader")?,
+            transformers: document.repeated("transformer")?,
+            writer: document.required("writer"),
+            settings,
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! A job's `[settings]`, over those of the site file, over the defaults.
+
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+use rowferry_columns::Zone;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::document::{self, Document};
+use super::{Variables, keys_of};
+use crate::error::{Error, Result, error};
+use crate::units::{Count, Size, Switch, Timeout};
+
+const MAX_CHANNELS: usize = 256;
+const MIN_MEMORY: Size = Size(16 << 20);
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub channels: usize,
+    pub memory: Size,
+    pub time_zone: String,
+    pub sort: bool,
+    pub spill_dir: PathBuf,
+    pub transaction_rows: usize,
+    pub transaction_size: Size,
+    pub plugin_timeout: Timeout,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Keys {
+    /// The most connections writing at once.
+    channels: Option<Count>,
+    /// Bounds the whole run, whatever the table's size.
+    memory: Option<Size>,
+    /// Between a wall clock and an instant. Never the machine's.
+    time_zone: Option<String>,
+    /// Whether to write rows in the order of the target's key.
+    sort: Option<Switch>,
+    /// Where the sort keeps what does not fit in memory.
+    spill_dir: Option<PathBuf>,
+    /// The most rows in one transaction.
+    transaction_rows: Option<Count>,
+    /// A transaction ends with the row that takes it past this size.
+    transaction_size: Option<Size>,
+    /// How long a plugin may compute in one call.
+    plugin_timeout: Option<Timeout>,
+    /// How many bad rows to tolerate. Only 0 is supported.
+    max_rejects: Option<serde_json::Value>,
+    /// Where tolerated bad rows go.
+    #[expect(dead_code, reason = "with no bad row tolerated, there is none to write")]
+    reject_file: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            channels: 16,
+            memory: Size(512 << 20),
+            time_zone: "UTC".to_owned(),
+            sort: true,
+            spill_dir: std::env::temp_dir(),
+            transaction_rows: 10_000,
+            transaction_size: Size(8 << 20),
+            plugin_timeout: Timeout::seconds(20),
+        }
+    }
+}
+
+impl Settings {
+    pub(super) fn of_site(variables: &Variables) -> Result<Self> {
+        let named = std::env::var_os("ROWFERRY_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let users = etcetera::choose_base_strategy().ok().map(|home| home.config_dir().join("rowferry/config.toml"));
+        let usual = || users.into_iter().chain(["/etc/rowferry/config.toml".into()]).find(|path| path.exists());
+        let mut settings = Self::default();
+        if let Some(path) = named.or_else(usual) {
+            let text = document::read_text(&path).map_err(|cause| error!("the site file {cause}"))?;
+            let document = Document::parse(&path, &text, variables)?;
+            document.top_level(&[], &["settings"])?;
+            settings.apply(&document)?;
+        }
+        Ok(settings)
+    }
+
+    pub(super) fn apply(&mut self, document: &Document<'_>) -> Result<()> {
+        let Some(section) = document.optional("settings")? else { return Ok(()) };
+        section.refuse_unknown_keys(keys_of::<Keys>())?;
+        let keys: Keys = section.read()?;
+        keys.check().map_err(|cause| section.locate(cause))?;
+
+        fn set<T>(setting: &mut T, value: Option<T>) {
+            value.into_iter().for_each(|value| *setting = value);
+        }
+        set(&mut self.channels, keys.channels.map(|count| count.0));
+        set(&mut self.memory, keys.memory);
+        set(&mut self.time_zone, keys.time_zone);
+        set(&mut self.sort, keys.sort.map(|switch| switch.0));
+        set(&mut self.spill_dir, keys.spill_dir.map(|path| document.folder().join(path)));
+        set(&mut self.transaction_rows, keys.transaction_rows.map(|count| count.0));
+        set(&mut self.transaction_size, keys.transaction_size);
+        set(&mut self.plugin_timeout, keys.plugin_timeout);
+        Ok(())
+    }
+}
+
+impl Keys {
+    fn check(&self) -> Result<()> {
+        if self.channels.is_some_and(|count| count.0 > MAX_CHANNELS) {
+            return Err(error!("channels may be at most {MAX_CHANNELS}").at_setting("channels"));
+        }
+        if let Some(memory) = self.memory.filter(|memory| memory.0 < MIN_MEMORY.0) {
+            return Err(error!("memory is {memory}, but must be at least {MIN_MEMORY}").at_setting("memory"));
+        }
+        if self.max_rejects.as_ref().is_some_and(|limit| limit != 0 && limit != "0") {
+            let cause = error!("this version stops at the first bad row, so max_rejects can only be 0");
+            return Err(cause.at_setting("max_rejects"));
+        }
+        let zone = self.time_zone.as_deref().map(Zone::parse).transpose();
+        zone.map(drop).map_err(|cause| Error::from(cause).at_setting("time_zone"))
+    }
+}

@@ -1,0 +1,135 @@
+//! A row as one line of LOAD DATA's format: fields between tabs, `\N` for NULL.
+//!
+//! Its escapes are those of an SQL string, quotes included, so the same field between quotes is an
+//! INSERT's literal. Both methods thus hand the server the same text.
+
+use rowferry_columns::{Column, DataType, Field, Timestamp, Value};
+
+use crate::error::{Result, error};
+use crate::sink::{TargetColumn, TargetTable};
+
+const NULL: &str = "\\N";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Text,
+    Hex,
+    /// A number, which in quotes would be taken for the bits of its digits.
+    Bits,
+    /// On a clock so many seconds ahead of UTC.
+    Instant {
+        offset: i32,
+    },
+}
+
+impl Encoding {
+    pub fn of_columns(fitted: &[Field], table: &TargetTable, utc_offset: i32) -> Result<Vec<Self>> {
+        let of_column = |(field, column): (&Field, &TargetColumn)| {
+            let is_timestamp = column.sql_type.starts_with("timestamp");
+            Ok(match field.data_type {
+                DataType::Binary => Self::Hex,
+                DataType::Bit(_) => Self::Bits,
+                DataType::Instant if is_timestamp => Self::Instant { offset: utc_offset },
+                // What these mean would depend on the server's time zone.
+                ref other if *other == DataType::Instant || is_timestamp => {
+                    let TargetColumn { name, sql_type, .. } = column;
+                    return Err(error!(
+                        "the writer plugin gives {other} for {name} {sql_type}; a TIMESTAMP, and only that, takes instants"
+                    ));
+                }
+                _ => Self::Text,
+            })
+        };
+        fitted.iter().zip(&table.columns).map(of_column).collect()
+    }
+
+    fn write(self, value: Value<'_>, line: &mut String) {
+        match (value, self) {
+            (Value::Null, _) => line.push_str(NULL),
+            (Value::Text(text) | Value::Json(text), _) => write_escaped(text, line),
+            (Value::Boolean(bit), _) => line.push(if bit { '1' } else { '0' }),
+            (Value::Instant(time), Self::Instant { offset }) => {
+                Timestamp { seconds: time.seconds.saturating_add(offset.into()), ..time }.write_text(line);
+            }
+            // Digits and signs only: a writer plugin's columns are flat.
+            (value, _) => value.write_text(line),
+        }
+    }
+}
+
+pub fn write_line(encodings: &[Encoding], columns: &[Column], row: usize, line: &mut String) {
+    for (encoding, column) in encodings.iter().zip(columns) {
+        encoding.write(column.get(row), line);
+        line.push('\t');
+    }
+    line.pop();
+    line.push('\n');
+}
+
+pub fn write_escaped(mut text: &str, out: &mut String) {
+    while let Some(at) = text.bytes().position(|byte| matches!(byte, b'\\' | b'\'' | b'\t' | b'\n' | 0)) {
+        out.push_str(&text[..at]);
+        out.push('\\');
+        out.push(match text.as_bytes()[at] {
+            b'\t' => 't',
+            b'\n' => 'n',
+            0 => '0',
+            same => same.into(),
+        });
+        text = &text[at + 1..];
+    }
+    out.push_str(text);
+}
+
+/// The fields of a line, still escaped. None stands for NULL.
+pub fn fields(line: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.split(|&byte| byte == b'\t').map(|field| (field != NULL.as_bytes()).then_some(field))
+}
+
+/// Appends a line as `('a',NULL)`.
+pub fn write_tuple(encodings: &[Encoding], line: &[u8], sql: &mut Vec<u8>) {
+    for (index, (field, encoding)) in fields(line).zip(encodings).enumerate() {
+        sql.push(if index == 0 { b'(' } else { b',' });
+        let (open, close) = match (field, encoding) {
+            (None, _) => ("NULL", ""),
+            (_, Encoding::Bits) => ("", ""),
+            (_, Encoding::Hex) => ("X'", "'"),
+            _ => ("'", "'"),
+        };
+        [open.as_bytes(), field.unwrap_or_default(), close.as_bytes()]
+            .iter()
+            .for_each(|part| sql.extend_from_slice(part));
+    }
+    sql.push(b')');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_text_leaves_its_field_or_its_quotes() {
+        let alphabet = ['\\', '\'', '\t', '\n', '\r', '\0', 'N', 'n', '"', '北'];
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let text: String = (0..rng.usize(..6)).map(|_| rng.choice(alphabet).unwrap()).collect();
+            let column = Column::from_values(DataType::Text, [Value::Text(&text)]).unwrap();
+            let mut line = String::new();
+            write_line(&[Encoding::Text], &[column], 0, &mut line);
+
+            let [Some(field)] = fields(line.as_bytes()).collect::<Vec<_>>()[..] else { panic!("{text:?}") };
+            let (mut escaped, mut read) = (str::from_utf8(field).unwrap().chars(), String::new());
+            while let Some(next) = escaped.next() {
+                assert!(!"'\n".contains(next), "{text:?}");
+                read.push(match (next == '\\').then(|| escaped.next().unwrap()) {
+                    Some('t') => '\t',
+                    Some('n') => '\n',
+                    Some('0') => '\0',
+                    after_backslash => after_backslash.unwrap_or(next),
+                });
+            }
+            assert_eq!(read, text);
+        }
+    }
+}

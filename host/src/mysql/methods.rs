@@ -1,0 +1,209 @@
+//! The ways to send rows within a transaction, all with the same result.
+//!
+//! LOAD DATA and INSERT IGNORE turn errors into warnings. So every statement's warnings and counts
+//! are checked, and whatever is not expected is a [`Setback`].
+
+use std::fmt::{self, Display};
+
+use bytes::Bytes;
+
+use super::MySqlSink;
+use super::connection::{Connection, Fault, Reply};
+use super::encoding::write_tuple;
+use super::session::Session;
+use super::settings::{Mode, Settings};
+use super::sql::Statements;
+use super::table::Table;
+use crate::error::Result;
+use crate::records::Record;
+use crate::units::Size;
+
+const INSERT_BYTES: usize = 1 << 20;
+const PACKET_BYTES: usize = 128 << 10;
+/// Of a packet, for the protocol's own use.
+const PACKET_OVERHEAD: usize = 16;
+
+pub const DUPLICATE_KEY: u16 = 1062;
+/// Deprecated syntax, and a statement that a replica might run differently.
+const HARMLESS_WARNINGS: [u16; 2] = [1287, 1592];
+/// Faults of a row whose SQLSTATE does not say so: its size, a string, a partition, a CHECK.
+const ROW_ERRORS: [u16; 4] = [1118, 1366, 1526, 3819];
+/// The SQLSTATE classes of a warning made an error, bad data, a constraint, and a trigger's SIGNAL.
+const ROW_STATES: [&str; 4] = ["01", "22", "23", "45"];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Method {
+    Load,
+    /// LOAD DATA cannot update, so an upsert loads a temporary table and inserts from that.
+    LoadThroughStage,
+    Insert,
+}
+
+impl Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Load => "LOAD DATA",
+            Self::LoadThroughStage => "LOAD DATA through a temporary table",
+            Self::Insert => "multi-row INSERT",
+        })
+    }
+}
+
+pub enum Setback {
+    /// Something is wrong with at least one of the rows.
+    Rows {
+        code: Option<u16>,
+        message: String,
+    },
+    Fault(Fault),
+}
+
+impl From<Fault> for Setback {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Refused(no)
+                if ROW_ERRORS.contains(&no.code) || ROW_STATES.iter().any(|class| no.state.starts_with(class)) =>
+            {
+                Self::Rows { code: Some(no.code), message: no.message }
+            }
+            fault => Self::Fault(fault),
+        }
+    }
+}
+
+fn surprise(message: String) -> Setback {
+    Setback::Rows { code: None, message }
+}
+
+impl Method {
+    /// The fastest that is allowed, and if that is not the fastest of all, why.
+    pub fn choose(
+        connection: &mut Connection,
+        settings: &Settings,
+        session: &Session,
+        table: &Table,
+        statements: &Statements,
+    ) -> Result<(Self, Option<String>)> {
+        let why = if !table.has_transactions {
+            "the table is a view or has no transactions, so one channel writes and nothing is retried; InnoDB is safer"
+                .to_owned()
+        } else if session.logs_statements {
+            "binlog_format is STATEMENT, which forbids READ COMMITTED, so one channel writes; ROW is faster".to_owned()
+        } else if !settings.load_data {
+            return Ok((Self::Insert, None));
+        } else if !session.allows_load_data {
+            "the server's local_infile is off, so rows go by INSERT; with it on, LOAD DATA is faster".to_owned()
+        } else if settings.mode != Mode::Upsert {
+            return Ok((Self::Load, None));
+        } else {
+            match connection.run(&statements.create_stage) {
+                Ok(_) => return Ok((Self::LoadThroughStage, None)),
+                Err(fault) if fault.code() == Some(1044) => format!(
+                    "rows go by INSERT; with the grant CREATE TEMPORARY TABLES on {}, upsert is faster",
+                    table.name.database
+                ),
+                Err(fault @ Fault::Refused(_)) => format!("rows go by INSERT, for want of a temporary table: {fault}"),
+                Err(fault) => return Err(fault.into()),
+            }
+        };
+        Ok((Self::Insert, Some(why)))
+    }
+
+    /// Returns how many of the rows were ignored.
+    pub fn send(self, sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        // Each ignored row is a warning, and all must be read back to be sure that none is worse.
+        let is_ignoring = sink.settings.mode == Mode::Ignore;
+        let most_rows = if is_ignoring { sink.session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
+        let mut sender = Sender { sink, connection };
+        let send = |rows| match self {
+            Self::Load => sender.load(rows, sink.settings.mode),
+            Self::LoadThroughStage => sender.load_through_stage(rows),
+            Self::Insert => sender.insert(rows),
+        };
+        rows.chunks(most_rows).map(send).sum()
+    }
+}
+
+struct Sender<'a> {
+    sink: &'a MySqlSink,
+    connection: &'a mut Connection,
+}
+
+impl Sender<'_> {
+    fn load(&mut self, rows: &[Record<'_>], mode: Mode) -> Result<usize, Setback> {
+        let mut lines = Bytes::from(rows.iter().map(|row| row.payload()).collect::<Vec<_>>().concat());
+        let packet_bytes = PACKET_BYTES.min(self.sink.session.max_packet_bytes - PACKET_OVERHEAD);
+        let packets = std::iter::from_fn(|| (!lines.is_empty()).then(|| lines.split_to(packet_bytes.min(lines.len()))));
+        let reply = self.connection.load(&self.sink.statements.load, packets.collect())?;
+        self.audit(&reply, rows.len(), mode)
+    }
+
+    fn load_through_stage(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        self.load(rows, Mode::Insert)?;
+        let reply = self.connection.run(&self.sink.statements.upsert_from_stage)?;
+        self.audit(&reply, rows.len(), Mode::Upsert)
+    }
+
+    fn insert(&mut self, mut rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let (before, after) = &self.sink.statements.insert;
+        let packet_bytes = self.sink.session.max_packet_bytes;
+        let room = packet_bytes.saturating_sub(after.len() + PACKET_OVERHEAD);
+        let mut ignored = 0;
+        while !rows.is_empty() {
+            let (mut sql, mut count) = (before.as_bytes().to_vec(), 0);
+            for row in rows {
+                let length_without = sql.len();
+                sql.extend((count > 0).then_some(b','));
+                write_tuple(&self.sink.encodings, row.payload(), &mut sql);
+                if count > 0 && sql.len() > room.min(INSERT_BYTES) {
+                    sql.truncate(length_without);
+                    break;
+                }
+                count += 1;
+            }
+            if sql.len() > room {
+                let (size, limit) = (Size(sql.len()), Size(packet_bytes));
+                return Err(surprise(format!(
+                    "the row takes {size} as SQL; raise the server's max_allowed_packet of {limit}"
+                )));
+            }
+            sql.extend_from_slice(after.as_bytes());
+            let reply = self.connection.run(sql)?;
+            ignored += self.audit(&reply, count, self.sink.settings.mode)?;
+            rows = &rows[count..];
+        }
+        Ok(ignored)
+    }
+
+    /// Checks that the server took the `sent` rows as they were. Returns how many it ignored.
+    fn audit(&mut self, reply: &Reply, sent: usize, mode: Mode) -> Result<usize, Setback> {
+        if reply.warnings > 0 {
+            let warnings = self.connection.query("SHOW WARNINGS")?;
+            for warning in &warnings {
+                let code = warning.text(1).parse().unwrap_or(0);
+                if !(HARMLESS_WARNINGS.contains(&code) || code == DUPLICATE_KEY && mode == Mode::Ignore) {
+                    return Err(Setback::Rows { code: Some(code), message: warning.text(2) });
+                }
+            }
+            if warnings.len() < reply.warnings {
+                return Err(surprise("the server keeps too few of its warnings; raise max_error_count".to_owned()));
+            }
+        }
+        let (sent, affected) = (sent as u64, reply.affected_rows);
+        let is_plausible = match mode {
+            Mode::Insert => affected == sent,
+            Mode::Ignore => affected <= sent,
+            // Each row that it deletes counts too.
+            Mode::Replace => affected >= sent,
+            // An update counts twice, and one that changes nothing not at all.
+            Mode::Upsert => true,
+        };
+        if !is_plausible || reply.records.is_some_and(|records| records != sent) {
+            let received = reply.records.unwrap_or(sent);
+            return Err(surprise(format!(
+                "of {sent} rows, the server says that it got {received} and wrote {affected}"
+            )));
+        }
+        Ok(if mode == Mode::Ignore { (sent - affected) as usize } else { 0 })
+    }
+}

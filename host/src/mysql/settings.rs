@@ -1,0 +1,193 @@
+//! The host's keys in a MySQL `[writer]`.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::{Deserializer, Error as _};
+use serde_json::Value;
+
+use super::address::Address;
+use super::sql::TableName;
+use crate::error::{Result, error, suggestion};
+use crate::job::{Section, read_text};
+use crate::units::{Strings, Switch, Timeout};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Keys {
+    /// `mysql://USER:PASSWORD@HOST:PORT/DATABASE`
+    url: Secret,
+    /// The password, if it is not in the URL.
+    password: Option<Secret>,
+    /// A file that holds the password.
+    password_file: Option<PathBuf>,
+    /// `table` or `database.table`. It must exist.
+    table: String,
+    /// `insert`, `ignore`, `upsert` or `replace`.
+    mode: Option<String>,
+    /// The target's columns by position, in place of meeting by name.
+    columns: Option<Strings>,
+    /// Statements to run before the first row is written.
+    #[serde(default)]
+    pre_sql: Strings,
+    /// Statements to run after the last row is committed.
+    #[serde(default)]
+    post_sql: Strings,
+    /// Statements to run on every connection.
+    #[serde(default)]
+    session: Strings,
+    /// Whether `pre_sql` may run although there are no rows.
+    allow_empty: Option<Switch>,
+    /// `off`, `preferred`, `required`, `verify_ca` or `verify_identity`.
+    tls: Option<String>,
+    /// The certificates to trust, in place of the public authorities.
+    tls_ca: Option<PathBuf>,
+    /// Whether to use LOAD DATA where the server allows it.
+    load_data: Option<Switch>,
+    /// How long to wait for a connection.
+    connect_timeout: Option<Timeout>,
+    /// How long to wait for each statement of rowferry's.
+    timeout: Option<Timeout>,
+    /// How long to wait for each statement of `pre_sql` and `post_sql`.
+    sql_timeout: Option<Timeout>,
+}
+
+/// A string that not even the error about its type may show.
+#[derive(JsonSchema)]
+struct Secret(String);
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match Value::deserialize(from)? {
+            Value::String(secret) => Ok(Self(secret)),
+            _ => Err(D::Error::custom("expected a string; put it in quotes")),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mode {
+    Insert,
+    Ignore,
+    Upsert,
+    Replace,
+}
+
+const MODES: [(&str, Mode); 4] =
+    [("insert", Mode::Insert), ("ignore", Mode::Ignore), ("upsert", Mode::Upsert), ("replace", Mode::Replace)];
+
+impl Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MODES[*self as usize].0)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Tls {
+    Off,
+    Preferred,
+    Required,
+    VerifyCa,
+    VerifyIdentity,
+}
+
+const TLS_LEVELS: [(&str, Tls); 5] = [
+    ("off", Tls::Off),
+    ("preferred", Tls::Preferred),
+    ("required", Tls::Required),
+    ("verify_ca", Tls::VerifyCa),
+    ("verify_identity", Tls::VerifyIdentity),
+];
+
+#[derive(Clone)]
+pub struct Settings {
+    pub section: Section,
+    pub address: Address,
+    pub table: TableName,
+    pub mode: Mode,
+    pub columns: Option<Vec<String>>,
+    pub pre_sql: Vec<String>,
+    pub post_sql: Vec<String>,
+    pub session: Vec<String>,
+    pub allow_empty: bool,
+    pub tls: Tls,
+    pub tls_ca: Option<String>,
+    pub load_data: bool,
+    pub connect_timeout: Timeout,
+    pub timeout: Timeout,
+    pub sql_timeout: Timeout,
+}
+
+impl Settings {
+    pub fn read(section: &Section, job_folder: &Path) -> Result<Self> {
+        Self::from_keys(section.read()?, section, job_folder).map_err(|cause| section.locate(cause))
+    }
+
+    fn from_keys(keys: Keys, section: &Section, job_folder: &Path) -> Result<Self> {
+        let mut address = Address::parse(&keys.url.0).map_err(|cause| cause.at_setting("url"))?;
+        let from_file = keys.password_file.map(|path| read_password(&job_folder.join(path))).transpose()?;
+        let mut passwords =
+            [address.password.take(), keys.password.map(|secret| secret.0), from_file].into_iter().flatten();
+        address.password = passwords.next();
+        if passwords.next().is_some() {
+            return Err(error!("the password is given twice; keep one of url's, password and password_file"));
+        }
+
+        let tls_ca = keys.tls_ca.map(|path| read_file(&job_folder.join(path), "tls_ca")).transpose()?;
+        let usual_tls = if tls_ca.is_some() { Tls::VerifyCa } else { Tls::Preferred };
+        let tls = keys.tls.map_or(Ok(usual_tls), |level| choice("tls", &level, &TLS_LEVELS))?;
+        if tls_ca.is_some() && !matches!(tls, Tls::VerifyCa | Tls::VerifyIdentity) {
+            return Err(error!("tls_ca is used only with tls = \"verify_ca\" or \"verify_identity\"").at_setting("tls"));
+        }
+        Ok(Self {
+            section: section.clone(),
+            table: TableName::parse(&keys.table, address.database.as_deref())
+                .map_err(|cause| cause.at_setting("table"))?,
+            address,
+            mode: keys.mode.map_or(Ok(Mode::Insert), |mode| read_mode(&mode))?,
+            columns: keys.columns.map(|names| names.0),
+            pre_sql: statements(keys.pre_sql),
+            post_sql: statements(keys.post_sql),
+            session: statements(keys.session),
+            allow_empty: keys.allow_empty.is_some_and(|switch| switch.0),
+            tls,
+            tls_ca,
+            load_data: keys.load_data.is_none_or(|switch| switch.0),
+            connect_timeout: keys.connect_timeout.unwrap_or(Timeout::seconds(10)),
+            timeout: keys.timeout.unwrap_or(Timeout::seconds(300)),
+            sql_timeout: keys.sql_timeout.unwrap_or(Timeout::seconds(3600)),
+        })
+    }
+}
+
+/// Blank ones, as from a variable with an empty default, are none.
+fn statements(given: Strings) -> Vec<String> {
+    given.0.into_iter().filter(|statement| !statement.trim().is_empty()).collect()
+}
+
+fn read_mode(name: &str) -> Result<Mode> {
+    if ["overwrite", "mirror"].iter().any(|mode| mode.eq_ignore_ascii_case(name.trim())) {
+        let advice = "use \"upsert\", or \"insert\" with a pre_sql that empties the table";
+        return Err(error!("this version has no mode \"{name}\"; {advice}").at_setting("mode"));
+    }
+    choice("mode", name, &MODES)
+}
+
+fn choice<T: Copy>(key: &str, given: &str, choices: &[(&str, T)]) -> Result<T> {
+    let spelling = given.trim().to_lowercase().replace('-', "_");
+    choices.iter().find(|(name, _)| *name == spelling).map(|(_, choice)| *choice).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        let advice = suggestion(given, names.clone()).unwrap_or_else(|| format!("; use one of {}", names.join(", ")));
+        error!("{key} cannot be \"{given}\"{advice}").at_setting(key)
+    })
+}
+
+fn read_file(path: &Path, key: &str) -> Result<String> {
+    read_text(path).map_err(|cause| cause.within(key).at_setting(key))
+}
+
+fn read_password(path: &Path) -> Result<String> {
+    let text = read_file(path, "password_file")?;
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+}

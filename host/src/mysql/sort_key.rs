@@ -1,0 +1,147 @@
+//! Bytes that order rows about as one of the table's unique keys does.
+//!
+//! Values that the server surely holds equal get equal bytes, so that one channel writes them in
+//! source order. Beyond that, a difference from the server's collation costs only speed.
+
+use std::fmt::{self, Display};
+
+use rowferry_columns::{Column, Value};
+
+use super::table::{KeyPart, Table, UniqueKey};
+use crate::sink::TargetTable;
+
+/// Of each text or binary value. Those that agree this far go by source order.
+const MAX_BYTES: usize = 256;
+
+pub struct SortKey {
+    title: String,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    /// Among the mapped columns.
+    column: usize,
+    prefix: usize,
+    ignores_case: bool,
+}
+
+impl SortKey {
+    /// The primary key if the source fills it, or else the first unique key that it fills.
+    pub fn choose(table: &Table, mapped: &TargetTable) -> Option<Self> {
+        let part = |part: &KeyPart| {
+            let column = mapped.columns.iter().position(|column| column.name == part.column)?;
+            let collation = &table.columns.iter().find(|column| column.target.name == part.column)?.collation;
+            Some(Part { column, prefix: part.prefix.unwrap_or(usize::MAX), ignores_case: collation.ends_with("_ci") })
+        };
+        table.unique_keys.iter().find_map(|UniqueKey { name, parts }| {
+            let columns: Vec<_> = parts.iter().map(|part| part.column.as_str()).collect();
+            let title = format!("{name} ({})", columns.join(", "));
+            Some(Self { title, parts: parts.iter().map(part).collect::<Option<_>>()? })
+        })
+    }
+
+    pub fn write(&self, columns: &[Column], row: usize, key: &mut Vec<u8>) {
+        self.parts.iter().for_each(|part| part.write(columns[part.column].get(row), key));
+    }
+}
+
+impl Display for SortKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.title)
+    }
+}
+
+impl Part {
+    fn write(&self, value: Value<'_>, key: &mut Vec<u8>) {
+        key.push(u8::from(!matches!(value, Value::Null)));
+        match value {
+            Value::Null | Value::Nested(_) => {}
+            Value::Boolean(bit) => key.push(bit.into()),
+            Value::Int(number) => key.extend(signed(number)),
+            Value::UInt(number) | Value::Bit(number) => key.extend(number.to_be_bytes()),
+            Value::Float32(number) => key.extend(float(number.into())),
+            Value::Float64(number) => key.extend(float(number)),
+            Value::Decimal(number) => {
+                let mut bytes = number.unscaled.to_be_bytes();
+                bytes[0] ^= 0x80;
+                key.extend(bytes);
+            }
+            Value::Date(date) => key.extend(signed(date.0.into())),
+            Value::Time(time) => key.extend(signed(time.0)),
+            Value::Timestamp(time) | Value::Instant(time) => {
+                key.extend(signed(time.seconds));
+                key.extend(time.nanos.to_be_bytes());
+            }
+            Value::Text(text) | Value::Json(text) => {
+                let is_cut = text.len() > self.prefix;
+                let end =
+                    is_cut.then(|| text.char_indices().nth(self.prefix)).flatten().map_or(text.len(), |(at, _)| at);
+                self.write_bytes(text[..end].trim_end_matches(' ').as_bytes(), key);
+            }
+            Value::Binary(bytes) => self.write_bytes(&bytes[..bytes.len().min(self.prefix)], key),
+        }
+    }
+
+    /// Ends them with two zeros, and writes their own zeros as zero and one.
+    fn write_bytes(&self, bytes: &[u8], key: &mut Vec<u8>) {
+        for &byte in bytes.iter().take(MAX_BYTES) {
+            key.push(if self.ignores_case { byte.to_ascii_uppercase() } else { byte });
+            key.extend((byte == 0).then_some(1));
+        }
+        key.extend([0, 0]);
+    }
+}
+
+fn signed(number: i64) -> [u8; 8] {
+    (number ^ i64::MIN).to_be_bytes()
+}
+
+fn float(number: f64) -> [u8; 8] {
+    // Adding zero turns -0 into 0, which the server holds equal.
+    let bits = (number + 0.0).to_bits() as i64;
+    signed(if bits < 0 { bits ^ i64::MAX } else { bits })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Ordering;
+
+    use rowferry_columns::{Decimal, Timestamp};
+
+    use super::*;
+
+    fn key(values: &[Value<'_>]) -> Vec<u8> {
+        let (part, mut key) = (Part { column: 0, prefix: 4, ignores_case: true }, Vec::new());
+        values.iter().for_each(|value| part.write(value.clone(), &mut key));
+        key
+    }
+
+    fn keeps_order<T: PartialOrd + fmt::Debug>(make: impl Fn(&mut fastrand::Rng) -> T, value: fn(&T) -> Value<'_>) {
+        let rng = &mut fastrand::Rng::with_seed(3);
+        for _ in 0..2000 {
+            let [a, b] = [(); 2].map(|()| (make(rng), rng.i64(-1..=1)));
+            let [left, right] = [&a, &b].map(|(first, second)| key(&[value(first), Value::Int(*second)]));
+            assert_eq!(Some(left.cmp(&right)), a.partial_cmp(&b), "{a:?} {b:?}");
+        }
+    }
+
+    #[test]
+    fn keys_of_two_parts_order_as_their_values() {
+        keeps_order(|rng| rng.i64(..) >> rng.u32(..64), |number| Value::Int(*number));
+        keeps_order(
+            |rng| f64::from(rng.i8(-3..3)) * rng.choice([-0.5, 1e300]).unwrap(),
+            |number| Value::Float64(*number),
+        );
+        keeps_order(|rng| rng.i128(..) >> rng.u32(..128), |number| Value::Decimal(Decimal::new(*number, 2)));
+        keeps_order(|rng| Timestamp { seconds: rng.i64(-2..2), nanos: rng.u32(..300) }, |time| Value::Timestamp(*time));
+        keeps_order(|rng| (0..rng.usize(..4)).map(|_| rng.u8(..3)).collect::<Vec<_>>(), |bytes| Value::Binary(bytes));
+    }
+
+    #[test]
+    fn text_is_equal_where_the_server_holds_it_so() {
+        let order = |a, b| key(&[Value::Text(a)]).cmp(&key(&[Value::Text(b)]));
+        assert_eq!([order("ab", "AB "), order("北京市区a", "北京市区b")], [Ordering::Equal; 2]);
+        assert_eq!([order("a", "B"), order("北京市a", "北京市b")], [Ordering::Less; 2]);
+        assert!(key(&[Value::Null]) < key(&[Value::Text("")]));
+    }
+}

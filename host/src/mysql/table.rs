@@ -1,0 +1,142 @@
+//! The target table, as the server describes it.
+
+use super::connection::{Connection, Fault, TextRow};
+use super::session::Session;
+use super::settings::Mode;
+use super::sql::{TableName, quote_name, quote_text};
+use crate::error::{Result, error};
+use crate::sink::{TargetColumn, TargetTable};
+
+pub struct Table {
+    pub name: TableName,
+    pub columns: Vec<Column>,
+    /// The primary key first.
+    pub unique_keys: Vec<UniqueKey>,
+    /// Not so in MyISAM, and not known of a view.
+    pub has_transactions: bool,
+}
+
+pub struct Column {
+    pub target: TargetColumn,
+    pub collation: String,
+    /// Whether a row can do without a value for it.
+    pub is_optional: bool,
+    pub is_generated: bool,
+    is_auto_increment: bool,
+}
+
+pub struct UniqueKey {
+    pub name: String,
+    pub parts: Vec<KeyPart>,
+}
+
+pub struct KeyPart {
+    /// Empty for an expression.
+    pub column: String,
+    /// If only so many characters or bytes of the column count.
+    pub prefix: Option<usize>,
+}
+
+impl Table {
+    pub fn read(connection: &mut Connection, name: &TableName) -> Result<Self> {
+        let advised = |fault: Fault| {
+            let advice = match fault.code() {
+                Some(1049 | 1146) => "; create it first, or correct its name",
+                Some(1044 | 1142) => "; check its name, and grant SELECT, INSERT, UPDATE and DELETE on it",
+                _ => "",
+            };
+            error!("cannot use the table {name}: {fault}{advice}").at_setting("table")
+        };
+        let columns = connection.query(&format!("SHOW FULL COLUMNS FROM {}", name.quoted())).map_err(advised)?;
+        let index_parts = connection.query(&format!("SHOW INDEX FROM {}", name.quoted())).map_err(advised)?;
+        let transactions: Option<String> = connection.value(&format!(
+            "SELECT e.TRANSACTIONS FROM information_schema.TABLES t JOIN information_schema.ENGINES e USING (ENGINE) \
+             WHERE t.TABLE_SCHEMA = {} AND t.TABLE_NAME = {}",
+            quote_text(&name.database),
+            quote_text(&name.table)
+        ))?;
+        Ok(Self {
+            name: name.clone(),
+            columns: columns.iter().map(Column::from_row).collect(),
+            unique_keys: unique_keys(&index_parts),
+            has_transactions: transactions.as_deref() == Some("YES"),
+        })
+    }
+
+    /// The check that generated ids need, if any. Warns when they are running out.
+    pub fn id_limit(
+        &self,
+        connection: &mut Connection,
+        mapped: &TargetTable,
+        session: &Session,
+        mode: Mode,
+    ) -> Result<Option<IdLimit>> {
+        let generated = self.columns.iter().find(|column| column.is_auto_increment).map(|column| &column.target);
+        let Some(id) = generated.filter(|id| !mapped.columns.contains(id)) else { return Ok(None) };
+        let widths = [("tinyint", 8), ("smallint", 16), ("mediumint", 24), ("int", 32)];
+        let Some((_, bits)) = widths.into_iter().find(|(name, _)| id.sql_type.starts_with(name)) else {
+            return Ok(None);
+        };
+        let greatest = (1_u64 << (bits - u32::from(!id.sql_type.contains("unsigned")))) - 1;
+
+        let query = format!("SELECT MAX({}) FROM {}", quote_name(&id.name), self.name.quoted());
+        let used = match connection.value::<u64>(&query) {
+            // A plain insert fails by itself when the ids run out, so it need not have SELECT.
+            Err(Fault::Refused(_)) if mode == Mode::Insert => None,
+            used => used?,
+        };
+        if used.is_some_and(|used| used > greatest / 4 * 3) {
+            log::warn!("the column {} of {} has used most of its {greatest} ids; make it a BIGINT", id.name, self.name);
+        }
+        let last_safe = greatest.saturating_sub(session.auto_increment_step);
+        Ok((mode != Mode::Insert).then(|| IdLimit { column: id.name.clone(), query, last_safe }))
+    }
+}
+
+impl Column {
+    fn from_row(row: &TextRow) -> Self {
+        let (extra, collation) = (row.text("Extra").to_lowercase(), row.text("Collation"));
+        let nullable = row.text("Null") == "YES";
+        let is_auto_increment = extra.contains("auto_increment");
+        let is_generated = extra.contains(" generated");
+        let character_set = collation.split('_').next().filter(|name| !name.is_empty());
+        let properties = Vec::from_iter(character_set.map(|name| ("character-set".to_owned(), name.to_owned())));
+        Self {
+            target: TargetColumn { name: row.text("Field"), sql_type: row.text("Type"), nullable, properties },
+            is_optional: nullable || is_auto_increment || is_generated || row.get("Default").is_some(),
+            collation,
+            is_generated,
+            is_auto_increment,
+        }
+    }
+}
+
+fn unique_keys(index_parts: &[TextRow]) -> Vec<UniqueKey> {
+    let indexes = index_parts.chunk_by(|a, b| a.text("Key_name") == b.text("Key_name"));
+    let part = |row: &TextRow| KeyPart { column: row.text("Column_name"), prefix: row.text("Sub_part").parse().ok() };
+    let key = |rows: &[TextRow]| UniqueKey { name: rows[0].text("Key_name"), parts: rows.iter().map(part).collect() };
+    let mut keys: Vec<_> = indexes.filter(|rows| rows[0].text("Non_unique") == "0").map(key).collect();
+    keys.sort_by_key(|key| key.name != "PRIMARY");
+    keys
+}
+
+/// When its ids run out, the server gives the last one to every new row. Each would then meet the
+/// one before it, to be ignored or to take its place, with no error.
+pub struct IdLimit {
+    column: String,
+    query: String,
+    last_safe: u64,
+}
+
+impl IdLimit {
+    /// Call it before COMMIT.
+    pub fn check(&self, connection: &mut Connection) -> Result<(), Fault> {
+        if connection.value::<u64>(&self.query)?.is_some_and(|used| used > self.last_safe) {
+            return Err(Fault::Final(error!(
+                "the AUTO_INCREMENT column {} is out of ids; make it a BIGINT",
+                self.column
+            )));
+        }
+        Ok(())
+    }
+}

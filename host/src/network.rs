@@ -1,0 +1,25 @@
+//! Runs the async network clients from synchronous code, always under a time-out.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+
+/// Its own threads only poll sockets and run the HDFS client's tasks; callers drive their futures.
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let threads = crate::crew::cores().min(4);
+    Builder::new_multi_thread().worker_threads(threads).enable_all().build().expect("threads can be started")
+});
+
+/// The call did not end in time, and was dropped.
+pub struct TimedOut;
+
+pub fn wait<T>(limit: Duration, call: impl Future<Output = T>) -> Result<T, TimedOut> {
+    RUNTIME.block_on(async { tokio::time::timeout(limit, call).await.map_err(|_| TimedOut) })
+}
+
+/// A random pause that doubles with each attempt, so that rivals do not meet again.
+pub fn back_off(attempt: u32) {
+    let longest_millis = (50_u64 << attempt.min(6)).min(2000);
+    std::thread::sleep(Duration::from_millis(fastrand::u64(longest_millis / 2..=longest_millis)));
+}

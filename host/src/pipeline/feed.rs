@@ -1,0 +1,139 @@
+//! A source with its transformers.
+
+use std::ops::ControlFlow;
+
+use rowferry_columns::{Batch, Schema};
+
+use crate::connectors;
+use crate::crew::Stop;
+use crate::error::{Error, Result, error};
+use crate::job::Job;
+use crate::records::BadRow;
+use crate::sandbox::{Kind, Plugin, Sandbox, Transformer};
+use crate::source::{Rows, Source, SplitSize};
+use crate::tally::Tally;
+
+pub struct Feed {
+    pub(super) source: Box<dyn Source>,
+    pub(super) splits: Vec<SplitSize>,
+    pub(super) transformers: Vec<Plugin>,
+    /// The source's columns that are read.
+    columns: Vec<usize>,
+    /// Of those columns, and then of each transformer's output.
+    schemas: Vec<Schema>,
+    pub(super) stop: Stop,
+}
+
+impl Feed {
+    pub fn for_preview(job: &Job, stop: &Stop) -> Result<Self> {
+        Self::plan(job, &Sandbox::new(&job.settings, &job.folder, stop)?, stop)
+    }
+
+    pub(super) fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {
+        let transformers = job.transformers.iter().map(|section| sandbox.load(section, Kind::Transformer, Vec::new()));
+        let mut transformers = transformers.collect::<Result<Vec<_>>>()?;
+        let source = connectors::source(job, sandbox, stop)?;
+        let (stored, splits) = (source.schema(), source.splits());
+        // An empty folder tells no columns, so there is nothing to check the transformers against.
+        if stored.is_empty() && splits.is_empty() {
+            transformers.clear();
+        }
+
+        let shape = |plugin, input: &Schema| {
+            let opened = Transformer::open(plugin, 0, input).and_then(|mut open| open.close().map(|()| open));
+            opened.map(|open| (open.output, open.reads)).map_err(|cause| plugin.locate(cause))
+        };
+        let reads = transformers.first().map(|first| shape(first, stored)).transpose()?.and_then(|(_, reads)| reads);
+        let columns = reads.unwrap_or_else(|| (0..stored.len()).collect());
+        let mut schemas = vec![columns.iter().map(|&column| stored[column].clone()).collect()];
+        for (stage, plugin) in transformers.iter().enumerate() {
+            schemas.push(shape(plugin, &schemas[stage])?.0);
+        }
+
+        let feed = Self { source, splits, transformers, columns, schemas, stop: stop.clone() };
+        if feed.schema().is_empty() && !feed.splits.is_empty() {
+            return Err(job.transformers.last().unwrap_or(&job.reader).locate(error!("the rows have no columns")));
+        }
+        Ok(feed)
+    }
+
+    /// Of the rows after the transformers.
+    pub fn schema(&self) -> &Schema {
+        &self.schemas[self.transformers.len()]
+    }
+
+    /// How many rows the source holds, if it tells.
+    pub fn rows_expected(&self) -> Option<u64> {
+        self.splits.iter().try_fold(0_u64, |sum, split| Some(sum.saturating_add(split.rows?)))
+    }
+
+    /// Reads one split through fresh instances, until it ends or `each` has had enough. The bad rows
+    /// of all stages come with the good ones.
+    pub(super) fn read(
+        &self,
+        split: u32,
+        tally: &Tally,
+        mut each: impl FnMut(Rows) -> Result<ControlFlow<()>>,
+    ) -> Result<ControlFlow<()>> {
+        let here = |cause| self.in_split(split, cause);
+        let mut reader = self.source.read(split, &self.columns).map_err(here)?;
+        let stages = self.transformers.iter().zip(&self.schemas);
+        let stages = stages.map(|(plugin, input)| Transformer::open(plugin, split, input));
+        let mut stages = stages.collect::<Result<Vec<_>>>().map_err(here)?;
+        if !stages.iter().map(|stage| &stage.output).eq(&self.schemas[1..]) {
+            return Err(here(error!("a transformer gave other columns than when the run was planned")));
+        }
+
+        while let Some(mut rows) = reader.next().map_err(here)? {
+            self.stop.check()?;
+            tally.rows_read.add(rows.ordinals.len() + rows.bad.len());
+            for stage in &mut stages {
+                rows = stage.transform(rows, tally).map_err(here)?;
+            }
+            if each(rows)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        stages.iter_mut().try_for_each(Transformer::close).map_err(here)?;
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Shows the first `limit` rows, in source order. A bad row among them is an error.
+    pub fn preview(&self, mut limit: usize, mut show: impl FnMut(&Batch, usize) -> Result<()>) -> Result<()> {
+        let tally = Tally::default();
+        for split in 0..self.splits.len() as u32 {
+            let flow = self.read(split, &tally, |rows| {
+                let bad = first(rows.bad);
+                let is_before_it = |&ordinal: &u64| bad.as_ref().is_none_or(|bad| ordinal < bad.origin.ordinal);
+                let shown = rows.ordinals.partition_point(is_before_it).min(limit);
+                show(&rows.batch, shown)?;
+                limit -= shown;
+                match bad {
+                    _ if limit == 0 => Ok(ControlFlow::Break(())),
+                    Some(bad) => Err(self.reject(bad, &tally)),
+                    None => Ok(ControlFlow::Continue(())),
+                }
+            })?;
+            if flow.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn in_split(&self, split: u32, cause: Error) -> Error {
+        cause.within(self.source.locate_split(split))
+    }
+
+    /// Counts a bad row, and gives the error that it ends the run with.
+    pub(super) fn reject(&self, bad: BadRow, tally: &Tally) -> Error {
+        tally.rows_rejected.add(1);
+        let place = self.source.locate(bad.origin);
+        bad.into_error(&place)
+    }
+}
+
+/// The earliest in source order.
+pub(super) fn first(bad: Vec<BadRow>) -> Option<BadRow> {
+    bad.into_iter().min_by_key(|bad| bad.origin)
+}

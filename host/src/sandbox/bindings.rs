@@ -1,0 +1,35 @@
+//! The three worlds of `wit/`, sharing the reader's types and imports.
+
+pub mod reader {
+    wasmtime::component::bindgen!({
+        path: "../wit",
+        world: "reader-plugin",
+        imports: { default: trappable },
+        with: { "rowferry:plugin/files.file": crate::sandbox::GuestFile },
+    });
+}
+
+macro_rules! world_beside_reader {
+    ($module:ident, $world:literal) => {
+        pub mod $module {
+            wasmtime::component::bindgen!({
+                path: "../wit",
+                world: $world,
+                imports: { default: trappable },
+                with: {
+                    "rowferry:plugin/types": crate::sandbox::bindings::types,
+                    "rowferry:plugin/log": crate::sandbox::bindings::log,
+                    "rowferry:plugin/zones": crate::sandbox::bindings::zones,
+                },
+            });
+        }
+    };
+}
+
+world_beside_reader!(transformer, "transformer-plugin");
+world_beside_reader!(writer, "writer-plugin");
+
+pub use reader::exports::rowferry::plugin::about::Description;
+pub use reader::rowferry::plugin::{files, log, types, zones};
+
+rowferry_columns::wire_conversions!(types);

@@ -1,0 +1,118 @@
+//! What plugins may call: the interfaces of `wit/host.wit`.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use rowferry_columns::Zone;
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+use super::bindings::log::Level;
+use super::bindings::{self, files, types, zones};
+use super::instance::{HostFailure, State};
+use crate::crew::lock;
+use crate::error::Result;
+
+const MAX_LOG_LINES: usize = 1000;
+const MAX_LOG_LINE_BYTES: usize = 2000;
+const MAX_READ_BYTES: u32 = 16 << 20;
+
+type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
+
+pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    bindings::reader::ReaderPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+fn refusal(message: impl ToString) -> types::Error {
+    types::Error { kind: types::ErrorKind::Fatal, message: message.to_string(), setting: None }
+}
+
+impl types::Host for State {}
+
+/// The log of all instances of a plugin. A line is shown once, though each split may say it.
+pub struct PluginLog {
+    plugin: String,
+    shown: Mutex<HashSet<String>>,
+}
+
+impl PluginLog {
+    pub fn new(plugin: &str) -> Self {
+        Self { plugin: plugin.to_owned(), shown: Mutex::default() }
+    }
+
+    fn write(&self, level: log::Level, line: &str) {
+        let mut shown = lock(&self.shown);
+        if log::log_enabled!(level) && shown.len() < MAX_LOG_LINES && shown.insert(line.to_owned()) {
+            log::log!(level, "plugin {}: {line}", self.plugin);
+            if shown.len() == MAX_LOG_LINES {
+                log::warn!("plugin {} has logged {MAX_LOG_LINES} lines; the rest are not shown", self.plugin);
+            }
+        }
+    }
+}
+
+impl bindings::log::Host for State {
+    fn write(&mut self, level: Level, message: String) -> wasmtime::Result<()> {
+        let line = &message[..message.floor_char_boundary(MAX_LOG_LINE_BYTES)];
+        match level {
+            Level::Debug => self.log.write(log::Level::Debug, line),
+            Level::Info => self.log.write(log::Level::Info, line),
+            Level::Warning => self.log.write(log::Level::Warn, line),
+            Level::Fatal => self.last_words = Some(line.to_owned()),
+        }
+        Ok(())
+    }
+}
+
+fn each_in_zone<T>(zone: &str, seconds: &[i64], look_up: impl Fn(&Zone, i64) -> T) -> Answer<Vec<T>> {
+    Ok(Zone::parse(zone).map(|zone| seconds.iter().map(|&time| look_up(&zone, time)).collect()).map_err(refusal))
+}
+
+impl zones::Host for State {
+    fn at_instants(&mut self, zone: String, seconds: Vec<i64>) -> Answer<Vec<i32>> {
+        each_in_zone(&zone, &seconds, Zone::offset_at_instant)
+    }
+
+    fn at_wall_clocks(&mut self, zone: String, seconds: Vec<i64>) -> Answer<Vec<zones::Offsets>> {
+        each_in_zone(&zone, &seconds, |zone, time| {
+            let (before, after) = zone.offsets_at_wall_clock(time);
+            zones::Offsets { before, after }
+        })
+    }
+}
+
+/// A file that a reader has been handed.
+pub struct GuestFile {
+    pub name: String,
+    pub size: u64,
+    /// Takes an offset and a length, both within `size`.
+    pub read: Box<dyn FnMut(u64, usize) -> Result<Vec<u8>> + Send>,
+}
+
+impl files::Host for State {}
+
+impl files::HostFile for State {
+    fn name(&mut self, file: Resource<GuestFile>) -> wasmtime::Result<String> {
+        Ok(self.resources.get(&file)?.name.clone())
+    }
+
+    fn size(&mut self, file: Resource<GuestFile>) -> wasmtime::Result<u64> {
+        Ok(self.resources.get(&file)?.size)
+    }
+
+    fn read(&mut self, file: Resource<GuestFile>, offset: u64, length: u32) -> Answer<Vec<u8>> {
+        let file = self.resources.get_mut(&file)?;
+        if length > MAX_READ_BYTES {
+            return Ok(Err(refusal(format_args!("one read may ask for at most {MAX_READ_BYTES} bytes"))));
+        }
+        if offset.saturating_add(length.into()) > file.size {
+            return Ok(Err(refusal(format_args!("{length} bytes at offset {offset} pass the end of the file"))));
+        }
+        // A trap, so that no plugin can take failed storage for the end of its rows.
+        let bytes = if length == 0 { Ok(Vec::new()) } else { (file.read)(offset, length as usize) };
+        Ok(Ok(bytes.map_err(HostFailure)?))
+    }
+
+    fn drop(&mut self, file: Resource<GuestFile>) -> wasmtime::Result<()> {
+        Ok(self.resources.delete(file).map(drop)?)
+    }
+}

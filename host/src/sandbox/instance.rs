@@ -1,0 +1,159 @@
+//! One instance of a plugin: starting it, calling it, and putting its failures into words.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use rowferry_columns::{Batch, Field, Schema};
+use wasmtime::component::ResourceTable;
+use wasmtime::{Store, Trap};
+
+use super::Plugin;
+use super::bindings::{batch_from_wire, schema_from_wire, types};
+use super::imports::PluginLog;
+use super::limits::{MemoryCap, Stopwatch};
+use super::wasi::Wasi;
+use crate::error::{Error, Result, error};
+use crate::records::{BadRow, Origin};
+use crate::units::Size;
+
+// Fixed, so that a split always falls into the same batches.
+const BATCH_ROWS: u32 = 4096;
+const BATCH_BYTES: u32 = 2 << 20;
+
+const MAX_ANSWER: Size = Size(128 << 20);
+
+/// What the host keeps for an instance.
+pub struct State {
+    pub wasi: Wasi,
+    pub resources: ResourceTable,
+    pub log: Arc<PluginLog>,
+    /// Its `fatal` log line.
+    pub last_words: Option<String>,
+    memory: MemoryCap,
+    stopwatch: Stopwatch,
+}
+
+/// `Guest` is the bindings of its exports.
+pub struct Instance<'a, Guest> {
+    plugin: &'a Plugin,
+    store: Store<State>,
+    guest: Guest,
+    seed: u64,
+}
+
+impl<'a, Guest> Instance<'a, Guest> {
+    /// Each `task` gets randomness of its own.
+    pub fn new(
+        plugin: &'a Plugin,
+        task: u32,
+        bind: impl FnOnce(&mut Store<State>, &wasmtime::component::Instance) -> wasmtime::Result<Guest>,
+    ) -> Result<Self> {
+        let run = plugin.run.clone();
+        let seed = fastrand::Rng::with_seed(plugin.seed ^ u64::from(task)).u64(..);
+        let state = State {
+            wasi: Wasi::new(run.started_at, seed),
+            resources: ResourceTable::new(),
+            log: plugin.log.clone(),
+            last_words: None,
+            memory: MemoryCap::new(run.settings.memory),
+            stopwatch: Stopwatch::default(),
+        };
+        let mut store = Store::new(plugin.linked.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        store.set_hostcall_fuel(MAX_ANSWER.0);
+        store.epoch_deadline_callback(move |mut store| store.data_mut().stopwatch.tick(&run));
+        store.set_epoch_deadline(1);
+
+        match plugin.linked.instantiate(&mut store).and_then(|instance| bind(&mut store, &instance)) {
+            Ok(guest) => Ok(Self { plugin, store, guest, seed }),
+            Err(cause) => Err(explain(plugin, store.data_mut(), &cause)),
+        }
+    }
+
+    pub fn context(&self) -> types::Context {
+        types::Context {
+            settings: self.plugin.settings.clone(),
+            time_zone: self.plugin.run.settings.time_zone.clone(),
+            started_at: self.plugin.run.started_at as i64,
+            seed: self.seed,
+            batch_rows: BATCH_ROWS,
+            batch_bytes: BATCH_BYTES,
+            properties: Vec::new(),
+        }
+    }
+
+    pub fn call<T>(
+        &mut self,
+        call: impl FnOnce(&Guest, &mut Store<State>) -> wasmtime::Result<Result<T, types::Error>>,
+    ) -> Result<T> {
+        self.store.data_mut().stopwatch = Stopwatch::default();
+        self.store.set_epoch_deadline(1);
+        let answer = call(&self.guest, &mut self.store);
+        answer.map_err(|cause| explain(self.plugin, self.store.data_mut(), &cause))?.map_err(|refusal| {
+            let cause = error!("{} (plugin {})", refusal.message, self.plugin.name());
+            refusal.setting.into_iter().fold(cause, Error::at_setting)
+        })
+    }
+
+    pub fn broke_contract(&self, how: impl Display) -> Error {
+        error!("plugin {} gave a wrong answer: {how}; report this to its author", self.plugin.name())
+    }
+
+    pub fn checked_schema(&self, fields: Vec<types::Field>) -> Result<Schema> {
+        schema_from_wire(fields).map_err(|cause| self.broke_contract(cause))
+    }
+
+    pub fn checked_batch(&self, batch: types::Batch, schema: &[Field]) -> Result<Batch> {
+        // Without this, a batch with no columns could claim any number of rows for free.
+        if batch.rows as usize > MAX_ANSWER.0 / size_of::<u64>() {
+            return Err(self.broke_contract(format_args!("a batch has {} rows", batch.rows)));
+        }
+        batch_from_wire(batch, schema).map_err(|cause| self.broke_contract(cause))
+    }
+
+    /// Parts the rows with these `ordinals` into the indexes of those that go on, and the bad ones.
+    pub fn part(&self, split: u32, ordinals: &[u64], rejects: Vec<types::Reject>) -> Result<(Vec<u32>, Vec<BadRow>)> {
+        let mut rejects = rejects.into_iter().peekable();
+        let (mut kept, mut bad) = (Vec::with_capacity(ordinals.len()), Vec::new());
+        for (row, &ordinal) in (0..).zip(ordinals) {
+            match rejects.next_if(|reject| reject.row == row) {
+                Some(types::Reject { column, value, reason, .. }) => {
+                    bad.push(BadRow { origin: Origin { split, ordinal }, column, value, reason });
+                }
+                None => kept.push(row),
+            }
+        }
+        match rejects.next() {
+            Some(stray) => Err(self.broke_contract(format_args!("the reject of row {} is out of place", stray.row))),
+            None => Ok((kept, bad)),
+        }
+    }
+}
+
+/// A failure of the host's, such as of storage, that ends a call and is no fault of the plugin's.
+#[derive(Debug)]
+pub struct HostFailure(pub Error);
+
+impl Display for HostFailure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for HostFailure {}
+
+fn explain(plugin: &Plugin, state: &mut State, cause: &wasmtime::Error) -> Error {
+    if let Some(HostFailure(failure)) = cause.downcast_ref() {
+        return failure.clone();
+    }
+    let what = match (cause.downcast_ref::<Error>(), state.last_words.take(), cause.downcast_ref::<Trap>()) {
+        (Some(limit), ..) => limit.to_string(),
+        (_, Some(words), _) => words,
+        (.., Some(trap)) => format!("crashed with a {trap}"),
+        _ if cause.root_cause().to_string().contains("fuel") => {
+            format!("returned over {MAX_ANSWER} from one call; its batches must be smaller")
+        }
+        _ => format!("failed: {}", cause.root_cause()),
+    };
+    error!("plugin {} {what}", plugin.name())
+}

@@ -1,0 +1,75 @@
+//! Runs plugins as WASM components, trusting neither their code nor their answers.
+//!
+//! A [`Sandbox`] loads a job's section as a [`Plugin`]. A [`Reader`], [`Transformer`] or [`Writer`]
+//! is one fresh instance of it, for one task. The generated bindings stay inside this module.
+
+mod bindings;
+mod catalog;
+mod imports;
+mod instance;
+mod limits;
+mod plugin;
+mod reader;
+mod transformer;
+mod wasi;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use etcetera::BaseStrategy;
+use wasmtime::component::Linker;
+use wasmtime::{Cache, CacheConfig, Config, Engine};
+
+pub use imports::GuestFile;
+pub use plugin::{Kind, Plugin};
+pub use reader::{Chunk, Layout, Reader};
+pub use transformer::Transformer;
+pub use writer::Writer;
+
+use crate::crew::Stop;
+use crate::error::{Result, error};
+use crate::job::Settings;
+use instance::State;
+
+pub struct Sandbox {
+    linker: Linker<State>,
+    /// Where the paths of plugins start.
+    folder: PathBuf,
+    run: Arc<Run>,
+}
+
+/// What all instances of a command share.
+struct Run {
+    settings: Settings,
+    /// Seconds since 1970.
+    started_at: u64,
+    stop: Stop,
+}
+
+impl Sandbox {
+    pub fn new(settings: &Settings, folder: &Path, stop: &Stop) -> Result<Self> {
+        let linker = linker().map_err(|cause| error!("cannot start the plugin sandbox: {cause:#}"))?;
+        limits::start_clock(linker.engine());
+        let started_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
+        let run = Arc::new(Run { settings: settings.clone(), started_at, stop: stop.clone() });
+        Ok(Self { linker, folder: folder.to_owned(), run })
+    }
+}
+
+fn linker() -> wasmtime::Result<Linker<State>> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).relaxed_simd_deterministic(true).cache(code_cache());
+    let mut linker = Linker::new(&Engine::new(&config)?);
+    wasi::link(&mut linker)?;
+    imports::link(&mut linker)?;
+    Ok(linker)
+}
+
+/// Without one, as under an account with no home, each start compiles the plugins again.
+fn code_cache() -> Option<Cache> {
+    let mut config = CacheConfig::new();
+    config.with_directory(etcetera::choose_base_strategy().ok()?.cache_dir().join("rowferry/code"));
+    Cache::new(config).inspect_err(|cause| log::debug!("going on without a code cache: {cause:#}")).ok()
+}

@@ -1,0 +1,88 @@
+//! The records of one key range, from all runs, in order. It holds one block for each run.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+
+use super::run::{Blocks, Run};
+use crate::error::Result;
+use crate::records::{Record, RecordStream};
+
+pub struct Merge<'a> {
+    /// Left until the first record is asked for, so that each channel's thread does its own seeking.
+    unopened: &'a [Run],
+    start: &'a [u8],
+    end: Option<&'a [u8]>,
+    /// The top one is at the record that was last returned.
+    cursors: BinaryHeap<Reverse<Cursor<'a>>>,
+}
+
+impl<'a> Merge<'a> {
+    /// Keys from `start`, and below `end`.
+    pub(super) fn new(runs: &'a [Run], start: &'a [u8], end: Option<&'a [u8]>) -> Self {
+        Self { unopened: runs, start, end, cursors: BinaryHeap::new() }
+    }
+}
+
+impl RecordStream for Merge<'_> {
+    fn next(&mut self) -> Result<Option<Record<'_>>> {
+        if let Some(mut top) = self.cursors.peek_mut()
+            && !top.0.advance(self.start, self.end)?
+        {
+            PeekMut::pop(top);
+        }
+        for run in std::mem::take(&mut self.unopened) {
+            let mut cursor = Cursor { blocks: run.blocks_from(self.start), block: Vec::new(), offset: 0 };
+            if cursor.advance(self.start, self.end)? {
+                self.cursors.push(Reverse(cursor));
+            }
+        }
+        Ok(self.cursors.peek().and_then(|top| top.0.record()))
+    }
+}
+
+struct Cursor<'a> {
+    blocks: Blocks<'a>,
+    block: Vec<u8>,
+    offset: usize,
+}
+
+impl Cursor<'_> {
+    fn record(&self) -> Option<Record<'_>> {
+        Record::first(&self.block[self.offset..])
+    }
+
+    /// Moves to the next record in the range. False if there is none.
+    fn advance(&mut self, start: &[u8], end: Option<&[u8]>) -> Result<bool> {
+        loop {
+            self.offset += self.record().map_or(0, |record| record.bytes().len());
+            if self.record().is_none() {
+                let Some(block) = self.blocks.next() else { return Ok(false) };
+                (self.block, self.offset) = (block?, 0);
+            }
+            if let Some(key) = self.record().map(Record::key).filter(|key| *key >= start) {
+                return Ok(end.is_none_or(|end| key < end));
+            }
+        }
+    }
+}
+
+impl Ord for Cursor<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.record().map(Record::rank).cmp(&other.record().map(Record::rank))
+    }
+}
+
+impl PartialOrd for Cursor<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Cursor<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Cursor<'_> {}

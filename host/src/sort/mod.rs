@@ -1,0 +1,114 @@
+//! An external sort of records that ends in key ranges, one for each channel.
+//!
+//! Threads add records to a shared [`Buffer`]. The one that fills it sorts it and writes it to the
+//! [`SpillFile`] as a run, while the others fill a second. The last buffer stays in memory. No
+//! merged copy is ever written: each range is its own [`Merge`] of its part of every run.
+
+mod buffer;
+mod merge;
+mod run;
+mod spill;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use crate::crew::{Stop, lock};
+use crate::error::Result;
+use crate::records::{RecordStream, Records};
+use crate::tally::Tally;
+use buffer::Buffer;
+pub use merge::Merge;
+use run::{BLOCK_BYTES, Run};
+use spill::SpillFile;
+
+pub struct Sorter<'a> {
+    buffer_bytes: usize,
+    filling: Mutex<Buffer>,
+    spilled: Mutex<(SpillFile<'a>, Vec<Run>)>,
+}
+
+impl<'a> Sorter<'a> {
+    /// Holds at most about `memory` bytes, and half of that once it is finished.
+    pub fn new(memory: usize, spill_dir: &'a Path, tally: &'a Tally) -> Self {
+        let spilled = Mutex::new((SpillFile::new(spill_dir, tally), Vec::new()));
+        Self { buffer_bytes: memory / 2, filling: Mutex::default(), spilled }
+    }
+
+    pub fn add(&self, records: Records) -> Result<()> {
+        let mut filling = lock(&self.filling);
+        filling.push(records);
+        if filling.cost() < self.buffer_bytes {
+            return Ok(());
+        }
+        // Waiting for the file with the buffer locked is what keeps a third buffer from filling.
+        let (file, runs) = &mut *lock(&self.spilled);
+        let full = std::mem::take(&mut *filling);
+        drop(filling);
+        let sorted = full.sort();
+        let mut writer = file.start_run(sorted.count())?;
+        sorted.records_from(0).try_for_each(|record| writer.push(record))?;
+        runs.push(writer.finish()?);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Sorted<'a> {
+        let (file, runs) = &mut *lock(&self.spilled);
+        runs.push(Run::in_memory(std::mem::take(&mut *lock(&self.filling)).sort()));
+        Sorted { runs: std::mem::take(runs), spare_file: file.successor() }
+    }
+}
+
+pub struct Sorted<'a> {
+    runs: Vec<Run>,
+    spare_file: SpillFile<'a>,
+}
+
+impl Sorted<'_> {
+    pub fn count(&self) -> usize {
+        self.runs.iter().map(|run| run.count).sum()
+    }
+
+    /// The size of the largest record.
+    pub fn widest(&self) -> usize {
+        self.runs.iter().map(|run| run.widest).max().unwrap_or(0)
+    }
+
+    /// Cuts the records into at most `wanted` ranges of about equal count, never between equal keys.
+    pub fn ranges(&self, wanted: usize) -> Vec<Merge<'_>> {
+        let mut sample: Vec<_> = self.runs.iter().flat_map(Run::sample).collect();
+        sample.sort_unstable();
+        let (mut starts, mut passed, count) = (vec![&[][..]], 0, self.count());
+        for (key, weight) in sample {
+            if passed >= count * starts.len() / wanted && starts.len() < wanted && starts.last() != Some(&key) {
+                starts.push(key);
+            }
+            passed += weight;
+        }
+        let range = |index: usize| Merge::new(&self.runs, starts[index], starts.get(index + 1).copied());
+        (0..starts.len()).map(range).collect()
+    }
+
+    /// Merges runs, if need be, until so many `ranges` can be read at once in about `memory` bytes.
+    pub fn fit_ranges_into(&mut self, memory: usize, ranges: usize, stop: &Stop) -> Result<()> {
+        let blocks = memory / (BLOCK_BYTES + self.widest());
+        let most_runs = (blocks / ranges).max(2);
+        while self.runs.len() > most_runs {
+            let fan_in = self.runs.len().div_ceil(most_runs).min(blocks).max(2);
+            // A file of its own for each pass, so that the last one's space is given back.
+            let mut file = self.spare_file.successor();
+            let merge = |group: &[Run]| {
+                let mut records = Merge::new(group, &[], None);
+                let mut writer = file.start_run(group.iter().map(|run| run.count).sum())?;
+                while let Some(record) = records.next()? {
+                    stop.check()?;
+                    writer.push(record)?;
+                }
+                writer.finish()
+            };
+            self.runs = self.runs.chunks(fan_in).map(merge).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+}

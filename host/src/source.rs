@@ -1,0 +1,49 @@
+//! Where rows come from.
+
+use rowferry_columns::{Batch, Schema};
+
+use crate::error::Result;
+use crate::records::{BadRow, Origin};
+
+/// A planned source: its schema and splits are fixed, and depend on neither cores nor settings.
+pub trait Source: Send + Sync {
+    /// Empty if there is nothing to learn it from, as in an empty folder.
+    fn schema(&self) -> &Schema;
+
+    /// In source order.
+    fn splits(&self) -> Vec<SplitSize>;
+
+    /// Starts on one split. Batches hold the schema's `columns`, in that order.
+    fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>>;
+
+    /// A row's place, as the user would look for it.
+    fn locate(&self, origin: Origin) -> String;
+
+    /// A split's place.
+    fn locate_split(&self, split: u32) -> String;
+
+    /// One line for the plan.
+    fn describe(&self) -> String;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct SplitSize {
+    /// If the source tells.
+    pub rows: Option<u64>,
+    /// About how many bytes reading it holds.
+    pub memory: usize,
+}
+
+pub trait SplitReader {
+    /// The next rows. None comes only after the last, once their number has been checked.
+    fn next(&mut self) -> Result<Option<Rows>>;
+}
+
+/// Rows of one split, at any stage of the pipeline.
+pub struct Rows {
+    pub batch: Batch,
+    /// For each row of the batch, its ordinal in the split.
+    pub ordinals: Vec<u64>,
+    /// The rows that were left out as bad so far, in no order.
+    pub bad: Vec<BadRow>,
+}

@@ -1,0 +1,105 @@
+//! Values as jobs spell them and as messages show them.
+//!
+//! Variables are filled into strings, so every setting also takes its value as a string.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::{Deserialize, Deserializer, Error as _};
+use serde_json::Value;
+
+/// Deserializes a scalar by its text. `expected` completes "expected …".
+fn from_text<'de, D: Deserializer<'de>, T>(
+    from: D,
+    expected: &str,
+    parse: fn(&str) -> Option<T>,
+) -> Result<T, D::Error> {
+    let value = Value::deserialize(from)?;
+    let parsed = parse(value.as_str().unwrap_or(&value.to_string()).trim());
+    parsed.ok_or_else(|| D::Error::custom(format_args!("expected {expected}, not {value}")))
+}
+
+/// A number of bytes, such as `"512MiB"`.
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+pub struct Size(#[schemars(with = "String")] pub usize);
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_text(from, "a size such as \"512MiB\"", |text| {
+            text.parse::<bytesize::ByteSize>().ok()?.as_u64().try_into().ok().map(Self)
+        })
+    }
+}
+
+impl Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&bytesize::ByteSize(self.0 as u64).display().iec().to_string().replace(".0 ", " "))
+    }
+}
+
+/// A time limit, such as `"30s"` or `"5m"`. A bare number is seconds.
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+pub struct Timeout(#[schemars(with = "String")] pub Duration);
+
+impl Timeout {
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+}
+
+impl<'de> Deserialize<'de> for Timeout {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_text(from, "a time above zero, such as \"30s\" or \"5m\"", |text| {
+            let limit = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+            limit.ok().filter(|limit| !limit.is_zero()).map(Self)
+        })
+    }
+}
+
+impl Display for Timeout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+/// A whole number above zero.
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+pub struct Count(pub usize);
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_text(from, "a whole number above zero", |text| text.parse().ok().filter(|&count| count > 0).map(Self))
+    }
+}
+
+/// `true` or `false`.
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+pub struct Switch(pub bool);
+
+impl<'de> Deserialize<'de> for Switch {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_text(from, "true or false", |text| text.to_lowercase().parse().ok().map(Self))
+    }
+}
+
+/// One string, or a list of them.
+#[derive(Debug, Clone, Default, PartialEq, JsonSchema)]
+pub struct Strings(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Strings {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match Value::deserialize(from)? {
+            Value::String(one) => Ok(Self(vec![one])),
+            many => {
+                Vec::deserialize(many).map(Self).map_err(|_| D::Error::custom("expected a string or a list of strings"))
+            }
+        }
+    }
+}
+
+/// `1 row`, `1,000 rows`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
