@@ -1,0 +1,98 @@
+//! Job files, as people write and miswrite them.
+
+use serde_json::json;
+
+use crate::support::{Database, Workspace};
+
+fn one_row(work: &Workspace) -> String {
+    work.rows(&["id int"], [json!([1])])
+}
+
+#[test]
+fn errors_give_the_line_and_the_way_out() {
+    let work = Workspace::new();
+    let reader = one_row(&work);
+    // Nothing is tried on this address: each job is refused first.
+    let writer = |more| Database::writer_at("mysql://etl@127.0.0.1:1/crm", more);
+    for (rest, line, cause) in [
+        ("pth = 'x'\n".to_owned() + &writer(""), 5, "unknown key \"pth\" in [reader]; did you mean \"path\"?"),
+        ("miscount = 'x'\n".to_owned() + &writer(""), 5, "invalid type"),
+        ("[setings]".to_owned(), 5, "did you mean \"settings\"?"),
+        ("[settings]\nchanels = 2".to_owned(), 6, "did you mean \"channels\"?"),
+        ("[settings]\nchannels = 0".to_owned(), 6, "above zero"),
+        ("[settings]\nmemory = 'lots'".to_owned(), 6, "such as \"512MiB\""),
+        ("[settings]\nmemory = 512".to_owned(), 6, "at least 16 MiB"),
+        ("[settings]\ntime_zone = 'Mars/Olympus'".to_owned(), 6, "is not a time zone"),
+        ("[settings]\nspill_dir = '${nowhere}'".to_owned(), 6, "-D nowhere=VALUE"),
+        ("[writer\n".to_owned(), 5, "not valid TOML"),
+        ("[writer]\nplugin = 'mysqll'".to_owned(), 6, "did you mean \"mysql\"?"),
+        ("[writer]\nplugin = 'mysql'\ntable = 't'".to_owned(), 5, "needs the key \"url\""),
+        (writer("rund = true"), 9, "did you mean \"round\"?"),
+        (writer("mode = 'upsrt'"), 9, "did you mean \"upsert\"?"),
+        (writer("tls = 'sure'"), 9, "use one of off, preferred"),
+        (writer("password_file = 'absent'"), 9, "absent cannot be read"),
+        (writer("[[transformer]]\nplugin = 'map'\nselect = [\n'id',\n'idd',\n]"), 11, "idd"),
+    ] {
+        work.check(&format!("{reader}{rest}")).is_refused(&[&format!("job.toml:{line}: "), cause]);
+    }
+    work.check(&reader).is_refused(&["no [writer] section"]);
+    work.execute(&mut work.command(&["run", "absent.toml"])).is_refused(&["absent.toml cannot be read"]);
+}
+
+#[test]
+fn no_error_shows_a_password() {
+    let work = Workspace::new();
+    for keys in [
+        "url = 'mysql://etl:31337@db",
+        "url = 'mysql://etl:31337@db:port/crm'",
+        "url = 'etl:31337@db'",
+        "url = 'mysql://etl@db/crm'\npassword = 31337",
+        "url = 'mysql://etl@db/crm'\npasword = '31337'",
+        "url = 'mysql://etl:31337@db/crm'\npassword = '31337'",
+    ] {
+        let outcome = work.run(&format!("{}[writer]\nplugin = 'mysql'\ntable = 't'\n{keys}", one_row(&work)));
+        let outcome = outcome.is_refused(&["job.toml:"]);
+        assert!(!format!("{}{}", outcome.stderr, outcome.report).contains("31337"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn variables_come_from_flags_then_the_environment_and_stay_text() {
+    let work = Workspace::new();
+    let job =
+        one_row(&work) + "[[transformer]]\nplugin = 'map'\nconstants = { a = '${a}', b = '${b}', c = '${c:-usual}' }";
+    let tricky = "x' }\n[writer] ${b}=";
+    let mut preview = work.job_command("preview", &job);
+    preview.args(["-D", &format!("a={tricky}")]).env("a", "hidden").env("b", "shown");
+    assert_eq!(
+        work.execute(&mut preview).succeeds().rows(),
+        [json!({"id": 1, "a": tricky, "b": "shown", "c": "usual"})]
+    );
+}
+
+#[test]
+fn a_job_saved_on_windows_works_from_any_folder() {
+    let work = Workspace::new();
+    let job = one_row(&work).replace("'rows'", "'../rows'").replace('\n', "\r\n");
+    work.write("jobs [new]/job.toml", format!("\u{feff}{job}"));
+    let outcome = work.execute(&mut work.command(&["preview", "jobs [new]/job.toml", "--format", "jsonl"]));
+    assert_eq!(outcome.succeeds().rows(), [json!({"id": 1})]);
+}
+
+#[test]
+fn the_site_file_gives_defaults_that_a_job_overrides() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT)"));
+    work.write("site.toml", "[settings]\nchannels = 3\ntime_zone = 'Asia/Shanghai'");
+    let mut check = work.job_command("check", &(one_row(&work) + &db.writer("[settings]\nchannels = '5'")));
+    let plan = work.execute(check.env("ROWFERRY_CONFIG", "site.toml")).succeeds().stdout;
+    assert!(plan.contains("5 channels") && plan.contains("Asia/Shanghai"), "{plan}");
+}
+
+#[test]
+fn jobs_past_the_limits_are_refused() {
+    let work = Workspace::new();
+    work.preview(&"# padding\n".repeat(500_000)).is_refused(&["larger than the limit of 4 MiB"]);
+    work.preview(&format!("name = {}", "[".repeat(100_000))).is_refused(&["job.toml:1"]);
+    let deep = format!("id {}int{}", "array<".repeat(10_000), ">".repeat(10_000));
+    work.preview(&work.rows(&[&deep], [])).is_refused(&["job.toml:4", "64"]);
+}

@@ -1,0 +1,51 @@
+use serde_json::json;
+
+use super::{ALL_ROWS, TABLE, people};
+use crate::support::{Database, Workspace};
+
+#[test]
+fn columns_meet_by_name_ignoring_case_or_by_position() {
+    let schema = "CREATE TABLE t (Name TEXT, other INT DEFAULT 7, ID INT, twice INT AS (ID * 2))";
+    let (work, db) = (Workspace::new(), Database::new(schema));
+    work.run(&(people(&work, [1]) + &db.writer(""))).succeeds();
+    work.run(&(people(&work, [2]) + &db.writer("columns = ['OTHER', 'name']"))).succeeds();
+    assert_eq!(db.rows(ALL_ROWS), ["n1|7|1|2", "n2|2|NULL|NULL"]);
+}
+
+#[test]
+fn a_mapping_that_cannot_work_is_refused() {
+    for (columns, keys, cause) in [
+        ("id INT, names TEXT", "", "no column \"name\"; did you mean \"names\"?"),
+        ("id INT", "", "leave it out with map's select"),
+        ("id INT, name TEXT, city TEXT NOT NULL", "", "city of "),
+        ("id INT, name INT AS (id)", "", "the server computes the column name"),
+        ("id POINT, name TEXT", "", "point"),
+        ("id INT, name TEXT", "columns = ['id']", "lists 1 column, but the source gives 2"),
+        ("id INT, name TEXT", "columns = ['id', 'ID']", "two columns of the source go to ID"),
+    ] {
+        let (work, db) = (Workspace::new(), Database::new(&format!("CREATE TABLE t ({columns})")));
+        work.run(&(people(&work, [1]) + &db.writer(keys))).is_refused(&["job.toml:", cause]);
+    }
+}
+
+#[test]
+fn a_missing_table_or_grant_is_refused() {
+    let (work, db) = (Workspace::new(), Database::new("DO 0"));
+    work.run(&(people(&work, [1]) + &db.writer(""))).is_refused(&["job.toml:8", "create it first"]);
+    db.execute(&format!("{TABLE}; REVOKE DELETE ON {0}.* FROM {0}", db.name));
+    work.run(&(people(&work, [1]) + &db.writer("mode = 'replace'"))).is_refused(&["needs INSERT and DELETE"]);
+}
+
+#[test]
+fn odd_names_stay_names() {
+    let table = "`it's a ``t``.x; --`";
+    let schema = format!("CREATE TABLE {table} (`order` INT PRIMARY KEY, `a``b, :c?` TEXT, `城市` BLOB)");
+    let (work, db) = (Workspace::new(), Database::new(&schema));
+    let reader = work.rows(&["a int", "b string", "c string"], [json!([1, "x", "y"])]);
+    for keys in ["mode = 'insert'", "mode = 'upsert'", "mode = 'upsert'\nload_data = false", "mode = 'replace'"] {
+        let writer = db.writer(&format!("{keys}\ncolumns = ['order', 'a`b, :c?', '城市']"));
+        let outcome = work.run(&(reader.clone() + &writer.replace("'t'", &format!("\"{}.{table}\"", db.name))));
+        assert!(!outcome.succeeds().stderr.contains("no transactions"));
+        assert_eq!(db.rows(&format!("SELECT * FROM {table}")), ["1|x|y"]);
+    }
+}

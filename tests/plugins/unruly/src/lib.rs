@@ -1,0 +1,95 @@
+//! Does the one thing that its `act` names.
+
+use std::hint::black_box;
+
+use rowferry_sdk::{Batch, Context, Error, Reject, Result, Schema, Transformed, Transformer, log};
+
+#[allow(unsafe_code)]
+mod system {
+    wit_bindgen::generate!({
+        inline: "package tests:unruly;
+            world system {
+                import wasi:cli/environment@0.2.0;
+                import wasi:clocks/monotonic-clock@0.2.0;
+                import wasi:random/random@0.2.0;
+            }
+            package wasi:cli@0.2.0 {
+                interface environment {
+                    get-environment: func() -> list<tuple<string, string>>;
+                    get-arguments: func() -> list<string>;
+                }
+            }
+            package wasi:clocks@0.2.0 { interface monotonic-clock { now: func() -> u64; } }
+            package wasi:random@0.2.0 { interface random { get-random-u64: func() -> u64; } }",
+        generate_all,
+    });
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Settings {
+    act: String,
+}
+
+struct Unruly {
+    act: String,
+    schema: Schema,
+}
+
+impl Transformer for Unruly {
+    type Settings = Settings;
+
+    fn open(settings: Settings, _: &Context, input: &Schema) -> Result<Self> {
+        Ok(Self { act: settings.act, schema: input.clone() })
+    }
+
+    fn output(&self) -> Schema {
+        self.schema.clone()
+    }
+
+    fn transform(&mut self, batch: Batch) -> Result<Transformed> {
+        let all = 0..batch.rows() as u32;
+        let pick = |rows: Vec<u32>, origins: Option<Vec<u32>>, rejects| {
+            let mut output = Transformed::from(batch.take(&rows)?);
+            (output.origins, output.rejects) = (origins, rejects);
+            Ok(output)
+        };
+        let honestly = |rows: Vec<u32>| pick(rows.clone(), Some(rows), Vec::new());
+        match self.act.as_str() {
+            // Of each three rows, the first goes, the second stays, and the third comes twice.
+            "drop and double" => honestly(all.flat_map(|row| vec![row; row as usize % 3]).collect()),
+            "reject the second" => {
+                pick(all.filter(|&row| row != 1).collect(), None, vec![Reject::new(1, "not wanted").in_column("id")])
+            }
+            "lose a row" => pick(all.skip(1).collect(), None, Vec::new()),
+            "reorder" => honestly(all.rev().collect()),
+            "reject a stranger" => pick(all.collect(), None, vec![Reject::new(batch.rows(), "not here")]),
+            "drop a column" => Ok(Batch::new(batch.rows(), Vec::new())?.into()),
+            "panic" => panic!("out of \u{1b}[31mcheese"),
+            "spin" => loop {
+                black_box(());
+            },
+            "hoard" => loop {
+                black_box(vec![1_u8; 1 << 20].leak());
+            },
+            "overflow the stack" => Err(Error::new(descend(0))),
+            "chatter" => {
+                (0..5000).for_each(|line| log::info(&format!("line {line}")));
+                honestly(all.collect())
+            }
+            "look around" => {
+                use system::wasi::{cli::environment, clocks::monotonic_clock, random::random};
+                let (variables, arguments) = (environment::get_environment(), environment::get_arguments());
+                let is_random = random::get_random_u64() != random::get_random_u64();
+                log::info(&format!("sees {variables:?} {arguments:?} {} {is_random}", monotonic_clock::now()));
+                honestly(all.collect())
+            }
+            _ => Err(Error::new("no such act").at_setting("act")),
+        }
+    }
+}
+
+fn descend(depth: u64) -> u64 {
+    if black_box(true) { black_box(descend(depth + 1)) } else { depth }
+}
+
+rowferry_sdk::export_transformer!(Unruly);

@@ -1,0 +1,15 @@
+//! What the tests share.
+
+mod database;
+mod hive;
+mod proxy;
+mod workspace;
+
+pub use database::{Database, Profile};
+pub use hive::{assert_rows_are_hives, fixture, hive_reader};
+pub use proxy::{Mishap, Proxy};
+pub use workspace::{Outcome, Workspace, plugin, wait_until};
+
+pub fn environment(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; use scripts/test, or see docs/development.md"))
+}
