@@ -75,6 +75,14 @@ fn surprise(message: String) -> Setback {
     Setback::Rows { code: None, message }
 }
 
+/// A bulk statement reserves ids a block at a time. If the row that opens a block meets its key, the
+/// server steps back to the end of the last block, and so into ids that another connection holds.
+/// The next rows then meet strangers on the primary key, and are lost with no error. A multi-row
+/// INSERT reserves once. MySQL has mended this for ON DUPLICATE KEY UPDATE, but not for IGNORE.
+fn reuses_ids(mode: Mode, session: &Session) -> bool {
+    mode == Mode::Ignore || mode == Mode::Upsert && session.database != "mysql"
+}
+
 impl Method {
     /// The fastest that is allowed, and if that is not the fastest of all, why.
     pub fn choose(
@@ -93,6 +101,9 @@ impl Method {
             return Ok((Self::Insert, None));
         } else if !session.allows_load_data {
             "the server's local_infile is off, so rows go by INSERT; with it on, LOAD DATA is faster".to_owned()
+        } else if table.generates_ids() && session.interleaves_ids && reuses_ids(settings.mode, session) {
+            "rows go by INSERT, since with innodb_autoinc_lock_mode = 2 a bulk load could give two of them one id"
+                .to_owned()
         } else if settings.mode != Mode::Upsert {
             return Ok((Self::Load, None));
         } else {

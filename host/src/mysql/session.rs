@@ -49,6 +49,10 @@ impl Connector {
             (_, Some(1044 | 1045 | 1698)) => "; check the user, the password and the grants",
             (Fault::Lost(how), _) if how.contains("certificate") => "; check tls and tls_ca",
             (Fault::Lost(how), _) if how.contains("SSL") => "; turn TLS on at the server, or lower tls",
+            (Fault::Lost(how), _) if how.contains("Protocol") || how.contains("alert") => {
+                "; the server's TLS must be 1.2 or later, so upgrade it, or lower tls"
+            }
+            (Fault::Lost(how), _) if how.contains("plugin") => "; give the account caching_sha2_password",
             (Fault::Lost(_), _) => "; check the address, and that the server is running",
             _ => "",
         };
@@ -117,6 +121,8 @@ pub struct Session {
     /// How many warnings of a statement can be read back.
     pub warnings_kept: usize,
     pub auto_increment_step: u64,
+    /// Whether bulk statements reserve generated ids side by side, as by default from MySQL 8.0 on.
+    pub interleaves_ids: bool,
     /// Of the session's time zone, now, in seconds.
     pub utc_offset: i32,
     /// Whether to hold the zone at that offset, so that the text of an instant has one meaning.
@@ -131,7 +137,8 @@ impl Session {
         keep_more_warnings(connection)?;
         let rows = connection.query(
             "SHOW VARIABLES WHERE Variable_name IN ('version', 'sql_mode', 'local_infile', 'log_bin', 'sql_log_bin', \
-             'binlog_format', 'max_allowed_packet', 'max_error_count', 'auto_increment_increment')",
+             'binlog_format', 'max_allowed_packet', 'max_error_count', 'auto_increment_increment', \
+             'innodb_autoinc_lock_mode')",
         )?;
         let variables: HashMap<String, String> = rows.iter().map(|row| (row.text(0), row.text(1))).collect();
         let text = |name: &str| variables.get(name).map_or("", String::as_str);
@@ -151,6 +158,7 @@ impl Session {
             max_packet_bytes: number("max_allowed_packet", 4 << 20),
             warnings_kept: number("max_error_count", 64),
             auto_increment_step: number("auto_increment_increment", 1) as u64,
+            interleaves_ids: text("innodb_autoinc_lock_mode") == "2",
             // Older servers take no offset beyond 13 hours.
             utc_offset: utc_offset.filter(|minutes| minutes.abs() <= 13 * 60).unwrap_or(0) * 60,
             pins_zone: false,

@@ -63,6 +63,10 @@ impl Table {
         })
     }
 
+    pub fn generates_ids(&self) -> bool {
+        self.columns.iter().any(|column| column.is_auto_increment)
+    }
+
     /// The check that generated ids need, if any. Warns when they are running out.
     pub fn id_limit(
         &self,
