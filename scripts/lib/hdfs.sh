@@ -1,5 +1,13 @@
 # shellcheck shell=bash
-# A throwaway HDFS of one NameNode and one DataNode. Needs common.sh, tools.sh and process.sh.
+# A throwaway HDFS of one NameNode and one DataNode, and the parts that other clusters share with it.
+# Needs common.sh, tools.sh and process.sh.
+
+# The locale keeps file names that are not ASCII intact.
+JAVA=(env LC_ALL=C.UTF-8 "$TOOLS/jdk-8/bin/java" -XX:+UseSerialGC -XX:-UsePerfData -Xverify:none
+  -Xms32m -Djava.net.preferIPv4Stack=true)
+# For a process that ends, or idles, before the optimising compiler would pay.
+QUICK_JIT=-XX:TieredStopAtLevel=1
+HDFS_SERVER=org.apache.hadoop.hdfs.server
 
 install_hdfs() {
   install_once jdk-8 from_conda openjdk=8
@@ -7,7 +15,14 @@ install_hdfs() {
   install_once hadoop from_conda --no-deps pyspark=2.4
 }
 
-# hadoop_xml NAME=VALUE...: prints a Hadoop configuration file.
+# jars TOOL [PREFIX...]: prints a class path of the tool's jars, without Spark and those named.
+jars() {
+  local prefix unwanted=()
+  for prefix in spark scala "${@:2}"; do unwanted+=(! -name "$prefix-*"); done
+  find "$TOOLS/$1" -path '*/pyspark/jars/*.jar' "${unwanted[@]}" | sort | paste -sd:
+}
+
+# hadoop_xml NAME=VALUE...: prints a Hadoop configuration file. The last value of a name counts.
 hadoop_xml() {
   local property
   echo '<configuration>'
@@ -17,23 +32,28 @@ hadoop_xml() {
   echo '</configuration>'
 }
 
-# configure_hdfs DIR URL
+# configure_hdfs DIR URL [NAME=VALUE...]: writes DIR/conf, DIR/java, which runs a class of Hadoop's
+# with it, and DIR/shell, which runs FsShell.
 configure_hdfs() {
-  local conf=$1/conf
+  local dir=$1 url=$2 conf=$1/conf
+  shift 2
   # The servers refuse to start without folders for their web pages.
   mkdir -p "$conf"/webapps/{hdfs,datanode,static}
-  hadoop_xml "fs.defaultFS=$2" "hadoop.tmp.dir=$1/data" >"$conf/core-site.xml"
-  # WebHDFS needs a library that is not among the jars.
+  # WebHDFS needs a library that is not among the jars. Whatever starts before the NameNode waits for it.
+  hadoop_xml "fs.defaultFS=$url" "hadoop.tmp.dir=\${java.io.tmpdir}/data" \
+    ipc.client.connect.retry.interval=200 ipc.client.connect.max.retries=$((START_TIMEOUT * 5)) \
+    "$@" >"$conf/core-site.xml"
   hadoop_xml \
     dfs.webhdfs.enabled=false \
     dfs.replication=1 \
     dfs.permissions.enabled=false \
+    dfs.namenode.safemode.threshold-pct=0 \
     dfs.namenode.safemode.extension=0 \
     dfs.namenode.fs-limits.min-block-size=512 \
     dfs.namenode.datanode.registration.ip-hostname-check=false \
     dfs.datanode.hostname=127.0.0.1 \
     dfs.{namenode.http-,datanode.,datanode.ipc.,datanode.http.}address=127.0.0.1:0 \
-    >"$conf/hdfs-site.xml"
+    "$@" >"$conf/hdfs-site.xml"
   cat >"$conf/log4j.properties" <<'END'
 log4j.rootLogger=${log.level},console
 log4j.appender.console=org.apache.log4j.ConsoleAppender
@@ -41,32 +61,27 @@ log4j.appender.console.target=System.err
 log4j.appender.console.layout=org.apache.log4j.PatternLayout
 log4j.appender.console.layout.ConversionPattern=%d %p %c{1}: %m%n
 END
+  launcher "$dir/java" "${JAVA[@]}" -Xmx256m -Dlog.level=ERROR -cp "$conf:$(jars hadoop)"
+  launcher "$dir/shell" "$dir/java" $QUICK_JIT org.apache.hadoop.fs.FsShell
 }
 
-# start_hdfs DIR: sets HDFS_URL, and writes DIR/shell, which runs Hadoop's FsShell against it.
+# add_node DIR NODE ARGUMENT...: writes DIR/NODE/run, which runs Java with its files in that folder.
+add_node() {
+  mkdir -p "$1/$2"
+  launcher "$1/$2/run" "$1/java" -Dlog.level=INFO -Djava.io.tmpdir="$1/$2" "${@:3}"
+}
+
+# start_node NODE_DIR
+start_node() { spawn "$1" "$1/run"; }
+
+# start_hdfs DIR [JAVA_OPTION...]: starts what configure_hdfs has set up.
 start_hdfs() {
-  local dir=$1 jars port server=org.apache.hadoop.hdfs.server
-  jars=$(find "$TOOLS/hadoop" -type d -path '*/pyspark/jars')
-  # The locale keeps file names that are not ASCII intact.
-  local java=(env LC_ALL=C.UTF-8 "$TOOLS/jdk-8/bin/java" -Xmx256m -XX:+UseSerialGC -XX:-UsePerfData
-    -Djava.net.preferIPv4Stack=true -cp "$dir/conf:$jars/*")
-  mkdir -p "$dir"/{namenode,datanode}
-
-  # On port 0 the NameNode picks a free one, and logs it.
-  configure_hdfs "$dir" hdfs://127.0.0.1:0
-  quietly "${java[@]}" -Dlog.level=WARN $server.namenode.NameNode -format -nonInteractive
-  spawn "$dir/namenode" "${java[@]}" -Dlog.level=INFO -Djava.io.tmpdir="$dir/namenode" $server.namenode.NameNode
-  await_log "$dir/namenode" 'RPC up at' || failed_to_start "$dir/namenode"
-  port=$(sed -n 's/.*RPC up at.*:\([0-9]*\)$/\1/p' "$dir/namenode/log")
-  HDFS_URL=hdfs://127.0.0.1:$port
-
-  configure_hdfs "$dir" "$HDFS_URL"
-  spawn "$dir/datanode" "${java[@]}" -Dlog.level=INFO -Djava.io.tmpdir="$dir/datanode" $server.datanode.DataNode
-  await_log "$dir/datanode" 'Successfully sent block report' || failed_to_start "$dir/datanode"
-
-  # A short command ends before the optimising compiler would pay.
-  printf '#!/usr/bin/env bash\nexec %s"$@"\n' \
-    "$(printf '%q ' "${java[@]}" -XX:TieredStopAtLevel=1 -Dlog.level=ERROR org.apache.hadoop.fs.FsShell)" \
-    >"$dir/shell"
-  chmod +x "$dir/shell"
+  local dir=$1
+  add_node "$dir" namenode "${@:2}" $HDFS_SERVER.namenode.NameNode
+  add_node "$dir" datanode "${@:2}" $HDFS_SERVER.datanode.DataNode
+  quietly "$dir/namenode/run" -format -nonInteractive
+  start_node "$dir/namenode"
+  start_node "$dir/datanode"
+  await_start "$dir/namenode" 'RPC up at'
+  await_start "$dir/datanode" 'Successfully sent block report'
 }

@@ -2,7 +2,26 @@
 # Background servers. Each has a folder, which holds its `pid` and `log` and which its command line
 # names. Needs common.sh.
 
-START_TIMEOUT=90
+START_TIMEOUT=240
+
+# launcher FILE COMMAND...: writes a program that runs COMMAND with its own arguments added.
+launcher() {
+  printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${@:2}")" >"$1"
+  chmod +x "$1"
+}
+
+# reserve_port DIR: prints a port that is not in use, and that DIR has not given out before. It is
+# below those of outgoing connections and of start_mysql, so it stays free while a server is down.
+reserve_port() {
+  local port
+  mkdir -p "$1"
+  while true; do
+    port=$((10000 + RANDOM % 10000))
+    if grep -qs ":$(printf %04X $port) " /proc/net/{tcp,udp}{,6}; then continue; fi
+    if (set -o noclobber && : >"$1/$port") 2>/dev/null; then break; fi
+  done
+  echo $port
+}
 
 # spawn DIR COMMAND...
 spawn() {
@@ -28,6 +47,9 @@ failed_to_start() {
   tail -n 30 "$1/log" >&2
   die "${1##*/} did not start; the end of its log is above"
 }
+
+# await_start DIR PATTERN
+await_start() { await_log "$1" "$2" || failed_to_start "$1"; }
 
 # is_running DIR: a recorded pid may since have gone to another process, so its command line
 # must still name the folder.

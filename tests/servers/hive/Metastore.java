@@ -1,0 +1,55 @@
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
+import java.net.ServerSocket;
+import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.conf.HiveConf.ConfVars;
+import org.apache.hadoop.hive.metastore.HiveMetaStore.HMSHandler;
+import org.apache.hadoop.hive.metastore.MetaStoreUtils;
+import org.apache.hadoop.hive.metastore.RetryingHMSHandler;
+import org.apache.hadoop.hive.metastore.TUGIBasedProcessor;
+import org.apache.hadoop.hive.metastore.api.ThriftHiveMetastore;
+import org.apache.hadoop.hive.metastore.api.ThriftHiveMetastore.Iface;
+import org.apache.hadoop.hive.shims.ShimLoader;
+import org.apache.hadoop.hive.thrift.HadoopThriftAuthBridge;
+import org.apache.hadoop.hive.thrift.TUGIContainingTransport;
+import org.apache.thrift.server.TThreadPoolServer;
+import org.apache.thrift.transport.TServerSocket;
+
+/** Hive's own handler and transports on a socket of ours: Hive's main listens on every interface. */
+final class Metastore {
+    /** Held while the database is in use, since Derby deadlocks under concurrent calls. */
+    static final Object DATABASE = new Object();
+
+    static void start(ServerSocket socket) throws Exception {
+        HiveConf conf = new HiveConf();
+        TThreadPoolServer.Args server = new TThreadPoolServer.Args(new TServerSocket(socket));
+        if (conf.getBoolVar(ConfVars.METASTORE_USE_THRIFT_SASL)) {
+            // This also logs the process in, which the handler needs to reach HDFS.
+            HadoopThriftAuthBridge.Server sasl = ShimLoader.getHadoopThriftAuthBridge().createServer(
+                conf.getVar(ConfVars.METASTORE_KERBEROS_KEYTAB_FILE),
+                conf.getVar(ConfVars.METASTORE_KERBEROS_PRINCIPAL));
+            server.transportFactory(sasl.createTransportFactory(MetaStoreUtils.getMetaStoreSaslProperties(conf)));
+            server.processor(sasl.wrapProcessor(new ThriftHiveMetastore.Processor<>(handler(conf))));
+        } else {
+            server.transportFactory(new TUGIContainingTransport.Factory());
+            server.processor(new TUGIBasedProcessor<>(handler(conf)));
+        }
+        new Thread(new TThreadPoolServer(server)::serve).start();
+    }
+
+    private static Iface handler(HiveConf conf) throws Exception {
+        TxnTables.create(conf);
+        Iface handler = RetryingHMSHandler.getProxy(conf, new HMSHandler("metastore", conf, false), false);
+        InvocationHandler oneAtATime = (proxy, method, args) -> {
+            synchronized (DATABASE) {
+                try {
+                    return method.invoke(handler, args);
+                } catch (InvocationTargetException e) {
+                    throw e.getCause();
+                }
+            }
+        };
+        return (Iface) Proxy.newProxyInstance(Iface.class.getClassLoader(), new Class<?>[] {Iface.class}, oneAtATime);
+    }
+}
