@@ -48,14 +48,23 @@ configure_hive() {
   hadoop_xml "${metastore[@]}" "${transactions[@]}" "${jobs_in_this_process[@]}" "$@" >"$dir/conf/hive-site.xml"
 }
 
-# start_hive DIR VERSION HDFS_DIR THRIFT_PORT SQL_PORT [NAME=VALUE...]
+# start_hive DIR VERSION HDFS_DIR PORT...: starts what configure_hive has set up. Main.java names the ports.
 start_hive() {
   local dir=$1 version=$2 path
-  configure_hive "$dir" "$version" "${@:6}"
   path=$dir/conf:$3/conf:$(hive_jars "$version")
   quietly "$TOOLS/jdk-8/bin/javac" -J"$QUICK_JIT" -proc:none -cp "$path" -d "$dir/conf" \
     "$ROOT"/tests/servers/hive{,-"$version"}/*.java
   spawn "$dir" "${JAVA[@]}" "$QUICK_JIT" -Xmx512m -Dlog.level=WARN -Duser.timezone=UTC -Djava.io.tmpdir="$dir" \
-    -Dderby.system.home="$dir" -cp "$path" Main "$4" "$5"
+    -Dderby.system.home="$dir" -cp "$path" Main "${@:4}"
   await_start "$dir" 'Ready for connections'
+}
+
+# hive_sql DIR SQL_PORT: runs each line of the input, all of them statements that give no rows.
+hive_sql() {
+  local statement answer
+  while read -r statement; do
+    echo "$statement" >&3
+    read -r -t "$START_TIMEOUT" -u 3 answer || answer=
+    [[ $answer == ok ]] || failed_to_start "$1"
+  done 3<>"/dev/tcp/127.0.0.1/$2"
 }

@@ -57,7 +57,7 @@ start_mysql() {
     options+=(--loose-mysqlx=OFF)
   fi
 
-  MYSQL_PASSWORD=$(od -An -N12 -tx1 /dev/urandom | tr -d ' \n')
+  MYSQL_PASSWORD=$(random_password)
   (umask 077 && echo "ALTER USER root@localhost IDENTIFIED BY '$MYSQL_PASSWORD';" >"$dir/init.sql")
   options+=(--init-file="$dir/init.sql" --tmpdir="$dir/tmp" --bind-address=127.0.0.1)
 

@@ -23,6 +23,8 @@ reserve_port() {
   echo $port
 }
 
+random_password() { od -An -N12 -tx1 /dev/urandom | tr -d ' \n'; }
+
 # spawn DIR COMMAND...
 spawn() {
   local dir=$1
@@ -33,10 +35,10 @@ spawn() {
   disown
 }
 
-# await_log DIR PATTERN: waits for the server to log PATTERN; false if it exits or takes too long.
+# await_log DIR PATTERN [TIMES]: waits for the server to log PATTERN; false if it exits or takes too long.
 await_log() {
   local deadline=$((SECONDS + START_TIMEOUT))
-  until grep -q "$2" "$1/log"; do
+  until (($(grep -c "$2" "$1/log") >= ${3:-1})); do
     kill -0 "$(<"$1/pid")" 2>/dev/null && ((SECONDS < deadline)) || return 1
     sleep 0.1
   done
@@ -48,8 +50,8 @@ failed_to_start() {
   die "${1##*/} did not start; the end of its log is above"
 }
 
-# await_start DIR PATTERN
-await_start() { await_log "$1" "$2" || failed_to_start "$1"; }
+# await_start DIR PATTERN [TIMES]
+await_start() { await_log "$@" || failed_to_start "$1"; }
 
 # is_running DIR: a recorded pid may since have gone to another process, so its command line
 # must still name the folder.

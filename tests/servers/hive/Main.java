@@ -4,16 +4,22 @@ import java.net.Socket;
 import org.apache.hadoop.hive.conf.HiveConf;
 
 /**
- * Serves a metastore and Hive's SQL on two loopback ports. They share a process because the
+ * Serves a metastore and Hive's SQL on loopback ports. They share a process because the
  * compactor needs the metastore's database, which is in memory.
  */
 public final class Main {
     private static final int BACKLOG = 128;
 
-    /** Takes the metastore's port and the SQL port. */
+    /** Takes the SQL port, the metastore's port and, under Kerberos, one for the metastore without encryption. */
     public static void main(String[] args) {
-        try (ServerSocket thrift = listen(args[0]); ServerSocket sql = listen(args[1])) {
-            Metastore.start(thrift);
+        try (ServerSocket sql = listen(args[0]); ServerSocket thrift = listen(args[1])) {
+            Metastore metastore = new Metastore();
+            if (args.length > 2) {
+                metastore.serveSasl(thrift, "auth-conf");
+                metastore.serveSasl(listen(args[2]), "auth");
+            } else {
+                metastore.servePlain(thrift);
+            }
             HiveConf client = new HiveConf();
             client.setVar(HiveConf.ConfVars.METASTOREURIS, "thrift://localhost:" + thrift.getLocalPort());
             System.err.println("Ready for connections");
