@@ -1,0 +1,77 @@
+use crate::connection::Connection;
+use crate::error::Fault;
+use crate::options::Address;
+use crate::thrift::Struct;
+use crate::{Error, Options, Result};
+
+/// A connection to one of the metastore's servers, which moves to the next when it breaks.
+pub struct Client {
+    pub(crate) options: Options,
+    addresses: Vec<Address>,
+    /// The server in use, or the one to try first.
+    current: usize,
+    connection: Option<Connection>,
+}
+
+impl Client {
+    /// Connects to the first server that answers.
+    pub fn connect(options: &Options) -> Result<Self> {
+        let mut client =
+            Self { addresses: options.addresses()?, options: options.clone(), current: 0, connection: None };
+        client.connection()?;
+        Ok(client)
+    }
+
+    pub(crate) fn connection(&mut self) -> Result<&mut Connection> {
+        let connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => self.open_any()?,
+        };
+        Ok(self.connection.insert(connection))
+    }
+
+    fn open_any(&mut self) -> Result<Connection> {
+        let (mut unreachable, mut telling) = (Vec::new(), None);
+        for _ in 0..self.addresses.len() {
+            match Connection::open(&self.addresses[self.current], &self.options) {
+                Ok(connection) => return Ok(connection),
+                Err(Error::Unreachable(cause)) => unreachable.push(cause),
+                // A server that answered says more about what is wrong than those that did not.
+                Err(error) => telling = telling.or(Some(error)),
+            }
+            self.move_on();
+        }
+        Err(telling.unwrap_or_else(|| Error::Unreachable(unreachable.join("; "))))
+    }
+
+    fn move_on(&mut self) {
+        self.connection = None;
+        self.current = (self.current + 1) % self.addresses.len();
+    }
+
+    /// Makes a call that does no harm if it is made twice. If the connection breaks, every server gets a new try.
+    pub(crate) fn call(&mut self, call: &'static str, arguments: Struct) -> Result<Struct, Fault> {
+        for _ in 0..self.addresses.len() {
+            match self.call_once(call, arguments.clone()) {
+                Err(Fault::Other(Error::Interrupted { .. })) => {}
+                outcome => return outcome,
+            }
+        }
+        self.call_once(call, arguments)
+    }
+
+    /// Makes a call that must not be repeated, since it may have taken effect though no answer came.
+    pub(crate) fn call_once(&mut self, call: &'static str, arguments: Struct) -> Result<Struct, Fault> {
+        self.connection()?.call(call, arguments).inspect_err(|_| self.move_on())?
+    }
+}
+
+/// The arguments of a call that takes one request.
+pub(crate) fn request(request: Struct) -> Struct {
+    Struct::new().with(1, request)
+}
+
+/// The value of a call that gives one response.
+pub(crate) fn response(result: &Struct) -> Result<&Struct> {
+    result.get(0, "the response")
+}
