@@ -11,8 +11,9 @@ use crate::calendar::Calendar;
 const ORC_EPOCH: i64 = 1_420_070_400;
 /// `java.util.TimeZone` knows no history before 1900, and uses the zone's present standard offset.
 const JAVA_HISTORY_START: i64 = -2_208_988_800;
-/// January and July of 2100. By then only a zone's present rules apply, and one of them is in winter.
-const WINTER_AND_SUMMER: [i64; 2] = [4_102_444_800, 4_118_083_200];
+/// March and July of 2025, which stand for the present: rules made since would not be those of
+/// the writers of most files. The lesser offset is the standard one.
+const WINTER_AND_SUMMER: [i64; 2] = [1_740_787_200, 1_751_328_000];
 
 const UTC_NAMES: [&str; 4] = ["UTC", "GMT", "Etc/UTC", "Etc/GMT"];
 

@@ -9,7 +9,7 @@ use rowferry_sdk::{Chunk, Error, File, Properties, Result};
 use crate::calendar::Calendar;
 use crate::damaged;
 use crate::encoding::Compression;
-use crate::messages::{self, CalendarKind, Footer, Metadata, PostScript, StripeInformation};
+use crate::messages::{self, CalendarKind, CompressionKind, Footer, Metadata, PostScript, StripeInformation};
 use crate::types::Node;
 
 const MAGIC: &str = "ORC";
@@ -158,13 +158,18 @@ impl End {
         let is_orc = match &postscript.magic {
             Some(magic) => magic == MAGIC,
             // Hive 0.11 put the magic only at the start of the file.
-            None => {
-                let is_that_old = matches!(postscript.version[..], [] | [0, 11]) && postscript.footer_length > 0;
-                is_that_old && self.get(0..self.file.size().min(MAGIC.len() as u64)).ok()? == MAGIC
-            }
+            None => is_from_hive_0_11(&postscript, length) && self.get(0..MAGIC.len() as u64).ok()? == MAGIC,
         };
         is_orc.then_some((postscript, self.start + start as u64))
     }
+}
+
+/// Strict, since the last bytes of a file that is cut short often parse as some postscript.
+fn is_from_hive_0_11(postscript: &PostScript, length: u8) -> bool {
+    // Saying "no compression" takes two bytes that `encoded_len` leaves out.
+    let has_no_other_fields = postscript.encoded_len() + 2 >= length.into();
+    let had_codec = (CompressionKind::None as i32..=CompressionKind::Lzo as i32).contains(&postscript.compression);
+    has_no_other_fields && had_codec && matches!(postscript.version[..], [] | [0, 11]) && postscript.footer_length > 0
 }
 
 fn explain_missing_postscript(head: &[u8]) -> Error {
