@@ -224,7 +224,8 @@ fn locate_stripes(footer: &Footer, tail_start: u64) -> Result<Vec<StripeExtent>>
 fn locate_stripe(stripe: &StripeInformation, first_row: u64, free: &Range<u64>) -> Option<StripeExtent> {
     let footer_start = stripe.offset.checked_add(stripe.index_length)?.checked_add(stripe.data_length)?;
     let end = footer_start.checked_add(stripe.footer_length)?;
-    (free.start <= stripe.offset && end <= free.end && stripe.footer_length <= MAX_TAIL_BYTES).then(|| StripeExtent {
+    let fits = free.start <= stripe.offset && end <= free.end && stripe.footer_length <= MAX_TAIL_BYTES;
+    fits.then_some(StripeExtent {
         streams: stripe.offset..footer_start,
         footer: footer_start..end,
         first_row,
