@@ -39,7 +39,8 @@ start_mysql() {
   local dir=$1 mysqld=$2 prefix=${2%/bin/*} installer
   shift 2
   # The socket's path is relative to the data, as an absolute one may exceed the limit of 107 bytes.
-  local options=(--no-defaults --datadir="$dir/data" --socket=mysqld.sock)
+  # A server that starts deletes what others have in its tmpdir.
+  local options=(--no-defaults --datadir="$dir/data" --tmpdir="$dir/tmp" --socket=mysqld.sock)
   ((EUID != 0)) || options+=(--user=root)
   # These two do not find their own files once moved from where they were built to be.
   case $prefix in
@@ -59,7 +60,7 @@ start_mysql() {
 
   MYSQL_PASSWORD=$(random_password)
   (umask 077 && echo "ALTER USER root@localhost IDENTIFIED BY '$MYSQL_PASSWORD';" >"$dir/init.sql")
-  options+=(--init-file="$dir/init.sql" --tmpdir="$dir/tmp" --bind-address=127.0.0.1)
+  options+=(--init-file="$dir/init.sql" --bind-address=127.0.0.1)
 
   # The server cannot choose a free port, and one found free could be taken before it binds. So it
   # is given random ones, below the range of outgoing connections, until one binds.
