@@ -12,7 +12,7 @@ use crate::thrift::{Message, Struct, invalid};
 use crate::{Error, Kerberos, Options, Result};
 
 /// Connecting costs a server no work, so one that is slow at it is passed over early.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The type of `TApplicationException` for a call that the server lacks.
 const UNKNOWN_METHOD: i32 = 1;
 

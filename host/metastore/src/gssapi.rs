@@ -169,8 +169,9 @@ impl Context {
         let cache = c_string(format!("MEMORY:rowferry-metastore-{:x}", identity.finish()).into())?;
         let keytab = c_string([b"FILE:", keytab.as_os_str().as_encoded_bytes()].concat())?;
         let entries = [[c"client_keytab".as_ptr(), keytab.as_ptr()], [c"ccache".as_ptr(), cache.as_ptr()]];
+        let whom = kerberos.principal.as_deref().unwrap_or("the keytab's principal");
         this.log_in(Some(&Store(2, entries.as_ptr())))
-            .map_err(|cause| format!("{cause}; `klist -k {shown}` lists the keytab's principals"))?;
+            .map_err(|cause| format!("cannot log in as {whom}: {cause}; `klist -k {shown}` lists whose keys it has"))?;
         Ok(this)
     }
 
