@@ -17,15 +17,16 @@ fn people(work: &Workspace, count: usize) -> String {
 #[test]
 fn the_example_runs_on_the_embedded_plugins() {
     let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/demo");
-    let read = |name| std::fs::read_to_string(format!("{example}/{name}")).unwrap();
-    let (work, db) = (Workspace::new(), Database::new(&read("schema.sql")));
-    let job = read("job.toml").replace("root:", &format!("{}:", db.name)).replace("/demo", &format!("/{}", db.name));
+    let job = std::fs::read_to_string(format!("{example}/job.toml")).unwrap();
+    let (work, db) = (Workspace::new(), Database::new("DO 0"));
+    let job = job.replace("root:", &format!("{}:", db.name)).replace("/demo", &format!("/{}", db.name));
     let mut run = work.job_command("run", &job.replace("path = \"", &format!("path = \"{example}/")));
     run.env_remove("ROWFERRY_BUNDLED_DIR")
         .env("MYSQL_PASSWORD", Database::PASSWORD)
         .env("MYSQL_PORT", db.port.to_string());
     work.execute(&mut run).succeeds();
-    assert_eq!(db.rows(&read("show.sql"))[..3], ["1|n1|1.00|x+y z|hive", "2|n2|2.00|NULL|hive", "3|n3|3.00|北京|hive"]);
+    let rows = db.rows("SELECT id, customer, amount, source FROM orders WHERE id IN (2, 4, 7, 8) ORDER BY id");
+    assert_eq!(rows, ["2|changed|102.25|hive", "7|version 2|7.25|hive", "8|back again|NULL|hive"]);
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn the_report_is_written_however_the_run_ends() {
         assert_eq!((&report["status"], &report["exit_code"]), (&json!("failed"), &json!(code)));
         assert!(report["error"].as_str().unwrap().contains(cause));
     }
-    work.execute(&mut work.command(&["run", "job.toml", "--report", "absent/r.json"])).is_refused(&["absent/r.json"]);
+    work.execute(&mut work.command(&["run", "job.toml", "--report", "absent/r.json"])).refuses(&["absent/r.json"]);
 }
 
 #[test]

@@ -32,11 +32,11 @@ fn transactional_tables_are_refused_however_they_are_named() {
         "h12_original/table/000000_0",
         "h12_original/table/0*",
     ] {
-        Workspace::new().preview(&orc(fixture(path).to_str().unwrap())).is_refused(&["transactional Hive table"]);
+        Workspace::new().preview(&orc(fixture(path).to_str().unwrap())).refuses(&["transactional Hive table"]);
     }
     let work = Workspace::new();
     work.copy(fixture("split_update_delete/table/delta_0000004_0000004_0000/bucket_00000"), "moved/part");
-    work.preview(&orc("moved")).is_refused(&["moved/part", "transactional Hive table"]);
+    work.preview(&orc("moved")).refuses(&["moved/part", "transactional Hive table"]);
 }
 
 #[test]
@@ -52,6 +52,8 @@ fn marker_hidden_and_empty_files_are_skipped() {
     }
     let overlapping = "[reader]\nplugin = 'orc'\npath = ['t', 't/part-0']";
     assert_eq!(work.preview(overlapping).succeeds().rows().len(), 7);
+    std::os::unix::fs::symlink("part-0", work.path("t/latest")).unwrap();
+    work.preview(&orc("t")).refuses(&["t/latest and ", "t/part-0 are one file"]);
 }
 
 #[test]
@@ -59,8 +61,9 @@ fn an_empty_folder_is_no_rows_and_a_missing_path_is_an_error() {
     let work = Workspace::new();
     work.write("empty/_SUCCESS", "");
     assert_eq!(work.preview(&orc("empty")).succeeds().stdout, "");
-    work.preview(&orc("absent")).is_refused(&["job.toml:3", "absent does not exist"]);
-    work.preview(&orc("empty/dt=*")).is_refused(&["job.toml:3", "matches nothing"]);
+    work.preview(&orc("absent")).refuses(&["job.toml:3", "absent does not exist"]);
+    work.preview(&orc("empty/**/*.orc")).refuses(&["job.toml:3", "cannot hold **"]);
+    work.preview(&orc("empty/dt=*")).refuses(&["job.toml:3", "matches nothing"]);
 }
 
 #[test]
@@ -69,7 +72,7 @@ fn a_truncated_or_damaged_file_is_named() {
     work.write("t/good", &whole);
     for length in [1, 3, 100, whole.len() / 2, whole.len() - 1] {
         work.write("t/short", &whole[..length]);
-        work.preview(&orc("t")).is_refused(&["t/short: "]);
+        work.preview(&orc("t")).refuses(&["t/short: "]);
     }
     let mut damaged = whole.clone();
     damaged[3..whole.len() / 2].fill(0xff);
@@ -111,11 +114,13 @@ fn declared_columns_that_would_change_values_are_refused() {
         ("partition_columns = ['dt date']", "dt=soon holds no date"),
         ("partition_columns = ['day string']", "in no folder day="),
     ] {
-        work.preview(&(orc("t") + keys)).is_refused(&["job.toml:4", cause]);
+        work.preview(&(orc("t") + keys)).refuses(&["job.toml:4", cause]);
     }
     let swapped =
         hive_reader("h23_orc_zlib", "named").replace("c_tiny tinyint\", \"c_small", "c_small int\", \"c_tiny");
-    work.preview(&swapped).is_refused(&["\"c_small\" is its column 4, not 3"]);
+    work.preview(&swapped).refuses(&["\"c_small\" is its column 4, not 3"]);
+    let swapped = hive_reader("h23_orc_zlib", "named").replace("struct<a:int,b:string>", "struct<b:int,a:string>");
+    work.preview(&swapped).refuses(&["\"b\" is its struct's member 2, not 1"]);
 }
 
 #[test]
@@ -123,5 +128,15 @@ fn files_that_differ_are_refused() {
     let work = Workspace::new();
     work.copy(fixture(NAMED), "t/a");
     work.copy(fixture(NAMELESS), "t/b");
-    work.preview(&orc("t")).is_refused(&["t/a and ", "t/b differ", "reader.columns"]);
+    work.preview(&orc("t")).refuses(&["t/a and ", "t/b differ", "reader.columns"]);
+}
+
+#[test]
+fn a_list_of_columns_does_not_paper_over_names_that_differ() {
+    let (work, whole) = (Workspace::new(), std::fs::read(fixture("h23_orc_none/table/000000_0")).unwrap());
+    let (mut renamed, at) = (whole.clone(), whole.windows(6).position(|bytes| bytes == b"c_tiny").unwrap());
+    renamed[at] = b'd';
+    work.write("t/a", whole);
+    work.write("t/b", renamed);
+    work.preview(&hive_reader("h23_orc_none", "t")).refuses(&["\"c_tiny\"", "\"d_tiny\"", "match_columns"]);
 }

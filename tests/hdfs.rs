@@ -35,9 +35,9 @@ fn tables_read_as_they_do_locally() {
         assert_rows_are_hives(table, &preview(table, path).succeeds().rows());
     }
     assert_eq!(preview("h23_orc_zlib", "empty").succeeds().stdout, "");
-    preview("h23_orc_zlib", "absent").is_refused(&[&format!("{root}/absent does not exist")]);
-    preview("h23_orc_zlib", "short").is_refused(&[&format!("{root}/short/part: ")]);
-    preview("h12_original", "h12_original").is_refused(&["transactional Hive table"]);
+    preview("h23_orc_zlib", "absent").refuses(&[&format!("{root}/absent does not exist")]);
+    preview("h23_orc_zlib", "short").refuses(&[&format!("{root}/short/part: ")]);
+    preview("h12_original", "h12_original").refuses(&["transactional Hive table"]);
 }
 
 #[test]
@@ -55,5 +55,5 @@ fn a_file_of_many_blocks_and_splits_reaches_mysql() {
 fn a_namenode_that_never_answers_times_out() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let job = format!("[reader]\nplugin = 'orc'\npath = 'hdfs://{}/t'\ntimeout = '1s'", silent.local_addr().unwrap());
-    Workspace::new().preview(&job).is_refused(&["job.toml:3", "HDFS did not answer within 1s"]);
+    Workspace::new().preview(&job).refuses(&["job.toml:3", "HDFS did not answer within 1s"]);
 }

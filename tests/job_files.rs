@@ -24,6 +24,7 @@ fn errors_give_the_line_and_the_way_out() {
         ("[settings]\nmemory = 512".to_owned(), 6, "at least 16 MiB"),
         ("[settings]\ntime_zone = 'Mars/Olympus'".to_owned(), 6, "is not a time zone"),
         ("[settings]\nspill_dir = '${nowhere}'".to_owned(), 6, "-D nowhere=VALUE"),
+        ("[settings]\ntransaction_size = 8".to_owned(), 6, "give its unit"),
         ("[writer\n".to_owned(), 5, "not valid TOML"),
         ("[writer]\nplugin = 'mysqll'".to_owned(), 6, "did you mean \"mysql\"?"),
         ("[writer]\nplugin = 'mysql'\ntable = 't'".to_owned(), 5, "needs the key \"url\""),
@@ -33,10 +34,10 @@ fn errors_give_the_line_and_the_way_out() {
         (writer("password_file = 'absent'"), 9, "absent cannot be read"),
         (writer("[[transformer]]\nplugin = 'map'\nselect = [\n'id',\n'idd',\n]"), 11, "idd"),
     ] {
-        work.check(&format!("{reader}{rest}")).is_refused(&[&format!("job.toml:{line}: "), cause]);
+        work.check(&format!("{reader}{rest}")).refuses(&[&format!("job.toml:{line}: "), cause]);
     }
-    work.check(&reader).is_refused(&["no [writer] section"]);
-    work.execute(&mut work.command(&["run", "absent.toml"])).is_refused(&["absent.toml cannot be read"]);
+    work.check(&reader).refuses(&["no [writer] section"]);
+    work.execute(&mut work.command(&["run", "absent.toml"])).refuses(&["absent.toml cannot be read"]);
 }
 
 #[test]
@@ -51,9 +52,11 @@ fn no_error_shows_a_password() {
         "url = 'mysql://etl:31337@db/crm'\npassword = '31337'",
     ] {
         let outcome = work.run(&format!("{}[writer]\nplugin = 'mysql'\ntable = 't'\n{keys}", one_row(&work)));
-        let outcome = outcome.is_refused(&["job.toml:"]);
+        let outcome = outcome.refuses(&["job.toml:"]);
         assert!(!format!("{}{}", outcome.stderr, outcome.report).contains("31337"), "{}", outcome.stderr);
     }
+    let stray = work.execute(&mut work.command(&["run", "job.toml", "PASSWORD=31337"])).refuses(&["put -D before"]);
+    assert!(!stray.stderr.contains("31337"));
 }
 
 #[test]
@@ -68,6 +71,12 @@ fn variables_come_from_flags_then_the_environment_and_stay_text() {
         work.execute(&mut preview).succeeds().rows(),
         [json!({"id": 1, "a": tricky, "b": "shown", "c": "usual"})]
     );
+}
+
+#[test]
+fn a_plugins_number_may_come_from_a_variable() {
+    let work = Workspace::new();
+    work.preview(&(one_row(&work) + "miscount = '${more:-1}'")).fails(&["should hold 2 rows"]);
 }
 
 #[test]
@@ -91,8 +100,8 @@ fn the_site_file_gives_defaults_that_a_job_overrides() {
 #[test]
 fn jobs_past_the_limits_are_refused() {
     let work = Workspace::new();
-    work.preview(&"# padding\n".repeat(500_000)).is_refused(&["larger than the limit of 4 MiB"]);
-    work.preview(&format!("name = {}", "[".repeat(100_000))).is_refused(&["job.toml:1"]);
+    work.preview(&"# padding\n".repeat(500_000)).refuses(&["larger than the limit of 4 MiB"]);
+    work.preview(&format!("name = {}", "[".repeat(100_000))).refuses(&["job.toml:1"]);
     let deep = format!("id {}int{}", "array<".repeat(10_000), ">".repeat(10_000));
-    work.preview(&work.rows(&[&deep], [])).is_refused(&["job.toml:4", "64"]);
+    work.preview(&work.rows(&[&deep], [])).refuses(&["job.toml:4", "64"]);
 }

@@ -5,6 +5,7 @@
 mod command_line;
 mod files;
 mod hdfs;
+mod hive;
 mod job_files;
 mod mysql;
 mod plugins;

@@ -111,7 +111,7 @@ fn a_file_that_is_no_such_plugin_is_explained() {
         ("map.wasm", "is a transformer, not a reader"),
         ("future.wasm", "version 2.0.0 of the plugin interface"),
     ] {
-        work.preview(&format!("[reader]\nplugin = '{name}'\npath = '.'")).is_refused(&["job.toml:2", name, cause]);
+        work.preview(&format!("[reader]\nplugin = '{name}'\npath = '.'")).refuses(&["job.toml:2", name, cause]);
     }
 }
 

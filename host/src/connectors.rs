@@ -4,16 +4,19 @@ use rowferry_columns::{Field, Schema};
 
 use crate::crew::Stop;
 use crate::error::Result;
-use crate::files::{self, FileSource};
+use crate::files;
+use crate::hive::HiveSource;
 use crate::job::{Job, Section, keys_of};
 use crate::mysql::{self, MySqlSink};
 use crate::sandbox::{Kind, Plugin, Sandbox};
-use crate::sink::{Sink, TargetTable};
+use crate::sink::{Purpose, Sink, TargetTable};
 use crate::source::Source;
 
 pub fn source(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Box<dyn Source>> {
-    let plugin = sandbox.load(&job.reader, Kind::Reader, keys_of::<files::Keys>())?;
-    Ok(Box::new(FileSource::plan(plugin, &job.reader, &job.folder, stop)?))
+    match job.reader.plugin()? {
+        name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, stop)?)),
+        _ => Ok(Box::new(files::plain::plan(job, sandbox, stop)?)),
+    }
 }
 
 /// A `[writer]` that has been checked as far as it can be without its server.
@@ -31,10 +34,11 @@ impl Destination {
     /// Maps the `input` columns onto the target. `fit` gives the schema that its plugin makes of them.
     pub fn sink(
         &self,
+        purpose: Purpose,
         input: &[Field],
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(MySqlSink::plan(self.settings.clone(), input, fit, stop)?))
+        Ok(Box::new(MySqlSink::plan(self.settings.clone(), purpose, input, fit, stop)?))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use crate::error::{Error, Result, error};
@@ -12,6 +12,11 @@ pub const POLL: Duration = Duration::from_millis(50);
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// How many threads to give work that mostly waits for storage.
+pub fn waiters() -> usize {
+    cores().max(8)
 }
 
 /// Ends a command's work early, and keeps the first reason: those that follow are only its echoes.
@@ -64,10 +69,24 @@ impl Stop {
             mine.try_for_each(|number| self.check().and_then(|()| work(&mut state, number)))
         })
     }
+
+    /// Like [`share`](Self::share), but over items, and with the results in their order.
+    pub fn map<'a, S: Default, T: Sync, R: Send>(
+        &self,
+        threads: usize,
+        items: &'a [T],
+        work: impl Fn(&mut S, &'a T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let results = Mutex::new(Vec::from_iter(items.iter().map(|_| None)));
+        self.share(threads, items.len(), |state, index| {
+            work(state, &items[index]).map(|result| lock(&results)[index] = Some(result))
+        })?;
+        Ok(std::mem::take(&mut *lock(&results)).into_iter().flatten().collect())
+    }
 }
 
 /// Locks a mutex even if a thread panicked with it. That has raised the [`Stop`], and the others
 /// need the lock only to wind down.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -26,6 +26,11 @@ impl Error {
         Self { setting: Some(setting.into()), ..self }
     }
 
+    /// Blames a key, unless one is blamed already.
+    pub fn or_at_setting(self, setting: &str) -> Self {
+        if self.setting.is_some() { self } else { self.at_setting(setting) }
+    }
+
     pub fn setting(&self) -> Option<&str> {
         self.setting.as_deref()
     }

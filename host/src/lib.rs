@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Dependencies point one way. [`cli`] calls `pipeline`, which sees a source and a sink only through
-//! the traits in `source` and `sink`; `connectors` picks their implementations (`files`, `mysql`)
+//! the traits in `source` and `sink`; `connectors` picks their implementations (`files`, `hive`, `mysql`)
 //! for a `job`. `sandbox`, `storage` and `sort` know nothing of each other.
 //!
 //! The code is synchronous, on a few threads. Only the network clients are async, behind `network`.
@@ -17,6 +17,7 @@ pub mod cli;
 mod connectors;
 mod crew;
 mod files;
+mod hive;
 mod job;
 mod mysql;
 mod network;

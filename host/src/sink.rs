@@ -30,8 +30,18 @@ pub trait Sink: Send + Sync {
     /// What must happen once every row is committed.
     fn finish(&self) -> Result<()>;
 
+    /// The statement that would create the table, if it was only checked and does not exist.
+    fn definition(&self) -> Option<&str>;
+
     /// Labelled lines for the plan.
     fn describe(&self) -> Vec<(&'static str, String)>;
+}
+
+/// What a sink is planned for. For a check it changes nothing; for a run it may create its table.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Check,
+    Run,
 }
 
 /// One connection.

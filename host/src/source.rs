@@ -24,12 +24,17 @@ pub trait Source: Send + Sync {
 
     /// One line for the plan.
     fn describe(&self) -> String;
+
+    /// Lets go of what it holds for reading, such as locks, while the rows are still being written.
+    fn finish(&self) {}
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct SplitSize {
-    /// If the source tells.
+    /// At most so many, if the source tells.
     pub rows: Option<u64>,
+    /// Whether it gives all of them, with none deleted or aborted.
+    pub is_exact: bool,
     /// About how many bytes reading it holds.
     pub memory: usize,
 }
@@ -46,4 +51,18 @@ pub struct Rows {
     pub ordinals: Vec<u64>,
     /// The rows that were left out as bad so far, in no order.
     pub bad: Vec<BadRow>,
+}
+
+impl Rows {
+    /// Keeps the good and the bad rows whose ordinals pass.
+    pub fn retain(mut self, passes: impl Fn(u64) -> bool) -> Result<Self> {
+        self.bad.retain(|bad| passes(bad.origin.ordinal));
+        let kept: Vec<u32> =
+            (0..).zip(&self.ordinals).filter(|(_, ordinal)| passes(**ordinal)).map(|(row, _)| row).collect();
+        if kept.len() < self.ordinals.len() {
+            self.batch = self.batch.take(&kept)?;
+            self.ordinals = kept.into_iter().map(|row| self.ordinals[row as usize]).collect();
+        }
+        Ok(self)
+    }
 }

@@ -41,9 +41,11 @@ pub struct Tally {
     pub bytes_spilled: Counter,
     /// What the files say they hold, if they all do.
     #[serde(skip)]
-    pub rows_expected: OnceLock<u64>,
+    pub rows_at_most: OnceLock<u64>,
     #[serde(skip)]
     pub reading_since: OnceLock<Instant>,
+    #[serde(skip)]
+    pub reading_ended: OnceLock<Instant>,
     #[serde(skip)]
     pub writing_since: OnceLock<Instant>,
 }

@@ -73,6 +73,16 @@ impl<'de> Deserialize<'de> for Count {
     }
 }
 
+/// A whole number, from zero up.
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+pub struct Whole(pub u64);
+
+impl<'de> Deserialize<'de> for Whole {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_text(from, "a whole number", |text| text.parse().ok().map(Self))
+    }
+}
+
 /// `true` or `false`.
 #[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
 pub struct Switch(pub bool);

@@ -20,7 +20,12 @@ from .results import Result, markdown
 from .scenarios import Bench, Target
 from .workload import Workload
 
-SCENARIOS = {"first-load": Bench.first_load, "refresh": Bench.refresh, "startup": Bench.startup}
+SCENARIOS = {
+    "first-load": Bench.first_load,
+    "refresh": Bench.refresh,
+    "startup": Bench.startup,
+    "reading": Bench.reading,
+}
 TABLES = ["profiles", "profiles_by_cid"]
 
 
@@ -90,8 +95,8 @@ def run_scenarios(args: argparse.Namespace, stack: ExitStack) -> list[Result]:
         with servers.mysql(scratch, pool) as database:
             for scenario in args.scenarios:
                 tables = args.tables
-                if scenario == "startup":
-                    # Ten rows take as long in any table and any pool.
+                if scenario in ("startup", "reading"):
+                    # These take as long in any table and any pool.
                     tables = tables[:1] if pool == args.pools[0] else []
                 for table in tables:
                     results += SCENARIOS[scenario](bench, Target(database, pool, table))

@@ -20,6 +20,9 @@ class Job:
     mode: str
     settings: dict[str, str]
     """Keys of `[settings]`, with their values in TOML."""
+    reader: str = "orc"
+    transformer: tuple[str, ...] = ()
+    """The lines of a `[[transformer]]`, if there is one."""
 
     def toml(self) -> str:
         def quote(text: str) -> str:
@@ -27,8 +30,9 @@ class Job:
 
         lines = (
             "[reader]",
-            'plugin = "orc"',
+            f"plugin = {quote(self.reader)}",
             f"path = {quote(self.path)}",
+            *(("[[transformer]]", *self.transformer) if self.transformer else ()),
             "[writer]",
             'plugin = "mysql"',
             f"url = {quote(self.url)}",
@@ -58,23 +62,38 @@ def build() -> Path:
     return Path(os.environ["CARGO_TARGET_DIR"], "release/rowferry")
 
 
-def run(binary: Path, job: Job, home: Path) -> Run:
-    """Runs a job with `home` for its code cache, state and site file, in place of the user's."""
+def build_plugin(name: str, folder: Path) -> Path:
+    subprocess.check_call([ROOT / "scripts/plugins", "--out", folder, name])
+    return folder / f"{name}.wasm"
+
+
+def prepare(job: Job, home: Path) -> tuple[Path, dict[str, str]]:
+    """Gives the job's file, and variables that make `home` stand in for the user's folders."""
     home.mkdir(exist_ok=True)
-    job_file, report_file = home / "job.toml", home / "report.json"
+    job_file, site_file = home / "job.toml", home / "config.toml"
     job_file.write_text(job.toml(), encoding="utf-8")
-    report_file.unlink(missing_ok=True)
-    site_file = home / "config.toml"
     site_file.touch()
-    private = {
+    return job_file, os.environ | {
         "ROWFERRY_CONFIG": str(site_file),
         "XDG_CACHE_HOME": str(home / "cache"),
         "XDG_STATE_HOME": str(home / "state"),
     }
 
+
+def preview(binary: Path, job: Job, home: Path) -> bytes:
+    """All of a job's rows, as JSON lines."""
+    job_file, environment = prepare(job, home)
+    options = ("--limit", "0", "--format", "jsonl")
+    return subprocess.check_output([binary, "preview", job_file, *options], env=environment)
+
+
+def run(binary: Path, job: Job, home: Path) -> Run:
+    job_file, environment = prepare(job, home)
+    report_file = home / "report.json"
+    report_file.unlink(missing_ok=True)
     result = subprocess.run(
         [sys.executable, "-IS", MEASURE, binary, "run", job_file, "--report", report_file],
-        env=os.environ | private,
+        env=environment,
         capture_output=True,
         encoding="utf-8",
     )

@@ -3,20 +3,27 @@
 import logging
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import json
 
 from . import BenchError, rowferry
 from .database import Database
 from .floor import Floor
 from .results import Result
+from .transactional import UPDATED_COLUMN, expected_rows, make_transactional
 from .verify import verify
-from .workload import Workload, make_workload
+from .workload import KEY, Workload, make_workload
 
 REFRESH_CHANNELS = 16
 STARTUP_ROWS = 10
 STARTUP_RUNS = 5
+READING_FACTOR = 5
+"""Reading is so much faster than loading that it is timed on so many times the rows."""
+CHANGED_PERCENTS = (5, 50)
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,36 @@ class Bench:
                     target.database.reset()
                     self._time(result, target, self._tiny, home=Path(home))
                 yield result
+
+    def reading(self, target: Target) -> Iterator[Result]:
+        """Every column of a plain table and of transactional ones, with no row written."""
+        discard = rowferry.build_plugin("discard", self.scratch / "plugins")
+        plain = make_workload(self.cache, READING_FACTOR * self.rows, self.files, seed=1)
+        tables = {0: plain} | {share: make_transactional(plain, share) for share in CHANGED_PERCENTS}
+
+        def job(source: Workload, *transformer: str) -> rowferry.Job:
+            base = self._job(target, source, "insert", None)
+            return replace(base, reader="hive", transformer=transformer)
+
+        target.database.reset()
+        rowferry.run(self.binary, job(self._tiny, f"plugin = '{discard}'"), self._home)
+        results = {}
+        for percent, source in tables.items():
+            selecting = job(source, "plugin = 'map'", f"select = {[KEY, UPDATED_COLUMN]}")
+            lines = rowferry.preview(self.binary, selecting, self._home)
+            rows = json.read_json(pa.BufferReader(lines)).sort_by(KEY)
+            if not rows.equals(expected_rows(plain, percent, KEY)):
+                raise BenchError(f"{source.folder} does not read as it should")
+            kind = f"{percent}% changed" if percent else "plain"
+            results[source] = Result(f"reading, {kind}", "", "", len(rows))
+        for _ in range(self.repeat):
+            for source, result in results.items():
+                run = rowferry.run(self.binary, job(source, f"plugin = '{discard}'"), self._home)
+                logging.info("%s: %.2f s, %d MiB", result.scenario, run.seconds, run.peak_rss >> 20)
+                if run.rows_read != result.rows:
+                    raise BenchError(f"rowferry read {run.rows_read:,} rows of {result.rows:,}")
+                result.runs.append(run)
+        yield from results.values()
 
     def _workload(self, seed: int) -> Workload:
         return make_workload(self.cache, self.rows, self.files, seed)

@@ -15,7 +15,7 @@ fn the_password_comes_from_a_variable_a_key_or_a_file() {
     check(":${SECRET}", "", Database::PASSWORD).succeeds();
     check("", "password = '${SECRET}'", Database::PASSWORD).succeeds();
     check("", "password_file = 'secret'", "").succeeds();
-    let denied = check(":${SECRET}", "", "hunter3").is_refused(&["job.toml:7", "Access denied"]);
+    let denied = check(":${SECRET}", "", "hunter3").refuses(&["job.toml:7", "Access denied"]);
     assert!(!denied.stderr.contains("hunter3"));
 }
 
@@ -30,27 +30,27 @@ fn tls_is_used_and_verified_as_asked() {
     // This server stops at TLS 1.1.
     if db.value("SELECT @@version").starts_with("5.7") {
         assert!(!is_secure(""));
-        check("tls = 'required'").is_refused(&["job.toml:7", "tls"]);
+        check("tls = 'required'").refuses(&["job.toml:7", "tls"]);
         return;
     }
     db.execute(&format!("ALTER USER {} REQUIRE SSL", db.name));
     for keys in ["", "tls = 'REQUIRED'", &trusted, &format!("tls = 'verify_identity'\n{trusted}")] {
         assert!(is_secure(keys), "{keys}");
     }
-    check("tls = 'off'").is_refused(&["Access denied"]);
-    check("tls = 'verify_ca'").is_refused(&["certificate", "tls_ca"]);
+    check("tls = 'off'").refuses(&["Access denied"]);
+    check("tls = 'verify_ca'").refuses(&["certificate", "tls_ca"]);
 }
 
 #[test]
-fn a_server_that_is_silent_or_gone_is_refused() {
+fn a_server_that_is_silent_or_gone_refuses() {
     let (work, silent) = (Workspace::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = silent.local_addr().unwrap().to_string();
     let job =
         people(&work, [1]) + &Database::writer_at(&format!("mysql://etl@{address}/crm"), "connect_timeout = '1s'");
-    work.run(&job).is_refused(&[&address, "did not answer within 1s"]);
+    work.run(&job).refuses(&[&address, "did not answer within 1s"]);
 
     std::thread::spawn(move || silent.incoming().for_each(drop));
-    work.run(&job).is_refused(&[&format!("cannot connect to MySQL at {address}")]);
+    work.run(&job).refuses(&[&format!("cannot connect to MySQL at {address}")]);
 }
 
 #[test]

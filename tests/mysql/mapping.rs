@@ -13,27 +13,28 @@ fn columns_meet_by_name_ignoring_case_or_by_position() {
 }
 
 #[test]
-fn a_mapping_that_cannot_work_is_refused() {
+fn a_mapping_that_cannot_work_refuses() {
     for (columns, keys, cause) in [
         ("id INT, names TEXT", "", "no column \"name\"; did you mean \"names\"?"),
         ("id INT", "", "leave it out with map's select"),
         ("id INT, name TEXT, city TEXT NOT NULL", "", "city of "),
         ("id INT, name INT AS (id)", "", "the server computes the column name"),
+        ("id INT, name TEXT, mail CHAR(9) DEFAULT '' UNIQUE", "mode = 'upsert'", "all rows would share its default"),
         ("id POINT, name TEXT", "", "point"),
         ("id INT, name TEXT", "columns = ['id']", "lists 1 column, but the source gives 2"),
         ("id INT, name TEXT", "columns = ['id', 'ID']", "two columns of the source go to ID"),
     ] {
         let (work, db) = (Workspace::new(), Database::new(&format!("CREATE TABLE t ({columns})")));
-        work.run(&(people(&work, [1]) + &db.writer(keys))).is_refused(&["job.toml:", cause]);
+        work.run(&(people(&work, [1]) + &db.writer(keys))).refuses(&["job.toml:", cause]);
     }
 }
 
 #[test]
-fn a_missing_table_or_grant_is_refused() {
+fn a_missing_table_or_grant_refuses() {
     let (work, db) = (Workspace::new(), Database::new("DO 0"));
-    work.run(&(people(&work, [1]) + &db.writer(""))).is_refused(&["job.toml:8", "create it first"]);
+    work.run(&(people(&work, [1]) + &db.writer(""))).refuses(&["job.toml:8", "create it first"]);
     db.execute(&format!("{TABLE}; REVOKE DELETE ON {0}.* FROM {0}", db.name));
-    work.run(&(people(&work, [1]) + &db.writer("mode = 'replace'"))).is_refused(&["needs INSERT and DELETE"]);
+    work.run(&(people(&work, [1]) + &db.writer("mode = 'replace'"))).refuses(&["needs INSERT and DELETE"]);
 }
 
 #[test]

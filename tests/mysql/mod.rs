@@ -2,6 +2,7 @@
 
 mod bad_rows;
 mod connecting;
+mod creating;
 mod faults;
 mod mapping;
 mod modes;

@@ -44,7 +44,7 @@ fn a_spill_leaves_nothing_behind_even_when_killed() {
     let (work, db) = (Workspace::new(), Database::new(TABLE));
     let job =
         shuffled(&work) + &db.writer("pre_sql = 'DO SLEEP(5)'\n[settings]\nmemory = '16MiB'\nspill_dir = 'spill'");
-    work.run(&job).fails(&["cannot sort in spill", "settings.spill_dir"]);
+    work.run(&job).refuses(&["spill_dir spill is no folder"]);
 
     std::fs::create_dir(work.path("spill")).unwrap();
     let mut child = work.start(&job);

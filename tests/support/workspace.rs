@@ -1,5 +1,6 @@
 //! A folder of a test's own, and the binary run in it.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -72,6 +73,16 @@ impl Workspace {
         self.job_command("run", job).spawn().unwrap()
     }
 
+    /// A preview that has begun to print, and stalls once its pipe is full. Its first byte is gone.
+    #[track_caller]
+    pub fn stalled_preview(&self, job: &str) -> Child {
+        let mut child = self.job_command("preview", job).spawn().unwrap();
+        if child.stdout.as_mut().unwrap().read_exact(&mut [0]).is_err() {
+            panic!("it printed no row: {}", self.finish(child).stderr);
+        }
+        child
+    }
+
     pub fn finish(&self, child: Child) -> Outcome {
         let output = child.wait_with_output().unwrap();
         let report = std::fs::read(self.path("report.json")).unwrap_or_default();
@@ -123,7 +134,7 @@ impl Outcome {
     }
 
     #[track_caller]
-    pub fn is_refused(self, phrases: &[&str]) -> Self {
+    pub fn refuses(self, phrases: &[&str]) -> Self {
         self.exits(2, phrases)
     }
 

@@ -6,10 +6,11 @@ use super::console::printable;
 use super::{Failure, JobArguments, print};
 use crate::crew::Stop;
 use crate::pipeline::Plan;
+use crate::sink::Purpose;
 
 pub fn check(arguments: &JobArguments) -> Result<(), Failure> {
     let job = arguments.load().map_err(Failure::refused)?;
-    let plan = Plan::new(&job, &Stop::default()).map_err(Failure::refused)?;
+    let plan = Plan::new(&job, Purpose::Check, &Stop::default()).map_err(Failure::refused)?;
 
     let lines = [("job", job.name)].into_iter().chain(plan.describe());
     let facts: String = lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text))).collect();
@@ -20,5 +21,7 @@ pub fn check(arguments: &JobArguments) -> Result<(), Failure> {
         mapping
             .add_row([&field.name, &field.data_type.to_string(), &column.name, &sql_type].map(|text| printable(text)));
     }
-    print(&format!("{facts}\n{mapping}\n")).map_err(Failure::while_running)
+    let lines = |sql: &str| Vec::from_iter(sql.lines().map(printable)).join("\n");
+    let definition = plan.definition().map(|sql| format!("\n{};\n", lines(sql))).unwrap_or_default();
+    print(&format!("{facts}\n{mapping}\n{definition}")).map_err(Failure::while_running)
 }

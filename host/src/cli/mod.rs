@@ -51,17 +51,28 @@ struct JobArguments {
     /// Sets the job's ${NAME}, ahead of the environment
     #[arg(short = 'D', value_name = "NAME=VALUE")]
     variables: Vec<String>,
+    #[arg(hide = true)]
+    strays: Vec<String>,
 }
 
 impl JobArguments {
     fn load(&self) -> Result<Job> {
         // Not left to the parser, whose error would repeat what may be a password.
+        if !self.strays.is_empty() {
+            return Err(error!("name one job file, and put -D before each NAME=VALUE"));
+        }
         let pair = |given: &String| {
             let (name, value) =
                 given.split_once('=').ok_or_else(|| error!("each -D must be followed by NAME=VALUE"))?;
             Ok((name.trim().to_owned(), value.to_owned()))
         };
-        Job::load(&self.job, &Variables::new(self.variables.iter().map(pair).collect::<Result<Vec<_>>>()?))
+        let variables = Variables::new(self.variables.iter().map(pair).collect::<Result<Vec<_>>>()?);
+        let job = Job::load(&self.job, &variables)?;
+        // Schedulers pass the same variables to every job, so this is no error.
+        for name in variables.unused().into_iter().filter(|_| job.writer.is_ok()) {
+            log::warn!("the job does not use the variable \"{name}\"");
+        }
+        Ok(job)
     }
 }
 

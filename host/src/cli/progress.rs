@@ -58,7 +58,7 @@ struct Phase {
 
 impl Phase {
     fn of(tally: &Tally) -> Option<Self> {
-        let expected = tally.rows_expected.get().copied();
+        let expected = tally.reading_ended.get().map(|_| tally.rows_read.get()).or(tally.rows_at_most.get().copied());
         Some(match tally.writing_since.get() {
             Some(since) => {
                 let total = expected.map(|rows| rows.saturating_add(tally.rows_added.get()));

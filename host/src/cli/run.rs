@@ -15,6 +15,7 @@ use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::network::RUNTIME;
 use crate::pipeline::Plan;
+use crate::sink::Purpose;
 use crate::tally::Tally;
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
@@ -42,6 +43,10 @@ struct Run {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let started = Instant::now();
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    if arguments.report.as_ref().and_then(real).is_some_and(|report| Some(report) == real(&arguments.job.job)) {
+        return Err(Failure::refused(error!("the report would overwrite the job; give --report another file")));
+    }
     let report_file = arguments.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
     let run = Arc::new(Run::default());
     let signal = RUNTIME.block_on(supervise(run.clone(), arguments.job)).map_err(Failure::refused)?;
@@ -64,7 +69,7 @@ impl Run {
     fn work(&self, arguments: &JobArguments) -> Result<()> {
         let job = arguments.load()?;
         self.name.get_or_init(|| job.name.clone());
-        let plan = Plan::new(&job, &self.stop)?;
+        let plan = Plan::new(&job, Purpose::Run, &self.stop)?;
         for (label, text) in plan.describe() {
             let level =
                 if matches!(label, "source" | "target" | "mode") { log::Level::Info } else { log::Level::Debug };

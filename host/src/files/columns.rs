@@ -1,9 +1,10 @@
 //! The one schema that all files are read as.
 
-use rowferry_columns::{Field, Schema};
+use rowferry_columns::{DataType, Field, Schema};
 
 use super::DataFile;
 use crate::error::{Error, Result, error};
+use crate::sandbox::Stored;
 use crate::units::{Strings, counted};
 
 /// Reads the `"name type"` entries of the setting `key`.
@@ -20,6 +21,13 @@ pub fn parse(entries: &Strings, key: &str) -> Result<Schema> {
     entries.0.iter().enumerate().map(field).collect()
 }
 
+/// The `fields` of a file, or of the struct at the path `within`.
+pub fn stored<'a>(within: &'a [u32], fields: &'a [Field]) -> impl Iterator<Item = Stored> + 'a {
+    (0..)
+        .zip(fields)
+        .map(move |(position, field)| Stored { path: [within, &[position]].concat(), field: field.clone() })
+}
+
 /// The declared columns, if they suit every file; with none, the columns that all files share.
 pub fn agree(declared: Option<&[Field]>, files: &[DataFile]) -> Result<Schema> {
     // Hive leaves files with no rows, and at times no columns, in empty buckets.
@@ -30,6 +38,7 @@ pub fn agree(declared: Option<&[Field]>, files: &[DataFile]) -> Result<Schema> {
                 |cause| error!("columns does not suit {}: {cause}", file.listed.show()).at_setting("columns");
             check_declared(declared, &file.schema).map_err(unsuited)?;
         }
+        refuse_disagreement(filled.clone())?;
         if let Some(short) = filled.find(|file| file.schema.len() < declared.len()) {
             let (file, first) = (short.listed.show(), &declared[short.schema.len()].name);
             log::warn!("some files, such as {file}, end before the column {first}; as in Hive, what they lack is NULL");
@@ -59,25 +68,66 @@ fn difference(one: &[Field], other: &[Field]) -> Option<String> {
     }
 }
 
-fn check_declared(declared: &[Field], stored: &[Field]) -> Result<()> {
+/// Checks that `declared` can name the `stored` columns by position.
+pub fn check_positions(declared: &[Field], stored: &[Field]) -> Result<()> {
     if stored.len() > declared.len() {
         let (stored, listed) = (counted(stored.len(), "column"), declared.len());
         return Err(error!("it has {stored}, not {listed}; list them all, and leave some out with map's select"));
     }
+    if !is_nameless(stored) {
+        refuse_other_order(declared, stored, "column")?;
+    }
+    declared.iter().zip(stored).try_for_each(|(wanted, own)| check_members(&wanted.data_type, &own.data_type))
+}
+
+fn check_members(declared: &DataType, stored: &DataType) -> Result<()> {
+    if let (DataType::Struct(declared), DataType::Struct(stored)) = (declared, stored) {
+        refuse_other_order(declared, stored, "struct's member")?;
+    }
+    declared.children().into_iter().zip(stored.children()).try_for_each(|(wanted, own)| check_members(wanted, own))
+}
+
+/// Hive 1 writes `_col0`, `_col1`… in place of names, and so do later ones in some statements.
+pub fn is_nameless(fields: &[Field]) -> bool {
+    fields.iter().all(|field| field.name.strip_prefix("_col").is_some_and(|number| number.parse::<u32>().is_ok()))
+}
+
+/// A list names all files alike, which is safe only if their own names agree.
+fn refuse_disagreement<'a>(files: impl Iterator<Item = &'a DataFile> + Clone) -> Result<()> {
+    let named = files.filter(|file| !is_nameless(&file.schema));
+    let Some(widest) = named.clone().max_by_key(|file| file.schema.len()) else { return Ok(()) };
+    for file in named {
+        if let Some((a, b)) = widest.schema.iter().zip(&*file.schema).find(|(a, b)| !a.is_named(&b.name)) {
+            return Err(error!(
+                "{} has \"{}\" where {} has \"{}\"; read them with plugin = \"hive\" and its match_columns",
+                widest.listed.show(),
+                a.name,
+                file.listed.show(),
+                b.name
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_declared(declared: &[Field], stored: &[Field]) -> Result<()> {
+    check_positions(declared, stored)?;
+    match (1..).zip(declared).zip(stored).find(|((_, wanted), own)| !own.data_type.widens_to(&wanted.data_type)) {
+        Some(((position, wanted), Field { data_type: stored, .. })) => {
+            Err(error!("its column {position} is {stored}, which \"{wanted}\" cannot hold; declare it {stored}"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Columns go by position, so a list in another order would swap values in silence.
+fn refuse_other_order(declared: &[Field], stored: &[Field], noun: &str) -> Result<()> {
     for (position, wanted) in (1..).zip(declared) {
-        let own = stored.get(position - 1);
-        // Columns go by position, so a list in another order would swap values in silence.
-        if !own.is_some_and(|own| own.is_named(&wanted.name))
+        if !stored.get(position - 1).is_some_and(|own| own.is_named(&wanted.name))
             && let Some(elsewhere) = stored.iter().position(|field| field.is_named(&wanted.name))
         {
             let (name, elsewhere) = (&wanted.name, elsewhere + 1);
-            return Err(error!("\"{name}\" is its column {elsewhere}, not {position}; list them in the file's order"));
-        }
-        if let Some(own) = own.filter(|own| !own.data_type.widens_to(&wanted.data_type)) {
-            let stored = &own.data_type;
-            return Err(error!(
-                "its column {position} is {stored}, which \"{wanted}\" cannot hold; declare it {stored}"
-            ));
+            return Err(error!("\"{name}\" is its {noun} {elsewhere}, not {position}; list them in the file's order"));
         }
     }
     Ok(())

@@ -1,60 +1,63 @@
 //! Columns whose values stand in the names of folders, as `dt=2024-01-31`.
 
-use percent_encoding::percent_decode_str;
-use rowferry_columns::{Column, DataType, Date, Decimal, Field, Timestamp, Value};
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::DataFile;
+use percent_encoding::percent_decode_str;
+use rowferry_columns::{Column, Field, Value};
+
+use super::{DataFile, convert};
 use crate::error::{Result, error};
 
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+pub const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// Gives each file its values of the `partition` columns.
-pub fn assign(partition: &[Field], stored: &[Field], files: &mut [DataFile]) -> Result<()> {
-    for (index, field) in partition.iter().enumerate() {
-        let setting = format!("partition_columns[{index}]");
-        if stored.iter().any(|own| own.is_named(&field.name)) {
-            return Err(error!("the files have a column \"{}\" of their own", field.name).at_setting(setting));
+pub fn refuse_clash(partition: &[Field], stored: &[Field]) -> Result<()> {
+    match partition.iter().enumerate().find(|(_, field)| stored.iter().any(|own| own.is_named(&field.name))) {
+        Some((index, field)) => {
+            Err(error!("the files have a column \"{}\" of their own", field.name).at_setting(setting(index)))
         }
-        for file in &mut *files {
-            let value = value_in(&file.listed.entry.path, field);
-            file.partition.push(value.map_err(|cause| cause.within(file.listed.show()).at_setting(&setting))?);
-        }
+        None => Ok(()),
     }
-    note_undeclared(partition, files);
-    Ok(())
 }
 
-/// The names and escaped values along a file's path, the innermost first.
+fn setting(index: usize) -> String {
+    format!("partition_columns[{index}]")
+}
+
+/// The names and values of the partition folders along a path, the innermost first, still escaped.
 fn folders(path: &str) -> impl Iterator<Item = (&str, &str)> {
     path.rsplit('/').skip(1).filter_map(|folder| folder.split_once('='))
 }
 
-fn value_in(path: &str, field: &Field) -> Result<Column> {
-    let is_its = |(name, _): &(&str, &str)| field.is_named(&percent_decode_str(name).decode_utf8_lossy());
-    let (name, escaped) = folders(path).find(is_its).ok_or_else(|| error!("is in no folder {}=…", field.name))?;
-    let text = percent_decode_str(escaped).decode_utf8().ok();
-    let value = text.as_deref().and_then(|text| parse(text, &field.data_type));
-    let column = value.and_then(|value| Column::repeat(field.data_type.clone(), &value, 1).ok());
-    column.ok_or_else(|| error!("the folder {name}={escaped} holds no {}; declare {name} a string", field.data_type))
+/// The name of the column that a folder gives a value to.
+pub fn column_of(folder: &str) -> Option<Cow<'_, str>> {
+    folder.split_once('=').map(|(name, _)| percent_decode_str(name).decode_utf8_lossy())
 }
 
-fn parse<'a>(text: &'a str, data_type: &DataType) -> Option<Value<'a>> {
-    Some(match data_type {
-        _ if text == NULL => Value::Null,
-        _ if data_type.is_text() => Value::Text(text),
-        _ if data_type.integer_range().is_some() => Value::Int(text.parse().ok()?),
-        DataType::Boolean => Value::Boolean(text.to_lowercase().parse().ok()?),
-        DataType::Float32 => Value::Float32(text.parse().ok()?),
-        DataType::Float64 => Value::Float64(text.parse().ok()?),
-        DataType::Decimal { .. } => Value::Decimal(Decimal::parse(text)?),
-        DataType::Date => Value::Date(Date::parse(text)?),
-        DataType::Timestamp => Value::Timestamp(Timestamp::parse(text)?),
-        _ => return None,
-    })
+/// A column's value in the folders of a path, if one has it. The inner None is NULL.
+pub fn text_in<'a>(path: &'a str, column: &Field) -> Result<Option<Option<Cow<'a, str>>>> {
+    let is_its = |(name, _): &(&str, &str)| column.is_named(&percent_decode_str(name).decode_utf8_lossy());
+    let Some((name, escaped)) = folders(path).find(is_its) else { return Ok(None) };
+    let text =
+        percent_decode_str(escaped).decode_utf8().map_err(|_| error!("the folder {name}={escaped} is not UTF-8"))?;
+    Ok(Some((text != NULL).then_some(text)))
+}
+
+/// One row for each of the `columns`, from the folders of a path. Its last part is no folder.
+pub fn along(path: &str, columns: &[Field]) -> Result<Arc<[Column]>> {
+    let value = |Field { name, data_type, .. }: &Field, text: Option<Cow<'_, str>>| {
+        let value = text.as_deref().map_or(Some(Value::Null), |text| convert::parse(text, data_type));
+        let column = value.and_then(|value| Column::repeat(data_type.clone(), &value, 1).ok());
+        let text = text.unwrap_or_default();
+        column.ok_or_else(|| error!("the folder {name}={text} holds no {data_type}; declare {name} a string"))
+    };
+    let column =
+        |field: &Field| value(field, text_in(path, field)?.ok_or_else(|| error!("is in no folder {}=…", field.name))?);
+    (0..).zip(columns).map(|(index, field)| column(field).map_err(|cause| cause.at_setting(setting(index)))).collect()
 }
 
 /// Says so when the files span partitions that their rows will not tell apart.
-fn note_undeclared(partition: &[Field], files: &[DataFile]) {
+pub fn note_undeclared(partition: &[Field], files: &[DataFile]) {
     let Some(first) = files.first() else { return };
     let first: Vec<_> = folders(&first.listed.entry.path).collect();
     let mut varying = files.iter().flat_map(|file| folders(&file.listed.entry.path)).filter(|own| !first.contains(own));

@@ -1,61 +1,91 @@
-//! Reading one split.
+//! Reading one split as rows of the table.
 
 use rowferry_columns::{Batch, Column, Value};
 
-use super::{DataFile, FileSource, rows_in};
-use crate::error::{Result, error};
-use crate::sandbox::Reader;
+use super::inspect::Decoding;
+use super::{FileSource, TableFile};
+use crate::error::Result;
+use crate::records::{BadRow, Origin};
 use crate::source::{Rows, SplitReader};
-use crate::units::counted;
 
 pub struct Scan<'a> {
     source: &'a FileSource,
-    file: &'a DataFile,
+    file: &'a TableFile,
+    split: u32,
     /// Positions in the source's schema.
     columns: Vec<usize>,
-    reader: Reader<'a>,
-    rows_expected: Option<u64>,
+    /// Those of them that the file has.
+    stored: Vec<usize>,
+    decoding: Decoding<'a>,
 }
 
 impl<'a> Scan<'a> {
     pub fn start(source: &'a FileSource, split: u32, columns: &[usize]) -> Result<Self> {
         let (file, chunks) = source.parts(split);
-        let stored: Vec<usize> = columns.iter().copied().filter(|&column| column < file.schema.len()).collect();
-        let mut reader = Reader::open(&source.plugin, split, source.declared.as_deref())?;
-        reader.start(file.listed.open()?, chunks, &file.schema, &stored)?;
-        Ok(Self { source, file, columns: columns.to_vec(), reader, rows_expected: rows_in(chunks) })
+        let found = columns.iter().filter_map(|&column| Some((column, file.mapping.sources.get(column)?.as_ref()?)));
+        let (stored, wanted): (Vec<_>, Vec<_>) = found.unzip();
+        let decoding = file.data.decode(split, chunks, &wanted)?;
+        Ok(Self { source, file, split, columns: columns.to_vec(), stored, decoding })
     }
 
-    /// Widens what the file holds, and adds what it lacks.
-    fn complete(&self, stored: Batch) -> Result<Batch> {
-        let rows = stored.rows();
-        let mut stored = stored.into_columns().into_iter();
-        let first_partition_column = self.source.schema.len() - self.file.partition.len();
+    /// The columns whose stored type is not the table's, or None if a value does not suit it.
+    fn converted(&self, batch: &Batch) -> Option<Vec<Option<Column>>> {
+        let convert = |(column, &position): (&Column, &usize)| match &self.source.schema[position].data_type {
+            same if column.data_type() == same => Some(None),
+            other => self.file.mapping.conversion.apply(column, other).ok().map(Some),
+        };
+        batch.columns().iter().zip(&self.stored).map(convert).collect()
+    }
+
+    /// Makes bad rows of those with a value that the table's type cannot hold.
+    fn set_aside_misfits(&self, rows: Rows) -> Result<Rows> {
+        let mut misfits = Vec::new();
+        for (row, &ordinal) in (0..).zip(&rows.ordinals) {
+            let alone = rows.batch.take(&[row])?;
+            misfits.extend(alone.columns().iter().zip(&self.stored).find_map(|(column, &position)| {
+                let field = &self.source.schema[position];
+                let cause = self.file.mapping.conversion.apply(column, &field.data_type).err()?;
+                Some(BadRow {
+                    origin: Origin { split: self.split, ordinal },
+                    column: Some(field.name.clone()),
+                    value: Some(column.get(0).to_string()),
+                    reason: format!("{cause}; the file has it as {}, so give the column that type", column.data_type()),
+                })
+            }));
+        }
+        let mut rows =
+            rows.retain(|ordinal| misfits.binary_search_by_key(&ordinal, |bad| bad.origin.ordinal).is_err())?;
+        rows.bad.extend(misfits);
+        Ok(rows)
+    }
+
+    /// Converts what the file holds, and adds what it lacks.
+    fn complete(&self, rows: Rows) -> Result<Rows> {
+        let Some(converted) = self.converted(&rows.batch) else {
+            let count = rows.ordinals.len();
+            let rest = self.set_aside_misfits(rows)?;
+            assert!(rest.ordinals.len() < count, "a batch fails to convert only for one of its rows");
+            return self.complete(rest);
+        };
+        let count = rows.batch.rows();
+        let mut stored = rows.batch.into_columns().into_iter().zip(converted).map(|(old, new)| new.unwrap_or(old));
+        let sources = &self.file.mapping.sources;
         let column = |&position: &usize| {
-            let data_type = &self.source.schema[position].data_type;
-            if position < self.file.schema.len()
+            if sources.get(position).is_some_and(Option::is_some)
                 && let Some(column) = stored.next()
             {
-                return column.widen(data_type);
+                return Ok(column);
             }
-            let partition = position.checked_sub(first_partition_column).map(|index| &self.file.partition[index]);
-            Column::repeat(data_type.clone(), &partition.map_or(Value::Null, |value| value.get(0)), rows)
+            let partition = position.checked_sub(sources.len()).map(|index| self.file.partition[index].get(0));
+            Column::repeat(self.source.schema[position].data_type.clone(), &partition.unwrap_or(Value::Null), count)
         };
-        Ok(Batch::new(rows, self.columns.iter().map(column).collect::<Result<_, _>>()?)?)
+        let columns = self.columns.iter().map(column).collect::<Result<_, _>>()?;
+        Ok(Rows { batch: Batch::new(count, columns)?, ..rows })
     }
 }
 
 impl SplitReader for Scan<'_> {
     fn next(&mut self) -> Result<Option<Rows>> {
-        let rows = self.reader.next()?;
-        let given = self.reader.rows_given();
-        if let Some(expected) = self.rows_expected.filter(|&all| given > all || rows.is_none() && given < all) {
-            let (expected, plugin) = (counted(expected, "row"), self.source.plugin.name());
-            return Err(error!("a part of it should hold {expected}, but {plugin} read {given}; it may be damaged"));
-        }
-        match rows {
-            Some(rows) => Ok(Some(Rows { batch: self.complete(rows.batch)?, ..rows })),
-            None => self.reader.close().map(|()| None),
-        }
+        self.decoding.next()?.map(|rows| self.complete(rows)).transpose()
     }
 }

@@ -111,8 +111,7 @@ impl<'a> Document<'a> {
     fn value(&self, path: String, value: &Spanned<DeValue<'_>>, lines: &mut HashMap<String, usize>) -> Result<Value> {
         let here = |cause| self.at(value.span().start, cause);
         let json = match value.get_ref() {
-            DeValue::String(text) if path == "url" => self.variables.fill_url(text).map_err(here)?.into(),
-            DeValue::String(text) => self.variables.fill(text).map_err(here)?.into(),
+            DeValue::String(text) => self.variables.fill(&path, text).map_err(here)?.into(),
             DeValue::Boolean(switch) => (*switch).into(),
             DeValue::Datetime(time) => time.to_string().into(),
             DeValue::Integer(digits) => i64::from_str_radix(digits.as_str(), digits.radix())

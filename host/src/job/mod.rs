@@ -1,6 +1,7 @@
 //! Job files. What a section's keys mean is up to the connector or plugin that reads it.
 
 mod document;
+mod quoting;
 mod section;
 mod settings;
 mod variables;

@@ -57,19 +57,21 @@ impl Section {
         }
     }
 
+    /// Where not all keys are `known` yet: refuses another that is near one of the `wanted`.
+    pub fn refuse_misspellings(&self, wanted: &[&str], known: &[String]) -> Result<()> {
+        let is_near = |key: &&String| !known.contains(key) && suggestion(key, wanted.iter().copied()).is_some();
+        self.values.keys().find(is_near).map_or(Ok(()), |key| Err(self.locate(self.unknown_key(key, known))))
+    }
+
     fn unknown_key(&self, key: &str, known: &[String]) -> Error {
         let advice = suggestion(key, known.iter().map(String::as_str));
         let advice = advice.unwrap_or_else(|| format!("; its keys are {}", known.join(", ")));
         error!("unknown key \"{key}\" in {}{advice}", self.title).at_setting(key)
     }
 
-    /// All keys but the host's, as the JSON object that a plugin is opened with.
-    pub fn json_without(&self, host_keys: &[String]) -> Value {
-        self.values
-            .iter()
-            .filter(|(key, _)| !host_keys.contains(key))
-            .map(|(key, value)| (key, value.clone()))
-            .collect()
+    /// Those of the `keys` that it has, as the JSON object that a plugin is opened with.
+    pub fn values_of<'a>(&self, keys: impl Iterator<Item = &'a String>) -> Map<String, Value> {
+        keys.filter_map(|key| Some((key.clone(), self.values.get(key)?.clone()))).collect()
     }
 
     /// Puts the line of an error's setting before it; failing that, the line of the heading.

@@ -1,6 +1,6 @@
 //! A job's `[settings]`, over those of the site file, over the defaults.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use rowferry_columns::Zone;
@@ -14,6 +14,7 @@ use crate::units::{Count, Size, Switch, Timeout};
 
 const MAX_CHANNELS: usize = 256;
 const MIN_MEMORY: Size = Size(16 << 20);
+const MIN_TRANSACTION: Size = Size(1 << 10);
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -68,6 +69,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn zone(&self) -> Result<Zone> {
+        Ok(Zone::parse(&self.time_zone)?)
+    }
+
     pub(super) fn of_site(variables: &Variables) -> Result<Self> {
         let named = std::env::var_os("ROWFERRY_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
         let users = etcetera::choose_base_strategy().ok().map(|home| home.config_dir().join("rowferry/config.toml"));
@@ -86,7 +91,7 @@ impl Settings {
         let Some(section) = document.optional("settings")? else { return Ok(()) };
         section.refuse_unknown_keys(keys_of::<Keys>())?;
         let keys: Keys = section.read()?;
-        keys.check().map_err(|cause| section.locate(cause))?;
+        keys.check(document.folder()).map_err(|cause| section.locate(cause))?;
 
         fn set<T>(setting: &mut T, value: Option<T>) {
             value.into_iter().for_each(|value| *setting = value);
@@ -104,14 +109,21 @@ impl Settings {
 }
 
 impl Keys {
-    fn check(&self) -> Result<()> {
+    fn check(&self, folder: &Path) -> Result<()> {
         if self.channels.is_some_and(|count| count.0 > MAX_CHANNELS) {
             return Err(error!("channels may be at most {MAX_CHANNELS}").at_setting("channels"));
         }
         if let Some(memory) = self.memory.filter(|memory| memory.0 < MIN_MEMORY.0) {
             return Err(error!("memory is {memory}, but must be at least {MIN_MEMORY}").at_setting("memory"));
         }
-        if self.max_rejects.as_ref().is_some_and(|limit| limit != 0 && limit != "0") {
+        if let Some(size) = self.transaction_size.filter(|size| size.0 < MIN_TRANSACTION.0) {
+            let cause = error!("transaction_size is {size}, but must be at least {MIN_TRANSACTION}; give its unit");
+            return Err(cause.at_setting("transaction_size"));
+        }
+        if let Some(path) = self.spill_dir.as_ref().map(|path| folder.join(path)).filter(|path| !path.is_dir()) {
+            return Err(error!("spill_dir {} is no folder; create it", path.display()).at_setting("spill_dir"));
+        }
+        if self.max_rejects.as_ref().is_some_and(|limit| limit != 0 && limit != "0" && limit != "0%") {
             let cause = error!("this version stops at the first bad row, so max_rejects can only be 0");
             return Err(cause.at_setting("max_rejects"));
         }

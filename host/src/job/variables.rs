@@ -1,44 +1,58 @@
 //! `${name}` and `${name:-default}` in a job's strings. `$${` stands for a plain `${`.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::quoting::SqlText;
 use crate::error::{Result, error};
+
+const ALL_BUT_COLON: &AsciiSet = &NON_ALPHANUMERIC.remove(b':');
 
 /// The values given with `-D`, with the environment behind them.
 #[derive(Default)]
-pub struct Variables(HashMap<String, String>);
+pub struct Variables {
+    given: HashMap<String, String>,
+    unused: RefCell<BTreeSet<String>>,
+}
 
 enum Piece<'a> {
+    /// By the job's author, as is a default.
     Written(&'a str),
-    Filled(String),
+    /// A variable's name and value.
+    Filled(&'a str, String),
 }
 
 impl Variables {
     pub fn new(given: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self(given.into_iter().collect())
+        let given: HashMap<_, _> = given.into_iter().collect();
+        Self { unused: RefCell::new(given.keys().cloned().collect()), given }
     }
 
-    /// A value is taken as it is: a `${` inside it is not filled again.
-    pub fn fill(&self, template: &str) -> Result<String> {
-        Ok(self.pieces(template)?.iter().map(Piece::text).collect())
+    /// Those given with `-D` that no string has asked for.
+    pub fn unused(&self) -> BTreeSet<String> {
+        self.unused.borrow().clone()
     }
 
-    /// Like [`fill`](Self::fill), but a value between `://` and `@` is escaped, so that any
-    /// password can come from a variable.
-    pub fn fill_url(&self, template: &str) -> Result<String> {
+    /// Fills the string of a key, such as `pre_sql[1]`, so that each value stays one value there.
+    /// A `${` inside a value is not filled again.
+    pub fn fill(&self, key: &str, template: &str) -> Result<String> {
         let pieces = self.pieces(template)?;
-        let holds = |symbol| move |piece: &Piece<'_>| matches!(piece, Piece::Written(text) if text.contains(symbol));
-        let start = pieces.iter().position(holds("://")).unwrap_or(usize::MAX);
-        let account = start..pieces.iter().rposition(holds("@")).unwrap_or(0);
-        let escaped = pieces.iter().enumerate().map(|(index, piece)| match piece {
-            Piece::Filled(value) if account.contains(&index) => {
-                utf8_percent_encode(value, NON_ALPHANUMERIC).to_string()
-            }
-            _ => piece.text().to_owned(),
-        });
-        Ok(escaped.collect())
+        let plain = || pieces.iter().map(Piece::text).collect();
+        match key.split(['.', '[']).next().unwrap_or_default() {
+            "url" => Ok(fill_url(&pieces)),
+            // A string that is only a variable is the caller's own SQL.
+            "pre_sql" | "post_sql" | "session" | "partitions" | "set" if pieces.len() > 1 => fill_sql(&pieces),
+            "path" => match pieces.iter().find(|piece| piece.text().is_empty()) {
+                Some(Piece::Filled(name, _)) => Err(error!(
+                    "the variable \"{name}\" is empty, so the path would name another folder; \
+                     if that is meant, write ${{{name}:-}}"
+                )),
+                _ => Ok(plain()),
+            },
+            _ => Ok(plain()),
+        }
     }
 
     fn pieces<'a>(&self, mut rest: &'a str) -> Result<Vec<Piece<'a>>> {
@@ -51,14 +65,15 @@ impl Variables {
             }
             let unclosed = || error!("a \"${{\" has no closing \"}}\"; write \"$${{\" for a plain \"${{\"");
             let (reference, after) = after.split_once('}').ok_or_else(unclosed)?;
-            pieces.extend([Piece::Written(before), Piece::Filled(self.value(reference)?)]);
+            pieces.extend([Piece::Written(before), self.value(reference)?]);
             rest = after;
         }
         pieces.push(Piece::Written(rest));
+        pieces.retain(|piece| !matches!(piece, Piece::Written("")));
         Ok(pieces)
     }
 
-    fn value(&self, reference: &str) -> Result<String> {
+    fn value<'a>(&self, reference: &'a str) -> Result<Piece<'a>> {
         let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, text)| (name, Some(text)));
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c)) {
             return Err(error!("a variable is written ${{name}} or ${{name:-default}}, with no spaces in the name"));
@@ -66,12 +81,12 @@ impl Variables {
         if default.is_some_and(|text| text.contains("${")) {
             return Err(error!("the default of the variable \"{name}\" cannot hold another variable"));
         }
+        self.unused.borrow_mut().remove(name);
         // As in the shell, the default also stands in for an empty value.
-        match (self.0.get(name).cloned().or_else(|| std::env::var(name).ok()), default) {
-            (Some(value), None) => Ok(value),
-            (Some(value), Some(_)) if !value.is_empty() => Ok(value),
-            (_, Some(default)) => Ok(default.to_owned()),
-            (None, None) => Err(error!(
+        match (self.given.get(name).cloned().or_else(|| std::env::var(name).ok()), default) {
+            (Some(value), _) if default.is_none() || !value.is_empty() => Ok(Piece::Filled(name, value)),
+            (_, Some(default)) => Ok(Piece::Written(default)),
+            (_, None) => Err(error!(
                 "the variable \"{name}\" is not set; pass -D {name}=VALUE, set it in the environment, \
                  or write ${{{name}:-default}}"
             )),
@@ -79,11 +94,42 @@ impl Variables {
     }
 }
 
+/// A value between `://` and `@` is escaped, so that any password can come from a variable. One
+/// after it cannot bring an `@` of its own, and so another host.
+fn fill_url(pieces: &[Piece<'_>]) -> String {
+    let holds = |symbol| move |piece: &Piece<'_>| matches!(piece, Piece::Written(text) if text.contains(symbol));
+    let (Some(start), Some(end)) = (pieces.iter().position(holds("://")), pieces.iter().rposition(holds("@"))) else {
+        return pieces.iter().map(Piece::text).collect();
+    };
+    let escaped = pieces.iter().enumerate().map(|(index, piece)| match piece {
+        // The first colon ends the user, also if one variable holds both that and the password.
+        Piece::Filled(_, value) if (start..end).contains(&index) => {
+            utf8_percent_encode(value, ALL_BUT_COLON).to_string()
+        }
+        Piece::Filled(_, value) if index > end => value.replace('@', "%40"),
+        _ => piece.text().to_owned(),
+    });
+    escaped.collect()
+}
+
+fn fill_sql(pieces: &[Piece<'_>]) -> Result<String> {
+    let mut sql = SqlText::default();
+    for piece in pieces {
+        match piece {
+            Piece::Written(text) => sql.push_sql(text),
+            Piece::Filled(name, value) => sql.push_value(value).ok_or_else(|| {
+                error!("the value of \"{name}\" is more than a name or numbers, and would become SQL; write '${{{name}}}' in quotes")
+            })?,
+        }
+    }
+    Ok(sql.finish())
+}
+
 impl Piece<'_> {
     fn text(&self) -> &str {
         match self {
             Self::Written(text) => text,
-            Self::Filled(value) => value,
+            Self::Filled(_, value) => value,
         }
     }
 }
@@ -93,7 +139,14 @@ mod tests {
     use super::*;
 
     fn variables() -> Variables {
-        let given = [("day", "2024-01-31"), ("blank", ""), ("nested", "${day}"), ("secret", "p@ss/%41#")];
+        let given = [
+            ("day", "2024-01-31"),
+            ("blank", ""),
+            ("nested", "${day}"),
+            ("secret", "p@ss/%41#"),
+            ("account", "u:p/"),
+            ("city", "Xi'an"),
+        ];
         Variables::new(given.map(|(name, value)| (name.to_owned(), value.to_owned())))
     }
 
@@ -105,7 +158,7 @@ mod tests {
             ("${nested}", "${day}"),
             ("$${day} $day $ {}", "${day} $day $ {}"),
         ] {
-            assert_eq!(variables().fill(template).unwrap(), filled);
+            assert_eq!(variables().fill("name", template).unwrap(), filled);
         }
     }
 
@@ -118,14 +171,25 @@ mod tests {
             ("${}", "is written"),
             ("${blank:-${day}}", "another variable"),
         ] {
-            assert!(variables().fill(template).unwrap_err().to_string().contains(cause), "{template}");
+            assert!(variables().fill("name", template).unwrap_err().to_string().contains(cause), "{template}");
         }
     }
 
     #[test]
     fn escapes_only_the_account_of_a_url() {
-        let filled = |template| variables().fill_url(template).unwrap();
+        let filled = |template| variables().fill("url", template).unwrap();
         assert_eq!(filled("mysql://u:${secret}@h/${day}"), "mysql://u:p%40ss%2F%2541%23@h/2024-01-31");
         assert_eq!(filled("${rowferry_unset:-mysql://u:p@h}/db"), "mysql://u:p@h/db");
+        assert_eq!(filled("mysql://${account}@h/${secret}"), "mysql://u:p%2F@h/p%40ss/%41#");
+    }
+
+    #[test]
+    fn values_stay_values_in_sql_and_paths() {
+        let filled = |key, template| variables().fill(key, template).map_err(|cause| cause.to_string());
+        assert_eq!(filled("pre_sql[1]", "DO '${city}', ${day}").unwrap(), "DO 'Xi''an', 2024-01-31");
+        assert_eq!(filled("pre_sql", "${city}").unwrap(), "Xi'an");
+        assert!(filled("partitions", "city = ${city}").unwrap_err().contains("write '${city}' in quotes"));
+        assert!(filled("path[0]", "t/${blank}").unwrap_err().contains("\"blank\" is empty"));
+        assert_eq!(filled("path", "t/${blank:-}").unwrap(), "t/");
     }
 }

@@ -65,6 +65,8 @@ pub struct Reply {
 pub struct Connection {
     /// None once it is lost.
     conn: Option<Conn>,
+    /// The server's number for it.
+    pub id: u32,
     pub timeout: Limit,
     stop: Stop,
 }
@@ -102,7 +104,7 @@ fn classify(cause: mysql_async::Error) -> Fault {
 impl Connection {
     pub fn open(options: Opts, connect_timeout: Timeout, timeout: Timeout, stop: &Stop) -> Result<Self, Fault> {
         let conn = wait(async { Conn::new(options).await }, (connect_timeout, "connect_timeout"), stop)?;
-        Ok(Self { conn: Some(conn), timeout: (timeout, "timeout"), stop: stop.clone() })
+        Ok(Self { id: conn.id(), conn: Some(conn), timeout: (timeout, "timeout"), stop: stop.clone() })
     }
 
     fn call<T>(

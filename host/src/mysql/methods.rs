@@ -12,7 +12,6 @@ use super::connection::{Connection, Fault, Reply};
 use super::encoding::write_tuple;
 use super::session::Session;
 use super::settings::{Mode, Settings};
-use super::sql::Statements;
 use super::table::Table;
 use crate::error::Result;
 use crate::records::Record;
@@ -84,13 +83,14 @@ fn reuses_ids(mode: Mode, session: &Session) -> bool {
 }
 
 impl Method {
-    /// The fastest that is allowed, and if that is not the fastest of all, why.
+    /// The fastest that is allowed, and if that is not the fastest of all, why. With no table yet,
+    /// there is no `create_stage` to try.
     pub fn choose(
         connection: &mut Connection,
         settings: &Settings,
         session: &Session,
         table: &Table,
-        statements: &Statements,
+        create_stage: Option<&str>,
     ) -> Result<(Self, Option<String>)> {
         let why = if !table.has_transactions {
             "the table is a view or has no transactions, so one channel writes and nothing is retried; InnoDB is safer"
@@ -107,7 +107,7 @@ impl Method {
         } else if settings.mode != Mode::Upsert {
             return Ok((Self::Load, None));
         } else {
-            match connection.run(&statements.create_stage) {
+            match create_stage.map(|sql| connection.run(sql)).transpose() {
                 Ok(_) => return Ok((Self::LoadThroughStage, None)),
                 Err(fault) if fault.code() == Some(1044) => format!(
                     "rows go by INSERT; with the grant CREATE TEMPORARY TABLES on {}, upsert is faster",

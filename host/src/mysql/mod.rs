@@ -1,12 +1,13 @@
 //! MySQL and MariaDB as a sink.
 //!
-//! Planning reads the [`settings`], opens a [`session`], looks at the [`table`] and finds the
+//! Planning reads the [`settings`], opens a [`session`], looks at the [`table`] or its [`definition`], and finds the
 //! [`mapping`]. Rows become lines by [`encoding`] and are ordered by [`sort_key`]. A [`channel`]
 //! owns the transactions, in which it sends lines by one of the [`methods`].
 
 mod address;
 mod channel;
 mod connection;
+mod definition;
 mod encoding;
 mod mapping;
 mod methods;
@@ -25,11 +26,12 @@ pub use settings::{Keys, Settings};
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::records::{Origin, Records};
-use crate::sink::{Channel, Sink, TargetTable};
+use crate::sink::{Channel, Purpose, Sink, TargetTable};
 use crate::source::Rows;
 use crate::units::counted;
 use channel::MySqlChannel;
 use connection::{Connection, Fault};
+use definition::Definition;
 use encoding::Encoding;
 use methods::Method;
 use session::{Connector, Session};
@@ -43,6 +45,8 @@ pub struct MySqlSink {
     connector: Connector,
     session: Session,
     table: Table,
+    /// If the table has yet to be created.
+    ddl: Option<String>,
     mapped: TargetTable,
     encodings: Vec<Encoding>,
     key: Option<SortKey>,
@@ -57,16 +61,18 @@ pub struct MySqlSink {
 impl MySqlSink {
     pub fn plan(
         settings: Settings,
+        purpose: Purpose,
         input: &[Field],
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Self> {
         let section = settings.section.clone();
-        Self::inspect(settings, input, fit, stop).map_err(|cause| section.locate(cause))
+        Self::inspect(settings, purpose, input, fit, stop).map_err(|cause| section.locate(cause))
     }
 
     fn inspect(
         settings: Settings,
+        purpose: Purpose,
         input: &[Field],
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
         stop: &Stop,
@@ -74,7 +80,19 @@ impl MySqlSink {
         let (connector, mut connection) = Connector::first(&settings, stop)?;
         let mut session = Session::learn(&mut connection, &settings)?;
         session.apply(&mut connection)?;
-        let table = Table::read(&mut connection, &settings.table)?;
+        let is_new = settings.create_table && !Table::exists(&mut connection, &settings.table)?;
+        if is_new && input.is_empty() {
+            let cause = error!("the source has no files to tell its columns; list them in reader.columns");
+            return Err(cause.at_setting("create_table"));
+        }
+        let definition = is_new.then(|| Definition::new(input, &settings, &mut connection)).transpose()?;
+        let (table, ddl) = match definition {
+            Some(Definition { table, sql }) if purpose == Purpose::Check => (table, Some(sql)),
+            definition => {
+                definition.iter().try_for_each(|definition| definition.create(&mut connection))?;
+                (Table::read(&mut connection, &settings.table)?, None)
+            }
+        };
         let mapped = mapping::map(input, &table, settings.columns.as_deref(), session.database)?;
         let encodings = Encoding::of_columns(&fit(&mapped)?, &mapped, session.utc_offset)?;
         session.pins_zone = encodings.iter().any(|encoding| matches!(encoding, Encoding::Instant { .. }));
@@ -83,8 +101,10 @@ impl MySqlSink {
         let key = SortKey::choose(&table, &mapped);
         let (mut method, mut slower_because, mut id_limit) = (Method::Insert, None, None);
         if !input.is_empty() {
+            table.refuse_constant_key(&mapped, settings.mode)?;
             statements.check_allowed(&mut connection, &settings)?;
-            (method, slower_because) = Method::choose(&mut connection, &settings, &session, &table, &statements)?;
+            let stage = ddl.is_none().then_some(&*statements.create_stage);
+            (method, slower_because) = Method::choose(&mut connection, &settings, &session, &table, stage)?;
             id_limit = table.id_limit(&mut connection, &mapped, &session, settings.mode)?;
             if key.is_none() && settings.mode != Mode::Insert {
                 let (table, mode) = (&settings.table, settings.mode);
@@ -97,6 +117,7 @@ impl MySqlSink {
             connector,
             session,
             table,
+            ddl,
             mapped,
             encodings,
             key,
@@ -130,7 +151,11 @@ impl MySqlSink {
         connection.timeout = (self.settings.sql_timeout, "sql_timeout");
         for (index, statement) in statements.iter().enumerate() {
             let failed = |fault| error!("{key} failed: {fault}").at_setting(format!("{key}[{index}]"));
-            connection.run(statement).map_err(|fault| self.settings.section.locate(failed(fault)))?;
+            let ran = connection.run(statement);
+            if connection.is_lost() {
+                self.connector.end_statement_of(connection.id);
+            }
+            ran.map_err(|fault| self.settings.section.locate(failed(fault)))?;
         }
         Ok(connection.commit()?)
     }
@@ -203,6 +228,10 @@ impl Sink for MySqlSink {
         ran.map_err(|cause| error!("{cause}; every row had been written"))
     }
 
+    fn definition(&self) -> Option<&str> {
+        self.ddl.as_deref()
+    }
+
     fn describe(&self) -> Vec<(&'static str, String)> {
         let Settings { table, mode, pre_sql, post_sql, .. } = &self.settings;
         let mut lines = vec![
@@ -210,6 +239,11 @@ impl Sink for MySqlSink {
             ("mode", format!("{mode}, by {}", self.method)),
         ];
         lines.extend(self.slower_because.clone().map(|why| ("note", why)));
+        if self.settings.create_table {
+            let fate =
+                if self.ddl.is_some() { "a run creates it as shown below" } else { "it exists, and stays as it is" };
+            lines.push(("create_table", fate.to_owned()));
+        }
         for (key, script) in [("pre_sql", pre_sql), ("post_sql", post_sql)] {
             lines.extend((!script.is_empty()).then(|| (key, counted(script.len(), "statement"))));
         }

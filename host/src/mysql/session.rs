@@ -13,6 +13,7 @@ use crate::error::{Result, error};
 use crate::units::Timeout;
 
 const KEEPALIVE: Duration = Duration::from_secs(60);
+const NO_SUCH_CONNECTION: u16 = 1094;
 
 /// The modes that say which values a table takes. Others change how SQL is read, or values stored.
 const KEPT_MODES: [&str; 5] =
@@ -66,6 +67,18 @@ impl Connector {
             Fault::Lost(how) => Fault::Lost(format!("cannot connect to MySQL at {}: {how}", self.address)),
             fault => fault,
         })
+    }
+
+    /// A statement outlives its connection, and a DELETE that we gave up on must not land later.
+    pub fn end_statement_of(&self, id: u32) {
+        let limit = Timeout::seconds(2);
+        let killer = Connection::open(self.options.clone(), limit, limit, &Stop::default());
+        match killer.and_then(|mut killer| killer.run(format!("KILL {id}"))) {
+            Err(fault) if fault.code() != Some(NO_SUCH_CONNECTION) => {
+                log::warn!("the statement of connection {id} may still be running on the server: {fault}");
+            }
+            _ => {}
+        }
     }
 
     pub fn describe(&self) -> String {

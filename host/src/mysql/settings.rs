@@ -22,8 +22,13 @@ pub struct Keys {
     password: Option<Secret>,
     /// A file that holds the password.
     password_file: Option<PathBuf>,
-    /// `table` or `database.table`. It must exist.
+    /// `table` or `database.table`.
     table: String,
+    /// Whether to create the table from the source's columns, if it does not exist.
+    create_table: Option<Switch>,
+    /// The columns of the created table's primary key.
+    #[serde(default)]
+    primary_key: Strings,
     /// `insert`, `ignore`, `upsert` or `replace`.
     mode: Option<String>,
     /// The target's columns by position, in place of meeting by name.
@@ -105,6 +110,8 @@ pub struct Settings {
     pub section: Section,
     pub address: Address,
     pub table: TableName,
+    pub create_table: bool,
+    pub primary_key: Vec<String>,
     pub mode: Mode,
     pub columns: Option<Vec<String>>,
     pub pre_sql: Vec<String>,
@@ -140,11 +147,16 @@ impl Settings {
         if tls_ca.is_some() && !matches!(tls, Tls::VerifyCa | Tls::VerifyIdentity) {
             return Err(error!("tls_ca is used only with tls = \"verify_ca\" or \"verify_identity\"").at_setting("tls"));
         }
+        if keys.create_table.is_none() && !keys.primary_key.0.is_empty() {
+            return Err(error!("primary_key is used only with create_table = true").at_setting("primary_key"));
+        }
         Ok(Self {
             section: section.clone(),
             table: TableName::parse(&keys.table, address.database.as_deref())
                 .map_err(|cause| cause.at_setting("table"))?,
             address,
+            create_table: keys.create_table.is_some_and(|switch| switch.0),
+            primary_key: keys.primary_key.0,
             mode: keys.mode.map_or(Ok(Mode::Insert), |mode| read_mode(&mode))?,
             columns: keys.columns.map(|names| names.0),
             pre_sql: statements(keys.pre_sql),

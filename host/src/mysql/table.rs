@@ -23,6 +23,8 @@ pub struct Column {
     pub is_optional: bool,
     pub is_generated: bool,
     is_auto_increment: bool,
+    /// Whether all rows that leave it out get one value, and that is not NULL.
+    has_constant_default: bool,
 }
 
 pub struct UniqueKey {
@@ -38,10 +40,20 @@ pub struct KeyPart {
 }
 
 impl Table {
+    pub fn exists(connection: &mut Connection, name: &TableName) -> Result<bool> {
+        match connection.query(&format!("SHOW COLUMNS FROM {}", name.quoted())) {
+            Err(fault) if fault.code() == Some(1146) => Ok(false),
+            // Any other refusal comes again, with advice, when the table is read.
+            Ok(_) | Err(Fault::Refused(_)) => Ok(true),
+            Err(fault) => Err(fault.into()),
+        }
+    }
+
     pub fn read(connection: &mut Connection, name: &TableName) -> Result<Self> {
         let advised = |fault: Fault| {
             let advice = match fault.code() {
-                Some(1049 | 1146) => "; create it first, or correct its name",
+                Some(1049) => "; create the database first, or correct its name",
+                Some(1146) => "; correct its name, create it first, or set create_table = true",
                 Some(1044 | 1142) => "; check its name, and grant SELECT, INSERT, UPDATE and DELETE on it",
                 _ => "",
             };
@@ -61,6 +73,22 @@ impl Table {
             unique_keys: unique_keys(&index_parts),
             has_transactions: transactions.as_deref() == Some("YES"),
         })
+    }
+
+    /// Under a unique key that only takes defaults, each row would meet the one before it.
+    pub fn refuse_constant_key(&self, mapped: &TargetTable, mode: Mode) -> Result<()> {
+        let is_constant = |part: &KeyPart| {
+            let column = self.columns.iter().find(|column| column.target.name == part.column);
+            column.is_some_and(|column| column.has_constant_default && !mapped.columns.contains(&column.target))
+        };
+        match self.unique_keys.iter().find(|key| mode != Mode::Insert && key.parts.iter().all(is_constant)) {
+            Some(UniqueKey { name, parts }) => Err(error!(
+                "the source does not fill the unique key {name} of {}, so all rows would share its default and mode \
+                 {mode} would keep only one; fill the column {}, or drop the key",
+                self.name, parts[0].column
+            )),
+            None => Ok(()),
+        }
     }
 
     pub fn generates_ids(&self) -> bool {
@@ -98,20 +126,29 @@ impl Table {
 }
 
 impl Column {
-    fn from_row(row: &TextRow) -> Self {
-        let (extra, collation) = (row.text("Extra").to_lowercase(), row.text("Collation"));
-        let nullable = row.text("Null") == "YES";
-        let is_auto_increment = extra.contains("auto_increment");
-        let is_generated = extra.contains(" generated");
+    /// One with no default. Only text has a `collation`.
+    pub fn new(name: &str, sql_type: String, nullable: bool, collation: &str) -> Self {
         let character_set = collation.split('_').next().filter(|name| !name.is_empty());
         let properties = Vec::from_iter(character_set.map(|name| ("character-set".to_owned(), name.to_owned())));
         Self {
-            target: TargetColumn { name: row.text("Field"), sql_type: row.text("Type"), nullable, properties },
-            is_optional: nullable || is_auto_increment || is_generated || row.get("Default").is_some(),
-            collation,
-            is_generated,
-            is_auto_increment,
+            target: TargetColumn { name: name.to_owned(), sql_type, nullable, properties },
+            collation: collation.to_owned(),
+            is_optional: nullable,
+            is_generated: false,
+            is_auto_increment: false,
+            has_constant_default: false,
         }
+    }
+
+    fn from_row(row: &TextRow) -> Self {
+        let plain = Self::new(&row.text("Field"), row.text("Type"), row.text("Null") == "YES", &row.text("Collation"));
+        let extra = row.text("Extra").to_lowercase();
+        let (is_auto_increment, is_generated) = (extra.contains("auto_increment"), extra.contains(" generated"));
+        let is_optional = plain.is_optional || is_auto_increment || is_generated || row.get("Default").is_some();
+        // MariaDB tells an expression only by its text.
+        let is_constant = |default: String| !extra.contains("default_generated") && !default.ends_with(')');
+        let has_constant_default = !is_generated && row.get("Default").is_some_and(is_constant);
+        Self { is_optional, is_generated, is_auto_increment, has_constant_default, ..plain }
     }
 }
 

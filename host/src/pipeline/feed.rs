@@ -62,9 +62,14 @@ impl Feed {
         &self.schemas[self.transformers.len()]
     }
 
+    /// How many rows the source holds at most, if it tells.
+    pub fn rows_at_most(&self) -> Option<u64> {
+        self.splits.iter().try_fold(0_u64, |sum, split| Some(sum.saturating_add(split.rows?)))
+    }
+
     /// How many rows the source holds, if it tells.
     pub fn rows_expected(&self) -> Option<u64> {
-        self.splits.iter().try_fold(0_u64, |sum, split| Some(sum.saturating_add(split.rows?)))
+        self.rows_at_most().filter(|_| self.splits.iter().all(|split| split.is_exact))
     }
 
     /// Reads one split through fresh instances, until it ends or `each` has had enough. The bad rows

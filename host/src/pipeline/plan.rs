@@ -8,7 +8,7 @@ use crate::crew::Stop;
 use crate::error::Result;
 use crate::job::{Job, Settings};
 use crate::sandbox::{Plugin, Sandbox, Writer};
-use crate::sink::{Sink, TargetColumn, TargetTable};
+use crate::sink::{Purpose, Sink, TargetColumn, TargetTable};
 use crate::units::counted;
 
 pub struct Plan {
@@ -21,8 +21,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Reads no row and writes nothing.
-    pub fn new(job: &Job, stop: &Stop) -> Result<Self> {
+    /// Writes no row.
+    pub fn new(job: &Job, purpose: Purpose, stop: &Stop) -> Result<Self> {
         let section = job.writer.as_ref().map_err(Clone::clone)?;
         let sandbox = Sandbox::new(&job.settings, &job.folder, stop)?;
         let destination = Destination::new(job, section, &sandbox)?;
@@ -34,7 +34,7 @@ impl Plan {
             fitted = opened.and_then(|mut writer| writer.close().map(|()| writer.output))?;
             Ok(fitted.clone())
         };
-        let sink = destination.sink(feed.schema(), fit, stop)?;
+        let sink = destination.sink(purpose, feed.schema(), fit, stop)?;
         if feed.splits.is_empty() {
             sink.allow_empty()?;
         }
@@ -48,7 +48,9 @@ impl Plan {
     /// Labelled lines.
     pub fn describe(&self) -> Vec<(&'static str, String)> {
         let Settings { channels, memory, transaction_rows, time_zone, .. } = &self.settings;
-        let rows = self.feed.rows_expected().map(|rows| counted(rows, "row") + " from ").unwrap_or_default();
+        let bound = if self.feed.rows_expected().is_some() { "" } else { "at most " };
+        let rows = self.feed.rows_at_most().map(|rows| format!("{bound}{} from ", counted(rows, "row")));
+        let rows = rows.unwrap_or_default();
         let mut lines = vec![("source", rows + &self.feed.source.describe())];
         lines.extend(self.feed.transformers.iter().map(|plugin| ("transformer", plugin.name().to_owned())));
         lines.extend(self.sink.describe());
@@ -60,6 +62,10 @@ impl Plan {
         let limits = format!("{channels}, {rows} a transaction, {memory} of memory");
         lines.extend([("order", order), ("limits", limits), ("time zone", time_zone.clone())]);
         lines
+    }
+
+    pub fn definition(&self) -> Option<&str> {
+        self.sink.definition()
     }
 
     /// Each column after the transformers, with the one that it goes to.

@@ -25,13 +25,13 @@ const BYTES_IN_PLUGINS: usize = 16 << 20;
 
 impl Plan {
     pub fn run(&self, tally: &Tally) -> Result<()> {
-        if let Some(rows) = self.feed.rows_expected() {
-            tally.rows_expected.get_or_init(|| rows);
+        if let Some(rows) = self.feed.rows_at_most() {
+            tally.rows_at_most.get_or_init(|| rows);
         }
         tally.reading_since.get_or_init(Instant::now);
         let shares = Shares::of(self.settings.memory);
         if self.is_sorted() { self.run_sorted(&shares, tally) } else { self.run_streamed(&shares, tally) }?;
-        check_books(tally)?;
+        check_books(self.feed.rows_expected(), tally)?;
         self.sink.finish()
     }
 
@@ -61,7 +61,7 @@ impl Plan {
             let Some(width) = queue.peek()?.map(|record| record.bytes().len()) else {
                 return self.prepare_for_nothing();
             };
-            let wanted = self.channels_worth_opening(self.feed.rows_expected()).min(shares.channels_for(width));
+            let wanted = self.channels_worth_opening(self.feed.rows_at_most()).min(shares.channels_for(width));
             let channels = self.start_writing(wanted, tally)?;
             let (queue, bytes) = (Mutex::new(queue), shares.transaction_bytes(channels.len()));
             stop.each(channels, |channel| {
@@ -103,7 +103,10 @@ impl Plan {
                 }
             })?;
             writer.close().map_err(here)
-        })
+        })?;
+        tally.reading_ended.get_or_init(Instant::now);
+        feed.source.finish();
+        Ok(())
     }
 
     fn prepare_for_nothing(&self) -> Result<()> {
@@ -149,9 +152,9 @@ impl Plan {
 }
 
 /// Each stage has counted for itself, so a row that was lost or doubled between them shows here.
-fn check_books(tally: &Tally) -> Result<()> {
+fn check_books(expected: Option<u64>, tally: &Tally) -> Result<()> {
     let (read, entered, settled) = (tally.rows_read.get(), tally.rows_in(), tally.rows_settled());
-    let expected = tally.rows_expected.get().copied().unwrap_or(read);
+    let expected = expected.unwrap_or(read);
     if read == expected && entered == settled {
         return Ok(());
     }

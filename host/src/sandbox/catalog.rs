@@ -14,7 +14,7 @@ macro_rules! bundled {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm.gz")).as_slice())),*] };
 }
 
-const BUNDLED: [(&str, &[u8]); 3] = bundled!("orc", "map", "mysql");
+const BUNDLED: [(&str, &[u8]); 5] = bundled!("orc", "parquet", "text", "map", "mysql");
 
 /// The bytes of a bundled plugin, or of the `.wasm` file at that path.
 pub fn find(name: &str, job_folder: &Path) -> Result<Vec<u8>> {
@@ -22,8 +22,9 @@ pub fn find(name: &str, job_folder: &Path) -> Result<Vec<u8>> {
         return read(&job_folder.join(name));
     }
     let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) else {
-        let names = BUNDLED.map(|(name, _)| name);
-        let advice = suggestion(name, names);
+        // A job names the connector like a plugin.
+        let names = [&["hive"][..], &BUNDLED.map(|(name, _)| name)].concat();
+        let advice = suggestion(name, names.clone());
         let advice = advice.unwrap_or_else(|| format!("; use {}, or the path of a .wasm file", names.join(", ")));
         return Err(error!("there is no plugin \"{name}\"{advice}"));
     };

@@ -72,7 +72,7 @@ impl<'a, Guest> Instance<'a, Guest> {
 
     pub fn context(&self) -> types::Context {
         types::Context {
-            settings: self.plugin.settings.clone(),
+            settings: serde_json::Value::Object(self.plugin.settings.clone()).to_string(),
             time_zone: self.plugin.run.settings.time_zone.clone(),
             started_at: self.plugin.run.started_at as i64,
             seed: self.seed,

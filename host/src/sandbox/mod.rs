@@ -24,7 +24,7 @@ use wasmtime::{Cache, CacheConfig, Config, Engine};
 
 pub use imports::GuestFile;
 pub use plugin::{Kind, Plugin};
-pub use reader::{Chunk, Layout, Reader};
+pub use reader::{Chunk, Layout, Reader, Stored};
 pub use transformer::Transformer;
 pub use writer::Writer;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use wasmtime::component::{Component, InstancePre};
 
 use super::bindings::Description;
@@ -35,7 +35,7 @@ impl Kind {
     }
 
     fn of(component: &Component) -> Result<Self> {
-        let is_exported = |kind: &Self| component.get_export_index(None, &interface(kind.names()[1])).is_some();
+        let is_exported = |kind: &Self| component.get_export_index(None, interface(kind.names()[1])).is_some();
         if let Some(kind) = Self::ALL.into_iter().find(is_exported) {
             return Ok(kind);
         }
@@ -55,13 +55,27 @@ fn interface(name: &str) -> String {
     format!("{PACKAGE}/{name}@{VERSION}")
 }
 
+/// Variables are filled into strings, so a switch or a number may come as one.
+fn unquote(value: &mut Value, schema: &Value) {
+    let takes =
+        |kind: &str| schema["type"] == kind || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()));
+    if !takes("string")
+        && ["boolean", "integer", "number"].into_iter().any(takes)
+        && let Some(bare) = value.as_str().and_then(|text| text.to_lowercase().parse().ok())
+    {
+        *value = bare;
+    }
+}
+
+#[derive(Clone)]
 pub struct Plugin {
     /// As the job spells it.
     name: String,
-    section: Section,
+    section: Arc<Section>,
     pub(super) linked: InstancePre<State>,
-    /// A JSON object.
-    pub(super) settings: String,
+    /// The settings that it knows, each with its JSON Schema.
+    keys: Arc<Map<String, Value>>,
+    pub(super) settings: Map<String, Value>,
     pub(super) seed: u64,
     pub(super) log: Arc<PluginLog>,
     pub(super) run: Arc<Run>,
@@ -69,23 +83,38 @@ pub struct Plugin {
 
 impl Sandbox {
     /// Compiles the section's plugin, and refuses keys that are neither its own nor `host_keys`.
-    pub fn load(&self, section: &Section, kind: Kind, mut host_keys: Vec<String>) -> Result<Plugin> {
-        let name = section.plugin()?;
-        let at_its_line = |cause: Error| section.locate(cause.at_setting("plugin"));
+    pub fn load(&self, section: &Section, kind: Kind, host_keys: Vec<String>) -> Result<Plugin> {
+        let plugin = self.load_named(section.plugin()?, "plugin", section, kind, &host_keys)?;
+        plugin.refuse_unknown_keys(host_keys)?;
+        Ok(plugin)
+    }
+
+    /// Compiles a plugin that the section's `key` chose. Its settings are the section's keys that it knows.
+    pub fn load_named(
+        &self,
+        name: &str,
+        key: &str,
+        section: &Section,
+        kind: Kind,
+        host_keys: &[String],
+    ) -> Result<Plugin> {
+        let at_its_line = |cause: Error| section.locate(cause.at_setting(key));
         let bytes = catalog::find(name, &self.folder).map_err(at_its_line)?;
         let linked = self.link(&bytes, kind).map_err(|cause| at_its_line(error!("\"{name}\" {cause}")))?;
-
-        host_keys.push("plugin".to_owned());
-        let plugin = Plugin {
+        let mut plugin = Plugin {
             name: name.to_owned(),
-            section: section.clone(),
+            section: Arc::new(section.clone()),
             linked,
-            settings: section.json_without(&host_keys).to_string(),
+            keys: Arc::default(),
+            settings: Map::new(),
             seed: fastrand::u64(..),
             log: Arc::new(PluginLog::new(name)),
             run: self.run.clone(),
         };
-        section.refuse_unknown_keys(host_keys.into_iter().chain(plugin.own_keys().map_err(at_its_line)?))?;
+        plugin.keys = plugin.own_keys().map_err(at_its_line)?.into();
+        plugin.settings =
+            section.values_of(plugin.keys.keys().filter(|key| *key != "plugin" && !host_keys.contains(key)));
+        plugin.settings.iter_mut().for_each(|(key, value)| unquote(value, &plugin.keys[key]));
         Ok(plugin)
     }
 
@@ -118,7 +147,20 @@ impl Plugin {
         self.section.locate(cause)
     }
 
-    fn own_keys(&self) -> Result<Vec<String>> {
+    pub fn refuse_unknown_keys(&self, host_keys: Vec<String>) -> Result<()> {
+        self.section
+            .refuse_unknown_keys(["plugin".to_owned()].into_iter().chain(host_keys).chain(self.keys.keys().cloned()))
+    }
+
+    /// The same plugin with a setting more, if it knows that one and the job leaves it open.
+    pub fn with_default(mut self, key: &str, value: Value) -> Self {
+        if self.keys.contains_key(key) {
+            self.settings.entry(key).or_insert(value);
+        }
+        self
+    }
+
+    fn own_keys(&self) -> Result<Map<String, Value>> {
         let mut about = Instance::new(self, 0, |store, instance| {
             let about = instance.get_export_index(&mut *store, None, &interface("about"));
             let describe = instance.get_export_index(&mut *store, about.as_ref(), "describe");
@@ -129,6 +171,6 @@ impl Plugin {
         let (description,) = about.call(|describe, store| describe.call(store, ()).map(Ok))?;
         let schema: Value = serde_json::from_str(&description.settings_schema)
             .map_err(|cause| about.broke_contract(format_args!("its settings schema is not JSON: {cause}")))?;
-        Ok(schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().cloned()).collect())
+        Ok(schema["properties"].as_object().cloned().unwrap_or_default())
     }
 }

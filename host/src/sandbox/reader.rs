@@ -10,9 +10,20 @@ use super::{GuestFile, Plugin};
 use crate::error::Result;
 use crate::source::Rows;
 
+const MAX_EMPTY_ANSWERS: u32 = 100_000;
+
 pub struct Layout {
     pub schema: Schema,
     pub chunks: Vec<Chunk>,
+    pub properties: Vec<(String, String)>,
+}
+
+/// A column of a file, or a member of one of its structs.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stored {
+    /// Its position in the file, then positions within structs.
+    pub path: Vec<u32>,
+    pub field: Field,
 }
 
 pub struct Reader<'a> {
@@ -21,6 +32,8 @@ pub struct Reader<'a> {
     /// Of the batches of the present scan.
     schema: Schema,
     rows_given: u64,
+    /// In a row.
+    empty_answers: u32,
 }
 
 impl<'a> Reader<'a> {
@@ -29,7 +42,7 @@ impl<'a> Reader<'a> {
         let (context, declared) = (instance.context(), declared.map(schema_to_wire));
         instance
             .call(|guest, store| guest.rowferry_plugin_file_reader().call_open(store, &context, declared.as_ref()))?;
-        Ok(Self { instance, split, schema: Schema::new(), rows_given: 0 })
+        Ok(Self { instance, split, schema: Schema::new(), rows_given: 0, empty_answers: 0 })
     }
 
     pub fn inspect(&mut self, file: GuestFile) -> Result<Layout> {
@@ -37,13 +50,13 @@ impl<'a> Reader<'a> {
             let file = store.data_mut().resources.push(file)?;
             guest.rowferry_plugin_file_reader().call_inspect(store, file)
         })?;
-        Ok(Layout { schema: self.instance.checked_schema(layout.schema)?, chunks: layout.chunks })
+        let schema = self.instance.checked_schema(layout.schema)?;
+        Ok(Layout { schema, chunks: layout.chunks, properties: layout.properties })
     }
 
-    /// `wanted` are positions in the file's `schema`.
-    pub fn start(&mut self, file: GuestFile, chunks: &[Chunk], schema: &[Field], wanted: &[usize]) -> Result<()> {
-        self.schema = wanted.iter().map(|&position| schema[position].clone()).collect();
-        let paths: Vec<_> = wanted.iter().map(|&position| vec![position as u32]).collect();
+    pub fn start(&mut self, file: GuestFile, chunks: &[Chunk], wanted: &[&Stored]) -> Result<()> {
+        self.schema = wanted.iter().map(|stored| stored.field.clone()).collect();
+        let paths: Vec<_> = wanted.iter().map(|stored| stored.path.clone()).collect();
         self.instance.call(|guest, store| {
             let file = store.data_mut().resources.push(file)?;
             guest.rowferry_plugin_file_reader().call_start(store, file, chunks, &paths)
@@ -57,6 +70,10 @@ impl<'a> Reader<'a> {
         };
         let batch = self.instance.checked_batch(rows.batch, &self.schema)?;
         let all: Vec<u64> = (self.rows_given..).take(batch.rows() + rows.rejects.len()).collect();
+        self.empty_answers = if all.is_empty() { self.empty_answers + 1 } else { 0 };
+        if self.empty_answers > MAX_EMPTY_ANSWERS {
+            return Err(self.instance.broke_contract("it keeps giving batches with no rows"));
+        }
         self.rows_given += all.len() as u64;
         let (kept, bad) = self.instance.part(self.split, &all, rows.rejects)?;
         Ok(Some(Rows { batch, ordinals: kept.into_iter().map(|row| all[row as usize]).collect(), bad }))

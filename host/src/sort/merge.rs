@@ -11,7 +11,7 @@ use crate::records::{Record, RecordStream};
 pub struct Merge<'a> {
     /// Left until the first record is asked for, so that each channel's thread does its own seeking.
     unopened: &'a [Run],
-    start: &'a [u8],
+    start: Box<[u8]>,
     end: Option<&'a [u8]>,
     /// The top one is at the record that was last returned.
     cursors: BinaryHeap<Reverse<Cursor<'a>>>,
@@ -19,21 +19,21 @@ pub struct Merge<'a> {
 
 impl<'a> Merge<'a> {
     /// Keys from `start`, and below `end`.
-    pub(super) fn new(runs: &'a [Run], start: &'a [u8], end: Option<&'a [u8]>) -> Self {
-        Self { unopened: runs, start, end, cursors: BinaryHeap::new() }
+    pub(super) fn new(runs: &'a [Run], start: &[u8], end: Option<&'a [u8]>) -> Self {
+        Self { unopened: runs, start: start.into(), end, cursors: BinaryHeap::new() }
     }
 }
 
 impl RecordStream for Merge<'_> {
     fn next(&mut self) -> Result<Option<Record<'_>>> {
         if let Some(mut top) = self.cursors.peek_mut()
-            && !top.0.advance(self.start, self.end)?
+            && !top.0.advance(&self.start, self.end)?
         {
             PeekMut::pop(top);
         }
         for run in std::mem::take(&mut self.unopened) {
-            let mut cursor = Cursor { blocks: run.blocks_from(self.start), block: Vec::new(), offset: 0 };
-            if cursor.advance(self.start, self.end)? {
+            let mut cursor = Cursor { blocks: run.blocks_from(&self.start), block: Vec::new(), offset: 0 };
+            if cursor.advance(&self.start, self.end)? {
                 self.cursors.push(Reverse(cursor));
             }
         }

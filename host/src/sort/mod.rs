@@ -111,4 +111,17 @@ impl Sorted<'_> {
         }
         Ok(())
     }
+
+    pub fn into_index(self) -> Index {
+        Index(self.runs)
+    }
+}
+
+/// Sorted records that can be entered at any key, any number of times.
+pub struct Index(Vec<Run>);
+
+impl Index {
+    pub fn records_from(&self, key: &[u8]) -> Merge<'_> {
+        Merge::new(&self.0, key, None)
+    }
 }

@@ -1,62 +1,150 @@
 //! HDFS, through hdfs-native, which has no time-outs of its own for the NameNode.
 
-use std::sync::Arc;
+use std::future::pending;
+use std::sync::{Arc, Mutex};
 
+use futures_util::future::select_ok;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileReader;
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 
+use super::cluster::{Cluster, Keytab};
 use super::{Entry, OpenFile, Storage};
+use crate::crew::lock;
 use crate::error::{Error, Result, error};
 use crate::network;
-use crate::units::Timeout;
 
 const READ_ATTEMPTS: u32 = 3;
+/// So many that one is all but sure to ask the right NameNode first.
+const SCOUTS: usize = 24;
 
 #[derive(Clone)]
 pub struct Hdfs {
-    client: Arc<Client>,
+    client: Arc<Mutex<Arc<Client>>>,
     root: String,
-    timeout: Timeout,
+    cluster: Arc<Cluster>,
+}
+
+/// Whether it may stand for several NameNodes.
+fn is_name_service(root: &str) -> bool {
+    root.matches(':').count() == 1
+}
+
+fn client(root: &str, cluster: &Cluster, shuffles_namenodes: bool) -> Result<Arc<Client>, HdfsError> {
+    // Short enough that a silent DataNode is given up, and another tried, within our own limit.
+    let mut config = vec![("dfs.client.socket-timeout".to_owned(), (cluster.timeout.0.as_millis() / 3).to_string())];
+    if !is_name_service(root) {
+        // With no second NameNode to fail over to, minutes of retries would only hide the cause.
+        config.push(("dfs.client.failover.max.attempts".to_owned(), "2".to_owned()));
+    }
+    let mut builder = ClientBuilder::new().with_url(root).with_io_runtime(network::RUNTIME.handle().clone());
+    if let Some(folder) = &cluster.conf_dir {
+        builder = builder.with_config_dir(folder.to_string_lossy());
+    }
+    if let Some(user) = &cluster.user {
+        builder = builder.with_user(user);
+    }
+    if let Some(Keytab { principal, path }) = &cluster.keytab {
+        builder = builder.with_kerberos_principal(principal).with_kerberos_keytab(path.to_string_lossy());
+        config.push(("hadoop.security.authentication".to_owned(), "kerberos".to_owned()));
+    }
+    config.extend(cluster.properties.clone());
+    if let Some((_, service)) = root.split_once("://").filter(|_| shuffles_namenodes) {
+        config.push((format!("dfs.client.failover.random.order.{service}"), "true".to_owned()));
+    }
+    builder.with_config(config).build().map(Arc::new)
 }
 
 impl Hdfs {
-    pub fn new(scheme: &str, authority: &str, timeout: Timeout) -> Result<Self> {
-        if authority.contains('@') {
-            return Err(error!("an HDFS path holds no user; set HADOOP_USER_NAME in the environment"));
+    pub fn new(root: String, cluster: &Arc<Cluster>) -> Result<Self> {
+        if root.contains('@') {
+            return Err(error!("an HDFS path holds no user; give it as the reader's key user"));
         }
-        let root = format!("{scheme}://{authority}");
-        let mut builder = ClientBuilder::new().with_url(&root).with_io_runtime(network::RUNTIME.handle().clone());
-        if authority.contains(':') {
-            // With no second NameNode to fail over to, minutes of retries would only hide the cause.
-            builder = builder.with_config([("dfs.client.failover.max.attempts", "2")]);
-        }
-        let client = builder.build().map_err(|cause| {
+        let client = client(&root, cluster, false).map_err(|cause| {
             error!("{root}: {cause}; give the NameNode as hdfs://HOST:PORT, or set HADOOP_CONF_DIR for a name service")
         })?;
-        Ok(Self { client: Arc::new(client), root, timeout })
+        Ok(Self { client: Arc::new(Mutex::new(client)), root, cluster: cluster.clone() })
+    }
+
+    /// A client fails over from a NameNode that refuses it, but waits for ever on one whose machine is
+    /// gone. So a slow call is also made by a new client that has reached another.
+    fn ask<T>(&self, call: impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
+        let usual = lock(&self.client).clone();
+        let scout = async || {
+            let scout = client(&self.root, &self.cluster, true)?;
+            scout.get_file_info("/").await.map(|_| scout)
+        };
+        let elsewhere = async {
+            tokio::time::sleep(self.cluster.timeout.0 / 3).await;
+            if is_name_service(&self.root)
+                && let Ok((other, _)) = select_ok((0..SCOUTS).map(|_| Box::pin(scout()))).await
+            {
+                *lock(&self.client) = other.clone();
+                return call(&other).await;
+            }
+            pending().await
+        };
+        self.wait(async {
+            tokio::select! { answer = call(&usual) => answer, answer = elsewhere => answer }
+        })
     }
 
     /// The inner error is the client's own, for callers that expect one.
     fn wait<T>(&self, call: impl Future<Output = Result<T, HdfsError>>) -> Result<Result<T, HdfsError>> {
-        network::wait(self.timeout.0, call).map_err(|_| {
-            error!("HDFS did not answer within {}; check the address, or raise the reader's timeout", self.timeout)
-        })
+        let limit = self.cluster.timeout;
+        network::wait(limit.0, call)
+            .map_err(|_| error!("HDFS did not answer within {limit}; check the address, or raise the reader's timeout"))
+    }
+
+    fn file_status(&self, path: &str) -> Result<Option<FileStatus>> {
+        unless_missing(self.ask(async |client| client.get_file_info(path).await)?)
     }
 
     fn reader(&self, listed: &Entry) -> Result<FileReader> {
         // Checked after the blocks are located, so that they are those of the listed file.
-        let reader = self.wait(self.client.read(&listed.path))?;
-        listed.check_unchanged(self.status(&listed.path)?)?;
-        match reader.map_err(explain)? {
-            reader if reader.file_length() as u64 == listed.size => Ok(reader),
-            _ => Err(error!("the file is still being written; run again once it is closed")),
+        let reader = self.ask(async |client| client.read(&listed.path).await)?;
+        let status = self.file_status(&listed.path)?;
+        listed.check_unchanged(status.as_ref().map(entry))?;
+        let reader = reader.map_err(explain)?;
+        match status {
+            Some(status) if self.has_open_block(&status, &reader)? => {
+                Err(error!("the file is still being written; run again once it is closed"))
+            }
+            _ => Ok(reader),
         }
+    }
+
+    /// The client cannot read the block that is being written, and does not say that there is one.
+    /// But a listing counts what of it was flushed first, and a quota counts it whole.
+    fn has_open_block(&self, status: &FileStatus, reader: &FileReader) -> Result<bool> {
+        let (length, block) = (status.length as u64, status.blocksize.unwrap_or(0));
+        if reader.file_length() != status.length || !length.is_multiple_of(block) {
+            return Ok(reader.file_length() != status.length);
+        }
+        let summary = unless_missing(self.ask(async |client| client.get_content_summary(&status.path).await)?)?;
+        let with_one_more = length.saturating_add(block).saturating_mul(status.replication.unwrap_or(1).into());
+        Ok(summary.is_some_and(|summary| summary.space_consumed == with_one_more))
+    }
+}
+
+fn unless_missing<T>(answer: Result<T, HdfsError>) -> Result<Option<T>> {
+    match answer {
+        Ok(found) => Ok(Some(found)),
+        Err(HdfsError::FileNotFound(_)) => Ok(None),
+        Err(HdfsError::RPCError(class, _)) if class.ends_with("FileNotFoundException") => Ok(None),
+        Err(cause) => Err(explain(cause)),
     }
 }
 
 fn explain(cause: HdfsError) -> Error {
+    const LOG_IN: &str = "run kinit and set hadoop_conf_dir, or give kerberos_principal and kerberos_keytab";
     match cause {
+        HdfsError::NoSASLMechanism => error!("HDFS wants Kerberos; {LOG_IN}"),
+        // The client drops what the NameNode says as it hangs up.
+        HdfsError::IOError(cause) if cause.kind() == std::io::ErrorKind::ConnectionAborted => {
+            error!("HDFS closed the connection; check that this is its RPC port, and if it has Kerberos, {LOG_IN}")
+        }
+        HdfsError::GSSAPIError(_, _, message) => error!("cannot log in to HDFS with Kerberos: {message}; {LOG_IN}"),
         // The rest is a Java stack trace.
         HdfsError::RPCError(_, message) | HdfsError::FatalRPCError(_, message) => {
             error!("HDFS refused: {}", message.lines().next().unwrap_or_default())
@@ -66,22 +154,30 @@ fn explain(cause: HdfsError) -> Error {
     }
 }
 
-fn entry(status: FileStatus) -> Entry {
-    Entry { path: status.path, is_folder: status.isdir, size: status.length as u64, modified: status.modification_time }
+fn entry(status: &FileStatus) -> Entry {
+    Entry {
+        path: status.path.clone(),
+        is_folder: status.isdir,
+        size: status.length as u64,
+        modified: status.modification_time,
+    }
 }
 
 impl Storage for Hdfs {
     fn status(&self, path: &str) -> Result<Option<Entry>> {
-        match self.wait(self.client.get_file_info(path))? {
-            Ok(status) => Ok(Some(entry(status))),
-            Err(HdfsError::FileNotFound(_)) => Ok(None),
-            Err(cause) => Err(explain(cause)),
-        }
+        Ok(self.file_status(path)?.as_ref().map(entry))
     }
 
     fn entries(&self, folder: &str) -> Result<Vec<Entry>> {
-        let statuses = self.wait(self.client.list_status(folder, false))?.map_err(explain)?;
-        Ok(statuses.into_iter().map(entry).collect())
+        let statuses = self.ask(async |client| client.list_status(folder, false).await)?.map_err(explain)?;
+        Ok(statuses.iter().map(entry).collect())
+    }
+
+    fn is_open(&self, path: &str) -> Result<bool> {
+        match (unless_missing(self.ask(async |client| client.read(path).await)?)?, self.file_status(path)?) {
+            (Some(reader), Some(status)) => self.has_open_block(&status, &reader),
+            _ => Ok(false),
+        }
     }
 
     fn open(&self, listed: &Entry) -> Result<Box<dyn OpenFile>> {

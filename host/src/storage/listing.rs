@@ -10,12 +10,17 @@ use crate::error::{Result, error};
 /// Deeper than any partitioning. A link that leads back up ends here.
 const MAX_DEPTH: usize = 32;
 
+/// The hidden folders by which other table formats say which files count.
+const LOGS: [(&str, &str); 2] = [("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
+
 #[derive(Debug, Default)]
 pub struct Listing {
     /// By path, which is the source order. Hidden, marker and zero-byte files are left out.
     pub files: BTreeMap<String, Entry>,
     /// The folders that were met, and those that hold or stand beside a named file.
     pub folders: BTreeSet<String>,
+    /// The folders that the path named, or that hold the files that it named.
+    pub roots: BTreeSet<String>,
 }
 
 pub fn list(location: &Location) -> Result<Listing> {
@@ -23,22 +28,30 @@ pub fn list(location: &Location) -> Result<Listing> {
     let mut listing = Listing::default();
     let mut parents = BTreeSet::new();
     for entry in matches(location)? {
-        if !entry.is_folder {
+        if entry.is_folder {
+            listing.roots.insert(entry.path.clone());
+        } else {
             parents.extend(entry.path.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
         }
-        listing.add(storage, entry, 0)?;
+        listing.add(storage, entry)?;
     }
     for parent in parents {
         // The right to read a file does not bring the right to list its folder.
         let beside = entries(storage, &parent).unwrap_or_default();
         listing.folders.extend(beside.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.path));
-        listing.folders.insert(parent);
+        listing.folders.insert(parent.clone());
+        listing.roots.insert(parent);
     }
     Ok(listing)
 }
 
 impl Listing {
-    fn add(&mut self, storage: &dyn Storage, entry: Entry, depth: usize) -> Result<()> {
+    /// Adds a file, or all that a folder holds.
+    pub fn add(&mut self, storage: &dyn Storage, entry: Entry) -> Result<()> {
+        self.add_at(storage, entry, 0)
+    }
+
+    fn add_at(&mut self, storage: &dyn Storage, entry: Entry, depth: usize) -> Result<()> {
         if depth > MAX_DEPTH {
             return Err(error!("{} is more than {MAX_DEPTH} folders deep", storage.show(&entry.path)));
         }
@@ -46,12 +59,14 @@ impl Listing {
             return Err(error!("{} is still being uploaded; run again once it is done", storage.show(&entry.path)));
         }
         if entry.is_folder {
-            for inside in entries(storage, &entry.path)?.into_iter().filter(|inside| !is_hidden(inside)) {
-                self.add(storage, inside, depth + 1)?;
+            for inside in visible(storage, &entry.path)? {
+                self.add_at(storage, inside, depth + 1)?;
             }
             self.folders.insert(entry.path);
         } else if entry.size > 0 {
             self.files.insert(entry.path.clone(), entry);
+        } else if storage.is_open(&entry.path).map_err(|cause| cause.within(storage.show(&entry.path)))? {
+            return Err(error!("{} is still being written; run again once it is closed", storage.show(&entry.path)));
         }
         Ok(())
     }
@@ -64,33 +79,48 @@ fn is_hidden(entry: &Entry) -> bool {
     name.starts_with('.') || name.starts_with('_') && !is_partition
 }
 
+/// What a folder holds that is not hidden, by name.
+pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
+    let mut inside = entries(storage, folder)?;
+    if let Some((_, kind)) = LOGS.iter().find(|(log, _)| inside.iter().any(|entry| entry.name() == *log)) {
+        let folder = storage.show(folder);
+        return Err(error!("{folder} is a {kind} table, whose files hold deleted rows too; copy it into a Hive table"));
+    }
+    inside.retain(|entry| !is_hidden(entry));
+    inside.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    Ok(inside)
+}
+
 fn rooted(path: &str) -> &str {
     if path.is_empty() { "/" } else { path }
 }
 
-fn entries(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
+pub fn status(storage: &dyn Storage, path: &str) -> Result<Option<Entry>> {
+    storage.status(rooted(path)).map_err(|cause| cause.within(storage.show(path)))
+}
+
+pub fn entries(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
     storage.entries(rooted(folder)).map_err(|cause| cause.within(storage.show(folder)))
 }
 
 /// What the path names, or failing that, what it matches as a pattern.
 fn matches(location: &Location) -> Result<Vec<Entry>> {
     let storage = &*location.storage;
-    let status = |path: &str| storage.status(rooted(path)).map_err(|cause| cause.within(storage.show(path)));
     let is_pattern = |part: &str| part.contains(['*', '?', '[', '{']);
-    let parts: Vec<&str> = location.pattern.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    let joined = |parts: &[&str]| parts.iter().fold(location.base.clone(), |path, part| format!("{path}/{part}"));
-
-    let whole = joined(&parts);
-    if let Some(entry) = status(&whole)? {
+    let (parts, whole) = (location.parts(), location.path());
+    if let Some(entry) = status(storage, &whole)? {
         return Ok(vec![entry]);
     }
     let Some(first_pattern) = parts.iter().position(|part| is_pattern(part)) else {
         return Err(error!("{} does not exist", storage.show(&whole)));
     };
-    let mut found = Vec::from_iter(status(&joined(&parts[..first_pattern]))?);
+    let mut found = Vec::from_iter(status(storage, &location.joined(&parts[..first_pattern]))?);
     // `folder/*` says the same as `folder`, which may be empty.
     let may_be_empty = parts[first_pattern..] == ["*"] && found.iter().any(|entry| entry.is_folder);
     for part in &parts[first_pattern..] {
+        if part.contains("**") {
+            return Err(error!("a pattern cannot hold **; a folder already stands for every file below it"));
+        }
         let glob = Glob::new(part).map_err(|cause| error!("\"{part}\" is not a valid pattern: {}", cause.kind()))?;
         let glob = glob.compile_matcher();
         for folder in std::mem::take(&mut found).into_iter().filter(|entry| entry.is_folder) {

@@ -36,9 +36,17 @@ impl Storage for Local {
         Ok(entries)
     }
 
+    fn is_open(&self, _: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     fn open(&self, listed: &Entry) -> Result<Box<dyn OpenFile>> {
         listed.check_unchanged(self.status(&listed.path)?)?;
         Ok(Box::new(LocalFile { file: File::open(&listed.path).map_err(Error::new)?, listed: listed.clone() }))
+    }
+
+    fn identity(&self, path: &str) -> String {
+        fs::canonicalize(path).map_or_else(|_| path.to_owned(), |real| real.to_string_lossy().into_owned())
     }
 
     fn show(&self, path: &str) -> String {

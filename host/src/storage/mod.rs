@@ -1,16 +1,20 @@
 //! Files, on HDFS or on this machine.
 
+mod cluster;
 mod hdfs;
 mod listing;
 mod local;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-pub use listing::list;
+pub use cluster::{Cluster, Keys};
+pub use listing::{Listing, entries, list, status, visible};
 
+use crate::crew::lock;
 use crate::error::{Result, error};
-use crate::units::Timeout;
+use crate::job::Section;
 
 /// Paths are absolute within the storage, with `/` between their parts. Errors do not repeat them.
 pub trait Storage: Send + Sync {
@@ -20,8 +24,16 @@ pub trait Storage: Send + Sync {
     /// What is directly inside a folder, in any order.
     fn entries(&self, folder: &str) -> Result<Vec<Entry>>;
 
+    /// Whether a writer has the file open, so that its listed size says little.
+    fn is_open(&self, path: &str) -> Result<bool>;
+
     /// Opens the file as it was listed. One that has changed since is an error.
     fn open(&self, file: &Entry) -> Result<Box<dyn OpenFile>>;
+
+    /// The same for all paths that lead to one file.
+    fn identity(&self, path: &str) -> String {
+        self.show(path)
+    }
 
     /// A path as the user would write it.
     fn show(&self, path: &str) -> String;
@@ -56,7 +68,8 @@ impl Entry {
     }
 }
 
-/// A path from a job, which may hold wildcards.
+/// A path from a job or a metastore. One from a job may hold wildcards.
+#[derive(Clone)]
 pub struct Location {
     pub storage: Arc<dyn Storage>,
     /// Where the pattern starts. It is taken literally, since the user did not write it.
@@ -65,26 +78,73 @@ pub struct Location {
 }
 
 impl Location {
+    /// With any wildcards taken literally.
+    pub fn path(&self) -> String {
+        self.joined(&self.parts())
+    }
+
+    pub fn show(&self) -> String {
+        self.storage.show(&self.path())
+    }
+
+    /// Another path on the same storage.
+    pub fn with_path(&self, path: &str) -> Self {
+        Self { storage: self.storage.clone(), base: String::new(), pattern: path.to_owned() }
+    }
+
+    fn parts(&self) -> Vec<&str> {
+        self.pattern.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
+    }
+
+    fn joined(&self, parts: &[&str]) -> String {
+        parts.iter().fold(self.base.clone(), |path, part| format!("{path}/{part}"))
+    }
+}
+
+/// The storages that a reader's paths lead to, with one client for each.
+pub struct Storages {
+    pub cluster: Arc<Cluster>,
+    job_folder: PathBuf,
+    clients: Mutex<HashMap<String, Arc<hdfs::Hdfs>>>,
+}
+
+impl Storages {
+    pub fn new(section: &Section, job_folder: &Path) -> Result<Self> {
+        let cluster = Cluster::new(section.read()?, job_folder).map_err(|cause| section.locate(cause))?;
+        Ok(Self { cluster: cluster.into(), job_folder: job_folder.to_owned(), clients: Mutex::default() })
+    }
+
     /// The path is taken as it is written: in a partition's name, `%2F` is just those characters.
-    pub fn parse(path: &str, job_folder: &Path, timeout: Timeout) -> Result<Self> {
-        let local =
-            |base: String, pattern: &str| Self { storage: Arc::new(local::Local), base, pattern: pattern.into() };
-        let url = path.split_once("://").filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
-        match url.map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest)) {
-            Some((scheme, rest)) if scheme == "hdfs" || scheme == "viewfs" => {
-                let (authority, pattern) = rest.split_once('/').unwrap_or((rest, ""));
-                let storage = Arc::new(hdfs::Hdfs::new(&scheme, authority, timeout)?);
-                Ok(Self { storage, base: String::new(), pattern: pattern.into() })
+    pub fn locate(&self, path: &str) -> Result<Location> {
+        let local = |base, pattern: &str| Location { storage: Arc::new(local::Local), base, pattern: pattern.into() };
+        let url = path.split_once(":/").filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
+        // Hadoop prints a URL that has no host with one slash.
+        let parts = url.map(|(scheme, rest)| match rest.strip_prefix('/') {
+            Some(rest) => (scheme.to_ascii_lowercase(), rest.split_once('/').unwrap_or((rest, ""))),
+            None => (scheme.to_ascii_lowercase(), ("", rest)),
+        });
+        match parts {
+            Some((scheme, (authority, pattern))) if scheme == "hdfs" || scheme == "viewfs" => {
+                Ok(Location { storage: self.hdfs(&scheme, authority)?, base: String::new(), pattern: pattern.into() })
             }
-            Some((scheme, rest)) if scheme == "file" && rest.starts_with('/') => Ok(local(String::new(), rest)),
+            Some((scheme, ("", pattern))) if scheme == "file" => Ok(local(String::new(), pattern)),
             Some((scheme, _)) => Err(error!("{scheme}:// cannot be read; use hdfs://, file:/// or a local path")),
             None if path.is_empty() => Err(error!("the path is empty")),
             None if path.starts_with('/') => Ok(local(String::new(), path)),
             None => {
-                let folder = std::path::absolute(job_folder.join("."));
+                let folder = std::path::absolute(self.job_folder.join("."));
                 let folder = folder.map_err(|cause| error!("cannot find the job's folder: {cause}"))?;
                 Ok(local(folder.to_string_lossy().trim_end_matches('/').to_owned(), path))
             }
         }
+    }
+
+    fn hdfs(&self, scheme: &str, authority: &str) -> Result<Arc<hdfs::Hdfs>> {
+        let (mut clients, root) = (lock(&self.clients), format!("{scheme}://{authority}"));
+        if let Some(client) = clients.get(&root) {
+            return Ok(client.clone());
+        }
+        let client = Arc::new(hdfs::Hdfs::new(root.clone(), &self.cluster)?);
+        Ok(clients.entry(root).or_insert(client).clone())
     }
 }

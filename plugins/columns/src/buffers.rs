@@ -166,6 +166,18 @@ impl Texts {
         self.offsets.push(text.len()).map(|()| self.data.push_str(text))
     }
 
+    pub(crate) fn take(&self, rows: &[u32]) -> Result<Self, Invalid> {
+        let mut taken = Self::default();
+        taken.offsets.0.reserve(rows.len());
+        // Neighbouring rows are copied together, since a filter mostly keeps long stretches.
+        for stretch in rows.chunk_by(|&row, &next| next.checked_sub(1) == Some(row)) {
+            let range = |row: u32| self.offsets.range(row as usize);
+            stretch.iter().try_for_each(|&row| taken.offsets.push(range(row).len()))?;
+            taken.data.push_str(&self.data[range(stretch[0]).start..range(stretch[stretch.len() - 1]).end]);
+        }
+        Ok(taken)
+    }
+
     /// The offsets and the bytes.
     pub fn into_parts(self) -> (Offsets, Vec<u8>) {
         (self.offsets, self.data.into_bytes())

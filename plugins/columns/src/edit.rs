@@ -18,7 +18,30 @@ impl Column {
 
     /// The given rows, in that order. Rows may repeat.
     pub fn take(&self, rows: &[u32]) -> Result<Self, Invalid> {
-        Self::from_values(self.data_type.clone(), rows.iter().map(|&row| self.get(row as usize)))
+        use Values as V;
+        fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+            rows.iter().map(|&row| values[row as usize]).collect()
+        }
+        let bits = |bits: &Bitmap| rows.iter().map(|&row| bits.get(row as usize)).collect();
+        let values = match &self.values {
+            V::Boolean(values) => V::Boolean(bits(values)),
+            V::Int8(values) => V::Int8(gather(values, rows)),
+            V::Int16(values) => V::Int16(gather(values, rows)),
+            V::Int32(values) => V::Int32(gather(values, rows)),
+            V::Int64(values) => V::Int64(gather(values, rows)),
+            V::Float32(values) => V::Float32(gather(values, rows)),
+            V::Float64(values) => V::Float64(gather(values, rows)),
+            V::Decimal128(values) => V::Decimal128(gather(values, rows)),
+            V::Timestamp(seconds, nanos) => V::Timestamp(gather(seconds, rows), gather(nanos, rows)),
+            V::Text(texts) => V::Text(texts.take(rows)?),
+            _ => return Self::from_values(self.data_type.clone(), rows.iter().map(|&row| self.get(row as usize))),
+        };
+        Ok(Self {
+            data_type: self.data_type.clone(),
+            len: rows.len(),
+            validity: self.validity.as_ref().map(bits),
+            values,
+        })
     }
 
     /// The same values as a type that [`DataType::widens_to`] allows.

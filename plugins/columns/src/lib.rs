@@ -20,6 +20,7 @@
 
 mod batch;
 mod buffers;
+pub mod calendar;
 mod column;
 mod decimal;
 mod edit;

@@ -3,17 +3,11 @@
 //! ORC stores a wall-clock time as the seconds that passed since 2015 began in the writer's zone.
 //! Getting the wall clock back takes the offsets that the writer used, right or wrong.
 
+use rowferry_sdk::calendar::{Calendar, JAVA_HISTORY_START, WINTER_AND_SUMMER};
 use rowferry_sdk::{Error, Result, zones};
-
-use crate::calendar::Calendar;
 
 /// 2015-01-01 00:00:00, in seconds since 1970.
 const ORC_EPOCH: i64 = 1_420_070_400;
-/// `java.util.TimeZone` knows no history before 1900, and uses the zone's present standard offset.
-const JAVA_HISTORY_START: i64 = -2_208_988_800;
-/// March and July of 2025, which stand for the present: rules made since would not be those of
-/// the writers of most files. The lesser offset is the standard one.
-const WINTER_AND_SUMMER: [i64; 2] = [1_740_787_200, 1_751_328_000];
 
 const UTC_NAMES: [&str; 4] = ["UTC", "GMT", "Etc/UTC", "Etc/GMT"];
 

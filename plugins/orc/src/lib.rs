@@ -7,7 +7,6 @@
 //! The orc-rust crate serves only to check this one in the tests; `docs/orc.md` says why.
 
 mod bitmaps;
-mod calendar;
 mod clock;
 mod decode;
 mod encoding;

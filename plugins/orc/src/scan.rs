@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, Error, File, Reject, Result, Rows, Scan};
 
 use crate::bitmaps;
-use crate::calendar::Calendar;
 use crate::clock::TimeRules;
 use crate::decode::{Budget, Decoder, Presence};
 use crate::settings::Settings;

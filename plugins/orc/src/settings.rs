@@ -1,10 +1,9 @@
 //! The plugin's keys in a job. They supply what some files leave unsaid.
 
+use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Result, zones};
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::calendar::Calendar;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use prost::Message;
+use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Chunk, Error, File, Properties, Result};
 
-use crate::calendar::Calendar;
 use crate::damaged;
 use crate::encoding::Compression;
 use crate::messages::{self, CalendarKind, CompressionKind, Footer, Metadata, PostScript, StripeInformation};

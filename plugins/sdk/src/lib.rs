@@ -20,7 +20,7 @@ pub use plugin::{Context, Properties, Reject, Settings, parse_settings};
 pub use reader::{Chunk, ColumnPath, FileReader, Layout, Rows, Scan};
 pub use rowferry_columns::{
     Batch, Bitmap, Blobs, Column, DataType, Date, Decimal, Field, I256, Invalid, MAX_DEPTH, MAX_FIELDS, Nested,
-    Offsets, Schema, Texts, Time, Timestamp, Value, Values, same_name, write_json_string,
+    Offsets, Schema, Texts, Time, Timestamp, Value, Values, calendar, same_name, write_json_string,
 };
 pub use transformer::{Transformed, Transformer};
 pub use writer::{Fitted, Table, TableWriter, TargetColumn};
@@ -67,8 +67,8 @@ macro_rules! export {
                     [env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
             }
             type Component = $crate::component::Component<Exported>;
-            $crate::component::common::export!(Component with_types_in $crate::component::common);
-            $crate::component::$kind::export!(Component with_types_in $crate::component::$kind);
+    $crate::component::common::export!(Component with_types_in $crate::component::common);
+    $crate::component::$kind::export!(Component with_types_in $crate::component::$kind);
         };
 
         // A native build, for unit tests, has no exports to count as the plugin's users.

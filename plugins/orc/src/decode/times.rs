@@ -1,9 +1,9 @@
 //! Dates and timestamps.
 
+use rowferry_sdk::calendar::{Calendar, JulianOnly};
 use rowferry_sdk::{Reject, Result, Values};
 
 use super::{Content, Presence, Source, numbers};
-use crate::calendar::{Calendar, JulianOnly};
 use crate::clock::Clock;
 use crate::damaged;
 use crate::encoding::{Runs, Sign};

@@ -1,7 +1,0 @@
-CREATE TABLE orders (
-  id INT NOT NULL PRIMARY KEY,
-  customer VARCHAR(64),
-  amount DECIMAL(12,2),
-  city VARCHAR(32),
-  source VARCHAR(16) NOT NULL
-) DEFAULT CHARSET = utf8mb4;

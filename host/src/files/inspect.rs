@@ -1,0 +1,122 @@
+//! Asking the plugins what files hold, and decoding parts of them.
+
+use std::sync::{Arc, Mutex};
+
+use rowferry_columns::Schema;
+
+use super::rows_in;
+use crate::crew::{Stop, lock, waiters};
+use crate::error::{Result, error};
+use crate::sandbox::{Chunk, GuestFile, Layout, Plugin, Reader, Stored};
+use crate::source::{Rows, SplitReader};
+use crate::storage::{Entry, Storage};
+use crate::units::counted;
+
+/// The only thing that files say of themselves which the host uses: "inserts,updates,deletes".
+const EVENT_COUNTS: &str = "hive.acid.stats";
+/// How many of the latest schemas a file's is compared with.
+const SCHEMAS_TRIED: usize = 16;
+
+/// A reader plugin, with the columns that it is told of.
+pub struct Format {
+    pub plugin: Plugin,
+    pub declared: Option<Schema>,
+}
+
+/// A file as it was listed.
+#[derive(Clone)]
+pub struct Listed {
+    pub storage: Arc<dyn Storage>,
+    pub entry: Entry,
+    /// Where its contents end: for one that a streaming writer left, before the file does.
+    pub length: u64,
+}
+
+#[derive(Clone)]
+pub struct DataFile {
+    pub listed: Listed,
+    pub format: Arc<Format>,
+    /// Shared between files that agree, since a table may have very many.
+    pub schema: Arc<Schema>,
+    /// None is empty.
+    pub chunks: Vec<Chunk>,
+    pub event_counts: Option<String>,
+}
+
+impl Format {
+    /// Has the plugin check its settings, even if there turn out to be no files.
+    pub fn new(plugin: Plugin, declared: Option<Schema>) -> Result<Arc<Self>> {
+        Reader::open(&plugin, 0, declared.as_deref()).and_then(|mut reader| reader.close())?;
+        Ok(Arc::new(Self { plugin, declared }))
+    }
+
+    fn open(&self, split: u32) -> Result<Reader<'_>> {
+        Reader::open(&self.plugin, split, self.declared.as_deref())
+    }
+}
+
+impl Listed {
+    pub fn whole(storage: &Arc<dyn Storage>, entry: Entry) -> Self {
+        Self { storage: storage.clone(), length: entry.size, entry }
+    }
+
+    pub fn show(&self) -> String {
+        self.storage.show(&self.entry.path)
+    }
+
+    fn open(&self) -> Result<GuestFile> {
+        let mut file = self.storage.open(&self.entry)?;
+        let read = Box::new(move |offset, length| file.read(offset, length));
+        Ok(GuestFile { name: self.entry.name().to_owned(), size: self.length, read })
+    }
+}
+
+/// In the order given.
+pub fn inspect(files: &[(Listed, Arc<Format>)], stop: &Stop) -> Result<Vec<DataFile>> {
+    let schemas = Mutex::new(Vec::<Arc<Schema>>::new());
+    stop.map(waiters(), files, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, (listed, format)| {
+        let (_, reader) = match open.take().filter(|(known, _)| Arc::ptr_eq(known, format)) {
+            Some(same) => open.insert(same),
+            None => open.insert((format, format.open(0)?)),
+        };
+        let layout = listed.open().and_then(|file| reader.inspect(file));
+        let Layout { schema, mut chunks, properties } = layout.map_err(|cause| cause.within(listed.show()))?;
+        chunks.retain(|chunk| chunk.rows != Some(0));
+        let event_counts = properties.into_iter().find(|(name, _)| name == EVENT_COUNTS).map(|(_, counts)| counts);
+
+        let mut schemas = lock(&schemas);
+        let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
+        let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
+        Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts })
+    })
+}
+
+impl DataFile {
+    /// Reads the `wanted` columns of some of its chunks, as they are stored.
+    pub fn decode(&self, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoding<'_>> {
+        let mut reader = self.format.open(split)?;
+        reader.start(self.listed.open()?, chunks, wanted)?;
+        Ok(Decoding { reader, plugin: &self.format.plugin, rows_expected: rows_in(chunks) })
+    }
+}
+
+pub struct Decoding<'a> {
+    reader: Reader<'a>,
+    plugin: &'a Plugin,
+    rows_expected: Option<u64>,
+}
+
+impl SplitReader for Decoding<'_> {
+    fn next(&mut self) -> Result<Option<Rows>> {
+        let rows = self.reader.next()?;
+        let given = self.reader.rows_given();
+        if let Some(expected) = self.rows_expected.filter(|&all| given > all || rows.is_none() && given < all) {
+            let (expected, plugin) = (counted(expected, "row"), self.plugin.name());
+            return Err(error!("a part of it should hold {expected}, but {plugin} read {given}; it may be damaged"));
+        }
+        if rows.is_none() {
+            self.reader.close()?;
+        }
+        Ok(rows)
+    }
+}

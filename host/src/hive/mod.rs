@@ -1,0 +1,89 @@
+//! A Hive table as a source: the rows of Hive's own `SELECT *`, read straight from its files.
+//!
+//! The [`table`] comes from the metastore's [`catalog`] or from its [`folders`], less the partitions
+//! that the [`filter`] prunes. [`acid`] lists each partition's files, the plugins of their
+//! [`formats`] inspect them, and [`matching`] lays their columns onto the table's. From there they
+//! are read like any files, but for the rows that [`acid`] finds dead.
+
+mod acid;
+mod catalog;
+mod filter;
+mod folders;
+mod formats;
+mod keys;
+mod matching;
+mod plan;
+mod table;
+
+use std::sync::Mutex;
+
+use rowferry_columns::{Bitmap, Schema};
+use rowferry_metastore::ReadLease;
+
+use crate::crew::lock;
+use crate::error::Result;
+use crate::files::FileSource;
+use crate::records::Origin;
+use crate::source::{Rows, Source, SplitReader, SplitSize};
+
+pub struct HiveSource {
+    files: FileSource,
+    merge: acid::Merge,
+    /// Held until every split is read.
+    lease: Mutex<Option<ReadLease>>,
+    description: String,
+}
+
+impl Source for HiveSource {
+    fn schema(&self) -> &Schema {
+        self.files.schema()
+    }
+
+    fn splits(&self) -> Vec<SplitSize> {
+        let size = |(split, size): (u32, SplitSize)| match self.merge.memory(self.files.file_of(split)) {
+            Some(memory) => SplitSize { is_exact: false, memory: size.memory.saturating_add(memory), ..size },
+            None => size,
+        };
+        (0..).zip(self.files.splits()).map(size).collect()
+    }
+
+    fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>> {
+        let (file, chunks) = self.files.parts(split);
+        let live = self.merge.live_rows(self.files.file_of(split), &file.data, chunks)?;
+        let all = self.files.read(split, columns)?;
+        Ok(match live {
+            Some(live) => Box::new(LiveRows { all, live }),
+            None => all,
+        })
+    }
+
+    fn locate(&self, origin: Origin) -> String {
+        self.files.locate(origin)
+    }
+
+    fn locate_split(&self, split: u32) -> String {
+        self.files.locate_split(split)
+    }
+
+    fn describe(&self) -> String {
+        format!("{}: {}", self.description, self.files.describe())
+    }
+
+    fn finish(&self) {
+        // Had the cleaner taken a file, reading it would have failed.
+        if let Some(Err(cause)) = lock(&self.lease).take().map(ReadLease::release) {
+            log::debug!("every file was read all the same: {cause}");
+        }
+    }
+}
+
+struct LiveRows<'a> {
+    all: Box<dyn SplitReader + 'a>,
+    live: Bitmap,
+}
+
+impl SplitReader for LiveRows<'_> {
+    fn next(&mut self) -> Result<Option<Rows>> {
+        self.all.next()?.map(|rows| rows.retain(|ordinal| self.live.get(ordinal as usize))).transpose()
+    }
+}

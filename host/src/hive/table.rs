@@ -1,0 +1,39 @@
+//! What is known of a table before its files are listed, from its metastore or from its folders.
+
+use std::sync::Arc;
+
+use rowferry_columns::{Column, Schema};
+use rowferry_metastore::ReadLease;
+
+use super::acid::Snapshot;
+use super::keys::Matching;
+use crate::files::Format;
+use crate::storage::Location;
+
+pub struct Table {
+    pub name: String,
+    pub columns: Columns,
+    pub partition_columns: Schema,
+    /// Those that the job wants, in order. A table without partitions is one.
+    pub partitions: Vec<Partition>,
+    /// If a metastore tells.
+    pub is_transactional: Option<bool>,
+    pub snapshot: Option<Snapshot>,
+    pub lease: Option<ReadLease>,
+}
+
+pub enum Columns {
+    Metastore(Schema),
+    /// Typed by the user, and so checked against the files more closely.
+    Declared(Schema),
+    Inferred,
+}
+
+pub struct Partition {
+    pub location: Location,
+    /// One row for each partition column.
+    pub values: Arc<[Column]>,
+    pub format: Arc<Format>,
+    /// If Hive has one rule for this format.
+    pub matching: Option<Matching>,
+}

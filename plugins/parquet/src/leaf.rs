@@ -1,0 +1,188 @@
+//! Decoding one leaf column into levels and stored values, a number of rows at a time.
+
+use parquet::basic::Type as Physical;
+use parquet::column::reader::ColumnReaderImpl;
+use parquet::data_type::{self as stored, ByteArray, FixedLenByteArray, Int96};
+use parquet::schema::types::ColumnDescPtr;
+use rowferry_sdk::Result;
+
+use crate::pages::Pages;
+use crate::{damaged, from_library};
+
+/// Values as they are stored, without the nulls.
+pub enum Stored {
+    Boolean(Vec<bool>),
+    Int32(Vec<i32>),
+    Int64(Vec<i64>),
+    Int96(Vec<Int96>),
+    Float(Vec<f32>),
+    Double(Vec<f64>),
+    Bytes(Vec<ByteArray>),
+    Fixed(Vec<FixedLenByteArray>),
+}
+
+/// A level for each entry; or none at all, if the column cannot have one above 0.
+#[derive(Default)]
+pub struct Levels {
+    pub entries: usize,
+    pub definitions: Vec<i16>,
+    pub repetitions: Vec<i16>,
+}
+
+impl Levels {
+    /// Each entry's definition and repetition level, from the entry at `start`.
+    pub fn starting_at(&self, start: usize) -> impl Iterator<Item = (i16, i16)> {
+        let level = |levels: &[i16], entry: usize| levels.get(entry).copied().unwrap_or(0);
+        (start..self.entries).map(move |entry| (level(&self.definitions, entry), level(&self.repetitions, entry)))
+    }
+}
+
+/// Holds the rows that have been decoded and not yet taken.
+pub struct Leaf {
+    column: ColumnDescPtr,
+    values: Box<dyn Decode>,
+    levels: Levels,
+    rows: usize,
+    /// What an entry takes in a batch, beside the bytes of a string.
+    entry_bytes: usize,
+}
+
+impl Leaf {
+    pub fn new(column: ColumnDescPtr, pages: Pages, entry_bytes: usize) -> Self {
+        let own = column.clone();
+        let values = match column.physical_type() {
+            Physical::BOOLEAN => Decoder::<stored::BoolType>::boxed(own, pages, Stored::Boolean, |_| 0),
+            Physical::INT32 => Decoder::<stored::Int32Type>::boxed(own, pages, Stored::Int32, |_| 0),
+            Physical::INT64 => Decoder::<stored::Int64Type>::boxed(own, pages, Stored::Int64, |_| 0),
+            Physical::INT96 => Decoder::<stored::Int96Type>::boxed(own, pages, Stored::Int96, |_| 0),
+            Physical::FLOAT => Decoder::<stored::FloatType>::boxed(own, pages, Stored::Float, |_| 0),
+            Physical::DOUBLE => Decoder::<stored::DoubleType>::boxed(own, pages, Stored::Double, |_| 0),
+            Physical::BYTE_ARRAY => Decoder::<stored::ByteArrayType>::boxed(own, pages, Stored::Bytes, ByteArray::len),
+            Physical::FIXED_LEN_BYTE_ARRAY => {
+                Decoder::<stored::FixedLenByteArrayType>::boxed(own, pages, Stored::Fixed, |_| 0)
+            }
+        };
+        Self { column, values, levels: Levels::default(), rows: 0, entry_bytes }
+    }
+
+    pub fn name(&self) -> String {
+        self.column.path().string()
+    }
+
+    /// What every row takes in a batch, if they all take the same.
+    pub fn row_bytes(&self) -> Option<usize> {
+        let varies = self.column.max_rep_level() > 0 || self.column.physical_type() == Physical::BYTE_ARRAY;
+        (!varies).then_some(self.entry_bytes)
+    }
+
+    /// Decodes one more row for each of `sizes`, and adds to it what that row takes in a batch.
+    pub fn measure(&mut self, sizes: &mut [usize]) -> Result<()> {
+        let (first_entry, mut value, mut row) = (self.levels.entries, self.values.len(), 0);
+        self.decode(sizes.len())?;
+        let defined = self.column.max_def_level();
+        for (definition, repetition) in self.levels.starting_at(first_entry) {
+            row += usize::from(repetition == 0);
+            let size = sizes.get_mut(row.wrapping_sub(1)).ok_or_else(|| damaged("a row starts inside a list"))?;
+            *size = size.saturating_add(self.entry_bytes);
+            if definition == defined {
+                *size = size.saturating_add(self.values.byte_length(value));
+                value += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn decode(&mut self, rows: usize) -> Result<()> {
+        let first_entry = self.levels.entries;
+        if self.values.decode(rows, &mut self.levels)? != rows {
+            return Err(damaged("it has fewer rows than its row group"));
+        }
+        self.rows += rows;
+        let is_within = |levels: &[i16], most: i16| {
+            let new = levels.get(first_entry..).unwrap_or_default();
+            new.iter().fold(0, |greatest, level| level.cast_unsigned().max(greatest)) <= most.cast_unsigned()
+        };
+        let is_valid = is_within(&self.levels.definitions, self.column.max_def_level())
+            && is_within(&self.levels.repetitions, self.column.max_rep_level());
+        if is_valid { Ok(()) } else { Err(damaged("a level is deeper than its type")) }
+    }
+
+    pub fn take(&mut self, rows: usize) -> Result<(Levels, Stored)> {
+        if rows > self.rows {
+            self.decode(rows - self.rows)?;
+        }
+        let Levels { entries, definitions, repetitions } = &mut self.levels;
+        let taken = if repetitions.is_empty() {
+            rows
+        } else {
+            (0..*entries).filter(|&entry| repetitions[entry] == 0).nth(rows).unwrap_or(*entries)
+        };
+        let levels =
+            Levels { entries: taken, definitions: front(definitions, taken), repetitions: front(repetitions, taken) };
+        (*entries, self.rows) = (*entries - taken, self.rows - rows);
+        let defined = self.column.max_def_level();
+        let nulls = levels.definitions.iter().filter(|&&definition| definition < defined).count();
+        Ok((levels, self.values.take(taken - nulls)))
+    }
+
+    /// Checks that nothing follows the row group's last row.
+    pub fn finish(&mut self) -> Result<()> {
+        self.values.decode(1, &mut self.levels)?;
+        if self.levels.entries == 0 { Ok(()) } else { Err(damaged("it has more rows than its row group")) }
+    }
+}
+
+/// Removes and returns up to `count` items.
+fn front<T>(items: &mut Vec<T>, count: usize) -> Vec<T> {
+    let rest = items.split_off(count.min(items.len()));
+    std::mem::replace(items, rest)
+}
+
+/// A [`Decoder`] of any type.
+trait Decode {
+    /// Returns how many rows there were.
+    fn decode(&mut self, rows: usize, levels: &mut Levels) -> Result<usize>;
+    fn len(&self) -> usize;
+    fn byte_length(&self, value: usize) -> usize;
+    fn take(&mut self, values: usize) -> Stored;
+}
+
+struct Decoder<T: stored::DataType> {
+    reader: ColumnReaderImpl<T>,
+    values: Vec<T::T>,
+    wrap: fn(Vec<T::T>) -> Stored,
+    byte_length: fn(&T::T) -> usize,
+}
+
+impl<T: stored::DataType> Decoder<T> {
+    fn boxed(
+        column: ColumnDescPtr,
+        pages: Pages,
+        wrap: fn(Vec<T::T>) -> Stored,
+        byte_length: fn(&T::T) -> usize,
+    ) -> Box<dyn Decode> {
+        Box::new(Self { reader: ColumnReaderImpl::new(column, Box::new(pages)), values: Vec::new(), wrap, byte_length })
+    }
+}
+
+impl<T: stored::DataType> Decode for Decoder<T> {
+    fn decode(&mut self, rows: usize, levels: &mut Levels) -> Result<usize> {
+        let (definitions, repetitions) = (Some(&mut levels.definitions), Some(&mut levels.repetitions));
+        let (rows, _, entries) =
+            self.reader.read_records(rows, definitions, repetitions, &mut self.values).map_err(from_library)?;
+        levels.entries += entries;
+        Ok(rows)
+    }
+
+    fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    fn byte_length(&self, value: usize) -> usize {
+        (self.byte_length)(&self.values[value])
+    }
+
+    fn take(&mut self, values: usize) -> Stored {
+        (self.wrap)(front(&mut self.values, values))
+    }
+}

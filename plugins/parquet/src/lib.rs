@@ -1,0 +1,111 @@
+//! The `parquet` reader.
+//!
+//! [`footer`] reads and checks the end of a file, which lists its row groups and its [`schema`].
+//! [`scan`] goes through the row groups one at a time: [`fetch`] reads the wanted columns' bytes,
+//! [`pages`] and [`leaf`] have the `parquet` crate decode them into levels and values, [`convert`]
+//! gives the values our types, and [`assemble`] builds nested columns from the levels.
+
+mod assemble;
+mod clock;
+mod convert;
+mod fetch;
+mod footer;
+mod kind;
+mod leaf;
+mod memory;
+mod pages;
+mod scan;
+mod schema;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod thrift;
+mod writer;
+
+use std::fmt::Display;
+
+use parquet::basic::Type as Physical;
+use parquet::errors::ParquetError;
+use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema, log};
+
+use crate::footer::Footer;
+use crate::scan::ParquetScan;
+use crate::settings::{Assumptions, Settings};
+
+struct Parquet {
+    assumptions: Assumptions,
+    context: Context,
+    has_warned: bool,
+}
+
+impl FileReader for Parquet {
+    type Settings = Settings;
+    type Scan = ParquetScan;
+
+    fn open(settings: Settings, context: &Context, declared: Option<Schema>) -> Result<Self> {
+        let assumptions = Assumptions::new(settings, context, declared.is_some())?;
+        Ok(Self { assumptions, context: context.clone(), has_warned: false })
+    }
+
+    fn inspect(&mut self, file: &File) -> Result<Layout> {
+        let footer = Footer::read(file, &self.assumptions)?;
+        self.warn_of_guessed_zone(&footer);
+        let mut layout = Layout::new(footer.schema(), footer.chunks(self.context.batch_bytes));
+        layout.properties = writer::properties(footer.metadata.file_metadata()).collect();
+        Ok(layout)
+    }
+
+    fn scan(&mut self, file: File, chunks: Vec<Chunk>, wanted: Vec<ColumnPath>) -> Result<ParquetScan> {
+        let footer = Footer::read(&file, &self.assumptions)?;
+        ParquetScan::new(file, footer, &chunks, &wanted, &self.context)
+    }
+}
+
+impl Parquet {
+    /// A wrong zone moves every timestamp by hours, and nothing in the file shows it.
+    fn warn_of_guessed_zone(&mut self, footer: &Footer) {
+        let leaves = footer.metadata.file_metadata().schema_descr().columns();
+        let has_int96 = leaves.iter().any(|leaf| leaf.physical_type() == Physical::INT96);
+        if has_int96 && footer.time_rules.is_zone_guessed && !std::mem::replace(&mut self.has_warned, true) {
+            log::warning(
+                "some files do not name the time zone of their timestamps, so UTC is assumed; \
+                 set assume_time_zone to the zone that Hive runs in",
+            );
+        }
+    }
+}
+
+rowferry_sdk::export_reader!(Parquet);
+
+/// An error for bytes that break the format.
+#[cold]
+fn damaged(cause: impl Display) -> Error {
+    Error::new(format!("{cause}; the file is damaged, so restore it or write it again"))
+}
+
+/// One of our errors on its way through the `parquet` crate.
+#[derive(Debug)]
+struct Carried(Error);
+
+impl Display for Carried {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Carried {}
+
+#[cold]
+fn to_library(error: Error) -> ParquetError {
+    ParquetError::External(Box::new(Carried(error)))
+}
+
+#[cold]
+fn from_library(error: ParquetError) -> Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast::<Carried>().map_or_else(damaged, |carried| carried.0),
+        ParquetError::NYI(cause) => Error::new(format!("{cause}; write the file again with the usual encodings")),
+        ParquetError::General(cause) | ParquetError::EOF(cause) => damaged(cause),
+        other => damaged(other),
+    }
+}

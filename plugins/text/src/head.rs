@@ -1,0 +1,160 @@
+//! The first lines of a file: which columns it has, and whether it is what the job says it is.
+
+use std::collections::HashMap;
+
+use rowferry_sdk::{DataType, Error, Field, MAX_FIELDS, Result, Schema};
+
+use crate::dialect::{Dialect, Syntax};
+use crate::records::{Records, UNDECODABLE};
+use crate::settings::Policy;
+use crate::shown;
+
+/// Delimiters that files often have, and the setting that reads them.
+const USUAL_DELIMITERS: [(u8, &str, &str); 5] = [
+    (b'|', "|", "delimiter = \"|\""),
+    (b',', "commas", "delimiter = \",\""),
+    (b';', "semicolons", "delimiter = \";\""),
+    (b'\t', "tabs", "delimiter = \"\\t\""),
+    (1, "Hive's ^A", "dialect = \"hive\" and no delimiter"),
+];
+const BY_POSITION: &str = "to read by position instead, list columns and set header = false and skip_lines = 1";
+
+pub struct Head {
+    pub schema: Schema,
+    /// Which field of a row holds each column.
+    pub positions: Vec<usize>,
+    /// The header's fields, if there is one. Any beyond the columns are empty, as they must be in a row.
+    pub names: Vec<String>,
+    /// How many lines come before the rows.
+    pub lines: u64,
+}
+
+impl Head {
+    /// Leaves the records about to give the first row.
+    pub fn read(records: &mut Records, declared: Option<&[Field]>) -> Result<Self> {
+        let dialect = records.dialect.clone();
+        records.lines.skip(dialect.skip_lines)?;
+        let mut head = Self::by_position(declared.unwrap_or_default().to_vec(), records.lines.count());
+        if records.advance()? && (!dialect.is_table || dialect.header || declared.is_none()) {
+            let (place, mut first) = (records.place(), Sample::of(records));
+            if dialect.header {
+                head.lines = records.lines.count();
+                records.expect_columns(first.fields.len());
+                records.empty_rows = 0;
+                first.next = records.advance()?.then(|| Box::new(Sample::of(records)));
+            }
+            head = first.interpret(head, declared, &dialect).map_err(|error| error.within(place))?;
+        }
+        records.hold();
+        Ok(head)
+    }
+
+    fn by_position(schema: Schema, lines: u64) -> Self {
+        Self { positions: (0..schema.len()).collect(), schema, names: Vec::new(), lines }
+    }
+}
+
+/// A copy of the first row, and for a header of the one after it.
+struct Sample {
+    line: Vec<u8>,
+    fields: Vec<Vec<u8>>,
+    fault: Option<&'static str>,
+    next: Option<Box<Sample>>,
+}
+
+impl Sample {
+    fn of(records: &Records) -> Self {
+        let fields = records.cells().map(|cell| cell.bytes.to_vec()).collect();
+        Self { line: records.lines.line().to_vec(), fields, fault: records.fault, next: None }
+    }
+
+    fn interpret(&self, head: Head, declared: Option<&[Field]>, dialect: &Dialect) -> Result<Head> {
+        self.check_delimiter(declared.map(<[Field]>::len), dialect)?;
+        if let Some(fault) = self.fault.filter(|_| dialect.header || declared.is_none()) {
+            return Err(Error::new(fault));
+        }
+        if self.fields.len() > MAX_FIELDS {
+            return Err(Error::new(format!("it has over {MAX_FIELDS} fields, the most for a row")));
+        }
+        let as_text = |names: Vec<String>| names.into_iter().map(|name| Field::new(name, DataType::Text)).collect();
+        if !dialect.header {
+            let numbered = || as_text((0..self.fields.len()).map(|index| format!("_col{index}")).collect());
+            return Ok(if declared.is_some() { head } else { Head::by_position(numbered(), head.lines) });
+        }
+        let names = self.names(declared.is_some(), dialect)?;
+        let named = &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)];
+        let head = match declared {
+            Some(declared) => Head { positions: find_declared(declared, named)?, ..head },
+            None => Head::by_position(as_text(check_distinct(named)?.to_vec()), head.lines),
+        };
+        Ok(Head { names, ..head })
+    }
+
+    fn check_delimiter(&self, columns: Option<usize>, dialect: &Dialect) -> Result<()> {
+        let count = |wanted: u8| self.line.iter().filter(|&&byte| byte == wanted).count();
+        if count(0) > self.line.len() / 3 && !dialect.delimiter.contains(&0) {
+            return Err(Error::new("it is full of zero bytes; if the file is UTF-16, set encoding = \"UTF-16LE\""));
+        }
+        let is_evident = |other: u8| match columns {
+            Some(columns) => self.fields.len() != columns && count(other) + 1 == columns,
+            None => {
+                let is_in_next = self.next.as_ref().is_none_or(|next| next.line.contains(&other));
+                dialect.delimiter_is_default && self.fields.len() <= 1 && is_in_next
+            }
+        };
+        let others = USUAL_DELIMITERS.iter().filter(|(other, ..)| !dialect.delimiter.contains(other));
+        let evident = others.filter(|(other, ..)| count(*other) > 0 && is_evident(*other));
+        let Some((_, name, setting)) = evident.max_by_key(|(other, ..)| count(*other)) else { return Ok(()) };
+        let delimiter = String::from_utf8_lossy(&dialect.delimiter);
+        let or_csv = if dialect.syntax == Syntax::Hive { ", or dialect = \"csv\" for quotes and a header" } else { "" };
+        Err(Error::new(format!("its fields are separated by {name}, not by {delimiter:?}; set {setting}{or_csv}")))
+    }
+
+    fn names(&self, is_declared: bool, dialect: &Dialect) -> Result<Vec<String>> {
+        let filled = |sample: &Self| sample.fields.iter().filter(|field| !field.trim_ascii().is_empty()).count();
+        let may_be_short = is_declared && dialect.ragged_rows == Policy::Coerce;
+        if filled(self) == 1 && !may_be_short && self.next.as_deref().is_some_and(|next| filled(next) > 1) {
+            return Err(Error::new(
+                "it has one field and the next row has more; if it is a title, set skip_lines to pass over it",
+            ));
+        }
+        let is_spaced = self.fields.len() > 1 && self.fields[1..].iter().all(|field| field.starts_with(b" "));
+        if is_spaced && dialect.trim.is_none() {
+            return Err(Error::new("a space follows each delimiter; set trim = true to drop them, or false to keep"));
+        }
+        let name = |field: &Vec<u8>| Some(str::from_utf8(field).ok()?.trim().to_owned());
+        self.fields.iter().map(name).collect::<Option<_>>().ok_or_else(|| Error::new(UNDECODABLE))
+    }
+}
+
+fn check_distinct(names: &[String]) -> Result<&[String]> {
+    let mut seen = HashMap::new();
+    for (position, name) in (1..).zip(names) {
+        let cause = match seen.insert(name.to_lowercase(), position) {
+            _ if name.is_empty() => format!("gives column {position} no name"),
+            Some(earlier) => format!("gives columns {earlier} and {position} the same name"),
+            None => continue,
+        };
+        return Err(Error::new(format!("the header {cause}; {BY_POSITION}")));
+    }
+    Ok(names)
+}
+
+/// By name. Going by position would swap columns in silence, or drop a first row that is no header.
+fn find_declared(declared: &[Field], names: &[String]) -> Result<Vec<usize>> {
+    let known: HashMap<_, _> = names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+    let find = |Field { name, .. }: &Field| {
+        known.get(&name.to_lowercase()).copied().ok_or_else(|| {
+            let advice = "if the file has no header, set header = false; if a title comes first, set skip_lines";
+            Error::new(format!("the header does not name the column {name}; {advice}; {BY_POSITION}"))
+        })
+    };
+    let positions = declared.iter().map(find).collect::<Result<Vec<usize>>>()?;
+    if check_distinct(names)?.len() > positions.len()
+        && let Some(extra) = (0..names.len()).find(|position| !positions.contains(position))
+    {
+        let (name, advice) = (shown(names[extra].as_bytes()), "list them all, and leave some out with map's select");
+        return Err(Error::new(format!("the header names {name:?}, which is not in columns; {advice}")));
+    }
+    Ok(positions)
+}

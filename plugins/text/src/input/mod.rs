@@ -1,0 +1,69 @@
+//! From a file to lines of UTF-8: [`stored`] bytes, then [`compression`], [`encoding`] and [`lines`].
+
+mod blocks;
+mod compression;
+mod encoding;
+mod lines;
+mod stored;
+
+use std::io::{Cursor, Read};
+use std::ops::Range;
+
+use encoding_rs::Encoding;
+use rowferry_sdk::{File, Result};
+
+pub use self::compression::Compression;
+pub use self::lines::{Lines, MAX_ROW_BYTES};
+use self::stored::{Stored, failure};
+use crate::dialect::Dialect;
+
+/// What the start of a file told about the rest.
+pub struct Input {
+    file: File,
+    encoding: &'static Encoding,
+    mark_bytes: u64,
+    can_be_cut: bool,
+}
+
+impl Input {
+    /// Also gives all the file's lines.
+    pub fn open(file: &File, dialect: &Dialect) -> Result<(Self, Lines)> {
+        let mut stored = Stored::new(file, 0..file.size());
+        let compression = match dialect.compression {
+            _ if file.size() == 0 => Compression::None,
+            Some(compression) => compression,
+            None => Compression::by_name(file.name(), &mut stored)?,
+        };
+        let mut bytes = compression.expand(stored).map_err(failure)?;
+
+        let mut start = Vec::new();
+        bytes.by_ref().take(3).read_to_end(&mut start).map_err(failure)?;
+        let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((dialect.encoding, 0));
+        let bytes = Cursor::new(start.split_off(mark_bytes)).chain(bytes);
+
+        // In these encodings no byte of a longer character looks like a line break.
+        let is_plain = compression == Compression::None && encoding.is_ascii_compatible();
+        let can_be_cut = is_plain && !dialect.multiline && dialect.footer_lines == 0;
+        let lines = Lines::new(bytes, encoding, 0).less_footer(dialect.footer_lines);
+        Ok((Self { file: file.clone(), encoding, mark_bytes: mark_bytes as u64, can_be_cut }, lines))
+    }
+
+    /// Whether every line break in the stored bytes ends a row.
+    pub fn can_be_cut(&self) -> bool {
+        self.can_be_cut
+    }
+
+    /// The lines whose first byte is in the range, less the file's first `head_lines`.
+    pub fn lines_starting_in(&self, range: Range<u64>, head_lines: u64) -> Result<Lines> {
+        let body = self.after_lines(self.mark_bytes, head_lines)?;
+        let line_start = |offset| if offset <= body { Ok(body) } else { self.after_lines(offset - 1, 1) };
+        let (start, end) = (line_start(range.start)?, line_start(range.end)?);
+        Ok(Lines::new(Stored::new(&self.file, start..end), self.encoding, start))
+    }
+
+    fn after_lines(&self, offset: u64, count: u64) -> Result<u64> {
+        let mut lines = Lines::new(Stored::new(&self.file, offset..self.file.size()), encoding_rs::UTF_8, offset);
+        lines.skip(count)?;
+        Ok(offset + lines.bytes_passed())
+    }
+}

@@ -1,0 +1,108 @@
+//! The `text` reader.
+//!
+//! The [`settings`] resolve to a [`dialect`]. [`input`] turns a file into lines of UTF-8, [`records`]
+//! turns lines into fields, and [`head`] finds the columns in the first of them. [`scan`] then feeds
+//! the wanted fields to a [`builder`] each, which reads them as [`values`].
+
+mod builder;
+mod dialect;
+mod head;
+mod input;
+mod records;
+mod scan;
+mod serdes;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::rc::Rc;
+
+use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema, Value};
+
+use crate::dialect::Dialect;
+use crate::head::Head;
+use crate::input::Input;
+use crate::records::Records;
+use crate::scan::TextScan;
+use crate::settings::Settings;
+
+const CHUNK_BYTES: u64 = 16 << 20;
+/// A piece of the file, the lines in hand and a decompressor's window.
+const READING_BYTES: u64 = 12 << 20;
+
+struct Text {
+    dialect: Dialect,
+    declared: Option<Schema>,
+    context: Context,
+}
+
+impl Text {
+    /// Reads as far as the first row, which the records then give again.
+    fn begin(&self, file: &File) -> Result<(Input, Head, Records)> {
+        let dialect = Rc::new(self.dialect.for_file(file.name()));
+        let (input, lines) = Input::open(file, &dialect)?;
+        let mut records = Records::new(lines, dialect, self.declared.as_ref().map(Vec::len));
+        let head = Head::read(&mut records, self.declared.as_deref())?;
+        Ok((input, head, records))
+    }
+
+    fn chunks(&self, file: &File, step: u64) -> Vec<Chunk> {
+        let chunk = |offset| {
+            let mut chunk = Chunk::new(offset, step.min(file.size() - offset));
+            chunk.first_row = (offset == 0).then_some(0);
+            chunk.memory = READING_BYTES + 2 * self.context.batch_bytes as u64;
+            chunk
+        };
+        (0..file.size().div_ceil(step.max(1))).map(|index| chunk(index * step)).collect()
+    }
+}
+
+impl FileReader for Text {
+    type Settings = Settings;
+    type Scan = TextScan;
+
+    fn open(settings: Settings, context: &Context, declared: Option<Schema>) -> Result<Self> {
+        let dialect = Dialect::new(settings)?;
+        let declared = declared.map(|columns| dialect.columns(columns)).transpose()?;
+        Ok(Self { dialect, declared, context: context.clone() })
+    }
+
+    fn inspect(&mut self, file: &File) -> Result<Layout> {
+        // A table may have very many small files, and their first lines would tell nothing.
+        if let Some(declared) = &self.declared
+            && self.dialect.is_table
+            && file.size() <= CHUNK_BYTES
+        {
+            return Ok(Layout::new(declared.clone(), self.chunks(file, CHUNK_BYTES)));
+        }
+        let (input, head, records) = self.begin(file)?;
+        let step = if input.can_be_cut() { CHUNK_BYTES } else { file.size() };
+        Ok(Layout::new(head.schema, if records.is_at_end() { Vec::new() } else { self.chunks(file, step) }))
+    }
+
+    fn scan(&mut self, file: File, chunks: Vec<Chunk>, wanted: Vec<ColumnPath>) -> Result<TextScan> {
+        let (input, head, mut records) = self.begin(&file)?;
+        let start = chunks.first().map_or(0, |chunk| chunk.offset);
+        let end = chunks.last().map_or(0, |chunk| chunk.offset.saturating_add(chunk.length));
+        if (start, end) != (0, file.size()) {
+            if !input.can_be_cut() || end > file.size() {
+                return Err(changed());
+            }
+            records = records.restart(input.lines_starting_in(start..end, head.lines)?);
+        }
+        TextScan::new(file.name(), head, records, wanted, &self.context)
+    }
+}
+
+rowferry_sdk::export_reader!(Text);
+
+fn changed() -> Error {
+    Error::new("the file has changed since the run was planned; run the job again")
+}
+
+/// Bytes of the file as a message shows them.
+#[cold]
+fn shown(bytes: &[u8]) -> String {
+    Value::Text(&String::from_utf8_lossy(&bytes[..bytes.len().min(1000)])).abridged()
+}

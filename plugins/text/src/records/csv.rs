@@ -1,0 +1,85 @@
+//! A CSV row that has quotes, by RFC 4180.
+//!
+//! The csv-core crate will not do: it takes any input for valid, so that a stray quote swallows rows
+//! in silence, and it does not tell `""` from an empty field.
+
+use memchr::memchr2;
+use rowferry_sdk::{Error, Result};
+
+use super::{Fields, Pieces};
+use crate::dialect::Dialect;
+use crate::input::{Lines, MAX_ROW_BYTES};
+
+const TEXT_AFTER_QUOTE: &str =
+    "text follows a closing quote; double the quotes within a field, or set escape, or quote = \"\" for none";
+const OPEN_AT_LINE_END: &str = "a quote is still open at the end of the line; close it, or set multiline = true";
+
+/// Reads further lines while a quote is open. Returns why the row is bad, if it is.
+pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Result<Option<&'static str>> {
+    let (first_line, mut at) = (lines.count(), 0);
+    // Past its first line a broken row has no certain end, and rejecting it might take good rows along.
+    let runaway = |lines: &Lines, how: &str| {
+        let place = lines.place(first_line);
+        Error::new(format!("{place}: a quote opens here {how}; mend the line, or set quote = \"\" for no quoting"))
+    };
+    loop {
+        if dialect.trim == Some(true) && dialect.delimiter[0] != b' ' {
+            at += lines.line()[at..].iter().take_while(|&&byte| byte == b' ').count();
+        }
+        let quote = dialect.quote.filter(|quote| lines.line().get(at) == Some(quote));
+        if let Some(quote) = quote {
+            at += 1;
+            at = loop {
+                let escape = dialect.escape.unwrap_or(quote);
+                if let Some(end) = unquote(lines.line(), at, quote, escape, &mut fields.rewritten) {
+                    break end;
+                }
+                if !dialect.multiline {
+                    return Ok(Some(OPEN_AT_LINE_END));
+                }
+                fields.rewritten.extend_from_slice(lines.line_break());
+                if !lines.advance()? {
+                    return Err(runaway(lines, "and is never closed"));
+                }
+                if fields.rewritten.len() + lines.line().len() > MAX_ROW_BYTES {
+                    return Err(runaway(lines, &format!("and its row passes {} MiB", MAX_ROW_BYTES >> 20)));
+                }
+                at = 0;
+            };
+        }
+        let rest = &lines.line()[at..];
+        let bare = Pieces::new(rest, &dialect.delimiter, None).next().unwrap_or_default();
+        if quote.is_none() {
+            fields.rewritten.extend_from_slice(bare);
+        } else if !bare.trim_ascii().is_empty() {
+            if lines.count() == first_line {
+                return Ok(Some(TEXT_AFTER_QUOTE));
+            }
+            return Err(runaway(lines, &format!("and closes in mid-field on {}", lines.place(lines.count()))));
+        }
+        fields.end(quote.is_some());
+        if bare.len() == rest.len() {
+            return Ok(None);
+        }
+        at += bare.len() + dialect.delimiter.len();
+    }
+}
+
+/// Copies up to the closing quote, and gives the position after it. None if the line ends first.
+fn unquote(line: &[u8], mut at: usize, quote: u8, escape: u8, out: &mut Vec<u8>) -> Option<usize> {
+    while let Some(length) = memchr2(quote, escape, &line[at..]) {
+        out.extend_from_slice(&line[at..at + length]);
+        let mark = line[at + length];
+        at += length + 1;
+        match line.get(at) {
+            Some(&next) if next == quote || next == mark => {
+                out.push(next);
+                at += 1;
+            }
+            _ if mark == quote => return Some(at),
+            _ => out.push(mark),
+        }
+    }
+    out.extend_from_slice(&line[at..]);
+    None
+}

@@ -1,0 +1,158 @@
+//! Reading rows as batches.
+
+use rowferry_sdk::{Batch, Column, ColumnPath, Context, DataType, Reject, Result, Rows, Scan, log};
+
+use crate::builder::{Builder, SLOT_BYTES};
+use crate::head::Head;
+use crate::records::Records;
+use crate::settings::Policy;
+use crate::values::Parser;
+use crate::{changed, shown};
+
+/// Holds the batch that it is building. Warns when it reaches the end, once for each kind of thing
+/// that it let pass.
+pub struct TextScan {
+    file_name: String,
+    head: Head,
+    records: Records,
+    parser: Parser,
+    wanted: Vec<ColumnPath>,
+    batch_rows: usize,
+    batch_bytes: usize,
+    ragged: Tally,
+    coerced: Tally,
+}
+
+impl TextScan {
+    pub fn new(name: &str, head: Head, records: Records, wanted: Vec<ColumnPath>, context: &Context) -> Result<Self> {
+        if !wanted.iter().all(|path| path.first().is_some_and(|&column| column < head.schema.len())) {
+            return Err(changed());
+        }
+        Ok(Self {
+            file_name: name.to_owned(),
+            parser: Parser::new(records.dialect.clone(), &context.time_zone),
+            head,
+            records,
+            wanted,
+            batch_rows: context.batch_rows.max(1),
+            batch_bytes: context.batch_bytes,
+            ragged: Tally::default(),
+            coerced: Tally::default(),
+        })
+    }
+
+    /// Why the current row is bad, whatever its values.
+    fn misshapen(&mut self) -> Option<String> {
+        let Self { records, head, .. } = self;
+        if let Some(fault) = records.fault {
+            return Some(fault.to_owned());
+        }
+        let (fields, columns) = (records.len(), head.schema.len());
+        let is_padded =
+            || fields <= head.names.len() && records.cells().skip(columns).all(|cell| cell.bytes.is_empty());
+        if fields == columns || fields > columns && is_padded() {
+            let names = head.names.iter().map(String::as_bytes);
+            let is_header = head.names.len() > 1 && records.cells().map(|cell| cell.bytes.trim_ascii()).eq(names);
+            return is_header.then(|| "it repeats the header; remove the line".to_owned());
+        }
+        let cause = || format!("has {fields} field{}, not {columns}", if fields == 1 { "" } else { "s" });
+        if records.dialect.ragged_rows == Policy::Reject {
+            return Some(format!("it {}; mend the line, or set ragged_rows = \"coerce\"", cause()));
+        }
+        self.ragged.add(|| format!("{}, which {}", records.place(), cause()));
+        None
+    }
+
+    /// Adds the current row to every builder, even if it turns out bad.
+    fn push_row(&mut self, builders: &mut [Builder], row: usize) -> Result<Option<Reject>> {
+        let mut reject = None;
+        for (builder, path) in builders.iter_mut().zip(&self.wanted) {
+            builder.push(self.records.cell(self.head.positions[path[0]]), &mut self.parser)?;
+            let Some(finding) = self.parser.take_finding() else { continue };
+            let column = &self.head.schema[path[0]].name;
+            if finding.rejects {
+                let found = || Reject::new(row, &finding.reason).in_column(column).with_value(&finding.value);
+                reject.get_or_insert_with(found);
+            } else {
+                self.coerced.add(|| format!("{:?} in column {column}, {}", finding.value, self.records.place()));
+            }
+        }
+        Ok(reject)
+    }
+
+    /// Each is given once.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let ragged = self.ragged.take().map(|(count, first)| {
+            format!(
+                "rows with too few or too many fields, filled with NULL or cut as Hive does: {count}, first at \
+                 {first}; ragged_rows = \"reject\" rejects them"
+            )
+        });
+        let coerced = self.coerced.take().map(|(count, first)| {
+            format!(
+                "values that do not fit their type, made NULL, cut or rounded: {count}, first {first}; \
+                 bad_values = \"reject\" rejects their rows"
+            )
+        });
+        let empty = Some(std::mem::take(&mut self.records.empty_rows)).filter(|&count| count > 0);
+        let empty = empty.map(|count| format!("empty rows left out: {count}; skip_empty_rows = false keeps them"));
+        [ragged, coerced, empty].into_iter().flatten().map(|text| format!("{}: {text}", self.file_name)).collect()
+    }
+}
+
+impl Scan for TextScan {
+    fn next(&mut self) -> Result<Option<Rows>> {
+        let builder = |path: &ColumnPath| Builder::new(&self.head.schema[path[0]].data_type, 0);
+        let mut builders: Vec<_> = self.wanted.iter().map(builder).collect();
+        let (mut built, mut good, mut rejects) = (0, Vec::new(), Vec::new());
+        self.parser.bytes = 0;
+        while good.len() + rejects.len() < self.batch_rows && self.records.advance()? {
+            let row = good.len() + rejects.len();
+            let row_bytes = self.records.text().len() + SLOT_BYTES * builders.len();
+            if row > 0 && self.parser.bytes + row_bytes > self.batch_bytes {
+                self.records.hold();
+                break;
+            }
+            if let Some(reason) = self.misshapen() {
+                rejects.push(Reject::new(row, reason).with_value(shown(self.records.lines.line())));
+                continue;
+            }
+            match self.push_row(&mut builders, row)? {
+                Some(reject) => rejects.push(reject),
+                None => good.push(built as u32),
+            }
+            built += 1;
+        }
+        if good.is_empty() && rejects.is_empty() {
+            self.take_warnings().iter().for_each(|warning| log::warning(warning));
+            return Ok(None);
+        }
+        let columns =
+            builders.into_iter().zip(&self.wanted).map(|(builder, path)| member(builder.finish()?, &path[1..]));
+        let batch = Batch::new(built, columns.collect::<Result<_>>()?)?;
+        let mut rows = Rows::from(if good.len() == built { batch } else { batch.take(&good)? });
+        rows.rejects = rejects;
+        Ok(Some(rows))
+    }
+}
+
+/// The members of a null struct were built as nulls, so they need nothing from it.
+fn member(column: Column, path: &[usize]) -> Result<Column> {
+    let Some((&index, below)) = path.split_first() else { return Ok(column) };
+    let child = column.children().get(index).filter(|_| matches!(column.data_type(), DataType::Struct(_)));
+    member(child.ok_or_else(changed)?.clone(), below)
+}
+
+/// How often something happened, and the first time.
+#[derive(Default)]
+struct Tally(Option<(u64, String)>);
+
+impl Tally {
+    fn add(&mut self, describe: impl FnOnce() -> String) {
+        self.0.get_or_insert_with(|| (0, describe())).0 += 1;
+    }
+
+    fn take(&mut self) -> Option<(u64, String)> {
+        self.0.take()
+    }
+}

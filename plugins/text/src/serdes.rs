@@ -1,0 +1,112 @@
+//! The dialect of a Hive table, from its serde and its properties.
+
+use std::collections::BTreeMap;
+
+use rowferry_sdk::{Error, Result};
+
+use crate::dialect::{self, Dialect, Syntax, ascii, refusal};
+use crate::values::Pattern;
+
+const LAZY_SIMPLE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
+const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
+const MULTI_DELIMIT: &str = "org.apache.hadoop.hive.serde2.MultiDelimitSerDe";
+const MULTI_DELIMIT_BEFORE_HIVE_4: &str = "org.apache.hadoop.hive.contrib.serde2.MultiDelimitSerDe";
+
+pub fn dialect(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<Dialect> {
+    let properties = Properties(properties);
+    let dialect = match serde.unwrap_or(LAZY_SIMPLE) {
+        LAZY_SIMPLE => properties.lazy_simple(),
+        OPEN_CSV => properties.open_csv(),
+        MULTI_DELIMIT | MULTI_DELIMIT_BEFORE_HIVE_4 => properties.multi_delimit(),
+        other => {
+            let known = "LazySimpleSerDe, OpenCSVSerde and MultiDelimitSerDe";
+            let message = format!("the serde {other} cannot be read, only {known}; copy the table to ORC in Hive");
+            return Err(refusal("serde", message));
+        }
+    };
+    let dialect = dialect.and_then(|dialect| properties.with_file_layout(dialect));
+    Ok(Dialect { is_table: serde.is_some(), ..dialect.map_err(|error| error.at_setting("serde_properties"))? })
+}
+
+struct Properties<'a>(&'a BTreeMap<String, String>);
+
+impl Properties<'_> {
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key).map(|text| text.eq_ignore_ascii_case("true"))
+    }
+
+    /// The first of these keys that is set. As in Hive, a number is a byte's code, and of anything
+    /// else only the low byte of the first character counts.
+    fn byte(&self, keys: &[&str]) -> Option<u8> {
+        let text = keys.iter().find_map(|key| self.get(key))?;
+        text.parse::<i8>().ok().map(i8::cast_unsigned).or_else(|| Some(text.encode_utf16().next()? as u8))
+    }
+
+    fn first_char(&self, key: &str) -> Option<String> {
+        self.get(key)?.chars().next().map(String::from)
+    }
+
+    fn count(&self, key: &str) -> Result<u64> {
+        let text = self.get(key).unwrap_or("0");
+        text.parse().map_err(|_| Error::new(format!("{key} must be a number of lines, not {text:?}")))
+    }
+
+    fn lazy_simple(&self) -> Result<Dialect> {
+        let mut dialect = Dialect::defaults(Syntax::Hive);
+        if let Some(delimiter) = self.byte(&["field.delim", "serialization.format"]) {
+            (dialect.delimiter, dialect.delimiter_is_default) = (vec![delimiter], false);
+        }
+        // The misspelling is that of Hive 1 and 2.
+        let nested = [self.byte(&["collection.delim", "colelction.delim"]), self.byte(&["mapkey.delim"])];
+        for (separator, given) in dialect.separators.iter_mut().zip(nested) {
+            *separator = given.unwrap_or(*separator);
+        }
+        Ok(Dialect {
+            escape: self.get("escape.delim").map(|_| self.byte(&["escape.delim"]).unwrap_or(b'\\')),
+            null: self.get("serialization.null.format").map(Vec::from).or(dialect.null),
+            last_takes_rest: self.flag("serialization.last.column.takes.rest").unwrap_or(false),
+            extended_booleans: self.flag("hive.lazysimple.extended_boolean_literal").unwrap_or(false),
+            base64: self.flag("hive.serialization.decode.binary.as.base64").unwrap_or(true),
+            patterns: self.timestamp_formats()?,
+            ..dialect
+        })
+    }
+
+    /// A list with commas between, in which `\,` is a comma.
+    fn timestamp_formats(&self) -> Result<Vec<Pattern>> {
+        let list = self.get("timestamp.formats").unwrap_or_default().replace("\\,", "\0");
+        let formats = list.split(',').filter(|format| !format.is_empty());
+        formats.map(|format| Pattern::new(&format.replace('\0', ","))).collect()
+    }
+
+    fn multi_delimit(&self) -> Result<Dialect> {
+        let delimiter = self.get("field.delim").ok_or_else(|| Error::new("MultiDelimitSerDe needs field.delim"))?;
+        Ok(Dialect { delimiter: delimiter.into(), escapes_delimiter: false, ..self.lazy_simple()? })
+    }
+
+    fn open_csv(&self) -> Result<Dialect> {
+        let mut dialect = Dialect::defaults(Syntax::OpenCsv);
+        let byte = |key| ascii(key, &self.first_char(key).unwrap_or_default());
+        dialect.delimiter = self.first_char("separatorChar").map_or(dialect.delimiter, String::into_bytes);
+        dialect.quote = byte("quoteChar")?.or(dialect.quote);
+        // Hive takes a double quote here to mean the library's default.
+        dialect.escape = byte("escapeChar")?.filter(|&escape| escape != b'"').or(Some(b'\\'));
+        Ok(dialect)
+    }
+
+    fn with_file_layout(&self, dialect: Dialect) -> Result<Dialect> {
+        if self.get("textinputformat.record.delimiter").is_some_and(|delimiter| delimiter != "\n") {
+            return Err(Error::new("textinputformat.record.delimiter cannot be read; copy the table to ORC in Hive"));
+        }
+        Ok(Dialect {
+            skip_lines: self.count("skip.header.line.count")?,
+            footer_lines: self.count("skip.footer.line.count")?,
+            encoding: self.get("serialization.encoding").map_or(Ok(dialect.encoding), dialect::encoding)?,
+            ..dialect
+        })
+    }
+}

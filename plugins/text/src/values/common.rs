@@ -1,0 +1,94 @@
+//! Values as people and programs write them in CSV. A spelling that could mean two things is a flaw.
+
+use rowferry_sdk::{DataType, Time, Value};
+
+use super::numbers::{self, NOT_A_NUMBER, OUT_OF_RANGE, digits, split_sign};
+use super::{Flaw, Parsed, times, utf8};
+use crate::dialect::Dialect;
+use crate::settings::DecimalMark;
+
+const WHICH_MARK: &str = "a comma in it could mark a fraction or thousands; set decimal_mark to \",\" or \".\"";
+const BADLY_GROUPED: &str = "its commas and points do not suit decimal_mark";
+const BOOLEANS: [(&str, &str); 6] =
+    [("true", "false"), ("1", "0"), ("t", "f"), ("yes", "no"), ("y", "n"), ("on", "off")];
+
+#[inline]
+pub fn parse<'a>(
+    bytes: &'a [u8],
+    data_type: &DataType,
+    dialect: &Dialect,
+    time_zone: &str,
+    scratch: &mut Vec<u8>,
+) -> Parsed<'a> {
+    use DataType as T;
+    let trimmed = match data_type {
+        T::Text | T::Varchar(_) | T::Char(_) => return Ok(Value::Text(utf8(bytes)?)),
+        T::Binary => return Ok(Value::Binary(bytes)),
+        _ => bytes.trim_ascii(),
+    };
+    match data_type {
+        _ if trimmed.is_empty() => Ok(Value::Null),
+        T::Json => Ok(Value::Json(utf8(trimmed)?)),
+        T::Boolean => boolean(trimmed).map(Value::Boolean).ok_or(Flaw::null("write true or false")),
+        T::Time => Time::parse(utf8(trimmed)?).map(Value::Time).ok_or(Flaw::null("write it as 08:00:00")),
+        T::Date | T::Timestamp | T::Instant => times::parse(utf8(trimmed)?, data_type, &dialect.patterns, time_zone),
+        // Nothing is rounded: even where a flaw is let pass, NULL is the plainer answer.
+        _ => number(plain(trimmed, dialect.decimal_mark, scratch)?, data_type).map_err(|flaw| Flaw::null(flaw.cause)),
+    }
+}
+
+fn boolean(bytes: &[u8]) -> Option<bool> {
+    let is = |word: &str| bytes.eq_ignore_ascii_case(word.as_bytes());
+    BOOLEANS.iter().find(|(yes, no)| is(yes) || is(no)).map(|(yes, _)| is(yes))
+}
+
+/// The number with a point before its fraction and nothing between its thousands.
+#[inline]
+fn plain<'a>(bytes: &'a [u8], mark: Option<DecimalMark>, out: &'a mut Vec<u8>) -> Result<&'a [u8], Flaw<'static>> {
+    let (point, group) = if mark == Some(DecimalMark::Comma) { (b',', b'.') } else { (b'.', b',') };
+    if !bytes.iter().any(|&byte| byte == b',' || byte == group) {
+        return Ok(bytes);
+    }
+    let whole = split_sign(bytes).1.split(|&byte| byte == point).next().unwrap_or_default();
+    let mut groups = whole.split(|&byte| byte == group);
+    let first = groups.next().unwrap_or_default();
+    let more = groups.clone().count();
+    let is_grouped = (1..=3).contains(&first.len()) && first[0] != b'0' && groups.all(|digits| digits.len() == 3);
+    let has_no_others = bytes.iter().filter(|&&byte| byte == group).count() == more;
+    let is_certain = mark.is_some() || more > 1 || bytes.contains(&point);
+    if !((more == 0 || is_grouped) && has_no_others && is_certain) {
+        return Err(Flaw::null(if mark.is_some() { BADLY_GROUPED } else { WHICH_MARK }));
+    }
+    out.clear();
+    out.extend(bytes.iter().filter(|&&byte| byte != group).map(|&byte| if byte == point { b'.' } else { byte }));
+    Ok(out)
+}
+
+#[inline]
+fn number(bytes: &[u8], data_type: &DataType) -> Parsed<'static> {
+    let (is_negative, unsigned) = split_sign(bytes);
+    match *data_type {
+        DataType::Decimal { precision, scale } => numbers::decimal(bytes, precision, scale),
+        DataType::Float32 | DataType::Float64 => {
+            let is_spelled_out = unsigned.first().is_some_and(u8::is_ascii_alphabetic);
+            match numbers::float(utf8(bytes)?, data_type).ok_or(Flaw::null(NOT_A_NUMBER))? {
+                Value::Float32(float) if float.is_infinite() && !is_spelled_out => Err(Flaw::null(OUT_OF_RANGE)),
+                Value::Float64(float) if float.is_infinite() && !is_spelled_out => Err(Flaw::null(OUT_OF_RANGE)),
+                value => Ok(value),
+            }
+        }
+        _ => numbers::integer(is_negative, digits(unsigned).map_or_else(|| whole_number(bytes), Ok)?, data_type),
+    }
+}
+
+/// The magnitude of `-12.0`. Not of `1.2E+11`, which is how a spreadsheet spoils a long id.
+fn whole_number(bytes: &[u8]) -> Result<u64, Flaw<'static>> {
+    match numbers::decimal(bytes, 20, 0) {
+        Ok(_) if bytes.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e')) => {
+            Err(Flaw::null("with an exponent it may have lost digits; write them all, or declare the column decimal"))
+        }
+        Ok(Value::Decimal(number)) => number.unscaled.unsigned_abs().try_into().map_err(|_| Flaw::null(OUT_OF_RANGE)),
+        Err(Flaw { cause, coerced: Some(Value::Null) }) => Err(Flaw::null(cause)),
+        _ => Err(Flaw::null("it has a fraction; declare the column decimal")),
+    }
+}

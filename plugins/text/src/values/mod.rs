@@ -1,0 +1,149 @@
+//! From a field's bytes to a value: as [`hive`] reads them, or in the spellings [`common`] in CSV.
+
+mod common;
+mod hive;
+mod numbers;
+mod patterns;
+mod times;
+
+use std::rc::Rc;
+
+use rowferry_sdk::{Column, DataType, Result, Value};
+
+pub use self::patterns::Pattern;
+use crate::dialect::{Dialect, Syntax};
+use crate::records::{Cell, UNDECODABLE};
+use crate::settings::Policy;
+use crate::shown;
+
+type Parsed<'a> = Result<Value<'a>, Flaw<'a>>;
+
+/// Why a field is not exactly a value of its type.
+pub struct Flaw<'a> {
+    cause: &'static str,
+    /// What may stand for it. With none, its row is always rejected.
+    coerced: Option<Value<'a>>,
+}
+
+impl<'a> Flaw<'a> {
+    pub fn null(cause: &'static str) -> Self {
+        Self::changed(cause, Value::Null)
+    }
+
+    fn changed(cause: &'static str, value: Value<'a>) -> Self {
+        Self { cause, coerced: Some(value) }
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<&str, Flaw<'static>> {
+    str::from_utf8(bytes).map_err(|_| Flaw { cause: UNDECODABLE, coerced: None })
+}
+
+/// The worst flaw in one field, which may hold many values.
+#[derive(Default)]
+pub struct Finding {
+    pub rejects: bool,
+    pub reason: String,
+    pub value: String,
+}
+
+/// Kept apart from the parser's scratch, which a flaw may borrow.
+#[derive(Default)]
+struct Findings {
+    last: Finding,
+    is_new: bool,
+    has_example: bool,
+}
+
+impl Findings {
+    #[cold]
+    fn note(&mut self, flaw: &Flaw<'_>, bytes: &[u8], data_type: &DataType, policy: Policy) {
+        let rejects = flaw.coerced.is_none() || policy == Policy::Reject;
+        let is_first = !std::mem::replace(&mut self.is_new, true);
+        if is_first || rejects && !self.last.rejects {
+            self.last.rejects = rejects;
+            // Of the values that pass, only the first is ever shown.
+            if rejects || !self.has_example {
+                self.last.reason = format!("it does not fit {data_type}: {}", flaw.cause);
+                self.last.value = shown(bytes);
+            }
+        }
+    }
+}
+
+pub struct Parser {
+    pub dialect: Rc<Dialect>,
+    /// About how large the batch is so far.
+    pub bytes: usize,
+    time_zone: String,
+    scratch: Vec<u8>,
+    findings: Findings,
+}
+
+impl Parser {
+    pub fn new(dialect: Rc<Dialect>, time_zone: &str) -> Self {
+        Self { dialect, bytes: 0, time_zone: time_zone.to_owned(), scratch: Vec::new(), findings: Findings::default() }
+    }
+
+    #[inline]
+    pub fn is_null(&self, bytes: &[u8]) -> bool {
+        self.dialect.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
+    }
+
+    /// Hands the cell's value to `take`, or what stands for it if it has a flaw.
+    #[inline]
+    fn with_value<T>(&mut self, cell: Cell<'_>, data_type: &DataType, take: impl FnOnce(Value<'_>) -> T) -> T {
+        // Quotes tell text from the text of NULL. Other types have no such doubt.
+        let may_be_any = data_type.is_text() || matches!(data_type, DataType::Binary);
+        if (!cell.is_quoted || !may_be_any) && self.is_null(cell.bytes) || !may_be_any && cell.bytes.is_empty() {
+            return take(Value::Null);
+        }
+        let parsed = match self.dialect.syntax {
+            Syntax::Hive => hive::parse(cell.bytes, data_type, &self.dialect, &self.time_zone, &mut self.scratch),
+            _ => common::parse(cell.bytes, data_type, &self.dialect, &self.time_zone, &mut self.scratch),
+        };
+        take(parsed.unwrap_or_else(|flaw| {
+            self.findings.note(&flaw, cell.bytes, data_type, self.dialect.bad_values);
+            flaw.coerced.unwrap_or(Value::Null)
+        }))
+    }
+
+    #[inline]
+    pub fn push(&mut self, cell: Cell<'_>, data_type: &DataType, column: &mut Column) -> Result<()> {
+        let pushed = self.with_value(cell, data_type, |value| {
+            let length = match value {
+                Value::Text(text) | Value::Json(text) => text.len(),
+                Value::Binary(bytes) => bytes.len(),
+                _ => 0,
+            };
+            column.push(value).ok().map(|()| length)
+        });
+        self.bytes += pushed.unwrap_or(0);
+        // The column is the judge of JSON and of a bit field's width.
+        if pushed.is_none() {
+            self.note(&Flaw::null("mend it, or declare the column string"), cell.bytes, data_type);
+            column.push(Value::Null)?;
+        }
+        Ok(())
+    }
+
+    /// Appends a text that only equal keys share. False for NULL.
+    pub fn write_key(&mut self, bytes: &[u8], data_type: &DataType, out: &mut String) -> bool {
+        self.with_value(Cell { bytes, is_quoted: false }, data_type, |value| {
+            value.write_text(out);
+            !matches!(value, Value::Null)
+        })
+    }
+
+    pub fn note(&mut self, flaw: &Flaw<'_>, bytes: &[u8], data_type: &DataType) {
+        self.findings.note(flaw, bytes, data_type, self.dialect.bad_values);
+    }
+
+    /// What was noted since the last call.
+    #[inline]
+    pub fn take_finding(&mut self) -> Option<&Finding> {
+        let Findings { last, is_new, has_example } = &mut self.findings;
+        *has_example |= *is_new && !last.rejects;
+        std::mem::take(is_new).then_some(last)
+    }
+}
