@@ -1,7 +1,6 @@
 //! What the commands print, and how they end.
 
 use std::io::Read;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -65,7 +64,7 @@ fn the_report_is_written_however_the_run_ends() {
         "version": 1, "job": "people", "status": "succeeded", "exit_code": 0, "error": null, "resumed": false,
         "rows_read": 3, "rows_added": 0, "rows_written": 3, "rows_filtered": 0, "rows_rejected": 0, "rows_ignored": 0,
         "rows_unchanged": 0, "rows_deleted": 0, "values_rounded": 0, "transactions": 1, "deadlocks": 0, "retries": 0,
-        "bytes_spilled": 0,
+        "bytes_spilled": 0, "rows_resumed": 0, "keys_repeated": 0, "reject_file": null,
     });
     assert_eq!(json!(report), expected);
 
@@ -90,9 +89,9 @@ fn a_signal_stops_a_blocked_run_promptly() {
         let (work, db) = (Workspace::new(), Database::new(TABLE));
         db.execute("BEGIN; INSERT INTO t VALUES (1, 'held')");
         let child = work.start(&(people(&work, 3) + &db.writer("load_data = false")));
-        wait_until("the job is blocked", || !db.running("INSERT").is_empty());
+        wait_until("the job is blocked", || !db.running("INSERT INTO%`t` ").is_empty());
         let sent = Instant::now();
-        assert!(Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap().success());
+        crate::support::signal(child.id(), signal);
         let outcome = work.finish(child).exits(code, &[&format!("stopped by SIG{signal}")]);
         assert!(sent.elapsed() < Duration::from_secs(3));
         assert_eq!(outcome.report["status"], "stopped");

@@ -2,6 +2,7 @@
 //!
 //! `scripts/test` provides the servers and the plugins. A test that lacks them fails.
 
+mod chaos;
 mod command_line;
 mod files;
 mod hdfs;

@@ -1,22 +1,41 @@
 //! Picks the source and the sink that a job's sections stand for.
 
+use std::sync::Arc;
+
 use rowferry_columns::{Field, Schema};
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::crew::Stop;
-use crate::error::Result;
-use crate::files;
-use crate::hive::HiveSource;
+use crate::error::{Error, Result};
+use crate::files::{self, guards::Guards};
+use crate::hive::{self, HiveSource};
 use crate::job::{Job, Section, keys_of};
 use crate::mysql::{self, MySqlSink};
 use crate::sandbox::{Kind, Plugin, Sandbox};
 use crate::sink::{Purpose, Sink, TargetTable};
 use crate::source::Source;
+use crate::storage::{self, Storages};
+use crate::units::Strings;
 
-pub fn source(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Box<dyn Source>> {
+/// `snapshot` is one that the same source gave for an earlier run.
+pub fn source(job: &Job, sandbox: &Sandbox, snapshot: Option<&Value>, stop: &Stop) -> Result<Box<dyn Source>> {
     match job.reader.plugin()? {
-        name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, stop)?)),
+        name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, snapshot, stop)?)),
         _ => Ok(Box::new(files::plain::plan(job, sandbox, stop)?)),
     }
+}
+
+/// The `[reader]` with its paths resolved, and without what only says how to reach it.
+pub fn source_identity(job: &Job) -> Result<Value> {
+    let tuning = [keys_of::<storage::Keys>(), keys_of::<Guards>(), hive::TUNING_KEYS.map(str::to_owned).into()];
+    let mut identity = job.reader.identity(&tuning.concat());
+    if let Some(path) = identity.get_mut("path") {
+        let (paths, storages) =
+            (Strings::deserialize(&*path).map_err(Error::new)?, Storages::new(&job.reader, &job.folder)?);
+        *path = paths.0.iter().map(|path| Ok(storages.locate(path)?.identity())).collect::<Result<_>>()?;
+    }
+    Ok(identity)
 }
 
 /// A `[writer]` that has been checked as far as it can be without its server.
@@ -28,7 +47,7 @@ pub struct Destination {
 impl Destination {
     pub fn new(job: &Job, section: &Section, sandbox: &Sandbox) -> Result<Self> {
         let plugin = sandbox.load(section, Kind::Writer, keys_of::<mysql::Keys>())?;
-        Ok(Self { plugin, settings: mysql::Settings::read(section, &job.folder)? })
+        Ok(Self { plugin, settings: mysql::Settings::read(section, job)? })
     }
 
     /// Maps the `input` columns onto the target. `fit` gives the schema that its plugin makes of them.
@@ -38,7 +57,7 @@ impl Destination {
         input: &[Field],
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
         stop: &Stop,
-    ) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(MySqlSink::plan(self.settings.clone(), purpose, input, fit, stop)?))
+    ) -> Result<Arc<dyn Sink>> {
+        Ok(Arc::new(MySqlSink::plan(self.settings.clone(), purpose, input, fit, stop)?))
     }
 }

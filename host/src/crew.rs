@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result, error};
 
@@ -21,15 +21,33 @@ pub fn waiters() -> usize {
 
 /// Ends a command's work early, and keeps the first reason: those that follow are only its echoes.
 #[derive(Debug, Clone, Default)]
-pub struct Stop(Arc<OnceLock<Error>>);
+pub struct Stop {
+    reason: Arc<OnceLock<Error>>,
+    parent: Option<Arc<Stop>>,
+}
 
 impl Stop {
+    /// One for a part of the work, which can end alone.
+    pub fn child(&self) -> Self {
+        Self { reason: Arc::default(), parent: Some(Arc::new(self.clone())) }
+    }
+
     pub fn raise(&self, reason: Error) {
-        self.0.get_or_init(|| reason);
+        self.reason.get_or_init(|| reason);
     }
 
     pub fn check(&self) -> Result<()> {
-        self.0.get().map_or(Ok(()), |reason| Err(reason.clone()))
+        self.parent.iter().try_for_each(|parent| parent.check())?;
+        self.reason.get().map_or(Ok(()), |reason| Err(reason.clone()))
+    }
+
+    pub fn sleep(&self, time: Duration) -> Result<()> {
+        let started = Instant::now();
+        while let Some(left) = time.checked_sub(started.elapsed()) {
+            self.check()?;
+            std::thread::sleep(left.min(POLL));
+        }
+        self.check()
     }
 
     /// Runs `work`, raising its error or panic.

@@ -10,11 +10,23 @@ pub struct Error {
     message: String,
     /// The key at fault, until the job's section turns it into a line.
     setting: Option<String>,
+    remedy: Option<Remedy>,
+}
+
+/// What may still bring a run to its end.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Remedy {
+    /// Finding out anew what is committed, and going on from there.
+    Resume,
+    /// Writing every row again, which is safe.
+    StartOver,
+    /// The same, but only the user can say whether it is safe.
+    Restart,
 }
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), setting: None }
+        Self { message: message.to_string(), setting: None, remedy: None }
     }
 
     /// Puts a place, such as a file, before the message.
@@ -29,6 +41,14 @@ impl Error {
     /// Blames a key, unless one is blamed already.
     pub fn or_at_setting(self, setting: &str) -> Self {
         if self.setting.is_some() { self } else { self.at_setting(setting) }
+    }
+
+    pub fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.remedy
     }
 
     pub fn setting(&self) -> Option<&str> {

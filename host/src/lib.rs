@@ -13,12 +13,14 @@
 
 mod error;
 
+mod bad_row;
 pub mod cli;
 mod connectors;
 mod crew;
 mod files;
 mod hive;
 mod job;
+mod ledger;
 mod mysql;
 mod network;
 mod pipeline;

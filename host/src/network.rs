@@ -19,7 +19,7 @@ pub fn wait<T>(limit: Duration, call: impl Future<Output = T>) -> Result<T, Time
 }
 
 /// A random pause that doubles with each attempt, so that rivals do not meet again.
-pub fn back_off(attempt: u32) {
+pub fn back_off(attempt: u32) -> Duration {
     let longest_millis = (50_u64 << attempt.min(6)).min(2000);
-    std::thread::sleep(Duration::from_millis(fastrand::u64(longest_millis / 2..=longest_millis)));
+    Duration::from_millis(fastrand::u64(longest_millis / 2..=longest_millis))
 }

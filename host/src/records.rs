@@ -1,15 +1,14 @@
 //! Rows as a sink has encoded them, packed end to end with their sort keys and origins.
 //!
 //! The same bytes go through the sort, the spill file and the channels. A record is
-//! `key length (u32) | payload length (u32) | key | split (u32) | ordinal (u64) | payload`, with the
-//! origin big-endian, so that key and origin compare as one slice.
+//! `key length (u32) | payload length (u32) | key | split (u32) | ordinal (u64) | sibling (u32) | payload`.
+//! The sibling tells apart the rows that a transformer made from one. Those three numbers are
+//! big-endian, so that with the key they compare as one slice: the rank, which no two records share.
 
-use rowferry_columns::Value;
-
-use crate::error::{Error, Result, error};
+use crate::error::Result;
 
 const HEADER: usize = 8;
-const ORIGIN: usize = 12;
+const ORIGIN: usize = 16;
 
 /// Where a row came from. Splits are numbered in source order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,22 +18,13 @@ pub struct Origin {
     pub ordinal: u64,
 }
 
-/// A row that cannot be written.
-#[derive(Debug, Clone)]
-pub struct BadRow {
-    pub origin: Origin,
-    pub column: Option<String>,
-    pub value: Option<String>,
-    pub reason: String,
+pub fn key_of(rank: &[u8]) -> &[u8] {
+    &rank[..rank.len().saturating_sub(ORIGIN)]
 }
 
-impl BadRow {
-    /// The error that it ends a run with. `place` is that of its origin.
-    pub fn into_error(self, place: &str) -> Error {
-        let column = self.column.map(|name| format!(", column {name}")).unwrap_or_default();
-        let value = self.value.map(|text| format!(", value \"{}\"", Value::Text(&text).abridged())).unwrap_or_default();
-        error!("{place}{column}{value}: {}", self.reason)
-    }
+pub fn origin_of(rank: &[u8]) -> Origin {
+    let origin = rank.last_chunk::<ORIGIN>().map_or(0, |bytes| u128::from_be_bytes(*bytes));
+    Origin { split: (origin >> 96) as u32, ordinal: (origin >> 32) as u64 }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -60,14 +50,13 @@ impl<'a> Record<'a> {
         &self.bytes[HEADER..self.key_end]
     }
 
-    /// What records are sorted by: the key, then the origin.
+    /// What records are sorted by: the key, then the place in the source.
     pub fn rank(self) -> &'a [u8] {
         &self.bytes[HEADER..self.key_end + ORIGIN]
     }
 
     pub fn origin(self) -> Origin {
-        let origin = self.bytes[self.key_end..][..ORIGIN].iter().fold(0, |sum, &byte| sum << 8 | u128::from(byte));
-        Origin { split: (origin >> 64) as u32, ordinal: origin as u64 }
+        origin_of(self.rank())
     }
 
     pub fn payload(self) -> &'a [u8] {
@@ -79,19 +68,24 @@ impl<'a> Record<'a> {
 pub struct Records {
     bytes: Vec<u8>,
     count: usize,
+    /// The origin and the sibling that were last pushed.
+    last: Option<(Origin, u32)>,
 }
 
 impl Records {
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { bytes: Vec::with_capacity(bytes), count: 0 }
+        Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
     }
 
     /// A batch is limited to far less than the 4 GiB that the lengths can say.
     pub fn push(&mut self, key: &[u8], origin: Origin, payload: &[u8]) {
+        let sibling = self.last.filter(|(last, _)| *last == origin).map_or(0, |(_, sibling)| sibling + 1);
+        self.last = Some((origin, sibling));
         self.bytes.extend((key.len() as u64 | (payload.len() as u64) << 32).to_le_bytes());
         self.bytes.extend_from_slice(key);
         self.bytes.extend(origin.split.to_be_bytes());
         self.bytes.extend(origin.ordinal.to_be_bytes());
+        self.bytes.extend(sibling.to_be_bytes());
         self.bytes.extend_from_slice(payload);
         self.count += 1;
     }
@@ -99,6 +93,12 @@ impl Records {
     pub fn push_record(&mut self, record: Record<'_>) {
         self.bytes.extend_from_slice(record.bytes);
         self.count += 1;
+    }
+
+    pub fn without_payloads(&self) -> Self {
+        let mut bare = Self::default();
+        self.iter().for_each(|record| bare.push(record.key(), record.origin(), &[]));
+        bare
     }
 
     pub fn count(&self) -> usize {

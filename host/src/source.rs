@@ -1,9 +1,12 @@
 //! Where rows come from.
 
+use std::fmt::{self, Display};
+
 use rowferry_columns::{Batch, Schema};
 
+use crate::bad_row::BadRow;
 use crate::error::Result;
-use crate::records::{BadRow, Origin};
+use crate::records::Origin;
 
 /// A planned source: its schema and splits are fixed, and depend on neither cores nor settings.
 pub trait Source: Send + Sync {
@@ -17,16 +20,39 @@ pub trait Source: Send + Sync {
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>>;
 
     /// A row's place, as the user would look for it.
-    fn locate(&self, origin: Origin) -> String;
+    fn locate(&self, origin: Origin) -> Place;
 
     /// A split's place.
     fn locate_split(&self, split: u32) -> String;
+
+    /// A digest of its splits, which differs if they may hold other rows.
+    fn fingerprint(&self) -> String;
+
+    /// What it must be planned with to give the same rows again, after more were written to it.
+    fn snapshot(&self) -> Option<serde_json::Value> {
+        None
+    }
 
     /// One line for the plan.
     fn describe(&self) -> String;
 
     /// Lets go of what it holds for reading, such as locks, while the rows are still being written.
     fn finish(&self) {}
+}
+
+pub struct Place {
+    pub source: String,
+    /// From 1.
+    pub row: u64,
+    /// Where the rows are counted from.
+    pub after_byte: u64,
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, row {}", self.source, self.row)?;
+        if self.after_byte > 0 { write!(f, " after byte {}", self.after_byte) } else { Ok(()) }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -1,17 +1,22 @@
 //! The counts of a run, for its progress line, summary and report.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default, Serialize)]
+use crate::crew::lock;
+use crate::ledger::Entry;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Counter(AtomicU64);
 
 impl Counter {
-    pub fn add(&self, count: impl TryInto<u64>) {
-        self.0.fetch_add(count.try_into().unwrap_or(u64::MAX), Ordering::Relaxed);
+    /// Returns the new count.
+    pub fn add(&self, count: impl TryInto<u64>) -> u64 {
+        let count = count.try_into().unwrap_or(u64::MAX);
+        self.0.fetch_add(count, Ordering::Relaxed).wrapping_add(count)
     }
 
     pub fn get(&self) -> u64 {
@@ -20,7 +25,8 @@ impl Counter {
 }
 
 /// The serialized names are the report's, and stay as they are.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Tally {
     pub rows_read: Counter,
     /// By transformers that return several rows for one.
@@ -33,6 +39,10 @@ pub struct Tally {
     pub rows_ignored: Counter,
     pub rows_unchanged: Counter,
     pub rows_deleted: Counter,
+    /// Those of the written rows that earlier processes had committed.
+    pub rows_resumed: Counter,
+    /// Rows with the key of an earlier row of the source.
+    pub keys_repeated: Counter,
     pub values_rounded: Counter,
     pub transactions: Counter,
     pub deadlocks: Counter,
@@ -43,14 +53,63 @@ pub struct Tally {
     #[serde(skip)]
     pub rows_at_most: OnceLock<u64>,
     #[serde(skip)]
+    pub resumed: OnceLock<()>,
+    /// Once a row is in it.
+    #[serde(skip)]
+    pub reject_file: OnceLock<String>,
+    #[serde(skip)]
     pub reading_since: OnceLock<Instant>,
     #[serde(skip)]
     pub reading_ended: OnceLock<Instant>,
     #[serde(skip)]
     pub writing_since: OnceLock<Instant>,
+    /// Once what it commits is on record.
+    #[serde(skip)]
+    pub can_resume: OnceLock<()>,
+    /// Once the run is recorded as finished, so that the next one is new.
+    #[serde(skip)]
+    pub finished: OnceLock<()>,
+}
+
+/// Where the tally of the present attempt can be seen.
+#[derive(Default)]
+pub struct Board {
+    tally: Mutex<Arc<Tally>>,
+    has_read_before: AtomicBool,
+}
+
+impl Board {
+    pub fn tally(&self) -> Arc<Tally> {
+        lock(&self.tally).clone()
+    }
+
+    pub fn post(&self, tally: Tally) {
+        self.has_read_before.store(self.has_begun(), Ordering::Relaxed);
+        *lock(&self.tally) = Arc::new(tally);
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.has_read_before.load(Ordering::Relaxed) || self.tally().reading_since.get().is_some()
+    }
 }
 
 impl Tally {
+    /// Its rows will all be counted again.
+    pub fn for_next_attempt(&self) -> Self {
+        let next = Self::default();
+        next.deadlocks.add(self.deadlocks.get());
+        next.retries.add(self.retries.get());
+        next
+    }
+
+    /// Counts a committed transaction.
+    pub fn enter(&self, entry: &Entry) {
+        self.transactions.add(entry.transactions);
+        self.rows_written.add(entry.written);
+        self.rows_ignored.add(entry.ignored);
+        self.keys_repeated.add(entry.repeated);
+    }
+
     /// Rows that have entered the pipeline.
     pub fn rows_in(&self) -> u64 {
         self.rows_read.get() + self.rows_added.get()

@@ -83,6 +83,50 @@ impl<'de> Deserialize<'de> for Whole {
     }
 }
 
+/// A number of rows, or a share of them such as `"0.1%"`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Allowance {
+    Rows(u64),
+    /// Whole, so that 0.1% of 1,000 rows is exactly one.
+    PerBillion(u64),
+}
+
+const BILLION: u64 = 1_000_000_000;
+
+impl Allowance {
+    pub fn is_none(self) -> bool {
+        self.of(u64::MAX) == 0
+    }
+
+    pub fn of(self, rows: u64) -> u64 {
+        match self {
+            Self::Rows(most) => most,
+            Self::PerBillion(share) => (u128::from(rows) * u128::from(share) / u128::from(BILLION)) as u64,
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Allowance {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from_text(from, "a number of rows, or a share such as \"0.1%\"", |text| match text.strip_suffix('%') {
+            None => text.parse().ok().map(Self::Rows),
+            Some(percent) => {
+                let percent = percent.trim().parse().ok().filter(|percent: &f64| (0.0..=100.0).contains(percent))?;
+                Some(Self::PerBillion((percent / 100.0 * BILLION as f64).round() as u64))
+            }
+        })
+    }
+}
+
+impl Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rows(rows) => rows.fmt(f),
+            Self::PerBillion(share) => write!(f, "\"{}%\"", *share as f64 / (BILLION / 100) as f64),
+        }
+    }
+}
+
 /// `true` or `false`.
 #[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
 pub struct Switch(pub bool);

@@ -66,7 +66,8 @@ start_mysql() {
   # is given random ones, below the range of outgoing connections, until one binds.
   for _ in {1..10}; do
     MYSQL_PORT=$((20000 + RANDOM % 12000))
-    spawn "$dir" "$mysqld" "${options[@]}" --port="$MYSQL_PORT" "$@"
+    launcher "$dir/start" "$mysqld" "${options[@]}" --port="$MYSQL_PORT" "$@"
+    spawn "$dir" "$dir/start"
     if await_log "$dir" 'ready for connections'; then return; fi
     grep -q 'Bind on TCP/IP port' "$dir/log" || break
   done

@@ -23,6 +23,7 @@ from .workload import Workload
 SCENARIOS = {
     "first-load": Bench.first_load,
     "refresh": Bench.refresh,
+    "safeguards": Bench.safeguards,
     "startup": Bench.startup,
     "reading": Bench.reading,
 }

@@ -12,13 +12,14 @@ from pyarrow import json
 
 from . import BenchError, rowferry
 from .database import Database
+from .flawed import make_flawed
 from .floor import Floor
 from .results import Result
 from .transactional import UPDATED_COLUMN, expected_rows, make_transactional
 from .verify import verify
 from .workload import KEY, Workload, make_workload
 
-REFRESH_CHANNELS = 16
+REFRESH = {"channels": "16"}
 STARTUP_ROWS = 10
 STARTUP_RUNS = 5
 READING_FACTOR = 5
@@ -70,8 +71,28 @@ class Bench:
             for _ in range(self.repeat):
                 target.database.reset()
                 self._floor.load(target.database, target.table)
-                self._time(result, target, self._workload(seed=2), mode, REFRESH_CHANNELS)
+                self._time(result, target, self._workload(seed=2), mode, REFRESH)
             yield result
+
+    def safeguards(self, target: Target) -> Iterator[Result]:
+        """What keeping progress and setting bad rows aside cost a first load, turn about."""
+        self._warm_up(target)
+        clean = self._workload(seed=1)
+        flawed, good = make_flawed(clean)
+        cases: dict[str, tuple[Workload, Workload, dict[str, str]]] = {
+            "no progress kept": (clean, clean, {"state_table": '""'}),
+            "as usual": (clean, clean, {}),
+            "0.1% bad rows": (flawed, good, {"max_rejects": '"0.1%"'}),
+        }
+        results = {
+            case: Result(f"safeguards, {case}", target.table, target.pool, self.rows)
+            for case in cases
+        }
+        for _ in range(self.repeat):
+            for case, (source, kept, settings) in cases.items():
+                target.database.reset()
+                self._time(results[case], target, source, settings=settings, kept=kept)
+        yield from results.values()
 
     def startup(self, target: Target) -> Iterator[Result]:
         """A job so small that starting is all of it, without and then with compiled plugins."""
@@ -87,10 +108,12 @@ class Bench:
         """Every column of a plain table and of transactional ones, with no row written."""
         discard = rowferry.build_plugin("discard", self.scratch / "plugins")
         plain = make_workload(self.cache, READING_FACTOR * self.rows, self.files, seed=1)
-        tables = {0: plain} | {share: make_transactional(plain, share) for share in CHANGED_PERCENTS}
+        tables = {0: plain} | {
+            share: make_transactional(plain, share) for share in CHANGED_PERCENTS
+        }
 
         def job(source: Workload, *transformer: str) -> rowferry.Job:
-            base = self._job(target, source, "insert", None)
+            base = self._job(target, source)
             return replace(base, reader="hive", transformer=transformer)
 
         target.database.reset()
@@ -129,15 +152,19 @@ class Bench:
         return self.scratch / "home"
 
     def _job(
-        self, target: Target, source: Workload, mode: str, channels: int | None
+        self,
+        target: Target,
+        source: Workload,
+        mode: str = "insert",
+        settings: dict[str, str] | None = None,
     ) -> rowferry.Job:
-        settings = ({"channels": str(channels)} if channels else {}) | self.settings
+        settings = (settings or {}) | self.settings
         return rowferry.Job(self.locate(source), target.database.url, target.table, mode, settings)
 
     def _warm_up(self, target: Target) -> None:
         """Fills the code cache, so that compiling plugins is timed by `startup` alone."""
         target.database.reset()
-        rowferry.run(self.binary, self._job(target, self._tiny, "insert", None), self._home)
+        rowferry.run(self.binary, self._job(target, self._tiny), self._home)
 
     def _time(
         self,
@@ -145,12 +172,13 @@ class Bench:
         target: Target,
         source: Workload,
         mode: str = "insert",
-        channels: int | None = None,
+        settings: dict[str, str] | None = None,
         home: Path | None = None,
+        kept: Workload | None = None,
     ) -> None:
-        """Adds one verified run of rowferry to `result`."""
-        database = target.database
-        job = self._job(target, source, mode, channels)
+        """Adds one run of rowferry to `result`. It must leave the `kept` rows, by default all."""
+        database, kept = target.database, kept or source
+        job = self._job(target, source, mode, settings)
         database.settle()
         deadlocks_before = database.deadlocks()
         run = rowferry.run(self.binary, job, home or self._home)
@@ -158,8 +186,8 @@ class Bench:
         case = f"{result.scenario}, {target.table}"
         logging.info("%s: %.2f s, %d MiB", case, run.seconds, run.peak_rss >> 20)
 
-        verify(database, target.table, source, self.scratch)
-        if not run.rows_read == run.rows_written == source.rows:
+        verify(database, target.table, kept, self.scratch)
+        if (run.rows_read, run.rows_written) != (source.rows, kept.rows):
             raise BenchError(
                 f"rowferry reports {run.rows_read:,} rows read and {run.rows_written:,} written, "
                 f"of {source.rows:,}"

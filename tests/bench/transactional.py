@@ -42,7 +42,7 @@ def changing_writes(rows: int, bucket: int, percent: int) -> np.ndarray:
 
 
 def is_update(write: np.ndarray) -> np.ndarray:
-    return write % 2 == 1
+    return np.asarray(write % 2 == 1)
 
 
 def with_update(rows: pa.Table, writes: np.ndarray) -> pa.Table:

@@ -31,11 +31,29 @@ fn partitions_are_pruned_before_any_file_is_opened() {
 }
 
 #[test]
-fn a_job_that_does_not_suit_the_folders_refuses() {
+fn a_job_that_does_not_suit_the_folders_is_refused() {
     let work = Workspace::new();
     put(&work, "t/dt=1/000000_0", 1);
     put(&work, "mixed/dt=1/000000_0", 1);
     put(&work, "mixed/000000_0", 2);
+    put(&work, "lake/dt=1/part-0", 1);
+    work.write("lake/_delta_log/0.json", "{}");
+    put(&work, "odd/delta_0000002_0000002_old/000000_0", 1);
+    put(&work, "overwritten/base_0000010/000000_0", 1);
+    put(&work, "failed/delta_0000001_0000001/000000_0", 1);
+    std::fs::create_dir(work.path("failed/base_0000007")).unwrap();
+    for pattern in ["lake/*", "lake/dt=1", "lake/*/part-*"] {
+        work.preview(&hive(pattern, "").replace("'hive'", "'orc'")).refuses(&["lake is a Delta Lake table"]);
+    }
+    for (path, keys, cause) in [
+        ("lake/dt=1", "", "lake is a Delta Lake table"),
+        ("odd", "", "is not named as Hive names its writes"),
+        ("overwritten", "snapshot = { high_watermark = 5 }", "base_0000010 is past the snapshot"),
+        ("failed", "snapshot = { high_watermark = 7, aborted = [7] }", "only a metastore can tell"),
+        ("jdbc:hive2://h/;password=x", "", "a JDBC URL is no path"),
+    ] {
+        work.preview(&hive(path, keys)).refuses(&[cause]);
+    }
     for (path, keys, line, cause) in [
         ("t", "partitions = 'day = 1'", 4, "\"day\" is no partition column; the table's are dt"),
         ("t/dt=1", "partitions = 'dt = 2'", 4, "\"dt\" is no partition column"),

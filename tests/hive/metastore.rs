@@ -88,7 +88,22 @@ fn partitions_keep_their_own_place_format_and_columns() {
 }
 
 #[test]
-fn what_cannot_be_read_refuses_by_name() {
+fn old_files_follow_the_tables_later_settings_and_types() {
+    let (mut hive, work) = (Session::new("2_3"), Workspace::new());
+    hive.run(
+        "CREATE TABLE t (id int, name string) PARTITIONED BY (day int)
+         INSERT INTO t PARTITION (day=1) VALUES (1, ''), (2, 'b')
+         ALTER TABLE t SET SERDEPROPERTIES ('serialization.null.format'='')
+         CREATE TABLE o (share float) STORED AS ORC
+         INSERT INTO o VALUES (0.1)
+         ALTER TABLE o CHANGE share share double",
+    );
+    hive.agrees("t", work.preview(&hive.reader("t", "")), 2);
+    hive.agrees("o", work.preview(&hive.reader("o", "")), 1);
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_by_name() {
     let (mut hive, work) = (Session::new("1_2"), Workspace::new());
     hive.run("CREATE TABLE s (id int) STORED AS SEQUENCEFILE\nCREATE VIEW v AS SELECT * FROM s\nCREATE TABLE o (id int) STORED AS ORC");
     for (table, keys, line, cause) in [

@@ -42,7 +42,7 @@ fn tls_is_used_and_verified_as_asked() {
 }
 
 #[test]
-fn a_server_that_is_silent_or_gone_refuses() {
+fn a_server_that_is_silent_or_gone_is_refused() {
     let (work, silent) = (Workspace::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = silent.local_addr().unwrap().to_string();
     let job =

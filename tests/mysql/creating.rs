@@ -9,7 +9,7 @@ fn check_prints_the_table_that_a_run_creates() {
     let reader = work.rows(&["`a``b` string", "n int"], ["a", "A", "é"].map(|key| json!([key, 1])));
     let job = reader + &db.writer("create_table = true\nprimary_key = ['N', 'a`b']\nmode = 'upsert'");
     let plan = work.check(&job).succeeds().stdout;
-    let ddl = &plan[plan.find("CREATE TABLE").unwrap()..];
+    let ddl = plan.split("\n\n").find(|part| part.starts_with("CREATE TABLE `")).unwrap();
     assert!(ddl.contains("`a``b` varchar(255) COLLATE") && ddl.contains("PRIMARY KEY (`n`, `a``b`)"), "{ddl}");
     assert!(db.rows("SHOW TABLES").is_empty());
 
@@ -21,7 +21,7 @@ fn check_prints_the_table_that_a_run_creates() {
         work.run(&job).succeeds();
         assert_eq!(db.rows(ALL_ROWS), ["A|1", "a|1", "é|1"]);
     }
-    assert!(!work.check(&job).succeeds().stdout.contains("CREATE TABLE"));
+    assert!(!work.check(&job).succeeds().stdout.contains("CREATE TABLE `"));
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn a_created_table_holds_every_hive_type() {
     work.run(&(reader + &db.administrators_writer("create_table = true\nprimary_key = 'id'\nround = true"))).succeeds();
     let types = db.rows(&format!(
         "SELECT IF(data_type = 'longtext', 'text', data_type) FROM information_schema.columns \
-         WHERE table_schema = '{}' ORDER BY ordinal_position",
+         WHERE table_schema = '{}' AND table_name = 't' ORDER BY ordinal_position",
         db.name
     ));
     let expected = "int tinyint tinyint smallint bigint float double decimal decimal text char varchar longblob date \
@@ -42,7 +42,7 @@ fn a_created_table_holds_every_hive_type() {
 }
 
 #[test]
-fn a_table_that_exists_stays_and_a_wrong_key_refuses() {
+fn a_table_that_exists_stays_and_a_wrong_key_is_refused() {
     let (work, db) = (Workspace::new(), Database::new("DO 0"));
     let run = |keys| work.run(&(people(&work, [1]) + &db.administrators_writer(keys)));
     run("create_table = true\nprimary_key = ['idd']").refuses(&["job.toml:10", "did you mean \"id\"?"]);
@@ -51,4 +51,14 @@ fn a_table_that_exists_stays_and_a_wrong_key_refuses() {
     db.execute(&format!("{TABLE}; INSERT INTO t VALUES (0, 'old')"));
     run("create_table = true\nprimary_key = ['name']").succeeds();
     assert_eq!(db.rows(ALL_ROWS), ["0|old", "1|n1"]);
+}
+
+#[test]
+fn many_short_strings_still_fit_a_page() {
+    let (work, db) = (Workspace::new(), Database::new("DO 0"));
+    let columns = Vec::from_iter((0..120).map(|n| format!("c{n} varchar(50)")));
+    let reader = work.rows(&Vec::from_iter(columns.iter().map(String::as_str)), [json!(vec!["😀".repeat(50); 120])]);
+    let job = reader + &db.administrators_writer("create_table = true");
+    work.run(&job).succeeds();
+    work.verify(&job).succeeds();
 }

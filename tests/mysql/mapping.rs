@@ -13,7 +13,7 @@ fn columns_meet_by_name_ignoring_case_or_by_position() {
 }
 
 #[test]
-fn a_mapping_that_cannot_work_refuses() {
+fn a_mapping_that_cannot_work_is_refused() {
     for (columns, keys, cause) in [
         ("id INT, names TEXT", "", "no column \"name\"; did you mean \"names\"?"),
         ("id INT", "", "leave it out with map's select"),
@@ -30,7 +30,7 @@ fn a_mapping_that_cannot_work_refuses() {
 }
 
 #[test]
-fn a_missing_table_or_grant_refuses() {
+fn a_missing_table_or_grant_is_refused() {
     let (work, db) = (Workspace::new(), Database::new("DO 0"));
     work.run(&(people(&work, [1]) + &db.writer(""))).refuses(&["job.toml:8", "create it first"]);
     db.execute(&format!("{TABLE}; REVOKE DELETE ON {0}.* FROM {0}", db.name));

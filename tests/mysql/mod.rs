@@ -4,11 +4,17 @@ mod bad_rows;
 mod connecting;
 mod creating;
 mod faults;
+mod interrupting;
 mod mapping;
 mod modes;
+mod overwriting;
+mod owners;
+mod rejects;
+mod resuming;
 mod scripts;
 mod sorting;
 mod types;
+mod verifying;
 
 use serde_json::json;
 

@@ -60,7 +60,7 @@ fn a_failed_statement_is_named_by_its_line() {
 fn pre_sql_may_not_change_a_mapped_column() {
     let (work, db) = (Workspace::new(), filled());
     let writer = db.administrators_writer("pre_sql = 'ALTER TABLE t MODIFY name CHAR(8)'");
-    work.run(&(people(&work, [1]) + &writer)).fails(&["pre_sql changed the column name"]);
+    work.run(&(people(&work, [1]) + &writer)).fails(&["the column name was changed by pre_sql"]);
 }
 
 #[test]

@@ -7,11 +7,11 @@ use crate::support::{Database, Workspace, fixture, hive_reader};
 fn round_trip(hive_type: &str, sql_type: &str, values: Value, shown: &str, keys: &str) -> Vec<String> {
     let (work, db) = (Workspace::new(), Database::new(&format!("CREATE TABLE t (id INT PRIMARY KEY, v {sql_type})")));
     let rows = values.as_array().unwrap().iter().enumerate().map(|(id, value)| json!([id, value]));
-    let outcome = work.execute(
-        work.job_command("run", &(work.rows(&["id int", &format!("v {hive_type}")], rows) + &db.writer(keys)))
-            .arg("-v"),
-    );
+    let job = work.rows(&["id int", &format!("v {hive_type}")], rows) + &db.writer(keys);
+    let outcome = work.execute(work.job_command("run", &job).arg("-v"));
     assert!(!outcome.succeeds().stderr.contains("looking for the row"), "{sql_type} left the fast path");
+    let verified = work.verify(&job);
+    assert_eq!(verified.code, Some(0), "{sql_type}: {}{}", verified.stdout, verified.stderr);
     db.rows(&format!("SELECT {shown} FROM t ORDER BY id"))
 }
 
@@ -46,6 +46,7 @@ fn a_table_from_hive_arrives_exactly_in_every_mode() {
         ];
         assert_eq!(rows, expected, "{mode}");
     }
+    work.verify(&(reader + &db.writer("round = true"))).succeeds();
 }
 
 #[test]
@@ -94,6 +95,10 @@ fn mysqls_own_types_are_filled() {
         check("string", "SET('a','b')", json!(["a,b", ""]), "v", &["a,b", ""]);
         check("string", "TIME(3)", json!(["-838:59:59", "08:00:00.5"]), "v", &["-838:59:59.000", "08:00:00.500"]);
         check("string", "VARCHAR(4) CHARACTER SET gbk", json!(["北京"]), "HEX(v)", &["B1B1BEA9"]);
+        check("int", "INT(5) ZEROFILL", json!([0, 70]), "v + 0", &["0", "70"]);
+        check("string", "FLOAT(7,2)", json!(["0.1", "-12345.67"]), "v", &["0.10", "-12345.67"]);
+        let document = r#"{"bb": 1.0, "a": [1e2, 0.1, 18446744073709551615, "\u00e9\n"]}"#;
+        check("string", "JSON", json!([document]), "JSON_LENGTH(v)", &["2"]);
         check("double", "DOUBLE", json!(["0.30000000000000004"]), "v", &["0.30000000000000004"]);
     }
 }

@@ -35,6 +35,8 @@ pub struct Database {
     /// Also the account's.
     pub name: String,
     pub port: u16,
+    /// The variable that names its server.
+    server: &'static str,
     /// An administrator's connection.
     conn: RefCell<Conn>,
     is_owner: bool,
@@ -46,8 +48,12 @@ impl Database {
 
     /// Makes it, and runs `schema` in it.
     pub fn new(schema: &str) -> Self {
+        Self::on("ROWFERRY_TEST_MYSQL", schema)
+    }
+
+    pub fn on(server: &'static str, schema: &str) -> Self {
         let name = format!("rowferry_{:08x}", fastrand::u32(..));
-        let mut database = Self::connect(name.clone());
+        let mut database = Self::connect(server, name.clone());
         database.is_owner = true;
         let profile = Profile::current();
         let grants = if profile == Profile::RowGrants { "SELECT, INSERT, UPDATE, DELETE" } else { "ALL" };
@@ -60,25 +66,38 @@ impl Database {
         database
     }
 
-    fn connect(name: String) -> Self {
-        let options = Opts::from_url(&environment("ROWFERRY_TEST_MYSQL")).unwrap();
+    fn connect(server: &'static str, name: String) -> Self {
+        let options = Opts::from_url(&environment(server)).unwrap();
         let port = options.tcp_port();
         let conn = RUNTIME.block_on(async { Conn::new(OptsBuilder::from_opts(options).prefer_socket(false)).await });
-        let database = Self { name, port, conn: RefCell::new(conn.unwrap()), is_owner: false };
+        let database = Self { name, port, server, conn: RefCell::new(conn.unwrap()), is_owner: false };
         database.execute("SET NAMES utf8mb4, time_zone = '+00:00'");
         database
     }
 
     /// A second connection to it.
     pub fn rival(&self) -> Self {
-        let rival = Self::connect(self.name.clone());
+        let rival = Self::connect(self.server, self.name.clone());
         rival.execute(&format!("USE {}", self.name));
         rival
+    }
+
+    /// After its server has restarted.
+    pub fn reconnect(&self) {
+        self.conn.swap(&self.rival().conn);
     }
 
     #[track_caller]
     pub fn execute(&self, sql: &str) {
         RUNTIME.block_on(self.conn.borrow_mut().query_drop(sql)).unwrap();
+    }
+
+    /// False if it met a deadlock.
+    pub fn succeeds(&self, sql: &str) -> bool {
+        match RUNTIME.block_on(self.conn.borrow_mut().query_drop(sql)) {
+            Err(mysql_async::Error::Server(refusal)) if refusal.code == 1213 => false,
+            answer => answer.map(|()| true).unwrap(),
+        }
     }
 
     /// Each row as its values between `|`.
@@ -113,7 +132,7 @@ impl Database {
 
     /// For what the test's account may not do.
     pub fn administrators_writer(&self, more: &str) -> String {
-        Self::writer_at(&format!("{}/{}", environment("ROWFERRY_TEST_MYSQL"), self.name), more)
+        Self::writer_at(&format!("{}/{}", environment(self.server), self.name), more)
     }
 
     pub fn writer_at(url: &str, more: &str) -> String {

@@ -7,8 +7,8 @@ mod workspace;
 
 pub use database::{Database, Profile};
 pub use hive::{assert_rows_are_hives, fixture, hive_reader};
-pub use proxy::{Mishap, Proxy};
-pub use workspace::{Outcome, Workspace, plugin, wait_until};
+pub use proxy::{Fate, Proxy, Statement, Trap};
+pub use workspace::{Outcome, Workspace, plugin, signal, wait_until};
 
 pub fn environment(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; use scripts/test, or see docs/development.md"))

@@ -24,6 +24,10 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     }
 }
 
+pub fn signal(process: u32, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success());
+}
+
 pub struct Workspace(TempDir);
 
 impl Workspace {
@@ -50,11 +54,12 @@ impl Workspace {
         format!("[reader]\nplugin = {:?}\npath = 'rows'\ncolumns = {columns:?}\n", plugin("lines"))
     }
 
-    /// `rowferry ARGUMENTS`, clear of the user's site file and cache.
+    /// `rowferry ARGUMENTS`, clear of the user's site file, cache and state.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rowferry"));
         command.args(arguments).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env("ROWFERRY_CONFIG", "/dev/null").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command.env("XDG_STATE_HOME", self.path("state"));
         command
     }
 
@@ -106,6 +111,10 @@ impl Workspace {
 
     pub fn check(&self, job: &str) -> Outcome {
         self.execute(&mut self.job_command("check", job))
+    }
+
+    pub fn verify(&self, job: &str) -> Outcome {
+        self.execute(&mut self.job_command("verify", job))
     }
 
     /// Of all rows, as JSON lines.

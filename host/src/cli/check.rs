@@ -1,18 +1,44 @@
 //! `rowferry check`
 
+use std::sync::Arc;
+
+use clap::Args;
 use comfy_table::{Table, presets};
+use indicatif::HumanCount;
 
 use super::console::printable;
-use super::{Failure, JobArguments, print};
-use crate::crew::Stop;
+use super::supervise::supervise;
+use super::{Failure, JobArguments, write_out};
+use crate::error::{Result, error};
+use crate::job::Job;
 use crate::pipeline::Plan;
 use crate::sink::Purpose;
+use crate::tally::Tally;
+use crate::units::counted;
 
-pub fn check(arguments: &JobArguments) -> Result<(), Failure> {
-    let job = arguments.load().map_err(Failure::refused)?;
-    let plan = Plan::new(&job, Purpose::Check, &Stop::default()).map_err(Failure::refused)?;
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// Also reads every row, and lists the bad ones that can be told without writing
+    #[arg(long)]
+    data: bool,
+    /// How many bad rows to list
+    #[arg(long, default_value_t = 20, requires = "data")]
+    limit: usize,
+}
 
-    let lines = [("job", job.name)].into_iter().chain(plan.describe());
+pub fn check(arguments: Arguments) -> Result<(), Failure> {
+    supervise(&Arc::default(), move |board, stop| {
+        let job = arguments.job.load()?;
+        let plan = Plan::new(&job, Purpose::Check, stop)?;
+        write_out(&describe(&job, &plan))?;
+        if arguments.data { check_data(&job, &plan, arguments.limit, &board.tally()) } else { Ok(()) }
+    })
+}
+
+fn describe(job: &Job, plan: &Plan) -> String {
+    let lines = [("job", job.name.clone())].into_iter().chain(plan.describe());
     let facts: String = lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text))).collect();
     let mut mapping = Table::new();
     mapping.load_style(presets::ASCII_MARKDOWN).set_header(["source column", "type", "target column", "type"]);
@@ -21,7 +47,24 @@ pub fn check(arguments: &JobArguments) -> Result<(), Failure> {
         mapping
             .add_row([&field.name, &field.data_type.to_string(), &column.name, &sql_type].map(|text| printable(text)));
     }
-    let lines = |sql: &str| Vec::from_iter(sql.lines().map(printable)).join("\n");
-    let definition = plan.definition().map(|sql| format!("\n{};\n", lines(sql))).unwrap_or_default();
-    print(&format!("{facts}\n{mapping}\n{definition}")).map_err(Failure::while_running)
+    let statement = |sql: &str| format!("\n{};\n", Vec::from_iter(sql.lines().map(printable)).join("\n"));
+    format!("{facts}\n{mapping}\n{}", String::from_iter(plan.definitions().into_iter().map(statement)))
+}
+
+fn check_data(job: &Job, plan: &Plan, limit: usize, tally: &Tally) -> Result<()> {
+    let bad_rows = plan.try_data(limit, tally)?;
+    let counts = [
+        ("rows read", &tally.rows_read),
+        ("rows filtered", &tally.rows_filtered),
+        ("rows rejected", &tally.rows_rejected),
+        ("keys repeated", &tally.keys_repeated),
+        ("values rounded", &tally.values_rounded),
+    ];
+    let counts = counts.map(|(label, counter)| format!("{label:<14} {}\n", HumanCount(counter.get()))).concat();
+    write_out(&format!("\n{counts}{}", String::from_iter(bad_rows.iter().map(|row| printable(row) + "\n"))))?;
+    let (rejected, allowance) = (tally.rows_rejected.get(), job.settings.max_rejects);
+    if rejected > allowance.of(tally.rows_read.get()) {
+        return Err(error!("a run would fail on {}, with max_rejects = {allowance}", counted(rejected, "bad row")));
+    }
+    Ok(())
 }

@@ -6,6 +6,8 @@ mod preview;
 mod progress;
 mod report;
 mod run;
+mod supervise;
+mod verify;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -19,7 +21,7 @@ use crate::job::{Job, Variables};
 const EXIT_CODES: &str = "\
 Exit codes:
   0      every row is accounted for
-  1      failed while running
+  1      failed while running, or verify found a difference
   2      refused before any row was read
   128+N  stopped by signal N";
 
@@ -36,12 +38,14 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Runs a job
+    /// Runs a job, or resumes its unfinished run
     Run(run::Arguments),
     /// Validates a job, connects, and prints the plan and the column mapping; writes nothing
-    Check(JobArguments),
+    Check(check::Arguments),
     /// Prints rows after the transformers, in source order; needs no [writer]
     Preview(preview::Arguments),
+    /// Compares the source and the target, value by value
+    Verify(verify::Arguments),
 }
 
 #[derive(Args, Clone)]
@@ -98,7 +102,8 @@ pub fn main() -> ExitCode {
     console::start_logging(line.verbose);
     let outcome = match line.command {
         Command::Run(arguments) => run::run(arguments),
-        Command::Check(arguments) => check::check(&arguments),
+        Command::Check(arguments) => check::check(arguments),
+        Command::Verify(arguments) => verify::verify(arguments),
         Command::Preview(arguments) => preview::preview(&arguments),
     };
     outcome.map_or_else(
@@ -110,11 +115,21 @@ pub fn main() -> ExitCode {
     )
 }
 
-/// Writes to stdout. A reader that has had enough, such as `head`, ends the command quietly.
-fn print(text: &str) -> Result<()> {
+/// Writes to stdout. False if its reader has had enough, as `head` does.
+fn try_writing(text: &str) -> Result<bool> {
     let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
-        written => written.map_err(|cause| error!("cannot write the output: {cause}")),
+    match console::BARS.suspend(|| stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).map_err(|cause| error!("cannot write the output: {cause}")),
     }
+}
+
+/// For a command whose exit code matters even if nobody reads on.
+fn write_out(text: &str) -> Result<()> {
+    try_writing(text).map(drop)
+}
+
+/// For one that then ends quietly.
+fn print(text: &str) -> Result<()> {
+    if try_writing(text)? { Ok(()) } else { std::process::exit(0) }
 }

@@ -61,8 +61,14 @@ impl Phase {
         let expected = tally.reading_ended.get().map(|_| tally.rows_read.get()).or(tally.rows_at_most.get().copied());
         Some(match tally.writing_since.get() {
             Some(since) => {
-                let total = expected.map(|rows| rows.saturating_add(tally.rows_added.get()));
-                Self { verb: "writing", done: tally.rows_settled(), total, elapsed: since.elapsed() }
+                let before = tally.rows_resumed.get();
+                let total = expected.map(|rows| rows.saturating_add(tally.rows_added.get()).saturating_sub(before));
+                Self {
+                    verb: "writing",
+                    done: tally.rows_settled().saturating_sub(before),
+                    total,
+                    elapsed: since.elapsed(),
+                }
             }
             None => {
                 let elapsed = tally.reading_since.get()?.elapsed();

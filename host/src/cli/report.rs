@@ -24,6 +24,7 @@ pub struct Report<'a> {
     exit_code: u8,
     error: Option<String>,
     resumed: bool,
+    reject_file: Option<&'a String>,
     #[serde(flatten)]
     tally: &'a Tally,
     seconds: f64,
@@ -38,7 +39,8 @@ impl<'a> Report<'a> {
             _ => "stopped",
         };
         let (error, seconds) = (failure.map(|failure| failure.cause.to_string()), elapsed.as_millis() as f64 / 1000.0);
-        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed: false, tally, seconds }
+        let (resumed, reject_file) = (tally.resumed.get().is_some(), tally.reject_file.get());
+        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed, reject_file, tally, seconds }
     }
 
     /// `profiles succeeded in 14.2 s: 1,000,000 rows read, 1,000,000 written (70,422 rows/s)`
@@ -46,14 +48,16 @@ impl<'a> Report<'a> {
         let Self { status, tally, seconds, .. } = self;
         let (job, read) = (self.job.unwrap_or("the job"), counted(tally.rows_read.get(), "row"));
         let written = tally.rows_written.get();
-        let rate = HumanCount((written as f64 / seconds.max(0.001)) as u64);
+        let rate = HumanCount((written.saturating_sub(tally.rows_resumed.get()) as f64 / seconds.max(0.001)) as u64);
         let mut line =
             format!("{job} {status} in {seconds:.1} s: {read} read, {} written ({rate} rows/s)", HumanCount(written));
         for (counter, label) in [
+            (&tally.rows_resumed, "rows written before resuming"),
             (&tally.rows_added, "rows added"),
             (&tally.rows_filtered, "rows filtered"),
             (&tally.rows_ignored, "rows ignored"),
             (&tally.rows_rejected, "rows rejected"),
+            (&tally.keys_repeated, "keys repeated"),
             (&tally.values_rounded, "values rounded"),
             (&tally.deadlocks, "deadlocks"),
             (&tally.retries, "retries"),
@@ -62,7 +66,7 @@ impl<'a> Report<'a> {
                 line += &format!("; {label}: {}", HumanCount(counter.get()));
             }
         }
-        line
+        line + &self.reject_file.map(|path| format!("; bad rows are in {path}")).unwrap_or_default()
     }
 }
 
@@ -83,6 +87,8 @@ impl ReportFile {
 
     pub fn write(mut self, report: &Report<'_>) -> Result<()> {
         let json = serde_json::to_string_pretty(report).map_err(Error::new)? + "\n";
+        // A copy of the job that ran at the same time may have written here. A pipe has no length.
+        drop(self.file.set_len(0));
         self.file.write_all(json.as_bytes()).map_err(|cause| unwritable(&self.path, cause))
     }
 }

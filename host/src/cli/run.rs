@@ -1,26 +1,17 @@
-//! `rowferry run`: the work goes on a thread of its own, while this one watches for signals and
-//! shows progress.
+//! `rowferry run`
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::Args;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::progress::Progress;
 use super::report::{Report, ReportFile};
+use super::supervise::supervise;
 use super::{Failure, JobArguments};
-use crate::crew::Stop;
 use crate::error::{Result, error};
-use crate::network::RUNTIME;
-use crate::pipeline::Plan;
-use crate::sink::Purpose;
-use crate::tally::Tally;
-
-const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
-/// How long a signal waits for the commits that are under way.
-const GRACE: Duration = Duration::from_secs(4);
+use crate::pipeline;
+use crate::tally::Board;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,76 +20,45 @@ pub struct Arguments {
     /// Writes the counts and the outcome as JSON, also for a failed run
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// Starts from the first row, whatever an earlier run left
+    /// Forgets an unfinished run, and starts from the first row
     #[arg(long)]
     restart: bool,
 }
 
-#[derive(Default)]
-struct Run {
-    name: OnceLock<String>,
-    tally: Tally,
-    stop: Stop,
+impl Arguments {
+    fn refuse_overwriting_job(&self, output: &Option<PathBuf>, setting: &str) -> Result<()> {
+        let real = |path: &PathBuf| path.canonicalize().ok();
+        match output.as_ref().and_then(real).is_some_and(|output| Some(output) == real(&self.job.job)) {
+            true => Err(error!("{setting} would overwrite the job; give it another file")),
+            false => Ok(()),
+        }
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let started = Instant::now();
-    let real = |path: &PathBuf| path.canonicalize().ok();
-    if arguments.report.as_ref().and_then(real).is_some_and(|report| Some(report) == real(&arguments.job.job)) {
-        return Err(Failure::refused(error!("the report would overwrite the job; give --report another file")));
-    }
+    arguments.refuse_overwriting_job(&arguments.report, "--report").map_err(Failure::refused)?;
     let report_file = arguments.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
-    let run = Arc::new(Run::default());
-    let signal = RUNTIME.block_on(supervise(run.clone(), arguments.job)).map_err(Failure::refused)?;
-
-    let has_begun = run.tally.reading_since.get().is_some();
-    let failure = run.stop.check().err().map(|cause| match signal {
-        Some(number) => Failure { cause, code: 128 + number },
-        None if has_begun => Failure::while_running(cause),
-        None => Failure::refused(cause),
+    let (board, name) = (Arc::<Board>::default(), Arc::new(OnceLock::new()));
+    let its_name = name.clone();
+    let outcome = supervise(&board, move |board, stop| {
+        let job = arguments.job.load()?;
+        its_name.get_or_init(|| job.name.clone());
+        arguments.refuse_overwriting_job(&job.settings.reject_file, "reject_file")?;
+        pipeline::run(&job, arguments.restart, board, stop)
     });
-    let report = Report::new(run.name.get().map(String::as_str), failure.as_ref(), &run.tally, started.elapsed());
-    if has_begun {
+
+    let tally = board.tally();
+    let report = Report::new(name.get().map(String::as_str), outcome.as_ref().err(), &tally, started.elapsed());
+    if board.has_begun() || outcome.is_ok() {
         log::info!("{}", report.summary());
     }
-    let reported = report_file.map_or(Ok(()), |file| file.write(&report));
-    failure.map_or(reported.map_err(Failure::while_running), Err)
-}
-
-impl Run {
-    fn work(&self, arguments: &JobArguments) -> Result<()> {
-        let job = arguments.load()?;
-        self.name.get_or_init(|| job.name.clone());
-        let plan = Plan::new(&job, Purpose::Run, &self.stop)?;
-        for (label, text) in plan.describe() {
-            let level =
-                if matches!(label, "source" | "target" | "mode") { log::Level::Info } else { log::Level::Debug };
-            log::log!(level, "{label}: {text}");
-        }
-        plan.run(&self.tally)
+    if outcome.is_err() && tally.can_resume.get().is_some() && tally.finished.get().is_none() {
+        log::info!("what was committed is on record, and the same command goes on from there");
     }
-}
-
-/// Waits for the work to end. Returns the number of the signal that ended it, if one did.
-async fn supervise(run: Arc<Run>, arguments: JobArguments) -> Result<Option<u8>> {
-    let listen = |kind| signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"));
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    let (worker, (alive, mut ended)) = (run.clone(), tokio::sync::oneshot::channel::<()>());
-    std::thread::spawn(move || {
-        worker.stop.guard(|| worker.work(&arguments));
-        drop(alive);
-    });
-
-    let mut progress = Progress::new();
-    let (name, kind) = loop {
-        tokio::select! {
-            _ = &mut ended => return Ok(None),
-            _ = interrupt.recv() => break ("SIGINT", SignalKind::interrupt()),
-            _ = terminate.recv() => break ("SIGTERM", SignalKind::terminate()),
-            () = tokio::time::sleep(REDRAW_INTERVAL) => progress.update(&run.tally),
-        }
-    };
-    run.stop.raise(error!("stopped by {name}; the rows that were committed stay in the table"));
-    drop(tokio::time::timeout(GRACE, ended).await);
-    Ok(Some(kind.as_raw_value() as u8))
+    // No failure, since a retry would be a new run.
+    if let Some(Err(cause)) = report_file.map(|file| file.write(&report)) {
+        log::warn!("{cause}");
+    }
+    outcome
 }

@@ -22,9 +22,10 @@ use rowferry_columns::{Column, Schema};
 pub use inspect::{DataFile, Format, Listed, inspect};
 
 use crate::error::Result;
+use crate::ledger::fingerprint;
 use crate::records::Origin;
 use crate::sandbox::{Chunk, Stored};
-use crate::source::{Source, SplitReader, SplitSize};
+use crate::source::{Place, Source, SplitReader, SplitSize};
 use crate::units::{Size, counted};
 use convert::Conversion;
 
@@ -113,13 +114,20 @@ impl Source for FileSource {
         Ok(Box::new(scan::Scan::start(self, split, columns)?))
     }
 
-    fn locate(&self, origin: Origin) -> String {
+    fn locate(&self, origin: Origin) -> Place {
         let (file, chunks) = self.parts(origin.split);
-        let (file, row) = (file.data.listed.show(), origin.ordinal + 1);
-        match chunks[0].first_row {
-            Some(first) => format!("{file}, row {}", first.saturating_add(row)),
-            None => format!("{file}, row {row} after byte {}", chunks[0].offset),
-        }
+        let (before, after_byte) = chunks[0].first_row.map_or((0, chunks[0].offset), |first| (first, 0));
+        Place { source: file.data.listed.show(), row: before.saturating_add(origin.ordinal + 1), after_byte }
+    }
+
+    /// Not of the files' times, which differ between copies.
+    fn fingerprint(&self) -> String {
+        let of_split = |split| {
+            let (TableFile { data: DataFile { listed, .. }, .. }, chunks) = self.parts(split);
+            let (file, offset) = (listed.storage.identity(&listed.entry.path), chunks[0].offset);
+            fingerprint(format!("{} {offset} {} {file}", listed.length, rows_in(chunks).unwrap_or(0)))
+        };
+        fingerprint(String::from_iter((0..self.splits.len() as u32).map(of_split)))
     }
 
     fn locate_split(&self, split: u32) -> String {

@@ -4,8 +4,9 @@ use rowferry_columns::{Batch, Column, Value};
 
 use super::inspect::Decoding;
 use super::{FileSource, TableFile};
+use crate::bad_row::BadRow;
 use crate::error::Result;
-use crate::records::{BadRow, Origin};
+use crate::records::Origin;
 use crate::source::{Rows, SplitReader};
 
 pub struct Scan<'a> {
@@ -40,17 +41,20 @@ impl<'a> Scan<'a> {
     /// Makes bad rows of those with a value that the table's type cannot hold.
     fn set_aside_misfits(&self, rows: Rows) -> Result<Rows> {
         let mut misfits = Vec::new();
+        let fields = Vec::from_iter(self.stored.iter().map(|&position| self.source.schema[position].clone()));
         for (row, &ordinal) in (0..).zip(&rows.ordinals) {
             let alone = rows.batch.take(&[row])?;
             misfits.extend(alone.columns().iter().zip(&self.stored).find_map(|(column, &position)| {
                 let field = &self.source.schema[position];
                 let cause = self.file.mapping.conversion.apply(column, &field.data_type).err()?;
-                Some(BadRow {
+                let bad = BadRow {
                     origin: Origin { split: self.split, ordinal },
                     column: Some(field.name.clone()),
                     value: Some(column.get(0).to_string()),
                     reason: format!("{cause}; the file has it as {}, so give the column that type", column.data_type()),
-                })
+                    values: Vec::new(),
+                };
+                Some(bad.with_values(&fields, &alone, 0))
             }));
         }
         let mut rows =

@@ -44,11 +44,18 @@ impl FolderName {
             _ => return None,
         };
         let statement = match statement {
-            [] => None,
+            // Some versions of Hive 3 and 4 give LOAD DATA the statement -1.
+            [] | ["-001"] => None,
             [number] => Some(number.parse().ok()?),
             _ => return None,
         };
         Some(Self { kind, low, high: id(high)?, statement, visibility })
+    }
+
+    /// Whether a name starts as one of these does.
+    pub fn is_resembled_by(name: &str) -> bool {
+        let rest = ["base_", "delta_", "delete_delta_"].into_iter().find_map(|kind| name.strip_prefix(kind));
+        rest.is_some_and(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() >= 7)
     }
 }
 
@@ -86,6 +93,7 @@ mod tests {
             ("base_0000005_v0000031", Base, i64::MIN, 5, None, Some(31)),
             ("delta_10051045_10051046", Delta, 10_051_045, 10_051_046, None, None),
             ("delta_0000004_0000004_0002", Delta, 4, 4, Some(2), None),
+            ("delta_0000004_0000004_-001", Delta, 4, 4, None, None),
             ("delete_delta_0000005_0000009_v0000012", DeleteDelta, 5, 9, None, Some(12)),
         ] {
             assert_eq!(FolderName::parse(name), Some(FolderName { kind, low, high, statement, visibility }));

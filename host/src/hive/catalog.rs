@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rowferry_columns::{Field, Schema};
 use rowferry_metastore as metastore;
 use rowferry_metastore::{Client, IdList, Kerberos, Options, Parameters, ReadLease, TableKind};
+use serde_json::{Map, Value};
 
 use super::acid::{Ids, Snapshot};
 use super::filter::{Filter, Written};
@@ -149,16 +150,20 @@ impl Catalog<'_> {
         let plugin =
             self.keys.format.as_deref().map_or_else(|| formats::of_input_format(&stored.input_format), formats::of_key);
         let plugin = plugin.map_err(here)?;
-        let is_set = |property| table.parameters.get(property).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        // As Hive overlays them: the last one counts.
+        let properties = [&table.storage.serde_parameters, &stored.serde_parameters, &table.parameters];
+        let properties = properties.into_iter().flat_map(Parameters::iter);
+        let properties = Map::from_iter(properties.map(|(name, value)| (name.to_owned(), value.into())));
+        let is_set =
+            |name| properties.get(name).and_then(Value::as_str).is_some_and(|value| value.eq_ignore_ascii_case("true"));
         // Text has no names, and Hive reads it by the columns that its partition was made with.
         let (columns, matching) = match plugin {
+            "text" if stored.columns.is_empty() => (table.columns(), Some(Matching::Position)),
             "text" => (&*stored.columns, Some(Matching::Position)),
             "parquet" if is_set("parquet.column.index.access") => (table.columns(), Some(Matching::Position)),
             "parquet" => (table.columns(), Some(Matching::Name)),
             _ => (table.columns(), is_set("orc.force.positional.evolution").then_some(Matching::Position)),
         };
-        let properties = stored.serde_parameters.iter().chain(table.parameters.iter());
-        let properties = properties.map(|(name, value)| (name.to_owned(), value.into())).collect();
         Ok((formats.open(plugin, &stored.serde, properties, Some(schema(columns).map_err(here)?))?, matching))
     }
 }

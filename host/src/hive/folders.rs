@@ -61,6 +61,7 @@ impl Folders<'_> {
             None if path.contains(['*', '?']) => return Err(error!("path takes no wildcards here; use partitions")),
             None => return Err(error!("{} does not exist", root.show())),
         }
+        storage::refuse_other_tables(storage, [path.as_str()].into_iter())?;
         // The path may lead into a partition, whose declared columns are then known already.
         let is_in_path =
             |field: &&Field| partitions::text_in(&format!("{path}/"), field).is_ok_and(|found| found.is_some());

@@ -23,12 +23,20 @@ use rowferry_metastore::ReadLease;
 use crate::crew::lock;
 use crate::error::Result;
 use crate::files::FileSource;
+use crate::ledger::fingerprint;
 use crate::records::Origin;
-use crate::source::{Rows, Source, SplitReader, SplitSize};
+use crate::source::{Place, Rows, Source, SplitReader, SplitSize};
+
+/// Keys that say how to reach a table, and not which rows it has.
+pub const TUNING_KEYS: [&str; 3] = ["metastore_principal", "lock", "streaming_wait"];
 
 pub struct HiveSource {
     files: FileSource,
     merge: acid::Merge,
+    /// A digest of all its files, those with only deletes too.
+    listing: String,
+    /// If the table is transactional.
+    snapshot: Option<acid::Snapshot>,
     /// Held until every split is read.
     lease: Mutex<Option<ReadLease>>,
     description: String,
@@ -57,12 +65,20 @@ impl Source for HiveSource {
         })
     }
 
-    fn locate(&self, origin: Origin) -> String {
+    fn locate(&self, origin: Origin) -> Place {
         self.files.locate(origin)
     }
 
     fn locate_split(&self, split: u32) -> String {
         self.files.locate_split(split)
+    }
+
+    fn fingerprint(&self) -> String {
+        fingerprint(self.files.fingerprint() + &self.listing)
+    }
+
+    fn snapshot(&self) -> Option<serde_json::Value> {
+        self.snapshot.as_ref().and_then(|snapshot| serde_json::to_value(snapshot).ok())
     }
 
     fn describe(&self) -> String {

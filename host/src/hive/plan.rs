@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use rowferry_columns::Schema;
 
 use super::HiveSource;
-use super::acid::{self, Contents, Merge, Snapshot};
+use super::acid::{self, Contents, Ids, Merge, Snapshot};
 use super::catalog::Catalog;
 use super::filter::{Written, at_its_key};
 use super::folders::Folders;
@@ -18,8 +18,9 @@ use crate::crew::{Stop, waiters};
 use crate::error::{Error, Result, error};
 use crate::files::guards::Guards;
 use crate::files::transactional::is_events;
-use crate::files::{self, DataFile, FileSource, TableFile, partitions};
+use crate::files::{self, DataFile, FileSource, Listed, TableFile, partitions};
 use crate::job::{Job, keys_of};
+use crate::ledger::fingerprint;
 use crate::sandbox::Sandbox;
 use crate::storage::{self, Storages};
 use crate::units::{Timeout, counted};
@@ -27,11 +28,12 @@ use crate::units::{Timeout, counted};
 /// Hive's own time-out for a transaction, within which a live writer closes its batch.
 const STREAMING_WAIT: Timeout = Timeout::seconds(300);
 
-/// A file with rows, its partition, and whether that has event files.
-type Found<'a> = (DataFile, &'a Partition, bool);
+/// A file with rows, and its partition.
+type Found<'a> = (DataFile, &'a Partition);
 
 impl HiveSource {
-    pub fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {
+    /// `earlier` is the snapshot of a run that is to be resumed.
+    pub fn plan(job: &Job, sandbox: &Sandbox, earlier: Option<&serde_json::Value>, stop: &Stop) -> Result<Self> {
         let section = &job.reader;
         let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
         let mut table = find_table(job, &keys, sandbox, stop)?;
@@ -39,16 +41,33 @@ impl HiveSource {
         if let Some(own) = &keys.snapshot {
             snapshot.writes = snapshot.writes.within(&own.ids());
         }
+        if let Some(earlier) = earlier {
+            snapshot = serde::Deserialize::deserialize(earlier).map_err(Error::new)?;
+        }
 
         let contents = list(&table, &keys, &guards, &snapshot, stop).map_err(|cause| section.locate_setting(cause))?;
+        // A resumed run compares its files with those that it had.
+        if earlier.is_none() {
+            check_cleaner(&table, &keys, &contents).map_err(|cause| section.locate(cause))?;
+        }
         let is_transactional =
             table.is_transactional.unwrap_or(contents.iter().any(|contents| contents.is_transactional));
-        if is_transactional && table.snapshot.is_none() && keys.snapshot.is_none() {
+        if is_transactional && table.snapshot.is_none() && keys.snapshot.is_none() && earlier.is_none() {
             log::warn!(
                 "with no metastore and no snapshot, uncommitted and rolled-back writes cannot be told from committed \
                  ones, and are read too"
             );
         }
+        let mut pinned = snapshot.clone();
+        if table.snapshot.is_none() && earlier.is_none() {
+            // With no metastore to name the last write, the folders do.
+            let layers = contents.iter().flat_map(|contents| &contents.files).filter_map(|(_, layer)| *layer);
+            let last = layers.map(|layer| layer.name.high).fold(0, i64::max);
+            pinned.writes = pinned.writes.within(&Ids::new(last, &[], &[]));
+        }
+        let name = |Listed { storage, entry, length }: &Listed| format!("{length} {}\n", storage.identity(&entry.path));
+        let listed = contents.iter().flat_map(|contents| &contents.files);
+        let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
         let mut merge = Merge::new(snapshot, &job.settings, stop);
         let found = inspect(&table, contents, &mut merge, stop)?;
         let (schema, files) = place(&table, found, &keys, job).map_err(|cause| section.locate(cause))?;
@@ -56,6 +75,8 @@ impl HiveSource {
         let source = Self {
             files: FileSource::new(schema, files),
             merge,
+            listing,
+            snapshot: is_transactional.then_some(pinned),
             description: describe(&table, is_transactional),
             lease: Mutex::new(table.lease.take()),
         };
@@ -130,6 +151,18 @@ fn list(table: &Table, keys: &Keys, guards: &Guards, snapshot: &Snapshot, stop: 
     Ok(listed.into_iter().map(Option::unwrap_or_default).collect())
 }
 
+/// A file that the cleaner took before the listing is missed by nothing else.
+fn check_cleaner(table: &Table, keys: &Keys, contents: &[Contents]) -> Result<()> {
+    let Some(folder) = contents.iter().find_map(|contents| contents.overtaking.as_ref()) else { return Ok(()) };
+    let advice = match &table.lease {
+        _ if keys.snapshot.is_some() => "take a later snapshot",
+        Some(lease) if lease.check().is_ok() => return Ok(()),
+        Some(_) => "run again, since the read lock was lost",
+        None => "run again, or with lock = true",
+    };
+    Err(error!("{folder} is past the snapshot, and Hive's cleaner may have removed what it replaces; {advice}"))
+}
+
 fn inspect<'a>(table: &'a Table, contents: Vec<Contents>, merge: &mut Merge, stop: &Stop) -> Result<Vec<Found<'a>>> {
     let listed = table.partitions.iter().zip(&contents).flat_map(|(partition, contents)| {
         contents.files.iter().map(|(file, _)| (file.clone(), partition.format.clone()))
@@ -139,8 +172,7 @@ fn inspect<'a>(table: &'a Table, contents: Vec<Contents>, merge: &mut Merge, sto
     for (partition, contents) in table.partitions.iter().zip(contents) {
         let files = contents.files.into_iter().zip(&mut inspected).map(|((_, layer), file)| (file, layer));
         let files: Vec<_> = files.collect();
-        let has_events = files.iter().any(|(file, _)| is_events(&file.schema));
-        found.extend(merge.add_partition(files)?.into_iter().map(|file| (file, partition, has_events)));
+        found.extend(merge.add_partition(files)?.into_iter().map(|file| (file, partition)));
     }
     Ok(found)
 }
@@ -148,13 +180,14 @@ fn inspect<'a>(table: &'a Table, contents: Vec<Contents>, merge: &mut Merge, sto
 fn place(table: &Table, found: Vec<Found<'_>>, keys: &Keys, job: &Job) -> Result<(Schema, Vec<TableFile>)> {
     let mut schema = match &table.columns {
         Columns::Metastore(columns) | Columns::Declared(columns) => columns.clone(),
-        Columns::Inferred => infer(found.iter().map(|(file, ..)| file)),
+        Columns::Inferred => infer(found.iter().map(|(file, _)| file)),
     };
     partitions::refuse_clash(&table.partition_columns, &schema)?;
     let matcher = Matcher { table: &schema, origin: &table.columns, zone: job.settings.zone()? };
     let (mut mappings, mut files, mut has_said) = (HashMap::new(), Vec::new(), false);
-    for (data, partition, has_events) in found {
-        let rule = if has_events { Some(Matching::Position) } else { keys.match_columns.or(partition.matching) };
+    for (data, partition) in found {
+        let rule =
+            if is_events(&data.schema) { Some(Matching::Position) } else { keys.match_columns.or(partition.matching) };
         let key = (Arc::as_ptr(&data.schema), rule);
         if let Entry::Vacant(unknown) = mappings.entry(key) {
             let here = |cause: Error| cause.within(data.listed.show()).at_setting("columns");

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 pub use document::read_text;
 pub use section::{Section, keys_of};
-pub use settings::Settings;
+pub use settings::{MAX_CHANNELS, Settings};
 pub use variables::Variables;
 
 use crate::error::Result;
@@ -43,6 +43,8 @@ impl Job {
         let top: TopLevel = document.top_level(&["name"], &["reader", "transformer", "writer", "settings"])?.read()?;
 
         let mut settings = Settings::of_site(variables)?;
+        // A site's list is for all jobs, so a name in it need not be a column of this one.
+        settings.unknown_sensitive.clear();
         settings.apply(&document)?;
         Ok(Self {
             name: top.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),

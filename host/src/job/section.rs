@@ -74,6 +74,19 @@ impl Section {
         keys.filter_map(|key| Some((key.clone(), self.values.get(key)?.clone()))).collect()
     }
 
+    /// Its values but for the `tuning`, in one order. Where a plugin's file is kept does not count.
+    pub fn identity(&self, tuning: &[String]) -> Value {
+        let mut values = self.values.clone();
+        values.retain(|key, _| !tuning.contains(key));
+        values.sort_keys();
+        for key in ["plugin", "format"] {
+            if let Some(Value::String(path)) = values.get_mut(key) {
+                path.drain(..path.rfind('/').map_or(0, |slash| slash + 1));
+            }
+        }
+        values.into()
+    }
+
     /// Puts the line of an error's setting before it; failing that, the line of the heading.
     pub fn locate(&self, cause: Error) -> Error {
         let mut path = cause.setting().unwrap_or_default();

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use super::document::{self, Document};
 use super::{Variables, keys_of};
 use crate::error::{Error, Result, error};
-use crate::units::{Count, Size, Switch, Timeout};
+use crate::units::{Allowance, Count, Size, Strings, Switch, Timeout};
 
-const MAX_CHANNELS: usize = 256;
+pub const MAX_CHANNELS: usize = 256;
 const MIN_MEMORY: Size = Size(16 << 20);
 const MIN_TRANSACTION: Size = Size(1 << 10);
 
@@ -26,6 +26,12 @@ pub struct Settings {
     pub transaction_rows: usize,
     pub transaction_size: Size,
     pub plugin_timeout: Timeout,
+    pub max_rejects: Allowance,
+    pub reject_file: Option<PathBuf>,
+    pub state_table: Option<String>,
+    pub sensitive: Vec<String>,
+    /// The job's own names among those, each with the error for when no column has it.
+    pub unknown_sensitive: Vec<(String, Error)>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,11 +52,16 @@ struct Keys {
     transaction_size: Option<Size>,
     /// How long a plugin may compute in one call.
     plugin_timeout: Option<Timeout>,
-    /// How many bad rows to tolerate. Only 0 is supported.
-    max_rejects: Option<serde_json::Value>,
-    /// Where tolerated bad rows go.
-    #[expect(dead_code, reason = "with no bad row tolerated, there is none to write")]
+    /// How many bad rows to tolerate, or what share of the rows read.
+    #[schemars(with = "Option<String>")]
+    max_rejects: Option<Allowance>,
+    /// Where bad rows go. Default: a file in the user's state folder.
     reject_file: Option<PathBuf>,
+    /// The table that keeps the progress of runs, as `table` or `database.table`. `""` keeps none.
+    state_table: Option<String>,
+    /// Columns whose values never show in errors, rejects or differences.
+    #[serde(default)]
+    sensitive: Strings,
 }
 
 impl Default for Settings {
@@ -64,6 +75,11 @@ impl Default for Settings {
             transaction_rows: 10_000,
             transaction_size: Size(8 << 20),
             plugin_timeout: Timeout::seconds(20),
+            max_rejects: Allowance::Rows(0),
+            reject_file: None,
+            state_table: None,
+            sensitive: Vec::new(),
+            unknown_sensitive: Vec::new(),
         }
     }
 }
@@ -104,6 +120,15 @@ impl Settings {
         set(&mut self.transaction_rows, keys.transaction_rows.map(|count| count.0));
         set(&mut self.transaction_size, keys.transaction_size);
         set(&mut self.plugin_timeout, keys.plugin_timeout);
+        set(&mut self.max_rejects, keys.max_rejects);
+        set(&mut self.reject_file, keys.reject_file.map(|path| Some(document.folder().join(path))));
+        set(&mut self.state_table, keys.state_table.map(Some));
+        for name in keys.sensitive.0 {
+            let unknown =
+                error!("sensitive lists \"{name}\", which is no column; correct it, or its values would show");
+            self.unknown_sensitive.push((name.clone(), section.locate(unknown.at_setting("sensitive"))));
+            self.sensitive.push(name);
+        }
         Ok(())
     }
 }
@@ -122,10 +147,6 @@ impl Keys {
         }
         if let Some(path) = self.spill_dir.as_ref().map(|path| folder.join(path)).filter(|path| !path.is_dir()) {
             return Err(error!("spill_dir {} is no folder; create it", path.display()).at_setting("spill_dir"));
-        }
-        if self.max_rejects.as_ref().is_some_and(|limit| limit != 0 && limit != "0" && limit != "0%") {
-            let cause = error!("this version stops at the first bad row, so max_rejects can only be 0");
-            return Err(cause.at_setting("max_rejects"));
         }
         let zone = self.time_zone.as_deref().map(Zone::parse).transpose();
         zone.map(drop).map_err(|cause| Error::from(cause).at_setting("time_zone"))

@@ -1,101 +1,138 @@
 //! One connection's transactions.
 //!
 //! A transaction first goes by the fastest method. If the server objects to any row, it is rolled
-//! back and sent again by INSERT, in halves, down to the row at fault. After a lock conflict or a
-//! lost connection it starts again whole.
+//! back and sent again by INSERT, in halves, down to the rows at fault. Its entry in the progress
+//! table commits with it, and so tells whether a COMMIT that got no answer has landed.
 
-use super::MySqlSink;
+use super::claim::{MySqlClaim, OpenRun};
 use super::connection::{Connection, Fault};
-use super::encoding::fields;
-use super::methods::{DUPLICATE_KEY, Method, Setback};
+use super::link::Link;
+use super::methods::{DUPLICATE_KEY, Method, Sender, Setback};
+use super::progress::Receipt;
 use super::settings::Mode;
+use crate::bad_row::without_quotations;
 use crate::error::{Result, error};
-use crate::network;
-use crate::records::{BadRow, Record, Records};
-use crate::sink::{Channel, Outcome};
-use crate::tally::Tally;
+use crate::ledger::{Entry, Refusal};
+use crate::records::{Record, Records};
+use crate::sink::{Channel, Verdict};
 
-const DEADLOCK: u16 = 1213;
-const LOCK_WAIT_TIMEOUT: u16 = 1205;
 /// What servers and proxies answer when they do not allow LOAD DATA LOCAL.
 const LOAD_FORBIDDEN: [u16; 4] = [1148, 1235, 3948, 4166];
 
-/// A deadlock is found at once and passes quickly. The other faults each cost a long wait.
-const ATTEMPTS_AFTER_DEADLOCKS: u32 = 30;
-const ATTEMPTS_AFTER_WAITS: u32 = 6;
-
 pub struct MySqlChannel<'a> {
-    sink: &'a MySqlSink,
-    connection: Connection,
-    method: Method,
-    has_stage: bool,
+    link: Link<'a>,
+    writer: Writer<'a>,
 }
 
-impl Channel for MySqlChannel<'_> {
-    fn commit(&mut self, records: &Records, tally: &Tally) -> Result<Outcome> {
-        let rows: Vec<Record<'_>> = records.iter().collect();
-        if !self.sink.table.has_transactions {
-            return self.write_for_good(&rows);
-        }
-        let (mut deadlocks, mut waits) = (0, 0);
-        loop {
-            let fault = match self.attempt(&rows) {
-                Ok(outcome) => return Ok(outcome),
-                Err(fault) => fault,
-            };
-            self.roll_back();
-            match (&fault, fault.code()) {
-                (_, Some(DEADLOCK)) => {
-                    tally.deadlocks.add(1);
-                    deadlocks += 1;
-                }
-                (Fault::Lost(_), _) | (_, Some(LOCK_WAIT_TIMEOUT)) => waits += 1,
-                (Fault::Refused(_), _) => return Err(error!("cannot write to {}: {fault}", self.sink.settings.table)),
-                _ => return Err(fault.into()),
-            }
-            let attempts = deadlocks + waits;
-            if deadlocks == ATTEMPTS_AFTER_DEADLOCKS || waits == ATTEMPTS_AFTER_WAITS {
-                let advice = if fault.code().is_some() { "see what else writes to it" } else { "check the server" };
-                let table = &self.sink.settings.table;
-                return Err(error!("gave up writing to {table} after {attempts} attempts: {fault}; {advice}"));
-            }
-            let level = if fault.code() == Some(DEADLOCK) { log::Level::Debug } else { log::Level::Warn };
-            log::log!(level, "{fault}; trying the transaction again");
-            tally.retries.add(1);
-            network::back_off(attempts);
-        }
-    }
+/// All of a channel that outlives its connections.
+struct Writer<'a> {
+    claim: &'a MySqlClaim<'a>,
+    run: &'a OpenRun,
+    method: Method,
+    /// Of the last transaction that was committed.
+    last: Option<Receipt>,
+    /// A transaction whose COMMIT was sent.
+    in_doubt: Option<(Verdict, Receipt)>,
 }
 
 impl<'a> MySqlChannel<'a> {
-    pub fn new(sink: &'a MySqlSink, connection: Connection) -> Self {
-        Self { sink, connection, method: sink.method, has_stage: false }
+    pub fn new(claim: &'a MySqlClaim<'a>, run: &'a OpenRun, link: Link<'a>) -> Self {
+        Self { link, writer: Writer { claim, run, method: claim.sink.method, last: None, in_doubt: None } }
     }
+}
 
-    fn attempt(&mut self, rows: &[Record<'_>]) -> Result<Outcome, Fault> {
-        if self.connection.is_lost() {
-            (self.connection, self.has_stage) = (self.sink.connect()?, false);
+impl Channel for MySqlChannel<'_> {
+    fn commit(
+        &mut self,
+        records: &Records,
+        tolerates: u64,
+        account: &dyn Fn(&Verdict) -> Vec<Entry>,
+    ) -> Result<Verdict> {
+        let (rows, writer) = (Vec::from_iter(records.iter()), &mut self.writer);
+        self.link.persist(|connection| match writer.claim.sink.table.has_transactions {
+            true => writer.attempt(connection, &rows, tolerates, account),
+            false => writer.write_for_good(connection, &rows),
+        })
+    }
+}
+
+impl Writer<'_> {
+    fn attempt(
+        &mut self,
+        connection: &mut Connection,
+        rows: &[Record<'_>],
+        tolerates: u64,
+        account: &dyn Fn(&Verdict) -> Vec<Entry>,
+    ) -> Result<Verdict, Fault> {
+        if let Some(landed) = self.catch_up(connection)? {
+            return Ok(landed);
         }
-        if self.method == Method::LoadThroughStage {
-            let statements = &self.sink.statements;
-            self.connection.run(if self.has_stage { &statements.empty_stage } else { &statements.create_stage })?;
-            self.has_stage = true;
-        }
-        self.connection.run("BEGIN")?;
-        let outcome = match self.method.send(self.sink, &mut self.connection, rows) {
-            Ok(ignored) => Outcome::Committed { ignored },
+        connection.run("BEGIN")?;
+        let verdict = match self.sender(connection).send(self.method, rows) {
+            Ok(ignored) => Verdict { ignored, refusals: Vec::new() },
             Err(setback) => {
                 self.note(setback)?;
-                self.connection.run("ROLLBACK")?;
-                self.connection.run("BEGIN")?;
-                self.send_in_halves(rows)?
+                connection.run("ROLLBACK")?;
+                connection.run("BEGIN")?;
+                self.send_in_halves(connection, rows, tolerates)?
             }
         };
-        match outcome {
-            Outcome::Committed { .. } => self.finish_transaction()?,
-            Outcome::Refused(_) => self.roll_back(),
+        if verdict.refusals.len() as u64 > tolerates {
+            return connection.run("ROLLBACK").map(|_| verdict);
         }
-        Ok(outcome)
+        self.check_ids(connection)?;
+        let Some(progress) = &self.claim.progress else { return self.commit_unrecorded(connection).map(|()| verdict) };
+        let receipt = progress.record(connection, self.run.id(), &account(&verdict))?;
+        self.in_doubt = Some((verdict, receipt));
+        connection.commit().inspect_err(|_| connection.abandon())?;
+        Ok(self.confirm().unwrap_or_default())
+    }
+
+    /// Makes a connection ready for a transaction, unless the last attempt turns out to have landed.
+    fn catch_up(&mut self, connection: &mut Connection) -> Result<Option<Verdict>, Fault> {
+        if let Some(progress) = self.claim.progress.as_ref().filter(|_| !connection.has_written) {
+            // Going on over a lost transaction would put a repeated key's rows out of order.
+            self.last.into_iter().try_for_each(|last| progress.check_kept(connection, self.run.id(), last))?;
+            if let Some((_, receipt)) = self.in_doubt
+                && progress.has_landed(connection, self.run.id(), receipt)?
+            {
+                return Ok(self.confirm());
+            }
+            self.in_doubt = None;
+        }
+        if self.method == Method::LoadThroughStage {
+            let statements = &self.run.statements;
+            connection.run(if connection.has_written { &statements.empty_stage } else { &statements.create_stage })?;
+        }
+        connection.has_written = true;
+        Ok(None)
+    }
+
+    fn confirm(&mut self) -> Option<Verdict> {
+        let (verdict, receipt) = self.in_doubt.take()?;
+        self.claim.progress.iter().for_each(|progress| progress.count(receipt));
+        self.last = Some(receipt);
+        Some(verdict)
+    }
+
+    fn check_ids(&self, connection: &mut Connection) -> Result<(), Fault> {
+        self.claim.sink.id_limit.iter().try_for_each(|limit| limit.check(connection))
+    }
+
+    fn commit_unrecorded(&self, connection: &mut Connection) -> Result<(), Fault> {
+        connection.commit().map_err(|fault| match fault {
+            // Sending the rows again could double them.
+            fault if fault.is_outage() => Fault::Final(error!(
+                "the connection was lost during COMMIT ({fault}), and only a progress table could tell whether the \
+                 rows are in {}; run again in mode upsert or replace, or empty the table first",
+                self.claim.sink.settings.table
+            )),
+            fault => fault,
+        })
+    }
+
+    fn sender<'s>(&'s self, connection: &'s mut Connection) -> Sender<'s> {
+        Sender { sink: self.claim.sink, statements: &self.run.statements, connection }
     }
 
     /// Passes on the faults that INSERT would meet as well.
@@ -103,7 +140,7 @@ impl<'a> MySqlChannel<'a> {
         match setback {
             Setback::Rows { code, .. } => log::debug!("looking for the row that the server objects to (code {code:?})"),
             Setback::Fault(fault) if fault.code().is_some_and(|code| LOAD_FORBIDDEN.contains(&code)) => {
-                self.sink.say_slower(&format!("rows go by INSERT, since LOAD DATA was refused: {fault}"));
+                self.claim.sink.say_slower(&format!("rows go by INSERT, since LOAD DATA was refused: {fault}"));
                 self.method = Method::Insert;
             }
             Setback::Fault(fault) => return Err(fault),
@@ -111,75 +148,91 @@ impl<'a> MySqlChannel<'a> {
         Ok(())
     }
 
-    fn send_in_halves(&mut self, rows: &[Record<'_>]) -> Result<Outcome, Fault> {
-        let (mut pending, mut ignored) = (vec![rows], 0);
-        while let Some(rows) = pending.pop() {
-            self.connection.run("SAVEPOINT rowferry")?;
-            match (Method::Insert.send(self.sink, &mut self.connection, rows), rows) {
-                (Ok(more), _) => ignored += more,
-                (Err(Setback::Fault(fault)), _) => return Err(fault),
-                (Err(Setback::Rows { code, message }), [row]) => {
-                    return Ok(Outcome::Refused(self.bad_row(*row, code, &message)));
-                }
-                (Err(Setback::Rows { .. }), _) => {
-                    self.connection.run("ROLLBACK TO SAVEPOINT rowferry")?;
-                    let (first, second) = rows.split_at(rows.len() / 2);
-                    pending.extend([second, first]);
+    fn send_in_halves(
+        &self,
+        connection: &mut Connection,
+        rows: &[Record<'_>],
+        tolerates: u64,
+    ) -> Result<Verdict, Fault> {
+        let (mut pending, mut verdict) = (vec![rows], Verdict::default());
+        while let Some(rows) = pending.pop().filter(|_| verdict.refusals.len() as u64 <= tolerates) {
+            connection.run("SAVEPOINT rowferry")?;
+            match self.sender(connection).send(Method::Insert, rows) {
+                Ok(ignored) => verdict.ignored += ignored,
+                Err(Setback::Fault(fault)) => return Err(fault),
+                Err(Setback::Rows { code, message }) => {
+                    connection.run("ROLLBACK TO SAVEPOINT rowferry")?;
+                    match rows.split_at(rows.len() / 2) {
+                        ([], [row]) => verdict.refusals.push(self.refusal(*row, code, &message)),
+                        (first, second) => pending.extend([second, first]),
+                    }
                 }
             }
         }
-        Ok(Outcome::Committed { ignored })
-    }
-
-    fn finish_transaction(&mut self) -> Result<(), Fault> {
-        self.sink.id_limit.iter().try_for_each(|limit| limit.check(&mut self.connection))?;
-        self.connection.commit().map_err(|fault| match fault {
-            // Sending the rows again could double them.
-            Fault::Lost(how) => Fault::Final(error!(
-                "the connection was lost during COMMIT ({how}), so some rows may or may not be in {}; \
-                 run again in mode upsert or replace, or empty the table first",
-                self.sink.settings.table
-            )),
-            fault => fault,
-        })
-    }
-
-    /// Frees the locks now. A connection that cannot is closed, which rolls back too.
-    fn roll_back(&mut self) {
-        if self.connection.run("ROLLBACK").is_err() {
-            self.connection.abandon();
-        }
+        Ok(verdict)
     }
 
     /// For a table where nothing can be undone, and so nothing may be sent twice.
-    fn write_for_good(&mut self, rows: &[Record<'_>]) -> Result<Outcome> {
-        let cause = match Method::Insert.send(self.sink, &mut self.connection, rows) {
-            Ok(ignored) => return Ok(self.finish_transaction().map(|()| Outcome::Committed { ignored })?),
-            Err(Setback::Rows { message, .. }) => message,
-            Err(Setback::Fault(fault)) => fault.to_string(),
-        };
-        let table = &self.sink.settings.table;
-        Err(error!("cannot write to {table}: {cause}; with no transactions, it may hold more rows than were counted"))
+    fn write_for_good(&self, connection: &mut Connection, rows: &[Record<'_>]) -> Result<Verdict, Fault> {
+        self.claim.check_server(connection)?;
+        let sent = self.sender(connection).send(Method::Insert, rows).and_then(|ignored| {
+            self.check_ids(connection)?;
+            Ok(Verdict { ignored, refusals: Vec::new() })
+        });
+        sent.map_err(|setback| {
+            let cause = match setback {
+                Setback::Rows { message, .. } if self.claim.sink.settings.has_secrets => without_values(&message),
+                Setback::Rows { message, .. } => message,
+                Setback::Fault(fault) => fault.to_string(),
+            };
+            let table = &self.claim.sink.settings.table;
+            Fault::Final(error!(
+                "cannot write to {table}: {cause}; with no transactions, it may hold more rows than were counted"
+            ))
+        })
     }
 
-    fn bad_row(&self, row: Record<'_>, code: Option<u16>, message: &str) -> BadRow {
-        // The server counts rows within the statement.
-        let message = message.trim_end_matches(" at row 1");
+    fn refusal(&self, row: Record<'_>, code: Option<u16>, message: &str) -> Refusal {
+        let sink = self.claim.sink;
+        // The server counts rows within the statement, and knows the table by its staging name.
+        let mut message = message.trim_end_matches(" at row 1").to_owned();
+        if let Some(staging) = &self.run.staging {
+            message = message.replace(&staging.new.table, &sink.settings.table.table);
+        }
         let is_named =
-            |name: &str| message.ends_with(&format!("olumn '{name}'")) || message.ends_with(&format!(".`{name}`"));
-        let mut columns = self.sink.mapped.columns.iter().zip(fields(row.payload()));
-        let (column, field) = columns.find(|(column, _)| is_named(&column.name)).unzip();
-        let advice = match (code, self.sink.settings.mode) {
+            |name: &&String| message.ends_with(&format!("olumn '{name}'")) || message.ends_with(&format!(".`{name}`"));
+        let column = sink.mapped.columns.iter().map(|column| &column.name).find(is_named).cloned();
+        // The reason is stored with the progress.
+        if sink.settings.has_secrets {
+            message = without_values(&message);
+        }
+        let advice = match (code, sink.settings.mode) {
             (Some(DUPLICATE_KEY), Mode::Insert) => {
                 "; to allow keys that are there already, use mode upsert, replace or ignore"
             }
+            (Some(DUPLICATE_KEY), Mode::Overwrite) => "; the source repeats this key",
             _ => "",
         };
-        BadRow {
-            origin: row.origin(),
-            column: column.map(|column| column.name.clone()),
-            value: field.flatten().map(|field| String::from_utf8_lossy(field).into_owned()),
-            reason: code.map_or(message.to_owned(), |code| format!("{message} (MySQL error {code}){advice}")),
+        let reason = code.map_or(message.clone(), |code| format!("{message} (MySQL error {code}){advice}"));
+        Refusal { rank: row.rank().to_vec(), column, reason }
+    }
+}
+
+/// The server quotes the value, and after it the name of the key or the column, which stays.
+fn without_values(message: &str) -> String {
+    let name = [" for key ", " for column "].into_iter().filter_map(|words| message.rfind(words)).max();
+    let (values, name) = message.split_at(name.unwrap_or(message.len()));
+    without_quotations(values) + &name.replace('\'', "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_cannot_pass_for_the_keys_name() {
+        for message in ["Duplicate entry 'O'Hara-1' for key 'uk'", "Duplicate entry 'a' for key 'b' for key 'uk'"] {
+            assert_eq!(without_values(message), "Duplicate entry (sensitive) for key uk");
         }
     }
 }

@@ -13,7 +13,18 @@ use crate::error::Error;
 use crate::network;
 use crate::units::Timeout;
 
+pub const DEADLOCK: u16 = 1213;
+pub const LOCK_WAIT_TIMEOUT: u16 = 1205;
+const OPTION_FORBIDS: u16 = 1290;
+/// A cluster that is not ready, faults of the network or of a commit, a killed statement, a read-only
+/// server, and what proxies say of a server that they have lost.
+const OUTAGES: [u16; 16] =
+    [1047, 1158, 1159, 1160, 1161, 1180, 1317, 1792, 1836, 2002, 2003, 2006, 2013, 3100, 3101, 9001];
+
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+const STREAMED_BYTES: usize = 256 << 10;
+/// What the client holds for a value, beside its bytes.
+const CELL_BYTES: usize = 48;
 
 /// A limit, and the key that sets it.
 pub type Limit = (Timeout, &'static str);
@@ -35,6 +46,20 @@ impl Fault {
 
     pub fn is_too_many_connections(&self) -> bool {
         matches!(self.code(), Some(1040 | 1203 | 1226))
+    }
+
+    pub fn is_denied(&self) -> bool {
+        matches!(self.code(), Some(1044 | 1142 | 1143))
+    }
+
+    /// Whether a new connection, a little later, may fare better.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::Lost(_) => true,
+            Self::Refused(no) if no.code == OPTION_FORBIDS => no.message.contains("read-only"),
+            Self::Refused(no) => OUTAGES.contains(&no.code) || self.is_too_many_connections(),
+            Self::Final(_) => false,
+        }
     }
 }
 
@@ -68,6 +93,8 @@ pub struct Connection {
     /// The server's number for it.
     pub id: u32,
     pub timeout: Limit,
+    /// Whether a channel has made it ready for rows.
+    pub has_written: bool,
     stop: Stop,
 }
 
@@ -89,6 +116,10 @@ fn wait<T>(call: impl Future<Output = mysql_async::Result<T>>, (limit, key): Lim
         .unwrap_or_else(|_| Err(Fault::Lost(format!("MySQL did not answer within {limit}, the writer's {key}"))))
 }
 
+fn closed() -> Fault {
+    Fault::Lost("the connection is closed".to_owned())
+}
+
 fn classify(cause: mysql_async::Error) -> Fault {
     match cause {
         // Its last words, as it shuts down, or ends a killed or idle connection.
@@ -104,7 +135,13 @@ fn classify(cause: mysql_async::Error) -> Fault {
 impl Connection {
     pub fn open(options: Opts, connect_timeout: Timeout, timeout: Timeout, stop: &Stop) -> Result<Self, Fault> {
         let conn = wait(async { Conn::new(options).await }, (connect_timeout, "connect_timeout"), stop)?;
-        Ok(Self { id: conn.id(), conn: Some(conn), timeout: (timeout, "timeout"), stop: stop.clone() })
+        Ok(Self {
+            id: conn.id(),
+            conn: Some(conn),
+            timeout: (timeout, "timeout"),
+            has_written: false,
+            stop: stop.clone(),
+        })
     }
 
     fn call<T>(
@@ -112,7 +149,7 @@ impl Connection {
         stop: &Stop,
         call: impl AsyncFnOnce(&mut Conn) -> mysql_async::Result<T>,
     ) -> Result<T, Fault> {
-        let conn = self.conn.as_mut().ok_or_else(|| Fault::Lost("the connection is closed".to_owned()))?;
+        let conn = self.conn.as_mut().ok_or_else(closed)?;
         let answer = wait(call(conn), self.timeout, stop);
         if matches!(answer, Err(Fault::Lost(_) | Fault::Final(_))) {
             self.abandon();
@@ -144,6 +181,13 @@ impl Connection {
         self.call(&Stop::default(), async |conn| conn.query_drop("COMMIT").await)
     }
 
+    /// After a fault, the caller rolls back.
+    pub fn in_transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
+        self.run("BEGIN")?;
+        let done = work(self)?;
+        self.commit().map(|()| done)
+    }
+
     /// Has the server check a statement, and the account's right to it, without running it.
     pub fn rehearse(&mut self, sql: &str) -> Result<(), Fault> {
         self.call(&self.stop.clone(), async |conn| conn.prep(sql).await.map(drop))
@@ -165,6 +209,33 @@ impl Connection {
     pub fn query(&mut self, sql: &str) -> Result<Vec<TextRow>, Fault> {
         let rows = self.call(&self.stop.clone(), async |conn| conn.query::<Row, _>(sql).await)?;
         Ok(rows.into_iter().map(TextRow).collect())
+    }
+
+    /// Hands on the rows of a query as they come. The time-out is for each few of them.
+    pub fn stream(&mut self, sql: &str, mut each: impl FnMut(TextRow) -> Result<(), Error>) -> Result<(), Fault> {
+        let (limit, stop) = (self.timeout, self.stop.clone());
+        // Dropped on a fault, since it could be used again only after reading all the other rows.
+        let mut conn = self.conn.take().ok_or_else(closed)?;
+        let mut result = wait(conn.query_iter(sql), limit, &stop)?;
+        let mut has_more = true;
+        while has_more {
+            let mut rows = Vec::new();
+            let some = async {
+                let mut bytes = 0;
+                while bytes < STREAMED_BYTES {
+                    let Some(row) = result.next().await?.map(TextRow) else { return Ok(false) };
+                    bytes +=
+                        (0..row.0.len()).map(|at| row.bytes(at).map_or(0, <[u8]>::len) + CELL_BYTES).sum::<usize>();
+                    rows.push(row);
+                }
+                Ok(true)
+            };
+            has_more = wait(some, limit, &stop)?;
+            stop.check().and_then(|()| rows.into_iter().try_for_each(&mut each)).map_err(Fault::Final)?;
+        }
+        drop(result);
+        self.conn = Some(conn);
+        Ok(())
     }
 
     /// The first value of a query. None if it is NULL, or there is no row.
@@ -189,6 +260,10 @@ impl TextRow {
     pub fn get(&self, column: impl mysql_async::prelude::ColumnIndex) -> Option<String> {
         let bytes: Vec<u8> = self.0.get_opt(column)?.ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
+        if let mysql_async::Value::Bytes(bytes) = self.0.as_ref(column)? { Some(bytes) } else { None }
     }
 
     /// Empty for NULL.

@@ -13,6 +13,11 @@ const KEY_CHARS: u32 = 750;
 const USUAL_KEY_CHARS: u32 = 255;
 /// MySQL's limit of 65,535 bytes for a row, likewise. TEXT does not count.
 const ROW_CHARS: u32 = 12_000;
+/// InnoDB's limit for what a row keeps in its page. A string of [`OFF_PAGE_CHARS`] or more may move
+/// out, and then leaves at most [`COLUMN_BYTES`], which is also more than any other type takes.
+const PAGE_BYTES: u32 = 8000;
+const OFF_PAGE_CHARS: u32 = 64;
+const COLUMN_BYTES: u32 = 42;
 const TABLE_EXISTS: u16 = 1050;
 
 pub struct Definition {
@@ -40,9 +45,11 @@ impl Definition {
         let strings = key.iter().filter(|field| field.data_type.is_text() || field.data_type == DataType::Binary);
         let (key_chars, mut row_chars) = (KEY_CHARS / strings.count().max(1) as u32, ROW_CHARS);
         let (mut lines, mut described) = (Vec::new(), Vec::new());
+        let mut page_bytes = PAGE_BYTES.saturating_sub(COLUMN_BYTES * columns.len() as u32);
         for field in &columns {
             let is_key = key.contains(&field);
-            let sql_type = sql_type(&field.data_type, is_key.then_some(key_chars), &mut row_chars);
+            let data_type = within_page(&field.data_type, &mut page_bytes);
+            let sql_type = sql_type(&data_type, is_key.then_some(key_chars), &mut row_chars);
             let is_text = sql_type.contains("char") || sql_type.contains("text");
             let collate = if is_key && is_text { format!(" COLLATE {exact}") } else { String::new() };
             let not_null = if is_key { " NOT NULL" } else { "" };
@@ -98,6 +105,18 @@ fn key_of<'a>(columns: &'a [Field], names: &[String]) -> Result<Vec<&'a Field>> 
         return Err(error!("primary_key: \"{name}\" {fault}").at_setting(format!("primary_key[{index}]")));
     }
     Ok(key)
+}
+
+/// Lengthens a short string once the page is full.
+fn within_page(data_type: &DataType, page_bytes: &mut u32) -> DataType {
+    let (length, longer) = match *data_type {
+        DataType::Char(length @ ..OFF_PAGE_CHARS) => (length, DataType::Char(OFF_PAGE_CHARS)),
+        DataType::Varchar(length @ ..OFF_PAGE_CHARS) => (length, DataType::Varchar(OFF_PAGE_CHARS)),
+        _ => return data_type.clone(),
+    };
+    let Some(left) = page_bytes.checked_sub((4 * length + 1).saturating_sub(COLUMN_BYTES)) else { return longer };
+    *page_bytes = left;
+    data_type.clone()
 }
 
 /// `key_chars` is the room for a part of the key, and `row_chars` what is left for other strings.

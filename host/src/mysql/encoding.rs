@@ -8,7 +8,7 @@ use rowferry_columns::{Column, DataType, Field, Timestamp, Value};
 use crate::error::{Result, error};
 use crate::sink::{TargetColumn, TargetTable};
 
-const NULL: &str = "\\N";
+pub const NULL: &str = "\\N";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Encoding {
@@ -43,7 +43,7 @@ impl Encoding {
         fitted.iter().zip(&table.columns).map(of_column).collect()
     }
 
-    fn write(self, value: Value<'_>, line: &mut String) {
+    pub fn write(self, value: Value<'_>, line: &mut String) {
         match (value, self) {
             (Value::Null, _) => line.push_str(NULL),
             (Value::Text(text) | Value::Json(text), _) => write_escaped(text, line),
@@ -91,17 +91,33 @@ pub fn fields(line: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
 pub fn write_tuple(encodings: &[Encoding], line: &[u8], sql: &mut Vec<u8>) {
     for (index, (field, encoding)) in fields(line).zip(encodings).enumerate() {
         sql.push(if index == 0 { b'(' } else { b',' });
-        let (open, close) = match (field, encoding) {
-            (None, _) => ("NULL", ""),
-            (_, Encoding::Bits) => ("", ""),
-            (_, Encoding::Hex) => ("X'", "'"),
-            _ => ("'", "'"),
-        };
-        [open.as_bytes(), field.unwrap_or_default(), close.as_bytes()]
-            .iter()
-            .for_each(|part| sql.extend_from_slice(part));
+        write_literal(*encoding, field, sql);
     }
     sql.push(b')');
+}
+
+pub fn write_literal(encoding: Encoding, field: Option<&[u8]>, sql: &mut Vec<u8>) {
+    let (open, close) = match (field, encoding) {
+        (None, _) => ("NULL", ""),
+        (_, Encoding::Bits) => ("", ""),
+        (_, Encoding::Hex) => ("X'", "'"),
+        _ => ("'", "'"),
+    };
+    [open.as_bytes(), field.unwrap_or_default(), close.as_bytes()].iter().for_each(|part| sql.extend_from_slice(part));
+}
+
+pub fn unescape(field: &[u8]) -> String {
+    let (field, mut text) = (String::from_utf8_lossy(field), String::new());
+    let mut escaped = field.chars();
+    while let Some(next) = escaped.next() {
+        text.push(match (next == '\\').then(|| escaped.next()).flatten() {
+            Some('t') => '\t',
+            Some('n') => '\n',
+            Some('0') => '\0',
+            after_backslash => after_backslash.unwrap_or(next),
+        });
+    }
+    text
 }
 
 #[cfg(test)]
@@ -119,17 +135,9 @@ mod tests {
             write_line(&[Encoding::Text], &[column], 0, &mut line);
 
             let [Some(field)] = fields(line.as_bytes()).collect::<Vec<_>>()[..] else { panic!("{text:?}") };
-            let (mut escaped, mut read) = (str::from_utf8(field).unwrap().chars(), String::new());
-            while let Some(next) = escaped.next() {
-                assert!(!"'\n".contains(next), "{text:?}");
-                read.push(match (next == '\\').then(|| escaped.next().unwrap()) {
-                    Some('t') => '\t',
-                    Some('n') => '\n',
-                    Some('0') => '\0',
-                    after_backslash => after_backslash.unwrap_or(next),
-                });
-            }
-            assert_eq!(read, text);
+            let bare = String::from_utf8_lossy(field).replace("\\\\", "").replace("\\'", "");
+            assert!(!bare.contains(['\'', '\n']), "{text:?}");
+            assert_eq!(unescape(field), text);
         }
     }
 }

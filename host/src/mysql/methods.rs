@@ -6,12 +6,14 @@
 use std::fmt::{self, Display};
 
 use bytes::Bytes;
+use mysql_async::ServerError;
 
 use super::MySqlSink;
-use super::connection::{Connection, Fault, Reply};
+use super::connection::{Connection, DEADLOCK, Fault, LOCK_WAIT_TIMEOUT, Reply};
 use super::encoding::write_tuple;
 use super::session::Session;
 use super::settings::{Mode, Settings};
+use super::sql::Statements;
 use super::table::Table;
 use crate::error::Result;
 use crate::records::Record;
@@ -25,8 +27,8 @@ const PACKET_OVERHEAD: usize = 16;
 pub const DUPLICATE_KEY: u16 = 1062;
 /// Deprecated syntax, and a statement that a replica might run differently.
 const HARMLESS_WARNINGS: [u16; 2] = [1287, 1592];
-/// Faults of a row whose SQLSTATE does not say so: its size, a string, a partition, a CHECK.
-const ROW_ERRORS: [u16; 4] = [1118, 1366, 1526, 3819];
+/// Faults of a row whose SQLSTATE does not say so: its size, a string, a partition, a SIGNAL, a CHECK.
+const ROW_ERRORS: [u16; 6] = [1118, 1366, 1526, 1644, 1748, 3819];
 /// The SQLSTATE classes of a warning made an error, bad data, a constraint, and a trigger's SIGNAL.
 const ROW_STATES: [&str; 4] = ["01", "22", "23", "45"];
 
@@ -119,44 +121,44 @@ impl Method {
         };
         Ok((Self::Insert, Some(why)))
     }
-
-    /// Returns how many of the rows were ignored.
-    pub fn send(self, sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<usize, Setback> {
-        // Each ignored row is a warning, and all must be read back to be sure that none is worse.
-        let is_ignoring = sink.settings.mode == Mode::Ignore;
-        let most_rows = if is_ignoring { sink.session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
-        let mut sender = Sender { sink, connection };
-        let send = |rows| match self {
-            Self::Load => sender.load(rows, sink.settings.mode),
-            Self::LoadThroughStage => sender.load_through_stage(rows),
-            Self::Insert => sender.insert(rows),
-        };
-        rows.chunks(most_rows).map(send).sum()
-    }
 }
 
-struct Sender<'a> {
-    sink: &'a MySqlSink,
-    connection: &'a mut Connection,
+pub struct Sender<'a> {
+    pub sink: &'a MySqlSink,
+    pub statements: &'a Statements,
+    pub connection: &'a mut Connection,
 }
 
 impl Sender<'_> {
+    /// Returns how many of the rows were ignored.
+    pub fn send(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let (mode, session) = (self.sink.settings.mode, &self.sink.session);
+        // Each ignored row is a warning, and all must be read back to be sure that none is worse.
+        let most_rows = if mode == Mode::Ignore { session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
+        let send = |rows| match method {
+            Method::Load => self.load(rows, mode),
+            Method::LoadThroughStage => self.load_through_stage(rows),
+            Method::Insert => self.insert(rows),
+        };
+        rows.chunks(most_rows).map(send).sum()
+    }
+
     fn load(&mut self, rows: &[Record<'_>], mode: Mode) -> Result<usize, Setback> {
         let mut lines = Bytes::from(rows.iter().map(|row| row.payload()).collect::<Vec<_>>().concat());
         let packet_bytes = PACKET_BYTES.min(self.sink.session.max_packet_bytes - PACKET_OVERHEAD);
         let packets = std::iter::from_fn(|| (!lines.is_empty()).then(|| lines.split_to(packet_bytes.min(lines.len()))));
-        let reply = self.connection.load(&self.sink.statements.load, packets.collect())?;
+        let reply = self.connection.load(&self.statements.load, packets.collect())?;
         self.audit(&reply, rows.len(), mode)
     }
 
     fn load_through_stage(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
         self.load(rows, Mode::Insert)?;
-        let reply = self.connection.run(&self.sink.statements.upsert_from_stage)?;
+        let reply = self.connection.run(&self.statements.upsert_from_stage)?;
         self.audit(&reply, rows.len(), Mode::Upsert)
     }
 
     fn insert(&mut self, mut rows: &[Record<'_>]) -> Result<usize, Setback> {
-        let (before, after) = &self.sink.statements.insert;
+        let (before, after) = &self.statements.insert;
         let packet_bytes = self.sink.session.max_packet_bytes;
         let room = packet_bytes.saturating_sub(after.len() + PACKET_OVERHEAD);
         let mut ignored = 0;
@@ -192,6 +194,10 @@ impl Sender<'_> {
             let warnings = self.connection.query("SHOW WARNINGS")?;
             for warning in &warnings {
                 let code = warning.text(1).parse().unwrap_or(0);
+                if matches!(code, DEADLOCK | LOCK_WAIT_TIMEOUT) {
+                    let refusal = ServerError { code, message: warning.text(2), state: String::new() };
+                    return Err(Setback::Fault(Fault::Refused(refusal)));
+                }
                 if !(HARMLESS_WARNINGS.contains(&code) || code == DUPLICATE_KEY && mode == Mode::Ignore) {
                     return Err(Setback::Rows { code: Some(code), message: warning.text(2) });
                 }
@@ -202,7 +208,7 @@ impl Sender<'_> {
         }
         let (sent, affected) = (sent as u64, reply.affected_rows);
         let is_plausible = match mode {
-            Mode::Insert => affected == sent,
+            Mode::Insert | Mode::Overwrite => affected == sent,
             Mode::Ignore => affected <= sent,
             // Each row that it deletes counts too.
             Mode::Replace => affected >= sent,

@@ -1,43 +1,59 @@
 //! MySQL and MariaDB as a sink.
 //!
 //! Planning reads the [`settings`], opens a [`session`], looks at the [`table`] or its [`definition`], and finds the
-//! [`mapping`]. Rows become lines by [`encoding`] and are ordered by [`sort_key`]. A [`channel`]
-//! owns the transactions, in which it sends lines by one of the [`methods`].
+//! [`mapping`]. Rows become lines by [`encoding`] and are ordered by [`sort_key`].
+//!
+//! A run first takes the job's [`claim`]: its [`presence`] on the server, and its [`progress`]. A
+//! [`channel`] owns the transactions, in which it sends lines by one of the [`methods`], to the table or
+//! to its [`staging`] copy. All of that goes over a [`link`], which retries.
 
 mod address;
 mod channel;
+mod claim;
+mod comparison;
 mod connection;
 mod definition;
 mod encoding;
+mod evidence;
+mod link;
 mod mapping;
 mod methods;
+mod presence;
+mod progress;
 mod session;
 mod settings;
 mod sort_key;
 mod sql;
+mod staging;
 mod table;
 
 use std::sync::Once;
 
 use rowferry_columns::{Field, Schema};
+use serde_json::{Value, json};
 
 pub use settings::{Keys, Settings};
 
 use crate::crew::Stop;
 use crate::error::{Result, error};
-use crate::records::{Origin, Records};
-use crate::sink::{Channel, Purpose, Sink, TargetTable};
+use crate::ledger::{Memo, Past, fingerprint};
+use crate::records::{Origin, Record, Records};
+use crate::sink::{Claim, OnRepeat, Purpose, Sink, TargetTable};
 use crate::source::Rows;
+use crate::tally::Tally;
 use crate::units::counted;
-use channel::MySqlChannel;
+use claim::MySqlClaim;
+use comparison::Comparison;
 use connection::{Connection, Fault};
 use definition::Definition;
 use encoding::Encoding;
 use methods::Method;
+use progress::Progress;
 use session::{Connector, Session};
 use settings::Mode;
 use sort_key::SortKey;
 use sql::Statements;
+use staging::Staging;
 use table::{IdLimit, Table};
 
 pub struct MySqlSink {
@@ -50,12 +66,14 @@ pub struct MySqlSink {
     mapped: TargetTable,
     encodings: Vec<Encoding>,
     key: Option<SortKey>,
-    statements: Statements,
     id_limit: Option<IdLimit>,
     method: Method,
     /// Why the method is not the fastest, and the way out.
     slower_because: Option<String>,
     said_slower: Once,
+    /// For a check: where progress would be kept, and that table's definition.
+    progress_plan: Option<(String, String)>,
+    stop: Stop,
 }
 
 impl MySqlSink {
@@ -80,7 +98,8 @@ impl MySqlSink {
         let (connector, mut connection) = Connector::first(&settings, stop)?;
         let mut session = Session::learn(&mut connection, &settings)?;
         session.apply(&mut connection)?;
-        let is_new = settings.create_table && !Table::exists(&mut connection, &settings.table)?;
+        let is_new =
+            settings.create_table && purpose != Purpose::Verify && !Table::exists(&mut connection, &settings.table)?;
         if is_new && input.is_empty() {
             let cause = error!("the source has no files to tell its columns; list them in reader.columns");
             return Err(cause.at_setting("create_table"));
@@ -97,21 +116,25 @@ impl MySqlSink {
         let encodings = Encoding::of_columns(&fit(&mapped)?, &mapped, session.utc_offset)?;
         session.pins_zone = encodings.iter().any(|encoding| matches!(encoding, Encoding::Instant { .. }));
 
-        let statements = Statements::new(&settings, &mapped, &encodings, &session);
+        let statements = Statements::new(&settings.table, settings.mode, &mapped, &encodings, &session);
         let key = SortKey::choose(&table, &mapped);
         let (mut method, mut slower_because, mut id_limit) = (Method::Insert, None, None);
-        if !input.is_empty() {
+        if settings.mode == Mode::Overwrite && purpose != Purpose::Verify {
+            Staging::check_possible(&mut connection, &settings.table)?;
+        }
+        if !input.is_empty() && purpose != Purpose::Verify {
             table.refuse_constant_key(&mapped, settings.mode)?;
             statements.check_allowed(&mut connection, &settings)?;
             let stage = ddl.is_none().then_some(&*statements.create_stage);
             (method, slower_because) = Method::choose(&mut connection, &settings, &session, &table, stage)?;
             id_limit = table.id_limit(&mut connection, &mapped, &session, settings.mode)?;
-            if key.is_none() && settings.mode != Mode::Insert {
+            if key.is_none() && settings.mode.meets_old_rows() {
                 let (table, mode) = (&settings.table, settings.mode);
                 log::warn!("the source fills no whole unique key of {table}, so mode {mode} may only add rows");
             }
         }
-        let said_slower = Once::new();
+        let state_table = settings.state_table.as_ref().filter(|_| purpose == Purpose::Check);
+        let progress_plan = state_table.map(|name| progress::describe(&mut connection, name)).transpose()?;
         Ok(Self {
             settings,
             connector,
@@ -121,43 +144,34 @@ impl MySqlSink {
             mapped,
             encodings,
             key,
-            statements,
             id_limit,
             method,
             slower_because,
-            said_slower,
+            said_slower: Once::new(),
+            progress_plan,
+            stop: stop.clone(),
         })
+    }
+
+    /// A connection as the job's `session` makes it.
+    fn connect_as_client(&self) -> Result<Connection, Fault> {
+        let mut connection = self.connector.connect()?;
+        session::run_users_statements(&mut connection, &self.settings).map(|()| connection)
     }
 
     /// A connection that is ready for rows.
     fn connect(&self) -> Result<Connection, Fault> {
-        let mut connection = self.connector.connect()?;
-        session::run_users_statements(&mut connection, &self.settings)?;
-        self.session.apply(&mut connection)?;
-        Ok(connection)
+        let mut connection = self.connect_as_client()?;
+        self.session.apply(&mut connection).map(|()| connection)
+    }
+
+    /// What a job's progress and locks go by. All jobs that overwrite one table share it.
+    fn key_of(&self, job: &str) -> String {
+        if self.settings.mode == Mode::Overwrite { fingerprint(self.settings.table.quoted()) } else { job.to_owned() }
     }
 
     fn say_slower(&self, why: &str) {
         self.said_slower.call_once(|| log::info!("{why}"));
-    }
-
-    /// Runs `pre_sql` or `post_sql` in the server's own SQL mode, as a client would.
-    fn run_script(&self, key: &str, statements: &[String]) -> Result<()> {
-        if statements.is_empty() {
-            return Ok(());
-        }
-        let mut connection = self.connector.connect()?;
-        session::run_users_statements(&mut connection, &self.settings)?;
-        connection.timeout = (self.settings.sql_timeout, "sql_timeout");
-        for (index, statement) in statements.iter().enumerate() {
-            let failed = |fault| error!("{key} failed: {fault}").at_setting(format!("{key}[{index}]"));
-            let ran = connection.run(statement);
-            if connection.is_lost() {
-                self.connector.end_statement_of(connection.id);
-            }
-            ran.map_err(|fault| self.settings.section.locate(failed(fault)))?;
-        }
-        Ok(connection.commit()?)
     }
 }
 
@@ -166,70 +180,96 @@ impl Sink for MySqlSink {
         &self.mapped
     }
 
-    fn has_key(&self) -> bool {
-        self.key.is_some()
+    fn key_columns(&self) -> Vec<usize> {
+        self.key.iter().flat_map(SortKey::columns).collect()
     }
 
-    fn encode(&self, split: u32, rows: &Rows) -> Records {
+    fn is_unique(&self, key: &[u8]) -> bool {
+        sort_key::is_unique(key)
+    }
+
+    fn on_repeat(&self) -> OnRepeat {
+        match self.settings.mode {
+            Mode::Upsert | Mode::Replace => OnRepeat::LastWins,
+            Mode::Ignore => OnRepeat::FirstWins,
+            Mode::Insert | Mode::Overwrite => OnRepeat::BadRow,
+        }
+    }
+
+    fn encode(&self, split: u32, rows: &Rows, with_keys: bool) -> Records {
         let columns = rows.batch.columns();
         let mut records = Records::with_capacity(2 * rows.batch.byte_size());
         let (mut key, mut line) = (Vec::new(), String::new());
         for (row, &ordinal) in rows.ordinals.iter().enumerate() {
             key.clear();
             line.clear();
-            self.key.iter().for_each(|sort_key| sort_key.write(columns, row, &mut key));
+            if let Some(sort_key) = self.key.as_ref().filter(|_| with_keys) {
+                sort_key.write(sort_key.columns().map(|column| columns[column].get(row)), &mut key);
+            }
             encoding::write_line(&self.encodings, columns, row, &mut line);
             records.push(&key, Origin { split, ordinal }, line.as_bytes());
         }
         records
     }
 
+    fn values_of(&self, record: Record<'_>) -> Vec<Option<String>> {
+        let fields = encoding::fields(record.payload()).take(self.encodings.len());
+        fields.map(|field| field.map(encoding::unescape)).collect()
+    }
+
     fn allow_empty(&self) -> Result<()> {
-        if self.settings.pre_sql.is_empty() || self.settings.allow_empty {
-            return Ok(());
-        }
-        let cause =
-            error!("there are no rows to write, so pre_sql was not run; if that is fine, set allow_empty = true");
-        Err(self.settings.section.locate(cause.at_setting("pre_sql")))
+        let (key, what) = match self.settings.mode {
+            _ if self.settings.allow_empty => return Ok(()),
+            Mode::Overwrite => ("mode", "the table was not overwritten"),
+            _ if self.settings.pre_sql.is_empty() => return Ok(()),
+            _ => ("pre_sql", "pre_sql was not run"),
+        };
+        let cause = error!("there are no rows to write, so {what}; if that is fine, set allow_empty = true");
+        Err(self.settings.section.locate(cause.at_setting(key)))
     }
 
-    fn prepare(&self) -> Result<()> {
-        if self.settings.pre_sql.is_empty() {
-            return Ok(());
-        }
-        self.run_script("pre_sql", &self.settings.pre_sql)?;
-        // The rows have been fitted already, and the server would round some of them in silence.
-        let now = Table::read(&mut self.connect()?, &self.settings.table)?;
-        match self.mapped.columns.iter().find(|mapped| !now.columns.iter().any(|column| column.target == **mapped)) {
-            Some(column) => Err(error!("pre_sql changed the column {}; alter the table before the job", column.name)),
-            None => Ok(()),
+    /// Not the address, which a fail-over changes: progress is kept on the server itself.
+    fn identity(&self) -> Value {
+        let Settings { table, mode, columns, pre_sql, session, .. } = &self.settings;
+        json!([table.quoted(), mode.to_string(), columns, pre_sql, session])
+    }
+
+    fn can_start_over(&self) -> bool {
+        let Settings { mode, pre_sql, .. } = &self.settings;
+        *mode == Mode::Overwrite || !pre_sql.is_empty() || mode.meets_old_rows() && self.key.is_some()
+    }
+
+    /// A unique key takes any number of NULLs, so such a row does not meet its earlier self.
+    fn would_double(&self, records: &Records) -> bool {
+        let relies_on_key = self.settings.mode.meets_old_rows() && self.settings.pre_sql.is_empty();
+        let mut nullable = self.key_columns().into_iter().filter(|&column| self.mapped.columns[column].nullable);
+        let is_null = |record: Record<'_>, column| encoding::fields(record.payload()).nth(column) == Some(None);
+        relies_on_key && nullable.any(|column| records.iter().any(|record| is_null(record, column)))
+    }
+
+    fn claim<'a>(&'a self, job: &str, tally: &'a Tally) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
+        let (claim, past) = MySqlClaim::take(self, job, tally)?;
+        Ok((Box::new(claim), past))
+    }
+
+    fn latest_run(&self, job: &str) -> Result<Option<Memo>> {
+        let Some(name) = &self.settings.state_table else { return Ok(None) };
+        match Progress::new(name, &self.key_of(job), &self.settings.table).peek(&mut self.connect()?) {
+            Err(Fault::Refused(_)) => Ok(None),
+            head => Ok(head?.map(|head| head.memo).filter(|memo| memo.job == job)),
         }
     }
 
-    fn open_channels(&self, wanted: usize) -> Result<Vec<Box<dyn Channel + '_>>> {
-        self.slower_because.iter().for_each(|why| self.say_slower(why));
-        let wanted = if self.session.logs_statements || !self.table.has_transactions { 1 } else { wanted };
-        let mut channels: Vec<Box<dyn Channel>> = Vec::new();
-        while channels.len() < wanted {
-            match self.connect() {
-                Ok(connection) => channels.push(Box::new(MySqlChannel::new(self, connection))),
-                Err(fault) if fault.is_too_many_connections() && !channels.is_empty() => {
-                    log::warn!("going on with {} of {wanted}: {fault}", counted(channels.len(), "channel"));
-                    break;
-                }
-                Err(fault) => return Err(fault.into()),
-            }
-        }
-        Ok(channels)
+    fn encode_comparably(&self, split: u32, rows: &Rows) -> Records {
+        Comparison::new(self).encode(split, rows)
     }
 
-    fn finish(&self) -> Result<()> {
-        let ran = self.run_script("post_sql", &self.settings.post_sql);
-        ran.map_err(|cause| error!("{cause}; every row had been written"))
+    fn scan(&self, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<()> {
+        Comparison::new(self).scan(deliver)
     }
 
-    fn definition(&self) -> Option<&str> {
-        self.ddl.as_deref()
+    fn definitions(&self) -> Vec<&str> {
+        self.ddl.iter().chain(self.progress_plan.iter().map(|(_, sql)| sql)).map(String::as_str).collect()
     }
 
     fn describe(&self) -> Vec<(&'static str, String)> {
@@ -247,6 +287,7 @@ impl Sink for MySqlSink {
         for (key, script) in [("pre_sql", pre_sql), ("post_sql", post_sql)] {
             lines.extend((!script.is_empty()).then(|| (key, counted(script.len(), "statement"))));
         }
+        lines.extend(self.progress_plan.iter().map(|(place, _)| ("progress", place.clone())));
         lines.push(("key", self.key.as_ref().map_or("none that the source fills".to_owned(), ToString::to_string)));
         lines
     }

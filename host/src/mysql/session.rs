@@ -1,7 +1,7 @@
 //! Reaching the server, and putting each connection into the state that the write path relies on.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mysql_async::{Opts, OptsBuilder, SslOpts};
 
@@ -13,12 +13,12 @@ use crate::error::{Result, error};
 use crate::units::Timeout;
 
 const KEEPALIVE: Duration = Duration::from_secs(60);
-const NO_SUCH_CONNECTION: u16 = 1094;
 
 /// The modes that say which values a table takes. Others change how SQL is read, or values stored.
 const KEPT_MODES: [&str; 5] =
     ["NO_ZERO_DATE", "NO_ZERO_IN_DATE", "ALLOW_INVALID_DATES", "ERROR_FOR_DIVISION_BY_ZERO", "NO_ENGINE_SUBSTITUTION"];
 
+#[derive(Clone)]
 pub struct Connector {
     options: Opts,
     address: String,
@@ -37,7 +37,7 @@ impl Connector {
             timeout: settings.timeout,
             stop: stop.clone(),
         };
-        let started = std::time::Instant::now();
+        let started = Instant::now();
         let mut connection = connector.connect();
         // As with the mysql client. Old servers offer no TLS, or none that is still deemed safe.
         let is_tls_failure =
@@ -69,16 +69,9 @@ impl Connector {
         })
     }
 
-    /// A statement outlives its connection, and a DELETE that we gave up on must not land later.
-    pub fn end_statement_of(&self, id: u32) {
-        let limit = Timeout::seconds(2);
-        let killer = Connection::open(self.options.clone(), limit, limit, &Stop::default());
-        match killer.and_then(|mut killer| killer.run(format!("KILL {id}"))) {
-            Err(fault) if fault.code() != Some(NO_SUCH_CONNECTION) => {
-                log::warn!("the statement of connection {id} may still be running on the server: {fault}");
-            }
-            _ => {}
-        }
+    /// The same, with one limit for connecting and for each call.
+    pub fn with_limits(&self, limit: Timeout, stop: &Stop) -> Self {
+        Self { connect_timeout: limit, timeout: limit, stop: stop.clone(), ..self.clone() }
     }
 
     pub fn describe(&self) -> String {
@@ -112,7 +105,7 @@ pub fn run_users_statements(connection: &mut Connection, settings: &Settings) ->
     connection.run("SET NAMES utf8mb4")?;
     for (index, statement) in settings.session.iter().enumerate() {
         connection.run(statement).map_err(|fault| match fault {
-            Fault::Refused(_) => {
+            Fault::Refused(_) if !fault.is_outage() => {
                 Fault::Final(error!("session failed: {fault}").at_setting(format!("session[{index}]")))
             }
             fault => fault,
@@ -141,6 +134,10 @@ pub struct Session {
     /// Whether to hold the zone at that offset, so that the text of an instant has one meaning.
     /// UTC would also do, but would shift columns that default to the current time.
     pub pins_zone: bool,
+    server_id: String,
+    /// Whether a crash keeps all that was committed.
+    is_durable: bool,
+    learnt_at: Instant,
 }
 
 impl Session {
@@ -151,7 +148,7 @@ impl Session {
         let rows = connection.query(
             "SHOW VARIABLES WHERE Variable_name IN ('version', 'sql_mode', 'local_infile', 'log_bin', 'sql_log_bin', \
              'binlog_format', 'max_allowed_packet', 'max_error_count', 'auto_increment_increment', \
-             'innodb_autoinc_lock_mode')",
+             'innodb_autoinc_lock_mode', 'server_id', 'innodb_flush_log_at_trx_commit')",
         )?;
         let variables: HashMap<String, String> = rows.iter().map(|row| (row.text(0), row.text(1))).collect();
         let text = |name: &str| variables.get(name).map_or("", String::as_str);
@@ -175,6 +172,9 @@ impl Session {
             // Older servers take no offset beyond 13 hours.
             utc_offset: utc_offset.filter(|minutes| minutes.abs() <= 13 * 60).unwrap_or(0) * 60,
             pins_zone: false,
+            server_id: text("server_id").to_owned(),
+            is_durable: text("innodb_flush_log_at_trx_commit") == "1",
+            learnt_at: Instant::now(),
         })
     }
 
@@ -190,6 +190,16 @@ impl Session {
         keep_more_warnings(connection)?;
         let isolation = if self.logs_statements { "REPEATABLE READ" } else { "READ COMMITTED" };
         connection.run(format!("SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")).map(drop)
+    }
+
+    /// Whether a new connection has reached another server, or one that has restarted and is not durable.
+    pub fn may_have_lost_commits(&self, connection: &mut Connection, has_transactions: bool) -> Result<bool, Fault> {
+        let known_for = self.learnt_at.elapsed().as_secs();
+        let uptime =
+            connection.query("SHOW GLOBAL STATUS LIKE 'Uptime'")?.first().and_then(|row| row.text(1).parse().ok());
+        let has_restarted = uptime.is_some_and(|uptime: u64| uptime < known_for);
+        Ok(has_restarted && !(self.is_durable && has_transactions)
+            || connection.value("SELECT @@server_id")?.as_ref() != Some(&self.server_id))
     }
 
     /// Whether `INSERT … AS new` is there. Where it is, `VALUES(column)` draws a warning.

@@ -9,9 +9,10 @@ use serde::de::{Deserializer, Error as _};
 use serde_json::Value;
 
 use super::address::Address;
+use super::progress::USUAL_NAME;
 use super::sql::TableName;
 use crate::error::{Result, error, suggestion};
-use crate::job::{Section, read_text};
+use crate::job::{Job, Section, read_text};
 use crate::units::{Strings, Switch, Timeout};
 
 #[derive(Deserialize, JsonSchema)]
@@ -29,7 +30,7 @@ pub struct Keys {
     /// The columns of the created table's primary key.
     #[serde(default)]
     primary_key: Strings,
-    /// `insert`, `ignore`, `upsert` or `replace`.
+    /// `insert`, `ignore`, `upsert`, `replace` or `overwrite`.
     mode: Option<String>,
     /// The target's columns by position, in place of meeting by name.
     columns: Option<Strings>,
@@ -42,7 +43,7 @@ pub struct Keys {
     /// Statements to run on every connection.
     #[serde(default)]
     session: Strings,
-    /// Whether `pre_sql` may run although there are no rows.
+    /// Whether `pre_sql` and `overwrite` may run although there are no rows.
     allow_empty: Option<Switch>,
     /// `off`, `preferred`, `required`, `verify_ca` or `verify_identity`.
     tls: Option<String>,
@@ -56,6 +57,10 @@ pub struct Keys {
     timeout: Option<Timeout>,
     /// How long to wait for each statement of `pre_sql` and `post_sql`.
     sql_timeout: Option<Timeout>,
+    /// How long to keep trying a server that is down or read-only.
+    reconnect_timeout: Option<Timeout>,
+    /// How long `overwrite` keeps trying to swap a table that others have in use.
+    swap_timeout: Option<Timeout>,
 }
 
 /// A string that not even the error about its type may show.
@@ -77,10 +82,23 @@ pub enum Mode {
     Ignore,
     Upsert,
     Replace,
+    Overwrite,
 }
 
-const MODES: [(&str, Mode); 4] =
-    [("insert", Mode::Insert), ("ignore", Mode::Ignore), ("upsert", Mode::Upsert), ("replace", Mode::Replace)];
+const MODES: [(&str, Mode); 5] = [
+    ("insert", Mode::Insert),
+    ("ignore", Mode::Ignore),
+    ("upsert", Mode::Upsert),
+    ("replace", Mode::Replace),
+    ("overwrite", Mode::Overwrite),
+];
+
+impl Mode {
+    /// Whether a row may meet its key in the table, with no error.
+    pub fn meets_old_rows(self) -> bool {
+        !matches!(self, Self::Insert | Self::Overwrite)
+    }
+}
 
 impl Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -124,14 +142,21 @@ pub struct Settings {
     pub connect_timeout: Timeout,
     pub timeout: Timeout,
     pub sql_timeout: Timeout,
+    pub reconnect_timeout: Timeout,
+    pub swap_timeout: Timeout,
+    /// None if the job wants no progress kept.
+    pub state_table: Option<TableName>,
+    /// Whether any column is sensitive.
+    pub has_secrets: bool,
 }
 
 impl Settings {
-    pub fn read(section: &Section, job_folder: &Path) -> Result<Self> {
-        Self::from_keys(section.read()?, section, job_folder).map_err(|cause| section.locate(cause))
+    pub fn read(section: &Section, job: &Job) -> Result<Self> {
+        Self::from_keys(section.read()?, section, job).map_err(|cause| section.locate(cause))
     }
 
-    fn from_keys(keys: Keys, section: &Section, job_folder: &Path) -> Result<Self> {
+    fn from_keys(keys: Keys, section: &Section, job: &Job) -> Result<Self> {
+        let job_folder = &job.folder;
         let mut address = Address::parse(&keys.url.0).map_err(|cause| cause.at_setting("url"))?;
         let from_file = keys.password_file.map(|path| read_password(&job_folder.join(path))).transpose()?;
         let mut passwords =
@@ -150,10 +175,16 @@ impl Settings {
         if keys.create_table.is_none() && !keys.primary_key.0.is_empty() {
             return Err(error!("primary_key is used only with create_table = true").at_setting("primary_key"));
         }
+        let table = TableName::parse(&keys.table, address.database.as_deref());
+        let table = table.map_err(|cause| cause.at_setting("table"))?;
+        let state_table =
+            Some(job.settings.state_table.as_deref().unwrap_or(USUAL_NAME)).filter(|name| !name.is_empty());
+        let state_table = state_table.map(|name| TableName::parse(name, Some(&table.database))).transpose();
         Ok(Self {
             section: section.clone(),
-            table: TableName::parse(&keys.table, address.database.as_deref())
-                .map_err(|cause| cause.at_setting("table"))?,
+            state_table: state_table.map_err(|cause| cause.within("settings.state_table"))?,
+            has_secrets: !job.settings.sensitive.is_empty(),
+            table,
             address,
             create_table: keys.create_table.is_some_and(|switch| switch.0),
             primary_key: keys.primary_key.0,
@@ -169,6 +200,8 @@ impl Settings {
             connect_timeout: keys.connect_timeout.unwrap_or(Timeout::seconds(10)),
             timeout: keys.timeout.unwrap_or(Timeout::seconds(300)),
             sql_timeout: keys.sql_timeout.unwrap_or(Timeout::seconds(3600)),
+            reconnect_timeout: keys.reconnect_timeout.unwrap_or(Timeout::seconds(120)),
+            swap_timeout: keys.swap_timeout.unwrap_or(Timeout::seconds(300)),
         })
     }
 }
@@ -179,8 +212,8 @@ fn statements(given: Strings) -> Vec<String> {
 }
 
 fn read_mode(name: &str) -> Result<Mode> {
-    if ["overwrite", "mirror"].iter().any(|mode| mode.eq_ignore_ascii_case(name.trim())) {
-        let advice = "use \"upsert\", or \"insert\" with a pre_sql that empties the table";
+    if name.trim().eq_ignore_ascii_case("mirror") {
+        let advice = "\"overwrite\" gives the same table";
         return Err(error!("this version has no mode \"{name}\"; {advice}").at_setting("mode"));
     }
     choice("mode", name, &MODES)

@@ -1,16 +1,18 @@
 //! Bytes that order rows about as one of the table's unique keys does.
 //!
 //! Values that the server surely holds equal get equal bytes, so that one channel writes them in
-//! source order. Beyond that, a difference from the server's collation costs only speed.
+//! source order. Beyond that, a difference from the server's collation costs only speed. Values
+//! that it surely holds different get different bytes, so that repeats can be counted.
 
 use std::fmt::{self, Display};
 
-use rowferry_columns::{Column, Value};
+use rowferry_columns::Value;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::table::{KeyPart, Table, UniqueKey};
+use super::table::{Column, KeyPart, Table, UniqueKey};
 use crate::sink::TargetTable;
 
-/// Of each text or binary value. Those that agree this far go by source order.
+/// Of each text or binary value. A digest stands for the rest.
 const MAX_BYTES: usize = 256;
 
 pub struct SortKey {
@@ -18,11 +20,25 @@ pub struct SortKey {
     parts: Vec<Part>,
 }
 
+/// A key's last byte says whether it has a NULL, of which a unique index takes any number.
+pub fn is_unique(key: &[u8]) -> bool {
+    key.last() == Some(&0)
+}
+
+/// Makes `key` one that is not unique, comes after all others, and is shared only by equal rows.
+pub fn write_digest(row: &[u8], key: &mut Vec<u8>) {
+    key.clear();
+    key.push(2);
+    key.extend(xxh3_128(row).to_be_bytes());
+    key.push(1);
+}
+
 struct Part {
     /// Among the mapped columns.
     column: usize,
     prefix: usize,
     ignores_case: bool,
+    ignores_last_spaces: bool,
 }
 
 impl SortKey {
@@ -30,8 +46,15 @@ impl SortKey {
     pub fn choose(table: &Table, mapped: &TargetTable) -> Option<Self> {
         let part = |part: &KeyPart| {
             let column = mapped.columns.iter().position(|column| column.name == part.column)?;
-            let collation = &table.columns.iter().find(|column| column.target.name == part.column)?.collation;
-            Some(Part { column, prefix: part.prefix.unwrap_or(usize::MAX), ignores_case: collation.ends_with("_ci") })
+            let Column { collation, target, .. } =
+                table.columns.iter().find(|column| column.target.name == part.column)?;
+            let pads = !collation.contains("_0900_") && !collation.contains("_nopad_");
+            Some(Part {
+                column,
+                prefix: part.prefix.unwrap_or(usize::MAX),
+                ignores_case: collation.ends_with("_ci"),
+                ignores_last_spaces: pads || target.sql_type.starts_with("char"),
+            })
         };
         table.unique_keys.iter().find_map(|UniqueKey { name, parts }| {
             let columns: Vec<_> = parts.iter().map(|part| part.column.as_str()).collect();
@@ -40,8 +63,19 @@ impl SortKey {
         })
     }
 
-    pub fn write(&self, columns: &[Column], row: usize, key: &mut Vec<u8>) {
-        self.parts.iter().for_each(|part| part.write(columns[part.column].get(row), key));
+    /// Their positions among the mapped columns.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(|part| part.column)
+    }
+
+    /// `values` are those of its [`columns`](Self::columns).
+    pub fn write<'a>(&self, values: impl Iterator<Item = Value<'a>>, key: &mut Vec<u8>) {
+        let mut has_null = false;
+        for (part, value) in self.parts.iter().zip(values) {
+            has_null |= matches!(value, Value::Null);
+            part.write(value, key);
+        }
+        key.push(has_null.into());
     }
 }
 
@@ -76,7 +110,8 @@ impl Part {
                 let is_cut = text.len() > self.prefix;
                 let end =
                     is_cut.then(|| text.char_indices().nth(self.prefix)).flatten().map_or(text.len(), |(at, _)| at);
-                self.write_bytes(text[..end].trim_end_matches(' ').as_bytes(), key);
+                let text = if self.ignores_last_spaces { text[..end].trim_end_matches(' ') } else { &text[..end] };
+                self.write_bytes(text.as_bytes(), key);
             }
             Value::Binary(bytes) => self.write_bytes(&bytes[..bytes.len().min(self.prefix)], key),
         }
@@ -84,8 +119,11 @@ impl Part {
 
     /// Ends them with two zeros, and writes their own zeros as zero and one.
     fn write_bytes(&self, bytes: &[u8], key: &mut Vec<u8>) {
-        for &byte in bytes.iter().take(MAX_BYTES) {
-            key.push(if self.ignores_case { byte.to_ascii_uppercase() } else { byte });
+        let fold = |&byte: &u8| if self.ignores_case { byte.to_ascii_uppercase() } else { byte };
+        let (start, rest) = bytes.split_at(bytes.len().min(MAX_BYTES));
+        let digest = (!rest.is_empty()).then(|| xxh3_128(&Vec::from_iter(rest.iter().map(fold))).to_be_bytes());
+        for byte in start.iter().map(fold).chain(digest.into_iter().flatten()) {
+            key.push(byte);
             key.extend((byte == 0).then_some(1));
         }
         key.extend([0, 0]);
@@ -111,7 +149,8 @@ mod tests {
     use super::*;
 
     fn key(values: &[Value<'_>]) -> Vec<u8> {
-        let (part, mut key) = (Part { column: 0, prefix: 4, ignores_case: true }, Vec::new());
+        let (part, mut key) =
+            (Part { column: 0, prefix: 4, ignores_case: true, ignores_last_spaces: true }, Vec::new());
         values.iter().for_each(|value| part.write(value.clone(), &mut key));
         key
     }

@@ -76,9 +76,9 @@ pub struct Statements {
 }
 
 impl Statements {
-    pub fn new(settings: &Settings, mapped: &TargetTable, encodings: &[Encoding], session: &Session) -> Self {
-        let table = settings.table.quoted();
-        let stage = TableName { table: STAGE.to_owned(), ..settings.table.clone() }.quoted();
+    pub fn new(name: &TableName, mode: Mode, mapped: &TargetTable, encodings: &[Encoding], session: &Session) -> Self {
+        let table = name.quoted();
+        let stage = TableName { table: STAGE.to_owned(), ..name.clone() }.quoted();
         let names: Vec<String> = mapped.columns.iter().map(|column| quote_name(&column.name)).collect();
         let list = names.join(", ");
         let update = |new: &dyn Fn(&str) -> String| {
@@ -87,8 +87,8 @@ impl Statements {
         };
         let aliased = update(&|name| format!("{NEW_ROW}.{name}"));
 
-        let (verb, after_tuples, load_into) = match settings.mode {
-            Mode::Insert => ("INSERT", String::new(), format!("INTO TABLE {table}")),
+        let (verb, after_tuples, load_into) = match mode {
+            Mode::Insert | Mode::Overwrite => ("INSERT", String::new(), format!("INTO TABLE {table}")),
             Mode::Ignore => ("INSERT IGNORE", String::new(), format!("IGNORE INTO TABLE {table}")),
             Mode::Replace => ("REPLACE", String::new(), format!("REPLACE INTO TABLE {table}")),
             Mode::Upsert if session.has_row_aliases() => {
@@ -116,7 +116,7 @@ impl Statements {
         match connection.rehearse(&format!("{before}({}){after}", vec!["NULL"; self.columns].join(","))) {
             Err(fault) if matches!(fault.code(), Some(1142 | 1143)) => {
                 let grants = match settings.mode {
-                    Mode::Insert | Mode::Ignore => "INSERT",
+                    Mode::Insert | Mode::Ignore | Mode::Overwrite => "INSERT",
                     Mode::Upsert => "SELECT, INSERT and UPDATE",
                     Mode::Replace => "INSERT and DELETE",
                 };

@@ -40,12 +40,12 @@ pub struct KeyPart {
 }
 
 impl Table {
-    pub fn exists(connection: &mut Connection, name: &TableName) -> Result<bool> {
+    pub fn exists(connection: &mut Connection, name: &TableName) -> Result<bool, Fault> {
         match connection.query(&format!("SHOW COLUMNS FROM {}", name.quoted())) {
             Err(fault) if fault.code() == Some(1146) => Ok(false),
-            // Any other refusal comes again, with advice, when the table is read.
-            Ok(_) | Err(Fault::Refused(_)) => Ok(true),
-            Err(fault) => Err(fault.into()),
+            // A missing grant or database comes up again, with advice, when the table is read.
+            Err(fault) if !fault.is_denied() && fault.code() != Some(1049) => Err(fault),
+            _ => Ok(true),
         }
     }
 
@@ -59,20 +59,30 @@ impl Table {
             };
             error!("cannot use the table {name}: {fault}{advice}").at_setting("table")
         };
-        let columns = connection.query(&format!("SHOW FULL COLUMNS FROM {}", name.quoted())).map_err(advised)?;
-        let index_parts = connection.query(&format!("SHOW INDEX FROM {}", name.quoted())).map_err(advised)?;
-        let transactions: Option<String> = connection.value(&format!(
-            "SELECT e.TRANSACTIONS FROM information_schema.TABLES t JOIN information_schema.ENGINES e USING (ENGINE) \
-             WHERE t.TABLE_SCHEMA = {} AND t.TABLE_NAME = {}",
-            quote_text(&name.database),
-            quote_text(&name.table)
-        ))?;
+        Self::describe(connection, name).map_err(advised)
+    }
+
+    pub fn describe(connection: &mut Connection, name: &TableName) -> Result<Self, Fault> {
+        let columns = connection.query(&format!("SHOW FULL COLUMNS FROM {}", name.quoted()))?;
+        let index_parts = connection.query(&format!("SHOW INDEX FROM {}", name.quoted()))?;
         Ok(Self {
             name: name.clone(),
             columns: columns.iter().map(Column::from_row).collect(),
             unique_keys: unique_keys(&index_parts),
-            has_transactions: transactions.as_deref() == Some("YES"),
+            has_transactions: Self::has_transactions(connection, name)? == Some(true),
         })
+    }
+
+    /// None for a view, or if there is no such table.
+    pub fn has_transactions(connection: &mut Connection, name: &TableName) -> Result<Option<bool>, Fault> {
+        connection
+            .value::<u8>(&format!(
+                "SELECT e.TRANSACTIONS = 'YES' FROM information_schema.TABLES t JOIN information_schema.ENGINES e \
+             USING (ENGINE) WHERE t.TABLE_SCHEMA = {} AND t.TABLE_NAME = {}",
+                quote_text(&name.database),
+                quote_text(&name.table)
+            ))
+            .map(|answer| answer.map(|yes| yes == 1))
     }
 
     /// Under a unique key that only takes defaults, each row would meet the one before it.
@@ -81,7 +91,7 @@ impl Table {
             let column = self.columns.iter().find(|column| column.target.name == part.column);
             column.is_some_and(|column| column.has_constant_default && !mapped.columns.contains(&column.target))
         };
-        match self.unique_keys.iter().find(|key| mode != Mode::Insert && key.parts.iter().all(is_constant)) {
+        match self.unique_keys.iter().find(|key| mode.meets_old_rows() && key.parts.iter().all(is_constant)) {
             Some(UniqueKey { name, parts }) => Err(error!(
                 "the source does not fill the unique key {name} of {}, so all rows would share its default and mode \
                  {mode} would keep only one; fill the column {}, or drop the key",
@@ -114,14 +124,14 @@ impl Table {
         let query = format!("SELECT MAX({}) FROM {}", quote_name(&id.name), self.name.quoted());
         let used = match connection.value::<u64>(&query) {
             // A plain insert fails by itself when the ids run out, so it need not have SELECT.
-            Err(Fault::Refused(_)) if mode == Mode::Insert => None,
+            Err(Fault::Refused(_)) if !mode.meets_old_rows() => None,
             used => used?,
         };
         if used.is_some_and(|used| used > greatest / 4 * 3) {
             log::warn!("the column {} of {} has used most of its {greatest} ids; make it a BIGINT", id.name, self.name);
         }
         let last_safe = greatest.saturating_sub(session.auto_increment_step);
-        Ok((mode != Mode::Insert).then(|| IdLimit { column: id.name.clone(), query, last_safe }))
+        Ok(mode.meets_old_rows().then(|| IdLimit { column: id.name.clone(), query, last_safe }))
     }
 }
 

@@ -4,14 +4,17 @@ use std::ops::ControlFlow;
 
 use rowferry_columns::{Batch, Schema};
 
+use crate::bad_row::{BadRow, Veil};
 use crate::connectors;
 use crate::crew::Stop;
 use crate::error::{Error, Result, error};
 use crate::job::Job;
-use crate::records::BadRow;
 use crate::sandbox::{Kind, Plugin, Sandbox, Transformer};
 use crate::source::{Rows, Source, SplitSize};
 use crate::tally::Tally;
+
+/// Past those of the reader and the writer.
+const FIRST_TRANSFORMER_STAGE: u32 = 3;
 
 pub struct Feed {
     pub(super) source: Box<dyn Source>,
@@ -20,7 +23,8 @@ pub struct Feed {
     /// The source's columns that are read.
     columns: Vec<usize>,
     /// Of those columns, and then of each transformer's output.
-    schemas: Vec<Schema>,
+    pub(super) schemas: Vec<Schema>,
+    pub(super) veil: Veil,
     pub(super) stop: Stop,
 }
 
@@ -32,7 +36,8 @@ impl Feed {
     pub(super) fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {
         let transformers = job.transformers.iter().map(|section| sandbox.load(section, Kind::Transformer, Vec::new()));
         let mut transformers = transformers.collect::<Result<Vec<_>>>()?;
-        let source = connectors::source(job, sandbox, stop)?;
+        transformers.iter_mut().zip(FIRST_TRANSFORMER_STAGE..).for_each(|(plugin, stage)| plugin.stage = stage);
+        let source = connectors::source(job, sandbox, None, stop)?;
         let (stored, splits) = (source.schema(), source.splits());
         // An empty folder tells no columns, so there is nothing to check the transformers against.
         if stored.is_empty() && splits.is_empty() {
@@ -50,7 +55,9 @@ impl Feed {
             schemas.push(shape(plugin, &schemas[stage])?.0);
         }
 
-        let feed = Self { source, splits, transformers, columns, schemas, stop: stop.clone() };
+        let mut veil = Veil::new(&job.settings.sensitive);
+        veil.follow(&schemas);
+        let feed = Self { source, splits, transformers, columns, schemas, veil, stop: stop.clone() };
         if feed.schema().is_empty() && !feed.splits.is_empty() {
             return Err(job.transformers.last().unwrap_or(&job.reader).locate(error!("the rows have no columns")));
         }
@@ -108,14 +115,14 @@ impl Feed {
         let tally = Tally::default();
         for split in 0..self.splits.len() as u32 {
             let flow = self.read(split, &tally, |rows| {
-                let bad = first(rows.bad);
+                let bad = rows.bad.into_iter().min_by_key(|bad| bad.origin);
                 let is_before_it = |&ordinal: &u64| bad.as_ref().is_none_or(|bad| ordinal < bad.origin.ordinal);
                 let shown = rows.ordinals.partition_point(is_before_it).min(limit);
                 show(&rows.batch, shown)?;
                 limit -= shown;
                 match bad {
                     _ if limit == 0 => Ok(ControlFlow::Break(())),
-                    Some(bad) => Err(self.reject(bad, &tally)),
+                    Some(bad) => Err(self.explain(bad)),
                     None => Ok(ControlFlow::Continue(())),
                 }
             })?;
@@ -127,18 +134,11 @@ impl Feed {
     }
 
     pub(super) fn in_split(&self, split: u32, cause: Error) -> Error {
-        cause.within(self.source.locate_split(split))
+        self.veil.cover_error(cause).within(self.source.locate_split(split))
     }
 
-    /// Counts a bad row, and gives the error that it ends the run with.
-    pub(super) fn reject(&self, bad: BadRow, tally: &Tally) -> Error {
-        tally.rows_rejected.add(1);
-        let place = self.source.locate(bad.origin);
-        bad.into_error(&place)
+    pub(super) fn explain(&self, bad: BadRow) -> Error {
+        let bad = self.veil.cover(bad);
+        bad.to_error(&self.source.locate(bad.origin))
     }
-}
-
-/// The earliest in source order.
-pub(super) fn first(bad: Vec<BadRow>) -> Option<BadRow> {
-    bad.into_iter().min_by_key(|bad| bad.origin)
 }

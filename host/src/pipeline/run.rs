@@ -1,77 +1,89 @@
-//! Running a plan.
+//! One process's part of a run.
 //!
-//! One thread for each core takes splits through the plugins and encodes them. With a key, all
-//! records are sorted before the first is written, and each channel takes one key range. Without
-//! one, the channels draw on a queue while the readers fill it.
+//! With a key, all records are sorted before the first is written, and each channel takes one key
+//! range. Without one, the channels draw on a queue while the readers fill it. A resumed run writes
+//! nothing until it has found the rows that were committed unchanged, in the source and in the target.
 
-use std::ops::ControlFlow;
 use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
 use super::Plan;
 use super::budget::{Budget, Shares};
-use super::feed::first;
+use super::committed::Committed;
 use super::queue::Queue;
-use crate::crew::{cores, lock};
+use super::rejects::Rejects;
+use crate::bad_row::{BadRow, json_string};
+use crate::crew::lock;
 use crate::error::{Result, error};
-use crate::records::{RecordStream, Records};
-use crate::sandbox::Writer;
-use crate::sink::{Channel, Outcome};
+use crate::ledger::{Entry, Memo, Refusal};
+use crate::records::{Record, RecordStream, Records};
+use crate::sink::{Channel, Claim, Verdict};
 use crate::sort::Sorter;
 use crate::tally::Tally;
 
-/// What a split's batches hold as they pass through the plugins, beside what its reader does.
-const BYTES_IN_PLUGINS: usize = 16 << 20;
+pub struct Run<'a> {
+    pub plan: &'a Plan,
+    pub claim: &'a dyn Claim,
+    pub memo: Memo,
+    pub is_new: bool,
+    pub committed: Committed,
+    pub rejects: Rejects<'a>,
+    pub tally: &'a Tally,
+}
 
-impl Plan {
-    pub fn run(&self, tally: &Tally) -> Result<()> {
-        if let Some(rows) = self.feed.rows_at_most() {
-            tally.rows_at_most.get_or_init(|| rows);
-        }
-        tally.reading_since.get_or_init(Instant::now);
-        let shares = Shares::of(self.settings.memory);
-        if self.is_sorted() { self.run_sorted(&shares, tally) } else { self.run_streamed(&shares, tally) }?;
-        check_books(self.feed.rows_expected(), tally)?;
-        self.sink.finish()
+impl Run<'_> {
+    pub fn run(&self) -> Result<()> {
+        self.plan.start_reading(self.tally);
+        let shares = Shares::of(self.plan.settings.memory);
+        if self.memo.is_sorted { self.run_sorted(&shares) } else { self.run_streamed(&shares) }?;
+        self.rejects.check()?;
+        check_books(self.plan.feed.rows_expected(), self.tally)?;
+        self.claim.finish()
     }
 
-    fn run_sorted(&self, shares: &Shares, tally: &Tally) -> Result<()> {
-        let stop = &self.feed.stop;
-        let sorter = Sorter::new(shares.sorting, &self.settings.spill_dir, tally);
-        self.encode_all(shares, tally, |records| sorter.add(records))?;
+    fn run_sorted(&self, shares: &Shares) -> Result<()> {
+        let stop = &self.plan.feed.stop;
+        let sorter = Sorter::new(shares.sorting, &self.plan.settings.spill_dir, self.tally);
+        self.encode_all(shares, |records| sorter.add(records))?;
+        self.resume()?;
         let mut sorted = sorter.finish();
         if sorted.count() == 0 {
-            return self.prepare_for_nothing();
+            return self.begin_with_nothing();
         }
 
         let wanted = self.channels_worth_opening(Some(sorted.count() as u64)).min(shares.channels_for(sorted.widest()));
         sorted.fit_ranges_into(shares.merging, wanted, stop)?;
-        let channels = self.start_writing(wanted, tally)?;
+        let channels = self.start_writing(wanted)?;
         let (ranges, bytes) = (sorted.ranges(channels.len()), shares.transaction_bytes(channels.len()));
         stop.each(channels.into_iter().zip(ranges), |(channel, mut range)| {
-            self.write(channel, tally, || self.next_transaction(&mut range, bytes))
+            self.write(channel, || self.next_transaction(&mut range, bytes))
         })
     }
 
-    fn run_streamed(&self, shares: &Shares, tally: &Tally) -> Result<()> {
-        let (stop, budget) = (&self.feed.stop, &Budget::new(shares.queueing));
+    fn run_streamed(&self, shares: &Shares) -> Result<()> {
+        let (plan, stop, budget) = (self.plan, &self.plan.feed.stop, &Budget::new(shares.queueing));
+        // Writing will begin with the first row that is left, so the committed ones are read ahead of it.
+        plan.fit(&self.committed.splits(), shares, &Tally::default(), |split, rows| {
+            self.committed.sift(plan.sink.encode(split, &rows, false), |_, _| {});
+            Ok(())
+        })?;
+        self.resume()?;
+
         let (sender, receiver) = mpsc::channel();
         let write_all = || {
             let mut queue = Queue::new(receiver, stop);
             let Some(width) = queue.peek()?.map(|record| record.bytes().len()) else {
-                return self.prepare_for_nothing();
+                return self.begin_with_nothing();
             };
-            let wanted = self.channels_worth_opening(self.feed.rows_at_most()).min(shares.channels_for(width));
-            let channels = self.start_writing(wanted, tally)?;
+            let wanted = self.channels_worth_opening(plan.feed.rows_at_most()).min(shares.channels_for(width));
+            let channels = self.start_writing(wanted)?;
             let (queue, bytes) = (Mutex::new(queue), shares.transaction_bytes(channels.len()));
-            stop.each(channels, |channel| {
-                self.write(channel, tally, || self.next_transaction(&mut *lock(&queue), bytes))
-            })
+            stop.each(channels, |channel| self.write(channel, || self.next_transaction(&mut *lock(&queue), bytes)))
         };
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 stop.guard(|| {
-                    self.encode_all(shares, tally, |records| {
+                    self.encode_all(shares, |records| {
                         let reservation = budget.reserve(records.bytes().len(), stop)?;
                         // The queue goes early only when writing has failed, which raises the stop.
                         drop(sender.send((records, reservation)));
@@ -81,73 +93,87 @@ impl Plan {
             });
             stop.guard(write_all);
         });
-        stop.check()
+        stop.check()?;
+        self.committed.check().map(drop)
     }
 
-    /// Reads every split, on all cores, and hands on its records a batch at a time.
-    fn encode_all(&self, shares: &Shares, tally: &Tally, deliver: impl Fn(Records) -> Result<()> + Sync) -> Result<()> {
-        let (feed, budget) = (&self.feed, Budget::new(shares.reading));
-        feed.stop.share(cores(), feed.splits.len(), |(): &mut (), index| {
-            let _held = budget.reserve(feed.splits[index].memory.saturating_add(BYTES_IN_PLUGINS), &feed.stop)?;
-            let split = index as u32;
-            let here = |cause| feed.in_split(split, cause);
-            let mut writer = Writer::open(&self.writer, split, feed.schema(), self.sink.table()).map_err(here)?;
-            if writer.output != self.fitted {
-                return Err(here(error!("the writer plugin gave other columns than when the run was planned")));
-            }
-            let _ended = feed.read(split, tally, |rows| {
-                let mut rows = writer.fit(rows, tally).map_err(here)?;
-                match first(std::mem::take(&mut rows.bad)) {
-                    Some(bad) => Err(feed.reject(bad, tally)),
-                    None => deliver(self.sink.encode(split, &rows)).map(ControlFlow::Continue),
-                }
-            })?;
-            writer.close().map_err(here)
+    /// Hands on the records that are yet to be written, a batch at a time.
+    fn encode_all(&self, shares: &Shares, deliver: impl Fn(Records) -> Result<()> + Sync) -> Result<()> {
+        self.plan.fit_all(shares, self.tally, |split, mut rows| {
+            let (mut bad, records) =
+                (std::mem::take(&mut rows.bad), self.plan.sink.encode(split, &rows, self.memo.is_sorted));
+            let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
+            self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
-        tally.reading_ended.get_or_init(Instant::now);
-        feed.source.finish();
-        Ok(())
+        self.rejects.check()
     }
 
-    fn prepare_for_nothing(&self) -> Result<()> {
-        self.sink.allow_empty().and_then(|()| self.sink.prepare())
+    fn resume(&self) -> Result<()> {
+        if self.is_new { Ok(()) } else { self.claim.resume(self.tally.rows_resumed.get(), &self.committed.check()?) }
+    }
+
+    fn begin_with_nothing(&self) -> Result<()> {
+        if self.is_new { self.plan.sink.allow_empty().and_then(|()| self.claim.begin(&self.memo)) } else { Ok(()) }
     }
 
     /// No more than there are transactions.
     fn channels_worth_opening(&self, rows: Option<u64>) -> usize {
-        let transactions = rows.map_or(u64::MAX, |rows| rows.div_ceil(self.settings.transaction_rows as u64));
-        transactions.clamp(1, self.settings.channels as u64) as usize
+        let transactions = rows.map_or(u64::MAX, |rows| rows.div_ceil(self.plan.settings.transaction_rows as u64));
+        transactions.clamp(1, self.plan.settings.channels as u64) as usize
     }
 
-    fn start_writing(&self, channels: usize, tally: &Tally) -> Result<Vec<Box<dyn Channel + '_>>> {
-        self.feed.stop.check()?;
-        self.sink.prepare()?;
-        tally.writing_since.get_or_init(Instant::now);
-        self.sink.open_channels(channels)
+    fn start_writing(&self, channels: usize) -> Result<Vec<Box<dyn Channel + '_>>> {
+        self.plan.feed.stop.check()?;
+        if self.is_new {
+            self.claim.begin(&self.memo)?;
+        }
+        self.tally.writing_since.get_or_init(Instant::now);
+        self.claim.open_channels(channels)
     }
 
     fn next_transaction(&self, records: &mut impl RecordStream, bytes: usize) -> Result<Option<Records>> {
-        records.take(self.settings.transaction_rows, bytes.min(self.settings.transaction_size.0).max(1))
+        let settings = &self.plan.settings;
+        records.take(settings.transaction_rows, bytes.min(settings.transaction_size.0).max(1))
     }
 
     fn write(
         &self,
         mut channel: Box<dyn Channel + '_>,
-        tally: &Tally,
         mut next: impl FnMut() -> Result<Option<Records>>,
     ) -> Result<()> {
+        let mut last_key = Vec::new();
         while let Some(records) = next()? {
-            self.feed.stop.check()?;
-            match channel.commit(&records, tally)? {
-                Outcome::Committed { ignored } => {
-                    tally.transactions.add(1);
-                    tally.rows_ignored.add(ignored);
-                    tally.rows_written.add(records.count() - ignored);
-                }
-                Outcome::Refused(bad) => return Err(self.feed.reject(bad, tally)),
+            self.plan.feed.stop.check()?;
+            let repeated = self.committed.repeats(&records, &mut last_key, |key| self.plan.sink.is_unique(key));
+            let account = |verdict: &Verdict| {
+                let would_double = self.plan.sink.would_double(&records);
+                let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
+                self.committed.account(&records, self.memo.is_sorted, counts, &verdict.refusals)
+            };
+            let tolerated = self.rejects.left();
+            let verdict = channel.commit(&records, tolerated, &account)?;
+            if verdict.refusals.len() as u64 <= tolerated {
+                self.tally.enter(&verdict.counts(records.count(), repeated));
             }
+            let mut refusals = verdict.refusals.iter().peekable();
+            let refused =
+                |record: Record<'_>| Some(self.refused(record, refusals.next_if(|next| next.rank == record.rank())?));
+            self.rejects.add(records.iter().filter_map(refused).collect())?;
         }
         Ok(())
+    }
+
+    fn refused(&self, record: Record<'_>, Refusal { column, reason, .. }: &Refusal) -> BadRow {
+        let names = self.plan.sink.table().columns.iter().map(|column| &column.name);
+        let values = Vec::from_iter(names.zip(self.plan.sink.values_of(record)));
+        let json = |text: &Option<String>| text.as_deref().map_or("null".to_owned(), json_string);
+        BadRow {
+            origin: record.origin(),
+            value: values.iter().find(|(name, _)| Some(*name) == column.as_ref()).and_then(|(_, text)| text.clone()),
+            column: column.clone(),
+            reason: reason.clone(),
+            values: values.iter().map(|(name, text)| ((*name).clone(), json(text))).collect(),
+        }
     }
 }
 

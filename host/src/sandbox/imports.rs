@@ -9,6 +9,7 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use super::bindings::log::Level;
 use super::bindings::{self, files, types, zones};
 use super::instance::{HostFailure, State};
+use crate::bad_row::without_quotations;
 use crate::crew::lock;
 use crate::error::Result;
 
@@ -31,17 +32,20 @@ impl types::Host for State {}
 /// The log of all instances of a plugin. A line is shown once, though each split may say it.
 pub struct PluginLog {
     plugin: String,
+    /// Whether what a line quotes may be sensitive.
+    is_discreet: bool,
     shown: Mutex<HashSet<String>>,
 }
 
 impl PluginLog {
-    pub fn new(plugin: &str) -> Self {
-        Self { plugin: plugin.to_owned(), shown: Mutex::default() }
+    pub fn new(plugin: &str, is_discreet: bool) -> Self {
+        Self { plugin: plugin.to_owned(), is_discreet, shown: Mutex::default() }
     }
 
     fn write(&self, level: log::Level, line: &str) {
         let mut shown = lock(&self.shown);
         if log::log_enabled!(level) && shown.len() < MAX_LOG_LINES && shown.insert(line.to_owned()) {
+            let line = if self.is_discreet { &without_quotations(line) } else { line };
             log::log!(level, "plugin {}: {line}", self.plugin);
             if shown.len() == MAX_LOG_LINES {
                 log::warn!("plugin {} has logged {MAX_LOG_LINES} lines; the rest are not shown", self.plugin);

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use rowferry_columns::{Batch, Field, Schema};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Store, Trap};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Plugin;
 use super::bindings::{batch_from_wire, schema_from_wire, types};
 use super::imports::PluginLog;
 use super::limits::{MemoryCap, Stopwatch};
 use super::wasi::Wasi;
+use crate::bad_row::BadRow;
+use crate::crew::lock;
 use crate::error::{Error, Result, error};
-use crate::records::{BadRow, Origin};
+use crate::ledger::Chance;
+use crate::records::Origin;
 use crate::units::Size;
 
 // Fixed, so that a split always falls into the same batches.
@@ -38,7 +42,7 @@ pub struct Instance<'a, Guest> {
     plugin: &'a Plugin,
     store: Store<State>,
     guest: Guest,
-    seed: u64,
+    chance: Chance,
 }
 
 impl<'a, Guest> Instance<'a, Guest> {
@@ -49,9 +53,10 @@ impl<'a, Guest> Instance<'a, Guest> {
         bind: impl FnOnce(&mut Store<State>, &wasmtime::component::Instance) -> wasmtime::Result<Guest>,
     ) -> Result<Self> {
         let run = plugin.run.clone();
-        let seed = fastrand::Rng::with_seed(plugin.seed ^ u64::from(task)).u64(..);
+        let Chance { started_at, seed } = *lock(&run.chance);
+        let seed = xxh3_64_with_seed([plugin.stage, task].map(u32::to_be_bytes).as_flattened(), seed);
         let state = State {
-            wasi: Wasi::new(run.started_at, seed),
+            wasi: Wasi::new(started_at, seed),
             resources: ResourceTable::new(),
             log: plugin.log.clone(),
             last_words: None,
@@ -65,7 +70,7 @@ impl<'a, Guest> Instance<'a, Guest> {
         store.set_epoch_deadline(1);
 
         match plugin.linked.instantiate(&mut store).and_then(|instance| bind(&mut store, &instance)) {
-            Ok(guest) => Ok(Self { plugin, store, guest, seed }),
+            Ok(guest) => Ok(Self { plugin, store, guest, chance: Chance { started_at, seed } }),
             Err(cause) => Err(explain(plugin, store.data_mut(), &cause)),
         }
     }
@@ -74,8 +79,8 @@ impl<'a, Guest> Instance<'a, Guest> {
         types::Context {
             settings: serde_json::Value::Object(self.plugin.settings.clone()).to_string(),
             time_zone: self.plugin.run.settings.time_zone.clone(),
-            started_at: self.plugin.run.started_at as i64,
-            seed: self.seed,
+            started_at: self.chance.started_at as i64,
+            seed: self.chance.seed,
             batch_rows: BATCH_ROWS,
             batch_bytes: BATCH_BYTES,
             properties: Vec::new(),
@@ -111,14 +116,29 @@ impl<'a, Guest> Instance<'a, Guest> {
         batch_from_wire(batch, schema).map_err(|cause| self.broke_contract(cause))
     }
 
-    /// Parts the rows with these `ordinals` into the indexes of those that go on, and the bad ones.
-    pub fn part(&self, split: u32, ordinals: &[u64], rejects: Vec<types::Reject>) -> Result<(Vec<u32>, Vec<BadRow>)> {
+    /// Parts the rows with these `ordinals` into the indexes of those that go on, and the bad ones,
+    /// which get their values from the `input`.
+    pub fn part(
+        &self,
+        split: u32,
+        ordinals: &[u64],
+        rejects: Vec<types::Reject>,
+        input: Option<(types::Batch, &[Field])>,
+    ) -> Result<(Vec<u32>, Vec<BadRow>)> {
+        let input = input.filter(|_| !rejects.is_empty());
+        let input =
+            input.map(|(wire, schema)| batch_from_wire(wire, schema).map(|batch| (batch, schema))).transpose()?;
         let mut rejects = rejects.into_iter().peekable();
         let (mut kept, mut bad) = (Vec::with_capacity(ordinals.len()), Vec::new());
         for (row, &ordinal) in (0..).zip(ordinals) {
             match rejects.next_if(|reject| reject.row == row) {
                 Some(types::Reject { column, value, reason, .. }) => {
-                    bad.push(BadRow { origin: Origin { split, ordinal }, column, value, reason });
+                    let found = BadRow { origin: Origin { split, ordinal }, column, value, reason, values: Vec::new() };
+                    bad.push(
+                        input
+                            .iter()
+                            .fold(found, |found, (batch, schema)| found.with_values(schema, batch, row as usize)),
+                    );
                 }
                 None => kept.push(row),
             }

@@ -15,8 +15,7 @@ mod wasi;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex};
 
 use etcetera::BaseStrategy;
 use wasmtime::component::Linker;
@@ -28,9 +27,10 @@ pub use reader::{Chunk, Layout, Reader, Stored};
 pub use transformer::Transformer;
 pub use writer::Writer;
 
-use crate::crew::Stop;
+use crate::crew::{Stop, lock};
 use crate::error::{Result, error};
 use crate::job::Settings;
+use crate::ledger::Chance;
 use instance::State;
 
 pub struct Sandbox {
@@ -43,8 +43,7 @@ pub struct Sandbox {
 /// What all instances of a command share.
 struct Run {
     settings: Settings,
-    /// Seconds since 1970.
-    started_at: u64,
+    chance: Mutex<Chance>,
     stop: Stop,
 }
 
@@ -52,9 +51,17 @@ impl Sandbox {
     pub fn new(settings: &Settings, folder: &Path, stop: &Stop) -> Result<Self> {
         let linker = linker().map_err(|cause| error!("cannot start the plugin sandbox: {cause:#}"))?;
         limits::start_clock(linker.engine());
-        let started_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
-        let run = Arc::new(Run { settings: settings.clone(), started_at, stop: stop.clone() });
+        let run = Arc::new(Run { settings: settings.clone(), chance: Mutex::new(Chance::fresh()), stop: stop.clone() });
         Ok(Self { linker, folder: folder.to_owned(), run })
+    }
+
+    pub fn chance(&self) -> Chance {
+        *lock(&self.run.chance)
+    }
+
+    /// For the instances that start from now on.
+    pub fn set_chance(&self, chance: Chance) {
+        *lock(&self.run.chance) = chance;
     }
 }
 

@@ -76,7 +76,8 @@ pub struct Plugin {
     /// The settings that it knows, each with its JSON Schema.
     keys: Arc<Map<String, Value>>,
     pub(super) settings: Map<String, Value>,
-    pub(super) seed: u64,
+    /// Its place in the pipeline, which gives it randomness of its own.
+    pub stage: u32,
     pub(super) log: Arc<PluginLog>,
     pub(super) run: Arc<Run>,
 }
@@ -107,8 +108,8 @@ impl Sandbox {
             linked,
             keys: Arc::default(),
             settings: Map::new(),
-            seed: fastrand::u64(..),
-            log: Arc::new(PluginLog::new(name)),
+            stage: kind as u32,
+            log: Arc::new(PluginLog::new(name, !self.run.settings.sensitive.is_empty())),
             run: self.run.clone(),
         };
         plugin.keys = plugin.own_keys().map_err(at_its_line)?.into();

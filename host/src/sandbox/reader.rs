@@ -75,7 +75,7 @@ impl<'a> Reader<'a> {
             return Err(self.instance.broke_contract("it keeps giving batches with no rows"));
         }
         self.rows_given += all.len() as u64;
-        let (kept, bad) = self.instance.part(self.split, &all, rows.rejects)?;
+        let (kept, bad) = self.instance.part(self.split, &all, rows.rejects, None)?;
         Ok(Some(Rows { batch, ordinals: kept.into_iter().map(|row| all[row as usize]).collect(), bad }))
     }
 

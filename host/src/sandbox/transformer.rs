@@ -13,13 +13,14 @@ use crate::tally::Tally;
 pub struct Transformer<'a> {
     instance: Instance<'a, TransformerPlugin>,
     split: u32,
+    input: &'a [Field],
     pub output: Schema,
     /// The rising positions of the input columns that it needs, if it says.
     pub reads: Option<Vec<usize>>,
 }
 
 impl<'a> Transformer<'a> {
-    pub fn open(plugin: &'a Plugin, split: u32, input: &[Field]) -> Result<Self> {
+    pub fn open(plugin: &'a Plugin, split: u32, input: &'a [Field]) -> Result<Self> {
         let mut instance = Instance::new(plugin, split, |store, instance| TransformerPlugin::new(store, instance))?;
         let (context, fields) = (instance.context(), schema_to_wire(input));
         let shape =
@@ -33,7 +34,7 @@ impl<'a> Transformer<'a> {
                 return Err(instance.broke_contract("it reads a column that its input lacks"));
             }
         }
-        Ok(Self { output: instance.checked_schema(shape.output)?, instance, split, reads })
+        Ok(Self { output: instance.checked_schema(shape.output)?, instance, split, input, reads })
     }
 
     /// Counts the rows that it drops and adds.
@@ -42,7 +43,8 @@ impl<'a> Transformer<'a> {
         let output =
             self.instance.call(|guest, store| guest.rowferry_plugin_transformer().call_transform(store, &wire))?;
         let batch = self.instance.checked_batch(output.batch, &self.output)?;
-        let (kept, mut bad) = self.instance.part(self.split, &input.ordinals, output.rejects)?;
+        let (kept, mut bad) =
+            self.instance.part(self.split, &input.ordinals, output.rejects, Some((wire, self.input)))?;
         bad.extend(input.bad);
 
         let origins = output.origins.as_deref().unwrap_or(&kept);

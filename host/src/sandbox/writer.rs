@@ -15,12 +15,13 @@ use crate::tally::Tally;
 pub struct Writer<'a> {
     instance: Instance<'a, WriterPlugin>,
     split: u32,
+    input: &'a [Field],
     /// One flat field for each of the table's columns.
     pub output: Schema,
 }
 
 impl<'a> Writer<'a> {
-    pub fn open(plugin: &'a Plugin, split: u32, input: &[Field], table: &TargetTable) -> Result<Self> {
+    pub fn open(plugin: &'a Plugin, split: u32, input: &'a [Field], table: &TargetTable) -> Result<Self> {
         let mut instance = Instance::new(plugin, split, |store, instance| WriterPlugin::new(store, instance))?;
         let (context, fields, table) = (instance.context(), schema_to_wire(input), table_to_wire(table));
         let output = instance
@@ -29,7 +30,7 @@ impl<'a> Writer<'a> {
         if output.len() != table.columns.len() || output.iter().any(|field| field.data_type.is_nested()) {
             return Err(instance.broke_contract("its schema must have one flat field for each column of the table"));
         }
-        Ok(Self { instance, split, output })
+        Ok(Self { instance, split, input, output })
     }
 
     /// Counts the values that it rounds.
@@ -37,7 +38,8 @@ impl<'a> Writer<'a> {
         let wire = batch_to_wire(input.batch);
         let fitted = self.instance.call(|guest, store| guest.rowferry_plugin_table_writer().call_fit(store, &wire))?;
         let batch = self.instance.checked_batch(fitted.batch, &self.output)?;
-        let (kept, mut bad) = self.instance.part(self.split, &input.ordinals, fitted.rejects)?;
+        let (kept, mut bad) =
+            self.instance.part(self.split, &input.ordinals, fitted.rejects, Some((wire, self.input)))?;
         bad.extend(input.bad);
         if kept.len() != batch.rows() {
             let (rows, expected) = (batch.rows(), kept.len());

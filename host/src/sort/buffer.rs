@@ -39,9 +39,8 @@ impl Buffer {
                 offset += record.bytes().len() as u32;
             }
         }
-        // Rows that a transformer made from one share a rank and a batch; the offset keeps their order.
-        let rest = |slot: &Slot| (slot.record(&self.batches).rank(), slot.offset);
-        slots.sort_unstable_by(|a, b| a.rank_start.cmp(&b.rank_start).then_with(|| rest(a).cmp(&rest(b))));
+        let rank = |slot: &Slot| slot.record(&self.batches).rank();
+        slots.sort_unstable_by(|a, b| a.rank_start.cmp(&b.rank_start).then_with(|| rank(a).cmp(rank(b))));
         SortedBuffer { batches: self.batches, slots }
     }
 }

@@ -212,7 +212,7 @@ impl OpenFile for HdfsFile {
                 Ok(bytes) => return Ok(bytes),
                 Err(cause) => log::warn!("{}: {cause}; trying again", self.hdfs.show(&self.listed.path)),
             }
-            network::back_off(attempt);
+            std::thread::sleep(network::back_off(attempt));
             // A reader keeps its block locations, and never returns to a DataNode that failed it.
             self.reader = self.hdfs.reader(&self.listed)?;
         }

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use globset::Glob;
 
 use super::{Entry, Location, Storage};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// Deeper than any partitioning. A link that leads back up ends here.
 const MAX_DEPTH: usize = 32;
 
-/// The hidden folders by which other table formats say which files count.
-const LOGS: [(&str, &str); 2] = [("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
+/// The hidden names by which other table formats say which files count.
+const LOGS: [(&str, &str); 3] =
+    [("_delta_log", "Delta Lake"), (".hoodie", "Hudi"), (".hoodie_partition_metadata", "Hudi")];
 
 #[derive(Debug, Default)]
 pub struct Listing {
@@ -42,6 +43,7 @@ pub fn list(location: &Location) -> Result<Listing> {
         listing.folders.insert(parent.clone());
         listing.roots.insert(parent);
     }
+    refuse_other_tables(storage, listing.roots.iter().map(String::as_str))?;
     Ok(listing)
 }
 
@@ -83,12 +85,34 @@ fn is_hidden(entry: &Entry) -> bool {
 pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
     let mut inside = entries(storage, folder)?;
     if let Some((_, kind)) = LOGS.iter().find(|(log, _)| inside.iter().any(|entry| entry.name() == *log)) {
-        let folder = storage.show(folder);
-        return Err(error!("{folder} is a {kind} table, whose files hold deleted rows too; copy it into a Hive table"));
+        return Err(other_table(storage, folder, kind));
     }
     inside.retain(|entry| !is_hidden(entry));
     inside.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     Ok(inside)
+}
+
+/// For `folders` that a path has led into, or whose files it has named, past the table's own.
+pub fn refuse_other_tables<'a>(storage: &dyn Storage, folders: impl Iterator<Item = &'a str>) -> Result<()> {
+    let above_partitions = |mut folder: &'a str| {
+        while let Some((parent, _)) = folder.rsplit_once('/').filter(|(_, name)| name.contains('=')) {
+            folder = parent;
+        }
+        folder
+    };
+    for folder in BTreeSet::from_iter(folders.map(above_partitions)) {
+        for (log, kind) in LOGS {
+            if status(storage, &format!("{folder}/{log}"))?.is_some() {
+                return Err(other_table(storage, folder, kind));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn other_table(storage: &dyn Storage, folder: &str, kind: &str) -> Error {
+    let folder = storage.show(folder);
+    error!("{folder} is a {kind} table, whose files hold deleted rows too; copy it into a Hive table")
 }
 
 fn rooted(path: &str) -> &str {
@@ -103,10 +127,13 @@ pub fn entries(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
     storage.entries(rooted(folder)).map_err(|cause| cause.within(storage.show(folder)))
 }
 
+pub fn is_pattern(part: &str) -> bool {
+    part.contains(['*', '?', '[', '{'])
+}
+
 /// What the path names, or failing that, what it matches as a pattern.
 fn matches(location: &Location) -> Result<Vec<Entry>> {
     let storage = &*location.storage;
-    let is_pattern = |part: &str| part.contains(['*', '?', '[', '{']);
     let (parts, whole) = (location.parts(), location.path());
     if let Some(entry) = status(storage, &whole)? {
         return Ok(vec![entry]);

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use cluster::{Cluster, Keys};
-pub use listing::{Listing, entries, list, status, visible};
+pub use listing::{Listing, entries, list, refuse_other_tables, status, visible};
 
 use crate::crew::lock;
 use crate::error::{Result, error};
@@ -87,6 +87,14 @@ impl Location {
         self.storage.show(&self.path())
     }
 
+    /// The same however the way to it is spelled.
+    pub fn identity(&self) -> String {
+        let parts = self.parts();
+        let (plain, pattern) =
+            parts.split_at(parts.iter().position(|part| listing::is_pattern(part)).unwrap_or(parts.len()));
+        format!("{}/{}", self.storage.identity(&self.joined(plain)), pattern.join("/"))
+    }
+
     /// Another path on the same storage.
     pub fn with_path(&self, path: &str) -> Self {
         Self { storage: self.storage.clone(), base: String::new(), pattern: path.to_owned() }
@@ -129,6 +137,8 @@ impl Storages {
             }
             Some((scheme, ("", pattern))) if scheme == "file" => Ok(local(String::new(), pattern)),
             Some((scheme, _)) => Err(error!("{scheme}:// cannot be read; use hdfs://, file:/// or a local path")),
+            // Not shown, since it may hold a password.
+            None if path.starts_with("jdbc:") => Err(error!("a JDBC URL is no path; name the table's folder")),
             None if path.is_empty() => Err(error!("the path is empty")),
             None if path.starts_with('/') => Ok(local(String::new(), path)),
             None => {

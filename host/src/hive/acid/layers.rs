@@ -58,6 +58,20 @@ pub fn choose(
     Ok(layers)
 }
 
+/// The position of a folder that may have been committed since the snapshot, and so have let the
+/// cleaner take what the snapshot reads. `is_bare` says that nothing of the snapshot's was found.
+pub fn overtaking(folders: &[FolderName], snapshot: &Snapshot, is_bare: bool) -> Option<usize> {
+    let Snapshot { writes, transactions, has_write_ids } = snapshot;
+    folders.iter().position(|name| match name.visibility {
+        Some(id) => transactions.is_later(id) || transactions.is_open(id),
+        // The first write has replaced nothing, and a job's own snapshot is taken at its word.
+        None => {
+            let may_be_committed = writes.is_later(name.high) || *has_write_ids && writes.is_open(name.high);
+            is_bare && name.kind == FolderKind::Base && name.high > 1 && may_be_committed
+        }
+    })
+}
+
 /// The first usable one of the `bases`, which fall from the newest.
 fn best_base(
     bases: &[(usize, FolderName)],
@@ -122,6 +136,17 @@ mod tests {
         ] {
             assert_eq!(chosen(folders, Ids::default(), Ids::default()).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn notices_what_lets_the_cleaner_take_the_snapshots_files() {
+        let (writes, transactions) = (Ids::new(9, &[7], &[3]), Ids::new(30, &[21], &[22]));
+        let snapshot = Snapshot { writes, transactions, has_write_ids: true };
+        let overtakes = |name, is_bare| overtaking(&[FolderName::parse(name).unwrap()], &snapshot, is_bare).is_some();
+        assert!(overtakes("base_0000005_v21", false) && overtakes("delete_delta_0000005_0000006_v31", false));
+        assert!(!overtakes("base_0000005_v20", true) && !overtakes("base_0000005_v22", true));
+        assert!(overtakes("base_0000007", true) && overtakes("base_0000010", true));
+        assert!(!overtakes("base_0000010", false) && !overtakes("base_0000003", true));
     }
 
     #[test]

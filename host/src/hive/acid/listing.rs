@@ -24,6 +24,8 @@ pub struct Contents {
     pub files: Vec<(Listed, Option<Layer>)>,
     /// Whether it has any base or delta, read or not.
     pub is_transactional: bool,
+    /// A folder that is [`overtaking`](layers::overtaking) the snapshot.
+    pub overtaking: Option<String>,
 }
 
 enum Look<T> {
@@ -48,8 +50,7 @@ pub fn list(location: &Location, snapshot: &Snapshot, patience: Timeout, stop: &
         if !std::mem::replace(&mut has_said, true) {
             log::info!("{why}; waiting up to {patience}");
         }
-        stop.check()?;
-        std::thread::sleep(PAUSE);
+        stop.sleep(PAUSE)?;
     }
 }
 
@@ -63,11 +64,12 @@ struct Choice {
     layers: Vec<(Entry, Layer)>,
     originals: Vec<Entry>,
     is_transactional: bool,
+    overtaking: Option<String>,
 }
 
 impl Partition<'_> {
     fn look(&self) -> Result<Look<Contents>> {
-        let Choice { layers, originals, is_transactional } = self.choose()?;
+        let Choice { layers, originals, is_transactional, overtaking } = self.choose()?;
         let mut files = Vec::from_iter(self.plain_files(originals, true)?.into_iter().map(|file| (file, None)));
         for (folder, layer) in &layers {
             match self.layer_files(folder)? {
@@ -80,7 +82,7 @@ impl Partition<'_> {
         if is_transactional && !paths(&self.choose()?.layers).starts_with(&paths(&layers)) {
             return Ok(Look::Again(format!("{} is being compacted", self.storage.show(&self.folder.path))));
         }
-        Ok(Look::Settled(Contents { files, is_transactional }))
+        Ok(Look::Settled(Contents { files, is_transactional, overtaking }))
     }
 
     fn choose(&self) -> Result<Choice> {
@@ -95,6 +97,10 @@ impl Partition<'_> {
                     names.push(name);
                     folders.push(entry);
                 }
+                None if entry.is_folder && FolderName::is_resembled_by(entry.name()) => {
+                    let folder = self.storage.show(&entry.path);
+                    return Err(error!("{folder} is not named as Hive names its writes; move it out of the table"));
+                }
                 None => originals.push(entry),
             }
         }
@@ -103,8 +109,10 @@ impl Partition<'_> {
         if chosen.iter().any(|(_, layer)| layer.name.kind == FolderKind::Base) {
             originals.clear();
         }
+        let overtaking = layers::overtaking(&names, self.snapshot, chosen.is_empty() && originals.is_empty());
+        let overtaking = overtaking.map(|position| self.storage.show(&folders[position].path));
         let layers = chosen.into_iter().map(|(position, layer)| (folders[position].clone(), layer)).collect();
-        Ok(Choice { layers, originals, is_transactional: !names.is_empty() })
+        Ok(Choice { layers, originals, is_transactional: !names.is_empty(), overtaking })
     }
 
     /// Before Hive 3 only a compactor writes a base. From then on one that does so marks it.
@@ -115,6 +123,10 @@ impl Partition<'_> {
             let facts: serde_json::Value = serde_json::from_slice(&bytes)
                 .map_err(|cause| error!("{} is damaged: {cause}; restore it", self.storage.show(&marker.path)))?;
             return Ok(facts["dataFormat"] == "compacted");
+        }
+        if inside.is_empty() && !self.snapshot.is_from_metastore() {
+            let base = self.storage.show(&base.path);
+            return Err(error!("only a metastore can tell whether the empty {base} stands; use one, or remove it"));
         }
         let is_of_hive_3 = |entry: &Entry| match entry.name() {
             "_orc_acid_version" => true,

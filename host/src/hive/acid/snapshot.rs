@@ -1,9 +1,9 @@
-//! Which writes a run sees.
+//! Which writes a run sees. A run stores this with its progress, under the names of these fields.
 
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 
 /// By default every write that has left a file, which is all that files alone can tell.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     /// The numbers in the names of folders and in events: before Hive 3, those of transactions.
     pub writes: Ids,
@@ -13,14 +13,20 @@ pub struct Snapshot {
     pub has_write_ids: bool,
 }
 
+impl Snapshot {
+    pub fn is_from_metastore(&self) -> bool {
+        self.transactions.high_watermark < i64::MAX
+    }
+}
+
 /// All ids up to a watermark, but for the open and the aborted ones.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Ids {
     high_watermark: i64,
     /// Sorted, as is `left_out`.
-    open: Arc<[i64]>,
+    open: Vec<i64>,
     /// Open or aborted.
-    left_out: Arc<[i64]>,
+    left_out: Vec<i64>,
 }
 
 impl Default for Ids {
@@ -34,7 +40,7 @@ impl Ids {
         let sorted = |mut ids: Vec<i64>| {
             ids.sort_unstable();
             ids.dedup();
-            ids.into()
+            ids
         };
         Self { high_watermark, open: sorted(open.to_vec()), left_out: sorted([open, aborted].concat()) }
     }
@@ -47,6 +53,14 @@ impl Ids {
 
     pub fn has(&self, id: i64) -> bool {
         id <= self.high_watermark && self.left_out.binary_search(&id).is_err()
+    }
+
+    pub fn is_open(&self, id: i64) -> bool {
+        self.open.binary_search(&id).is_ok()
+    }
+
+    pub fn is_later(&self, id: i64) -> bool {
+        id > self.high_watermark
     }
 
     pub fn has_any(&self, low: i64, high: i64) -> bool {

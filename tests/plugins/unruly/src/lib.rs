@@ -2,7 +2,9 @@
 
 use std::hint::black_box;
 
-use rowferry_sdk::{Batch, Context, Error, Reject, Result, Schema, Transformed, Transformer, log};
+use rowferry_sdk::{
+    Batch, Column, Context, DataType, Error, Reject, Result, Schema, Transformed, Transformer, Value, log,
+};
 
 #[allow(unsafe_code)]
 mod system {
@@ -33,13 +35,15 @@ struct Settings {
 struct Unruly {
     act: String,
     schema: Schema,
+    /// The clock and the seed.
+    stamp: String,
 }
 
 impl Transformer for Unruly {
     type Settings = Settings;
 
-    fn open(settings: Settings, _: &Context, input: &Schema) -> Result<Self> {
-        Ok(Self { act: settings.act, schema: input.clone() })
+    fn open(settings: Settings, context: &Context, input: &Schema) -> Result<Self> {
+        Ok(Self { act: settings.act, schema: input.clone(), stamp: format!("{} {}", context.started_at, context.seed) })
     }
 
     fn output(&self) -> Schema {
@@ -59,6 +63,10 @@ impl Transformer for Unruly {
             "drop and double" => honestly(all.flat_map(|row| vec![row; row as usize % 3]).collect()),
             "reject the second" => {
                 pick(all.filter(|&row| row != 1).collect(), None, vec![Reject::new(1, "not wanted").in_column("id")])
+            }
+            "stamp" => {
+                let stamps = Column::repeat(DataType::Text, &Value::Text(&self.stamp), batch.rows())?;
+                Ok(Batch::new(batch.rows(), vec![batch.columns()[0].clone(), stamps])?.into())
             }
             "lose a row" => pick(all.skip(1).collect(), None, Vec::new()),
             "reorder" => honestly(all.rev().collect()),

@@ -1,0 +1,164 @@
+//! Rows that cannot be written, and how much of them may be shown.
+
+use std::collections::HashSet;
+
+use rowferry_columns::{Batch, Field, Value, write_json_string};
+
+use crate::error::{Error, error};
+use crate::records::Origin;
+use crate::source::Place;
+
+pub const HIDDEN: &str = "(sensitive)";
+/// A shorter value would be found in any sentence.
+const MIN_SOUGHT_BYTES: usize = 3;
+
+#[derive(Debug, Clone)]
+pub struct BadRow {
+    pub origin: Origin,
+    pub column: Option<String>,
+    pub value: Option<String>,
+    pub reason: String,
+    /// Each column's name and JSON, as the stage that refused the row got it. A reader has none.
+    pub values: Vec<(String, String)>,
+}
+
+impl BadRow {
+    pub fn with_values(self, schema: &[Field], batch: &Batch, row: usize) -> Self {
+        let json = |(field, value): (&Field, Value<'_>)| {
+            let mut json = String::new();
+            value.write_json(&mut json);
+            (field.name.clone(), json)
+        };
+        Self { values: schema.iter().zip(batch.row(row)).map(json).collect(), ..self }
+    }
+
+    /// `place` is that of its origin.
+    pub fn to_error(&self, place: &Place) -> Error {
+        let column = self.column.as_ref().map(|name| format!(", column {name}")).unwrap_or_default();
+        let value = self.value.as_ref().map(|text| format!(", value \"{}\"", Value::Text(text).abridged()));
+        error!("{place}{column}{}: {}", value.unwrap_or_default(), self.reason)
+    }
+}
+
+pub fn json_string(text: &str) -> String {
+    let mut json = String::new();
+    write_json_string(text, &mut json);
+    json
+}
+
+/// The columns whose values are never shown, under all the names that they take on their way.
+#[derive(Default)]
+pub struct Veil(HashSet<String>);
+
+impl Veil {
+    pub fn new(names: &[String]) -> Self {
+        Self(names.iter().map(|name| name.to_lowercase()).collect())
+    }
+
+    pub fn hides(&self, column: &str) -> bool {
+        self.0.contains(&column.to_lowercase())
+    }
+
+    /// Nothing tells how a transformer makes its columns. So one that it adds may be made from a
+    /// hidden one, and one that it drops may have become a hidden one that it adds. Where every type
+    /// keeps its place, the columns may only have traded names.
+    pub fn follow(&mut self, schemas: &[Vec<Field>]) {
+        let only_in = |one: &[Field], other: &[Field]| -> Vec<String> {
+            let others: HashSet<_> = other.iter().map(|field| field.name.to_lowercase()).collect();
+            one.iter().map(|field| field.name.to_lowercase()).filter(|name| !others.contains(name)).collect()
+        };
+        for [input, output] in schemas.array_windows().rev() {
+            self.join_places(input, output);
+            if only_in(output, input).iter().any(|name| self.hides(name)) {
+                self.0.extend(only_in(input, output));
+            }
+        }
+        for [input, output] in schemas.array_windows() {
+            self.join_places(input, output);
+            if input.iter().any(|field| self.hides(&field.name)) {
+                self.0.extend(only_in(output, input));
+            }
+        }
+    }
+
+    fn join_places(&mut self, input: &[Field], output: &[Field]) {
+        if input.iter().map(|field| &field.data_type).eq(output.iter().map(|field| &field.data_type)) {
+            input.iter().zip(output).for_each(|(one, other)| self.join(&one.name, &other.name));
+        }
+    }
+
+    /// For two names of one column.
+    pub fn join(&mut self, one: &str, other: &str) {
+        if self.hides(one) || self.hides(other) {
+            self.0.extend([one, other].map(str::to_lowercase));
+        }
+    }
+
+    /// For one that a plugin raised over its rows.
+    pub fn cover_error(&self, cause: Error) -> Error {
+        if self.0.is_empty() { cause } else { Error::new(without_quotations(&cause.to_string())) }
+    }
+
+    pub fn cover(&self, mut bad: BadRow) -> BadRow {
+        if self.0.is_empty() {
+            return bad;
+        }
+        let mut secrets = Vec::new();
+        for (_, json) in bad.values.iter_mut().filter(|(name, _)| self.hides(name)) {
+            let json = std::mem::replace(json, json_string(HIDDEN));
+            secrets.push(serde_json::from_str(&json).unwrap_or(json));
+        }
+        // With no column, the value may be a whole line, and a reader knows a column only by its name
+        // in the file. A reason may quote a part of a value.
+        if bad.values.is_empty() || bad.column.as_ref().is_none_or(|column| self.hides(column)) {
+            secrets.extend(bad.value.as_mut().map(|value| std::mem::replace(value, HIDDEN.to_owned())));
+            bad.reason = without_quotations(&bad.reason);
+        }
+        for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SOUGHT_BYTES) {
+            bad.reason = bad.reason.replace(&Value::Text(secret).abridged(), HIDDEN).replace(secret, HIDDEN);
+        }
+        bad
+    }
+}
+
+/// Drops all from the first opening quote to the last closing one, since a value may hold quotes.
+pub fn without_quotations(text: &str) -> String {
+    let is_opening = |&(at, _): &(usize, &str)| !text[..at].ends_with(char::is_alphanumeric);
+    let Some((start, quote)) = text.match_indices(['\'', '"']).find(is_opening) else { return text.to_owned() };
+    let quoted = &text[start + 1..];
+    let end = start + 1 + quoted.rfind(quote).map_or(quoted.len(), |at| at + 1);
+    format!("{}{HIDDEN}{}", &text[..start], &text[end..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_stays_hidden_under_another_columns_name() {
+        let schema = |names: [&str; 3]| Vec::from(names.map(|name| Field::new(name, "string".parse().unwrap())));
+        let mut veil = Veil::new(&["phone".to_owned()]);
+        veil.follow(&[schema(["id", "phone", "contact"]), schema(["id", "contact", "phone"])]);
+        assert!(veil.hides("contact") && !veil.hides("id"));
+
+        let (column, value) = (Some("_col1".to_owned()), Some("555".to_owned()));
+        let origin = Origin { split: 0, ordinal: 0 };
+        let bad = BadRow { origin, column, value, reason: String::new(), values: Vec::new() };
+        assert_eq!(veil.cover(bad).value.as_deref(), Some(HIDDEN));
+    }
+
+    #[test]
+    fn quoted_values_go_whatever_they_hold() {
+        for (text, shown) in [
+            ("'O'Hara for key 1' is no int", "(sensitive) is no int"),
+            (
+                "the column's type cannot hold \"1\\\"2\"; widen it",
+                "the column's type cannot hold (sensitive); widen it",
+            ),
+            ("cut at '北京", "cut at (sensitive)"),
+            ("int is NOT NULL here", "int is NOT NULL here"),
+        ] {
+            assert_eq!(without_quotations(text), shown);
+        }
+    }
+}

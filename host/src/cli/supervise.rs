@@ -1,0 +1,62 @@
+//! Long work goes on a thread of its own, while the first one watches for signals and shows progress.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Failure;
+use super::progress::Progress;
+use crate::crew::Stop;
+use crate::error::{Remedy, Result, error};
+use crate::network::RUNTIME;
+use crate::tally::Board;
+
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+/// How long a signal waits for the commits that are under way.
+const GRACE: Duration = Duration::from_secs(4);
+
+pub fn supervise(
+    board: &Arc<Board>,
+    work: impl FnOnce(&Board, &Stop) -> Result<()> + Send + 'static,
+) -> Result<(), Failure> {
+    let stop = Stop::default();
+    let signal = RUNTIME.block_on(watch(board, &stop, work)).map_err(Failure::refused)?;
+    let Err(cause) = stop.check() else { return Ok(()) };
+    match signal {
+        // A retry would be a new run, and add the rows again.
+        Some(_) if board.tally().finished.get().is_some() => Ok(()),
+        Some(number) => Err(Failure { cause, code: 128 + number }),
+        None if board.has_begun() && cause.remedy() != Some(Remedy::Restart) => Err(Failure::while_running(cause)),
+        None => Err(Failure::refused(cause)),
+    }
+}
+
+/// Waits for the work to end. Returns the number of the signal that ended it, if one did.
+async fn watch(
+    board: &Arc<Board>,
+    stop: &Stop,
+    work: impl FnOnce(&Board, &Stop) -> Result<()> + Send + 'static,
+) -> Result<Option<u8>> {
+    let listen = |kind| signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let (its_board, its_stop, (alive, mut ended)) =
+        (board.clone(), stop.clone(), tokio::sync::oneshot::channel::<()>());
+    std::thread::spawn(move || {
+        its_stop.guard(|| work(&its_board, &its_stop));
+        drop(alive);
+    });
+
+    let mut progress = Progress::new();
+    let (name, kind) = loop {
+        tokio::select! {
+            _ = &mut ended => return Ok(None),
+            _ = interrupt.recv() => break ("SIGINT", SignalKind::interrupt()),
+            _ = terminate.recv() => break ("SIGTERM", SignalKind::terminate()),
+            () = tokio::time::sleep(REDRAW_INTERVAL) => progress.update(&board.tally()),
+        }
+    };
+    stop.raise(error!("stopped by {name}"));
+    drop(tokio::time::timeout(GRACE, ended).await);
+    Ok(Some(kind.as_raw_value() as u8))
+}

@@ -1,0 +1,60 @@
+//! `rowferry verify`
+
+use std::sync::Arc;
+
+use clap::Args;
+use indicatif::HumanCount;
+
+use super::console::printable;
+use super::supervise::supervise;
+use super::{Failure, JobArguments, write_out};
+use crate::error::error;
+use crate::pipeline::{Findings, Plan};
+use crate::sink::Purpose;
+use crate::tally::Tally;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// How many rows to show of each kind of difference
+    #[arg(long, default_value_t = 10)]
+    limit: usize,
+    /// Allows rows in the table that the source lacks, as where each job adds one day
+    #[arg(long)]
+    allow_extra: bool,
+}
+
+pub fn verify(arguments: Arguments) -> Result<(), Failure> {
+    supervise(&Arc::default(), move |board, stop| {
+        let (job, tally) = (arguments.job.load()?, board.tally());
+        let mut findings = Plan::new(&job, Purpose::Verify, stop)?.verify(arguments.limit, &tally)?;
+        if arguments.allow_extra {
+            findings.extra.examples.clear();
+        }
+        write_out(&describe(&findings, &tally))?;
+        let Findings { missing, extra, different, .. } = findings;
+        if missing.rows + different.rows > 0 || extra.rows > 0 && !arguments.allow_extra {
+            return Err(error!("the table differs from the source"));
+        }
+        if tally.rows_rejected.get() > job.settings.max_rejects.of(tally.rows_read.get()) {
+            return Err(error!(
+                "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them"
+            ));
+        }
+        Ok(())
+    })
+}
+
+fn describe(Findings { equal, missing, extra, different }: &Findings, tally: &Tally) -> String {
+    let kinds = [("missing", missing), ("extra", extra), ("different", different)];
+    let counts = [("equal", *equal)].into_iter().chain(kinds.map(|(kind, finding)| (kind, finding.rows)));
+    let others = [("bad", tally.rows_rejected.get()), ("repeated", tally.keys_repeated.get())];
+    let counts = counts.chain(others.into_iter().filter(|(_, rows)| *rows > 0));
+    let mut text = String::from_iter(counts.map(|(kind, rows)| format!("{kind:<10} {}\n", HumanCount(rows))));
+    for (kind, finding) in kinds.into_iter().filter(|(_, finding)| !finding.examples.is_empty()) {
+        text.push('\n');
+        text.extend(finding.examples.iter().map(|row| format!("{kind}: {}\n", printable(row))));
+    }
+    text
+}

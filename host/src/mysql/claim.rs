@@ -1,0 +1,319 @@
+//! A run's steps outside the transactions of its rows.
+//!
+//! Each step runs on one connection together with the record of it. A crash of the server ends that
+//! connection, so the step is repeated, and is never recorded after its effect was lost.
+
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use super::MySqlSink;
+use super::channel::MySqlChannel;
+use super::connection::{Connection, Fault};
+use super::evidence::{self, Evidence};
+use super::link::Link;
+use super::presence::{CONTROL_SLOT, Locks, Presence};
+use super::progress::{self, FINISHED, Head, PREPARING, Progress, Standing, WRITING};
+use super::settings::Mode;
+use super::sql::Statements;
+use super::staging::Staging;
+use super::table::Table;
+use crate::error::{Error, Remedy, Result, error};
+use crate::ledger::{Memo, Past};
+use crate::records::Records;
+use crate::sink::{Channel, Claim, Sink};
+use crate::tally::Tally;
+use crate::units::{Timeout, counted};
+
+pub struct MySqlClaim<'a> {
+    pub sink: &'a MySqlSink,
+    pub tally: &'a Tally,
+    pub locks: Locks,
+    /// None if there is no table for it.
+    pub progress: Option<Progress>,
+    past: Option<Head>,
+    run: OnceLock<OpenRun>,
+    _presence: Presence,
+}
+
+pub struct OpenRun {
+    head: Head,
+    pub staging: Option<Staging>,
+    pub statements: Statements,
+}
+
+impl OpenRun {
+    pub fn id(&self) -> &str {
+        &self.head.memo.id
+    }
+}
+
+impl<'a> MySqlClaim<'a> {
+    pub fn take(sink: &'a MySqlSink, job: &str, tally: &'a Tally) -> Result<(Self, Option<Past>)> {
+        let (key, target) = (sink.key_of(job), &sink.settings.table);
+        let rival = match sink.settings.mode {
+            Mode::Overwrite => format!("another job that overwrites {target}"),
+            _ => "another copy of this job".to_owned(),
+        };
+        let locks = Locks::of(&key);
+        let _presence = Presence::take(&sink.connector, &locks, &rival, &sink.stop)?;
+        let mut claim = Self { sink, tally, locks, progress: None, past: None, run: OnceLock::new(), _presence };
+
+        let (progress, found) = Link::new(&claim, CONTROL_SLOT).persist(|connection| {
+            claim.locks.evict_channels(connection)?;
+            let Some(progress) = claim.open_progress(connection, &key)? else { return Ok((None, None)) };
+            let found = progress.take_over(connection)?;
+            progress.tidy(connection)?;
+            claim.note_neighbours(connection, &progress)?;
+            Ok((Some(progress), found))
+        })?;
+        (claim.progress, claim.past) = (progress, found.as_ref().map(|found| found.head.clone()));
+        let obstacle = (!sink.table.has_transactions).then(|| format!("{target} is a view or has no transactions"));
+        let past = found.map(|progress::Found { head: Head { memo, books, .. }, entries, idle, seen_at }| Past {
+            memo,
+            books,
+            entries,
+            idle,
+            seen_at,
+            obstacle,
+        });
+        Ok((claim, past))
+    }
+
+    fn open_progress(&self, connection: &mut Connection, key: &str) -> Result<Option<Progress>, Fault> {
+        let Some(name) = &self.sink.settings.state_table else { return Ok(None) };
+        let mut standing = progress::standing(connection, name)?;
+        if matches!(standing, Standing::Missing) {
+            standing = match connection.run(progress::definition(name)) {
+                Err(fault @ Fault::Refused(_)) if !fault.is_outage() => Standing::Unusable(fault.to_string()),
+                created => created.and_then(|_| progress::standing(connection, name))?,
+            };
+        }
+        let why = match standing {
+            Standing::Usable => return Ok(Some(Progress::new(name, key, &self.sink.settings.table))),
+            Standing::Missing => "it is not there".to_owned(),
+            Standing::Unusable(why) => why,
+        };
+        log::warn!(
+            "this run cannot resume if it fails, since it cannot keep its progress in {name}: {why}; \
+             `rowferry check` prints that table for a DBA, and settings.state_table names another"
+        );
+        Ok(None)
+    }
+
+    /// An edit makes a job another one, which knows nothing of the rows that it wrote before.
+    fn note_neighbours(&self, connection: &mut Connection, progress: &Progress) -> Result<(), Fault> {
+        if self.sink.can_start_over() {
+            return Ok(());
+        }
+        for key in progress.unfinished_neighbours(connection)? {
+            if !Locks::of(&key).has_owner(connection)? {
+                log::warn!(
+                    "another job ({key}) has left an unfinished run in {}; if that was this job before an edit, \
+                     its rows are now added a second time",
+                    self.sink.settings.table
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// For each new connection: the job must still be ours, and the server must have all its rows.
+    pub fn check_server(&self, connection: &mut Connection) -> Result<(), Fault> {
+        self.progress.iter().try_for_each(|progress| progress.check_owner(connection))?;
+        let has_transactions = self.sink.table.has_transactions;
+        let is_unrecorded = self.run.get().is_some() && (self.progress.is_none() || !has_transactions);
+        if is_unrecorded && self.sink.session.may_have_lost_commits(connection, has_transactions)? {
+            return Err(Fault::Final(error!(
+                "MySQL has restarted or failed over and may have lost committed rows, which only progress kept in \
+                 their own transactions could tell; write them all again"
+            )));
+        }
+        Ok(())
+    }
+
+    fn open(&self, head: Head) -> &OpenRun {
+        let (sink, staging) = (self.sink, self.staging(&head.memo));
+        let table = staging.as_ref().map_or(&sink.settings.table, |staging| &staging.new);
+        let statements = Statements::new(table, sink.settings.mode, &sink.mapped, &sink.encodings, &sink.session);
+        if self.progress.is_some() && sink.table.has_transactions {
+            self.tally.can_resume.get_or_init(|| ());
+        }
+        self.run.get_or_init(|| OpenRun { head, staging, statements })
+    }
+
+    fn run(&self) -> Result<&OpenRun> {
+        self.run.get().ok_or_else(|| error!("the run has not begun; please report this"))
+    }
+
+    fn staging(&self, memo: &Memo) -> Option<Staging> {
+        (self.sink.settings.mode == Mode::Overwrite).then(|| Staging::new(&self.sink.settings.table, &memo.id))
+    }
+
+    fn set_status(&self, connection: &mut Connection, status: &str, head: &Head) -> Result<(), Fault> {
+        self.progress.iter().try_for_each(|progress| progress.set(connection, status, head))
+    }
+
+    fn has_status(&self, connection: &mut Connection, status: &str, run: &str) -> Result<bool, Fault> {
+        Ok(self.progress.as_ref().map(|progress| progress.status(connection, run)).transpose()?.as_deref()
+            == Some(status))
+    }
+
+    fn check_all_kept(&self, connection: &mut Connection, run: &OpenRun) -> Result<(), Fault> {
+        self.progress.iter().try_for_each(|progress| progress.check_all_kept(connection, run.id()))
+    }
+
+    /// Runs `pre_sql` or `post_sql` as a client would, and then makes the connection ours.
+    fn run_script(&self, connection: &mut Connection, key: &str, statements: &[String]) -> Result<(), Fault> {
+        let settings = &self.sink.settings;
+        let usual_timeout = std::mem::replace(&mut connection.timeout, (settings.sql_timeout, "sql_timeout"));
+        for (index, statement) in statements.iter().enumerate() {
+            let started = Instant::now();
+            let Err(fault) = connection.run(statement) else { continue };
+            if fault.is_outage() && started.elapsed() < settings.sql_timeout.0 {
+                return Err(fault);
+            }
+            if connection.is_lost() {
+                self.end_statement();
+            }
+            let cause = error!("{key} failed: {fault}").at_setting(format!("{key}[{index}]"));
+            return Err(Fault::Final(settings.section.locate(cause)));
+        }
+        connection.commit()?;
+        connection.timeout = usual_timeout;
+        connection.run("UNLOCK TABLES")?;
+        self.sink.session.apply(connection)
+    }
+
+    /// A statement outlives its connection, and a DELETE that we gave up on must not land later.
+    fn end_statement(&self) {
+        let connection = self.sink.connector.with_limits(Timeout::seconds(2), &Default::default()).connect();
+        if let Err(fault) = connection.and_then(|mut killer| self.locks.evict(&mut killer, [CONTROL_SLOT].into_iter()))
+        {
+            log::warn!("the statement may still be running on the server: {fault}");
+        }
+    }
+
+    /// The rows have been fitted already, and the server would round some of them in silence.
+    fn check_columns(&self, connection: &mut Connection) -> Result<(), Fault> {
+        let now = Table::describe(connection, &self.sink.settings.table)?;
+        let mut mapped = self.sink.mapped.columns.iter();
+        match mapped.find(|mapped| !now.columns.iter().any(|column| column.target == **mapped)) {
+            Some(column) => Err(Fault::Final(error!(
+                "the column {} was changed by pre_sql or during the run; alter the table before the job",
+                column.name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Why the past run's rows cannot be trusted to be there.
+    fn doubt(&self, connection: &mut Connection, head: &Head, rows: &Evidence<'_>) -> Result<Option<String>, Fault> {
+        let target = &self.sink.settings.table;
+        let (table, mark) = match self.staging(&head.memo) {
+            Some(staging) if staging.is_swapped(connection)? => (target.clone(), head.mark.clone()),
+            Some(staging) if !Table::exists(connection, &staging.new)? => {
+                return Ok(Some(format!("its staging table {} is gone", staging.new)));
+            }
+            Some(staging) => (staging.new.clone(), staging.definition(connection)?),
+            None => (target.clone(), evidence::birth(connection, target)?),
+        };
+        Ok(if mark != head.mark && self.sink.can_start_over() {
+            Some(format!("the target {target} was altered or replaced since"))
+        } else if !rows.is_in(connection, &table, mark != head.mark)? {
+            Some(format!("the target {table} lacks rows that it wrote, as if it was emptied or replaced since"))
+        } else {
+            None
+        })
+    }
+}
+
+impl Claim for MySqlClaim<'_> {
+    fn begin(&self, memo: &Memo) -> Result<()> {
+        let (settings, staging) = (&self.sink.settings, self.staging(memo));
+        let mut head = Head { memo: memo.clone(), mark: String::new(), books: None };
+        // Without it, a run still resumes as long as its source stands still.
+        head.memo.snapshot.take_if(|snapshot| snapshot.to_string().len() > self.sink.session.max_packet_bytes / 2);
+        Link::new(self, CONTROL_SLOT).persist(|connection| self.set_status(connection, PREPARING, &head))?;
+        Link::for_script(self).persist(|connection| {
+            if self.has_status(connection, WRITING, &memo.id)? {
+                return Ok(());
+            }
+            self.run_script(connection, "pre_sql", &settings.pre_sql)?;
+            self.check_columns(connection)?;
+            head.mark = match &staging {
+                Some(staging) => staging.create(connection)?,
+                None => evidence::birth(connection, &settings.table)?,
+            };
+            self.set_status(connection, WRITING, &head)
+        })?;
+        self.open(head);
+        Ok(())
+    }
+
+    fn resume(&self, written: u64, samples: &Records) -> Result<()> {
+        let head = self.past.clone().ok_or_else(|| error!("there is no run to resume; please report this"))?;
+        let rows = Evidence { sink: self.sink, written, samples };
+        let doubt = |connection: &mut Connection| match self.doubt(connection, &head, &rows) {
+            Err(fault) if fault.is_denied() => {
+                Ok(Some(format!("without the grant SELECT it cannot see whether its rows are still there ({fault})")))
+            }
+            doubt => doubt,
+        };
+        match Link::new(self, CONTROL_SLOT).persist(doubt)? {
+            Some(why) => return Err(Error::new(why).with_remedy(Remedy::StartOver)),
+            None => self.open(head),
+        };
+        Ok(())
+    }
+
+    fn open_channels(&self, wanted: usize) -> Result<Vec<Box<dyn Channel + '_>>> {
+        let sink = self.sink;
+        sink.slower_because.iter().for_each(|why| sink.say_slower(why));
+        let wanted = if sink.session.logs_statements || !sink.table.has_transactions { 1 } else { wanted };
+        let mut channels: Vec<Box<dyn Channel>> = Vec::new();
+        for slot in (CONTROL_SLOT + 1..).take(wanted) {
+            let mut link = Link::new(self, slot);
+            // Any other fault comes again with the first transaction, which knows what to retry.
+            if let Some(fault) = link.connection().err().filter(Fault::is_too_many_connections)
+                && !channels.is_empty()
+            {
+                log::warn!("going on with {} of {wanted}: {fault}", counted(channels.len(), "channel"));
+                break;
+            }
+            channels.push(Box::new(MySqlChannel::new(self, self.run()?, link)));
+        }
+        Ok(channels)
+    }
+
+    fn finish(&self) -> Result<()> {
+        let (sink, run) = (self.sink, self.run()?);
+        if let Some(staging) = &run.staging {
+            if self.tally.rows_written.get() == 0 {
+                sink.allow_empty()?;
+            }
+            Link::new(self, CONTROL_SLOT).persist(|connection| {
+                self.check_all_kept(connection, run)?;
+                staging.swap(connection, &run.head.mark, sink.settings.swap_timeout, &sink.stop)
+            })?;
+        }
+
+        let mut head = Head { books: serde_json::to_value(self.tally).ok(), ..run.head.clone() };
+        head.memo.snapshot = None;
+        let closed = Link::for_script(self).persist(|connection| {
+            if self.has_status(connection, FINISHED, run.id())? {
+                return Ok(());
+            }
+            self.check_all_kept(connection, run)?;
+            self.run_script(connection, "post_sql", &sink.settings.post_sql)?;
+            self.set_status(connection, FINISHED, &head)
+        });
+        closed.map_err(|cause| match cause.remedy() {
+            None => error!("{cause}; every row had been written"),
+            Some(_) => cause,
+        })?;
+        self.tally.finished.get_or_init(|| ());
+        let drop_old =
+            |staging: &Staging| Link::new(self, CONTROL_SLOT).persist(|connection| staging.drop_old(connection));
+        run.staging.iter().try_for_each(drop_old)
+    }
+}

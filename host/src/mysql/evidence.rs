@@ -1,0 +1,72 @@
+//! Whether a table still has what an unfinished run has written to it.
+//!
+//! Others may be writing to it too, so this looks only for signs that it was emptied or replaced.
+
+use super::MySqlSink;
+use super::connection::{Connection, Fault};
+use super::encoding::{fields, write_literal};
+use super::settings::Mode;
+use super::sql::{TableName, quote_name, quote_text};
+use crate::records::{Record, Records};
+
+/// Without a key, each costs a scan of the table.
+const SAMPLES_WITHOUT_KEY: usize = 3;
+const MAX_COMPARED_BYTES: usize = 1000;
+
+/// Changes when the table is created again, and with some kinds of ALTER.
+pub fn birth(connection: &mut Connection, table: &TableName) -> Result<String, Fault> {
+    let (database, table) = (quote_text(&table.database), quote_text(&table.table));
+    let query = format!(
+        "SELECT UNIX_TIMESTAMP(CREATE_TIME) FROM information_schema.TABLES \
+         WHERE TABLE_SCHEMA = {database} AND TABLE_NAME = {table}"
+    );
+    Ok(connection.value(&query)?.unwrap_or_default())
+}
+
+pub struct Evidence<'a> {
+    pub sink: &'a MySqlSink,
+    pub written: u64,
+    pub samples: &'a Records,
+}
+
+impl Evidence<'_> {
+    /// `may_be_another` table by now.
+    pub fn is_in(&self, connection: &mut Connection, table: &TableName, may_be_another: bool) -> Result<bool, Fault> {
+        let (sink, table) = (self.sink, table.quoted());
+        let each_row_adds_one = matches!(sink.settings.mode, Mode::Insert | Mode::Overwrite);
+        let least = if each_row_adds_one { self.written } else { self.written.min(1) };
+        if least > 0 && connection.query(&format!("SELECT 1 FROM {table} LIMIT 1 OFFSET {}", least - 1))?.is_empty() {
+            return Ok(false);
+        }
+        let (columns, most) = match &sink.key {
+            Some(key) => (Vec::from_iter(key.columns()), usize::MAX),
+            None if may_be_another => (Vec::from_iter(0..sink.encodings.len()), SAMPLES_WITHOUT_KEY),
+            None => return Ok(true),
+        };
+        for sample in self.samples.iter().take(most) {
+            if connection.query(&self.search(&table, &columns, sample))?.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn search(&self, table: &str, columns: &[usize], row: Record<'_>) -> String {
+        let mut sql = format!("SELECT 1 FROM {table} WHERE TRUE").into_bytes();
+        for (position, field) in fields(row.payload()).enumerate().filter(|(position, _)| columns.contains(position)) {
+            let column = &self.sink.mapped.columns[position];
+            let is_inexact = ["float", "double", "json"].iter().any(|name| column.sql_type.starts_with(name));
+            if !is_inexact && field.is_none_or(|field| field.len() <= MAX_COMPARED_BYTES) {
+                // A CHAR column has dropped them.
+                let field = field.map(|text| if column.sql_type.starts_with("char") { unpadded(text) } else { text });
+                sql.extend(format!(" AND {} <=> ", quote_name(&column.name)).bytes());
+                write_literal(self.sink.encodings[position], field, &mut sql);
+            }
+        }
+        String::from_utf8_lossy(&sql).into_owned() + " LIMIT 1"
+    }
+}
+
+fn unpadded(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+}

@@ -1,0 +1,122 @@
+//! Who is working on a job, told by the server's named locks, which end with their connections.
+//!
+//! They make a second copy wait, and let a successor end what a dead process left open. A server
+//! may lack them: it is the epoch in the progress table that keeps rows from doubling.
+
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use super::connection::{Connection, Fault};
+use super::session::Connector;
+use crate::crew::Stop;
+use crate::error::{Result, error};
+use crate::job::MAX_CHANNELS;
+use crate::units::Timeout;
+
+const PATIENCE: Timeout = Timeout::seconds(30);
+const HEARTBEAT: Duration = Duration::from_secs(3);
+/// When a machine dies its sockets stay open, so the server must give up on a silent owner.
+const SILENCE: Timeout = Timeout::seconds(15);
+
+/// The slot of the connection that does not carry rows.
+pub const CONTROL_SLOT: usize = 0;
+
+/// The names of one job's locks. They hold only hex digits.
+#[derive(Clone)]
+pub struct Locks(String);
+
+impl Locks {
+    pub fn of(key: &str) -> Self {
+        Self(format!("rowferry.{key}"))
+    }
+
+    pub fn has_owner(&self, connection: &mut Connection) -> Result<bool, Fault> {
+        Ok(ask(connection, &format!("IS_USED_LOCK('{}')", self.0))?.is_some())
+    }
+
+    /// Gives a slot to this connection, ending the one that had it.
+    pub fn occupy(&self, connection: &mut Connection, slot: usize) -> Result<(), Fault> {
+        self.evict(connection, slot..=slot)?;
+        // A DELETE of pre_sql's that is still running could remove the rows that come after it.
+        match ask(connection, &format!("GET_LOCK('{}.{slot}', 1)", self.0))? {
+            Some(0) if slot == CONTROL_SLOT => Err(Fault::Lost("an earlier statement has not ended yet".to_owned())),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn evict_channels(&self, connection: &mut Connection) -> Result<(), Fault> {
+        self.evict(connection, CONTROL_SLOT + 1..=MAX_CHANNELS)
+    }
+
+    pub fn evict(&self, connection: &mut Connection, slots: impl Iterator<Item = usize>) -> Result<(), Fault> {
+        let holders = Vec::from_iter(slots.map(|slot| format!("IS_USED_LOCK('{}.{slot}')", self.0)));
+        let query = format!("SELECT CONNECTION_ID(), CONCAT_WS(',', {})", holders.join(", "));
+        let rows = unless_refused(connection.query(&query))?.unwrap_or_default();
+        // A proxy with numbers of its own would end a stranger.
+        let Some(row) = rows.first().filter(|row| row.text(0) == connection.id.to_string()) else { return Ok(()) };
+        for id in row.text(1).split(',').filter_map(|id| id.parse::<u64>().ok()) {
+            unless_refused(connection.run(format!("KILL {id}")))?;
+        }
+        Ok(())
+    }
+
+    /// None if the server has no named locks.
+    fn try_to_own(&self, connection: &mut Connection) -> Result<Option<bool>, Fault> {
+        unless_refused(connection.run(format!("SET wait_timeout = {}", SILENCE.0.as_secs())))?;
+        Ok(ask(connection, &format!("GET_LOCK('{}', 1)", self.0))?.map(|answer| answer == 1))
+    }
+}
+
+fn unless_refused<T>(answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match answer {
+        Err(Fault::Refused(_)) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+fn ask(connection: &mut Connection, call: &str) -> Result<Option<u64>, Fault> {
+    Ok(unless_refused(connection.value(&format!("SELECT {call}")))?.flatten())
+}
+
+/// Holds the owner's lock, on a connection of its own, until it is dropped.
+pub struct Presence {
+    stop: Stop,
+    heartbeat: Option<JoinHandle<()>>,
+}
+
+impl Presence {
+    /// `rival` says who else may have the lock.
+    pub fn take(connector: &Connector, locks: &Locks, rival: &str, stop: &Stop) -> Result<Self> {
+        let stop = stop.child();
+        let connector = connector.with_limits(SILENCE, &stop);
+        let (mut connection, started, mut has_said) = (connector.connect()?, Instant::now(), false);
+        while locks.try_to_own(&mut connection)? == Some(false) {
+            if started.elapsed() > PATIENCE.0 {
+                return Err(error!("{rival} is still running after {PATIENCE}; let it finish, or stop it"));
+            }
+            if !std::mem::replace(&mut has_said, true) {
+                log::info!("{rival} is running; waiting up to {PATIENCE}");
+            }
+        }
+        let (locks, ended) = (locks.clone(), stop.clone());
+        let heartbeat = std::thread::spawn(move || {
+            while ended.sleep(HEARTBEAT).is_ok() {
+                if connection.is_lost() {
+                    connector.connect().into_iter().for_each(|new| connection = new);
+                }
+                // Taking a lock that it holds already changes nothing.
+                if let Err(fault) = locks.try_to_own(&mut connection) {
+                    log::debug!("no heartbeat: {fault}");
+                }
+            }
+        });
+        Ok(Self { stop, heartbeat: Some(heartbeat) })
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.stop.raise(error!("the run has ended"));
+        drop(self.heartbeat.take().map(JoinHandle::join));
+    }
+}

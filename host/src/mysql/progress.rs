@@ -1,0 +1,337 @@
+//! The progress table: for each job a head row, and an entry for each committed transaction.
+//!
+//! The head names the run and its owner's epoch. Every transaction reads it under a shared lock,
+//! and a successor raises the epoch before it reads the entries. So a late COMMIT either lands
+//! before that reading or is refused.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::connection::{Connection, Fault, TextRow};
+use super::sql::{TableName, quote_text};
+use super::table::Table;
+use crate::error::{Error, Remedy, Result, error};
+use crate::ledger::{Entry, Memo, VERSION};
+
+pub const USUAL_NAME: &str = "_rowferry_progress";
+const FINISHED_DAYS: u32 = 7;
+const UNFINISHED_DAYS: u32 = 30;
+const COLUMNS: &str = "job, entry, version, epoch, run, status, target, updated_at, body";
+/// Unlike UNIX_TIMESTAMP(NOW()), it has no hour that comes twice.
+const MICROSECONDS: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
+
+/// `pre_sql` may have run, and no row is committed.
+pub const PREPARING: &str = "preparing";
+pub const WRITING: &str = "writing";
+pub const FINISHED: &str = "finished";
+
+pub fn definition(name: &TableName) -> String {
+    format!(
+        "CREATE TABLE IF NOT EXISTS {} (
+  job CHAR(32) CHARACTER SET ascii NOT NULL,
+  entry BIGINT UNSIGNED NOT NULL COMMENT '0 is the run; the others are its transactions',
+  version SMALLINT UNSIGNED NOT NULL,
+  epoch BIGINT UNSIGNED NOT NULL,
+  run VARCHAR(16) NOT NULL,
+  status VARCHAR(16) NOT NULL,
+  target VARCHAR(160) NOT NULL,
+  updated_at DATETIME(6) NOT NULL COMMENT 'UTC',
+  body MEDIUMTEXT NOT NULL,
+  PRIMARY KEY (job, entry)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COMMENT 'How far the runs of rowferry have come'",
+        name.quoted()
+    )
+}
+
+pub enum Standing {
+    Usable,
+    Missing,
+    /// Why not.
+    Unusable(String),
+}
+
+/// Looks at the table, and changes nothing.
+pub fn standing(connection: &mut Connection, name: &TableName) -> Result<Standing, Fault> {
+    let table = name.quoted();
+    let uses = [
+        format!("SELECT {COLUMNS} FROM {table}"),
+        format!("INSERT INTO {table} ({COLUMNS}) VALUES ('', 0, 0, 0, '', '', '', NOW(), '')"),
+        format!("UPDATE {table} SET epoch = 0"),
+        format!("DELETE FROM {table}"),
+    ];
+    for sql in uses {
+        match connection.rehearse(&sql) {
+            Err(fault) if matches!(fault.code(), Some(1049 | 1146)) => return Ok(Standing::Missing),
+            Err(fault) if fault.is_denied() => return Ok(Standing::Unusable(fault.to_string())),
+            Err(fault) if fault.code() == Some(1054) => {
+                return Err(Fault::Final(error!(
+                    "{name} is no progress table ({fault}); set state_table to a new name"
+                )));
+            }
+            // Any other refusal may be of preparing alone, as by a proxy.
+            Ok(()) | Err(Fault::Refused(_)) => {}
+            Err(fault) => return Err(fault),
+        }
+    }
+    Ok(match Table::has_transactions(connection, name)? {
+        Some(true) => Standing::Usable,
+        Some(false) => Standing::Unusable("its engine has no transactions".to_owned()),
+        None => Standing::Missing,
+    })
+}
+
+/// Where progress would be kept, in words, and that table's definition.
+pub fn describe(connection: &mut Connection, name: &TableName) -> Result<(String, String), Fault> {
+    let place = match standing(connection, name)? {
+        Standing::Usable => format!("in {name}"),
+        Standing::Missing => format!("in {name}, which a run creates as shown below, if it has the grant CREATE"),
+        Standing::Unusable(why) => format!("none, so a failed run cannot resume; {name} is of no use: {why}"),
+    };
+    Ok((place, definition(name)))
+}
+
+/// The body of a head.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Head {
+    pub memo: Memo,
+    /// By which the target is known again, as it was after `pre_sql`.
+    pub mark: String,
+    pub books: Option<Value>,
+}
+
+/// A run that got as far as writing.
+pub struct Found {
+    pub head: Head,
+    pub entries: Vec<Entry>,
+    pub idle: Duration,
+    pub seen_at: Instant,
+}
+
+/// One job's rows in the table.
+pub struct Progress {
+    name: TableName,
+    /// Hex digits.
+    key: String,
+    target: String,
+    epoch: AtomicU64,
+    last_entry: AtomicU64,
+    /// How many entries are known to be committed.
+    entries: AtomicU64,
+}
+
+/// The entries of one transaction.
+#[derive(Clone, Copy)]
+pub struct Receipt {
+    first: u64,
+    count: u64,
+}
+
+impl Progress {
+    pub fn new(name: &TableName, key: &str, target: &TableName) -> Self {
+        let [epoch, last_entry, entries] = Default::default();
+        Self {
+            name: name.clone(),
+            key: key.to_owned(),
+            target: quote_text(&target.to_string()),
+            epoch,
+            last_entry,
+            entries,
+        }
+    }
+
+    /// `FROM … WHERE …` for the job's rows with such entries.
+    fn rows(&self, entries: &str) -> String {
+        format!("FROM {} WHERE job = '{}' AND entry {entries}", self.name.quoted(), self.key)
+    }
+
+    fn update_head(&self, connection: &mut Connection, assignments: &str) -> Result<(), Fault> {
+        let sql = format!("UPDATE {} SET {assignments} WHERE job = '{}' AND entry = 0", self.name.quoted(), self.key);
+        connection.run(sql).map(drop)
+    }
+
+    fn insert(&self, entry: u64, body: &str) -> String {
+        let (table, key, epoch) = (self.name.quoted(), &self.key, self.epoch.load(Relaxed));
+        let values = format!("'{key}', {entry}, {VERSION}, {epoch}, '', '', {}, UTC_TIMESTAMP(6), {body}", self.target);
+        format!("INSERT INTO {table} ({COLUMNS}) VALUES ({values})")
+    }
+
+    fn body<T: DeserializeOwned>(&self, row: &TextRow) -> Result<T, Fault> {
+        let why = match row.text("version").parse() {
+            Ok(VERSION) => match serde_json::from_str(&row.text("body")) {
+                Ok(body) => return Ok(body),
+                Err(cause) => format!("is damaged ({cause}); delete the rows with job = '{}'", self.key),
+            },
+            _ => "was written by a later rowferry; use that one".to_owned(),
+        };
+        Err(Fault::Final(error!("this job's progress in {} {why}", self.name)))
+    }
+
+    /// Raises the epoch, and then reads what is committed. Epochs are times, so that a server which
+    /// loses one in a crash does not give it out again.
+    pub fn take_over(&self, connection: &mut Connection) -> Result<Option<Found>, Fault> {
+        connection.run("BEGIN")?;
+        connection.run(self.insert(0, "''") + " ON DUPLICATE KEY UPDATE epoch = epoch")?;
+        self.update_head(connection, &format!("epoch = GREATEST(epoch + 1, {MICROSECONDS})"))?;
+        let seen_at = Instant::now();
+        let idle = "TIMESTAMPDIFF(MICROSECOND, updated_at, UTC_TIMESTAMP(6)) AS idle";
+        let rows =
+            connection.query(&format!("SELECT {COLUMNS}, {idle} {} ORDER BY entry FOR UPDATE", self.rows(">= 0")))?;
+        let number = |row: &TextRow, column| row.text(column).parse::<u64>().unwrap_or(0);
+        let [head, entries @ ..] = &rows[..] else { return Err(Fault::Final(self.rewound())) };
+        let found = match &*head.text("status") {
+            "" | PREPARING => None,
+            _ => Some(Found {
+                head: self.body(head)?,
+                entries: entries.iter().map(|row| self.body(row)).collect::<Result<_, _>>()?,
+                idle: Duration::from_micros(rows.iter().map(|row| number(row, "idle")).min().unwrap_or(0)),
+                seen_at,
+            }),
+        };
+        connection.commit()?;
+        self.epoch.store(number(head, "epoch"), Relaxed);
+        self.last_entry.store(entries.last().map_or(0, |row| number(row, "entry")), Relaxed);
+        self.entries.store(entries.len() as u64, Relaxed);
+        Ok(found)
+    }
+
+    /// With no lock.
+    pub fn peek(&self, connection: &mut Connection) -> Result<Option<Head>, Fault> {
+        let rows = connection.query(&format!("SELECT {COLUMNS} {} AND body <> ''", self.rows("= 0")))?;
+        rows.first().map(|row| self.body(row)).transpose()
+    }
+
+    /// Checks that the job is still ours, and keeps it so until the open transaction ends. Gives
+    /// the status of the `run`, which is empty if the head is another's.
+    pub fn fence(&self, connection: &mut Connection, run: &str) -> Result<String, Fault> {
+        let rows = connection.query(&format!("SELECT epoch, run, status {} LOCK IN SHARE MODE", self.rows("= 0")))?;
+        match rows.first().map(|head| (head, head.text(0).parse().unwrap_or(0).cmp(&self.epoch.load(Relaxed)))) {
+            Some((head, order)) if order.is_eq() => Ok(if head.text(1) == run { head.text(2) } else { String::new() }),
+            Some((_, order)) if order.is_gt() => Err(taken_over()),
+            _ => Err(Fault::Final(self.rewound())),
+        }
+    }
+
+    /// With no lock, since a connection that holds no slot yet could not be ended if it stalled.
+    pub fn check_owner(&self, connection: &mut Connection) -> Result<(), Fault> {
+        let epoch: Option<u64> = connection.value(&format!("SELECT epoch {}", self.rows("= 0")))?;
+        if epoch > Some(self.epoch.load(Relaxed)) { Err(taken_over()) } else { Ok(()) }
+    }
+
+    /// Like [`fence`](Self::fence), in a transaction of its own.
+    pub fn status(&self, connection: &mut Connection, run: &str) -> Result<String, Fault> {
+        connection.in_transaction(|connection| self.fence(connection, run))
+    }
+
+    fn fence_writing(&self, connection: &mut Connection, run: &str) -> Result<(), Fault> {
+        if self.fence(connection, run)? == WRITING { Ok(()) } else { Err(Fault::Final(self.rewound())) }
+    }
+
+    fn rewound(&self) -> Error {
+        let how = "as after a crash with innodb_flush_log_at_trx_commit other than 1, or a fail-over to a late replica";
+        error!("MySQL no longer has what it had committed to {}, {how}", self.name).with_remedy(Remedy::Resume)
+    }
+
+    /// Writes the head, and forgets the entries.
+    pub fn set(&self, connection: &mut Connection, status: &str, head: &Head) -> Result<(), Fault> {
+        let (run, body) = (&head.memo.id, json(head)?);
+        connection.in_transaction(|connection| {
+            self.fence(connection, run)?;
+            connection.run(format!("DELETE {}", self.rows("> 0")))?;
+            let facts = format!("version = {VERSION}, run = {}, status = '{status}', body = {body}", quote_text(run));
+            self.update_head(connection, &format!("{facts}, updated_at = UTC_TIMESTAMP(6)"))
+        })?;
+        self.entries.store(0, Relaxed);
+        Ok(())
+    }
+
+    /// Within the transaction of the rows.
+    pub fn record(&self, connection: &mut Connection, run: &str, entries: &[Entry]) -> Result<Receipt, Fault> {
+        self.fence_writing(connection, run)?;
+        let count = entries.len() as u64;
+        let first = self.last_entry.fetch_add(count, Relaxed) + 1;
+        for (number, entry) in (first..).zip(entries) {
+            connection.run(self.insert(number, &json(entry)?))?;
+        }
+        Ok(Receipt { first, count })
+    }
+
+    /// Call it once for each transaction that is known to be committed.
+    pub fn count(&self, receipt: Receipt) {
+        self.entries.fetch_add(receipt.count, Relaxed);
+    }
+
+    /// The read takes a lock, so it waits for a COMMIT that is still on its way, and a proxy sends it
+    /// to the primary.
+    pub fn has_landed(&self, connection: &mut Connection, run: &str, receipt: Receipt) -> Result<bool, Fault> {
+        connection.in_transaction(|connection| {
+            self.fence_writing(connection, run)?;
+            Ok(!connection
+                .query(&format!("SELECT 1 {} FOR UPDATE", self.rows(&format!("= {}", receipt.first))))?
+                .is_empty())
+        })
+    }
+
+    pub fn check_kept(&self, connection: &mut Connection, run: &str, receipt: Receipt) -> Result<(), Fault> {
+        if self.has_landed(connection, run, receipt)? { Ok(()) } else { Err(Fault::Final(self.rewound())) }
+    }
+
+    /// Checks that the server has every transaction that it has acknowledged.
+    pub fn check_all_kept(&self, connection: &mut Connection, run: &str) -> Result<(), Fault> {
+        let kept = connection.in_transaction(|connection| {
+            self.fence_writing(connection, run)?;
+            connection.value(&format!("SELECT COUNT(*) {} FOR UPDATE", self.rows("> 0")))
+        })?;
+        if kept == Some(self.entries.load(Relaxed)) { Ok(()) } else { Err(Fault::Final(self.rewound())) }
+    }
+
+    /// The keys of other jobs that have written to the target and have not finished.
+    pub fn unfinished_neighbours(&self, connection: &mut Connection) -> Result<Vec<String>, Fault> {
+        let (table, key, target) = (self.name.quoted(), &self.key, &self.target);
+        keys(
+            connection,
+            &format!("SELECT DISTINCT job FROM {table} WHERE entry > 0 AND job <> '{key}' AND target = {target}"),
+        )
+    }
+
+    /// Deletes the jobs that nobody has written or claimed for long.
+    pub fn tidy(&self, connection: &mut Connection) -> Result<(), Fault> {
+        let table = self.name.quoted();
+        let days = format!("IF(SUM(status = '{WRITING}'), {UNFINISHED_DAYS}, {FINISHED_DAYS})");
+        let is_unclaimed = |epoch| format!("{epoch} < {MICROSECONDS} - {FINISHED_DAYS} * 86400000000");
+        let old = format!(
+            "SELECT job FROM {table} GROUP BY job HAVING MAX(version) <= {VERSION} AND {} \
+             AND MAX(updated_at) < UTC_TIMESTAMP() - INTERVAL {days} DAY LIMIT 100",
+            is_unclaimed("MAX(epoch)")
+        );
+        for key in keys(connection, &old)? {
+            let rows = format!("FROM {table} WHERE job = '{key}'");
+            connection.in_transaction(|connection| {
+                // Its owner may have come back meanwhile.
+                let head = format!("SELECT {} {rows} AND entry = 0 FOR UPDATE", is_unclaimed("epoch"));
+                if connection.value(&head)? != Some(0) {
+                    connection.run(format!("DELETE {rows}"))?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn taken_over() -> Fault {
+    Fault::Final(error!("another copy of this job has taken it over, and goes on in its place"))
+}
+
+fn keys(connection: &mut Connection, query: &str) -> Result<Vec<String>, Fault> {
+    let keys = connection.query(query)?.into_iter().map(|row| row.text(0));
+    Ok(keys.filter(|key| key.bytes().all(|byte| byte.is_ascii_hexdigit())).collect())
+}
+
+/// As an SQL string.
+fn json(body: &impl Serialize) -> Result<String, Fault> {
+    serde_json::to_string(body).map(|text| quote_text(&text)).map_err(|cause| Fault::Final(Error::new(cause)))
+}

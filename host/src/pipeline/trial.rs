@@ -1,0 +1,52 @@
+//! `check --data`: the reading half of a run, to find its bad rows before it writes any.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use super::Plan;
+use super::budget::Shares;
+use crate::bad_row::BadRow;
+use crate::crew::lock;
+use crate::error::Result;
+use crate::records::RecordStream;
+use crate::sink::OnRepeat;
+use crate::sort::Sorter;
+use crate::tally::Tally;
+
+impl Plan {
+    /// Counts in the `tally`, and describes the first `limit` bad rows in source order.
+    pub fn try_data(&self, limit: usize, tally: &Tally) -> Result<Vec<String>> {
+        let (shares, first) = (Shares::of(self.settings.memory), Mutex::new(BTreeMap::new()));
+        let note = |bad: BadRow| {
+            let (number, mut first) = (tally.rows_rejected.add(1), lock(&first));
+            first.insert((bad.origin, number), bad);
+            if first.len() > limit {
+                first.pop_last();
+            }
+        };
+        let (sorter, has_key) = (Sorter::new(shares.sorting, &self.settings.spill_dir, tally), self.has_key());
+        self.start_reading(tally);
+        self.fit_all(&shares, tally, |split, mut rows| {
+            std::mem::take(&mut rows.bad).into_iter().for_each(note);
+            if has_key { sorter.add(self.sink.encode(split, &rows, true).without_payloads()) } else { Ok(()) }
+        })?;
+
+        let mut sorted = sorter.finish();
+        sorted.fit_ranges_into(shares.merging, 1, &self.feed.stop)?;
+        let sorted = sorted.into_index();
+        let (mut records, mut key, mut holder) = (sorted.records_from(&[]), Vec::new(), None);
+        while let Some(record) = records.next()? {
+            match holder.filter(|_| record.key() == key && self.sink.is_unique(&key)) {
+                None => (key, holder) = (record.key().to_vec(), Some(record.origin())),
+                Some(earlier) => {
+                    tally.keys_repeated.add(1);
+                    if self.sink.on_repeat() == OnRepeat::BadRow {
+                        let reason = format!("it repeats the key of {}", self.feed.source.locate(earlier));
+                        note(BadRow { origin: record.origin(), column: None, value: None, reason, values: Vec::new() });
+                    }
+                }
+            }
+        }
+        Ok(std::mem::take(&mut *lock(&first)).into_values().map(|bad| self.feed.explain(bad).to_string()).collect())
+    }
+}

@@ -1,0 +1,88 @@
+//! What goes wrong, and when. The seed picks the faults; threads decide which statement meets them.
+
+use std::process::{Child, Command};
+use std::sync::Mutex;
+
+use fastrand::Rng;
+
+use crate::support::{Fate, Outcome, Statement, Workspace, environment, signal};
+
+pub struct Faults(Mutex<State>);
+
+struct State {
+    rng: Rng,
+    left: usize,
+    may_crash: bool,
+    victim: Option<u32>,
+    met: Vec<String>,
+}
+
+/// Kills the server, and returns once it is back.
+pub fn crash() {
+    assert!(Command::new(environment("ROWFERRY_TEST_CRASH_MYSQL")).status().unwrap().success());
+}
+
+impl Faults {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(!seed);
+        Self(Mutex::new(State {
+            left: rng.usize(3..9),
+            may_crash: seed.is_multiple_of(3),
+            rng,
+            victim: None,
+            met: Vec::new(),
+        }))
+    }
+
+    pub fn met(&self) -> Vec<String> {
+        self.0.lock().unwrap().met.clone()
+    }
+
+    /// Lets faults befall a process until it ends.
+    pub fn expose(&self, work: &Workspace, mut child: Child) -> Outcome {
+        self.0.lock().unwrap().victim = Some(child.id());
+        // It is not waited for while it is the victim, so its id stays its own.
+        let (mut said, mut stderr) = (String::new(), child.stderr.take().unwrap());
+        std::io::Read::read_to_string(&mut stderr, &mut said).unwrap();
+        self.0.lock().unwrap().victim = None;
+        Outcome { stderr: said, ..work.finish(child) }
+    }
+
+    pub fn befall(&self, statement: Statement<'_>) -> Fate {
+        let state = &mut *self.0.lock().unwrap();
+        // Once a run is recorded as finished the next is a new one, so its exit code must get through.
+        if statement.text.contains("status = 'finished'") {
+            state.victim = None;
+        }
+        let (place, odds) = match statement.text.split(' ').next().unwrap() {
+            _ if statement.commits_rows() => ("at COMMIT of rows", 8),
+            "RENAME" if statement.text.contains("`.`t` TO") => ("at the swap", 2),
+            "COMMIT" => ("at another COMMIT", 25),
+            _ => ("elsewhere", 120),
+        };
+        if state.left == 0 || state.rng.u32(..odds) > 0 {
+            return Fate::Pass;
+        }
+        let (arrives, kind) = (state.rng.bool(), state.rng.u8(..10));
+        let [cut, stall] = if arrives { [Fate::CutAfter, Fate::StallAfter] } else { [Fate::Cut, Fate::Stall] };
+        // The server would take a stalled owner for alive for a while, and so keep the job waiting.
+        let stall = if place == "elsewhere" && statement.text.contains("_LOCK(") { cut.clone() } else { stall };
+        let (name, fate) = match (kind, state.victim) {
+            (0..=4, Some(_)) if std::mem::take(&mut state.may_crash) => {
+                crash();
+                ("crash of MySQL", Fate::Cut)
+            }
+            (0..=4, Some(id)) => {
+                let name = if kind == 0 { "TERM" } else { "KILL" };
+                signal(id, name);
+                (name, if kind == 1 { stall } else { cut })
+            }
+            (..=7, _) => ("cut", cut),
+            _ => ("stall", stall),
+        };
+        state.left -= 1;
+        let moment = if matches!(fate, Fate::CutAfter | Fate::StallAfter) { "after" } else { "before" };
+        state.met.push(format!("{name} {place}, {moment} it arrives"));
+        fate
+    }
+}

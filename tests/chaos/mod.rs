@@ -1,0 +1,103 @@
+//! Seeded schedules of faults, each of which must end with exactly the right table.
+//!
+//! They run on a MySQL of their own, which they crash. It syncs no commit, so a crash also loses
+//! transactions that it had acknowledged.
+
+mod faults;
+mod scenario;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::support::{Database, Fate, Proxy, Trap, Workspace};
+use faults::Faults;
+use scenario::Scenario;
+
+const SERVER: &str = "ROWFERRY_TEST_MYSQL_FRAGILE";
+/// Two of each mode, with and without a key.
+const QUICK_SCHEDULES: u64 = 20;
+
+static TURN: Mutex<()> = Mutex::new(());
+
+/// Runs the job until it succeeds. With `is_sabotaged`, the proxy commits the rows before their progress.
+fn play(seed: u64, is_sabotaged: bool, met: &mut Vec<String>) -> Result<(), String> {
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let (work, mut scenario) = (Workspace::new(), Scenario::new(seed));
+    let db = Database::on(SERVER, &(scenario.schema() + "; FLUSH LOGS"));
+    let (reader, faults) = (scenario.reader(&work), Arc::new(Faults::new(seed)));
+    let judge = faults.clone();
+    let proxy = Proxy::new(db.port, move |statement| match judge.befall(statement) {
+        Fate::Pass if is_sabotaged && statement.records_rows() => {
+            Fate::Replace(format!("COMMIT; BEGIN; {}", statement.text))
+        }
+        fate => fate,
+    });
+
+    let mut log = format!("seed {seed}: {scenario}\n");
+    let outcome = loop {
+        let before = faults.met().len();
+        let outcome = faults.expose(&work, work.start(&(reader.clone() + &scenario.writer(&db.url(proxy.port)))));
+        log += &format!("--- {:?} ended with {:?}\n{}", &faults.met()[before..], outcome.code, outcome.stderr);
+        match outcome.code {
+            Some(0) => break outcome,
+            _ if faults.met().len() == before => return Err(log + "it failed with no fault"),
+            _ => {}
+        }
+    };
+    met.extend(faults.met());
+    drop(proxy);
+    db.reconnect();
+    scenario.judge(&db, &work, &outcome).map_err(|how| log + &how)
+}
+
+#[test]
+fn no_schedule_loses_doubles_or_leaves_a_stale_row() {
+    let count = std::env::var("ROWFERRY_TEST_SCHEDULES").map_or(QUICK_SCHEDULES, |count| count.parse().unwrap());
+    let mut met = Vec::new();
+    for seed in 0..count {
+        play(seed, false, &mut met).unwrap_or_else(|log| panic!("{log}"));
+    }
+    met.sort();
+    met.chunk_by(String::eq).for_each(|same| println!("{:>5} {}", same.len(), same[0]));
+    assert!(met.len() as u64 > 2 * count, "too few faults to prove anything");
+}
+
+#[test]
+fn the_schedules_notice_progress_that_commits_apart_from_the_rows() {
+    let keyless_inserts = (0..200).filter(|&seed| Scenario::new(seed).is_keyless_insert());
+    let failure = keyless_inserts.filter_map(|seed| play(seed, true, &mut Vec::new()).err()).next().unwrap();
+    assert!(failure.contains("doubled"), "{failure}");
+}
+
+#[test]
+fn a_restart_fails_a_run_whose_table_has_no_transactions() {
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let (work, db) = (Workspace::new(), Database::on(SERVER, "CREATE TABLE t (id INT) ENGINE = MEMORY"));
+    let trap = Trap::new(db.port, 1, |statement| statement.previous.contains("`.`t` ("));
+    // The pause makes the server's uptime tell.
+    let keys = "tls = 'off'\npre_sql = 'DO SLEEP(3)'\n[settings]\ntransaction_rows = 5";
+    let writer = Database::writer_at(&db.url(trap.proxy.port), keys);
+    let child = work.start(&(work.rows(&["id int"], (0..20).map(|id| serde_json::json!([id]))) + &writer));
+    let release = trap.wait();
+    db.execute("FLUSH LOGS");
+    faults::crash();
+    db.reconnect();
+    release.send(Fate::Cut).unwrap();
+    work.finish(child).fails(&["may have lost committed rows"]);
+}
+
+#[test]
+fn a_run_goes_on_through_a_crash_and_a_read_only_spell() {
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let (work, db) = (Workspace::new(), Database::on(SERVER, "CREATE TABLE t (id INT); FLUSH LOGS"));
+    let trap = Trap::new(db.port, 40, |statement| statement.commits_rows());
+    let writer = Database::writer_at(&db.url(trap.proxy.port), "tls = 'off'\n[settings]\ntransaction_rows = 5");
+    let child = work.start(&(work.rows(&["id int"], (0..5000).map(|id| serde_json::json!([id]))) + &writer));
+    let release = trap.wait();
+    faults::crash();
+    db.reconnect();
+    db.execute("SET GLOBAL read_only = ON");
+    release.send(Fate::Cut).unwrap();
+    db.execute("DO SLEEP(5); SET GLOBAL read_only = OFF");
+    work.finish(child).exits(0, &["read-only", "trying again"]);
+    assert_eq!(db.value("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), "5000|5000");
+}

@@ -1,0 +1,128 @@
+//! A random job, and a model of the table that it must leave.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::support::{Database, Outcome, Workspace};
+
+const MODES: [&str; 5] = ["insert", "ignore", "upsert", "replace", "overwrite"];
+const OLD: i32 = -1;
+/// The server refuses these, by a CHECK; and the writer plugin those beyond a SMALLINT.
+const UNLUCKY: i32 = 13;
+const TOO_LARGE: i32 = 70_000;
+
+pub struct Scenario {
+    rng: Rng,
+    mode: &'static str,
+    has_key: bool,
+    sorts: bool,
+    deletes_first: bool,
+    /// Ids and versions, in source order.
+    source: Vec<(i32, i32)>,
+    old_ids: Vec<i32>,
+}
+
+impl Display for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { mode, has_key, sorts, deletes_first, .. } = self;
+        write!(f, "{mode}, key: {has_key}, sort: {sorts}, pre_sql: {deletes_first}")
+    }
+}
+
+impl Scenario {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let (mode, has_key, sorts) = (MODES[seed as usize % 5], (seed / 5).is_multiple_of(2), rng.u8(..4) > 0);
+        // Which of a key's rows wins is specified only when they are sorted.
+        let mut ids = Vec::from_iter((0..600).chain((0..100).map(|_| rng.i32(0..50)).filter(|_| sorts)));
+        rng.shuffle(&mut ids);
+        let version = |(place, id): (i32, i32)| match id {
+            50.. if id % 97 == 0 => (id, UNLUCKY),
+            50.. if id % 89 == 0 => (id, TOO_LARGE),
+            _ => (id, 100 + place),
+        };
+        let source = (0..).zip(ids).map(version).collect();
+        let old_ids = (590..620).chain([3, 7]).collect();
+        Self { deletes_first: rng.u8(..4) == 0, rng, mode, has_key, sorts, source, old_ids }
+    }
+
+    pub fn is_keyless_insert(&self) -> bool {
+        self.mode == "insert" && !self.has_key
+    }
+
+    pub fn schema(&self) -> String {
+        let key = if self.has_key { ", n BIGINT AUTO_INCREMENT PRIMARY KEY, UNIQUE (id)" } else { "" };
+        let old = Vec::from_iter(self.old_ids.iter().map(|id| format!("({id}, {OLD})"))).join(",");
+        format!(
+            "CREATE TABLE t (id INT NOT NULL, version SMALLINT CHECK (version <> {UNLUCKY}){key});
+             INSERT INTO t (id, version) VALUES {old}"
+        )
+    }
+
+    pub fn reader(&mut self, work: &Workspace) -> String {
+        for (file, rows) in self.source.chunks(self.rng.usize(20..400)).enumerate() {
+            work.write(
+                &format!("rows/{file:03}"),
+                String::from_iter(rows.iter().map(|row| format!("{}\n", json!(row)))),
+            );
+        }
+        work.rows(&["id int", "version int"], [])
+    }
+
+    /// Tuned anew for each process.
+    pub fn writer(&mut self, url: &str) -> String {
+        let (mode, sort, channels, rows) = (self.mode, self.sorts, self.rng.u8(1..6), self.rng.u8(10..60));
+        let pre_sql = if self.deletes_first { "DELETE FROM t WHERE id < 610" } else { "" };
+        let keys = format!(
+            "mode = '{mode}'\npre_sql = '{pre_sql}'\ntls = 'off'\ntimeout = '1s'\nsql_timeout = '1s'\nload_data = {}\n\
+             [settings]\nsort = {sort}\nchannels = {channels}\ntransaction_rows = {rows}\n\
+             max_rejects = '50%'\nreject_file = 'rejects'",
+            self.rng.bool()
+        );
+        Database::writer_at(url, &keys)
+    }
+
+    /// The table's rows, and the number of rejects and of ignored rows.
+    fn model(&self) -> (Vec<(i32, i32)>, [u64; 2]) {
+        let is_kept = |&&id: &&i32| self.mode != "overwrite" && !(self.deletes_first && id < 610);
+        let mut rows = Vec::from_iter(self.old_ids.iter().filter(is_kept).map(|&id| (id, OLD)));
+        let (mut rejected, mut ignored) = (0, 0);
+        for &(id, version) in &self.source {
+            match (rows.iter_mut().find(|row| self.has_key && row.0 == id), self.mode) {
+                _ if version == UNLUCKY || version == TOO_LARGE => rejected += 1,
+                (None, _) => rows.push((id, version)),
+                (Some(_), "insert" | "overwrite") => rejected += 1,
+                (Some(_), "ignore") => ignored += 1,
+                (Some(row), _) => row.1 = version,
+            }
+        }
+        (rows, [rejected, ignored])
+    }
+
+    pub fn judge(&self, db: &Database, work: &Workspace, outcome: &Outcome) -> Result<(), String> {
+        let (rows, [rejected, ignored]) = self.model();
+        let mut surplus = BTreeMap::<String, i32>::new();
+        db.rows("SELECT id, version FROM t").into_iter().for_each(|row| *surplus.entry(row).or_default() += 1);
+        rows.iter().for_each(|(id, version)| *surplus.entry(format!("{id}|{version}")).or_default() -= 1);
+        if let Some((row, count)) = surplus.iter().find(|(_, count)| **count != 0) {
+            return Err(format!("the row {row} is {}", if *count > 0 { "doubled or stale" } else { "lost" }));
+        }
+
+        let listed = std::fs::read_to_string(work.path("rejects")).unwrap();
+        let place =
+            |line| serde_json::from_str::<Value>(line).map(|bad| format!("{}{}", bad["source"], bad["row"])).unwrap();
+        let places = std::collections::BTreeSet::from_iter(listed.lines().map(place));
+        let [counted, written] = outcome.counts(["rows_rejected", "rows_written"]);
+        let found =
+            (listed.lines().count() as u64, places.len() as u64, counted, written, db.rows("SHOW TABLES").len());
+        let expected = (rejected, rejected, rejected, self.source.len() as u64 - rejected - ignored, 2);
+        if found == expected {
+            Ok(())
+        } else {
+            Err(format!("rejects, rows written and tables are {found:?}, not {expected:?}"))
+        }
+    }
+}
