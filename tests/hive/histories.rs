@@ -65,6 +65,15 @@ fn keys_out_of_order_and_overlapping_folders_change_nothing() {
 }
 
 #[test]
+fn an_empty_base_of_an_aborted_write_needs_a_metastore() {
+    let work = Workspace::new();
+    work.write("t/delta_0000001_0000001/bucket_00000", events([[0, 1, 7]]));
+    std::fs::create_dir(work.path("t/base_0000002")).unwrap();
+    work.preview(&hive("t", "snapshot = { high_watermark = 2, aborted = [2] }")).refuses(&["only a metastore can"]);
+    assert_eq!(work.preview(&hive("t", "snapshot = { high_watermark = 2 }")).succeeds().stdout, "");
+}
+
+#[test]
 fn a_side_file_says_where_a_streamed_file_ends() {
     let (work, whole) = (Workspace::new(), events([[0, 1, 7]]));
     let (bucket, side) = ("t/delta_0000001_0000009/bucket_00000", "t/delta_0000001_0000009/bucket_00000_flush_length");

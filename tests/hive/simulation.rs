@@ -199,7 +199,9 @@ impl<'a> Simulation<'a> {
         let suffix = if self.is_split { format!("_v{:07}", 1000 + self.rng.u32(..1000)) } else { String::new() };
         let old = Vec::from_iter(self.work.path("t").read_dir().unwrap().map(|entry| entry.unwrap().path()));
         let base = format!("base_{high:07}{suffix}");
-        if self.rng.bool() {
+        // Such a base looks the same as an overwrite that failed, and is refused.
+        let is_ambiguous = self.live.is_empty() && suffix.is_empty() && self.aborted.contains(&high);
+        if self.rng.bool() || is_ambiguous {
             return self.store_deltas(&format!("{low:07}_{high:07}{suffix}"), self.since_base.0.clone());
         }
         self.store(&base, self.live.values().copied().collect());

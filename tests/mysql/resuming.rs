@@ -33,15 +33,19 @@ fn a_retry_resumes_under_another_name_and_tuning_and_the_next_run_is_new() {
     }
 }
 
+fn two_days(work: &Workspace, db: &Database) -> [String; 2] {
+    [("first", 0..50), ("second", 50..100)].map(|(day, ids)| {
+        let reader = people(work, ids).replace("'rows'", &format!("'{day}'"));
+        std::fs::rename(work.path("rows"), work.path(day)).unwrap();
+        reader + &db.writer(SMALL_STEPS)
+    })
+}
+
 #[test]
 fn two_dates_run_side_by_side() {
     let work = Workspace::new();
     let db = with_progress(&work, NO_KEY);
-    let [first, second] = [("first", 0..50), ("second", 50..100)].map(|(day, ids)| {
-        let reader = people(&work, ids).replace("'rows'", &format!("'{day}'"));
-        std::fs::rename(work.path("rows"), work.path(day)).unwrap();
-        reader + &db.writer(SMALL_STEPS)
-    });
+    let [first, second] = two_days(&work, &db);
     let held = hold(&work, &db, &first, 2, |statement| statement.commits_rows());
     assert!(!work.run(&second).succeeds().stderr.contains("warning"));
     held.die(&db, Fate::Cut);
@@ -162,16 +166,18 @@ fn rows_with_null_in_their_key_are_not_started_over() {
 }
 
 #[test]
-fn an_account_that_cannot_see_its_rows_is_told_so() {
+fn an_open_transaction_holds_up_no_other_job() {
     let work = Workspace::new();
     let db = with_progress(&work, NO_KEY);
-    db.execute(&format!("REVOKE SELECT ON {0}.* FROM {0}; GRANT SELECT ON _rowferry_progress TO {0}", db.name));
-    let job = people(&work, 0..50) + &db.writer(SMALL_STEPS);
-    kill_after(&work, &db, &job, 2);
-    work.run(&job).refuses(&["without the grant SELECT"]);
-    db.execute(&format!("GRANT SELECT ON t TO {}", db.name));
-    work.run(&job).succeeds();
-    assert_has_each(&db, 50);
+    let [first, second] = two_days(&work, &db);
+    // Either's progress may lie just before the other's.
+    for (stalled, other) in [(&first, &second), (&second, &first)] {
+        let held = hold(&work, &db, stalled, 2, |statement| statement.commits_rows());
+        assert!(!work.run(other).succeeds().stderr.contains("warning"));
+        held.release.send(Fate::Pass).unwrap();
+        assert!(held.child.wait_with_output().unwrap().status.success());
+    }
+    assert_eq!(db.value(COUNT), "200");
 }
 
 #[test]

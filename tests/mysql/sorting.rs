@@ -60,10 +60,12 @@ fn a_spill_leaves_nothing_behind_even_when_killed() {
 fn a_spill_with_no_room_is_named_and_leaves_the_table_alone() {
     let (work, db) = (Workspace::new(), Database::new(&format!("{TABLE}; INSERT INTO t (id) VALUES (-1)")));
     let job = shuffled(&work) + &db.writer("pre_sql = 'DELETE FROM t'\n[settings]\nmemory = '16MiB'");
+    // The code cache is filled first, out of the limit's reach.
+    work.check(&job).succeeds();
     let run = work.job_command("run", &job);
     // A limit on the size of files fails a write as a full disk does, and needs no mount.
     let mut limited = std::process::Command::new("sh");
-    limited.args(["-c", "trap '' XFSZ; ulimit -f 100; exec \"$@\"", "sh"]).arg(run.get_program()).args(run.get_args());
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 1000; exec \"$@\"", "sh"]).arg(run.get_program()).args(run.get_args());
     limited.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?)))).current_dir(work.path(""));
     work.execute(limited.stderr(std::process::Stdio::piped())).fails(&["cannot sort in", "set settings.spill_dir"]);
     assert_eq!(db.rows("SELECT id FROM t"), ["-1"]);

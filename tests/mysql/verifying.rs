@@ -52,8 +52,11 @@ fn a_table_larger_than_memory_needs_only_select() {
     let schema = "CREATE TABLE t (a VARCHAR(8), b VARBINARY(4), note TEXT, UNIQUE (a, b))";
     let (work, db) = (Workspace::new(), Database::new(schema));
     let row = |n: u32| json!([format!("é{}", n % 250), format!("{}", n / 250), format!("{n:>400}")]);
-    let job = work.rows(&["a string", "b binary", "note string"], (0..30_000).map(row))
-        + &db.writer("[settings]\nmemory = '16MiB'");
+    let job = work.rows(&["a string", "b binary", "note string"], []) + &db.writer("[settings]\nmemory = '16MiB'");
+    for part in 0..10 {
+        let lines = (part..30_000).step_by(10).map(|n| format!("{}\n", row(n)));
+        work.write(&format!("rows/part-{part}"), String::from_iter(lines));
+    }
     work.run(&job).succeeds();
     db.execute(&format!("REVOKE INSERT, UPDATE, DELETE ON {0}.* FROM {0}", db.name));
     db.execute("UPDATE t SET note = CONCAT(note, '!') WHERE a = 'é7' AND b = '100'");

@@ -253,13 +253,7 @@ impl Claim for MySqlClaim<'_> {
     fn resume(&self, written: u64, samples: &Records) -> Result<()> {
         let head = self.past.clone().ok_or_else(|| error!("there is no run to resume; please report this"))?;
         let rows = Evidence { sink: self.sink, written, samples };
-        let doubt = |connection: &mut Connection| match self.doubt(connection, &head, &rows) {
-            Err(fault) if fault.is_denied() => {
-                Ok(Some(format!("without the grant SELECT it cannot see whether its rows are still there ({fault})")))
-            }
-            doubt => doubt,
-        };
-        match Link::new(self, CONTROL_SLOT).persist(doubt)? {
+        match Link::new(self, CONTROL_SLOT).persist(|connection| self.doubt(connection, &head, &rows))? {
             Some(why) => return Err(Error::new(why).with_remedy(Remedy::StartOver)),
             None => self.open(head),
         };

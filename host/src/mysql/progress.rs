@@ -143,9 +143,15 @@ impl Progress {
         }
     }
 
-    /// `FROM … WHERE …` for the job's rows with such entries.
-    fn rows(&self, entries: &str) -> String {
-        format!("FROM {} WHERE job = '{}' AND entry {entries}", self.name.quoted(), self.key)
+    /// `FROM … WHERE …` for one of the job's rows.
+    fn row(&self, entry: u64) -> String {
+        format!("FROM {} WHERE job = '{}' AND entry = {entry}", self.name.quoted(), self.key)
+    }
+
+    /// Likewise for its rows from an entry on. The sum keeps the server from reading a range of the
+    /// key, which would lock the row after it too, and that is another job's head.
+    fn rows_from(&self, entry: u64) -> String {
+        format!("FROM {} WHERE job = '{}' AND entry + 0 >= {entry}", self.name.quoted(), self.key)
     }
 
     fn update_head(&self, connection: &mut Connection, assignments: &str) -> Result<(), Fault> {
@@ -179,7 +185,7 @@ impl Progress {
         let seen_at = Instant::now();
         let idle = "TIMESTAMPDIFF(MICROSECOND, updated_at, UTC_TIMESTAMP(6)) AS idle";
         let rows =
-            connection.query(&format!("SELECT {COLUMNS}, {idle} {} ORDER BY entry FOR UPDATE", self.rows(">= 0")))?;
+            connection.query(&format!("SELECT {COLUMNS}, {idle} {} ORDER BY entry FOR UPDATE", self.rows_from(0)))?;
         let number = |row: &TextRow, column| row.text(column).parse::<u64>().unwrap_or(0);
         let [head, entries @ ..] = &rows[..] else { return Err(Fault::Final(self.rewound())) };
         let found = match &*head.text("status") {
@@ -200,14 +206,14 @@ impl Progress {
 
     /// With no lock.
     pub fn peek(&self, connection: &mut Connection) -> Result<Option<Head>, Fault> {
-        let rows = connection.query(&format!("SELECT {COLUMNS} {} AND body <> ''", self.rows("= 0")))?;
+        let rows = connection.query(&format!("SELECT {COLUMNS} {} AND body <> ''", self.row(0)))?;
         rows.first().map(|row| self.body(row)).transpose()
     }
 
     /// Checks that the job is still ours, and keeps it so until the open transaction ends. Gives
     /// the status of the `run`, which is empty if the head is another's.
     pub fn fence(&self, connection: &mut Connection, run: &str) -> Result<String, Fault> {
-        let rows = connection.query(&format!("SELECT epoch, run, status {} LOCK IN SHARE MODE", self.rows("= 0")))?;
+        let rows = connection.query(&format!("SELECT epoch, run, status {} LOCK IN SHARE MODE", self.row(0)))?;
         match rows.first().map(|head| (head, head.text(0).parse().unwrap_or(0).cmp(&self.epoch.load(Relaxed)))) {
             Some((head, order)) if order.is_eq() => Ok(if head.text(1) == run { head.text(2) } else { String::new() }),
             Some((_, order)) if order.is_gt() => Err(taken_over()),
@@ -217,7 +223,7 @@ impl Progress {
 
     /// With no lock, since a connection that holds no slot yet could not be ended if it stalled.
     pub fn check_owner(&self, connection: &mut Connection) -> Result<(), Fault> {
-        let epoch: Option<u64> = connection.value(&format!("SELECT epoch {}", self.rows("= 0")))?;
+        let epoch: Option<u64> = connection.value(&format!("SELECT epoch {}", self.row(0)))?;
         if epoch > Some(self.epoch.load(Relaxed)) { Err(taken_over()) } else { Ok(()) }
     }
 
@@ -240,7 +246,7 @@ impl Progress {
         let (run, body) = (&head.memo.id, json(head)?);
         connection.in_transaction(|connection| {
             self.fence(connection, run)?;
-            connection.run(format!("DELETE {}", self.rows("> 0")))?;
+            connection.run(format!("DELETE {}", self.rows_from(1)))?;
             let facts = format!("version = {VERSION}, run = {}, status = '{status}', body = {body}", quote_text(run));
             self.update_head(connection, &format!("{facts}, updated_at = UTC_TIMESTAMP(6)"))
         })?;
@@ -269,9 +275,7 @@ impl Progress {
     pub fn has_landed(&self, connection: &mut Connection, run: &str, receipt: Receipt) -> Result<bool, Fault> {
         connection.in_transaction(|connection| {
             self.fence_writing(connection, run)?;
-            Ok(!connection
-                .query(&format!("SELECT 1 {} FOR UPDATE", self.rows(&format!("= {}", receipt.first))))?
-                .is_empty())
+            Ok(!connection.query(&format!("SELECT 1 {} FOR UPDATE", self.row(receipt.first)))?.is_empty())
         })
     }
 
@@ -283,7 +287,7 @@ impl Progress {
     pub fn check_all_kept(&self, connection: &mut Connection, run: &str) -> Result<(), Fault> {
         let kept = connection.in_transaction(|connection| {
             self.fence_writing(connection, run)?;
-            connection.value(&format!("SELECT COUNT(*) {} FOR UPDATE", self.rows("> 0")))
+            connection.value(&format!("SELECT COUNT(*) {} FOR UPDATE", self.rows_from(1)))
         })?;
         if kept == Some(self.entries.load(Relaxed)) { Ok(()) } else { Err(Fault::Final(self.rewound())) }
     }
