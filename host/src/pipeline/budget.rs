@@ -26,7 +26,7 @@ impl Shares {
     pub fn of(memory: Size) -> Self {
         let percent = memory.0.saturating_sub(RESERVED).max(memory.0 / 2) / 100;
         Self {
-            reading: 35 * percent,
+            reading: 50 * percent,
             sorting: 45 * percent,
             merging: 25 * percent,
             queueing: 10 * percent,

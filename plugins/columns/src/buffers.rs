@@ -62,9 +62,16 @@ impl Bitmap {
 
 impl FromIterator<bool> for Bitmap {
     fn from_iter<I: IntoIterator<Item = bool>>(bits: I) -> Self {
-        let mut bitmap = Self::default();
-        bits.into_iter().for_each(|bit| bitmap.push(bit));
-        bitmap
+        let (mut bytes, mut byte, mut len) = (Vec::new(), 0, 0_usize);
+        for bit in bits {
+            byte |= u8::from(bit) << (len % 8);
+            len += 1;
+            if len.is_multiple_of(8) {
+                bytes.push(std::mem::take(&mut byte));
+            }
+        }
+        bytes.resize(len.div_ceil(8), byte);
+        Self { bytes, len }
     }
 }
 
@@ -169,6 +176,9 @@ impl Texts {
     pub(crate) fn take(&self, rows: &[u32]) -> Result<Self, Invalid> {
         let mut taken = Self::default();
         taken.offsets.0.reserve(rows.len());
+        if rows.len() > self.offsets.0.len() / 2 {
+            taken.data.reserve(self.data.len());
+        }
         // Neighbouring rows are copied together, since a filter mostly keeps long stretches.
         for stretch in rows.chunk_by(|&row, &next| next.checked_sub(1) == Some(row)) {
             let range = |row: u32| self.offsets.range(row as usize);

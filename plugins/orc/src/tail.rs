@@ -100,7 +100,7 @@ impl Tail {
     /// One for each stripe.
     pub fn chunks(&self) -> Vec<Chunk> {
         // The tail lists neither streams nor dictionaries, so these are guesses: three streams to a
-        // column, each with a block unpacked, and dictionaries as large as the packed stripe.
+        // column, each with a block unpacked, and dictionaries half as large as the packed stripe.
         const STREAMS_PER_COLUMN: u64 = 3;
         const HIGH_COMPRESSION_RATIO: u64 = 16;
         let block_bytes = self.compression.map_or(0, |compression| compression.block_bytes as u64);
@@ -111,7 +111,7 @@ impl Tail {
             let length = stripe.footer.end - stripe.streams.start;
             let mut chunk = Chunk::new(stripe.streams.start, length).with_rows(stripe.first_row, stripe.rows);
             let unpacked = blocks.min(length.saturating_mul(HIGH_COMPRESSION_RATIO));
-            chunk.memory = length.saturating_add(unpacked).saturating_add(if has_text { length } else { 0 });
+            chunk.memory = length.saturating_add(unpacked).saturating_add(if has_text { length / 2 } else { 0 });
             chunk
         };
         self.stripes.iter().map(chunk).collect()
