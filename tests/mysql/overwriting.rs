@@ -116,6 +116,20 @@ fn what_a_swap_would_break_is_refused() {
 }
 
 #[test]
+fn an_account_that_could_not_see_a_trigger_may_not_swap() {
+    let (work, db) = (Workspace::new(), filled());
+    let (job, name) = (people(&work, 0..5) + &db.writer("mode = 'overwrite'"), &db.name);
+    let grant = |grants: &str, database: &str| {
+        db.execute(&format!("REVOKE ALL, GRANT OPTION FROM {name}; GRANT {grants} ON `{database}`.* TO {name}"));
+    };
+    grant("SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER", name);
+    work.check(&job).refuses(&["the grant TRIGGER"]);
+    grant("ALL", &format!("{}%", name.replace('_', "\\_")));
+    work.run(&job).succeeds();
+    assert_is_overwritten(&db, 5);
+}
+
+#[test]
 fn a_source_with_no_good_row_or_a_repeated_key_leaves_the_old_table() {
     let (work, db) = (Workspace::new(), filled());
     work.run(&(people(&work, [1, 2, 1]) + &writer(&db, ""))).fails(&["row 3: Duplicate entry '1'", "repeats this key"]);

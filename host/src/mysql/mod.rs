@@ -15,6 +15,7 @@ mod connection;
 mod definition;
 mod encoding;
 mod evidence;
+mod grants;
 mod link;
 mod mapping;
 mod methods;

@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::connection::{Connection, Fault, LOCK_WAIT_TIMEOUT};
+use super::grants::can_see_triggers;
 use super::sql::{TableName, quote_text};
 use super::table::Table;
 use crate::crew::Stop;
@@ -60,23 +61,13 @@ impl Staging {
         }
         // The server checks the grants before it finds that there is no such table.
         let Self { new, old, .. } = Self::new(target, "none");
-        let (new, old) = (new.quoted(), old.quoted());
-        for (probe, grants) in [
-            (format!("RENAME TABLE {new} TO {old}"), "CREATE, DROP, ALTER and INSERT"),
-            (
-                format!("CREATE TRIGGER {old} BEFORE INSERT ON {new} FOR EACH ROW DO 0"),
-                "TRIGGER, without which triggers are hidden,",
-            ),
-        ] {
-            match connection.run(probe) {
-                Err(fault) if fault.is_denied() => {
-                    return refuse(format!("it needs the grant {grants} on all of {}", target.database));
-                }
-                Ok(_) | Err(Fault::Refused(_)) => {}
-                Err(fault) => return Err(fault),
-            }
-        }
-        Ok(())
+        let lacking = match connection.run(format!("RENAME TABLE {} TO {}", new.quoted(), old.quoted())) {
+            Err(fault) if fault.is_denied() => "CREATE, DROP, ALTER and INSERT",
+            Ok(_) | Err(Fault::Refused(_)) if can_see_triggers(connection, target)? => return Ok(()),
+            Ok(_) | Err(Fault::Refused(_)) => "TRIGGER, without which triggers are hidden,",
+            Err(fault) => return Err(fault),
+        };
+        refuse(format!("it needs the grant {lacking} on all of {}", target.database))
     }
 
     /// Drops what earlier runs have left. Returns a digest of the definition that it has copied.
