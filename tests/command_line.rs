@@ -60,6 +60,7 @@ fn the_report_is_written_however_the_run_ends() {
     let done = work.run(&job).exits(0, &["people succeeded in ", "3 rows read, 3 written"]);
     let mut report = done.report.as_object().unwrap().clone();
     assert!(done.stdout.is_empty() && report.shift_remove("seconds").unwrap().as_f64().unwrap() > 0.0);
+    assert_eq!(report.shift_remove("plugins").unwrap()[1]["name"], "mysql");
     let expected = json!({
         "version": 1, "job": "people", "status": "succeeded", "exit_code": 0, "error": null, "resumed": false,
         "rows_read": 3, "rows_added": 0, "rows_written": 3, "rows_filtered": 0, "rows_rejected": 0, "rows_ignored": 0,

@@ -9,5 +9,5 @@ mod hdfs;
 mod hive;
 mod job_files;
 mod mysql;
-mod plugins;
+mod sandbox;
 mod support;

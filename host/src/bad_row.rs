@@ -46,6 +46,9 @@ pub fn json_string(text: &str) -> String {
     json
 }
 
+/// For each column that a transformer gives, the positions of the input columns that go into it.
+pub type Lineage = Vec<Vec<u32>>;
+
 /// The columns whose values are never shown, under all the names that they take on their way.
 #[derive(Default)]
 pub struct Veil(HashSet<String>);
@@ -59,26 +62,43 @@ impl Veil {
         self.0.contains(&column.to_lowercase())
     }
 
-    /// Nothing tells how a transformer makes its columns. So one that it adds may be made from a
-    /// hidden one, and one that it drops may have become a hidden one that it adds. Where every type
-    /// keeps its place, the columns may only have traded names.
-    pub fn follow(&mut self, schemas: &[Vec<Field>]) {
+    /// `lineages` are those of the transformers between the `schemas`.
+    ///
+    /// Where a transformer gives none, a column that it adds may be made from a hidden one, and one that
+    /// it drops may have become a hidden one that it adds. Where every type keeps its place, the columns
+    /// may only have traded names.
+    pub fn follow(&mut self, schemas: &[Vec<Field>], lineages: &[Option<Lineage>]) {
         let only_in = |one: &[Field], other: &[Field]| -> Vec<String> {
             let others: HashSet<_> = other.iter().map(|field| field.name.to_lowercase()).collect();
             one.iter().map(|field| field.name.to_lowercase()).filter(|name| !others.contains(name)).collect()
         };
-        for [input, output] in schemas.array_windows().rev() {
+        let stages = || schemas.array_windows().zip(lineages);
+        for ([input, output], lineage) in stages().rev() {
+            if let Some(lineage) = lineage {
+                self.spread(links(input, output, lineage).map(|(source, made)| (made, source)));
+                continue;
+            }
             self.join_places(input, output);
             if only_in(output, input).iter().any(|name| self.hides(name)) {
                 self.0.extend(only_in(input, output));
             }
         }
-        for [input, output] in schemas.array_windows() {
+        for ([input, output], lineage) in stages() {
+            if let Some(lineage) = lineage {
+                self.spread(links(input, output, lineage));
+                continue;
+            }
             self.join_places(input, output);
             if input.iter().any(|field| self.hides(&field.name)) {
                 self.0.extend(only_in(output, input));
             }
         }
+    }
+
+    /// Hides the second name of each pair whose first is hidden.
+    fn spread<'a>(&mut self, pairs: impl Iterator<Item = (&'a str, &'a str)>) {
+        let reached = Vec::from_iter(pairs.filter(|(from, _)| self.hides(from)).map(|(_, to)| to.to_lowercase()));
+        self.0.extend(reached);
     }
 
     fn join_places(&mut self, input: &[Field], output: &[Field]) {
@@ -121,6 +141,17 @@ impl Veil {
     }
 }
 
+/// The name of each input column, with that of an output column that it goes into.
+fn links<'a>(
+    input: &'a [Field],
+    output: &'a [Field],
+    lineage: &'a Lineage,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    output.iter().zip(lineage).flat_map(move |(made, sources)| {
+        sources.iter().map(move |&source| (input[source as usize].name.as_str(), made.name.as_str()))
+    })
+}
+
 /// Drops all from the first opening quote to the last closing one, since a value may hold quotes.
 pub fn without_quotations(text: &str) -> String {
     let is_opening = |&(at, _): &(usize, &str)| !text[..at].ends_with(char::is_alphanumeric);
@@ -138,7 +169,7 @@ mod tests {
     fn a_secret_stays_hidden_under_another_columns_name() {
         let schema = |names: [&str; 3]| Vec::from(names.map(|name| Field::new(name, "string".parse().unwrap())));
         let mut veil = Veil::new(&["phone".to_owned()]);
-        veil.follow(&[schema(["id", "phone", "contact"]), schema(["id", "contact", "phone"])]);
+        veil.follow(&[schema(["id", "phone", "contact"]), schema(["id", "contact", "phone"])], &[None]);
         assert!(veil.hides("contact") && !veil.hides("id"));
 
         let (column, value) = (Some("_col1".to_owned()), Some("555".to_owned()));

@@ -16,14 +16,26 @@ use crate::sandbox::{Kind, Plugin, Sandbox};
 use crate::sink::{Purpose, Sink, TargetTable};
 use crate::source::Source;
 use crate::storage::{self, Storages};
+use crate::system_source::SystemSource;
 use crate::units::Strings;
 
 /// `snapshot` is one that the same source gave for an earlier run.
 pub fn source(job: &Job, sandbox: &Sandbox, snapshot: Option<&Value>, stop: &Stop) -> Result<Box<dyn Source>> {
     match job.reader.plugin()? {
         name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, snapshot, stop)?)),
-        _ => Ok(Box::new(files::plain::plan(job, sandbox, stop)?)),
+        _ => match reader(&job.reader, sandbox)? {
+            plugin if plugin.interface().is_for_a_system() => Ok(Box::new(SystemSource::plan(plugin)?)),
+            plugin => Ok(Box::new(files::plain::plan(job, plugin, stop)?)),
+        },
     }
+}
+
+pub fn reader(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
+    sandbox.load(section, Kind::Reader, files::plain::keys())
+}
+
+pub fn writer(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
+    sandbox.load(section, Kind::Writer, keys_of::<mysql::Keys>())
 }
 
 /// The `[reader]` with its paths resolved, and without what only says how to reach it.
@@ -45,8 +57,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn new(job: &Job, section: &Section, sandbox: &Sandbox) -> Result<Self> {
-        let plugin = sandbox.load(section, Kind::Writer, keys_of::<mysql::Keys>())?;
+    pub fn new(job: &Job, section: &Section, plugin: Plugin) -> Result<Self> {
         Ok(Self { plugin, settings: mysql::Settings::read(section, job)? })
     }
 

@@ -16,6 +16,8 @@ pub struct Error {
 /// What may still bring a run to its end.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Remedy {
+    /// The same task, with a fresh instance of its plugin.
+    Retry,
     /// Finding out anew what is committed, and going on from there.
     Resume,
     /// Writing every row again, which is safe.

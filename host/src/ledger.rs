@@ -26,6 +26,12 @@ pub struct Memo {
     pub splits: String,
 }
 
+impl Memo {
+    pub fn new_id() -> String {
+        format!("{:012x}", fastrand::u64(..1 << 48))
+    }
+}
+
 /// What plugins get in place of a clock and randomness.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Chance {

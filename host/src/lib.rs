@@ -6,8 +6,8 @@
 //! ```
 //!
 //! Dependencies point one way. [`cli`] calls `pipeline`, which sees a source and a sink only through
-//! the traits in `source` and `sink`; `connectors` picks their implementations (`files`, `hive`, `mysql`)
-//! for a `job`. `sandbox`, `storage` and `sort` know nothing of each other.
+//! the traits in `source` and `sink`; `connectors` picks their implementations (`files`, `hive`,
+//! `system_source`, `mysql`) for a `job`. `sandbox`, `storage` and `sort` know nothing of each other.
 //!
 //! The code is synchronous, on a few threads. Only the network clients are async, behind `network`.
 
@@ -30,5 +30,6 @@ mod sink;
 mod sort;
 mod source;
 mod storage;
+mod system_source;
 mod tally;
 mod units;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::crew::lock;
 use crate::ledger::Entry;
+use crate::sandbox::Usages;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Counter(AtomicU64);
@@ -57,6 +58,8 @@ pub struct Tally {
     /// Once a row is in it.
     #[serde(skip)]
     pub reject_file: OnceLock<String>,
+    #[serde(skip)]
+    pub plugins: OnceLock<Usages>,
     #[serde(skip)]
     pub reading_since: OnceLock<Instant>,
     #[serde(skip)]

@@ -81,7 +81,7 @@ def notices(package: Package) -> list[str]:
     """A crate's licence texts, with those of a library that it carries in a subfolder."""
     folder = Path(package["manifest_path"]).parent
     files = {file for file in folder.iterdir() if NOTICE_NAME.match(file.name)}
-    files.update(folder.glob("*/LICENSE*"))
+    files.update(folder.glob("*/LICENSE*"), folder.glob("vendor/*/NOTICE*"))
     if package["license_file"]:
         files.add(folder / package["license_file"])
     texts = [file.read_text("utf-8", "replace") for file in sorted(files) if file.is_file()]

@@ -104,3 +104,9 @@ need_python() {
   fi
   python_will_do || die "install Python 3.11 or later with venv (Debian's package is python3-venv), or micromamba"
 }
+
+# componentize_py ARGUMENT...: runs it on the transformer's world.
+componentize_py() {
+  python_env componentize-py "$ROOT/examples/plugins/python/requirements.txt"
+  quietly "$TOOLS/componentize-py/bin/componentize-py" -d "$ROOT/wit" -w transformer-plugin "$@"
+}

@@ -26,6 +26,7 @@ SCENARIOS = {
     "safeguards": Bench.safeguards,
     "startup": Bench.startup,
     "reading": Bench.reading,
+    "plugins": Bench.plugins,
 }
 TABLES = ["profiles", "profiles_by_cid"]
 
@@ -96,7 +97,7 @@ def run_scenarios(args: argparse.Namespace, stack: ExitStack) -> list[Result]:
         with servers.mysql(scratch, pool) as database:
             for scenario in args.scenarios:
                 tables = args.tables
-                if scenario in ("startup", "reading"):
+                if scenario in ("startup", "reading", "plugins"):
                     # These take as long in any table and any pool.
                     tables = tables[:1] if pool == args.pools[0] else []
                 for table in tables:

@@ -21,8 +21,8 @@ class Job:
     settings: dict[str, str]
     """Keys of `[settings]`, with their values in TOML."""
     reader: str = "orc"
-    transformer: tuple[str, ...] = ()
-    """The lines of a `[[transformer]]`, if there is one."""
+    transformers: tuple[str, ...] = ()
+    """The keys of each `[[transformer]]`."""
 
     def toml(self) -> str:
         def quote(text: str) -> str:
@@ -32,7 +32,7 @@ class Job:
             "[reader]",
             f"plugin = {quote(self.reader)}",
             f"path = {quote(self.path)}",
-            *(("[[transformer]]", *self.transformer) if self.transformer else ()),
+            *(f"[[transformer]]\n{keys}" for keys in self.transformers),
             "[writer]",
             'plugin = "mysql"',
             f"url = {quote(self.url)}",
@@ -52,6 +52,8 @@ class Run:
     rows_read: int
     rows_written: int
     retries: int
+    plugin_seconds: tuple[float, ...]
+    """In each plugin, the reader first, summed over the threads."""
 
 
 def build() -> Path:
@@ -107,4 +109,5 @@ def run(binary: Path, job: Job, home: Path) -> Run:
         report["rows_read"],
         report["rows_written"],
         report["retries"],
+        tuple(plugin["seconds"] for plugin in report["plugins"]),
     )

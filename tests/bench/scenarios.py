@@ -1,6 +1,7 @@
 """What is timed. Each load starts on new tables and a server at rest, and is verified after."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -25,6 +26,18 @@ STARTUP_RUNS = 5
 READING_FACTOR = 5
 """Reading is so much faster than loading that it is timed on so many times the rows."""
 CHANGED_PERCENTS = (5, 50)
+TRANSFORMERS = {
+    "pass-through": "plugin = 'map'",
+    "map": """plugin = 'map'
+        filter = 'balance > 10000'
+        set.city = 'upper(city)'
+        set.balance = 'round(balance * 1.1, 2)'
+        set.tag_0 = "CASE WHEN count_0 > 4 THEN concat(tag_0, '-', tag_1) ELSE 'low' END"
+    """,
+    "script": """plugin = 'script'
+        code = 'row.city = row.city.toUpperCase(); row.count_0 += 1; return row'
+    """,
+}
 
 
 @dataclass(frozen=True)
@@ -112,15 +125,15 @@ class Bench:
             share: make_transactional(plain, share) for share in CHANGED_PERCENTS
         }
 
-        def job(source: Workload, *transformer: str) -> rowferry.Job:
+        def job(source: Workload, transformer: str) -> rowferry.Job:
             base = self._job(target, source)
-            return replace(base, reader="hive", transformer=transformer)
+            return replace(base, reader="hive", transformers=(transformer,))
 
         target.database.reset()
         rowferry.run(self.binary, job(self._tiny, f"plugin = '{discard}'"), self._home)
         results = {}
         for percent, source in tables.items():
-            selecting = job(source, "plugin = 'map'", f"select = {[KEY, UPDATED_COLUMN]}")
+            selecting = job(source, f"plugin = 'map'\nselect = {[KEY, UPDATED_COLUMN]}")
             lines = rowferry.preview(self.binary, selecting, self._home)
             rows = json.read_json(pa.BufferReader(lines)).sort_by(KEY)
             if not rows.equals(expected_rows(plain, percent, KEY)):
@@ -134,6 +147,25 @@ class Bench:
                 if run.rows_read != result.rows:
                     raise BenchError(f"rowferry read {run.rows_read:,} rows of {result.rows:,}")
                 result.runs.append(run)
+        yield from results.values()
+
+    def plugins(self, target: Target) -> Iterator[Result]:
+        """The time in one plugin, as the report gives it, on a single core."""
+        discard = f"plugin = '{rowferry.build_plugin('discard', self.scratch / 'plugins')}'"
+        job = self._job(target, self._workload(seed=1))
+        cases = {"orc": (discard,)} | {name: (keys, discard) for name, keys in TRANSFORMERS.items()}
+        results = {name: Result(f"plugins, {name}", "", "", self.rows) for name in cases}
+        target.database.reset()
+        for keys in cases.values():
+            warming = replace(self._job(target, self._tiny), transformers=keys)
+            rowferry.run(self.binary, warming, self._home)
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(cores)})
+        for _ in range(self.repeat):
+            for name, keys in cases.items():
+                run = rowferry.run(self.binary, replace(job, transformers=keys), self._home)
+                results[name].runs.append(replace(run, seconds=run.plugin_seconds[len(keys) - 1]))
+        os.sched_setaffinity(0, cores)
         yield from results.values()
 
     def _workload(self, seed: int) -> Workload:

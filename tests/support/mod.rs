@@ -3,11 +3,13 @@
 mod database;
 mod hive;
 mod proxy;
+mod service;
 mod workspace;
 
 pub use database::{Database, Profile};
 pub use hive::{assert_rows_are_hives, fixture, hive_reader};
 pub use proxy::{Fate, Proxy, Statement, Trap};
+pub use service::Service;
 pub use workspace::{Outcome, Workspace, plugin, signal, wait_until};
 
 pub fn environment(name: &str) -> String {

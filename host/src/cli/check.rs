@@ -11,7 +11,7 @@ use super::supervise::supervise;
 use super::{Failure, JobArguments, write_out};
 use crate::error::{Result, error};
 use crate::job::Job;
-use crate::pipeline::Plan;
+use crate::pipeline::{Plan, Planned};
 use crate::sink::Purpose;
 use crate::tally::Tally;
 use crate::units::counted;
@@ -30,16 +30,18 @@ pub struct Arguments {
 
 pub fn check(arguments: Arguments) -> Result<(), Failure> {
     supervise(&Arc::default(), move |board, stop| {
-        let job = arguments.job.load()?;
-        let plan = Plan::new(&job, Purpose::Check, stop)?;
-        write_out(&describe(&job, &plan))?;
-        if arguments.data { check_data(&job, &plan, arguments.limit, &board.tally()) } else { Ok(()) }
+        let (job, tally) = (arguments.job.load()?, board.tally());
+        let planned = Planned::new(&job, Purpose::Check, &tally, stop)?;
+        let lines = [("job", job.name.clone())].into_iter().chain(planned.describe());
+        write_out(&String::from_iter(lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text)))))?;
+        if let Planned::Table(plan) = &planned {
+            write_out(&describe_table(plan))?;
+        }
+        if arguments.data { check_data(&job, &planned, arguments.limit, &tally) } else { Ok(()) }
     })
 }
 
-fn describe(job: &Job, plan: &Plan) -> String {
-    let lines = [("job", job.name.clone())].into_iter().chain(plan.describe());
-    let facts: String = lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text))).collect();
+fn describe_table(plan: &Plan) -> String {
     let mut mapping = Table::new();
     mapping.load_style(presets::ASCII_MARKDOWN).set_header(["source column", "type", "target column", "type"]);
     for (field, column) in plan.mapping() {
@@ -48,10 +50,10 @@ fn describe(job: &Job, plan: &Plan) -> String {
             .add_row([&field.name, &field.data_type.to_string(), &column.name, &sql_type].map(|text| printable(text)));
     }
     let statement = |sql: &str| format!("\n{};\n", Vec::from_iter(sql.lines().map(printable)).join("\n"));
-    format!("{facts}\n{mapping}\n{}", String::from_iter(plan.definitions().into_iter().map(statement)))
+    format!("\n{mapping}\n{}", String::from_iter(plan.definitions().into_iter().map(statement)))
 }
 
-fn check_data(job: &Job, plan: &Plan, limit: usize, tally: &Tally) -> Result<()> {
+fn check_data(job: &Job, plan: &Planned, limit: usize, tally: &Tally) -> Result<()> {
     let bad_rows = plan.try_data(limit, tally)?;
     let counts = [
         ("rows read", &tally.rows_read),

@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod plugin;
 mod preview;
 mod progress;
 mod report;
@@ -46,6 +47,9 @@ enum Command {
     Preview(preview::Arguments),
     /// Compares the source and the target, value by value
     Verify(verify::Arguments),
+    /// Lists, inspects, installs, creates and tests plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
 }
 
 #[derive(Args, Clone)]
@@ -105,6 +109,7 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::check(arguments),
         Command::Verify(arguments) => verify::verify(arguments),
         Command::Preview(arguments) => preview::preview(&arguments),
+        Command::Plugin(command) => plugin::plugin(command),
     };
     outcome.map_or_else(
         |failure| {

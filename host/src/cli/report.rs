@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::Failure;
 use crate::error::{Error, Result, error};
+use crate::sandbox::Usages;
 use crate::tally::Tally;
 use crate::units::counted;
 
@@ -28,6 +29,7 @@ pub struct Report<'a> {
     #[serde(flatten)]
     tally: &'a Tally,
     seconds: f64,
+    plugins: Vec<serde_json::Value>,
 }
 
 impl<'a> Report<'a> {
@@ -40,7 +42,8 @@ impl<'a> Report<'a> {
         };
         let (error, seconds) = (failure.map(|failure| failure.cause.to_string()), elapsed.as_millis() as f64 / 1000.0);
         let (resumed, reject_file) = (tally.resumed.get().is_some(), tally.reject_file.get());
-        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed, reject_file, tally, seconds }
+        let plugins = tally.plugins.get().map(Usages::report).unwrap_or_default();
+        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed, reject_file, tally, seconds, plugins }
     }
 
     /// `profiles succeeded in 14.2 s: 1,000,000 rows read, 1,000,000 written (70,422 rows/s)`

@@ -13,7 +13,7 @@ pub mod plain;
 mod scan;
 pub mod transactional;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -137,9 +137,10 @@ impl Source for FileSource {
     fn describe(&self) -> String {
         let files = self.files.iter().map(|file| &file.data);
         let bytes = files.clone().fold(0_usize, |sum, file| sum.saturating_add(file.listed.length as usize));
-        let plugins: BTreeSet<&str> = files.map(|file| file.format.plugin.name()).collect();
+        let plugins = BTreeMap::from_iter(files.map(|file| (file.format.plugin.name(), &file.format.plugin)));
+        let plugins = Vec::from_iter(plugins.values().map(|plugin| plugin.describe()));
         let read_by = if plugins.is_empty() { "" } else { ", read by " };
         let (files, splits) = (counted(self.files.len(), "file"), counted(self.splits.len(), "split"));
-        format!("{files} ({}) in {splits}{read_by}{}", Size(bytes), Vec::from_iter(plugins).join(" and "))
+        format!("{files} ({}) in {splits}{read_by}{}", Size(bytes), plugins.join(" and "))
     }
 }

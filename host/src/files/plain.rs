@@ -15,7 +15,7 @@ use super::{
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::job::{Job, keys_of};
-use crate::sandbox::{Kind, Sandbox};
+use crate::sandbox::Plugin;
 use crate::storage::{self, Storages};
 use crate::units::Strings;
 
@@ -31,11 +31,13 @@ struct Keys {
     partition_columns: Strings,
 }
 
-pub fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<FileSource> {
+pub fn keys() -> Vec<String> {
+    [keys_of::<Keys>(), keys_of::<storage::Keys>(), keys_of::<guards::Guards>()].concat()
+}
+
+pub fn plan(job: &Job, plugin: Plugin, stop: &Stop) -> Result<FileSource> {
     let section = &job.reader;
     let at_line = |cause| section.locate(cause);
-    let host_keys = [keys_of::<Keys>(), keys_of::<storage::Keys>(), keys_of::<guards::Guards>()].concat();
-    let plugin = sandbox.load(section, Kind::Reader, host_keys)?;
     let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
     let declared = keys.columns.as_ref().map(|list| columns::parse(list, "columns")).transpose().map_err(at_line)?;
     let partition_fields = columns::parse(&keys.partition_columns, "partition_columns").map_err(at_line)?;

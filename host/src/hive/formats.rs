@@ -65,7 +65,11 @@ impl<'a> Formats<'a> {
     ) -> Result<Arc<Format>> {
         if !self.plugins.contains_key(name) {
             let plugin = self.sandbox.load_named(name, "format", self.section, Kind::Reader, &self.host_keys)?;
-            if self.plugins.is_empty() {
+            if plugin.interface().is_for_a_system() {
+                return Err(self
+                    .section
+                    .locate(error!("\"{name}\" reads no files, so it is no format").at_setting("format")));
+            } else if self.plugins.is_empty() {
                 plugin.refuse_unknown_keys(self.host_keys.clone())?;
             }
             self.plugins.insert(name.to_owned(), plugin);

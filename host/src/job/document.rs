@@ -92,26 +92,37 @@ impl<'a> Document<'a> {
 
     fn section<'t>(&self, title: &str, offset: usize, entries: impl Iterator<Item = Entry<'t>>) -> Result<Section> {
         let mut lines = HashMap::from([(String::new(), self.line(offset))]);
-        let values = self.table("", entries, &mut lines)?;
+        let entries = Vec::from_iter(entries);
+        let plugin =
+            entries.iter().find(|(key, _)| name(key) == "plugin").and_then(|(_, value)| value.get_ref().as_str());
+        let values = self.table(&plugin.unwrap_or_default().to_lowercase(), "", entries.into_iter(), &mut lines)?;
         Ok(Section { file: self.path.display().to_string(), title: title.to_owned(), values, lines })
     }
 
     fn table<'t>(
         &self,
+        plugin: &str,
         prefix: &str,
         entries: impl Iterator<Item = Entry<'t>>,
         lines: &mut HashMap<String, usize>,
     ) -> Result<Map<String, Value>> {
-        let entry =
-            |(key, value)| Ok((name(key).to_owned(), self.value(format!("{prefix}{}", name(key)), value, lines)?));
+        let entry = |(key, value)| {
+            Ok((name(key).to_owned(), self.value(plugin, format!("{prefix}{}", name(key)), value, lines)?))
+        };
         entries.map(entry).collect()
     }
 
     /// Converts a value to JSON with its variables filled in, noting the line of each path in it.
-    fn value(&self, path: String, value: &Spanned<DeValue<'_>>, lines: &mut HashMap<String, usize>) -> Result<Value> {
+    fn value(
+        &self,
+        plugin: &str,
+        path: String,
+        value: &Spanned<DeValue<'_>>,
+        lines: &mut HashMap<String, usize>,
+    ) -> Result<Value> {
         let here = |cause| self.at(value.span().start, cause);
         let json = match value.get_ref() {
-            DeValue::String(text) => self.variables.fill(&path, text).map_err(here)?.into(),
+            DeValue::String(text) => self.variables.fill(plugin, &path, text).map_err(here)?.into(),
             DeValue::Boolean(switch) => (*switch).into(),
             DeValue::Datetime(time) => time.to_string().into(),
             DeValue::Integer(digits) => i64::from_str_radix(digits.as_str(), digits.radix())
@@ -121,9 +132,9 @@ impl<'a> Document<'a> {
                 .ok_or_else(|| here(error!("{path} is not a finite number")))?
                 .into(),
             DeValue::Array(items) => (items.iter().enumerate())
-                .map(|(index, item)| self.value(format!("{path}[{index}]"), item, lines))
+                .map(|(index, item)| self.value(plugin, format!("{path}[{index}]"), item, lines))
                 .collect::<Result<Value>>()?,
-            DeValue::Table(table) => self.table(&format!("{path}."), table.iter(), lines)?.into(),
+            DeValue::Table(table) => self.table(plugin, &format!("{path}."), table.iter(), lines)?.into(),
         };
         lines.insert(path, self.line(value.span().start));
         Ok(json)

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result, error, suggestion};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Section {
     pub(super) file: String,
     /// As it is written: `[reader]`.
@@ -49,6 +49,14 @@ impl Section {
         Err(self.locate(cause))
     }
 
+    /// The same with another plugin, to which no pin applies.
+    pub fn with_plugin(&self, name: &str) -> Self {
+        let mut section = self.clone();
+        section.values.insert("plugin".to_owned(), name.into());
+        section.values.remove("sha256");
+        section
+    }
+
     pub fn refuse_unknown_keys(&self, known: impl IntoIterator<Item = String>) -> Result<()> {
         let known: Vec<String> = known.into_iter().collect();
         match self.values.keys().find(|key| !known.contains(key)) {
@@ -74,10 +82,10 @@ impl Section {
         keys.filter_map(|key| Some((key.clone(), self.values.get(key)?.clone()))).collect()
     }
 
-    /// Its values but for the `tuning`, in one order. Where a plugin's file is kept does not count.
+    /// Its values but for the `tuning`, in one order. A plugin's folder, pin and grants do not count.
     pub fn identity(&self, tuning: &[String]) -> Value {
         let mut values = self.values.clone();
-        values.retain(|key, _| !tuning.contains(key));
+        values.retain(|key, _| !tuning.contains(key) && key != "sha256" && key != "grants");
         values.sort_keys();
         for key in ["plugin", "format"] {
             if let Some(Value::String(path)) = values.get_mut(key) {

@@ -26,6 +26,10 @@ pub struct Settings {
     pub transaction_rows: usize,
     pub transaction_size: Size,
     pub plugin_timeout: Timeout,
+    /// None is as much as `memory`.
+    pub plugin_memory: Option<Size>,
+    pub plugin_output: Size,
+    pub plugin_log: Size,
     pub max_rejects: Allowance,
     pub reject_file: Option<PathBuf>,
     pub state_table: Option<String>,
@@ -52,6 +56,12 @@ struct Keys {
     transaction_size: Option<Size>,
     /// How long a plugin may compute in one call.
     plugin_timeout: Option<Timeout>,
+    /// How much memory one instance of a plugin may have. Default: `memory`.
+    plugin_memory: Option<Size>,
+    /// The most that a plugin may return from one call, or be given by a grant.
+    plugin_output: Option<Size>,
+    /// How much one instance of a plugin may log.
+    plugin_log: Option<Size>,
     /// How many bad rows to tolerate, or what share of the rows read.
     #[schemars(with = "Option<String>")]
     max_rejects: Option<Allowance>,
@@ -75,6 +85,9 @@ impl Default for Settings {
             transaction_rows: 10_000,
             transaction_size: Size(8 << 20),
             plugin_timeout: Timeout::seconds(20),
+            plugin_memory: None,
+            plugin_output: Size(128 << 20),
+            plugin_log: Size(16 << 20),
             max_rejects: Allowance::Rows(0),
             reject_file: None,
             state_table: None,
@@ -120,6 +133,9 @@ impl Settings {
         set(&mut self.transaction_rows, keys.transaction_rows.map(|count| count.0));
         set(&mut self.transaction_size, keys.transaction_size);
         set(&mut self.plugin_timeout, keys.plugin_timeout);
+        set(&mut self.plugin_memory, keys.plugin_memory.map(Some));
+        set(&mut self.plugin_output, keys.plugin_output);
+        set(&mut self.plugin_log, keys.plugin_log);
         set(&mut self.max_rejects, keys.max_rejects);
         set(&mut self.reject_file, keys.reject_file.map(|path| Some(document.folder().join(path))));
         set(&mut self.state_table, keys.state_table.map(Some));

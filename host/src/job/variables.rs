@@ -37,13 +37,20 @@ impl Variables {
 
     /// Fills the string of a key, such as `pre_sql[1]`, so that each value stays one value there.
     /// A `${` inside a value is not filled again.
-    pub fn fill(&self, key: &str, template: &str) -> Result<String> {
+    pub fn fill(&self, plugin: &str, key: &str, template: &str) -> Result<String> {
+        // JavaScript has a `${` of its own, and gets its values through `params`.
+        if (plugin, key) == ("script", "code") {
+            return Ok(template.to_owned());
+        }
         let pieces = self.pieces(template)?;
         let plain = || pieces.iter().map(Piece::text).collect();
         match key.split(['.', '[']).next().unwrap_or_default() {
             "url" => Ok(fill_url(&pieces)),
             // A string that is only a variable is the caller's own SQL.
-            "pre_sql" | "post_sql" | "session" | "partitions" | "set" if pieces.len() > 1 => fill_sql(&pieces),
+            "pre_sql" | "post_sql" | "session" | "partitions" | "set" if pieces.len() > 1 => {
+                fill_sql(&pieces, plugin == "map")
+            }
+            "filter" if plugin == "map" && pieces.len() > 1 => fill_sql(&pieces, plugin == "map"),
             "path" => match pieces.iter().find(|piece| piece.text().is_empty()) {
                 Some(Piece::Filled(name, _)) => Err(error!(
                     "the variable \"{name}\" is empty, so the path would name another folder; \
@@ -112,8 +119,8 @@ fn fill_url(pieces: &[Piece<'_>]) -> String {
     escaped.collect()
 }
 
-fn fill_sql(pieces: &[Piece<'_>]) -> Result<String> {
-    let mut sql = SqlText::default();
+fn fill_sql(pieces: &[Piece<'_>], is_for_map: bool) -> Result<String> {
+    let mut sql = SqlText::new(is_for_map);
     for piece in pieces {
         match piece {
             Piece::Written(text) => sql.push_sql(text),
@@ -158,7 +165,7 @@ mod tests {
             ("${nested}", "${day}"),
             ("$${day} $day $ {}", "${day} $day $ {}"),
         ] {
-            assert_eq!(variables().fill("name", template).unwrap(), filled);
+            assert_eq!(variables().fill("", "name", template).unwrap(), filled);
         }
     }
 
@@ -171,13 +178,13 @@ mod tests {
             ("${}", "is written"),
             ("${blank:-${day}}", "another variable"),
         ] {
-            assert!(variables().fill("name", template).unwrap_err().to_string().contains(cause), "{template}");
+            assert!(variables().fill("", "name", template).unwrap_err().to_string().contains(cause), "{template}");
         }
     }
 
     #[test]
     fn escapes_only_the_account_of_a_url() {
-        let filled = |template| variables().fill("url", template).unwrap();
+        let filled = |template| variables().fill("", "url", template).unwrap();
         assert_eq!(filled("mysql://u:${secret}@h/${day}"), "mysql://u:p%40ss%2F%2541%23@h/2024-01-31");
         assert_eq!(filled("${rowferry_unset:-mysql://u:p@h}/db"), "mysql://u:p@h/db");
         assert_eq!(filled("mysql://${account}@h/${secret}"), "mysql://u:p%2F@h/p%40ss/%41#");
@@ -185,7 +192,7 @@ mod tests {
 
     #[test]
     fn values_stay_values_in_sql_and_paths() {
-        let filled = |key, template| variables().fill(key, template).map_err(|cause| cause.to_string());
+        let filled = |key, template| variables().fill("", key, template).map_err(|cause| cause.to_string());
         assert_eq!(filled("pre_sql[1]", "DO '${city}', ${day}").unwrap(), "DO 'Xi''an', 2024-01-31");
         assert_eq!(filled("pre_sql", "${city}").unwrap(), "Xi'an");
         assert!(filled("partitions", "city = ${city}").unwrap_err().contains("write '${city}' in quotes"));

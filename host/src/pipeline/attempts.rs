@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use super::Plan;
 use super::committed::Committed;
 use super::rejects::Rejects;
 use super::run::Run;
+use super::{Plan, Planned};
 use crate::connectors;
 use crate::crew::Stop;
 use crate::error::{Error, Remedy, Result, error};
@@ -31,16 +31,20 @@ pub fn run(job: &Job, restarts: bool, board: &Board, stop: &Stop) -> Result<()> 
     let (started, mut attempts) = (Instant::now(), 1);
     let mut forgotten = if restarts { Forgotten::Any } else { Forgotten::None };
     loop {
-        let mut plan = Plan::new(job, Purpose::Run, &stop.child())?;
-        for (label, text) in plan.describe() {
+        let planned = Planned::new(job, Purpose::Run, &board.tally(), &stop.child())?;
+        for (label, text) in planned.describe() {
             let is_news = attempts == 1 && matches!(label, "source" | "target" | "mode");
             log::log!(if is_news { log::Level::Info } else { log::Level::Debug }, "{label}: {text}");
         }
+        let mut plan = match planned {
+            Planned::Table(plan) => plan,
+            Planned::System(delivery) => return delivery.run(job, &board.tally()),
+        };
         let Err(cause) = plan.attempt(job, &mut forgotten, started, board) else { return Ok(()) };
         match cause.remedy().filter(|_| attempts < MAX_ATTEMPTS) {
             Some(Remedy::StartOver) => log::warn!("{cause}; starting over"),
             Some(Remedy::Resume) => log::warn!("{cause}; going on from what it has"),
-            Some(Remedy::Restart) | None => return Err(cause),
+            Some(Remedy::Restart | Remedy::Retry) | None => return Err(cause),
         }
         board.post(board.tally().for_next_attempt());
         attempts += 1;
@@ -138,7 +142,7 @@ impl Plan {
 
     fn run_anew(&self, job: &Job, claim: &dyn Claim, tally: &Tally) -> Result<()> {
         let memo = Memo {
-            id: format!("{:012x}", fastrand::u64(..1 << 48)),
+            id: Memo::new_id(),
             job: self.identity.clone(),
             chance: self.sandbox.chance(),
             is_sorted: self.is_sorted(),

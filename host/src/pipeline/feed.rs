@@ -1,20 +1,27 @@
 //! A source with its transformers.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
-use rowferry_columns::{Batch, Schema};
+use rowferry_columns::{Batch, Schema, same_name};
+use serde_json::{Value, json};
 
-use crate::bad_row::{BadRow, Veil};
+use super::budget::{Budget, Shares};
+use crate::bad_row::{BadRow, Lineage, Veil};
 use crate::connectors;
 use crate::crew::Stop;
 use crate::error::{Error, Result, error};
-use crate::job::Job;
+use crate::job::{Job, Settings};
+use crate::ledger::fingerprint;
 use crate::sandbox::{Kind, Plugin, Sandbox, Transformer};
 use crate::source::{Rows, Source, SplitSize};
 use crate::tally::Tally;
+use crate::units::counted;
 
 /// Past those of the reader and the writer.
 const FIRST_TRANSFORMER_STAGE: u32 = 3;
+/// What a split's batches hold as they pass through the plugins, beside what its reader does.
+const BYTES_IN_PLUGINS: usize = 16 << 20;
 
 pub struct Feed {
     pub(super) source: Box<dyn Source>,
@@ -24,6 +31,7 @@ pub struct Feed {
     columns: Vec<usize>,
     /// Of those columns, and then of each transformer's output.
     pub(super) schemas: Vec<Schema>,
+    pub(super) lineages: Vec<Option<Lineage>>,
     pub(super) veil: Veil,
     pub(super) stop: Stop,
 }
@@ -46,22 +54,49 @@ impl Feed {
 
         let shape = |plugin, input: &Schema| {
             let opened = Transformer::open(plugin, 0, input).and_then(|mut open| open.close().map(|()| open));
-            opened.map(|open| (open.output, open.reads)).map_err(|cause| plugin.locate(cause))
+            opened.map(|open| (open.output, open.reads, open.lineage)).map_err(|cause| plugin.locate(cause))
         };
-        let reads = transformers.first().map(|first| shape(first, stored)).transpose()?.and_then(|(_, reads)| reads);
+        let reads = transformers.first().map(|first| shape(first, stored)).transpose()?.and_then(|(_, reads, _)| reads);
         let columns = reads.unwrap_or_else(|| (0..stored.len()).collect());
         let mut schemas = vec![columns.iter().map(|&column| stored[column].clone()).collect()];
+        let mut lineages = Vec::new();
         for (stage, plugin) in transformers.iter().enumerate() {
-            schemas.push(shape(plugin, &schemas[stage])?.0);
+            let (output, _, lineage) = shape(plugin, &schemas[stage])?;
+            schemas.push(output);
+            lineages.push(lineage);
         }
 
         let mut veil = Veil::new(&job.settings.sensitive);
-        veil.follow(&schemas);
-        let feed = Self { source, splits, transformers, columns, schemas, veil, stop: stop.clone() };
+        veil.follow(&schemas, &lineages);
+        let feed = Self { source, splits, transformers, columns, schemas, lineages, veil, stop: stop.clone() };
         if feed.schema().is_empty() && !feed.splits.is_empty() {
             return Err(job.transformers.last().unwrap_or(&job.reader).locate(error!("the rows have no columns")));
         }
         Ok(feed)
+    }
+
+    /// The same for every attempt at a job with this `target`, and for no other job.
+    pub(super) fn identity(job: &Job, target: Value) -> Result<String> {
+        let transformers = Vec::from_iter(job.transformers.iter().map(|section| section.identity(&[])));
+        Ok(fingerprint(json!([connectors::source_identity(job)?, transformers, target]).to_string()))
+    }
+
+    /// `others` are the names of the target's columns.
+    pub(super) fn refuse_unknown_sensitive(&self, settings: &Settings, others: &[&String]) -> Result<()> {
+        let fields = || self.source.schema().iter().chain(self.schemas.iter().flatten()).map(|field| &field.name);
+        let is_known = |name| fields().chain(others.iter().copied()).any(|known| same_name(known, name));
+        match settings.unknown_sensitive.iter().find(|(name, _)| !self.schema().is_empty() && !is_known(name)) {
+            Some((_, cause)) => Err(cause.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// Labelled lines.
+    pub(super) fn describe(&self) -> Vec<(&'static str, String)> {
+        let bound = if self.rows_expected().is_some() { "" } else { "at most " };
+        let rows = self.rows_at_most().map(|rows| format!("{bound}{} from ", counted(rows, "row")));
+        let source = ("source", rows.unwrap_or_default() + &self.source.describe());
+        [source].into_iter().chain(self.transformers.iter().map(|plugin| ("transformer", plugin.describe()))).collect()
     }
 
     /// Of the rows after the transformers.
@@ -79,6 +114,39 @@ impl Feed {
         self.rows_at_most().filter(|_| self.splits.iter().all(|split| split.is_exact))
     }
 
+    pub(super) fn start_reading(&self, tally: &Tally) {
+        if let Some(rows) = self.rows_at_most() {
+            tally.rows_at_most.get_or_init(|| rows);
+        }
+        tally.reading_since.get_or_init(Instant::now);
+    }
+
+    /// Lets the source go.
+    pub(super) fn finish_reading(&self, tally: &Tally) {
+        tally.reading_ended.get_or_init(Instant::now);
+        self.source.finish();
+    }
+
+    pub(super) fn all_splits(&self) -> Vec<u32> {
+        (0..self.splits.len() as u32).collect()
+    }
+
+    /// Works on as many of the splits at once as the threads and the memory for reading allow.
+    pub(super) fn each_split(
+        &self,
+        threads: usize,
+        splits: &[u32],
+        shares: &Shares,
+        work: impl Fn(u32) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let budget = Budget::new(shares.reading);
+        self.stop.share(threads, splits.len(), |(): &mut (), index| {
+            let Some(size) = self.splits.get(splits[index] as usize) else { return Ok(()) };
+            let _held = budget.reserve(size.memory.saturating_add(BYTES_IN_PLUGINS), &self.stop)?;
+            work(splits[index])
+        })
+    }
+
     /// Reads one split through fresh instances, until it ends or `each` has had enough. The bad rows
     /// of all stages come with the good ones.
     pub(super) fn read(
@@ -92,8 +160,10 @@ impl Feed {
         let stages = self.transformers.iter().zip(&self.schemas);
         let stages = stages.map(|(plugin, input)| Transformer::open(plugin, split, input));
         let mut stages = stages.collect::<Result<Vec<_>>>().map_err(here)?;
-        if !stages.iter().map(|stage| &stage.output).eq(&self.schemas[1..]) {
-            return Err(here(error!("a transformer gave other columns than when the run was planned")));
+        if let Some(stage) = stages.iter().zip(&self.schemas[1..]).position(|(stage, planned)| stage.output != *planned)
+        {
+            let name = self.transformers[stage].name();
+            return Err(here(error!("plugin {name} gave other columns than when the run was planned")));
         }
 
         while let Some(mut rows) = reader.next().map_err(here)? {

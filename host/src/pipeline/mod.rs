@@ -2,11 +2,13 @@
 //!
 //! [`Feed`] is the reading half, all that a preview needs. [`Plan`] adds the sink. A plan can be
 //! [`run`], after a look at the job's past; be given a [`trial`] that writes nothing; or [`verify`]
-//! the table.
+//! the table. A writer to an outside system has a [`delivery`] in place of a plan.
 
 mod attempts;
 mod budget;
 mod committed;
+mod conformance;
+mod delivery;
 mod feed;
 mod plan;
 mod queue;
@@ -16,6 +18,7 @@ mod trial;
 mod verify;
 
 pub use attempts::run;
+pub use conformance::examine;
 pub use feed::Feed;
-pub use plan::Plan;
+pub use plan::{Plan, Planned};
 pub use verify::Findings;

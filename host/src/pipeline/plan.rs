@@ -2,26 +2,50 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Instant;
 
-use rowferry_columns::{Field, Schema, same_name};
-use serde_json::json;
+use rowferry_columns::{Field, Schema};
 
 use super::Feed;
-use super::budget::{Budget, Shares};
+use super::budget::Shares;
+use super::delivery::Delivery;
 use crate::connectors::{self, Destination};
 use crate::crew::{Stop, cores};
 use crate::error::{Result, error};
 use crate::job::{Job, Settings};
-use crate::ledger::fingerprint;
 use crate::sandbox::{Plugin, Sandbox, Writer};
 use crate::sink::{Purpose, Sink, TargetColumn, TargetTable};
 use crate::source::Rows;
 use crate::tally::Tally;
 use crate::units::counted;
 
-/// What a split's batches hold as they pass through the plugins, beside what its reader does.
-const BYTES_IN_PLUGINS: usize = 16 << 20;
+pub enum Planned {
+    Table(Box<Plan>),
+    System(Box<Delivery>),
+}
+
+impl Planned {
+    /// Writes no row.
+    pub fn new(job: &Job, purpose: Purpose, tally: &Tally, stop: &Stop) -> Result<Self> {
+        let section = job.writer.as_ref().map_err(Clone::clone)?;
+        let sandbox = Sandbox::new(&job.settings, &job.folder, stop)?;
+        tally.plugins.get_or_init(|| sandbox.usages.clone());
+        let writer = connectors::writer(section, &sandbox)?;
+        Ok(match writer.interface().is_for_a_system() {
+            true => Self::System(Delivery::new(job, &sandbox, writer, stop)?.into()),
+            false => {
+                Self::Table(Plan::new(job, sandbox, Destination::new(job, section, writer)?, purpose, stop)?.into())
+            }
+        })
+    }
+
+    /// Labelled lines.
+    pub fn describe(&self) -> Vec<(&'static str, String)> {
+        match self {
+            Self::Table(plan) => plan.describe(),
+            Self::System(delivery) => delivery.describe(),
+        }
+    }
+}
 
 pub struct Plan {
     pub(super) feed: Feed,
@@ -36,11 +60,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Writes no row.
-    pub fn new(job: &Job, purpose: Purpose, stop: &Stop) -> Result<Self> {
-        let section = job.writer.as_ref().map_err(Clone::clone)?;
-        let sandbox = Sandbox::new(&job.settings, &job.folder, stop)?;
-        let destination = Destination::new(job, section, &sandbox)?;
+    fn new(job: &Job, sandbox: Sandbox, destination: Destination, purpose: Purpose, stop: &Stop) -> Result<Self> {
         let feed = Feed::plan(job, &sandbox, stop)?;
 
         let mut fitted = Schema::new();
@@ -55,16 +75,14 @@ impl Plan {
         }
         // How values are fitted is left out. Correcting it after a failure must not make a new job,
         // which would add the rows again; if it changes rows that were written, their digests tell.
-        let transformers = Vec::from_iter(job.transformers.iter().map(|section| section.identity(&[])));
-        let identity =
-            fingerprint(json!([connectors::source_identity(job)?, transformers, sink.identity()]).to_string());
+        let identity = Feed::identity(job, sink.identity())?;
         let settings = job.settings.clone();
         let mut plan = Self { feed, writer: destination.plugin, fitted, sink, sandbox, settings, identity };
         plan.extend_veil().map(|()| plan)
     }
 
     fn extend_veil(&mut self) -> Result<()> {
-        let (Feed { veil, schemas, source, .. }, columns) = (&mut self.feed, &self.sink.table().columns);
+        let (Feed { veil, schemas, lineages, .. }, columns) = (&mut self.feed, &self.sink.table().columns);
         // The first round goes back from the table's names, and the second on from what that finds.
         for _ in 0..2 {
             schemas
@@ -73,15 +91,9 @@ impl Plan {
                 .flatten()
                 .zip(columns)
                 .for_each(|(field, column)| veil.join(&field.name, &column.name));
-            veil.follow(schemas);
+            veil.follow(schemas, lineages);
         }
-        let fields = || source.schema().iter().chain(schemas.iter().flatten()).map(|field| &field.name);
-        let is_known =
-            |name| fields().chain(columns.iter().map(|column| &column.name)).any(|known| same_name(known, name));
-        match self.settings.unknown_sensitive.iter().find(|(name, _)| !columns.is_empty() && !is_known(name)) {
-            Some((_, cause)) => Err(cause.clone()),
-            None => Ok(()),
-        }
+        self.feed.refuse_unknown_sensitive(&self.settings, &Vec::from_iter(columns.iter().map(|column| &column.name)))
     }
 
     pub(super) fn has_key(&self) -> bool {
@@ -92,13 +104,6 @@ impl Plan {
         self.settings.sort && self.has_key()
     }
 
-    pub(super) fn start_reading(&self, tally: &Tally) {
-        if let Some(rows) = self.feed.rows_at_most() {
-            tally.rows_at_most.get_or_init(|| rows);
-        }
-        tally.reading_since.get_or_init(Instant::now);
-    }
-
     /// Takes some splits through the plugins, on all cores, and hands on their rows a batch at a time.
     pub(super) fn fit(
         &self,
@@ -107,15 +112,15 @@ impl Plan {
         tally: &Tally,
         deliver: impl Fn(u32, Rows) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (feed, budget) = (&self.feed, Budget::new(shares.reading));
-        feed.stop.share(cores(), splits.len(), |(): &mut (), index| {
-            let split = splits[index];
-            let Some(size) = feed.splits.get(split as usize) else { return Ok(()) };
-            let _held = budget.reserve(size.memory.saturating_add(BYTES_IN_PLUGINS), &feed.stop)?;
+        let feed = &self.feed;
+        feed.each_split(cores(), splits, shares, |split| {
             let here = |cause| feed.in_split(split, cause);
             let mut writer = Writer::open(&self.writer, split, feed.schema(), self.sink.table()).map_err(here)?;
             if writer.output != self.fitted {
-                return Err(here(error!("the writer plugin gave other columns than when the run was planned")));
+                return Err(here(error!(
+                    "plugin {} gave other columns than when the run was planned",
+                    self.writer.name()
+                )));
             }
             let fit = |rows| deliver(split, writer.fit(rows, tally).map_err(here)?).map(ControlFlow::Continue);
             let _ended = feed.read(split, tally, fit)?;
@@ -130,20 +135,15 @@ impl Plan {
         tally: &Tally,
         deliver: impl Fn(u32, Rows) -> Result<()> + Sync,
     ) -> Result<()> {
-        self.fit(&Vec::from_iter(0..self.feed.splits.len() as u32), shares, tally, deliver)?;
-        tally.reading_ended.get_or_init(Instant::now);
-        self.feed.source.finish();
-        Ok(())
+        self.fit(&self.feed.all_splits(), shares, tally, deliver).map(|()| self.feed.finish_reading(tally))
     }
 
-    /// Labelled lines.
-    pub fn describe(&self) -> Vec<(&'static str, String)> {
+    fn describe(&self) -> Vec<(&'static str, String)> {
         let Settings { channels, memory, transaction_rows, time_zone, .. } = &self.settings;
-        let bound = if self.feed.rows_expected().is_some() { "" } else { "at most " };
-        let rows = self.feed.rows_at_most().map(|rows| format!("{bound}{} from ", counted(rows, "row")));
-        let rows = rows.unwrap_or_default();
-        let mut lines = vec![("source", rows + &self.feed.source.describe())];
-        lines.extend(self.feed.transformers.iter().map(|plugin| ("transformer", plugin.name().to_owned())));
+        let mut lines = self.feed.describe();
+        if self.writer.describe() != "mysql" {
+            lines.push(("writer", self.writer.describe()));
+        }
         lines.extend(self.sink.describe());
         let order = match self.is_sorted() {
             true => format!("by that key, spilling to {}", self.settings.spill_dir.display()),

@@ -33,7 +33,7 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     pub fn run(&self) -> Result<()> {
-        self.plan.start_reading(self.tally);
+        self.plan.feed.start_reading(self.tally);
         let shares = Shares::of(self.plan.settings.memory);
         if self.memo.is_sorted { self.run_sorted(&shares) } else { self.run_streamed(&shares) }?;
         self.rejects.check()?;
@@ -178,7 +178,7 @@ impl Run<'_> {
 }
 
 /// Each stage has counted for itself, so a row that was lost or doubled between them shows here.
-fn check_books(expected: Option<u64>, tally: &Tally) -> Result<()> {
+pub fn check_books(expected: Option<u64>, tally: &Tally) -> Result<()> {
     let (read, entered, settled) = (tally.rows_read.get(), tally.rows_in(), tally.rows_settled());
     let expected = expected.unwrap_or(read);
     if read == expected && entered == settled {

@@ -1,22 +1,24 @@
 //! `check --data`: the reading half of a run, to find its bad rows before it writes any.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-use super::Plan;
 use super::budget::Shares;
+use super::delivery::Delivery;
+use super::{Plan, Planned};
 use crate::bad_row::BadRow;
-use crate::crew::lock;
+use crate::crew::{cores, lock};
 use crate::error::Result;
 use crate::records::RecordStream;
 use crate::sink::OnRepeat;
 use crate::sort::Sorter;
 use crate::tally::Tally;
 
-impl Plan {
+impl Planned {
     /// Counts in the `tally`, and describes the first `limit` bad rows in source order.
     pub fn try_data(&self, limit: usize, tally: &Tally) -> Result<Vec<String>> {
-        let (shares, first) = (Shares::of(self.settings.memory), Mutex::new(BTreeMap::new()));
+        let first = Mutex::new(BTreeMap::new());
         let note = |bad: BadRow| {
             let (number, mut first) = (tally.rows_rejected.add(1), lock(&first));
             first.insert((bad.origin, number), bad);
@@ -24,8 +26,33 @@ impl Plan {
                 first.pop_last();
             }
         };
+        let feed = match self {
+            Self::Table(plan) => plan.try_data(&note, tally).map(|()| &plan.feed),
+            Self::System(delivery) => delivery.try_data(&note, tally).map(|()| &delivery.feed),
+        }?;
+        Ok(std::mem::take(&mut *lock(&first)).into_values().map(|bad| feed.explain(bad).to_string()).collect())
+    }
+}
+
+impl Delivery {
+    fn try_data(&self, note: &(impl Fn(BadRow) + Sync), tally: &Tally) -> Result<()> {
+        let feed = &self.feed;
+        feed.start_reading(tally);
+        feed.each_split(cores(), &feed.all_splits(), &Shares::of(self.settings.memory), |split| {
+            let read = feed.read(split, tally, |rows| {
+                rows.bad.into_iter().for_each(note);
+                Ok(ControlFlow::Continue(()))
+            });
+            read.map(drop)
+        })
+    }
+}
+
+impl Plan {
+    fn try_data(&self, note: &(impl Fn(BadRow) + Sync), tally: &Tally) -> Result<()> {
+        let shares = Shares::of(self.settings.memory);
         let (sorter, has_key) = (Sorter::new(shares.sorting, &self.settings.spill_dir, tally), self.has_key());
-        self.start_reading(tally);
+        self.feed.start_reading(tally);
         self.fit_all(&shares, tally, |split, mut rows| {
             std::mem::take(&mut rows.bad).into_iter().for_each(note);
             if has_key { sorter.add(self.sink.encode(split, &rows, true).without_payloads()) } else { Ok(()) }
@@ -47,6 +74,6 @@ impl Plan {
                 }
             }
         }
-        Ok(std::mem::take(&mut *lock(&first)).into_values().map(|bad| self.feed.explain(bad).to_string()).collect())
+        Ok(())
     }
 }

@@ -118,7 +118,7 @@ impl Plan {
     fn sort_both(&self, tally: &Tally) -> Result<[Index; 2]> {
         let (shares, stop) = (Shares::of(self.settings.memory), &self.feed.stop);
         let [source, table] = [(); 2].map(|()| Sorter::new(shares.sorting / 2, &self.settings.spill_dir, tally));
-        self.start_reading(tally);
+        self.feed.start_reading(tally);
         std::thread::scope(|scope| {
             scope.spawn(|| stop.guard(|| self.sink.scan(&mut |records| table.add(records))));
             stop.guard(|| {

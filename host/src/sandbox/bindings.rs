@@ -1,4 +1,4 @@
-//! The three worlds of `wit/`, sharing the reader's types and imports.
+//! The worlds of `wit/`, sharing the reader's types and imports.
 
 pub mod reader {
     wasmtime::component::bindgen!({
@@ -20,6 +20,8 @@ macro_rules! world_beside_reader {
                     "rowferry:plugin/types": crate::sandbox::bindings::types,
                     "rowferry:plugin/log": crate::sandbox::bindings::log,
                     "rowferry:plugin/zones": crate::sandbox::bindings::zones,
+                    "rowferry:plugin/grants": crate::sandbox::bindings::grants,
+                    "rowferry:plugin/http": crate::sandbox::bindings::http,
                 },
             });
         }
@@ -28,8 +30,10 @@ macro_rules! world_beside_reader {
 
 world_beside_reader!(transformer, "transformer-plugin");
 world_beside_reader!(writer, "writer-plugin");
+world_beside_reader!(system_reader, "system-reader-plugin");
+world_beside_reader!(system_writer, "system-writer-plugin");
 
 pub use reader::exports::rowferry::plugin::about::Description;
-pub use reader::rowferry::plugin::{files, log, types, zones};
+pub use reader::rowferry::plugin::{files, grants, http, log, types, zones};
 
 rowferry_columns::wire_conversions!(types);

@@ -1,40 +1,105 @@
-//! Finds the component that a job names.
+//! Finds the plugin that a job names.
+//!
+//! A file that was dropped in comes before a bundled plugin, so that a later release can bundle a
+//! name without changing the jobs that already use it.
 
+use std::collections::BTreeSet;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use etcetera::BaseStrategy;
 use flate2::read::GzDecoder;
 
 use crate::error::{Error, Result, error, suggestion};
 use crate::units::Size;
 
 const MAX_BYTES: usize = 256 << 20;
+const MAX_NAME_BYTES: usize = 64;
+/// A job names it like a plugin.
+const CONNECTOR: &str = "hive";
 
 macro_rules! bundled {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm.gz")).as_slice())),*] };
 }
 
-const BUNDLED: [(&str, &[u8]); 5] = bundled!("orc", "parquet", "text", "map", "mysql");
+const BUNDLED: [(&str, &[u8]); 6] = bundled!("orc", "parquet", "text", "map", "script", "mysql");
 
-/// The bytes of a bundled plugin, or of the `.wasm` file at that path.
-pub fn find(name: &str, job_folder: &Path) -> Result<Vec<u8>> {
-    if name.contains('/') || name.to_ascii_lowercase().ends_with(".wasm") {
-        return read(&job_folder.join(name));
+pub struct Found {
+    /// None if it is bundled.
+    pub path: Option<PathBuf>,
+    pub bytes: Vec<u8>,
+}
+
+pub fn is_path(name: &str) -> bool {
+    name.contains('/') || name.to_ascii_lowercase().ends_with(".wasm")
+}
+
+pub fn is_bundled(name: &str) -> bool {
+    BUNDLED.iter().any(|(bundled, _)| bundled.eq_ignore_ascii_case(name))
+}
+
+/// For one that becomes a file's name.
+pub fn check_name(name: &str) -> Result<()> {
+    let is_allowed = |sign: char| matches!(sign, 'a'..='z' | '0'..='9' | '-' | '_');
+    if name == CONNECTOR {
+        Err(error!("\"{CONNECTOR}\" is rowferry's own reader; give the plugin another name"))
+    } else if name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES && name.chars().all(is_allowed) {
+        Ok(())
+    } else {
+        Err(error!(
+            "a plugin's name must be up to {MAX_NAME_BYTES} small letters, digits, - and _, such as fixed-width"
+        ))
+    }
+}
+
+pub fn users_folder() -> Result<PathBuf> {
+    let home = etcetera::choose_base_strategy().map_err(|cause| error!("{cause}; set HOME"))?;
+    Ok(home.data_dir().join("rowferry/plugins"))
+}
+
+/// In the order in which they are searched.
+fn folders(job_folder: &Path) -> Vec<PathBuf> {
+    let listed = std::env::var_os("ROWFERRY_PLUGIN_PATH").unwrap_or_default();
+    let listed = std::env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
+    [job_folder.join("plugins")].into_iter().chain(listed).chain(users_folder()).collect()
+}
+
+/// All that a job in this folder can use.
+pub fn names(job_folder: &Path) -> BTreeSet<String> {
+    let files = folders(job_folder).into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let dropped_in = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".wasm")?.to_owned()));
+    dropped_in.chain(BUNDLED.map(|(name, _)| name.to_owned())).collect()
+}
+
+pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
+    let from_file = |path: PathBuf| Ok(Found { bytes: read(&path)?, path: Some(path) });
+    if is_path(name) {
+        return from_file(job_folder.join(name));
+    }
+    let (folders, file_names) = (folders(job_folder), [name, &name.to_lowercase()].map(|name| format!("{name}.wasm")));
+    let mut paths = folders.iter().flat_map(|folder| file_names.iter().map(|file| folder.join(file)));
+    // A broken link counts, or the job would quietly run with another plugin.
+    if let Some(path) = paths.find(|path| path.symlink_metadata().is_ok()) {
+        if is_bundled(name) {
+            log::info!("{} takes the place of the bundled plugin", path.display());
+        }
+        return from_file(path);
     }
     let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) else {
-        // A job names the connector like a plugin.
-        let names = [&["hive"][..], &BUNDLED.map(|(name, _)| name)].concat();
+        let names = names(job_folder);
+        let names = Vec::from_iter([CONNECTOR].into_iter().chain(names.iter().map(String::as_str)));
+        let folders = Vec::from_iter(folders.iter().map(|folder| folder.display().to_string())).join(" or ");
         let advice = suggestion(name, names.clone());
-        let advice = advice.unwrap_or_else(|| format!("; use {}, or the path of a .wasm file", names.join(", ")));
+        let advice = advice.unwrap_or_else(|| format!("; use {}, or put {name}.wasm into {folders}", names.join(", ")));
         return Err(error!("there is no plugin \"{name}\"{advice}"));
     };
-    // The tests run on freshly built components.
-    if let Some(folder) = std::env::var_os("ROWFERRY_BUNDLED_DIR") {
-        return read(&Path::new(&folder).join(format!("{name}.wasm")));
-    }
     let mut bytes = Vec::new();
-    GzDecoder::new(*packed).read_to_end(&mut bytes).map_err(Error::new)?;
-    Ok(bytes)
+    // The tests run on freshly built components.
+    match std::env::var_os("ROWFERRY_BUNDLED_DIR") {
+        Some(folder) => bytes = read(&Path::new(&folder).join(format!("{name}.wasm")))?,
+        None => drop(GzDecoder::new(*packed).read_to_end(&mut bytes).map_err(Error::new)?),
+    }
+    Ok(Found { path: None, bytes })
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

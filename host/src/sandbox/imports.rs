@@ -1,7 +1,8 @@
-//! What plugins may call: the interfaces of `wit/host.wit`.
+//! What plugins may call: the interfaces of `wit/host.wit` that need no grant.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use rowferry_columns::Zone;
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -11,19 +12,19 @@ use super::bindings::{self, files, types, zones};
 use super::instance::{HostFailure, State};
 use crate::bad_row::without_quotations;
 use crate::crew::lock;
-use crate::error::Result;
+use crate::error::{Result, error};
 
 const MAX_LOG_LINES: usize = 1000;
 const MAX_LOG_LINE_BYTES: usize = 2000;
 const MAX_READ_BYTES: u32 = 16 << 20;
 
-type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
+pub type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 
 pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     bindings::reader::ReaderPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-fn refusal(message: impl ToString) -> types::Error {
+pub fn refusal(message: impl ToString) -> types::Error {
     types::Error { kind: types::ErrorKind::Fatal, message: message.to_string(), setting: None }
 }
 
@@ -42,7 +43,7 @@ impl PluginLog {
         Self { plugin: plugin.to_owned(), is_discreet, shown: Mutex::default() }
     }
 
-    fn write(&self, level: log::Level, line: &str) {
+    pub fn write(&self, level: log::Level, line: &str) {
         let mut shown = lock(&self.shown);
         if log::log_enabled!(level) && shown.len() < MAX_LOG_LINES && shown.insert(line.to_owned()) {
             let line = if self.is_discreet { &without_quotations(line) } else { line };
@@ -56,6 +57,12 @@ impl PluginLog {
 
 impl bindings::log::Host for State {
     fn write(&mut self, level: Level, message: String) -> wasmtime::Result<()> {
+        let limit = self.run.settings.plugin_log;
+        self.logged = self.logged.saturating_add(message.len() + 1);
+        if self.logged > limit.0 {
+            return Err(error!("was stopped after logging {limit}; if it needs to, raise settings.plugin_log").into());
+        }
+        let message = self.grants.cover(&message);
         let line = &message[..message.floor_char_boundary(MAX_LOG_LINE_BYTES)];
         match level {
             Level::Debug => self.log.write(log::Level::Debug, line),
@@ -112,7 +119,9 @@ impl files::HostFile for State {
             return Ok(Err(refusal(format_args!("{length} bytes at offset {offset} pass the end of the file"))));
         }
         // A trap, so that no plugin can take failed storage for the end of its rows.
+        let started = Instant::now();
         let bytes = if length == 0 { Ok(Vec::new()) } else { (file.read)(offset, length as usize) };
+        self.waited += started.elapsed();
         Ok(Ok(bytes.map_err(HostFailure)?))
     }
 

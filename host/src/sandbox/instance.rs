@@ -2,35 +2,40 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rowferry_columns::{Batch, Field, Schema};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Store, Trap};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Plugin;
 use super::bindings::{batch_from_wire, schema_from_wire, types};
+use super::grants::Grants;
 use super::imports::PluginLog;
 use super::limits::{MemoryCap, Stopwatch};
 use super::wasi::Wasi;
+use super::{Plugin, Run};
 use crate::bad_row::BadRow;
 use crate::crew::lock;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Remedy, Result, error};
 use crate::ledger::Chance;
 use crate::records::Origin;
-use crate::units::Size;
 
 // Fixed, so that a split always falls into the same batches.
 const BATCH_ROWS: u32 = 4096;
 const BATCH_BYTES: u32 = 2 << 20;
 
-const MAX_ANSWER: Size = Size(128 << 20);
-
 /// What the host keeps for an instance.
 pub struct State {
     pub wasi: Wasi,
     pub resources: ResourceTable,
+    pub(super) run: Arc<Run>,
+    pub grants: Arc<Grants>,
     pub log: Arc<PluginLog>,
+    /// Bytes, shown or not.
+    pub logged: usize,
+    /// For storage and the network, in the present call.
+    pub waited: Duration,
     /// Its `fatal` log line.
     pub last_words: Option<String>,
     memory: MemoryCap,
@@ -43,6 +48,7 @@ pub struct Instance<'a, Guest> {
     store: Store<State>,
     guest: Guest,
     chance: Chance,
+    pub has_crashed: bool,
 }
 
 impl<'a, Guest> Instance<'a, Guest> {
@@ -56,26 +62,32 @@ impl<'a, Guest> Instance<'a, Guest> {
         let Chance { started_at, seed } = *lock(&run.chance);
         let seed = xxh3_64_with_seed([plugin.stage, task].map(u32::to_be_bytes).as_flattened(), seed);
         let state = State {
-            wasi: Wasi::new(started_at, seed),
+            wasi: Wasi::new(started_at, seed, &plugin.grants)
+                .map_err(|cause| error!("a folder in the grants of {} cannot be opened: {cause:#}", plugin.name()))?,
             resources: ResourceTable::new(),
+            run: run.clone(),
+            grants: plugin.grants.clone(),
             log: plugin.log.clone(),
+            logged: 0,
+            waited: Duration::ZERO,
             last_words: None,
-            memory: MemoryCap::new(run.settings.memory),
+            memory: MemoryCap::new(run.settings.plugin_memory.unwrap_or(run.settings.memory)),
             stopwatch: Stopwatch::default(),
         };
         let mut store = Store::new(plugin.linked.engine(), state);
         store.limiter(|state| &mut state.memory);
-        store.set_hostcall_fuel(MAX_ANSWER.0);
+        store.set_hostcall_fuel(run.settings.plugin_output.0);
         store.epoch_deadline_callback(move |mut store| store.data_mut().stopwatch.tick(&run));
         store.set_epoch_deadline(1);
 
         match plugin.linked.instantiate(&mut store).and_then(|instance| bind(&mut store, &instance)) {
-            Ok(guest) => Ok(Self { plugin, store, guest, chance: Chance { started_at, seed } }),
+            Ok(guest) => Ok(Self { plugin, store, guest, chance: Chance { started_at, seed }, has_crashed: false }),
             Err(cause) => Err(explain(plugin, store.data_mut(), &cause)),
         }
     }
 
     pub fn context(&self) -> types::Context {
+        let has_sensitive = !self.plugin.run.settings.sensitive.is_empty();
         types::Context {
             settings: serde_json::Value::Object(self.plugin.settings.clone()).to_string(),
             time_zone: self.plugin.run.settings.time_zone.clone(),
@@ -83,7 +95,7 @@ impl<'a, Guest> Instance<'a, Guest> {
             seed: self.chance.seed,
             batch_rows: BATCH_ROWS,
             batch_bytes: BATCH_BYTES,
-            properties: Vec::new(),
+            properties: Vec::from_iter(has_sensitive.then(|| ("sensitive".to_owned(), "true".to_owned()))),
         }
     }
 
@@ -93,10 +105,16 @@ impl<'a, Guest> Instance<'a, Guest> {
     ) -> Result<T> {
         self.store.data_mut().stopwatch = Stopwatch::default();
         self.store.set_epoch_deadline(1);
+        let started = Instant::now();
         let answer = call(&self.guest, &mut self.store);
-        answer.map_err(|cause| explain(self.plugin, self.store.data_mut(), &cause))?.map_err(|refusal| {
-            let cause = error!("{} (plugin {})", refusal.message, self.plugin.name());
-            refusal.setting.into_iter().fold(cause, Error::at_setting)
+        let (plugin, state) = (self.plugin, self.store.data_mut());
+        plugin.usage.add_time(started.elapsed().saturating_sub(std::mem::take(&mut state.waited)));
+        plugin.usage.note_memory(state.memory.used);
+        self.has_crashed = answer.is_err();
+        answer.map_err(|cause| explain(plugin, state, &cause))?.map_err(|refusal| {
+            let cause = error!("{} (plugin {})", plugin.grants.cover(&refusal.message), plugin.name());
+            let cause = refusal.setting.into_iter().fold(cause, Error::at_setting);
+            if refusal.kind == types::ErrorKind::Retryable { cause.with_remedy(Remedy::Retry) } else { cause }
         })
     }
 
@@ -110,10 +128,13 @@ impl<'a, Guest> Instance<'a, Guest> {
 
     pub fn checked_batch(&self, batch: types::Batch, schema: &[Field]) -> Result<Batch> {
         // Without this, a batch with no columns could claim any number of rows for free.
-        if batch.rows as usize > MAX_ANSWER.0 / size_of::<u64>() {
+        if batch.rows as usize > self.plugin.run.settings.plugin_output.0 / size_of::<u64>() {
             return Err(self.broke_contract(format_args!("a batch has {} rows", batch.rows)));
         }
-        batch_from_wire(batch, schema).map_err(|cause| self.broke_contract(cause))
+        let started = Instant::now();
+        let batch = batch_from_wire(batch, schema);
+        self.plugin.usage.add_time(started.elapsed());
+        batch.map_err(|cause| self.broke_contract(cause))
     }
 
     /// Parts the rows with these `ordinals` into the indexes of those that go on, and the bad ones,
@@ -133,6 +154,8 @@ impl<'a, Guest> Instance<'a, Guest> {
         for (row, &ordinal) in (0..).zip(ordinals) {
             match rejects.next_if(|reject| reject.row == row) {
                 Some(types::Reject { column, value, reason, .. }) => {
+                    let grants = &self.plugin.grants;
+                    let (value, reason) = (value.map(|value| grants.cover(&value)), grants.cover(&reason));
                     let found = BadRow { origin: Origin { split, ordinal }, column, value, reason, values: Vec::new() };
                     bad.push(
                         input
@@ -171,7 +194,8 @@ fn explain(plugin: &Plugin, state: &mut State, cause: &wasmtime::Error) -> Error
         (_, Some(words), _) => words,
         (.., Some(trap)) => format!("crashed with a {trap}"),
         _ if cause.root_cause().to_string().contains("fuel") => {
-            format!("returned over {MAX_ANSWER} from one call; its batches must be smaller")
+            let limit = plugin.run.settings.plugin_output;
+            format!("returned over {limit} from one call; make its batches smaller, or raise settings.plugin_output")
         }
         _ => format!("failed: {}", cause.root_cause()),
     };

@@ -43,7 +43,7 @@ impl Stopwatch {
 /// Caps the sum of an instance's memories and tables, since a component may have many.
 pub struct MemoryCap {
     limit: Size,
-    used: usize,
+    pub used: usize,
 }
 
 impl MemoryCap {
@@ -54,7 +54,7 @@ impl MemoryCap {
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.limit.0 {
-            let advice = "if it needs more, raise settings.memory";
+            let advice = "if it needs more, raise settings.plugin_memory";
             return Err(error!("was stopped at its memory limit of {}; {advice}", self.limit).into());
         }
         Ok(true)

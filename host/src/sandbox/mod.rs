@@ -1,16 +1,24 @@
 //! Runs plugins as WASM components, trusting neither their code nor their answers.
 //!
-//! A [`Sandbox`] loads a job's section as a [`Plugin`]. A [`Reader`], [`Transformer`] or [`Writer`]
-//! is one fresh instance of it, for one task. The generated bindings stay inside this module.
+//! A [`Sandbox`] loads a job's section as a [`Plugin`]. A [`Reader`], a [`Transformer`] and the like
+//! are each one fresh instance of it, for one task. The generated bindings stay inside this module.
 
+mod about;
 mod bindings;
-mod catalog;
+pub mod catalog;
+mod grants;
+mod http;
 mod imports;
 mod instance;
+mod interface;
 mod limits;
+mod numbering;
 mod plugin;
 mod reader;
+mod system_reader;
+mod system_writer;
 mod transformer;
+mod usage;
 mod wasi;
 mod writer;
 
@@ -19,12 +27,16 @@ use std::sync::{Arc, Mutex};
 
 use etcetera::BaseStrategy;
 use wasmtime::component::Linker;
-use wasmtime::{Cache, CacheConfig, Config, Engine};
+use wasmtime::{Cache, CacheConfig, Config, Engine, ProfilingStrategy};
 
 pub use imports::GuestFile;
-pub use plugin::{Kind, Plugin};
+pub use interface::{Interface, Kind};
+pub use plugin::Plugin;
 pub use reader::{Chunk, Layout, Reader, Stored};
+pub use system_reader::{Split, SystemReader};
+pub use system_writer::SystemWriter;
 pub use transformer::Transformer;
+pub use usage::Usages;
 pub use writer::Writer;
 
 use crate::crew::{Stop, lock};
@@ -38,6 +50,7 @@ pub struct Sandbox {
     /// Where the paths of plugins start.
     folder: PathBuf,
     run: Arc<Run>,
+    pub usages: Usages,
 }
 
 /// What all instances of a command share.
@@ -52,7 +65,7 @@ impl Sandbox {
         let linker = linker().map_err(|cause| error!("cannot start the plugin sandbox: {cause:#}"))?;
         limits::start_clock(linker.engine());
         let run = Arc::new(Run { settings: settings.clone(), chance: Mutex::new(Chance::fresh()), stop: stop.clone() });
-        Ok(Self { linker, folder: folder.to_owned(), run })
+        Ok(Self { linker, folder: folder.to_owned(), run, usages: Usages::default() })
     }
 
     pub fn chance(&self) -> Chance {
@@ -68,6 +81,9 @@ impl Sandbox {
 fn linker() -> wasmtime::Result<Linker<State>> {
     let mut config = Config::new();
     config.epoch_interruption(true).relaxed_simd_deterministic(true).cache(code_cache());
+    if std::env::var_os("ROWFERRY_PERF_MAP").is_some() {
+        config.profiler(ProfilingStrategy::PerfMap);
+    }
     let mut linker = Linker::new(&Engine::new(&config)?);
     wasi::link(&mut linker)?;
     imports::link(&mut linker)?;

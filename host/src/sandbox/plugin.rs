@@ -1,70 +1,36 @@
-//! A compiled plugin, with its settings from the job.
+//! A compiled plugin, with its settings and grants from the job.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Map, Value};
-use wasmtime::component::{Component, InstancePre};
+use sha2::{Digest, Sha256};
+use wasmtime::component::InstancePre;
 
-use super::bindings::Description;
+use super::about::About;
+use super::catalog::{self, Found};
+use super::grants::{self, Grants};
 use super::imports::PluginLog;
-use super::instance::{Instance, State};
-use super::{Run, Sandbox, catalog};
-use crate::error::{Error, Result, error};
-use crate::job::Section;
+use super::instance::State;
+use super::interface::{Interface, Kind, compile};
+use super::usage::Usage;
+use super::{Run, Sandbox};
+use crate::error::{Error, Remedy, Result, error};
+use crate::job::{Section, keys_of};
 
-const PACKAGE: &str = "rowferry:plugin";
-const VERSION: &str = "1.0.0";
+const MAX_ATTEMPTS: u32 = 8;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kind {
-    Reader,
-    Transformer,
-    Writer,
-}
-
-impl Kind {
-    const ALL: [Self; 3] = [Self::Reader, Self::Transformer, Self::Writer];
-
-    /// Its noun, the interface that it exports, and its section in a job.
-    fn names(self) -> [&'static str; 3] {
-        match self {
-            Self::Reader => ["reader", "file-reader", "[reader]"],
-            Self::Transformer => ["transformer", "transformer", "[[transformer]]"],
-            Self::Writer => ["writer", "table-writer", "[writer]"],
-        }
-    }
-
-    fn of(component: &Component) -> Result<Self> {
-        let is_exported = |kind: &Self| component.get_export_index(None, interface(kind.names()[1])).is_some();
-        if let Some(kind) = Self::ALL.into_iter().find(is_exported) {
-            return Ok(kind);
-        }
-        let signature = component.component_type();
-        let mut exports = signature.exports(component.engine()).map(|(name, _)| name);
-        Err(match exports.find_map(|name| name.strip_prefix(PACKAGE)?.split_once('@')) {
-            Some((_, version)) if version != VERSION => error!(
-                "was built for version {version} of the plugin interface, and this rowferry has {VERSION}; \
-                 upgrade rowferry, or build the plugin with this version's SDK"
-            ),
-            _ => error!("is a WASM component, but exports no reader, transformer or writer of {PACKAGE}"),
-        })
-    }
-}
-
-fn interface(name: &str) -> String {
-    format!("{PACKAGE}/{name}@{VERSION}")
-}
-
-/// Variables are filled into strings, so a switch or a number may come as one.
-fn unquote(value: &mut Value, schema: &Value) {
-    let takes =
-        |kind: &str| schema["type"] == kind || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()));
-    if !takes("string")
-        && ["boolean", "integer", "number"].into_iter().any(takes)
-        && let Some(bare) = value.as_str().and_then(|text| text.to_lowercase().parse().ok())
-    {
-        *value = bare;
-    }
+/// The host's keys in every plugin's section, beside `plugin`.
+#[derive(Deserialize, JsonSchema)]
+struct Keys {
+    /// Refuses a plugin whose file has another hash.
+    sha256: Option<String>,
+    /// What the plugin may reach.
+    #[serde(default)]
+    grants: grants::Keys,
 }
 
 #[derive(Clone)]
@@ -72,21 +38,24 @@ pub struct Plugin {
     /// As the job spells it.
     name: String,
     section: Arc<Section>,
+    found: Arc<Found>,
+    interface: Interface,
+    about: Arc<About>,
     pub(super) linked: InstancePre<State>,
-    /// The settings that it knows, each with its JSON Schema.
-    keys: Arc<Map<String, Value>>,
     pub(super) settings: Map<String, Value>,
+    pub(super) grants: Arc<Grants>,
     /// Its place in the pipeline, which gives it randomness of its own.
     pub stage: u32,
     pub(super) log: Arc<PluginLog>,
+    pub(super) usage: Arc<Usage>,
     pub(super) run: Arc<Run>,
 }
 
 impl Sandbox {
-    /// Compiles the section's plugin, and refuses keys that are neither its own nor `host_keys`.
-    pub fn load(&self, section: &Section, kind: Kind, host_keys: Vec<String>) -> Result<Plugin> {
-        let plugin = self.load_named(section.plugin()?, "plugin", section, kind, &host_keys)?;
-        plugin.refuse_unknown_keys(host_keys)?;
+    /// Compiles the section's plugin, and refuses keys that are neither its own nor the `connector`'s.
+    pub fn load(&self, section: &Section, kind: Kind, connector: Vec<String>) -> Result<Plugin> {
+        let plugin = self.load_named(section.plugin()?, "plugin", section, kind, &connector)?;
+        plugin.refuse_unknown_keys(if plugin.interface.is_for_a_system() { Vec::new() } else { connector })?;
         Ok(plugin)
     }
 
@@ -97,50 +66,105 @@ impl Sandbox {
         key: &str,
         section: &Section,
         kind: Kind,
-        host_keys: &[String],
+        connector: &[String],
     ) -> Result<Plugin> {
-        let at_its_line = |cause: Error| section.locate(cause.at_setting(key));
-        let bytes = catalog::find(name, &self.folder).map_err(at_its_line)?;
-        let linked = self.link(&bytes, kind).map_err(|cause| at_its_line(error!("\"{name}\" {cause}")))?;
-        let mut plugin = Plugin {
-            name: name.to_owned(),
-            section: Arc::new(section.clone()),
-            linked,
-            keys: Arc::default(),
-            settings: Map::new(),
-            stage: kind as u32,
-            log: Arc::new(PluginLog::new(name, !self.run.settings.sensitive.is_empty())),
-            run: self.run.clone(),
-        };
-        plugin.keys = plugin.own_keys().map_err(at_its_line)?.into();
-        plugin.settings =
-            section.values_of(plugin.keys.keys().filter(|key| *key != "plugin" && !host_keys.contains(key)));
-        plugin.settings.iter_mut().for_each(|(key, value)| unquote(value, &plugin.keys[key]));
+        let keys: Keys = section.read()?;
+        let at_its_line = |cause: Error| section.locate(cause.or_at_setting(key));
+        let mut plugin = self.compile(name, keys.sha256.as_deref(), section).map_err(at_its_line)?;
+        if plugin.interface.kind() != kind {
+            let ([noun, heading], [wanted, _]) = (plugin.interface.kind().names(), kind.names());
+            return Err(at_its_line(error!("\"{name}\" is a {noun}, not a {wanted}; name it under {heading}")));
+        }
+        let connector = if plugin.interface.is_for_a_system() { &[] } else { connector };
+        let hosts = [connector, &Plugin::common_keys()].concat();
+        plugin.settings = section.values_of(plugin.about.settings.keys().filter(|key| !hosts.contains(key)));
+        for (key, value) in &mut plugin.settings {
+            plugin.about.prepare(key, value, &self.folder).map_err(at_its_line)?;
+        }
+        plugin.grants = Grants::new(keys.grants, &self.folder).map_err(at_its_line)?.into();
         Ok(plugin)
     }
 
-    fn link(&self, bytes: &[u8], wanted: Kind) -> Result<InstancePre<State>> {
-        match bytes {
-            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-                return Err(error!("is a core WASM module; wrap it as a component with `wasm-tools component new`"));
-            }
-            [0, b'a', b's', b'm', ..] => {}
-            _ => return Err(error!("is not a WASM file")),
+    /// With no settings and no grants.
+    pub fn load_alone(&self, name: &str) -> Result<Plugin> {
+        self.compile(name, None, &Section::default())
+    }
+
+    fn compile(&self, name: &str, pin: Option<&str>, section: &Section) -> Result<Plugin> {
+        let found = catalog::find(name, &self.folder)?;
+        if let Some((_, actual)) =
+            pin.map(|pin| (pin, sha256(&found))).filter(|(pin, actual)| !pin.trim().eq_ignore_ascii_case(actual))
+        {
+            let cause = error!(
+                "\"{name}\" ({}) is not the pinned plugin, since its sha256 is {actual}; \
+                 restore the pinned file, or pin this one if you trust it",
+                place(&found)
+            );
+            return Err(cause.at_setting("sha256"));
         }
-        let component = Component::from_binary(self.linker.engine(), bytes);
-        let component = component.map_err(|cause| error!("is not a valid WASM component: {cause:#}"))?;
-        let kind = Kind::of(&component)?;
-        if kind != wanted {
-            let ([noun, _, section], [wanted, ..]) = (kind.names(), wanted.names());
-            return Err(error!("is a {noun}, not a {wanted}; name it under {section}"));
-        }
-        self.linker.instantiate_pre(&component).map_err(|cause| error!("needs what rowferry does not offer: {cause:#}"))
+        let (interface, linked) = compile(&self.linker, &found.bytes).map_err(|cause| error!("\"{name}\" {cause}"))?;
+        let mut plugin = Plugin {
+            name: name.to_owned(),
+            section: Arc::new(section.clone()),
+            found: found.into(),
+            interface,
+            about: Arc::default(),
+            linked,
+            settings: Map::new(),
+            grants: Arc::default(),
+            stage: interface.kind() as u32,
+            log: Arc::new(PluginLog::new(name, !self.run.settings.sensitive.is_empty())),
+            usage: self.usages.enter(name, interface.kind()),
+            run: self.run.clone(),
+        };
+        plugin.about = About::ask(&plugin)?.into();
+        Ok(plugin)
     }
 }
 
+fn sha256(found: &Found) -> String {
+    hex::encode(Sha256::digest(&found.bytes))
+}
+
+fn place(found: &Found) -> String {
+    found.path.as_ref().map_or("bundled".to_owned(), |path| path.display().to_string())
+}
+
 impl Plugin {
+    fn common_keys() -> Vec<String> {
+        ["plugin".to_owned()].into_iter().chain(keys_of::<Keys>()).collect()
+    }
+
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn about(&self) -> &About {
+        &self.about
+    }
+
+    pub fn interface(&self) -> Interface {
+        self.interface
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.found.bytes
+    }
+
+    pub fn sha256(&self) -> String {
+        sha256(&self.found)
+    }
+
+    /// Its file's path, or `bundled`.
+    pub fn place(&self) -> String {
+        place(&self.found)
+    }
+
+    /// For the plan: its name, where that was found, and what it is granted.
+    pub fn describe(&self) -> String {
+        let is_dropped_in = self.found.path.is_some() && !catalog::is_path(&self.name);
+        let place = if is_dropped_in { format!(" ({})", self.place()) } else { String::new() };
+        format!("{}{place}{}", self.name, self.grants.describe())
     }
 
     /// Puts the line of the setting at fault, or else of the plugin's section, before an error.
@@ -148,30 +172,30 @@ impl Plugin {
         self.section.locate(cause)
     }
 
-    pub fn refuse_unknown_keys(&self, host_keys: Vec<String>) -> Result<()> {
-        self.section
-            .refuse_unknown_keys(["plugin".to_owned()].into_iter().chain(host_keys).chain(self.keys.keys().cloned()))
+    pub fn refuse_unknown_keys(&self, connector: Vec<String>) -> Result<()> {
+        let own = self.about.settings.keys().cloned();
+        self.section.refuse_unknown_keys(Self::common_keys().into_iter().chain(connector).chain(own))
     }
 
     /// The same plugin with a setting more, if it knows that one and the job leaves it open.
     pub fn with_default(mut self, key: &str, value: Value) -> Self {
-        if self.keys.contains_key(key) {
+        if self.about.settings.contains_key(key) {
             self.settings.entry(key).or_insert(value);
         }
         self
     }
 
-    fn own_keys(&self) -> Result<Map<String, Value>> {
-        let mut about = Instance::new(self, 0, |store, instance| {
-            let about = instance.get_export_index(&mut *store, None, &interface("about"));
-            let describe = instance.get_export_index(&mut *store, about.as_ref(), "describe");
-            let describe =
-                describe.ok_or_else(|| wasmtime::format_err!("it does not export {}", interface("about")))?;
-            instance.get_typed_func::<(), (Description,)>(store, describe)
-        })?;
-        let (description,) = about.call(|describe, store| describe.call(store, ()).map(Ok))?;
-        let schema: Value = serde_json::from_str(&description.settings_schema)
-            .map_err(|cause| about.broke_contract(format_args!("its settings schema is not JSON: {cause}")))?;
-        Ok(schema["properties"].as_object().cloned().unwrap_or_default())
+    /// Repeats a task, with growing pauses, while the plugin says that a fresh instance may succeed.
+    pub fn retrying<T>(&self, mut task: impl FnMut() -> Result<T>) -> Result<T> {
+        for attempt in 0..MAX_ATTEMPTS - 1 {
+            match task() {
+                Err(cause) if cause.remedy() == Some(Remedy::Retry) => {
+                    self.log.write(log::Level::Warn, &format!("trying again, after: {cause}"));
+                    self.run.stop.sleep(FIRST_PAUSE * (1 << attempt))?;
+                }
+                outcome => return outcome,
+            }
+        }
+        task()
     }
 }

@@ -6,11 +6,10 @@ use super::bindings::reader::ReaderPlugin;
 pub use super::bindings::reader::exports::rowferry::plugin::file_reader::Chunk;
 use super::bindings::schema_to_wire;
 use super::instance::Instance;
+use super::numbering::Numbering;
 use super::{GuestFile, Plugin};
 use crate::error::Result;
 use crate::source::Rows;
-
-const MAX_EMPTY_ANSWERS: u32 = 100_000;
 
 pub struct Layout {
     pub schema: Schema,
@@ -28,12 +27,9 @@ pub struct Stored {
 
 pub struct Reader<'a> {
     instance: Instance<'a, ReaderPlugin>,
-    split: u32,
     /// Of the batches of the present scan.
     schema: Schema,
-    rows_given: u64,
-    /// In a row.
-    empty_answers: u32,
+    numbering: Numbering,
 }
 
 impl<'a> Reader<'a> {
@@ -42,7 +38,7 @@ impl<'a> Reader<'a> {
         let (context, declared) = (instance.context(), declared.map(schema_to_wire));
         instance
             .call(|guest, store| guest.rowferry_plugin_file_reader().call_open(store, &context, declared.as_ref()))?;
-        Ok(Self { instance, split, schema: Schema::new(), rows_given: 0, empty_answers: 0 })
+        Ok(Self { instance, schema: Schema::new(), numbering: Numbering::new(split) })
     }
 
     pub fn inspect(&mut self, file: GuestFile) -> Result<Layout> {
@@ -64,24 +60,18 @@ impl<'a> Reader<'a> {
     }
 
     pub fn next(&mut self) -> Result<Option<Rows>> {
-        let Some(rows) = self.instance.call(|guest, store| guest.rowferry_plugin_file_reader().call_next(store))?
-        else {
-            return Ok(None);
-        };
-        let batch = self.instance.checked_batch(rows.batch, &self.schema)?;
-        let all: Vec<u64> = (self.rows_given..).take(batch.rows() + rows.rejects.len()).collect();
-        self.empty_answers = if all.is_empty() { self.empty_answers + 1 } else { 0 };
-        if self.empty_answers > MAX_EMPTY_ANSWERS {
-            return Err(self.instance.broke_contract("it keeps giving batches with no rows"));
-        }
-        self.rows_given += all.len() as u64;
-        let (kept, bad) = self.instance.part(self.split, &all, rows.rejects, None)?;
-        Ok(Some(Rows { batch, ordinals: kept.into_iter().map(|row| all[row as usize]).collect(), bad }))
+        let rows = self.instance.call(|guest, store| guest.rowferry_plugin_file_reader().call_next(store))?;
+        rows.map(|rows| self.numbering.number(&self.instance, &self.schema, rows.batch, rows.rejects)).transpose()
     }
 
     /// Rejected rows included.
     pub fn rows_given(&self) -> u64 {
-        self.rows_given
+        self.numbering.rows_given
+    }
+
+    /// Whether its last call ended in a trap or at a limit, rather than with an answer.
+    pub fn has_crashed(&self) -> bool {
+        self.instance.has_crashed
     }
 
     pub fn close(&mut self) -> Result<()> {

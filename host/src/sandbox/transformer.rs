@@ -6,6 +6,7 @@ use super::Plugin;
 use super::bindings::transformer::TransformerPlugin;
 use super::bindings::{batch_to_wire, schema_to_wire};
 use super::instance::Instance;
+use crate::bad_row::Lineage;
 use crate::error::Result;
 use crate::source::Rows;
 use crate::tally::Tally;
@@ -17,6 +18,7 @@ pub struct Transformer<'a> {
     pub output: Schema,
     /// The rising positions of the input columns that it needs, if it says.
     pub reads: Option<Vec<usize>>,
+    pub lineage: Option<Lineage>,
 }
 
 impl<'a> Transformer<'a> {
@@ -34,7 +36,14 @@ impl<'a> Transformer<'a> {
                 return Err(instance.broke_contract("it reads a column that its input lacks"));
             }
         }
-        Ok(Self { output: instance.checked_schema(shape.output)?, instance, split, input, reads })
+        let output = instance.checked_schema(shape.output)?;
+        let is_whole = |lineage: &Lineage| {
+            lineage.len() == output.len() && lineage.iter().flatten().all(|&column| (column as usize) < input.len())
+        };
+        if !shape.lineage.as_ref().is_none_or(is_whole) {
+            return Err(instance.broke_contract("its lineage does not match its columns"));
+        }
+        Ok(Self { output, instance, split, input, reads, lineage: shape.lineage })
     }
 
     /// Counts the rows that it drops and adds.

@@ -1,4 +1,4 @@
-//! WASI with nothing granted: no files, network, environment, real clock or real randomness.
+//! WASI with only the folders and variables that the job grants: no network, real clock or real randomness.
 
 use std::time::Duration;
 
@@ -8,8 +8,9 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
-use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 
+use super::grants::Grants;
 use super::instance::State;
 
 const NANOS_PER_READING: u64 = 1000;
@@ -26,17 +27,23 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    pub fn new(started_at: u64, seed: u64) -> Self {
-        let context = WasiCtx::builder()
+    pub fn new(started_at: u64, seed: u64, grants: &Grants) -> wasmtime::Result<Self> {
+        let mut context = WasiCtx::builder();
+        context
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
             .wall_clock(StoppedClock(Duration::from_secs(started_at)))
             .secure_random(StdRng::seed_from_u64(seed))
             .insecure_random(StdRng::seed_from_u64(!seed))
-            .insecure_random_seed(seed.into())
-            .build();
-        Self { context, elapsed: 0 }
+            .insecure_random_seed(seed.into());
+        for (name, value) in grants.variables.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
+            context.env(name, value);
+        }
+        for (spelling, real) in &grants.folders {
+            context.preopened_dir(real, spelling, FsPerms::ReadOnly)?;
+        }
+        Ok(Self { context: context.build(), elapsed: 0 })
     }
 }
 

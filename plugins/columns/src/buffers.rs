@@ -54,6 +54,13 @@ impl Bitmap {
         self.len += 1;
     }
 
+    pub(crate) fn take(&self, rows: &[u32]) -> Self {
+        let pack = |rows: &[u32]| rows.iter().rfold(0, |byte, &row| byte << 1 | u8::from(self.get(row as usize)));
+        let (whole, rest) = rows.as_chunks::<8>();
+        let bytes = whole.iter().map(|eight| pack(eight)).chain((!rest.is_empty()).then(|| pack(rest)));
+        Self { bytes: bytes.collect(), len: rows.len() }
+    }
+
     /// The packed bits. Those past the length have no meaning.
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
@@ -88,7 +95,9 @@ impl Default for Offsets {
 impl Offsets {
     /// Takes offsets that start at 0 and never fall.
     pub fn new(offsets: Vec<u32>) -> Result<Self, Invalid> {
-        if offsets.first() != Some(&0) || !offsets.is_sorted() {
+        // With no early exit, so that it is compiled to vector instructions.
+        let falls = || offsets.iter().zip(&offsets[1..]).fold(false, |falls, (one, next)| falls | (next < one));
+        if offsets.first() != Some(&0) || falls() {
             return Err(invalid!("offsets must start at 0 and never fall"));
         }
         Ok(Self(offsets))
@@ -124,13 +133,17 @@ impl Offsets {
     #[inline]
     pub fn push(&mut self, len: usize) -> Result<(), Invalid> {
         let end = self.end().checked_add(len).and_then(|end| u32::try_from(end).ok());
-        self.0.push(end.ok_or_else(|| invalid!("a column holds at most 4 GiB"))?);
+        self.0.push(end.ok_or_else(too_large)?);
         Ok(())
     }
 
     pub(crate) fn check_end(&self, len: usize) -> Result<(), Invalid> {
         if self.end() == len { Ok(()) } else { Err(invalid!("offsets end at {}, the data at {len}", self.end())) }
     }
+}
+
+fn too_large() -> Invalid {
+    invalid!("a column holds at most 4 GiB")
 }
 
 /// Strings, end to end in one buffer.
@@ -143,12 +156,21 @@ pub struct Texts {
 impl Texts {
     /// Checks that every row's range is UTF-8.
     pub fn new(offsets: Offsets, data: Vec<u8>) -> Result<Self, Invalid> {
-        offsets.check_end(data.len())?;
-        let data = String::from_utf8(data).map_err(|_| invalid!("text is not UTF-8"))?;
-        if !data.is_ascii() && !offsets.0.iter().all(|&offset| data.is_char_boundary(offset as usize)) {
-            return Err(invalid!("text is not UTF-8: an offset cuts a character"));
+        Self::of_string(offsets, String::from_utf8(data).map_err(|_| invalid!("text is not UTF-8"))?)
+            .map_err(|(cause, _)| cause)
+    }
+
+    /// The same for data that is known to be UTF-8 as a whole. An error gives it back.
+    pub fn of_string(offsets: Offsets, data: String) -> Result<Self, (Invalid, String)> {
+        // Unlike `is_ascii`, this is compiled to vector instructions in WASM too.
+        let is_ascii = data.bytes().fold(0, |bits, byte| bits | byte).is_ascii();
+        match offsets.check_end(data.len()) {
+            Err(cause) => Err((cause, data)),
+            Ok(()) if is_ascii || offsets.0.iter().all(|&offset| data.is_char_boundary(offset as usize)) => {
+                Ok(Self { offsets, data })
+            }
+            Ok(()) => Err((invalid!("text is not UTF-8: an offset cuts a character"), data)),
         }
-        Ok(Self { offsets, data })
     }
 
     /// Where each string lies.
@@ -174,18 +196,19 @@ impl Texts {
     }
 
     pub(crate) fn take(&self, rows: &[u32]) -> Result<Self, Invalid> {
-        let mut taken = Self::default();
-        taken.offsets.0.reserve(rows.len());
-        if rows.len() > self.offsets.0.len() / 2 {
-            taken.data.reserve(self.data.len());
-        }
+        let (old, mut offsets, mut end) = (&self.offsets.0[..], Vec::with_capacity(rows.len() + 1), 0_u64);
+        offsets.push(0);
+        offsets.extend(rows.iter().map(|&row| {
+            end = end.wrapping_add(old[row as usize + 1].wrapping_sub(old[row as usize]).into());
+            end as u32
+        }));
+        let mut data = String::with_capacity(u32::try_from(end).map_err(|_| too_large())? as usize);
         // Neighbouring rows are copied together, since a filter mostly keeps long stretches.
-        for stretch in rows.chunk_by(|&row, &next| next.checked_sub(1) == Some(row)) {
-            let range = |row: u32| self.offsets.range(row as usize);
-            stretch.iter().try_for_each(|&row| taken.offsets.push(range(row).len()))?;
-            taken.data.push_str(&self.data[range(stretch[0]).start..range(stretch[stretch.len() - 1]).end]);
+        for stretch in rows.chunk_by(|&row, &next| row.wrapping_add(1) == next) {
+            let (first, last) = (stretch[0] as usize, stretch[stretch.len() - 1] as usize);
+            data.push_str(&self.data[old[first] as usize..old[last + 1] as usize]);
         }
-        Ok(taken)
+        Ok(Self { offsets: Offsets(offsets), data })
     }
 
     /// The offsets and the bytes.

@@ -11,6 +11,19 @@ fn power_of_ten(exponent: u8) -> Option<I256> {
     POWERS_OF_TEN.get(usize::from(exponent)).copied()
 }
 
+/// Most numbers fit 64 bits, and then their product needs no check.
+#[inline]
+fn multiply(a: I256, b: I256) -> Option<I256> {
+    match (i64::try_from(a), i64::try_from(b)) {
+        // WASM has no instruction for a wider product.
+        (Ok(a), Ok(b)) if a.unsigned_abs().leading_zeros() + b.unsigned_abs().leading_zeros() > 64 => {
+            Some(a.wrapping_mul(b).into())
+        }
+        (Ok(a), Ok(b)) => Some(i128::from(a).wrapping_mul(b.into()).into()),
+        _ => a.checked_mul(b),
+    }
+}
+
 /// The number `unscaled` / 10^`scale`. `1.0` and `1.00` are different values of this type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Decimal {
@@ -43,18 +56,23 @@ impl Decimal {
     }
 
     /// Whether it has at most `precision` digits at its present scale.
+    #[inline]
     pub fn fits(self, precision: u8) -> bool {
+        if let (Ok(small), ..=Self::MAX_DIGITS) = (i64::try_from(self.unscaled), precision) {
+            return small.unsigned_abs().checked_ilog10().is_none_or(|exponent| exponent < precision.into());
+        }
         power_of_ten(precision).is_some_and(|limit| -limit < self.unscaled && self.unscaled < limit)
     }
 
     /// The same number at another scale, unless that loses a digit or overflows.
+    #[inline]
     pub fn with_scale(self, scale: u8) -> Option<Self> {
         if scale == self.scale {
             return Some(self);
         }
         let factor = power_of_ten(scale.abs_diff(self.scale))?;
         if scale > self.scale {
-            self.unscaled.checked_mul(factor).map(|unscaled| Self { unscaled, scale })
+            multiply(self.unscaled, factor).map(|unscaled| Self { unscaled, scale })
         } else {
             (self.unscaled % factor == 0).then(|| Self { unscaled: self.unscaled / factor, scale })
         }
@@ -68,6 +86,12 @@ impl Decimal {
         let factor = power_of_ten(self.scale - scale)?;
         let carry = if (self.unscaled % factor).abs() * 2 >= factor { self.unscaled.signum() } else { I256::ZERO };
         Some(Self { unscaled: self.unscaled / factor + carry, scale })
+    }
+
+    /// The exact product, unless it overflows.
+    #[inline]
+    pub fn checked_mul(self, other: Self) -> Option<Self> {
+        Some(Self { unscaled: multiply(self.unscaled, other.unscaled)?, scale: self.scale.checked_add(other.scale)? })
     }
 
     /// Appends it with all the digits of its scale, as `-12.30`.

@@ -20,9 +20,15 @@ impl Column {
     pub fn take(&self, rows: &[u32]) -> Result<Self, Invalid> {
         use Values as V;
         fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
-            rows.iter().map(|&row| values[row as usize]).collect()
+            // Eight at a time, since the sandbox checks its deadline in each turn of a loop.
+            let (eights, rest) = rows.as_chunks::<8>();
+            let mut taken = Vec::with_capacity(eights.len() + 1);
+            taken.extend(eights.iter().map(|eight| eight.map(|row| values[row as usize])));
+            let mut taken = taken.into_flattened();
+            taken.extend(rest.iter().map(|&row| values[row as usize]));
+            taken
         }
-        let bits = |bits: &Bitmap| rows.iter().map(|&row| bits.get(row as usize)).collect();
+        let bits = |bits: &Bitmap| bits.take(rows);
         let values = match &self.values {
             V::Boolean(values) => V::Boolean(bits(values)),
             V::Int8(values) => V::Int8(gather(values, rows)),
@@ -57,8 +63,26 @@ impl Column {
 
     /// Appends a value that the column's type holds exactly: an integer in range, a decimal that
     /// loses no digit. Nothing is parsed or rounded. After an error the column is as it was.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: Value<'_>) -> Result<(), Invalid> {
+        // A caller mostly knows what it has, and is then left with one of these arms.
+        match (&value, &mut self.values, &self.data_type) {
+            (Value::Text(text), Values::Text(texts), DataType::Text) => texts.push(text)?,
+            (Value::Boolean(bit), Values::Boolean(bits), _) => bits.push(*bit),
+            (Value::Int(number), Values::Int64(numbers), DataType::Int64) => numbers.push(*number),
+            (Value::Decimal(number), Values::Decimal128(numbers), &DataType::Decimal { precision, scale })
+                if number.scale == scale && number.fits(precision) =>
+            {
+                numbers.push(number.unscaled.as_i128());
+            }
+            _ => return self.push_any(value),
+        }
+        self.validity.iter_mut().for_each(|validity| validity.push(true));
+        self.len += 1;
+        Ok(())
+    }
+
+    fn push_any(&mut self, value: Value<'_>) -> Result<(), Invalid> {
         let is_null = matches!(value, Value::Null);
         let pushed = match &value {
             Value::Null => self.push_filler(),
@@ -66,13 +90,18 @@ impl Column {
             flat => self.push_flat(flat),
         };
         if pushed.is_none() {
-            return Err(invalid!("{} cannot hold {}", self.data_type, value.abridged()));
+            return Err(self.misfit(&value));
         }
         if is_null || self.validity.is_some() {
             self.validity.get_or_insert_with(|| Bitmap::filled(true, self.len)).push(!is_null);
         }
         self.len += 1;
         Ok(())
+    }
+
+    #[cold]
+    fn misfit(&self, value: &Value<'_>) -> Invalid {
+        invalid!("{} cannot hold {}", self.data_type, value.abridged())
     }
 
     #[inline]
@@ -121,6 +150,7 @@ impl Column {
         Some(())
     }
 
+    #[inline(never)]
     fn push_nested(&mut self, value: &Nested<'_>) -> Option<()> {
         // Checked first, so that no child takes a value that its sibling then refuses.
         let holds = |targets: &[Column], sources: &[&Column]| {
@@ -159,6 +189,7 @@ impl Column {
     }
 
     /// Fills the slot of a null.
+    #[inline(never)]
     fn push_filler(&mut self) -> Option<()> {
         let nulls = |children: &mut [Column]| children.iter_mut().try_for_each(|child| child.push(Value::Null)).ok();
         match &mut self.values {

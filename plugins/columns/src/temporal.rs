@@ -8,6 +8,7 @@ const NANOS_PER_SECOND: u32 = 1_000_000_000;
 const DAYS_PER_400_YEARS: i64 = 146_097;
 /// From 0000-03-01 to 1970-01-01. In years that start in March, the leap day comes last.
 const DAYS_BEFORE_EPOCH: i64 = 719_468;
+const YEARS_1_TO_9999: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 
 /// Days since 1970-01-01.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,6 +94,17 @@ impl Time {
 }
 
 impl Timestamp {
+    /// Its day, if that is in the years 1 to 9999.
+    pub fn date(self) -> Option<Date> {
+        let days = self.seconds.div_euclid(SECONDS_PER_DAY);
+        YEARS_1_TO_9999.contains(&days).then_some(Date(days as i32))
+    }
+
+    /// Whole seconds since midnight.
+    pub fn seconds_of_day(self) -> u32 {
+        self.seconds.rem_euclid(SECONDS_PER_DAY) as u32
+    }
+
     /// Reads a date as [`Date::parse`] does, then optionally a space or `T` and a time of day.
     pub fn parse(text: &str) -> Option<Self> {
         let Some((date, time)) = text.split_once([' ', 'T']) else {
@@ -112,7 +124,7 @@ impl Timestamp {
     pub fn write_text(self, out: &mut String) {
         write_day(self.seconds.div_euclid(SECONDS_PER_DAY), out);
         out.push(' ');
-        write_clock(self.seconds.rem_euclid(SECONDS_PER_DAY).unsigned_abs(), self.nanos, out);
+        write_clock(self.seconds_of_day().into(), self.nanos, out);
     }
 }
 
@@ -130,7 +142,7 @@ fn civil(days: i64) -> (i64, u32, u32) {
     (era * 400 + i64::from(year_of_era), month, day_of_year - (153 * month_from_march + 2) / 5 + 1)
 }
 
-fn digits(text: &str, count: std::ops::RangeInclusive<usize>) -> Option<u32> {
+pub(crate) fn digits(text: &str, count: std::ops::RangeInclusive<usize>) -> Option<u32> {
     let is_digits = count.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
     text.parse().ok().filter(|_| is_digits)
 }

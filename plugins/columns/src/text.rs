@@ -2,12 +2,34 @@
 
 use std::fmt;
 
-use crate::{Nested, Value};
+use crate::{DataType, Date, Decimal, Nested, Time, Timestamp, Value};
 
 /// How many characters of a value a message shows.
 const SHOWN_CHARS: usize = 200;
 
-impl Value<'_> {
+impl<'a> Value<'a> {
+    /// Reads the text form of a value of this type, which is neither binary nor nested. Whether the
+    /// value is in the type's range is for [`Column::push`](crate::Column::push) to say.
+    pub fn parse(text: &'a str, data_type: &DataType) -> Option<Self> {
+        use DataType as T;
+        Some(match data_type {
+            T::Text | T::Varchar(_) | T::Char(_) => Self::Text(text),
+            T::Json => Self::Json(text),
+            T::Boolean => Self::Boolean(text.parse().ok()?),
+            T::Int8 | T::Int16 | T::Int32 | T::Int64 => Self::Int(text.parse().ok()?),
+            T::UInt8 | T::UInt16 | T::UInt32 | T::UInt64 => Self::UInt(text.parse().ok()?),
+            T::Bit(_) => Self::Bit(text.parse().ok()?),
+            T::Float32 => Self::Float32(text.parse().ok()?),
+            T::Float64 => Self::Float64(text.parse().ok()?),
+            T::Decimal { .. } => Self::Decimal(Decimal::parse(text)?),
+            T::Date => Self::Date(Date::parse(text)?),
+            T::Time => Self::Time(Time::parse(text)?),
+            T::Timestamp => Self::Timestamp(Timestamp::parse(text)?),
+            T::Instant => Self::Instant(Timestamp::parse(text.strip_suffix('Z')?)?),
+            T::Binary | T::List(_) | T::Map(..) | T::Struct(_) | T::Union(_) => return None,
+        })
+    }
+
     /// Appends its text form. Floats take the fewest digits that read back the same, binary is
     /// hex, an instant ends in `Z`, a nested value is JSON, and null is `NULL`.
     pub fn write_text(&self, out: &mut String) {

@@ -39,3 +39,38 @@ pub enum Nested<'a> {
     Struct { fields: &'a [Field], members: &'a [Column], row: usize },
     Union { tag: u8, variant: &'a Column, row: usize },
 }
+
+impl<'a> Value<'a> {
+    /// The text of a text or JSON value.
+    pub fn as_text(&self) -> Option<&'a str> {
+        if let Self::Text(text) | Self::Json(text) = *self { Some(text) } else { None }
+    }
+
+    /// An integer that fits 64 bits with a sign.
+    pub fn as_int(&self) -> Option<i64> {
+        match *self {
+            Self::Int(number) => Some(number),
+            Self::UInt(number) => number.try_into().ok(),
+            _ => None,
+        }
+    }
+}
+
+macro_rules! from {
+    ($($type:ty => $variant:ident),*) => {$(
+        impl<'a> From<$type> for Value<'a> {
+            fn from(value: $type) -> Self {
+                Self::$variant(value)
+            }
+        }
+    )*};
+}
+
+from!(bool => Boolean, i64 => Int, f64 => Float64, Decimal => Decimal, &'a str => Text, &'a [u8] => Binary);
+from!(Date => Date, Time => Time, Timestamp => Timestamp);
+
+impl<'a, T: Into<Self>> From<Option<T>> for Value<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, T::into)
+    }
+}

@@ -1,57 +1,68 @@
 //! Works out, from the settings and the input's schema, where each output column comes from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rowferry_sdk::{Error, Field, Result, same_name};
+use rowferry_sdk::{Context, Error, Field, Result, same_name};
 
-use crate::constant::Constant;
-use crate::literal;
+use crate::expression::Expr;
+use crate::functions::Parameter;
+use crate::names::nearest;
 use crate::settings::{Entries, Settings};
+use crate::{constant, sql};
 
-#[derive(Debug, Clone)]
 pub enum Source {
     /// The input column at this position.
     Input(usize),
-    Constant(Constant),
+    Computed(Expr),
 }
 
-#[derive(Debug, Clone)]
 pub struct Output {
     pub field: Field,
     pub source: Source,
+    /// The positions of the input columns that go into it.
+    pub made_from: Vec<usize>,
 }
 
 impl Output {
-    fn constant(name: &str, constant: Constant) -> Self {
-        Self { field: Field::new(name, constant.data_type().clone()), source: Source::Constant(constant) }
+    fn computed(name: &str, expr: Expr, made_from: Vec<usize>) -> Self {
+        Self { field: Field::new(name, expr.data_type.clone()), source: Source::Computed(expr), made_from }
     }
 }
 
 pub struct Plan {
+    pub filter: Option<Expr>,
     pub outputs: Vec<Output>,
     /// The input columns that it needs, if not all. Planning with these alone gives the same output.
     pub reads: Option<Vec<usize>>,
 }
 
 impl Plan {
-    pub fn new(settings: &Settings, input: &[Field]) -> Result<Self> {
-        let passed =
-            |(position, field): (usize, &Field)| Output { field: field.clone(), source: Source::Input(position) };
+    pub fn new(settings: &Settings, input: &[Field], context: &Context) -> Result<Self> {
+        let passed = |(position, field): (usize, &Field)| Output {
+            field: field.clone(),
+            source: Source::Input(position),
+            made_from: vec![position],
+        };
         let mut columns = Columns(input.iter().enumerate().map(passed).collect());
         columns.add_constants(&settings.constants)?;
-        columns.set(&settings.set, &settings.constants)?;
+        let filter = settings.filter.as_ref().map(|sql| {
+            let (condition, named) = columns.compile(sql, settings, context)?;
+            Ok((Parameter::Boolean.convert(condition, context)?, named))
+        });
+        let (filter, named) = filter.transpose().map_err(|error: Error| error.at_setting("filter"))?.unzip();
+        let mut reads = BTreeSet::from_iter(named.into_iter().flatten());
+        reads.extend(columns.set(settings, context)?);
         let renamed = columns.rename(&settings.rename)?;
-        let Some(select) = &settings.select else { return Ok(Self { outputs: columns.0, reads: None }) };
+        let Some(select) = &settings.select else { return Ok(Self { filter, outputs: columns.0, reads: None }) };
         let selected = columns.select(select, &settings.rename).map_err(|error| error.at_setting("select"))?;
 
-        // A renamed column is needed even if it is then dropped, or `rename` would not find it.
-        let is_needed = |index: &usize| selected.contains(index) || renamed.contains(index);
-        let reads: Vec<_> = (0..input.len())
-            .filter(|index| is_needed(index) && matches!(columns.0[*index].source, Source::Input(_)))
-            .collect();
+        // A column that a setting names is needed even if it is then dropped, or the setting would not find it.
+        reads.extend(selected.iter().chain(&renamed).flat_map(|&index| &columns.0[index].made_from));
+        let mut columns = Vec::from_iter(columns.0.into_iter().map(Some));
         Ok(Self {
-            outputs: selected.iter().map(|&index| columns.0[index].clone()).collect(),
-            reads: (reads.len() < input.len()).then_some(reads),
+            filter,
+            outputs: selected.iter().filter_map(|&index| columns[index].take()).collect(),
+            reads: (reads.len() < input.len()).then(|| reads.into_iter().collect()),
         })
     }
 }
@@ -67,26 +78,50 @@ impl Columns {
             if self.named(name).next().is_some() {
                 return Err(at(Error::new(format!("there is a column \"{name}\" already; `set` can replace it"))));
             }
-            self.0.push(Output::constant(name, Constant::from_setting(setting).map_err(at)?));
+            let value = Expr::holding(constant::from_setting(setting).map_err(at)?);
+            self.0.push(Output::computed(name, value, Vec::new()));
         }
         Ok(())
     }
 
-    fn set(&mut self, set: &Entries, constants: &Entries) -> Result<()> {
-        for (earlier, (name, setting)) in set.iter().enumerate() {
+    /// Also gives the positions of the input columns that it names. `set` has not been applied yet.
+    fn compile(&self, sql: &str, settings: &Settings, context: &Context) -> Result<(Expr, Vec<usize>)> {
+        let mut named = BTreeSet::new();
+        let mut column = |name: &str| match self.find(name)?.map(|index| &self.0[index]) {
+            Some(&Output { source: Source::Input(position), ref field, .. }) => {
+                named.insert(position);
+                Ok(Expr::input(position, field.data_type.clone()))
+            }
+            Some(Output { field, .. }) => constant::from_setting(&settings.constants[&field.name]).map(Expr::holding),
+            None if settings.set.keys().chain(settings.rename.values()).any(|new| same_name(new, name)) => {
+                Err(Error::new(format!("expressions see the input, which has no \"{name}\" yet; use a second `map`")))
+            }
+            None => Err(self.unknown(name)),
+        };
+        Ok((sql::compile(sql, &mut column, context)?, named.into_iter().collect()))
+    }
+
+    /// Sets all at once, as SQL's UPDATE does. Gives the positions of the input columns that are named.
+    fn set(&mut self, settings: &Settings, context: &Context) -> Result<Vec<usize>> {
+        let mut changes = Vec::new();
+        for (earlier, (name, setting)) in settings.set.iter().enumerate() {
             let at = |error: Error| error.at_setting(format!("set.{name}"));
             check_new_name(name).map_err(at)?;
-            if constants.keys().chain(set.keys().take(earlier)).any(|other| same_name(other, name)) {
+            if settings.constants.keys().chain(settings.set.keys().take(earlier)).any(|other| same_name(other, name)) {
                 return Err(at(Error::new(format!("column \"{name}\" is given two values; remove one"))));
             }
             let sql = setting.as_str().ok_or_else(|| Error::new("`set` takes SQL in a string, such as \"42\""));
-            let output = Output::constant(name, sql.and_then(literal::parse).map_err(at)?);
-            match self.find(name).map_err(at)? {
+            let (expr, made_from) = sql.and_then(|sql| self.compile(sql, settings, context)).map_err(at)?;
+            changes.push((self.find(name).map_err(at)?, Output::computed(name, expr, made_from)));
+        }
+        let named = changes.iter().flat_map(|(_, output)| &output.made_from).copied().collect();
+        for (place, output) in changes {
+            match place {
                 Some(index) => self.0[index] = output,
                 None => self.0.push(output),
             }
         }
-        Ok(())
+        Ok(named)
     }
 
     /// Renames all at once, so that two columns can swap names. Gives their indexes.
@@ -153,10 +188,7 @@ impl Columns {
     }
 
     fn unknown(&self, name: &str) -> Error {
-        let wrong = name.to_lowercase();
-        let names = self.0.iter().map(|output| &output.field.name);
-        let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(&wrong, &known.to_lowercase()));
-        let hint = nearest.map(|nearest| format!("; the nearest is \"{nearest}\"")).unwrap_or_default();
+        let hint = nearest(name, self.0.iter().map(|output| output.field.name.as_str()));
         Error::new(format!("there is no column \"{name}\"{hint}"))
     }
 }

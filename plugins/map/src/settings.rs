@@ -10,7 +10,9 @@ pub type Entries = serde_json::Map<String, serde_json::Value>;
 pub struct Settings {
     /// Columns to add, each with the one value that all its rows hold.
     pub constants: Entries,
-    /// Columns to replace or add, each with an SQL literal such as "'CN'" or "DATE '2024-01-31'".
+    /// An SQL condition, such as "balance > 0". Only the rows for which it is true go on.
+    pub filter: Option<String>,
+    /// Columns to replace or add, each with an SQL expression such as "upper(city)".
     #[schemars(with = "BTreeMap<String, String>")]
     pub set: Entries,
     /// New names for columns, as old = "new". Applied after `constants` and `set`.

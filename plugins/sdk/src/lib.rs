@@ -3,9 +3,15 @@
 
 mod error;
 mod file;
+pub mod grants;
+pub mod http;
 pub mod log;
 mod plugin;
 mod reader;
+mod rewriter;
+mod row;
+mod rows_builder;
+mod system;
 mod transformer;
 mod writer;
 pub mod zones;
@@ -16,12 +22,16 @@ pub mod component;
 
 pub use error::{Error, Result};
 pub use file::File;
-pub use plugin::{Context, Properties, Reject, Settings, parse_settings};
+pub use plugin::{Context, Properties, Reject, Settings, TextFile, parse_settings};
 pub use reader::{Chunk, ColumnPath, FileReader, Layout, Rows, Scan};
+pub use rewriter::Rewriter;
+pub use row::{ByRow, ColumnId, Columns, Fate, Row, RowTransformer};
 pub use rowferry_columns::{
     Batch, Bitmap, Blobs, Column, DataType, Date, Decimal, Field, I256, Invalid, MAX_DEPTH, MAX_FIELDS, Nested,
-    Offsets, Schema, Texts, Time, Timestamp, Value, Values, calendar, same_name, write_json_string,
+    Offsets, Schema, Texts, Time, TimePattern, Timestamp, Value, Values, calendar, same_name, write_json_string,
 };
+pub use rows_builder::RowsBuilder;
+pub use system::{Split, SystemReader, SystemWriter};
 pub use transformer::{Transformed, Transformer};
 pub use writer::{Fitted, Table, TableWriter, TargetColumn};
 
@@ -49,6 +59,22 @@ macro_rules! export_transformer {
 macro_rules! export_writer {
     ($plugin:ty) => {
         $crate::export!(writer, TableWriter, $plugin);
+    };
+}
+
+/// Makes this crate a reader of an outside system, given its [`SystemReader`]. See [`export_reader!`].
+#[macro_export]
+macro_rules! export_system_reader {
+    ($plugin:ty) => {
+        $crate::export!(system_reader, SystemReader, $plugin);
+    };
+}
+
+/// Makes this crate a writer to an outside system, given its [`SystemWriter`]. See [`export_reader!`].
+#[macro_export]
+macro_rules! export_system_writer {
+    ($plugin:ty) => {
+        $crate::export!(system_writer, SystemWriter, $plugin);
     };
 }
 

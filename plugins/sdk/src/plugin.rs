@@ -1,6 +1,7 @@
 //! What all kinds of plugin share.
 
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
@@ -25,6 +26,17 @@ pub fn parse_settings<S: Settings>(json: &str) -> Result<S> {
     })
 }
 
+/// A setting that the job gives as a path. The host reads the file, which needs no grant.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[schemars(inline, with = "String", extend("format" = "text-file"))]
+#[non_exhaustive]
+pub struct TextFile {
+    /// The path as the job spells it.
+    pub name: String,
+    /// What the file holds.
+    pub text: String,
+}
+
 /// What a plugin knows of the run.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -39,12 +51,21 @@ pub struct Context {
     pub batch_rows: usize,
     /// The size that a batch should stay under. A single row may be larger.
     pub batch_bytes: usize,
+    /// Whether the job hides some columns. Then put no value into a message.
+    pub has_sensitive: bool,
 }
 
 /// A context for a plugin's own tests.
 impl Default for Context {
     fn default() -> Self {
-        Self { time_zone: "UTC".into(), started_at: 0, seed: 0, batch_rows: 4096, batch_bytes: 2 << 20 }
+        Self {
+            time_zone: "UTC".into(),
+            started_at: 0,
+            seed: 0,
+            batch_rows: 4096,
+            batch_bytes: 2 << 20,
+            has_sensitive: false,
+        }
     }
 }
 

@@ -19,6 +19,12 @@ pub trait Transformer: Sized + 'static {
         None
     }
 
+    /// For each output column, the positions of the input columns that go into it. The host hides
+    /// what is made from a `sensitive` column. With none, it goes by the columns' names.
+    fn lineage(&self) -> Option<Vec<Vec<usize>>> {
+        None
+    }
+
     /// Transforms one batch.
     fn transform(&mut self, batch: Batch) -> Result<Transformed>;
 

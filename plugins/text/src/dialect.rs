@@ -1,12 +1,11 @@
 //! How a job's files are written: the settings, laid over the defaults of CSV or of a Hive serde.
 
 use encoding_rs::{Encoding, UTF_8};
-use rowferry_sdk::{DataType, Error, Field, Result, Schema};
+use rowferry_sdk::{DataType, Error, Field, Result, Schema, TimePattern};
 
 use crate::input::Compression;
 use crate::serdes;
 use crate::settings::{DecimalMark, DialectName, Policy, Settings};
-use crate::values::Pattern;
 
 /// Hive's own limit. The lines are held in memory.
 const MAX_FOOTER_LINES: u64 = 100;
@@ -44,7 +43,7 @@ pub struct Dialect {
     pub encoding: &'static Encoding,
     pub compression: Option<Compression>,
     pub decimal_mark: Option<DecimalMark>,
-    pub patterns: Vec<Pattern>,
+    pub patterns: Vec<TimePattern>,
     pub bad_values: Policy,
     pub ragged_rows: Policy,
 }
@@ -129,7 +128,12 @@ impl Dialect {
             self.encoding = encoding(&label).map_err(|error| error.at_setting("encoding"))?;
         }
         if let Some(formats) = settings.timestamp_formats {
-            let patterns = formats.iter().map(|format| Pattern::new(format)).collect::<Result<_>>();
+            let patterns = formats
+                .iter()
+                .map(|format| {
+                    Ok(TimePattern::new(format).and_then(|pattern| pattern.check_sense(true).map(|()| pattern))?)
+                })
+                .collect::<Result<_>>();
             self.patterns = patterns.map_err(|error| error.at_setting("timestamp_formats"))?;
         }
         if settings.header == Some(true) {

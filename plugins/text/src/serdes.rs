@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rowferry_sdk::{Error, Result};
+use rowferry_sdk::{Error, Result, TimePattern};
 
 use crate::dialect::{self, Dialect, Syntax, ascii, refusal};
-use crate::values::Pattern;
 
 const LAZY_SIMPLE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
@@ -77,10 +76,10 @@ impl Properties<'_> {
     }
 
     /// A list with commas between, in which `\,` is a comma.
-    fn timestamp_formats(&self) -> Result<Vec<Pattern>> {
+    fn timestamp_formats(&self) -> Result<Vec<TimePattern>> {
         let list = self.get("timestamp.formats").unwrap_or_default().replace("\\,", "\0");
         let formats = list.split(',').filter(|format| !format.is_empty());
-        formats.map(|format| Pattern::new(&format.replace('\0', ","))).collect()
+        formats.map(|format| Ok(TimePattern::new(&format.replace('\0', ","))?)).collect()
     }
 
     fn multi_delimit(&self) -> Result<Dialect> {

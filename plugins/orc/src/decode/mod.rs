@@ -230,9 +230,12 @@ impl Source<'_> {
 
 /// The sum of lengths, each of which must fit a Java `int`.
 fn total_length(lengths: &[i64]) -> Result<u64> {
-    let bits = lengths.iter().fold(0, |bits, length| bits | length);
+    let add = |(bits, sum): (i64, i64), length: &i64| (bits | length, sum.wrapping_add(*length));
+    // Many at a time, since the sandbox checks its deadline in each turn of a loop.
+    let (groups, rest) = lengths.as_chunks::<16>();
+    let (bits, sum) = groups.iter().fold(rest.iter().fold((0, 0), add), |so_far, group| group.iter().fold(so_far, add));
     if i32::try_from(bits).is_ok_and(|bits| bits >= 0) {
-        Ok(lengths.iter().fold(0, |sum, length| sum.wrapping_add(length.cast_unsigned())))
+        Ok(sum.cast_unsigned())
     } else {
         Err(damaged("a length is negative or over 2 GiB"))
     }

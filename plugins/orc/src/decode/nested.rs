@@ -68,7 +68,7 @@ impl Shape {
             Kind::Repeated(lengths) => {
                 let lengths = lengths.take(presence.values())?;
                 total_length(lengths)?;
-                Frame::Repeated(presence.offsets(lengths.iter().map(|&length| length as u32).collect())?)
+                Frame::Repeated(presence.offsets(&Vec::from_iter(lengths.iter().map(|&length| length as u32)))?)
             }
             Kind::Union(tags) => {
                 let tags = tags.take(presence.values())?;

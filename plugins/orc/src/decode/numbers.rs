@@ -39,7 +39,8 @@ where
 }
 
 pub fn narrow<T: TryFrom<i64> + Default>(wide: &[i64]) -> Result<Vec<T>> {
-    if wide.iter().all(|&value| T::try_from(value).is_ok()) {
+    // With no early exit, so that it is compiled to vector instructions.
+    if wide.iter().fold(true, |fit, &value| fit & T::try_from(value).is_ok()) {
         Ok(wide.iter().map(|&value| T::try_from(value).unwrap_or_default()).collect())
     } else {
         Err(damaged("a value is outside the range of its type"))

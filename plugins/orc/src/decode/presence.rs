@@ -49,15 +49,23 @@ impl Presence {
     }
 
     /// The offsets of all slots, given the length of each value.
-    pub fn offsets(&self, lengths: Vec<u32>) -> Result<Offsets> {
+    pub fn offsets(&self, lengths: &[u32]) -> Result<Offsets> {
         let mut offsets = Vec::with_capacity(self.slots + 1);
-        let mut end = 0_u32;
+        let (mut end, mut next) = (0_u32, 0_usize);
         offsets.push(end);
         // A sum that wraps falls, which `Offsets` refuses.
-        offsets.extend(self.spread(lengths).into_iter().map(|length| {
+        let mut add = |length: u32| {
             end = end.wrapping_add(length);
             end
-        }));
+        };
+        match &self.mask {
+            None => offsets.extend(lengths.iter().map(|&length| add(length))),
+            Some(mask) => offsets.extend(mask.iter().map(|&is_present| {
+                let length = lengths.get(next).map_or(0, |length| length.wrapping_mul(is_present.into()));
+                next = next.wrapping_add(is_present.into());
+                add(length)
+            })),
+        }
         Offsets::new(offsets).map_err(|_| damaged("lengths add up to over 4 GiB"))
     }
 
@@ -80,5 +88,6 @@ pub fn count(bits: &[bool]) -> usize {
 
 pub fn bitmap(bits: &[bool]) -> Result<Bitmap> {
     let byte = |bits: &[bool]| bits.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit));
-    Ok(Bitmap::new(bits.chunks(8).map(byte).collect(), bits.len())?)
+    let (whole, rest) = bits.as_chunks::<8>();
+    Ok(Bitmap::new(whole.iter().map(|eight| byte(eight)).chain([byte(rest)]).collect(), bits.len())?)
 }

@@ -53,7 +53,7 @@ impl Content for Strings {
     }
 
     fn read(&mut self, presence: &Presence, rejects: &mut Vec<Reject>) -> Result<Values> {
-        let (mut lengths, mut bytes) = match &mut self.storage {
+        let (mut lengths, bytes): (Vec<u32>, _) = match &mut self.storage {
             Storage::Direct { lengths, data } => {
                 let lengths = lengths.take(presence.values())?;
                 let total = usize::try_from(total_length(lengths)?)?;
@@ -63,15 +63,17 @@ impl Content for Strings {
             }
             Storage::Indexed { indexes, dictionary } => dictionary.gather(indexes.take(presence.values())?)?,
         };
-        if self.is_text && !is_utf8(&lengths, &bytes) {
-            bytes = reject_invalid(&mut lengths, &bytes, rejects);
+        let offsets = presence.offsets(&lengths)?;
+        if !self.is_text {
+            return Ok(Values::Binary(Blobs::new(offsets, bytes)?));
         }
-        let offsets = presence.offsets(lengths)?;
-        Ok(if self.is_text {
-            Values::Text(Texts::new(offsets, bytes)?)
-        } else {
-            Values::Binary(Blobs::new(offsets, bytes)?)
-        })
+        let bytes = match String::from_utf8(bytes).map(|data| Texts::of_string(offsets, data)) {
+            Ok(Ok(texts)) => return Ok(Values::Text(texts)),
+            Ok(Err((_, data))) => data.into_bytes(),
+            Err(invalid) => invalid.into_bytes(),
+        };
+        let valid = reject_invalid(&mut lengths, &bytes, rejects);
+        Ok(Values::Text(Texts::new(presence.offsets(&lengths)?, valid)?))
     }
 
     fn is_finished(&mut self) -> Result<bool> {
@@ -145,11 +147,6 @@ impl Dictionary {
 
 fn split<'a>(lengths: &[u32], mut bytes: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
     lengths.iter().map_while(move |&length| bytes.split_off(..length as usize))
-}
-
-fn is_utf8(lengths: &[u32], bytes: &[u8]) -> bool {
-    let starts_within_character = |value: &[u8]| matches!(value.first(), Some(0x80..0xc0));
-    bytes.is_ascii() || str::from_utf8(bytes).is_ok() && !split(lengths, bytes).any(starts_within_character)
 }
 
 /// Empties the values that are not UTF-8, and returns the bytes of the others.

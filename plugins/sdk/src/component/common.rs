@@ -4,12 +4,7 @@ use super::{Component, Export};
 
 wit_bindgen::generate!({
     path: "../../wit",
-    inline: "package rowferry:sdk;
-        world common {
-            import rowferry:plugin/log@1.0.0;
-            import rowferry:plugin/zones@1.0.0;
-            export rowferry:plugin/about@1.0.0;
-        }",
+    world: "plugin",
     pub_export_macro: true,
     generate_all,
     generate_unused_types: true,

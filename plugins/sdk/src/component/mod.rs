@@ -7,6 +7,8 @@
 
 pub mod common;
 pub mod reader;
+pub mod system_reader;
+pub mod system_writer;
 pub mod transformer;
 pub mod writer;
 
@@ -52,6 +54,7 @@ fn open<S: Settings, T: 'static, R>(
             seed: context.seed,
             batch_rows: context.batch_rows as usize,
             batch_bytes: context.batch_bytes as usize,
+            has_sensitive: context.properties.iter().any(|(name, value)| name == "sensitive" && value == "true"),
         };
         open(settings, &context)
     });

@@ -16,8 +16,12 @@ impl<E: Export<Plugin: Transformer>> wit::Guest for Component<E> {
         super::open(context, |settings, context| {
             let input = schema_from_wire(input)?;
             let plugin = E::Plugin::open(settings, context, &input)?;
-            let reads = plugin.reads().map(|columns| columns.into_iter().map(|column| column as u32).collect());
-            let shape = wit::Shape { output: schema_to_wire(&plugin.output()), reads };
+            let positions = |columns: Vec<usize>| columns.into_iter().map(|column| column as u32).collect();
+            let shape = wit::Shape {
+                output: schema_to_wire(&plugin.output()),
+                reads: plugin.reads().map(positions),
+                lineage: plugin.lineage().map(|outputs| outputs.into_iter().map(positions).collect()),
+            };
             Ok(((plugin, input), shape))
         })
     }

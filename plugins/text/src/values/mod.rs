@@ -3,14 +3,12 @@
 mod common;
 mod hive;
 mod numbers;
-mod patterns;
 mod times;
 
 use std::rc::Rc;
 
 use rowferry_sdk::{Column, DataType, Result, Value};
 
-pub use self::patterns::Pattern;
 use crate::dialect::{Dialect, Syntax};
 use crate::records::{Cell, UNDECODABLE};
 use crate::settings::Policy;

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use rowferry_sdk::{DataType, Date, Timestamp, Value, zones};
+use rowferry_sdk::{DataType, Date, TimePattern, Timestamp, Value, zones};
 
-use super::{Flaw, Parsed, Pattern};
+use super::{Flaw, Parsed};
 
 const SECONDS_PER_DAY: i64 = 86_400;
 const UNKNOWN: &str = "it is no real date in a known spelling; write it as 2024-01-31 08:00:00, or give its \
@@ -12,7 +12,7 @@ const UNKNOWN: &str = "it is no real date in a known spelling; write it as 2024-
 const HAS_ZONE: &str = "it names a time zone; declare the column timestamp with local time zone";
 
 /// Those that leave no doubt which number is the month.
-static SPELLINGS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+static SPELLINGS: LazyLock<Vec<TimePattern>> = LazyLock::new(|| {
     let dates = [
         "yyyy-M-d",
         "yyyy/M/d",
@@ -26,11 +26,11 @@ static SPELLINGS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
     ];
     let clocks = ["", " H:mm", " H:mm:ss", " H:mm:ss.S", " h:mm a", " h:mm:ss a"];
     let formats = dates.iter().flat_map(|date| clocks.map(|clock| format!("{date}{clock}")));
-    formats.chain(["yyyyMMddHHmmss".into()]).filter_map(|format| Pattern::new(&format).ok()).collect()
+    formats.chain(["yyyyMMddHHmmss".into()]).filter_map(|format| TimePattern::new(&format).ok()).collect()
 });
 
-pub fn parse(text: &str, data_type: &DataType, patterns: &[Pattern], job_zone: &str) -> Parsed<'static> {
-    let by = |patterns: &[Pattern]| patterns.iter().find_map(|pattern| pattern.read(text.as_bytes()));
+pub fn parse(text: &str, data_type: &DataType, patterns: &[TimePattern], job_zone: &str) -> Parsed<'static> {
+    let by = |patterns: &[TimePattern]| patterns.iter().find_map(|pattern| pattern.read(text.as_bytes()));
     let zoneless = |time| (time, None);
     let (time, zone) = (by(patterns).or_else(|| Timestamp::parse(text)).map(zoneless))
         .or_else(|| with_zone(text))

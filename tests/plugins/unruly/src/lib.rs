@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use rowferry_sdk::{
-    Batch, Column, Context, DataType, Error, Reject, Result, Schema, Transformed, Transformer, Value, log,
+    Batch, Column, Context, DataType, Error, Reject, Result, Schema, Transformed, Transformer, Value, grants, http, log,
 };
 
 #[allow(unsafe_code)]
@@ -30,10 +30,14 @@ mod system {
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Settings {
     act: String,
+    /// What it asks the host for.
+    #[serde(default)]
+    what: String,
 }
 
 struct Unruly {
     act: String,
+    what: String,
     schema: Schema,
     /// The clock and the seed.
     stamp: String,
@@ -43,7 +47,12 @@ impl Transformer for Unruly {
     type Settings = Settings;
 
     fn open(settings: Settings, context: &Context, input: &Schema) -> Result<Self> {
-        Ok(Self { act: settings.act, schema: input.clone(), stamp: format!("{} {}", context.started_at, context.seed) })
+        Ok(Self {
+            act: settings.act,
+            what: settings.what,
+            schema: input.clone(),
+            stamp: format!("{} {}", context.started_at, context.seed),
+        })
     }
 
     fn output(&self) -> Schema {
@@ -58,6 +67,10 @@ impl Transformer for Unruly {
             Ok(output)
         };
         let honestly = |rows: Vec<u32>| pick(rows.clone(), Some(rows), Vec::new());
+        let show = |bytes: Vec<u8>| {
+            log::info(&format!("got {} bytes: {}", bytes.len(), String::from_utf8_lossy(&bytes)));
+            Ok(batch.clone().into())
+        };
         match self.act.as_str() {
             // Of each three rows, the first goes, the second stays, and the third comes twice.
             "drop and double" => honestly(all.flat_map(|row| vec![row; row as usize % 3]).collect()),
@@ -72,6 +85,17 @@ impl Transformer for Unruly {
             "reorder" => honestly(all.rev().collect()),
             "reject a stranger" => pick(all.collect(), None, vec![Reject::new(batch.rows(), "not here")]),
             "drop a column" => Ok(Batch::new(batch.rows(), Vec::new())?.into()),
+            "change a type" => {
+                Ok(Batch::new(batch.rows(), vec![Column::repeat(DataType::Text, &"1".into(), batch.rows())?])?.into())
+            }
+            "swell" => honestly(vec![0; 1 << 20]),
+            "flood the log" => loop {
+                log::warning("again");
+            },
+            "read a variable" => show(grants::variable(&self.what).unwrap_or_default().into()),
+            "read a file" => show(grants::read_file(&self.what)?),
+            "list a folder" => show(grants::list_folder(&self.what)?.join(" ").into()),
+            "send a request" => show(http::Request::new("GET", &self.what).send()?.successful()?.body),
             "panic" => panic!("out of \u{1b}[31mcheese"),
             "spin" => loop {
                 black_box(());

@@ -63,44 +63,13 @@ fn constants_take_their_type_from_toml() {
 }
 
 #[test]
-fn literals() {
-    for (sql, expected) in [
-        (" 'it''s' ", "string = it's"),
-        ("''", "string = "),
-        ("null", "string = NULL"),
-        ("False", "boolean = false"),
-        ("-9223372036854775808", "bigint = -9223372036854775808"),
-        ("9223372036854775808", "decimal(19,0) = 9223372036854775808"),
-        ("-1.50", "decimal(3,2) = -1.50"),
-        (".05", "decimal(2,2) = 0.05"),
-        ("1.5e3", "double = 1500.0"),
-        ("x'00FF'", "binary = 00ff"),
-        ("DATE '2024-02-29'", "date = 2024-02-29"),
-        ("time'08:00:00'", "time = 08:00:00"),
-        ("TIMESTAMP '2024-01-31 08:00:00.123'", "timestamp = 2024-01-31 08:00:00.123"),
-    ] {
-        assert_eq!(run(&json!({"set": {"v": sql}}), &[]).unwrap(), [format!("v {expected}")]);
-    }
-}
-
-#[test]
-fn other_expressions_are_refused() {
-    for sql in
-        ["", "city", "upper(city)", "1 + 1", "'a' || 'b'", "'a", "'", "\"a\"", "null 1", "inf", "1e999", "1e-999"]
-    {
-        refuses(json!({"set": {"v": sql}}), "set.v", "is not an SQL literal");
-    }
-    refuses(json!({"set": {"v": "DATE '2023-02-29'"}}), "set.v", "is not a valid literal");
-    refuses(json!({"set": {"v": r"'a\n'"}}), "set.v", "backslash");
-    refuses(json!({"set": {"v": 1}}), "set.v", "in a string");
-}
-
-#[test]
 fn a_wrong_name_points_at_its_setting() {
     refuses(json!({"select": ["ctiy"]}), "select", "no column \"ctiy\"; the nearest is \"City\"");
     refuses(json!({"rename": {"notes": "a"}}), "rename.notes", "the nearest is \"note\"");
     refuses(json!({"rename": {"id": "key"}, "select": ["id"]}), "select", "select it as \"key\"");
     refuses(json!({"rename": {"id": ""}}), "rename.id", "empty");
+    refuses(json!({"filter": "ids > 0"}), "filter", "the nearest is \"id\"");
+    refuses(json!({"set": {"v": 1}}), "set.v", "in a string");
     refuses(json!({"select": []}), "select", "names no column");
 }
 
@@ -132,7 +101,7 @@ fn opening_with_only_what_it_reads_gives_the_same_output() {
         let mut names = |most| (0..rng.usize(..=most)).map(|_| NAMES[rng.usize(..NAMES.len())]).collect::<Vec<_>>();
         let settings = json!({
             "constants": Json::from_iter(names(1).into_iter().map(|name| (name, 1))),
-            "set": Json::from_iter(names(2).into_iter().zip(["NULL", "2"])),
+            "set": Json::from_iter(names(2).into_iter().zip(["b || d", "2"])),
             "rename": Json::from_iter(names(3).into_iter().zip(names(3))),
             "select": names(3),
         });

@@ -2,12 +2,8 @@
 
 use serde_json::json;
 
+use super::unruly;
 use crate::support::{Database, Outcome, Workspace, fixture, plugin};
-
-fn unruly(work: &Workspace, act: &str) -> String {
-    let reader = work.rows(&["id int"], (0..6).map(|id| json!([id])));
-    format!("{reader}[[transformer]]\nplugin = {:?}\nact = {act:?}\n", plugin("unruly"))
-}
 
 fn preview(act: &str, settings: &str) -> Outcome {
     let work = Workspace::new();
@@ -62,6 +58,7 @@ fn wrong_answers_are_caught() {
         ("reorder", "origin 4 is out of place"),
         ("reject a stranger", "reject of row 6 is out of place"),
         ("drop a column", "too few columns"),
+        ("change a type", "column id: these buffers do not hold int"),
     ] {
         preview(act, "").fails(&["unruly.wasm gave a wrong answer", how]);
     }
@@ -77,8 +74,27 @@ fn a_crash_names_the_plugin_the_file_and_the_cause() {
 fn time_memory_and_logging_are_limited() {
     preview("spin", "plugin_timeout = '1s'").fails(&["unruly.wasm was stopped", "settings.plugin_timeout"]);
     preview("hoard", "memory = '32MiB'").fails(&["unruly.wasm was stopped at its memory limit of 32 MiB"]);
+    preview("hoard", "memory = '32MiB'\nplugin_memory = '48MiB'").fails(&["limit of 48 MiB", "settings.plugin_memory"]);
+    preview("flood the log", "").fails(&["unruly.wasm was stopped after logging 16 MiB", "settings.plugin_log"]);
+    preview("chatter", "plugin_log = '1KiB'").fails(&["unruly.wasm was stopped after logging 1 KiB"]);
+    preview("swell", "plugin_output = '1MiB'").fails(&["unruly.wasm returned over 1 MiB", "settings.plugin_output"]);
     let chatter = preview("chatter", "").exits(0, &["line 999\n", "the rest are not shown"]);
     assert_eq!(chatter.stderr.lines().count(), 1001);
+}
+
+#[test]
+fn a_plugin_that_fails_late_leaves_nothing_that_a_rerun_doubles() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT)"));
+    let reader = work.rows(&["id int"], (0..15_000).map(|id| json!([id])));
+    let job = |limit| {
+        let settings = format!("[settings]\ntransaction_rows = 100\nplugin_log = '{limit}'");
+        format!("{reader}[[transformer]]\nplugin = {:?}\nact = 'chatter'\n", plugin("unruly"))
+            + &db.administrators_writer(&settings)
+    };
+    work.run(&job("700KB")).fails(&["unruly.wasm was stopped after logging"]);
+    assert_ne!(db.value("SELECT COUNT(*) FROM t"), "15000");
+    work.run(&job("1MB")).succeeds();
+    assert_eq!(db.value("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), "15000|15000");
 }
 
 #[test]
@@ -105,7 +121,7 @@ fn a_file_that_is_no_such_plugin_is_explained() {
     for (name, cause) in [
         ("absent.wasm", "cannot be read"),
         ("text.wasm", "is not a WASM file"),
-        ("core.wasm", "wrap it as a component"),
+        ("core.wasm", "exports no reader, transformer or writer"),
         ("cut.wasm", "is not a valid WASM component"),
         ("bare.wasm", "exports no reader, transformer or writer"),
         ("map.wasm", "is a transformer, not a reader"),

@@ -1,0 +1,55 @@
+//! The time and memory that each plugin of a run has used, for the report.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Kind;
+use crate::crew::lock;
+
+#[derive(Debug)]
+pub struct Usage {
+    name: String,
+    kind: Kind,
+    microseconds: AtomicU64,
+    peak_memory: AtomicUsize,
+}
+
+impl Usage {
+    pub(super) fn add_time(&self, time: Duration) {
+        self.microseconds.fetch_add(time.as_micros() as u64, Relaxed);
+    }
+
+    pub(super) fn note_memory(&self, bytes: usize) {
+        self.peak_memory.fetch_max(bytes, Relaxed);
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Usages(Arc<Mutex<Vec<Arc<Usage>>>>);
+
+impl Usages {
+    /// A resumed run may load its reader again, while each transformer is a stage of its own.
+    pub(super) fn enter(&self, name: &str, kind: Kind) -> Arc<Usage> {
+        let mut all = lock(&self.0);
+        let known = all.iter().find(|usage| kind == Kind::Reader && usage.kind == kind && usage.name == name).cloned();
+        known.unwrap_or_else(|| {
+            let usage = Arc::new(Usage { name: name.to_owned(), kind, microseconds: 0.into(), peak_memory: 0.into() });
+            all.push(usage.clone());
+            usage
+        })
+    }
+
+    /// In the order in which rows meet them.
+    pub fn report(&self) -> Vec<Value> {
+        let mut all = lock(&self.0).clone();
+        all.sort_by_key(|usage| usage.kind as u8);
+        let entry = |usage: &Arc<Usage>| {
+            let (seconds, peak) = (usage.microseconds.load(Relaxed) as f64 / 1e6, usage.peak_memory.load(Relaxed));
+            json!({"name": usage.name, "kind": usage.kind, "seconds": seconds, "peak_memory": peak})
+        };
+        all.iter().map(entry).collect()
+    }
+}

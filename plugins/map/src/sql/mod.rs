@@ -1,0 +1,76 @@
+//! From the text of an SQL expression to one that can be evaluated.
+
+mod bind;
+mod literal;
+
+use rowferry_sdk::{Context, Error, Result};
+use sqlparser::ast;
+use sqlparser::dialect::{GenericDialect, MySqlDialect};
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use crate::expression::Expr;
+
+/// Of names, keywords and operators, which bound how long a chain can be. Values are free.
+const MAX_WORDS: usize = 2000;
+const MAX_DEPTH: usize = 64;
+
+/// `column` gives the value that a name stands for.
+pub fn compile(sql: &str, column: &mut dyn FnMut(&str) -> Result<Expr>, context: &Context) -> Result<Expr> {
+    bind::Binder { column, context, depth: 0 }.bind(&parse(sql)?)
+}
+
+fn too_deep() -> Error {
+    Error::new(format!("the expression nests over {MAX_DEPTH} deep; spread it over two transformers"))
+}
+
+fn parse(sql: &str) -> Result<ast::Expr> {
+    // The generic dialect has the strings that we want, and MySQL's the operators.
+    let mut tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location()?;
+    for token in &mut tokens {
+        make_plain(&mut token.token)?;
+    }
+    if tokens.array_windows().any(is_bare_date) {
+        return Err(Error::new(
+            "a date needs quotes, as in '2024-01-31' or '${day}'; to subtract, put spaces around the -",
+        ));
+    }
+    let is_free = |token: &Token| {
+        matches!(token, Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
+    };
+    if tokens.iter().filter(|token| !is_free(&token.token)).count() > MAX_WORDS {
+        return Err(Error::new(format!(
+            "the expression has over {MAX_WORDS} names and operators; list values with IN"
+        )));
+    }
+    let dialect = MySqlDialect {};
+    let mut parser = Parser::new(&dialect).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens);
+    parser.parse_expr().and_then(|expr| parser.expect_token(&Token::EOF).map(|_| expr)).map_err(|cause| match cause {
+        ParserError::RecursionLimitExceeded => too_deep(),
+        ParserError::TokenizerError(cause) | ParserError::ParserError(cause) => {
+            Error::new(format!("this is not an SQL expression: {cause}"))
+        }
+    })
+}
+
+fn is_bare_date([year, dash, month, other_dash, day]: &[TokenWithSpan; 5]) -> bool {
+    let has = |part: &TokenWithSpan, count| matches!(&part.token, Token::Number(digits, _) if digits.len() == count);
+    has(year, 4) && *dash == Token::Minus && has(month, 2) && *other_dash == Token::Minus && has(day, 2)
+}
+
+/// Refuses the quoting that Hive and standard SQL read differently, since a guess could be wrong data.
+fn make_plain(token: &mut Token) -> Result<()> {
+    match token {
+        Token::SingleQuotedString(text) if text.contains('\\') => Err(Error::new(
+            "a backslash in a plain SQL string is ambiguous; write r'\\d' to keep it, or e'\\n' for an escape",
+        )),
+        Token::Word(word) if word.quote_style == Some('"') => {
+            Err(Error::new("double quotes are ambiguous in SQL; write 'text' or `name`"))
+        }
+        Token::SingleQuotedRawStringLiteral(text) | Token::EscapedStringLiteral(text) => {
+            *token = Token::SingleQuotedString(std::mem::take(text));
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
