@@ -58,10 +58,19 @@ fn wrong_answers_are_caught() {
         ("reorder", "origin 4 is out of place"),
         ("reject a stranger", "reject of row 6 is out of place"),
         ("drop a column", "too few columns"),
+        ("garble text", "column id: text is not UTF-8"),
         ("change a type", "column id: these buffers do not hold int"),
     ] {
         preview(act, "").fails(&["unruly.wasm gave a wrong answer", how]);
     }
+}
+
+#[test]
+fn columns_must_stay_as_planned() {
+    let work = Workspace::new();
+    work.write("rows/second", "[9]\n");
+    work.preview(&unruly(&work, "change its columns"))
+        .fails(&["rows/second: plugin ", "unruly.wasm gave other columns"]);
 }
 
 #[test]
@@ -107,6 +116,7 @@ fn a_file_that_is_no_such_plugin_is_explained() {
     let work = Workspace::new();
     work.write("text.wasm", "hello");
     work.write("core.wasm", b"\0asm\x01\0\0\0");
+    work.write("stump.wasm", b"\0asm\x01\0\0\0\x0a\x40\x01");
     work.write("bare.wasm", b"\0asm\x0d\0\x01\0");
     let component = std::fs::read(plugin("lines")).unwrap();
     work.write("cut.wasm", &component[..component.len() / 2]);
@@ -122,6 +132,7 @@ fn a_file_that_is_no_such_plugin_is_explained() {
         ("absent.wasm", "cannot be read"),
         ("text.wasm", "is not a WASM file"),
         ("core.wasm", "exports no reader, transformer or writer"),
+        ("stump.wasm", "is not a valid WASM module"),
         ("cut.wasm", "is not a valid WASM component"),
         ("bare.wasm", "exports no reader, transformer or writer"),
         ("map.wasm", "is a transformer, not a reader"),

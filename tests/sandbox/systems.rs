@@ -1,8 +1,10 @@
 //! The examples that read from and write to an outside system.
 
+use std::sync::{Arc, Mutex};
+
 use serde_json::json;
 
-use crate::support::{Database, Service, Workspace, plugin};
+use crate::support::{Database, Service, Workspace, plugin, wait_until};
 
 fn reader(service: &Service) -> String {
     let (plugin, url) = (plugin("http-reader"), &service.url);
@@ -33,6 +35,31 @@ fn pages_from_a_service_land_in_mysql_despite_its_hiccups() {
     work.preview(&reader(&service)).fails(&["page 0, row 2, column id: it is not a valid bigint"]);
     let names = reader(&service) + "[[transformer]]\nplugin = 'map'\nselect = ['name']";
     assert_eq!(work.preview(&names).rows(), [json!({"name": "Ada"})]);
+}
+
+#[test]
+fn a_run_on_a_service_resumes_only_over_the_same_rows() {
+    // The first page's name, and whether the second page is to be had.
+    let state = Arc::new(Mutex::new(("Ada", false)));
+    let its_state = state.clone();
+    let service = Service::new(move |request, _| match (request.path.as_str(), *its_state.lock().unwrap()) {
+        ("/p", _) => ("200 OK".into(), r#"{"pages": 2}"#.into()),
+        ("/p/0", (name, _)) => ("200 OK".into(), json!([{"id": 1, "name": name}, {"id": 2}]).to_string()),
+        (_, (_, true)) => ("200 OK".into(), r#"[{"id": 3}]"#.into()),
+        _ => ("503 Busy".into(), String::new()),
+    });
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id BIGINT, name TEXT)"));
+    let job = reader(&service) + &db.administrators_writer("[settings]\ntransaction_rows = 1\nchannels = 1");
+    let mut first = work.start(&job);
+    wait_until("a row is committed", || db.value("SELECT COUNT(*) FROM t") != "0");
+    first.kill().unwrap();
+    work.finish(first);
+
+    *state.lock().unwrap() = ("Bea", true);
+    work.run(&job).refuses(&["cannot resume", "--restart"]);
+    *state.lock().unwrap() = ("Ada", true);
+    work.run(&job).exits(0, &["resuming"]);
+    assert_eq!(db.rows("SELECT * FROM t ORDER BY id"), ["1|Ada", "2|NULL", "3|NULL"]);
 }
 
 #[test]

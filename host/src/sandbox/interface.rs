@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
+use wasmtime::Module;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wit_component::ComponentEncoder;
 
@@ -95,10 +96,13 @@ pub fn full_name(interface: &str) -> String {
 pub fn compile(linker: &Linker<State>, bytes: &[u8]) -> Result<(Interface, InstancePre<State>)> {
     let component: Cow<[u8]> = match bytes {
         // What plain `cargo build` makes: a core module, which carries its WIT in a custom section.
-        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => (ComponentEncoder::default().module(bytes))
-            .and_then(ComponentEncoder::encode)
-            .map_err(|cause| error!("is a core WASM module that cannot be made a component: {cause:#}"))?
-            .into(),
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+            // The encoder panics on a file that is cut short.
+            Module::validate(linker.engine(), bytes)
+                .map_err(|cause| error!("is not a valid WASM module: {cause:#}"))?;
+            let wrapped = ComponentEncoder::default().module(bytes).and_then(ComponentEncoder::encode);
+            wrapped.map_err(|cause| error!("is a core WASM module that cannot be made a component: {cause:#}"))?.into()
+        }
         [0, b'a', b's', b'm', ..] => bytes.into(),
         _ => return Err(error!("is not a WASM file")),
     };

@@ -3,7 +3,8 @@
 use std::hint::black_box;
 
 use rowferry_sdk::{
-    Batch, Column, Context, DataType, Error, Reject, Result, Schema, Transformed, Transformer, Value, grants, http, log,
+    Batch, Column, Context, DataType, Error, Field, Reject, Result, Schema, Transformed, Transformer, Value, grants,
+    http, log,
 };
 
 #[allow(unsafe_code)]
@@ -56,7 +57,12 @@ impl Transformer for Unruly {
     }
 
     fn output(&self) -> Schema {
-        self.schema.clone()
+        match self.act.as_str() {
+            "garble text" => vec![Field::new("id", DataType::Text)],
+            // Each split has a seed of its own.
+            "change its columns" => vec![Field::new(&self.stamp, DataType::Int32)],
+            _ => self.schema.clone(),
+        }
     }
 
     fn transform(&mut self, batch: Batch) -> Result<Transformed> {
@@ -88,6 +94,16 @@ impl Transformer for Unruly {
             "change a type" => {
                 Ok(Batch::new(batch.rows(), vec![Column::repeat(DataType::Text, &"1".into(), batch.rows())?])?.into())
             }
+            "garble text" => {
+                #[allow(unsafe_code)]
+                let garbled = unsafe { String::from_utf8_unchecked(vec![0xff]) };
+                Ok(Batch::new(
+                    batch.rows(),
+                    vec![Column::repeat(DataType::Text, &Value::Text(&garbled), batch.rows())?],
+                )?
+                .into())
+            }
+            "change its columns" => honestly(all.collect()),
             "swell" => honestly(vec![0; 1 << 20]),
             "flood the log" => loop {
                 log::warning("again");
