@@ -4,10 +4,14 @@
 
 mod chaos;
 mod command_line;
+mod datax;
+mod export;
 mod files;
+mod formats;
 mod hdfs;
 mod hive;
 mod job_files;
 mod mysql;
+mod round_trip;
 mod sandbox;
 mod support;

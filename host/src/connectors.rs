@@ -23,6 +23,7 @@ use crate::units::Strings;
 pub fn source(job: &Job, sandbox: &Sandbox, snapshot: Option<&Value>, stop: &Stop) -> Result<Box<dyn Source>> {
     match job.reader.plugin()? {
         name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, snapshot, stop)?)),
+        name if name.eq_ignore_ascii_case("mysql") => mysql::source::plan(job, snapshot, stop),
         _ => match reader(&job.reader, sandbox)? {
             plugin if plugin.interface().is_for_a_system() => Ok(Box::new(SystemSource::plan(plugin)?)),
             plugin => Ok(Box::new(files::plain::plan(job, plugin, stop)?)),
@@ -35,11 +36,14 @@ pub fn reader(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
 }
 
 pub fn writer(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
-    sandbox.load(section, Kind::Writer, keys_of::<mysql::Keys>())
+    sandbox.load(section, Kind::Writer, mysql::keys())
 }
 
 /// The `[reader]` with its paths resolved, and without what only says how to reach it.
 pub fn source_identity(job: &Job) -> Result<Value> {
+    if job.reader.plugin()?.eq_ignore_ascii_case("mysql") {
+        return mysql::source::identity(job);
+    }
     let tuning = [keys_of::<storage::Keys>(), keys_of::<Guards>(), hive::TUNING_KEYS.map(str::to_owned).into()];
     let mut identity = job.reader.identity(&tuning.concat());
     if let Some(path) = identity.get_mut("path") {

@@ -19,6 +19,16 @@ pub trait Source: Send + Sync {
     /// Starts on one split. Batches hold the schema's `columns`, in that order.
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>>;
 
+    /// The position of a split's file, table or query among the source's.
+    fn part_of(&self, split: u32) -> usize {
+        split as usize
+    }
+
+    /// How many of those there are.
+    fn part_count(&self) -> usize {
+        self.splits().len()
+    }
+
     /// A row's place, as the user would look for it.
     fn locate(&self, origin: Origin) -> Place;
 

@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::de::{Deserialize, Deserializer, Error as _};
 use serde_json::Value;
 
+use crate::error::{Result, error, suggestion};
+
 /// Deserializes a scalar by its text. `expected` completes "expected …".
 fn from_text<'de, D: Deserializer<'de>, T>(
     from: D,
@@ -156,4 +158,14 @@ impl<'de> Deserialize<'de> for Strings {
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// One of the words that the `key` takes, in any case.
+pub fn choice<T: Copy>(key: &str, given: &str, choices: &[(&str, T)]) -> Result<T> {
+    let spelling = given.trim().to_lowercase().replace('-', "_");
+    choices.iter().find(|(name, _)| *name == spelling).map(|(_, choice)| *choice).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        let advice = suggestion(given, names.clone()).unwrap_or_else(|| format!("; use one of {}", names.join(", ")));
+        error!("{key} cannot be \"{given}\"{advice}").at_setting(key)
+    })
 }

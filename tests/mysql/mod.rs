@@ -2,6 +2,7 @@
 
 mod bad_rows;
 mod connecting;
+mod conversions;
 mod creating;
 mod faults;
 mod interrupting;
@@ -9,6 +10,7 @@ mod mapping;
 mod modes;
 mod overwriting;
 mod owners;
+mod reading;
 mod rejects;
 mod resuming;
 mod scripts;

@@ -42,10 +42,9 @@ impl Job {
         let document = Document::parse(path, &text, variables)?;
         let top: TopLevel = document.top_level(&["name"], &["reader", "transformer", "writer", "settings"])?.read()?;
 
-        let mut settings = Settings::of_site(variables)?;
-        // A site's list is for all jobs, so a name in it need not be a column of this one.
-        settings.unknown_sensitive.clear();
-        settings.apply(&document)?;
+        let mut settings = Settings::default();
+        settings.apply_site(variables)?;
+        document.optional("settings")?.iter().try_for_each(|section| settings.apply(section, document.folder()))?;
         Ok(Self {
             name: top.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             folder: document.folder().to_owned(),

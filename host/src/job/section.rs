@@ -25,6 +25,56 @@ pub fn keys_of<T: JsonSchema>() -> Vec<String> {
 }
 
 impl Section {
+    /// One that was not written as TOML. `lines` are those of its paths, and of the empty path.
+    pub fn new(file: &str, title: &str, values: Map<String, Value>, lines: HashMap<String, usize>) -> Self {
+        Self { file: file.to_owned(), title: title.to_owned(), values, lines }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.values.get(key)
+    }
+
+    pub fn with_value(&self, key: &str, value: impl Into<Value>) -> Self {
+        let mut section = self.clone();
+        section.values.insert(key.to_owned(), value.into());
+        section
+    }
+
+    /// One section for each entry of `shards`, whose `allowed` keys override these. With none, itself.
+    pub fn shards(&self, allowed: &[String]) -> Result<Vec<Self>> {
+        let Some(listed) = self.values.get("shards") else { return Ok(vec![self.clone()]) };
+        let malformed =
+            || self.locate(error!("shards must be a list of tables, such as [{{ url = \"…\" }}]").at_setting("shards"));
+        let shard = |(index, entry): (usize, &Value)| {
+            let (own, prefix) = (entry.as_object().ok_or_else(malformed)?, format!("shards[{index}]"));
+            let mut shard = Self { values: own.clone(), title: "a shard".to_owned(), ..Self::default() };
+            shard.file.clone_from(&self.file);
+            let is_shared = |path: &str| {
+                !path.starts_with("shards") && !own.contains_key(path.split(['.', '[']).next().unwrap_or_default())
+            };
+            let shared =
+                self.lines.iter().filter(|(path, _)| is_shared(path)).map(|(path, line)| (path.as_str(), line));
+            let inner = self
+                .lines
+                .iter()
+                .filter_map(|(path, line)| Some((path.strip_prefix(&prefix)?.trim_start_matches('.'), line)));
+            shard.lines = shared.chain(inner).map(|(path, line)| (path.to_owned(), *line)).collect();
+            shard.refuse_unknown_keys(allowed.to_vec())?;
+            shard.values.extend(
+                self.values.iter().filter(|(key, _)| is_shared(key)).map(|(key, value)| (key.clone(), value.clone())),
+            );
+            Ok(shard)
+        };
+        listed
+            .as_array()
+            .filter(|entries| !entries.is_empty())
+            .ok_or_else(malformed)?
+            .iter()
+            .enumerate()
+            .map(shard)
+            .collect()
+    }
+
     /// Reads the keys that `T` has, and passes over the others.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         serde_path_to_error::deserialize(&self.values).map_err(|cause| {
@@ -51,8 +101,7 @@ impl Section {
 
     /// The same with another plugin, to which no pin applies.
     pub fn with_plugin(&self, name: &str) -> Self {
-        let mut section = self.clone();
-        section.values.insert("plugin".to_owned(), name.into());
+        let mut section = self.with_value("plugin", name);
         section.values.remove("sha256");
         section
     }

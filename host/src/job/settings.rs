@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::{self, Document};
-use super::{Variables, keys_of};
+use super::{Section, Variables, keys_of};
 use crate::error::{Error, Result, error};
 use crate::units::{Allowance, Count, Size, Strings, Switch, Timeout};
 
@@ -102,25 +102,26 @@ impl Settings {
         Ok(Zone::parse(&self.time_zone)?)
     }
 
-    pub(super) fn of_site(variables: &Variables) -> Result<Self> {
+    /// Lays the site file over these, if there is one.
+    pub fn apply_site(&mut self, variables: &Variables) -> Result<()> {
         let named = std::env::var_os("ROWFERRY_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
         let users = etcetera::choose_base_strategy().ok().map(|home| home.config_dir().join("rowferry/config.toml"));
         let usual = || users.into_iter().chain(["/etc/rowferry/config.toml".into()]).find(|path| path.exists());
-        let mut settings = Self::default();
-        if let Some(path) = named.or_else(usual) {
-            let text = document::read_text(&path).map_err(|cause| error!("the site file {cause}"))?;
-            let document = Document::parse(&path, &text, variables)?;
-            document.top_level(&[], &["settings"])?;
-            settings.apply(&document)?;
-        }
-        Ok(settings)
+        let Some(path) = named.or_else(usual) else { return Ok(()) };
+        let text = document::read_text(&path).map_err(|cause| error!("the site file {cause}"))?;
+        let document = Document::parse(&path, &text, variables)?;
+        document.top_level(&[], &["settings"])?;
+        document.optional("settings")?.iter().try_for_each(|section| self.apply(section, document.folder()))?;
+        // A site's list is for all jobs, so a name in it need not be a column of this one.
+        self.unknown_sensitive.clear();
+        Ok(())
     }
 
-    pub(super) fn apply(&mut self, document: &Document<'_>) -> Result<()> {
-        let Some(section) = document.optional("settings")? else { return Ok(()) };
+    /// Its paths start at the `folder`.
+    pub fn apply(&mut self, section: &Section, folder: &Path) -> Result<()> {
         section.refuse_unknown_keys(keys_of::<Keys>())?;
         let keys: Keys = section.read()?;
-        keys.check(document.folder()).map_err(|cause| section.locate(cause))?;
+        keys.check(folder).map_err(|cause| section.locate(cause))?;
 
         fn set<T>(setting: &mut T, value: Option<T>) {
             value.into_iter().for_each(|value| *setting = value);
@@ -129,7 +130,7 @@ impl Settings {
         set(&mut self.memory, keys.memory);
         set(&mut self.time_zone, keys.time_zone);
         set(&mut self.sort, keys.sort.map(|switch| switch.0));
-        set(&mut self.spill_dir, keys.spill_dir.map(|path| document.folder().join(path)));
+        set(&mut self.spill_dir, keys.spill_dir.map(|path| folder.join(path)));
         set(&mut self.transaction_rows, keys.transaction_rows.map(|count| count.0));
         set(&mut self.transaction_size, keys.transaction_size);
         set(&mut self.plugin_timeout, keys.plugin_timeout);
@@ -137,7 +138,7 @@ impl Settings {
         set(&mut self.plugin_output, keys.plugin_output);
         set(&mut self.plugin_log, keys.plugin_log);
         set(&mut self.max_rejects, keys.max_rejects);
-        set(&mut self.reject_file, keys.reject_file.map(|path| Some(document.folder().join(path))));
+        set(&mut self.reject_file, keys.reject_file.map(|path| Some(folder.join(path))));
         set(&mut self.state_table, keys.state_table.map(Some));
         for name in keys.sensitive.0 {
             let unknown =

@@ -44,13 +44,16 @@ impl Variables {
         }
         let pieces = self.pieces(template)?;
         let plain = || pieces.iter().map(Piece::text).collect();
-        match key.split(['.', '[']).next().unwrap_or_default() {
+        let within_shard =
+            key.strip_prefix("shards[").and_then(|rest| rest.split_once("].")).map_or(key, |(_, key)| key);
+        match within_shard.split(['.', '[']).next().unwrap_or_default() {
             "url" => Ok(fill_url(&pieces)),
             // A string that is only a variable is the caller's own SQL.
             "pre_sql" | "post_sql" | "session" | "partitions" | "set" if pieces.len() > 1 => {
                 fill_sql(&pieces, plugin == "map")
             }
-            "filter" if plugin == "map" && pieces.len() > 1 => fill_sql(&pieces, plugin == "map"),
+            "where" | "query" | "columns" if plugin == "mysql" && pieces.len() > 1 => fill_sql(&pieces, false),
+            "filter" if plugin == "map" && pieces.len() > 1 => fill_sql(&pieces, true),
             "path" => match pieces.iter().find(|piece| piece.text().is_empty()) {
                 Some(Piece::Filled(name, _)) => Err(error!(
                     "the variable \"{name}\" is empty, so the path would name another folder; \

@@ -25,7 +25,8 @@ fn decoded(part: &str) -> Result<String> {
 }
 
 impl Address {
-    pub fn parse(url: &str) -> Result<Self> {
+    /// `given_user` is one from outside the URL.
+    pub fn parse(url: &str, given_user: Option<&str>) -> Result<Self> {
         let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
         if !["mysql", "mariadb"].contains(&scheme.to_lowercase().trim_start_matches("jdbc:")) {
             return Err(malformed("does not start with mysql://"));
@@ -36,14 +37,17 @@ impl Address {
             return Err(error!("url takes no options after \"?\"; use the keys tls, session and timeout instead"));
         }
         let (user, password) = account.split_once(':').map_or((account, None), |(user, rest)| (user, Some(rest)));
-        if user.is_empty() {
-            return Err(malformed("names no user"));
-        }
+        let user = match given_user {
+            None if user.is_empty() => return Err(malformed("names no user")),
+            None => decoded(user)?,
+            Some(given) if user.is_empty() => given.to_owned(),
+            Some(_) => return Err(error!("the user is given twice; keep one of url's and the key user")),
+        };
         let place =
             Url::parse(&format!("mysql://{place}")).map_err(|cause| malformed(format_args!("has an {cause}")))?;
         let host = place.host_str().filter(|host| !host.is_empty()).ok_or_else(|| malformed("names no host"))?;
         Ok(Self {
-            user: decoded(user)?,
+            user,
             password: password.filter(|password| !password.is_empty()).map(decoded).transpose()?,
             host: host.trim_matches(['[', ']']).to_owned(),
             port: place.port().unwrap_or(3306),
@@ -71,7 +75,7 @@ mod tests {
             ("jdbc:mariadb://etl:@[::1]", None, "[::1]:3306", None),
             ("mysql://etl@db/客户", None, "db:3306", Some("客户")),
         ] {
-            let address = Address::parse(url).unwrap();
+            let address = Address::parse(url, None).unwrap();
             assert_eq!((&*address.user, address.password.as_deref()), ("etl", password), "{url}");
             assert_eq!((&*address.to_string(), address.database.as_deref()), (place, database), "{url}");
         }
@@ -89,7 +93,7 @@ mod tests {
             "mysql://etl@db/crm?password=hunter2",
             "mysql://db:3306/crm?user=etl&password=x@hunter2",
         ] {
-            assert!(Address::parse(url).is_err_and(|cause| !cause.to_string().contains("hunter2")), "{url}");
+            assert!(Address::parse(url, None).is_err_and(|cause| !cause.to_string().contains("hunter2")), "{url}");
         }
     }
 }

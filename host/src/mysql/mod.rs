@@ -21,9 +21,11 @@ mod mapping;
 mod methods;
 mod presence;
 mod progress;
+mod server;
 mod session;
 mod settings;
 mod sort_key;
+pub mod source;
 mod sql;
 mod staging;
 mod table;
@@ -33,7 +35,7 @@ use std::sync::Once;
 use rowferry_columns::{Field, Schema};
 use serde_json::{Value, json};
 
-pub use settings::{Keys, Settings};
+pub use settings::{Settings, keys};
 
 use crate::crew::Stop;
 use crate::error::{Result, error};
@@ -96,8 +98,8 @@ impl MySqlSink {
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Self> {
-        let (connector, mut connection) = Connector::first(&settings, stop)?;
-        let mut session = Session::learn(&mut connection, &settings)?;
+        let (connector, mut connection) = Connector::first(&settings.server, stop)?;
+        let mut session = Session::learn(&mut connection, &settings.server)?;
         session.apply(&mut connection)?;
         let is_new =
             settings.create_table && purpose != Purpose::Verify && !Table::exists(&mut connection, &settings.table)?;
@@ -157,7 +159,7 @@ impl MySqlSink {
     /// A connection as the job's `session` makes it.
     fn connect_as_client(&self) -> Result<Connection, Fault> {
         let mut connection = self.connector.connect()?;
-        session::run_users_statements(&mut connection, &self.settings).map(|()| connection)
+        session::run_users_statements(&mut connection, &self.settings.server).map(|()| connection)
     }
 
     /// A connection that is ready for rows.
@@ -231,8 +233,8 @@ impl Sink for MySqlSink {
 
     /// Not the address, which a fail-over changes: progress is kept on the server itself.
     fn identity(&self) -> Value {
-        let Settings { table, mode, columns, pre_sql, session, .. } = &self.settings;
-        json!([table.quoted(), mode.to_string(), columns, pre_sql, session])
+        let Settings { table, mode, columns, pre_sql, server, .. } = &self.settings;
+        json!([table.quoted(), mode.to_string(), columns, pre_sql, server.session])
     }
 
     fn can_start_over(&self) -> bool {

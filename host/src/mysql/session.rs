@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use mysql_async::{Opts, OptsBuilder, SslOpts};
 
 use super::connection::{Connection, Fault};
-use super::settings::{Settings, Tls};
+use super::server::{Server, Tls};
 use super::sql::quote_text;
 use crate::crew::Stop;
 use crate::error::{Result, error};
@@ -29,21 +29,20 @@ pub struct Connector {
 
 impl Connector {
     /// Makes the first connection, which settles whether the others use TLS.
-    pub fn first(settings: &Settings, stop: &Stop) -> Result<(Self, Connection)> {
+    pub fn first(server: &Server, stop: &Stop) -> Result<(Self, Connection)> {
         let mut connector = Self {
-            options: options(settings, settings.tls),
-            address: settings.address.to_string(),
-            connect_timeout: settings.connect_timeout,
-            timeout: settings.timeout,
+            options: options(server, server.tls),
+            address: server.address.to_string(),
+            connect_timeout: server.connect_timeout,
+            timeout: server.timeout,
             stop: stop.clone(),
         };
         let started = Instant::now();
         let mut connection = connector.connect();
         // As with the mysql client. Old servers offer no TLS, or none that is still deemed safe.
-        let is_tls_failure =
-            matches!(connection, Err(Fault::Lost(_))) && started.elapsed() < settings.connect_timeout.0;
-        if settings.tls == Tls::Preferred && is_tls_failure {
-            connector.options = options(settings, Tls::Off);
+        let is_tls_failure = matches!(connection, Err(Fault::Lost(_))) && started.elapsed() < server.connect_timeout.0;
+        if server.tls == Tls::Preferred && is_tls_failure {
+            connector.options = options(server, Tls::Off);
             connection = connector.connect();
         }
         let advice = |fault: &Fault| match (fault, fault.code()) {
@@ -79,13 +78,13 @@ impl Connector {
     }
 }
 
-fn options(settings: &Settings, tls: Tls) -> Opts {
+fn options(server: &Server, tls: Tls) -> Opts {
     let secure = SslOpts::default()
-        .with_root_certs(settings.tls_ca.iter().map(|pem| pem.clone().into_bytes().into()).collect())
-        .with_disable_built_in_roots(settings.tls_ca.is_some())
+        .with_root_certs(server.tls_ca.iter().map(|pem| pem.clone().into_bytes().into()).collect())
+        .with_disable_built_in_roots(server.tls_ca.is_some())
         .with_danger_accept_invalid_certs(matches!(tls, Tls::Preferred | Tls::Required))
         .with_danger_skip_domain_validation(tls != Tls::VerifyIdentity);
-    let address = &settings.address;
+    let address = &server.address;
     OptsBuilder::default()
         .ip_or_hostname(&address.host)
         .tcp_port(address.port)
@@ -101,9 +100,9 @@ fn options(settings: &Settings, tls: Tls) -> Opts {
 }
 
 /// Runs the job's `session`.
-pub fn run_users_statements(connection: &mut Connection, settings: &Settings) -> Result<(), Fault> {
+pub fn run_users_statements(connection: &mut Connection, server: &Server) -> Result<(), Fault> {
     connection.run("SET NAMES utf8mb4")?;
-    for (index, statement) in settings.session.iter().enumerate() {
+    for (index, statement) in server.session.iter().enumerate() {
         connection.run(statement).map_err(|fault| match fault {
             Fault::Refused(_) if !fault.is_outage() => {
                 Fault::Final(error!("session failed: {fault}").at_setting(format!("session[{index}]")))
@@ -141,8 +140,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn learn(connection: &mut Connection, settings: &Settings) -> Result<Self, Fault> {
-        run_users_statements(connection, settings)?;
+    pub fn learn(connection: &mut Connection, server: &Server) -> Result<Self, Fault> {
+        run_users_statements(connection, server)?;
         connection.run("SET NAMES utf8mb4")?;
         keep_more_warnings(connection)?;
         let rows = connection.query(

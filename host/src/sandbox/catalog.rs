@@ -22,7 +22,21 @@ macro_rules! bundled {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm.gz")).as_slice())),*] };
 }
 
-const BUNDLED: [(&str, &[u8]); 6] = bundled!("orc", "parquet", "text", "map", "script", "mysql");
+const BUNDLED: [(&str, &[u8]); 13] = bundled!(
+    "orc",
+    "parquet",
+    "text",
+    "jsonl",
+    "generate",
+    "map",
+    "script",
+    "datax",
+    "mysql",
+    "orc-writer",
+    "parquet-writer",
+    "text-writer",
+    "jsonl-writer"
+);
 
 pub struct Found {
     /// None if it is bundled.

@@ -3,6 +3,7 @@
 
 mod error;
 mod file;
+mod file_writer;
 pub mod grants;
 pub mod http;
 pub mod log;
@@ -22,6 +23,7 @@ pub mod component;
 
 pub use error::{Error, Result};
 pub use file::File;
+pub use file_writer::{Encoded, FileWriter, Format};
 pub use plugin::{Context, Properties, Reject, Settings, TextFile, parse_settings};
 pub use reader::{Chunk, ColumnPath, FileReader, Layout, Rows, Scan};
 pub use rewriter::Rewriter;
@@ -59,6 +61,14 @@ macro_rules! export_transformer {
 macro_rules! export_writer {
     ($plugin:ty) => {
         $crate::export!(writer, TableWriter, $plugin);
+    };
+}
+
+/// Makes this crate a file-writer plugin, given its [`FileWriter`]. See [`export_reader!`].
+#[macro_export]
+macro_rules! export_file_writer {
+    ($plugin:ty) => {
+        $crate::export!(file_writer, FileWriter, $plugin);
     };
 }
 

@@ -6,6 +6,7 @@
 #![allow(missing_docs, unsafe_code)]
 
 pub mod common;
+pub mod file_writer;
 pub mod reader;
 pub mod system_reader;
 pub mod system_writer;

@@ -1,0 +1,1 @@
+//! DataX jobs, their launcher and `convert`.

@@ -1,0 +1,1 @@
+//! The `jsonl` and `generate` readers, and the writers of text.

@@ -1,0 +1,1 @@
+//! `conversions = "datax"` in the `mysql` writer.
