@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{DataType, Date, Decimal, Nested, Time, Timestamp, Value};
+use crate::{Batch, DataType, Date, Decimal, Field, Nested, Time, Timestamp, Value};
 
 /// How many characters of a value a message shows.
 const SHOWN_CHARS: usize = 200;
@@ -113,6 +113,22 @@ impl Nested<'_> {
     }
 }
 
+impl Batch {
+    /// Its first `rows` as JSON Lines: each an object, with the columns in order.
+    pub fn json_lines(&self, schema: &[Field], rows: usize) -> String {
+        let key = |field: &Field| serde_json::to_string(&field.name).unwrap_or_default() + ":";
+        let (keys, mut lines) = (Vec::from_iter(schema.iter().map(key)), String::new());
+        for row in 0..rows {
+            write_joined(['{', '}'], keys.iter().zip(self.row(row)), &mut lines, |(key, value), out| {
+                out.push_str(key);
+                value.write_json(out);
+            });
+            lines.push('\n');
+        }
+        lines
+    }
+}
+
 /// Java, and so Hive, spells infinity out.
 fn spell_infinity(float: &str) -> &str {
     match float {
@@ -124,7 +140,12 @@ fn spell_infinity(float: &str) -> &str {
 
 /// Appends text as a quoted JSON string.
 pub fn write_json_string(text: &str, out: &mut String) {
-    out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    // A fold, since a search that can stop early is not vectorised.
+    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    } else {
+        out.extend(["\"", text, "\""]);
+    }
 }
 
 fn write_member(name: &str, value: &Value<'_>, out: &mut String) {

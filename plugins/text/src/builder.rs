@@ -78,7 +78,7 @@ impl Builder {
 impl Nest {
     fn push(&mut self, text: Option<&[u8]>, parser: &mut Parser) -> Result<()> {
         let dialect = parser.dialect.clone();
-        let cut = |text, level: usize| Pieces::new(text, &dialect.separators[level..=level], dialect.escape);
+        let cut = |text, level: usize| Pieces::new(text, &dialect.form.separators[level..=level], dialect.form.escape);
         let pieces = text.map(|text| cut(text, self.level));
         let items = pieces.clone().filter(|_| text.is_some_and(|text| !text.is_empty())).into_iter().flatten();
         let mut is_present = text.is_some();
@@ -116,7 +116,7 @@ impl Nest {
                 }
             }
             (_, members) => {
-                let most = if dialect.last_takes_rest { members.len() } else { usize::MAX };
+                let most = if dialect.form.last_takes_rest { members.len() } else { usize::MAX };
                 let mut parts = pieces.map(|pieces| pieces.at_most(most)).into_iter().flatten();
                 members.iter_mut().try_for_each(|member| member.push_piece(parts.next(), parser))?;
                 if let (Some(text), Some(_)) = (text, parts.next()) {

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use rowferry_lines::Syntax;
+use rowferry_lines::shown;
 use rowferry_sdk::{DataType, Error, Field, MAX_FIELDS, Result, Schema};
 
-use crate::dialect::{Dialect, Syntax};
+use crate::dialect::Dialect;
 use crate::records::{Records, UNDECODABLE};
 use crate::settings::Policy;
-use crate::shown;
 
 /// Delimiters that files often have, and the setting that reads them.
 const USUAL_DELIMITERS: [(u8, &str, &str); 5] = [
@@ -33,9 +34,9 @@ impl Head {
     /// Leaves the records about to give the first row.
     pub fn read(records: &mut Records, declared: Option<&[Field]>) -> Result<Self> {
         let dialect = records.dialect.clone();
-        records.lines.skip(dialect.skip_lines)?;
+        records.lines.skip(dialect.form.skip_lines)?;
         let mut head = Self::by_position(declared.unwrap_or_default().to_vec(), records.lines.count());
-        if records.advance()? && (!dialect.is_table || dialect.header || declared.is_none()) {
+        if records.advance()? && (!dialect.form.is_table || dialect.header || declared.is_none()) {
             let (place, mut first) = (records.place(), Sample::of(records));
             if dialect.header {
                 head.lines = records.lines.count();
@@ -92,21 +93,22 @@ impl Sample {
 
     fn check_delimiter(&self, columns: Option<usize>, dialect: &Dialect) -> Result<()> {
         let count = |wanted: u8| self.line.iter().filter(|&&byte| byte == wanted).count();
-        if count(0) > self.line.len() / 3 && !dialect.delimiter.contains(&0) {
+        if count(0) > self.line.len() / 3 && !dialect.form.delimiter.contains(&0) {
             return Err(Error::new("it is full of zero bytes; if the file is UTF-16, set encoding = \"UTF-16LE\""));
         }
         let is_evident = |other: u8| match columns {
             Some(columns) => self.fields.len() != columns && count(other) + 1 == columns,
             None => {
                 let is_in_next = self.next.as_ref().is_none_or(|next| next.line.contains(&other));
-                dialect.delimiter_is_default && self.fields.len() <= 1 && is_in_next
+                dialect.form.delimiter_is_default && self.fields.len() <= 1 && is_in_next
             }
         };
-        let others = USUAL_DELIMITERS.iter().filter(|(other, ..)| !dialect.delimiter.contains(other));
+        let others = USUAL_DELIMITERS.iter().filter(|(other, ..)| !dialect.form.delimiter.contains(other));
         let evident = others.filter(|(other, ..)| count(*other) > 0 && is_evident(*other));
         let Some((_, name, setting)) = evident.max_by_key(|(other, ..)| count(*other)) else { return Ok(()) };
-        let delimiter = String::from_utf8_lossy(&dialect.delimiter);
-        let or_csv = if dialect.syntax == Syntax::Hive { ", or dialect = \"csv\" for quotes and a header" } else { "" };
+        let delimiter = String::from_utf8_lossy(&dialect.form.delimiter);
+        let or_csv =
+            if dialect.form.syntax == Syntax::Hive { ", or dialect = \"csv\" for quotes and a header" } else { "" };
         Err(Error::new(format!("its fields are separated by {name}, not by {delimiter:?}; set {setting}{or_csv}")))
     }
 

@@ -1,16 +1,14 @@
 //! The `text` reader.
 //!
-//! The [`settings`] resolve to a [`dialect`]. [`input`] turns a file into lines of UTF-8, [`records`]
+//! The [`settings`] resolve to a [`dialect`]. `rowferry_lines` turns a file into lines of UTF-8, [`records`]
 //! turns lines into fields, and [`head`] finds the columns in the first of them. [`scan`] then feeds
 //! the wanted fields to a [`builder`] each, which reads them as [`values`].
 
 mod builder;
 mod dialect;
 mod head;
-mod input;
 mod records;
 mod scan;
-mod serdes;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -18,11 +16,11 @@ mod values;
 
 use std::rc::Rc;
 
-use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema, Value};
+use rowferry_lines::input::Input;
+use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
 use crate::dialect::Dialect;
 use crate::head::Head;
-use crate::input::Input;
 use crate::records::Records;
 use crate::scan::TextScan;
 use crate::settings::Settings;
@@ -41,10 +39,16 @@ impl Text {
     /// Reads as far as the first row, which the records then give again.
     fn begin(&self, file: &File) -> Result<(Input, Head, Records)> {
         let dialect = Rc::new(self.dialect.for_file(file.name()));
-        let (input, lines) = Input::open(file, &dialect)?;
+        let (input, lines) = Input::open(file, dialect.compression, dialect.encoding)?;
+        let lines = lines.less_footer(dialect.form.footer_lines);
         let mut records = Records::new(lines, dialect, self.declared.as_ref().map(Vec::len));
         let head = Head::read(&mut records, self.declared.as_deref())?;
         Ok((input, head, records))
+    }
+
+    /// Whether every line break in the stored bytes ends a row.
+    fn can_cut(&self, input: &Input) -> bool {
+        input.can_be_cut() && !self.dialect.multiline && self.dialect.form.footer_lines == 0
     }
 
     fn chunks(&self, file: &File, step: u64) -> Vec<Chunk> {
@@ -71,13 +75,13 @@ impl FileReader for Text {
     fn inspect(&mut self, file: &File) -> Result<Layout> {
         // A table may have very many small files, and their first lines would tell nothing.
         if let Some(declared) = &self.declared
-            && self.dialect.is_table
+            && self.dialect.form.is_table
             && file.size() <= CHUNK_BYTES
         {
             return Ok(Layout::new(declared.clone(), self.chunks(file, CHUNK_BYTES)));
         }
         let (input, head, records) = self.begin(file)?;
-        let step = if input.can_be_cut() { CHUNK_BYTES } else { file.size() };
+        let step = if self.can_cut(&input) { CHUNK_BYTES } else { file.size() };
         Ok(Layout::new(head.schema, if records.is_at_end() { Vec::new() } else { self.chunks(file, step) }))
     }
 
@@ -86,7 +90,7 @@ impl FileReader for Text {
         let start = chunks.first().map_or(0, |chunk| chunk.offset);
         let end = chunks.last().map_or(0, |chunk| chunk.offset.saturating_add(chunk.length));
         if (start, end) != (0, file.size()) {
-            if !input.can_be_cut() || end > file.size() {
+            if !self.can_cut(&input) || end > file.size() {
                 return Err(changed());
             }
             records = records.restart(input.lines_starting_in(start..end, head.lines)?);
@@ -99,10 +103,4 @@ rowferry_sdk::export_reader!(Text);
 
 fn changed() -> Error {
     Error::new("the file has changed since the run was planned; run the job again")
-}
-
-/// Bytes of the file as a message shows them.
-#[cold]
-fn shown(bytes: &[u8]) -> String {
-    Value::Text(&String::from_utf8_lossy(&bytes[..bytes.len().min(1000)])).abridged()
 }

@@ -1,13 +1,14 @@
 //! Reading rows as batches.
 
+use rowferry_lines::shown;
 use rowferry_sdk::{Batch, Column, ColumnPath, Context, DataType, Reject, Result, Rows, Scan, log};
 
 use crate::builder::{Builder, SLOT_BYTES};
+use crate::changed;
 use crate::head::Head;
 use crate::records::Records;
 use crate::settings::Policy;
 use crate::values::Parser;
-use crate::{changed, shown};
 
 /// Holds the batch that it is building. Warns when it reaches the end, once for each kind of thing
 /// that it let pass.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use rowferry_lines::Binary;
+use rowferry_lines::input::Compression;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::input::Compression;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +36,8 @@ pub struct Settings {
     pub encoding: Option<String>,
     /// By default what the end of each file's name says.
     pub compression: Option<Compression>,
+    /// How binary values are written. By default `text`, and `base64` for `hive`.
+    pub binary: Option<Binary>,
     /// What stands before a fraction in CSV. The other mark may then group thousands.
     pub decimal_mark: Option<DecimalMark>,
     /// More spellings of times, as Java patterns such as `dd/MM/yyyy HH:mm`.

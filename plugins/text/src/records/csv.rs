@@ -4,11 +4,11 @@
 //! in silence, and it does not tell `""` from an empty field.
 
 use memchr::memchr2;
+use rowferry_lines::input::{Lines, MAX_ROW_BYTES};
 use rowferry_sdk::{Error, Result};
 
 use super::{Fields, Pieces};
 use crate::dialect::Dialect;
-use crate::input::{Lines, MAX_ROW_BYTES};
 
 const TEXT_AFTER_QUOTE: &str =
     "text follows a closing quote; double the quotes within a field, or set escape, or quote = \"\" for none";
@@ -23,14 +23,14 @@ pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Resul
         Error::new(format!("{place}: a quote opens here {how}; mend the line, or set quote = \"\" for no quoting"))
     };
     loop {
-        if dialect.trim == Some(true) && dialect.delimiter[0] != b' ' {
+        if dialect.trim == Some(true) && dialect.form.delimiter[0] != b' ' {
             at += lines.line()[at..].iter().take_while(|&&byte| byte == b' ').count();
         }
-        let quote = dialect.quote.filter(|quote| lines.line().get(at) == Some(quote));
+        let quote = dialect.form.quote.filter(|quote| lines.line().get(at) == Some(quote));
         if let Some(quote) = quote {
             at += 1;
             at = loop {
-                let escape = dialect.escape.unwrap_or(quote);
+                let escape = dialect.form.escape.unwrap_or(quote);
                 if let Some(end) = unquote(lines.line(), at, quote, escape, &mut fields.rewritten) {
                     break end;
                 }
@@ -48,7 +48,7 @@ pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Resul
             };
         }
         let rest = &lines.line()[at..];
-        let bare = Pieces::new(rest, &dialect.delimiter, None).next().unwrap_or_default();
+        let bare = Pieces::new(rest, &dialect.form.delimiter, None).next().unwrap_or_default();
         if quote.is_none() {
             fields.rewritten.extend_from_slice(bare);
         } else if !bare.trim_ascii().is_empty() {
@@ -61,7 +61,7 @@ pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Resul
         if bare.len() == rest.len() {
             return Ok(None);
         }
-        at += bare.len() + dialect.delimiter.len();
+        at += bare.len() + dialect.form.delimiter.len();
     }
 }
 

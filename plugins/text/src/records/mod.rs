@@ -8,11 +8,12 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use memchr::memchr;
+use rowferry_lines::Syntax;
+use rowferry_lines::input::Lines;
 use rowferry_sdk::{MAX_FIELDS, Result};
 
 pub use self::pieces::Pieces;
-use crate::dialect::{Dialect, Syntax};
-use crate::input::Lines;
+use crate::dialect::Dialect;
 
 pub const UNDECODABLE: &str =
     "it has bytes that are not text in this encoding; set encoding to the file's, such as GBK";
@@ -118,17 +119,17 @@ impl Records {
         self.fault = None;
         self.fields.spans.clear();
         self.fields.rewritten.clear();
-        self.is_rewritten = match dialect.syntax {
-            Syntax::Csv => dialect.quote.is_some_and(|quote| memchr(quote, line).is_some()),
+        self.is_rewritten = match dialect.form.syntax {
+            Syntax::Csv => dialect.form.quote.is_some_and(|quote| memchr(quote, line).is_some()),
             Syntax::Hive => false,
             Syntax::OpenCsv => true,
         };
         if !self.is_rewritten {
-            let escape = dialect.escape.filter(|_| dialect.escapes_delimiter);
-            let most = self.columns.filter(|_| dialect.last_takes_rest).unwrap_or(MAX_FIELDS + 1);
-            let ranges = Pieces::new(line, &dialect.delimiter, escape).at_most(most).ranges();
+            let escape = dialect.form.escape.filter(|_| dialect.form.escapes_delimiter);
+            let most = self.columns.filter(|_| dialect.form.last_takes_rest).unwrap_or(MAX_FIELDS + 1);
+            let ranges = Pieces::new(line, &dialect.form.delimiter, escape).at_most(most).ranges();
             self.fields.spans.extend(ranges.map(|range| Span { range, is_quoted: false }));
-        } else if dialect.syntax == Syntax::Csv {
+        } else if dialect.form.syntax == Syntax::Csv {
             self.fault = csv::split(&mut self.lines, dialect, &mut self.fields)?;
         } else {
             opencsv::split(line, dialect, &mut self.fields);

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
+use rowferry_lines::input::MAX_ROW_BYTES;
 use rowferry_sdk::{Chunk, Error, File, FileReader, Scan};
 use serde_json::json;
 
 use super::{Job, all, assert_has};
 use crate::CHUNK_BYTES;
-use crate::input::MAX_ROW_BYTES;
 
 pub const EXTENSIONS: [&str; 6] = ["gz", "deflate", "bz2", "zst", "snappy", "lz4"];
 

@@ -31,7 +31,9 @@ pub fn parse<'a>(
         T::Json => Ok(Value::Json(utf8(trimmed)?)),
         T::Boolean => boolean(trimmed).map(Value::Boolean).ok_or(Flaw::null("write true or false")),
         T::Time => Time::parse(utf8(trimmed)?).map(Value::Time).ok_or(Flaw::null("write it as 08:00:00")),
-        T::Date | T::Timestamp | T::Instant => times::parse(utf8(trimmed)?, data_type, &dialect.patterns, time_zone),
+        T::Date | T::Timestamp | T::Instant => {
+            times::parse(utf8(trimmed)?, data_type, &dialect.form.patterns, time_zone)
+        }
         // Nothing is rounded: even where a flaw is let pass, NULL is the plainer answer.
         _ => number(plain(trimmed, dialect.decimal_mark, scratch)?, data_type).map_err(|flaw| Flaw::null(flaw.cause)),
     }

@@ -19,18 +19,24 @@ pub fn parse<'a>(
 ) -> Parsed<'a> {
     use DataType as T;
     match *data_type {
-        T::Text | T::Varchar(_) | T::Char(_) | T::Json => text(bytes, data_type, dialect.escape, scratch),
+        T::Text | T::Varchar(_) | T::Char(_) | T::Json => text(bytes, data_type, dialect.form.escape, scratch),
         T::Int8 | T::Int16 | T::Int32 | T::Int64 => integer(bytes, data_type),
         T::Decimal { precision, scale } => numbers::decimal(bytes, precision, scale),
         T::Float32 | T::Float64 => float(bytes, data_type).ok_or(Flaw::null(NOT_A_NUMBER)),
-        T::Boolean => boolean(bytes, dialect.extended_booleans).ok_or(Flaw::null("it is neither true nor false")),
-        T::Binary => Ok(Value::Binary(if dialect.base64 && base64(bytes, scratch) { scratch } else { bytes })),
+        T::Boolean => boolean(bytes, dialect.form.extended_booleans).ok_or(Flaw::null("it is neither true nor false")),
+        T::Binary => {
+            Ok(Value::Binary(if dialect.form.binary == rowferry_lines::Binary::Base64 && base64(bytes, scratch) {
+                scratch
+            } else {
+                bytes
+            }))
+        }
         T::Date => {
             let (date, is_exact) = date(bytes).ok_or(Flaw::null("it is not written as 2024-01-31"))?;
             exact_if(is_exact, ROLLS_OVER, Value::Date(date))
         }
         T::Timestamp => {
-            let formatted = dialect.patterns.iter().find_map(|pattern| pattern.read(bytes));
+            let formatted = dialect.form.patterns.iter().find_map(|pattern| pattern.read(bytes));
             let time = formatted.map(|time| (time, true)).or_else(|| timestamp(bytes.trim_ascii()));
             let (time, is_exact) = time.ok_or(Flaw::null("it is not written as 2024-01-31 08:00:00"))?;
             exact_if(is_exact, ROLLS_OVER, Value::Timestamp(time))

@@ -7,12 +7,13 @@ mod times;
 
 use std::rc::Rc;
 
+use rowferry_lines::Syntax;
+use rowferry_lines::shown;
 use rowferry_sdk::{Column, DataType, Result, Value};
 
-use crate::dialect::{Dialect, Syntax};
+use crate::dialect::Dialect;
 use crate::records::{Cell, UNDECODABLE};
 use crate::settings::Policy;
-use crate::shown;
 
 type Parsed<'a> = Result<Value<'a>, Flaw<'a>>;
 
@@ -85,7 +86,7 @@ impl Parser {
 
     #[inline]
     pub fn is_null(&self, bytes: &[u8]) -> bool {
-        self.dialect.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
+        self.dialect.form.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
     }
 
     /// Hands the cell's value to `take`, or what stands for it if it has a flaw.
@@ -96,7 +97,7 @@ impl Parser {
         if (!cell.is_quoted || !may_be_any) && self.is_null(cell.bytes) || !may_be_any && cell.bytes.is_empty() {
             return take(Value::Null);
         }
-        let parsed = match self.dialect.syntax {
+        let parsed = match self.dialect.form.syntax {
             Syntax::Hive => hive::parse(cell.bytes, data_type, &self.dialect, &self.time_zone, &mut self.scratch),
             _ => common::parse(cell.bytes, data_type, &self.dialect, &self.time_zone, &mut self.scratch),
         };

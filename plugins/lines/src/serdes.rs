@@ -1,30 +1,37 @@
-//! The dialect of a Hive table, from its serde and its properties.
+//! The form of a Hive table, from its serde and its properties.
 
 use std::collections::BTreeMap;
 
 use rowferry_sdk::{Error, Result, TimePattern};
 
-use crate::dialect::{self, Dialect, Syntax, ascii, refusal};
+use crate::form::{Binary, Form, Syntax, ascii};
+use crate::refusal;
 
 const LAZY_SIMPLE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
 const MULTI_DELIMIT: &str = "org.apache.hadoop.hive.serde2.MultiDelimitSerDe";
 const MULTI_DELIMIT_BEFORE_HIVE_4: &str = "org.apache.hadoop.hive.contrib.serde2.MultiDelimitSerDe";
 
-pub fn dialect(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<Dialect> {
+pub fn form(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<Form> {
     let properties = Properties(properties);
-    let dialect = match serde.unwrap_or(LAZY_SIMPLE) {
+    let form = match serde.unwrap_or(LAZY_SIMPLE) {
         LAZY_SIMPLE => properties.lazy_simple(),
         OPEN_CSV => properties.open_csv(),
         MULTI_DELIMIT | MULTI_DELIMIT_BEFORE_HIVE_4 => properties.multi_delimit(),
         other => {
             let known = "LazySimpleSerDe, OpenCSVSerde and MultiDelimitSerDe";
-            let message = format!("the serde {other} cannot be read, only {known}; copy the table to ORC in Hive");
+            let message =
+                format!("the serde {other} cannot be read or written, only {known}; copy the table to ORC in Hive");
             return Err(refusal("serde", message));
         }
     };
-    let dialect = dialect.and_then(|dialect| properties.with_file_layout(dialect));
-    Ok(Dialect { is_table: serde.is_some(), ..dialect.map_err(|error| error.at_setting("serde_properties"))? })
+    let form = form.and_then(|form| properties.with_file_layout(form));
+    let escapes_line_breaks = properties.flag("serialization.escape.crlf").unwrap_or(serde.is_none());
+    Ok(Form {
+        is_table: serde.is_some(),
+        escapes_line_breaks,
+        ..form.map_err(|error| error.at_setting("serde_properties"))?
+    })
 }
 
 struct Properties<'a>(&'a BTreeMap<String, String>);
@@ -54,24 +61,25 @@ impl Properties<'_> {
         text.parse().map_err(|_| Error::new(format!("{key} must be a number of lines, not {text:?}")))
     }
 
-    fn lazy_simple(&self) -> Result<Dialect> {
-        let mut dialect = Dialect::defaults(Syntax::Hive);
+    fn lazy_simple(&self) -> Result<Form> {
+        let mut form = Form::defaults(Syntax::Hive);
         if let Some(delimiter) = self.byte(&["field.delim", "serialization.format"]) {
-            (dialect.delimiter, dialect.delimiter_is_default) = (vec![delimiter], false);
+            (form.delimiter, form.delimiter_is_default) = (vec![delimiter], false);
         }
         // The misspelling is that of Hive 1 and 2.
         let nested = [self.byte(&["collection.delim", "colelction.delim"]), self.byte(&["mapkey.delim"])];
-        for (separator, given) in dialect.separators.iter_mut().zip(nested) {
+        for (separator, given) in form.separators.iter_mut().zip(nested) {
             *separator = given.unwrap_or(*separator);
         }
-        Ok(Dialect {
+        let is_base64 = self.flag("hive.serialization.decode.binary.as.base64").unwrap_or(true);
+        Ok(Form {
             escape: self.get("escape.delim").map(|_| self.byte(&["escape.delim"]).unwrap_or(b'\\')),
-            null: self.get("serialization.null.format").map(Vec::from).or(dialect.null),
+            null: self.get("serialization.null.format").map(Vec::from).or(form.null),
             last_takes_rest: self.flag("serialization.last.column.takes.rest").unwrap_or(false),
             extended_booleans: self.flag("hive.lazysimple.extended_boolean_literal").unwrap_or(false),
-            base64: self.flag("hive.serialization.decode.binary.as.base64").unwrap_or(true),
+            binary: if is_base64 { Binary::Base64 } else { Binary::Text },
             patterns: self.timestamp_formats()?,
-            ..dialect
+            ..form
         })
     }
 
@@ -82,30 +90,29 @@ impl Properties<'_> {
         formats.map(|format| Ok(TimePattern::new(&format.replace('\0', ","))?)).collect()
     }
 
-    fn multi_delimit(&self) -> Result<Dialect> {
+    fn multi_delimit(&self) -> Result<Form> {
         let delimiter = self.get("field.delim").ok_or_else(|| Error::new("MultiDelimitSerDe needs field.delim"))?;
-        Ok(Dialect { delimiter: delimiter.into(), escapes_delimiter: false, ..self.lazy_simple()? })
+        Ok(Form { delimiter: delimiter.into(), escapes_delimiter: false, ..self.lazy_simple()? })
     }
 
-    fn open_csv(&self) -> Result<Dialect> {
-        let mut dialect = Dialect::defaults(Syntax::OpenCsv);
+    fn open_csv(&self) -> Result<Form> {
+        let mut form = Form::defaults(Syntax::OpenCsv);
         let byte = |key| ascii(key, &self.first_char(key).unwrap_or_default());
-        dialect.delimiter = self.first_char("separatorChar").map_or(dialect.delimiter, String::into_bytes);
-        dialect.quote = byte("quoteChar")?.or(dialect.quote);
+        form.delimiter = self.first_char("separatorChar").map_or(form.delimiter, String::into_bytes);
+        form.quote = byte("quoteChar")?.or(form.quote);
         // Hive takes a double quote here to mean the library's default.
-        dialect.escape = byte("escapeChar")?.filter(|&escape| escape != b'"').or(Some(b'\\'));
-        Ok(dialect)
+        form.escape = byte("escapeChar")?.filter(|&escape| escape != b'"').or(Some(b'\\'));
+        Ok(form)
     }
 
-    fn with_file_layout(&self, dialect: Dialect) -> Result<Dialect> {
+    fn with_file_layout(&self, form: Form) -> Result<Form> {
         if self.get("textinputformat.record.delimiter").is_some_and(|delimiter| delimiter != "\n") {
             return Err(Error::new("textinputformat.record.delimiter cannot be read; copy the table to ORC in Hive"));
         }
-        Ok(Dialect {
+        Ok(Form {
             skip_lines: self.count("skip.header.line.count")?,
             footer_lines: self.count("skip.footer.line.count")?,
-            encoding: self.get("serialization.encoding").map_or(Ok(dialect.encoding), dialect::encoding)?,
-            ..dialect
+            ..form
         })
     }
 }

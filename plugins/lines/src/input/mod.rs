@@ -15,7 +15,6 @@ use rowferry_sdk::{File, Result};
 pub use self::compression::Compression;
 pub use self::lines::{Lines, MAX_ROW_BYTES};
 use self::stored::{Stored, failure};
-use crate::dialect::Dialect;
 
 /// What the start of a file told about the rest.
 pub struct Input {
@@ -27,9 +26,9 @@ pub struct Input {
 
 impl Input {
     /// Also gives all the file's lines.
-    pub fn open(file: &File, dialect: &Dialect) -> Result<(Self, Lines)> {
+    pub fn open(file: &File, compression: Option<Compression>, encoding: &'static Encoding) -> Result<(Self, Lines)> {
         let mut stored = Stored::new(file, 0..file.size());
-        let compression = match dialect.compression {
+        let compression = match compression {
             _ if file.size() == 0 => Compression::None,
             Some(compression) => compression,
             None => Compression::by_name(file.name(), &mut stored)?,
@@ -38,17 +37,16 @@ impl Input {
 
         let mut start = Vec::new();
         bytes.by_ref().take(3).read_to_end(&mut start).map_err(failure)?;
-        let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((dialect.encoding, 0));
+        let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((encoding, 0));
         let bytes = Cursor::new(start.split_off(mark_bytes)).chain(bytes);
 
         // In these encodings no byte of a longer character looks like a line break.
-        let is_plain = compression == Compression::None && encoding.is_ascii_compatible();
-        let can_be_cut = is_plain && !dialect.multiline && dialect.footer_lines == 0;
-        let lines = Lines::new(bytes, encoding, 0).less_footer(dialect.footer_lines);
+        let can_be_cut = compression == Compression::None && encoding.is_ascii_compatible();
+        let lines = Lines::new(bytes, encoding, 0);
         Ok((Self { file: file.clone(), encoding, mark_bytes: mark_bytes as u64, can_be_cut }, lines))
     }
 
-    /// Whether every line break in the stored bytes ends a row.
+    /// Whether every line break in the stored bytes ends a line.
     pub fn can_be_cut(&self) -> bool {
         self.can_be_cut
     }

@@ -1,0 +1,24 @@
+//! What the readers and writers of text files share.
+//!
+//! [`input`] turns a file into lines, and [`output`] compresses them. A [`Form`] says how a line holds
+//! its fields, by the job's keys or by a Hive table's serde.
+
+mod form;
+pub mod input;
+pub mod output;
+mod serdes;
+
+use rowferry_sdk::{Error, Value};
+
+pub use crate::form::{Binary, Form, Marks, Syntax, encoding};
+
+/// An error in that key of the job.
+pub fn refusal(key: &str, message: impl std::fmt::Display) -> Error {
+    Error::new(message).at_setting(key)
+}
+
+/// Bytes of a file as a message shows them.
+#[cold]
+pub fn shown(bytes: &[u8]) -> String {
+    Value::Text(&String::from_utf8_lossy(&bytes[..bytes.len().min(1000)])).abridged()
+}
