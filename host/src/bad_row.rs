@@ -46,6 +46,10 @@ pub fn json_string(text: &str) -> String {
     json
 }
 
+pub fn json_or_null(text: &Option<String>) -> String {
+    text.as_deref().map_or("null".to_owned(), json_string)
+}
+
 /// For each column that a transformer gives, the positions of the input columns that go into it.
 pub type Lineage = Vec<Vec<u32>>;
 

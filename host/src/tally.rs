@@ -1,14 +1,19 @@
 //! The counts of a run, for its progress line, summary and report.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bad_row::BadRow;
 use crate::crew::lock;
 use crate::ledger::Entry;
-use crate::sandbox::Usages;
+use crate::sandbox::{Kind, Usages};
+
+const MAX_LABEL_BYTES: usize = 32;
+const MAX_LABELS: usize = 100;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Counter(AtomicU64);
@@ -49,7 +54,11 @@ pub struct Tally {
     pub deadlocks: Counter,
     /// Transactions that were begun again, for whatever reason.
     pub retries: Counter,
+    /// As columns in memory.
+    pub bytes_read: Counter,
     pub bytes_spilled: Counter,
+    #[serde(skip)]
+    causes: Mutex<BTreeMap<(u8, String), (Kind, u64)>>,
     /// What the files say they hold, if they all do.
     #[serde(skip)]
     pub rows_at_most: OnceLock<u64>,
@@ -111,6 +120,24 @@ impl Tally {
         self.rows_written.add(entry.written);
         self.rows_ignored.add(entry.ignored);
         self.keys_repeated.add(entry.repeated);
+    }
+
+    pub fn count_causes(&self, stage: Kind, bad: &[BadRow]) {
+        for BadRow { reason, .. } in bad {
+            let is_word = |label: &&str| label.len() <= MAX_LABEL_BYTES && !label.contains(' ');
+            let mut causes = lock(&self.causes);
+            let label = reason.split_once(':').map(|(label, _)| label).filter(|_| causes.len() < MAX_LABELS);
+            causes
+                .entry((stage as u8, label.filter(is_word).unwrap_or_default().to_owned()))
+                .or_insert((stage, 0))
+                .1 += 1;
+        }
+    }
+
+    /// The bad rows of the reader and of the transformers, by the word that their reasons start with
+    /// before a colon, if they do. The rest of `rows_rejected` are the writer's.
+    pub fn rejects_by_cause(&self) -> Vec<(Kind, String, u64)> {
+        lock(&self.causes).iter().map(|((_, label), &(stage, count))| (stage, label.clone(), count)).collect()
     }
 
     /// Rows that have entered the pipeline.

@@ -103,6 +103,8 @@ impl Allowance {
     pub fn of(self, rows: u64) -> u64 {
         match self {
             Self::Rows(most) => most,
+            // Transformers may add rows, and those may be bad too.
+            Self::PerBillion(BILLION) => u64::MAX,
             Self::PerBillion(share) => (u128::from(rows) * u128::from(share) / u128::from(BILLION)) as u64,
         }
     }

@@ -65,7 +65,7 @@ fn check_data(job: &Job, plan: &Planned, limit: usize, tally: &Tally) -> Result<
     let counts = counts.map(|(label, counter)| format!("{label:<14} {}\n", HumanCount(counter.get()))).concat();
     write_out(&format!("\n{counts}{}", String::from_iter(bad_rows.iter().map(|row| printable(row) + "\n"))))?;
     let (rejected, allowance) = (tally.rows_rejected.get(), job.settings.max_rejects);
-    if rejected > allowance.of(tally.rows_read.get()) {
+    if rejected > job.settings.rejects_allowed(tally) {
         return Err(error!("a run would fail on {}, with max_rejects = {allowance}", counted(rejected, "bad row")));
     }
     Ok(())

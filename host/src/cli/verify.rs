@@ -40,7 +40,7 @@ pub fn verify(arguments: Arguments) -> Result<(), Failure> {
         if missing.rows + different.rows > 0 || extra.rows > 0 && !arguments.allow_extra {
             return Err(error!("the table differs from the source"));
         }
-        if tally.rows_rejected.get() > job.settings.max_rejects.of(tally.rows_read.get()) {
+        if tally.rows_rejected.get() > job.settings.rejects_allowed(&tally) {
             return Err(error!(
                 "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them"
             ));

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 pub use document::read_text;
 pub use section::{Section, keys_of};
-pub use settings::{MAX_CHANNELS, Settings};
+pub use settings::{Counting, MAX_CHANNELS, Settings};
 pub use variables::Variables;
 
 use crate::error::Result;

@@ -10,7 +10,8 @@ use serde::Deserialize;
 use super::document::{self, Document};
 use super::{Section, Variables, keys_of};
 use crate::error::{Error, Result, error};
-use crate::units::{Allowance, Count, Size, Strings, Switch, Timeout};
+use crate::tally::Tally;
+use crate::units::{Allowance, Count, Size, Strings, Switch, Timeout, Whole};
 
 pub const MAX_CHANNELS: usize = 256;
 const MIN_MEMORY: Size = Size(16 << 20);
@@ -25,17 +26,30 @@ pub struct Settings {
     pub spill_dir: PathBuf,
     pub transaction_rows: usize,
     pub transaction_size: Size,
+    pub rows_per_second: Option<usize>,
+    pub bytes_per_second: Option<Size>,
     pub plugin_timeout: Timeout,
     /// None is as much as `memory`.
     pub plugin_memory: Option<Size>,
     pub plugin_output: Size,
     pub plugin_log: Size,
     pub max_rejects: Allowance,
+    pub count_rejects: Counting,
     pub reject_file: Option<PathBuf>,
     pub state_table: Option<String>,
     pub sensitive: Vec<String>,
     /// The job's own names among those, each with the error for when no column has it.
     pub unknown_sensitive: Vec<(String, Error)>,
+}
+
+/// When bad rows are held against `max_rejects`.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Counting {
+    /// As they are found, so that a bad source writes as little as it can.
+    Early,
+    /// Once every good row is written. A share is then of the rows that were not filtered.
+    Last,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,6 +68,10 @@ struct Keys {
     transaction_rows: Option<Count>,
     /// A transaction ends with the row that takes it past this size.
     transaction_size: Option<Size>,
+    /// The most rows to write in a second. 0 is no limit.
+    rows_per_second: Option<Whole>,
+    /// The most bytes to write in a second. 0 is no limit.
+    bytes_per_second: Option<Size>,
     /// How long a plugin may compute in one call.
     plugin_timeout: Option<Timeout>,
     /// How much memory one instance of a plugin may have. Default: `memory`.
@@ -65,6 +83,8 @@ struct Keys {
     /// How many bad rows to tolerate, or what share of the rows read.
     #[schemars(with = "Option<String>")]
     max_rejects: Option<Allowance>,
+    /// When they are held against that.
+    count_rejects: Option<Counting>,
     /// Where bad rows go. Default: a file in the user's state folder.
     reject_file: Option<PathBuf>,
     /// The table that keeps the progress of runs, as `table` or `database.table`. `""` keeps none.
@@ -84,11 +104,14 @@ impl Default for Settings {
             spill_dir: std::env::temp_dir(),
             transaction_rows: 10_000,
             transaction_size: Size(8 << 20),
+            rows_per_second: None,
+            bytes_per_second: None,
             plugin_timeout: Timeout::seconds(20),
             plugin_memory: None,
             plugin_output: Size(128 << 20),
             plugin_log: Size(16 << 20),
             max_rejects: Allowance::Rows(0),
+            count_rejects: Counting::Early,
             reject_file: None,
             state_table: None,
             sensitive: Vec::new(),
@@ -100,6 +123,12 @@ impl Default for Settings {
 impl Settings {
     pub fn zone(&self) -> Result<Zone> {
         Ok(Zone::parse(&self.time_zone)?)
+    }
+
+    /// How many bad rows are tolerated, once all rows are read.
+    pub fn rejects_allowed(&self, tally: &Tally) -> u64 {
+        let left_out = if self.count_rejects == Counting::Last { tally.rows_filtered.get() } else { 0 };
+        self.max_rejects.of(tally.rows_read.get().saturating_sub(left_out))
     }
 
     /// Lays the site file over these, if there is one.
@@ -133,6 +162,9 @@ impl Settings {
         set(&mut self.spill_dir, keys.spill_dir.map(|path| folder.join(path)));
         set(&mut self.transaction_rows, keys.transaction_rows.map(|count| count.0));
         set(&mut self.transaction_size, keys.transaction_size);
+        set(&mut self.rows_per_second, keys.rows_per_second.map(|rows| (rows.0 > 0).then_some(rows.0 as usize)));
+        set(&mut self.bytes_per_second, keys.bytes_per_second.map(|size| (size.0 > 0).then_some(size)));
+        set(&mut self.count_rejects, keys.count_rejects);
         set(&mut self.plugin_timeout, keys.plugin_timeout);
         set(&mut self.plugin_memory, keys.plugin_memory.map(Some));
         set(&mut self.plugin_output, keys.plugin_output);

@@ -195,7 +195,7 @@ impl<'a> MySqlClaim<'a> {
 
     /// The rows have been fitted already, and the server would round some of them in silence.
     fn check_columns(&self, connection: &mut Connection) -> Result<(), Fault> {
-        let now = Table::describe(connection, &self.sink.settings.table)?;
+        let now = Table::describe(connection, &self.sink.settings.table)?.as_seen_by(&self.sink.settings);
         let mut mapped = self.sink.mapped.columns.iter();
         match mapped.find(|mapped| !now.columns.iter().any(|column| column.target == **mapped)) {
             Some(column) => Err(Fault::Final(error!(

@@ -28,7 +28,7 @@ pub struct Definition {
 
 impl Definition {
     pub fn new(input: &[Field], settings: &Settings, connection: &mut Connection) -> Result<Self> {
-        let names = match &settings.columns {
+        let names = match settings.columns.as_ref().filter(|listed| **listed != ["*"]) {
             Some(listed) => listed.iter().map(String::as_str).collect(),
             None => Vec::from_iter(input.iter().map(|field| field.name.as_str())),
         };

@@ -66,6 +66,16 @@ pub fn write_line(encodings: &[Encoding], columns: &[Column], row: usize, line: 
     line.push('\n');
 }
 
+/// None if the column at the `position` holds no 0.
+pub fn with_zeros_as_null(columns: &[Column], position: usize) -> Option<Vec<Column>> {
+    let (ids, is_zero) = (&columns[position], |id: &Value<'_>| id.as_int() == Some(0));
+    ids.iter().find(is_zero)?;
+    let mut patched = columns.to_vec();
+    let values = ids.iter().map(|id| if is_zero(&id) { Value::Null } else { id });
+    patched[position] = Column::from_values(ids.data_type().clone(), values).ok()?;
+    Some(patched)
+}
+
 pub fn write_escaped(mut text: &str, out: &mut String) {
     while let Some(at) = text.bytes().position(|byte| matches!(byte, b'\\' | b'\'' | b'\t' | b'\n' | 0)) {
         out.push_str(&text[..at]);

@@ -15,6 +15,11 @@ pub fn map(input: &[Field], table: &Table, listed: Option<&[String]>, database: 
     if input.is_empty() {
         return Ok(mapped);
     }
+    let stored = table.columns.iter().filter(|column| !column.is_generated);
+    let all = listed
+        .filter(|listed| *listed == ["*"])
+        .map(|_| Vec::from_iter(stored.map(|column| column.target.name.clone())));
+    let listed = all.as_deref().or(listed);
     if let Some(listed) = listed.filter(|listed| listed.len() != input.len()) {
         let (listed, given) = (counted(listed.len(), "column"), input.len());
         return Err(error!("columns lists {listed}, but the source gives {given}").at_setting("columns"));

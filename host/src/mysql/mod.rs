@@ -69,6 +69,8 @@ pub struct MySqlSink {
     mapped: TargetTable,
     encodings: Vec<Encoding>,
     key: Option<SortKey>,
+    /// The mapped column in which NULL takes a new id.
+    generated_id: Option<usize>,
     id_limit: Option<IdLimit>,
     method: Method,
     /// Why the method is not the fastest, and the way out.
@@ -112,7 +114,7 @@ impl MySqlSink {
             Some(Definition { table, sql }) if purpose == Purpose::Check => (table, Some(sql)),
             definition => {
                 definition.iter().try_for_each(|definition| definition.create(&mut connection))?;
-                (Table::read(&mut connection, &settings.table)?, None)
+                (Table::read(&mut connection, &settings.table)?.as_seen_by(&settings), None)
             }
         };
         let mapped = mapping::map(input, &table, settings.columns.as_deref(), session.database)?;
@@ -121,6 +123,7 @@ impl MySqlSink {
 
         let statements = Statements::new(&settings.table, settings.mode, &mapped, &encodings, &session);
         let key = SortKey::choose(&table, &mapped);
+        let generated_id = table.mapped_id(&mapped).filter(|_| settings.generate_ids);
         let (mut method, mut slower_because, mut id_limit) = (Method::Insert, None, None);
         if settings.mode == Mode::Overwrite && purpose != Purpose::Verify {
             Staging::check_possible(&mut connection, &settings.table)?;
@@ -147,6 +150,7 @@ impl MySqlSink {
             mapped,
             encodings,
             key,
+            generated_id,
             id_limit,
             method,
             slower_because,
@@ -200,7 +204,8 @@ impl Sink for MySqlSink {
     }
 
     fn encode(&self, split: u32, rows: &Rows, with_keys: bool) -> Records {
-        let columns = rows.batch.columns();
+        let patched = self.generated_id.and_then(|id| encoding::with_zeros_as_null(rows.batch.columns(), id));
+        let columns = patched.as_deref().unwrap_or(rows.batch.columns());
         let mut records = Records::with_capacity(2 * rows.batch.byte_size());
         let (mut key, mut line) = (Vec::new(), String::new());
         for (row, &ordinal) in rows.ordinals.iter().enumerate() {

@@ -23,8 +23,12 @@ struct Keys {
     primary_key: Strings,
     /// `insert`, `ignore`, `upsert`, `replace` or `overwrite`.
     mode: Option<String>,
-    /// The target's columns by position, in place of meeting by name.
+    /// The target's columns by position, in place of meeting by name. `["*"]` is all of them.
     columns: Option<Strings>,
+    /// Whether NULL and 0 in an AUTO_INCREMENT column take a new id.
+    generate_ids: Option<Switch>,
+    /// Whether a TIMESTAMP column takes a wall clock, in the zone of the server's session.
+    timestamp_as_datetime: Option<Switch>,
     /// Statements to run before the first row is written.
     #[serde(default)]
     pre_sql: Strings,
@@ -86,6 +90,8 @@ pub struct Settings {
     pub primary_key: Vec<String>,
     pub mode: Mode,
     pub columns: Option<Vec<String>>,
+    pub generate_ids: bool,
+    pub timestamp_as_datetime: bool,
     pub pre_sql: Vec<String>,
     pub post_sql: Vec<String>,
     pub allow_empty: bool,
@@ -124,6 +130,8 @@ impl Settings {
             primary_key: keys.primary_key.0,
             mode: keys.mode.map_or(Ok(Mode::Insert), |mode| read_mode(&mode))?,
             columns: keys.columns.map(|names| names.0),
+            generate_ids: keys.generate_ids.is_some_and(|switch| switch.0),
+            timestamp_as_datetime: keys.timestamp_as_datetime.is_some_and(|switch| switch.0),
             pre_sql: statements(keys.pre_sql),
             post_sql: statements(keys.post_sql),
             allow_empty: keys.allow_empty.is_some_and(|switch| switch.0),

@@ -2,7 +2,7 @@
 
 use super::connection::{Connection, Fault, TextRow};
 use super::session::Session;
-use super::settings::Mode;
+use super::settings::{Mode, Settings};
 use super::sql::{TableName, quote_name, quote_text};
 use crate::error::{Result, error};
 use crate::sink::{TargetColumn, TargetTable};
@@ -101,6 +101,23 @@ impl Table {
         }
     }
 
+    /// Makes its columns what the job takes them for.
+    pub fn as_seen_by(mut self, settings: &Settings) -> Self {
+        for Column { target, is_auto_increment, .. } in &mut self.columns {
+            target.nullable |= *is_auto_increment && settings.generate_ids;
+            if let Some(digits) = target.sql_type.strip_prefix("timestamp").filter(|_| settings.timestamp_as_datetime) {
+                target.sql_type = format!("datetime{digits}");
+            }
+        }
+        self
+    }
+
+    /// The position among the `mapped` columns of the one that is AUTO_INCREMENT.
+    pub fn mapped_id(&self, mapped: &TargetTable) -> Option<usize> {
+        let id = self.columns.iter().find(|column| column.is_auto_increment)?;
+        mapped.columns.iter().position(|column| *column == id.target)
+    }
+
     pub fn generates_ids(&self) -> bool {
         self.columns.iter().any(|column| column.is_auto_increment)
     }
@@ -114,7 +131,7 @@ impl Table {
         mode: Mode,
     ) -> Result<Option<IdLimit>> {
         let generated = self.columns.iter().find(|column| column.is_auto_increment).map(|column| &column.target);
-        let Some(id) = generated.filter(|id| !mapped.columns.contains(id)) else { return Ok(None) };
+        let Some(id) = generated.filter(|id| id.nullable || !mapped.columns.contains(id)) else { return Ok(None) };
         let widths = [("tinyint", 8), ("smallint", 16), ("mediumint", 24), ("int", 32)];
         let Some((_, bits)) = widths.into_iter().find(|(name, _)| id.sql_type.starts_with(name)) else {
             return Ok(None);

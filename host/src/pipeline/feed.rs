@@ -169,9 +169,14 @@ impl Feed {
         while let Some(mut rows) = reader.next().map_err(here)? {
             self.stop.check()?;
             tally.rows_read.add(rows.ordinals.len() + rows.bad.len());
+            tally.bytes_read.add(rows.batch.byte_size());
+            let unread = rows.bad.len();
+            tally.count_causes(Kind::Reader, &rows.bad);
             for stage in &mut stages {
                 rows = stage.transform(rows, tally).map_err(here)?;
             }
+            // Each stage puts its own before those that it was given.
+            tally.count_causes(Kind::Transformer, &rows.bad[..rows.bad.len() - unread]);
             if each(rows)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }

@@ -12,19 +12,19 @@ use std::sync::Mutex;
 use etcetera::BaseStrategy;
 
 use super::Feed;
-use crate::bad_row::{BadRow, json_string};
+use crate::bad_row::{BadRow, json_or_null, json_string};
 use crate::crew::lock;
 use crate::error::{Error, Result, error};
-use crate::job::Job;
+use crate::job::{Counting, Job, Settings};
 use crate::tally::Tally;
-use crate::units::{Allowance, counted};
+use crate::units::counted;
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;
 
 pub struct Rejects<'a> {
     feed: &'a Feed,
-    allowance: Allowance,
+    settings: Settings,
     /// None if the only bad row is the error itself.
     path: Option<PathBuf>,
     file: Mutex<Option<File>>,
@@ -36,14 +36,19 @@ impl<'a> Rejects<'a> {
         let (allowance, named) = (job.settings.max_rejects, &job.settings.reject_file);
         // Made now, so that a wrong path costs no work and an old file cannot pass for this run's.
         let file = named.as_deref().map(|path| create(path).map_err(|cause| unwritable(path, cause))).transpose()?;
-        let path = named.clone().or_else(|| (!allowance.is_none()).then(|| usual_path(&job.name, run)));
-        Ok(Self { feed, allowance, path, file: Mutex::new(file), tally })
+        let path = named.clone().or_else(|| {
+            (!allowance.is_none() || job.settings.count_rejects == Counting::Last).then(|| usual_path(&job.name, run))
+        });
+        Ok(Self { feed, settings: job.settings.clone(), path, file: Mutex::new(file), tally })
     }
 
     /// A share is of the most rows that there can be, until it is known how many there are.
     fn limit(&self) -> u64 {
-        let read = self.tally.reading_ended.get().map(|_| self.tally.rows_read.get());
-        self.allowance.of(read.or(self.feed.rows_at_most()).unwrap_or(u64::MAX))
+        match self.tally.reading_ended.get() {
+            _ if self.settings.count_rejects == Counting::Last => u64::MAX,
+            Some(_) => self.settings.rejects_allowed(self.tally),
+            None => self.settings.max_rejects.of(self.feed.rows_at_most().unwrap_or(u64::MAX)),
+        }
     }
 
     pub fn left(&self) -> u64 {
@@ -58,30 +63,38 @@ impl<'a> Rejects<'a> {
             self.write(&bad)?;
             if self.tally.rows_rejected.add(1) > self.limit() {
                 let cause = bad.to_error(&self.feed.source.locate(bad.origin));
-                return Err(if self.allowance.is_none() {
+                return Err(if self.settings.max_rejects.is_none() {
                     cause
                 } else {
-                    error!("{}. The last: {cause}", self.excess())
+                    error!("{}. The last: {cause}", self.excess(self.limit()))
                 });
             }
         }
         Ok(())
     }
 
-    /// Once all rows are read.
-    pub fn check(&self) -> Result<()> {
-        if self.tally.rows_rejected.get() > self.limit() { Err(self.excess()) } else { Ok(()) }
+    /// Once all rows are read, and before they are written.
+    pub fn check_early(&self) -> Result<()> {
+        self.check_against(self.limit())
     }
 
-    fn excess(&self) -> Error {
+    /// Once every row has met its fate.
+    pub fn check(&self) -> Result<()> {
+        self.check_against(self.settings.rejects_allowed(self.tally))
+    }
+
+    fn check_against(&self, limit: u64) -> Result<()> {
+        if self.tally.rows_rejected.get() > limit { Err(self.excess(limit)) } else { Ok(()) }
+    }
+
+    fn excess(&self, limit: u64) -> Error {
         let path = self.tally.reject_file.get().map_or("", String::as_str);
-        let (allowance, limit) = (self.allowance, counted(self.limit(), "bad row"));
+        let (allowance, limit) = (self.settings.max_rejects, counted(limit, "bad row"));
         error!("max_rejects = {allowance} allows {limit}, and there are more; see {path}, and correct them or raise it")
     }
 
     fn write(&self, bad: &BadRow) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        let text = |text: &Option<String>| text.as_deref().map_or("null".to_owned(), json_string);
         let place = self.feed.source.locate(bad.origin);
         let values = Vec::from_iter(bad.values.iter().map(|(name, json)| format!("{}:{json}", json_string(name))));
         let line = format!(
@@ -90,8 +103,8 @@ impl<'a> Rejects<'a> {
             json_string(&place.source),
             place.row,
             place.after_byte,
-            text(&bad.column),
-            text(&bad.value),
+            json_or_null(&bad.column),
+            json_or_null(&bad.value),
             json_string(&bad.reason),
             // Line breaks in a JSON value are only between its tokens.
             values.join(",").replace(['\n', '\r'], " "),

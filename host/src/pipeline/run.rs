@@ -12,7 +12,7 @@ use super::budget::{Budget, Shares};
 use super::committed::Committed;
 use super::queue::Queue;
 use super::rejects::Rejects;
-use crate::bad_row::{BadRow, json_string};
+use crate::bad_row::{BadRow, json_or_null};
 use crate::crew::lock;
 use crate::error::{Result, error};
 use crate::ledger::{Entry, Memo, Refusal};
@@ -105,7 +105,7 @@ impl Run<'_> {
             let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
-        self.rejects.check()
+        self.rejects.check_early()
     }
 
     fn resume(&self) -> Result<()> {
@@ -166,13 +166,12 @@ impl Run<'_> {
     fn refused(&self, record: Record<'_>, Refusal { column, reason, .. }: &Refusal) -> BadRow {
         let names = self.plan.sink.table().columns.iter().map(|column| &column.name);
         let values = Vec::from_iter(names.zip(self.plan.sink.values_of(record)));
-        let json = |text: &Option<String>| text.as_deref().map_or("null".to_owned(), json_string);
         BadRow {
             origin: record.origin(),
             value: values.iter().find(|(name, _)| Some(*name) == column.as_ref()).and_then(|(_, text)| text.clone()),
             column: column.clone(),
             reason: reason.clone(),
-            values: values.iter().map(|(name, text)| ((*name).clone(), json(text))).collect(),
+            values: values.iter().map(|(name, text)| ((*name).clone(), json_or_null(text))).collect(),
         }
     }
 }
