@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use crate::crew::Stop;
 use crate::error::{Error, Result};
+use crate::export::{self, Folder, Printer, System, Target};
 use crate::files::{self, guards::Guards};
 use crate::hive::{self, HiveSource};
 use crate::job::{Job, Section, keys_of};
 use crate::mysql::{self, MySqlSink};
-use crate::sandbox::{Kind, Plugin, Sandbox};
+use crate::sandbox::{Interface, Kind, Plugin, Sandbox};
 use crate::sink::{Purpose, Sink, TargetTable};
 use crate::source::Source;
 use crate::storage::{self, Storages};
@@ -36,7 +37,26 @@ pub fn reader(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
 }
 
 pub fn writer(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
-    sandbox.load(section, Kind::Writer, mysql::keys())
+    let keys = |interface| if interface == Interface::FileWriter { export::folder::keys() } else { mysql::keys() };
+    sandbox.load_any(section, Kind::Writer, keys)
+}
+
+/// What a `[writer]` stands for.
+pub enum Writing {
+    /// A database's table, with the plugin that fits rows to it.
+    Table(Plugin),
+    Export(Box<dyn Target>),
+}
+
+pub fn writing(job: &Job, section: &Section, sandbox: &Sandbox) -> Result<Writing> {
+    Ok(Writing::Export(match section.plugin()? {
+        name if name.eq_ignore_ascii_case("print") => Box::new(Printer::new(job, section, sandbox)?),
+        _ => match writer(section, sandbox)? {
+            plugin if plugin.interface() == Interface::FileWriter => Box::new(Folder::new(job, section, plugin)?),
+            plugin if plugin.interface() == Interface::SystemWriter => Box::new(System(plugin)),
+            plugin => return Ok(Writing::Table(plugin)),
+        },
+    }))
 }
 
 /// The `[reader]` with its paths resolved, and without what only says how to reach it.

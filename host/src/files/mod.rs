@@ -66,11 +66,6 @@ impl FileSource {
         Self { schema, files, splits }
     }
 
-    /// The position of a split's file among those given.
-    pub fn file_of(&self, split: u32) -> usize {
-        self.splits[split as usize].file
-    }
-
     pub fn parts(&self, split: u32) -> (&TableFile, &[Chunk]) {
         let split = &self.splits[split as usize];
         let file = &self.files[split.file];
@@ -112,6 +107,14 @@ impl Source for FileSource {
 
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>> {
         Ok(Box::new(scan::Scan::start(self, split, columns)?))
+    }
+
+    fn part_of(&self, split: u32) -> usize {
+        self.splits[split as usize].file
+    }
+
+    fn part_count(&self) -> usize {
+        self.files.len()
     }
 
     fn locate(&self, origin: Origin) -> Place {

@@ -11,6 +11,16 @@ use crate::error::{Result, error};
 
 pub const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// Appends a name or a value as Hive puts it into a folder's name.
+pub fn escape(text: &str, out: &mut String) {
+    for sign in text.chars() {
+        match sign.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(sign) {
+            true => *out += &format!("%{:02X}", u32::from(sign)),
+            false => out.push(sign),
+        }
+    }
+}
+
 pub fn refuse_clash(partition: &[Field], stored: &[Field]) -> Result<()> {
     match partition.iter().enumerate().find(|(_, field)| stored.iter().any(|own| own.is_named(&field.name))) {
         Some((index, field)) => {

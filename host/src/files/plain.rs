@@ -53,7 +53,7 @@ pub fn plan(job: &Job, plugin: Plugin, stop: &Stop) -> Result<FileSource> {
     partitions::note_undeclared(&partition_fields, &files);
     partitions::refuse_clash(&partition_fields, &schema).map_err(at_line)?;
 
-    let conversion = Conversion { members_by_name: false, zone: job.settings.zone()? };
+    let conversion = Conversion::for_reading(false, job.settings.zone()?);
     let files = place(files, schema.len(), &partition_fields, &conversion).map_err(at_line)?;
     if !schema.is_empty() {
         schema.extend(partition_fields);

@@ -64,7 +64,8 @@ impl<'a> Formats<'a> {
         columns: Option<Schema>,
     ) -> Result<Arc<Format>> {
         if !self.plugins.contains_key(name) {
-            let plugin = self.sandbox.load_named(name, "format", self.section, Kind::Reader, &self.host_keys)?;
+            let plugin =
+                self.sandbox.load_named(name, "format", self.section, Kind::Reader, |_| self.host_keys.clone())?;
             if plugin.interface().is_for_a_system() {
                 return Err(self
                     .section

@@ -64,7 +64,7 @@ impl Matcher<'_> {
             columns::check_positions(self.table, fields)?;
         }
 
-        let conversion = Conversion { members_by_name: by_name, zone: self.zone.clone() };
+        let conversion = Conversion::for_reading(by_name, self.zone.clone());
         for (column, own) in self.table.iter().zip(&sources) {
             if let Some(own) = own.as_ref().filter(|own| !conversion.allows(&own.field.data_type, &column.data_type)) {
                 return Err(error!(

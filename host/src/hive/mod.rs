@@ -48,7 +48,7 @@ impl Source for HiveSource {
     }
 
     fn splits(&self) -> Vec<SplitSize> {
-        let size = |(split, size): (u32, SplitSize)| match self.merge.memory(self.files.file_of(split)) {
+        let size = |(split, size): (u32, SplitSize)| match self.merge.memory(self.part_of(split)) {
             Some(memory) => SplitSize { is_exact: false, memory: size.memory.saturating_add(memory), ..size },
             None => size,
         };
@@ -57,12 +57,20 @@ impl Source for HiveSource {
 
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>> {
         let (file, chunks) = self.files.parts(split);
-        let live = self.merge.live_rows(self.files.file_of(split), &file.data, chunks)?;
+        let live = self.merge.live_rows(self.part_of(split), &file.data, chunks)?;
         let all = self.files.read(split, columns)?;
         Ok(match live {
             Some(live) => Box::new(LiveRows { all, live }),
             None => all,
         })
+    }
+
+    fn part_of(&self, split: u32) -> usize {
+        self.files.part_of(split)
+    }
+
+    fn part_count(&self) -> usize {
+        self.files.part_count()
     }
 
     fn locate(&self, origin: Origin) -> Place {

@@ -38,7 +38,7 @@ pub fn run(job: &Job, restarts: bool, board: &Board, stop: &Stop) -> Result<()> 
         }
         let mut plan = match planned {
             Planned::Table(plan) => plan,
-            Planned::System(delivery) => return delivery.run(job, &board.tally()),
+            Planned::Delivery(delivery) => return delivery.run(job, &board.tally()),
         };
         let Err(cause) = plan.attempt(job, &mut forgotten, started, board) else { return Ok(()) };
         match cause.remedy().filter(|_| attempts < MAX_ATTEMPTS) {

@@ -1,116 +1,124 @@
-//! A job whose writer reaches an outside system itself.
+//! A job whose target is no database table: files, a printer, or an outside system.
 //!
 //! No progress can commit together with those rows, so none is kept: a run that failed starts over.
-//! Each batch has an id made of its place and its values, by which the system can tell a repeat.
 
 use std::ops::ControlFlow;
 use std::time::Instant;
-
-use rowferry_columns::Batch;
-use xxhash_rust::xxh3::Xxh3;
 
 use super::Feed;
 use super::budget::Shares;
 use super::rejects::Rejects;
 use super::run::check_books;
-use crate::crew::Stop;
+use crate::bad_row::BadRow;
+use crate::crew::{Stop, cores};
 use crate::error::Result;
+use crate::export::{Books, Input, Outlet, Shipment, Target};
 use crate::job::{Job, Settings};
 use crate::ledger::Memo;
-use crate::sandbox::{Plugin, Sandbox, SystemWriter};
+use crate::sandbox::Sandbox;
+use crate::sink::Purpose;
 use crate::tally::Tally;
 use crate::units::counted;
 
 pub struct Delivery {
     pub(super) feed: Feed,
-    writer: Plugin,
-    pub(super) settings: Settings,
-    identity: String,
+    outlet: Box<dyn Outlet>,
+    settings: Settings,
 }
 
 impl Delivery {
-    pub(super) fn new(job: &Job, sandbox: &Sandbox, writer: Plugin, stop: &Stop) -> Result<Self> {
+    pub(super) fn new(
+        job: &Job,
+        sandbox: &Sandbox,
+        target: Box<dyn Target>,
+        purpose: Purpose,
+        stop: &Stop,
+    ) -> Result<Self> {
+        // First, since the source may be among what is repaired.
+        if purpose == Purpose::Run {
+            target.repair(stop)?;
+        }
         // A stop of its own, so that the writer can still be told of a failure.
-        let feed = Feed::plan(job, sandbox, &stop.child())?;
-        feed.refuse_unknown_sensitive(&job.settings, &[])?;
-        let identity = Feed::identity(job, job.writer.as_ref().map_err(Clone::clone)?.identity(&[]))?;
-        let delivery = Self { feed, writer, settings: job.settings.clone(), identity };
-        delivery.tell(|_| Ok(())).map_err(|cause| delivery.writer.locate(cause))?;
-        Ok(delivery)
+        let mut feed = Feed::plan(job, sandbox, &stop.child())?;
+        let shares = Shares::of(job.settings.memory);
+        let outlet = target.plan(&Input {
+            schema: feed.schema(),
+            source: &*feed.source,
+            identity: &|| Feed::identity(job, job.writer.as_ref().map_err(Clone::clone)?.identity(&[])),
+            // Nothing is sorted or queued, which leaves as much as reading has.
+            memory: shares.reading,
+        })?;
+
+        let names = outlet.column_names();
+        // The first round goes back from the target's names, and the second on from what that finds.
+        for _ in 0..2 {
+            let fields = feed.schemas.last().into_iter().flatten();
+            fields.zip(&names).for_each(|(field, name)| feed.veil.join(&field.name, name));
+            feed.veil.follow(&feed.schemas, &feed.lineages);
+        }
+        feed.refuse_unknown_sensitive(&job.settings, &names)?;
+        Ok(Self { feed, outlet, settings: job.settings.clone() })
     }
 
     /// Labelled lines.
     pub fn describe(&self) -> Vec<(&'static str, String)> {
-        let Settings { channels, memory, time_zone, .. } = &self.settings;
-        let mut lines = self.feed.describe();
-        lines.extend([
-            ("target", self.writer.describe()),
-            ("mode", "each row at least once; a run that fails starts over".to_owned()),
-            ("limits", format!("{} at once, {memory} of memory", counted(*channels, "split"))),
-            ("time zone", time_zone.clone()),
-        ]);
-        lines
+        let Settings { memory, time_zone, .. } = &self.settings;
+        let limits = format!("{} at once, {memory} of memory", counted(self.splits_at_once(), "split"));
+        [self.feed.describe(), self.outlet.describe(), vec![("limits", limits), ("time zone", time_zone.clone())]]
+            .concat()
+    }
+
+    fn splits_at_once(&self) -> usize {
+        self.outlet.splits_at_once().min(self.settings.channels)
     }
 
     pub(super) fn run(&self, job: &Job, tally: &Tally) -> Result<()> {
         let rejects = Rejects::open(&self.feed, job, &Memo::new_id(), tally)?;
-        if let Err(cause) = self.deliver(&rejects, tally) {
-            if let Err(unheard) = self.tell(|writer| writer.abort()) {
+        let reject = |bad| rejects.add(bad);
+        let shipment = self.outlet.begin(Books { tally, reject: &reject, stop: &self.feed.stop })?;
+        if let Err(cause) = self.deliver(&*shipment, &rejects, tally) {
+            if let Err(unheard) = shipment.abort() {
                 log::warn!("the writer could not be told of the failure: {}", self.feed.veil.cover_error(unheard));
             }
             return Err(cause);
         }
-        self.writer.retrying(|| self.tell(|writer| writer.commit()))?;
+        shipment.commit()?;
         tally.finished.get_or_init(|| ());
         Ok(())
     }
 
-    /// Opens an instance for one call.
-    fn tell(&self, call: impl FnOnce(&mut SystemWriter<'_>) -> Result<()>) -> Result<()> {
-        let mut writer = SystemWriter::open(&self.writer, 0, self.feed.schema())?;
-        call(&mut writer).and_then(|()| writer.close())
-    }
-
-    fn deliver(&self, rejects: &Rejects<'_>, tally: &Tally) -> Result<()> {
+    fn deliver(&self, shipment: &dyn Shipment, rejects: &Rejects<'_>, tally: &Tally) -> Result<()> {
         let feed = &self.feed;
         feed.start_reading(tally);
         tally.writing_since.get_or_init(Instant::now);
-        feed.each_split(self.settings.channels, &feed.all_splits(), &Shares::of(self.settings.memory), |split| {
-            let (mut open, mut batches) = (None, 0);
+        feed.each_split(self.splits_at_once(), &feed.all_splits(), &Shares::of(self.settings.memory), |split| {
+            let here = |cause| feed.in_split(split, cause);
             let _ended = feed.read(split, tally, |mut rows| {
                 rejects.add(std::mem::take(&mut rows.bad))?;
-                batches += 1;
-                if rows.batch.rows() > 0 {
-                    let (id, mut attempts) = (self.id(split, batches, &rows.batch), 0);
-                    let refused = self.writer.retrying(|| {
-                        attempts += 1;
-                        let mut writer =
-                            open.take().map_or_else(|| SystemWriter::open(&self.writer, split, feed.schema()), Ok)?;
-                        writer.write(&id, &rows).inspect(|_| open = Some(writer))
-                    });
-                    tally.retries.add(attempts - 1);
-                    let refused = refused.map_err(|cause| feed.in_split(split, cause))?;
-                    tally.rows_written.add(rows.batch.rows() - refused.len());
-                    rejects.add(refused)?;
-                }
-                Ok(ControlFlow::Continue(()))
+                rejects.add(shipment.write(split, rows).map_err(here)?).map(ControlFlow::Continue)
             })?;
-            open.map_or(Ok(()), |mut writer| writer.close()).map_err(|cause| feed.in_split(split, cause))
+            shipment.end_split(split).map_err(here)
         })?;
         feed.finish_reading(tally);
+        shipment.flush().map_err(|cause| feed.veil.cover_error(cause))?;
         rejects.check().and_then(|()| check_books(feed.rows_expected(), tally))
     }
 
-    fn id(&self, split: u32, number: u64, batch: &Batch) -> String {
-        let (mut digest, mut json) = (Xxh3::new(), format!("{} {split} {number} ", self.identity));
-        for column in batch.columns() {
-            for value in column.iter() {
-                value.write_json(&mut json);
-                json.push(',');
-            }
-            digest.update(json.as_bytes());
-            json.clear();
-        }
-        format!("{:032x}", digest.digest128())
+    /// For `check --data`.
+    pub(super) fn try_data(&self, note: &(impl Fn(BadRow) + Sync), tally: &Tally) -> Result<()> {
+        let feed = &self.feed;
+        feed.start_reading(tally);
+        feed.each_split(cores(), &feed.all_splits(), &Shares::of(self.settings.memory), |split| {
+            let read = feed.read(split, tally, |mut rows| {
+                std::mem::take(&mut rows.bad).into_iter().for_each(note);
+                self.outlet
+                    .try_rows(split, rows)
+                    .map_err(|cause| feed.in_split(split, cause))?
+                    .into_iter()
+                    .for_each(note);
+                Ok(ControlFlow::Continue(()))
+            });
+            read.map(drop)
+        })
     }
 }

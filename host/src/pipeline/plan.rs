@@ -8,7 +8,7 @@ use rowferry_columns::{Field, Schema};
 use super::Feed;
 use super::budget::Shares;
 use super::delivery::Delivery;
-use crate::connectors::{self, Destination};
+use crate::connectors::{self, Destination, Writing};
 use crate::crew::{Stop, cores};
 use crate::error::{Result, error};
 use crate::job::{Job, Settings};
@@ -20,7 +20,7 @@ use crate::units::counted;
 
 pub enum Planned {
     Table(Box<Plan>),
-    System(Box<Delivery>),
+    Delivery(Box<Delivery>),
 }
 
 impl Planned {
@@ -29,12 +29,11 @@ impl Planned {
         let section = job.writer.as_ref().map_err(Clone::clone)?;
         let sandbox = Sandbox::new(&job.settings, &job.folder, stop)?;
         tally.plugins.get_or_init(|| sandbox.usages.clone());
-        let writer = connectors::writer(section, &sandbox)?;
-        Ok(match writer.interface().is_for_a_system() {
-            true => Self::System(Delivery::new(job, &sandbox, writer, stop)?.into()),
-            false => {
+        Ok(match connectors::writing(job, section, &sandbox)? {
+            Writing::Table(writer) => {
                 Self::Table(Plan::new(job, sandbox, Destination::new(job, section, writer)?, purpose, stop)?.into())
             }
+            Writing::Export(target) => Self::Delivery(Delivery::new(job, &sandbox, target, purpose, stop)?.into()),
         })
     }
 
@@ -42,7 +41,7 @@ impl Planned {
     pub fn describe(&self) -> Vec<(&'static str, String)> {
         match self {
             Self::Table(plan) => plan.describe(),
-            Self::System(delivery) => delivery.describe(),
+            Self::Delivery(delivery) => delivery.describe(),
         }
     }
 }

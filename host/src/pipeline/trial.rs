@@ -1,14 +1,12 @@
 //! `check --data`: the reading half of a run, to find its bad rows before it writes any.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use super::budget::Shares;
-use super::delivery::Delivery;
 use super::{Plan, Planned};
 use crate::bad_row::BadRow;
-use crate::crew::{cores, lock};
+use crate::crew::lock;
 use crate::error::Result;
 use crate::records::RecordStream;
 use crate::sink::OnRepeat;
@@ -28,23 +26,9 @@ impl Planned {
         };
         let feed = match self {
             Self::Table(plan) => plan.try_data(&note, tally).map(|()| &plan.feed),
-            Self::System(delivery) => delivery.try_data(&note, tally).map(|()| &delivery.feed),
+            Self::Delivery(delivery) => delivery.try_data(&note, tally).map(|()| &delivery.feed),
         }?;
         Ok(std::mem::take(&mut *lock(&first)).into_values().map(|bad| feed.explain(bad).to_string()).collect())
-    }
-}
-
-impl Delivery {
-    fn try_data(&self, note: &(impl Fn(BadRow) + Sync), tally: &Tally) -> Result<()> {
-        let feed = &self.feed;
-        feed.start_reading(tally);
-        feed.each_split(cores(), &feed.all_splits(), &Shares::of(self.settings.memory), |split| {
-            let read = feed.read(split, tally, |rows| {
-                rows.bad.into_iter().for_each(note);
-                Ok(ControlFlow::Continue(()))
-            });
-            read.map(drop)
-        })
     }
 }
 

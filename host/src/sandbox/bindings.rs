@@ -5,6 +5,7 @@ pub mod reader {
         path: "../wit",
         world: "reader-plugin",
         imports: { default: trappable },
+        additional_derives: [serde::Serialize, serde::Deserialize],
         with: { "rowferry:plugin/files.file": crate::sandbox::GuestFile },
     });
 }
@@ -30,6 +31,7 @@ macro_rules! world_beside_reader {
 
 world_beside_reader!(transformer, "transformer-plugin");
 world_beside_reader!(writer, "writer-plugin");
+world_beside_reader!(file_writer, "file-writer-plugin");
 world_beside_reader!(system_reader, "system-reader-plugin");
 world_beside_reader!(system_writer, "system-writer-plugin");
 
@@ -37,3 +39,12 @@ pub use reader::exports::rowferry::plugin::about::Description;
 pub use reader::rowferry::plugin::{files, grants, http, log, types, zones};
 
 rowferry_columns::wire_conversions!(types);
+
+/// A batch as bytes, for this process to [`unpack`] later.
+pub fn pack(batch: rowferry_columns::Batch) -> crate::error::Result<Vec<u8>> {
+    postcard::to_allocvec(&batch_to_wire(batch)).map_err(crate::error::Error::new)
+}
+
+pub fn unpack(bytes: &[u8], schema: &[rowferry_columns::Field]) -> crate::error::Result<rowferry_columns::Batch> {
+    Ok(batch_from_wire(postcard::from_bytes(bytes).map_err(crate::error::Error::new)?, schema)?)
+}

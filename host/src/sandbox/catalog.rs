@@ -15,8 +15,8 @@ use crate::units::Size;
 
 const MAX_BYTES: usize = 256 << 20;
 const MAX_NAME_BYTES: usize = 64;
-/// A job names it like a plugin.
-const CONNECTOR: &str = "hive";
+/// The host's own, which a job names like plugins. So is the reader `mysql`, whose writer is a plugin.
+const CONNECTORS: [&str; 2] = ["hive", "print"];
 
 macro_rules! bundled {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm.gz")).as_slice())),*] };
@@ -55,8 +55,8 @@ pub fn is_bundled(name: &str) -> bool {
 /// For one that becomes a file's name.
 pub fn check_name(name: &str) -> Result<()> {
     let is_allowed = |sign: char| matches!(sign, 'a'..='z' | '0'..='9' | '-' | '_');
-    if name == CONNECTOR {
-        Err(error!("\"{CONNECTOR}\" is rowferry's own reader; give the plugin another name"))
+    if CONNECTORS.contains(&name.trim_end_matches("-writer")) {
+        Err(error!("\"{name}\" is the name of rowferry's own connector; give the plugin another name"))
     } else if name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES && name.chars().all(is_allowed) {
         Ok(())
     } else {
@@ -85,6 +85,13 @@ pub fn names(job_folder: &Path) -> BTreeSet<String> {
     dropped_in.chain(BUNDLED.map(|(name, _)| name.to_owned())).collect()
 }
 
+/// What a name means under `[writer]`, so that a format's reader and writer can go by the same.
+pub fn writer_name(name: &str, job_folder: &Path) -> String {
+    let suffixed = format!("{name}-writer");
+    let known = names(job_folder).into_iter().find(|known| known.eq_ignore_ascii_case(&suffixed));
+    known.unwrap_or_else(|| name.to_owned())
+}
+
 pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
     let from_file = |path: PathBuf| Ok(Found { bytes: read(&path)?, path: Some(path) });
     if is_path(name) {
@@ -99,9 +106,12 @@ pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
         }
         return from_file(path);
     }
+    if CONNECTORS.iter().any(|own| own.eq_ignore_ascii_case(name)) {
+        return Err(error!("\"{name}\" is no plugin: hive is a [reader] or a [writer], and print a [writer]"));
+    }
     let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) else {
         let names = names(job_folder);
-        let names = Vec::from_iter([CONNECTOR].into_iter().chain(names.iter().map(String::as_str)));
+        let names = Vec::from_iter(CONNECTORS.into_iter().chain(names.iter().map(String::as_str)));
         let folders = Vec::from_iter(folders.iter().map(|folder| folder.display().to_string())).join(" or ");
         let advice = suggestion(name, names.clone());
         let advice = advice.unwrap_or_else(|| format!("; use {}, or put {name}.wasm into {folders}", names.join(", ")));

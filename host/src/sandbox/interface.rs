@@ -38,12 +38,19 @@ pub enum Interface {
     SystemReader,
     Transformer,
     TableWriter,
+    FileWriter,
     SystemWriter,
 }
 
 impl Interface {
-    const ALL: [Self; 5] =
-        [Self::FileReader, Self::SystemReader, Self::Transformer, Self::TableWriter, Self::SystemWriter];
+    const ALL: [Self; 6] = [
+        Self::FileReader,
+        Self::SystemReader,
+        Self::Transformer,
+        Self::TableWriter,
+        Self::FileWriter,
+        Self::SystemWriter,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -51,6 +58,7 @@ impl Interface {
             Self::SystemReader => "system-reader",
             Self::Transformer => "transformer",
             Self::TableWriter => "table-writer",
+            Self::FileWriter => "file-writer",
             Self::SystemWriter => "system-writer",
         }
     }
@@ -59,7 +67,7 @@ impl Interface {
         match self {
             Self::FileReader | Self::SystemReader => Kind::Reader,
             Self::Transformer => Kind::Transformer,
-            Self::TableWriter | Self::SystemWriter => Kind::Writer,
+            Self::TableWriter | Self::FileWriter | Self::SystemWriter => Kind::Writer,
         }
     }
 

@@ -6,6 +6,7 @@
 mod about;
 mod bindings;
 pub mod catalog;
+mod file_writer;
 mod grants;
 mod http;
 mod imports;
@@ -29,6 +30,8 @@ use etcetera::BaseStrategy;
 use wasmtime::component::Linker;
 use wasmtime::{Cache, CacheConfig, Config, Engine, ProfilingStrategy};
 
+pub use bindings::{pack, unpack};
+pub use file_writer::{FileFormat, FileWriter};
 pub use imports::GuestFile;
 pub use interface::{Interface, Kind};
 pub use plugin::Plugin;

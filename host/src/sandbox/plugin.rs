@@ -35,7 +35,7 @@ struct Keys {
 
 #[derive(Clone)]
 pub struct Plugin {
-    /// As the job spells it.
+    /// As the job spells it, and with `-writer` if that was found.
     name: String,
     section: Arc<Section>,
     found: Arc<Found>,
@@ -54,8 +54,20 @@ pub struct Plugin {
 impl Sandbox {
     /// Compiles the section's plugin, and refuses keys that are neither its own nor the `connector`'s.
     pub fn load(&self, section: &Section, kind: Kind, connector: Vec<String>) -> Result<Plugin> {
-        let plugin = self.load_named(section.plugin()?, "plugin", section, kind, &connector)?;
-        plugin.refuse_unknown_keys(if plugin.interface.is_for_a_system() { Vec::new() } else { connector })?;
+        self.load_any(section, kind, |_| connector.clone())
+    }
+
+    /// The same where the plugin's interface says which connector it has.
+    pub fn load_any(
+        &self,
+        section: &Section,
+        kind: Kind,
+        connector: impl Fn(Interface) -> Vec<String>,
+    ) -> Result<Plugin> {
+        let connector =
+            |interface: Interface| if interface.is_for_a_system() { Vec::new() } else { connector(interface) };
+        let plugin = self.load_named(section.plugin()?, "plugin", section, kind, connector)?;
+        plugin.refuse_unknown_keys(connector(plugin.interface))?;
         Ok(plugin)
     }
 
@@ -66,17 +78,17 @@ impl Sandbox {
         key: &str,
         section: &Section,
         kind: Kind,
-        connector: &[String],
+        connector: impl Fn(Interface) -> Vec<String>,
     ) -> Result<Plugin> {
         let keys: Keys = section.read()?;
         let at_its_line = |cause: Error| section.locate(cause.or_at_setting(key));
-        let mut plugin = self.compile(name, keys.sha256.as_deref(), section).map_err(at_its_line)?;
+        let component = if kind == Kind::Writer { catalog::writer_name(name, &self.folder) } else { name.to_owned() };
+        let mut plugin = self.compile(&component, keys.sha256.as_deref(), section).map_err(at_its_line)?;
         if plugin.interface.kind() != kind {
             let ([noun, heading], [wanted, _]) = (plugin.interface.kind().names(), kind.names());
             return Err(at_its_line(error!("\"{name}\" is a {noun}, not a {wanted}; name it under {heading}")));
         }
-        let connector = if plugin.interface.is_for_a_system() { &[] } else { connector };
-        let hosts = [connector, &Plugin::common_keys()].concat();
+        let hosts = [connector(plugin.interface), Plugin::common_keys()].concat();
         plugin.settings = section.values_of(plugin.about.settings.keys().filter(|key| !hosts.contains(key)));
         for (key, value) in &mut plugin.settings {
             plugin.about.prepare(key, value, &self.folder).map_err(at_its_line)?;

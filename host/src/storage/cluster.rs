@@ -9,7 +9,9 @@ use serde_json::{Map, Value};
 use crate::error::{Result, error};
 use crate::units::Timeout;
 
-/// The keys in `[reader]`.
+const UMASK: &str = "fs.permissions.umask-mode";
+
+/// The keys in `[reader]` and `[writer]`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
     /// How long to wait for each answer of the storage or the metastore.
@@ -31,6 +33,8 @@ pub struct Cluster {
     pub timeout: Timeout,
     pub user: Option<String>,
     pub keytab: Option<Keytab>,
+    /// The permissions that new files and folders lack.
+    pub(super) umask: u32,
     pub(super) conf_dir: Option<PathBuf>,
     pub(super) properties: Vec<(String, String)>,
 }
@@ -59,7 +63,10 @@ impl Cluster {
         };
         let mut properties = Vec::new();
         keys.hadoop.into_iter().for_each(|(name, value)| flatten(name, value, &mut properties));
+        let umask = properties.iter().find(|(name, _)| name == UMASK).map(|(_, digits)| u32::from_str_radix(digits, 8));
+        let not_octal = |_| error!("{UMASK} must be in octal digits, such as \"027\"").at_setting("hadoop");
         Ok(Self {
+            umask: umask.unwrap_or(Ok(0o022)).map_err(not_octal)?,
             timeout: keys.timeout.unwrap_or(Timeout::seconds(60)),
             user: keys.user,
             keytab,

@@ -5,16 +5,18 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::select_ok;
 use hdfs_native::client::FileStatus;
-use hdfs_native::file::FileReader;
-use hdfs_native::{Client, ClientBuilder, HdfsError};
+use hdfs_native::file::{FileReader, FileWriter};
+use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
 use super::cluster::{Cluster, Keytab};
-use super::{Entry, OpenFile, Storage};
+use super::{Entry, NewFile, OpenFile, Storage};
 use crate::crew::lock;
 use crate::error::{Error, Result, error};
 use crate::network;
 
 const READ_ATTEMPTS: u32 = 3;
+/// The most that is written under one time-out.
+const WRITE_BYTES: usize = 4 << 20;
 /// So many that one is all but sure to ask the right NameNode first.
 const SCOUTS: usize = 24;
 
@@ -58,7 +60,7 @@ fn client(root: &str, cluster: &Cluster, shuffles_namenodes: bool) -> Result<Arc
 impl Hdfs {
     pub fn new(root: String, cluster: &Arc<Cluster>) -> Result<Self> {
         if root.contains('@') {
-            return Err(error!("an HDFS path holds no user; give it as the reader's key user"));
+            return Err(error!("an HDFS path holds no user; give it as the key user"));
         }
         let client = client(&root, cluster, false).map_err(|cause| {
             error!("{root}: {cause}; give the NameNode as hdfs://HOST:PORT, or set HADOOP_CONF_DIR for a name service")
@@ -93,7 +95,7 @@ impl Hdfs {
     fn wait<T>(&self, call: impl Future<Output = Result<T, HdfsError>>) -> Result<Result<T, HdfsError>> {
         let limit = self.cluster.timeout;
         network::wait(limit.0, call)
-            .map_err(|_| error!("HDFS did not answer within {limit}; check the address, or raise the reader's timeout"))
+            .map_err(|_| error!("HDFS did not answer within {limit}; check the address, or raise the key timeout"))
     }
 
     fn file_status(&self, path: &str) -> Result<Option<FileStatus>> {
@@ -159,7 +161,7 @@ fn entry(status: &FileStatus) -> Entry {
         path: status.path.clone(),
         is_folder: status.isdir,
         size: status.length as u64,
-        modified: status.modification_time,
+        modified: status.modification_time.saturating_mul(1_000_000),
     }
 }
 
@@ -184,8 +186,53 @@ impl Storage for Hdfs {
         Ok(Box::new(HdfsFile { reader: self.reader(listed)?, hdfs: self.clone(), listed: listed.clone() }))
     }
 
+    fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
+        let options = WriteOptions::default().create_parent(false).permission(0o666 & !self.cluster.umask);
+        let writer = self.ask(async |client| client.create(path, &options).await)?.map_err(explain)?;
+        Ok(Box::new(NewHdfsFile { hdfs: self.clone(), writer }))
+    }
+
+    fn make_folder(&self, path: &str) -> Result<()> {
+        self.ask(async |client| client.mkdirs(path, 0o777 & !self.cluster.umask, true).await)?.map_err(explain)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        self.ask(async |client| client.rename(from, to, true).await)?.map_err(explain)
+    }
+
+    fn remove_folder(&self, path: &str, with_contents: bool) -> Result<()> {
+        unless_missing(self.ask(async |client| client.delete(path, with_contents).await)?).map(drop)
+    }
+
+    fn touch(&self, path: &str) -> Result<()> {
+        /// HDFS's -1.
+        const UNCHANGED: u64 = u64::MAX;
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        self.ask(async |client| client.set_times(path, now, UNCHANGED).await)?.map_err(explain)
+    }
+
     fn show(&self, path: &str) -> String {
         format!("{}{path}", self.root)
+    }
+}
+
+struct NewHdfsFile {
+    hdfs: Hdfs,
+    writer: FileWriter,
+}
+
+impl NewFile for NewHdfsFile {
+    fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        let mut rest = bytes::Bytes::from(bytes);
+        while !rest.is_empty() {
+            let piece = rest.split_to(rest.len().min(WRITE_BYTES));
+            self.hdfs.wait(self.writer.write_bytes(piece))?.map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.hdfs.wait(self.writer.close())?.map_err(explain)
     }
 }
 

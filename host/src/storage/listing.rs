@@ -1,10 +1,12 @@
 //! Finding the data files that a path stands for, as Hive and Hadoop would.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use globset::Glob;
 
 use super::{Entry, Location, Storage};
+use crate::crew::POLL;
 use crate::error::{Error, Result, error};
 
 /// Deeper than any partitioning. A link that leads back up ends here.
@@ -13,6 +15,10 @@ const MAX_DEPTH: usize = 32;
 /// The hidden names by which other table formats say which files count.
 const LOGS: [(&str, &str); 3] =
     [("_delta_log", "Delta Lake"), (".hoodie", "Hudi"), (".hoodie_partition_metadata", "Hudi")];
+
+/// While a folder holds one of this name that is not empty, a run is changing its files, or was killed at that.
+pub const PUBLISHING: &str = ".rowferry-publishing";
+const PUBLISHING_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub struct Listing {
@@ -75,7 +81,7 @@ impl Listing {
 }
 
 /// `_SUCCESS`, `_temporary`, `.hive-staging…`, `.crc` files. A partition's name may start with `_`.
-fn is_hidden(entry: &Entry) -> bool {
+pub fn is_hidden(entry: &Entry) -> bool {
     let name = entry.name();
     let is_partition = entry.is_folder && name.contains('=') && !name.starts_with("_tmp.");
     name.starts_with('.') || name.starts_with('_') && !is_partition
@@ -85,7 +91,10 @@ fn is_hidden(entry: &Entry) -> bool {
 pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
     let mut inside = entries(storage, folder)?;
     if let Some((_, kind)) = LOGS.iter().find(|(log, _)| inside.iter().any(|entry| entry.name() == *log)) {
-        return Err(other_table(storage, folder, kind));
+        return Err(unreadable_table(storage, folder, kind));
+    } else if inside.iter().any(|entry| entry.name() == PUBLISHING) {
+        await_publishing(storage, folder)?;
+        inside = entries(storage, folder)?;
     }
     inside.retain(|entry| !is_hidden(entry));
     inside.sort_unstable_by(|a, b| a.path.cmp(&b.path));
@@ -94,23 +103,65 @@ pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
 
 /// For `folders` that a path has led into, or whose files it has named, past the table's own.
 pub fn refuse_other_tables<'a>(storage: &dyn Storage, folders: impl Iterator<Item = &'a str>) -> Result<()> {
-    let above_partitions = |mut folder: &'a str| {
-        while let Some((parent, _)) = folder.rsplit_once('/').filter(|(_, name)| name.contains('=')) {
-            folder = parent;
-        }
-        folder
-    };
     for folder in BTreeSet::from_iter(folders.map(above_partitions)) {
-        for (log, kind) in LOGS {
-            if status(storage, &format!("{folder}/{log}"))?.is_some() {
-                return Err(other_table(storage, folder, kind));
-            }
+        if let Some(kind) = other_table(storage, folder)? {
+            return Err(unreadable_table(storage, folder, kind));
         }
+        await_publishing(storage, folder)?;
     }
     Ok(())
 }
 
-fn other_table(storage: &dyn Storage, folder: &str, kind: &str) -> Error {
+/// The name of the table format that keeps a log in the folder.
+pub fn other_table(storage: &dyn Storage, folder: &str) -> Result<Option<&'static str>> {
+    for (log, kind) in LOGS {
+        if status(storage, &format!("{folder}/{log}"))?.is_some() {
+            return Ok(Some(kind));
+        }
+    }
+    Ok(None)
+}
+
+/// The hidden folder of the run that is publishing to a folder.
+pub fn publisher(storage: &dyn Storage, folder: &str) -> Result<Option<Entry>> {
+    let lock = format!("{folder}/{PUBLISHING}");
+    let (mut attempts, mut inside) = (0, Ok(Vec::new()));
+    // It comes and goes.
+    while attempts < 3 && status(storage, &lock)?.is_some() {
+        inside = entries(storage, &lock);
+        if inside.is_ok() {
+            break;
+        }
+        attempts += 1;
+    }
+    if attempts < 3 { Ok(inside.unwrap_or_default().pop()) } else { inside.map(|_| None) }
+}
+
+/// Until it is done, the folder has only a part of its rows.
+pub fn await_publishing(storage: &dyn Storage, folder: &str) -> Result<()> {
+    let started = Instant::now();
+    while publisher(storage, folder)?.is_some() {
+        if started.elapsed() > PUBLISHING_WAIT {
+            return Err(error!(
+                "a run is publishing files to {}, or was killed at that; wait for it, or run the job that writes \
+                 there again",
+                storage.show(folder)
+            ));
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+/// The table's folder, for that of a partition.
+pub fn above_partitions(mut folder: &str) -> &str {
+    while let Some((parent, _)) = folder.rsplit_once('/').filter(|(_, name)| name.contains('=')) {
+        folder = parent;
+    }
+    folder
+}
+
+fn unreadable_table(storage: &dyn Storage, folder: &str, kind: &str) -> Error {
     let folder = storage.show(folder);
     error!("{folder} is a {kind} table, whose files hold deleted rows too; copy it into a Hive table")
 }

@@ -1,16 +1,16 @@
 //! This machine's files.
 
 use std::fs::{self, File, Metadata};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use super::{Entry, OpenFile, Storage};
+use super::{Entry, NewFile, OpenFile, Storage};
 use crate::error::{Error, Result, error};
 
 pub struct Local;
 
 fn entry(path: &str, metadata: &Metadata) -> Entry {
-    let modified = (metadata.mtime() as u64) << 30 | metadata.mtime_nsec() as u64;
+    let modified = (metadata.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec() as u64);
     Entry { path: path.to_owned(), is_folder: metadata.is_dir(), size: metadata.len(), modified }
 }
 
@@ -45,12 +45,45 @@ impl Storage for Local {
         Ok(Box::new(LocalFile { file: File::open(&listed.path).map_err(Error::new)?, listed: listed.clone() }))
     }
 
+    fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
+        Ok(Box::new(File::create_new(path).map_err(Error::new)?))
+    }
+
+    fn make_folder(&self, path: &str) -> Result<()> {
+        fs::create_dir_all(path).map_err(Error::new)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        fs::rename(from, to).map_err(Error::new)
+    }
+
+    fn remove_folder(&self, path: &str, with_contents: bool) -> Result<()> {
+        match if with_contents { fs::remove_dir_all(path) } else { fs::remove_dir(path) } {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::new(cause)),
+            _ => Ok(()),
+        }
+    }
+
+    fn touch(&self, path: &str) -> Result<()> {
+        File::open(path).and_then(|file| file.set_modified(std::time::SystemTime::now())).map_err(Error::new)
+    }
+
     fn identity(&self, path: &str) -> String {
         fs::canonicalize(path).map_or_else(|_| path.to_owned(), |real| real.to_string_lossy().into_owned())
     }
 
     fn show(&self, path: &str) -> String {
         path.to_owned()
+    }
+}
+
+impl NewFile for File {
+    fn write(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.write_all(&bytes).map_err(Error::new)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.sync_all().map_err(Error::new)
     }
 }
 

@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use cluster::{Cluster, Keys};
-pub use listing::{Listing, entries, list, refuse_other_tables, status, visible};
+pub use listing::{
+    Listing, PUBLISHING, above_partitions, entries, is_hidden, list, other_table, publisher, refuse_other_tables,
+    status, visible,
+};
 
 use crate::crew::lock;
 use crate::error::{Result, error};
@@ -30,6 +33,21 @@ pub trait Storage: Send + Sync {
     /// Opens the file as it was listed. One that has changed since is an error.
     fn open(&self, file: &Entry) -> Result<Box<dyn OpenFile>>;
 
+    /// Starts a file that is not there yet, in a folder that is.
+    fn create(&self, path: &str) -> Result<Box<dyn NewFile>>;
+
+    /// Also those above it. It may be there already.
+    fn make_folder(&self, path: &str) -> Result<()>;
+
+    /// In one instant. A file takes the place of a file, and a folder that of an empty folder only.
+    fn rename(&self, from: &str, to: &str) -> Result<()>;
+
+    /// Removes a folder, with all that it holds or else only if it is empty. It may be gone already.
+    fn remove_folder(&self, path: &str, with_contents: bool) -> Result<()>;
+
+    /// Sets its time of change to now.
+    fn touch(&self, path: &str) -> Result<()>;
+
     /// The same for all paths that lead to one file.
     fn identity(&self, path: &str) -> String {
         self.show(path)
@@ -44,12 +62,19 @@ pub trait OpenFile: Send {
     fn read(&mut self, offset: u64, length: usize) -> Result<Vec<u8>>;
 }
 
+pub trait NewFile: Send {
+    fn write(&mut self, bytes: Vec<u8>) -> Result<()>;
+
+    /// Success means that the storage has all of it.
+    fn close(&mut self) -> Result<()>;
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     pub path: String,
     pub is_folder: bool,
     pub size: u64,
-    /// In the storage's own unit: it serves only to notice a change.
+    /// Nanoseconds since 1970.
     pub modified: u64,
 }
 
@@ -109,7 +134,7 @@ impl Location {
     }
 }
 
-/// The storages that a reader's paths lead to, with one client for each.
+/// The storages that a section's paths lead to, with one client for each.
 pub struct Storages {
     pub cluster: Arc<Cluster>,
     job_folder: PathBuf,
@@ -136,7 +161,7 @@ impl Storages {
                 Ok(Location { storage: self.hdfs(&scheme, authority)?, base: String::new(), pattern: pattern.into() })
             }
             Some((scheme, ("", pattern))) if scheme == "file" => Ok(local(String::new(), pattern)),
-            Some((scheme, _)) => Err(error!("{scheme}:// cannot be read; use hdfs://, file:/// or a local path")),
+            Some((scheme, _)) => Err(error!("{scheme}:// cannot be reached; use hdfs://, file:/// or a local path")),
             // Not shown, since it may hold a password.
             None if path.starts_with("jdbc:") => Err(error!("a JDBC URL is no path; name the table's folder")),
             None if path.is_empty() => Err(error!("the path is empty")),

@@ -1,6 +1,10 @@
-//! Values of the type that a file has, as the type that the table has today.
+//! Values of one type as another: a file's as the table's of today, or a source's as a new file's.
 //!
-//! The results are Hive's. But where Hive would cut a value, round it or make it NULL, it is refused.
+//! In reading, the results are Hive's. But where Hive would cut a value, round it or make it NULL, it
+//! is refused. [`writing`] has its own rules for flat values.
+
+mod misfits;
+mod writing;
 
 use std::fmt::{LowerExp, Write};
 
@@ -11,9 +15,10 @@ use crate::error::{Result, error};
 #[derive(Clone)]
 pub struct Conversion {
     /// Whether the members of structs meet by name, rather than by position.
-    pub members_by_name: bool,
+    members_by_name: bool,
     /// Where an instant is read off the clock.
-    pub zone: Zone,
+    zone: Zone,
+    is_for_writing: bool,
 }
 
 fn is_number(data_type: &DataType) -> bool {
@@ -22,11 +27,20 @@ fn is_number(data_type: &DataType) -> bool {
 }
 
 impl Conversion {
+    pub fn for_reading(members_by_name: bool, zone: Zone) -> Self {
+        Self { members_by_name, zone, is_for_writing: false }
+    }
+
+    pub fn for_writing(zone: Zone) -> Self {
+        Self { members_by_name: false, zone, is_for_writing: true }
+    }
+
     /// Whether values of one type can mean anything as the other.
     pub fn allows(&self, from: &DataType, to: &DataType) -> bool {
         use DataType as T;
         let has_text_form = |flat: &T| is_number(flat) || matches!(flat, T::Date | T::Timestamp | T::Binary);
         match (from, to) {
+            (T::Struct(own), T::Struct(wanted)) if self.is_for_writing && !writing::keeps_members(own, wanted) => false,
             (T::Struct(stored), T::Struct(wanted)) => wanted.iter().enumerate().all(|(position, member)| {
                 let own = self.member(stored, position, member);
                 own.is_none_or(|own| self.allows(&stored[own].data_type, &member.data_type))
@@ -35,6 +49,7 @@ impl Conversion {
                 let (stored, wanted) = (from.children(), to.children());
                 stored.len() == wanted.len() && stored.iter().zip(wanted).all(|(from, to)| self.allows(from, to))
             }
+            _ if self.is_for_writing => writing::allows(from, to),
             (T::Date | T::Instant, T::Timestamp) => true,
             _ if from.is_text() => to.is_text() || has_text_form(to) || *to == T::Boolean,
             _ if to.is_text() => has_text_form(from) || *from == T::Json,
@@ -54,6 +69,8 @@ impl Conversion {
         let children = || column.children().iter().zip(to.children()).map(|(child, to)| self.apply(child, to));
         let values = match (column.values(), column.data_type(), to) {
             (_, from, _) if from == to => return Ok(column.clone()),
+            (Values::Text(_), DataType::Varchar(_) | DataType::Json, DataType::Text) => column.values().clone(),
+            _ if !to.is_nested() => return self.apply_flat(column, to),
             (Values::Struct(rows, members), DataType::Struct(stored), DataType::Struct(wanted)) => {
                 let member = |(position, field): (usize, &Field)| match self.member(stored, position, field) {
                     Some(own) => self.apply(&members[own], &field.data_type),
@@ -79,16 +96,18 @@ impl Conversion {
                 (Value::Int(_) | Value::UInt(_) | Value::Decimal(_), DataType::Decimal { .. }) => Some(value.clone()),
                 (Value::Float32(float), DataType::Float64) => Some(Value::Float64((*float).into())),
                 (Value::Text(text), DataType::Binary) => Some(Value::Binary(text.as_bytes())),
-                (Value::Instant(time), _) => {
-                    let seconds = time.seconds.saturating_add(self.zone.offset_at_instant(time.seconds).into());
-                    Some(Value::Timestamp(Timestamp { seconds, ..*time }))
-                }
+                (Value::Instant(time), DataType::Timestamp) => Some(Value::Timestamp(wall_clock(*time, &self.zone))),
+                _ if self.is_for_writing => writing::convert(&value, is_padded, to, &self.zone, &mut text),
                 _ => spell(&value, is_padded, to, &mut text).and_then(|()| fit_text(&mut text, to)),
             };
             converted.push(same.ok_or_else(|| error!("{to} cannot hold {}", value.abridged()))?)?;
         }
         Ok(converted)
     }
+}
+
+fn wall_clock(instant: Timestamp, zone: &Zone) -> Timestamp {
+    Timestamp { seconds: instant.seconds.saturating_add(zone.offset_at_instant(instant.seconds).into()), ..instant }
 }
 
 fn spell(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut String) -> Option<()> {
@@ -151,15 +170,15 @@ mod tests {
     use super::*;
 
     fn conversion(members_by_name: bool) -> Conversion {
-        Conversion { members_by_name, zone: Zone::parse("+08:00").unwrap() }
+        Conversion::for_reading(members_by_name, Zone::parse("+08:00").unwrap())
     }
 
-    fn one(data_type: &str, text: &str) -> Column {
+    pub(super) fn one(data_type: &str, text: &str) -> Column {
         let data_type: DataType = data_type.parse().unwrap();
         let value = match data_type {
             DataType::Binary => Value::Binary(text.as_bytes()),
             DataType::Instant => Value::Instant(Timestamp::parse(text).unwrap()),
-            _ => parse(text, &data_type).unwrap(),
+            _ => Value::parse(text, &data_type).unwrap(),
         };
         Column::repeat(data_type, &value, 1).unwrap()
     }

@@ -1,0 +1,111 @@
+//! A target's folder, and what other runs have left in it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use super::Staging;
+use super::owner::Owner;
+use crate::crew::{POLL, Stop};
+use crate::error::{Result, error};
+use crate::storage::{self, Entry, Location, PUBLISHING, Storage};
+
+/// A run on another machine loses the lock when it is watched for so long with no heartbeat.
+const SILENT_FOR: Duration = Duration::from_secs(30);
+/// Its files go when its last heartbeat is so old: far more than two clocks may differ by.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+#[derive(Clone)]
+pub struct Site {
+    pub storage: Arc<dyn Storage>,
+    root: String,
+    /// Whether partitions may be outside the root, as only a metastore can say.
+    pub has_outposts: bool,
+}
+
+impl Site {
+    pub fn at(location: &Location) -> Self {
+        Self { storage: location.storage.clone(), root: location.path(), has_outposts: false }
+    }
+
+    /// Of something inside the root, or with `""` of the root.
+    pub fn path(&self, inside: &str) -> String {
+        if inside.is_empty() { self.root.clone() } else { format!("{}/{inside}", self.root) }
+    }
+
+    pub fn show(&self, path: &str) -> String {
+        self.storage.show(path)
+    }
+
+    pub(super) fn has(&self, path: &str) -> Result<bool> {
+        storage::status(&*self.storage, path).map(|entry| entry.is_some())
+    }
+
+    pub(super) fn rename(&self, from: &str, to: &str) -> Result<()> {
+        self.storage
+            .rename(from, to)
+            .map_err(|cause| cause.within(format_args!("cannot move {} to {to}", self.show(from))))
+    }
+
+    /// The folder of the run that has the lock.
+    pub(super) fn publisher(&self) -> Result<Option<Entry>> {
+        storage::publisher(&*self.storage, &self.root)
+    }
+
+    pub fn is_being_published(&self) -> Result<bool> {
+        self.publisher().map(|holder| holder.is_some())
+    }
+
+    /// Waits for a run that is publishing, or undoes its work if it is dead.
+    pub fn repair(&self, stop: &Stop) -> Result<()> {
+        let (started, mut has_said) = (Instant::now(), false);
+        let (mut last_seen, mut since) = (None, started);
+        while let Some(holder) = self.publisher()? {
+            let Some(owner) = Owner::parse(holder.name()) else {
+                let lock = self.show(&self.path(PUBLISHING));
+                return Err(error!("{lock} was left by a later version of rowferry; run this job with that one"));
+            };
+            if last_seen.replace(holder.clone()).as_ref() != Some(&holder) {
+                since = Instant::now();
+            }
+            if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_abandoned(&holder)) {
+                if Staging::inherit(self, &holder.path)? {
+                    log::warn!(
+                        "an earlier run ended while it was publishing; {} is as it was before",
+                        self.show(&self.root)
+                    );
+                }
+                continue;
+            }
+            if started.elapsed().as_secs() >= 1 && !std::mem::replace(&mut has_said, true) {
+                log::info!("waiting for another run that is publishing to {}", self.show(&self.root));
+            }
+            stop.sleep(POLL)?;
+        }
+        Ok(())
+    }
+
+    /// Removes the folders of dead runs.
+    pub(super) fn sweep(&self) {
+        for entry in storage::entries(&*self.storage, &self.root).unwrap_or_default() {
+            let Some(owner) = Owner::of_folder(entry.name()) else { continue };
+            let has_heartbeat = || match storage::status(&*self.storage, &format!("{}/{owner}", entry.path)) {
+                Ok(home) => !is_abandoned(home.as_ref().unwrap_or(&entry)),
+                Err(_) => true,
+            };
+            if !owner.is_alive().unwrap_or_else(has_heartbeat) {
+                self.discard(&entry.path);
+            }
+        }
+    }
+
+    /// Readers skip such a folder, so a failure costs only room.
+    pub(super) fn discard(&self, hidden: &str) {
+        if let Err(cause) = self.storage.remove_folder(hidden, true) {
+            log::warn!("{} is of no more use, but cannot be removed: {cause}", self.show(hidden));
+        }
+    }
+}
+
+fn is_abandoned(folder: &Entry) -> bool {
+    (UNIX_EPOCH + Duration::from_nanos(folder.modified)).elapsed().is_ok_and(|age| age > ABANDONED_AFTER)
+}

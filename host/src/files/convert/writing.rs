@@ -1,0 +1,136 @@
+//! The flat types that a value may be written as. It stays the same value, or it is refused.
+
+use rowferry_columns::{DataType, Decimal, Field, Timestamp, Value, Zone};
+
+use super::{fit_text, is_number, parse, spell, wall_clock};
+
+pub fn allows(from: &DataType, to: &DataType) -> bool {
+    use DataType as T;
+    let counts = |flat: &T| is_number(flat) || matches!(flat, T::Boolean | T::Bit(_));
+    let is_dated = |flat: &T| matches!(flat, T::Date | T::Timestamp | T::Instant);
+    from == to
+        || to.is_text()
+        || from.is_text() && !to.is_nested()
+        || from.is_nested() && *to == T::Json
+        || counts(from) && counts(to)
+        || is_dated(from) && is_dated(to)
+}
+
+/// Members go by position, so none may be left over, or have moved.
+pub fn keeps_members(own: &[Field], wanted: &[Field]) -> bool {
+    let has_moved = |(member, place): (&Field, &Field)| {
+        !member.is_named(&place.name) && wanted.iter().any(|other| other.is_named(&member.name))
+    };
+    own.len() == wanted.len() && !own.iter().zip(wanted).any(has_moved)
+}
+
+/// `text` is empty, and holds the result if that is text.
+pub fn convert<'a>(
+    value: &Value<'_>,
+    is_padded: bool,
+    to: &DataType,
+    zone: &Zone,
+    text: &'a mut String,
+) -> Option<Value<'a>> {
+    match *value {
+        Value::Text(own) => text.push_str(if is_padded { own.trim_end_matches(' ') } else { own }),
+        _ if to.is_text() || *to == DataType::Json => value.write_text(text),
+        Value::Date(date) => return dated(date.midnight(), to, zone),
+        Value::Timestamp(time) => return dated(time, to, zone),
+        Value::Instant(time) => return dated(wall_clock(time, zone), to, zone),
+        Value::Boolean(bit) => return number(&Value::UInt(bit.into()), to, text),
+        _ => return number(value, to, text),
+    }
+    match to {
+        DataType::Boolean if matches!(&**text, "0" | "1") => Some(Value::Boolean(text == "1")),
+        DataType::Instant if !text.ends_with('Z') => dated(Timestamp::parse(text)?, to, zone),
+        DataType::Instant | DataType::Json | DataType::Time | DataType::Bit(_) | DataType::UInt64 => {
+            Value::parse(text, to)
+        }
+        _ => fit_text(text, to),
+    }
+}
+
+fn dated(wall_clock: Timestamp, to: &DataType, zone: &Zone) -> Option<Value<'static>> {
+    match to {
+        DataType::Date => wall_clock.date().filter(|date| date.midnight() == wall_clock).map(Value::Date),
+        DataType::Instant => {
+            // They differ for a time that the clocks skipped, or showed twice.
+            let (before, after) = zone.offsets_at_wall_clock(wall_clock.seconds);
+            let seconds = wall_clock.seconds.checked_sub(before.into()).filter(|_| before == after)?;
+            Some(Value::Instant(Timestamp { seconds, ..wall_clock }))
+        }
+        _ => Some(Value::Timestamp(wall_clock)),
+    }
+}
+
+/// A float counts as the fewest digits that read back as it, so a decimal 0.1 is a double 0.1.
+fn number<'a>(value: &Value<'_>, to: &DataType, digits: &'a mut String) -> Option<Value<'a>> {
+    spell(value, false, &DataType::Float64, digits)?;
+    match to {
+        DataType::Boolean => matches!(&**digits, "0" | "1").then(|| Value::Boolean(digits == "1")),
+        DataType::Float32 => {
+            parse(digits, to).filter(|new| matches!(new, Value::Float32(float) if float.to_string() == *digits))
+        }
+        DataType::Float64 => {
+            parse(digits, to).filter(|new| matches!(new, Value::Float64(float) if float.to_string() == *digits))
+        }
+        DataType::Decimal { .. } => Decimal::parse(digits).map(Value::Decimal),
+        _ => Value::parse(digits, to),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Conversion;
+    use super::super::tests::one;
+    use super::*;
+
+    const INSTANT: &str = "timestamp with local time zone";
+
+    #[test]
+    fn gives_the_same_value_or_refuses() {
+        let conversion = Conversion::for_writing(Zone::parse("Europe/Berlin").unwrap());
+        for (from, text, to, expected) in [
+            ("bigint unsigned", "18446744073709551615", "decimal(20,0)", Some("18446744073709551615")),
+            ("bigint unsigned", "9223372036854775808", "bigint", None),
+            ("bit(9)", "257", "smallint", Some("257")),
+            ("bit(1)", "1", "boolean", Some("true")),
+            ("tinyint", "2", "boolean", None),
+            ("boolean", "true", "int", Some("1")),
+            ("bigint", "9007199254740993", "double", None),
+            ("int", "16777217", "float", None),
+            ("decimal(5,2)", "0.10", "double", Some("0.1")),
+            ("decimal(5,2)", "100.00", "int", Some("100")),
+            ("decimal(5,2)", "100.00", "string", Some("100.00")),
+            ("double", "0.123456789012", "float", None),
+            ("double", "NaN", "float", Some("NaN")),
+            ("double", "NaN", "decimal(5,2)", None),
+            ("double", "1.255", "decimal(5,2)", None),
+            ("time", "-838:59:59", "string", Some("-838:59:59")),
+            ("string", "12:00:01", "time", Some("12:00:01")),
+            ("string", "{", "json", None),
+            ("string", "abc", "varchar(2)", None),
+            ("binary", "ab", "string", Some("6162")),
+            ("timestamp", "2024-01-31 00:00:00", "date", Some("2024-01-31")),
+            ("timestamp", "2024-01-31 00:00:01", "date", None),
+            ("timestamp", "2024-01-31 01:00:00", INSTANT, Some("2024-01-31 00:00:00Z")),
+            ("timestamp", "2024-03-31 02:30:00", INSTANT, None),
+            (INSTANT, "2024-01-31 23:30:00", "timestamp", Some("2024-02-01 00:30:00")),
+            (INSTANT, "2024-01-31 23:30:00", "string", Some("2024-01-31 23:30:00Z")),
+        ] {
+            let (column, to): (_, DataType) = (one(from, text), to.parse().unwrap());
+            assert!(conversion.allows(column.data_type(), &to), "{from} to {to}");
+            let converted = conversion.apply(&column, &to).ok().map(|column| column.get(0).to_string());
+            assert_eq!(converted.as_deref(), expected, "{text} from {from} to {to}");
+        }
+    }
+
+    #[test]
+    fn a_struct_keeps_every_member_in_its_place() {
+        let conversion = Conversion::for_writing(Zone::parse("UTC").unwrap());
+        let allows = |to: &str| conversion.allows(&"struct<a:int,b:int>".parse().unwrap(), &to.parse().unwrap());
+        assert!(allows("struct<a:bigint,c:string>") && allows("string"));
+        assert!(!allows("struct<a:int>") && !allows("struct<b:int,a:int>"));
+    }
+}
