@@ -1,15 +1,18 @@
 //! Takes one input column to one table column, and keeps account of the values that do not fit.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use rowferry_sdk::{Batch, Column, Context, Error, Field, Fitted, Reject, Result, TargetColumn, Value};
+use rowferry_sdk::{Batch, Column, Context, DataType, Error, Field, Fitted, Reject, Result, TargetColumn, Value};
 
+use crate::datax::{Cast, Datax};
 use crate::misfit::Misfit;
 use crate::settings::Settings;
 use crate::sql_type;
 use crate::target::{Fit, Target};
 
 pub struct Fitter {
+    cast: Option<Cast>,
     target: Box<dyn Target>,
     output: Field,
     /// For messages, and so cut short: an ENUM can list thousands of members.
@@ -19,7 +22,13 @@ pub struct Fitter {
 }
 
 impl Fitter {
-    pub fn new(input: &Field, column: &TargetColumn, settings: &Settings, context: &Context) -> Result<Self> {
+    pub fn new(
+        input: &Field,
+        column: &TargetColumn,
+        settings: &Settings,
+        datax: Option<&Rc<Datax>>,
+        context: &Context,
+    ) -> Result<Self> {
         let TargetColumn { name, nullable, .. } = column;
         let type_name = Value::Text(&column.sql_type).abridged();
         let target = sql_type::target(column, &context.time_zone).ok_or_else(|| {
@@ -27,14 +36,14 @@ impl Fitter {
                 "column {name} is of type {type_name}, which cannot be written; leave it out, or change its type"
             ))
         })?;
-        let data_type = target.output(&input.data_type).ok_or_else(|| {
-            Error::new(format!(
-                "{} ({}) cannot go into column {name} ({type_name}); check which columns meet, or change its type",
-                input.name, input.data_type
-            ))
-        })?;
+        let pair = format!("{} ({}) cannot go into column {name} ({type_name})", input.name, input.data_type);
+        let cast = datax.map(|datax| Cast::new(datax, &input.data_type, target.family()));
+        let cast = cast.transpose().map_err(|cause| cause.within(&pair))?;
+        let target = cast.as_ref().and_then(Cast::target).unwrap_or(target);
+        let data_type = (target.output(cast.as_ref().map_or(&input.data_type, Cast::output)))
+            .ok_or_else(|| Error::new(format!("{pair}; check which columns meet, or change its type")))?;
         let output = Field::new(name, data_type);
-        Ok(Self { target, output, type_name, nullable: *nullable, may_round: settings.round })
+        Ok(Self { cast, target, output, type_name, nullable: *nullable, may_round: settings.round || datax.is_some() })
     }
 
     pub fn output(&self) -> &Field {
@@ -43,6 +52,10 @@ impl Fitter {
 
     /// Gives a column of the same length. The slots of rejected rows have no meaning.
     pub fn fit(&self, input: Column, findings: &mut Findings) -> Result<Column> {
+        let input = match self.cast.as_ref().filter(|cast| !cast.keeps(&input)) {
+            Some(cast) => cast.convert(Conversion { fitter: self, input: &input, output: cast.output(), findings })?,
+            None => input,
+        };
         if !self.nullable && input.validity().is_some() {
             for row in (0..input.len()).filter(|&row| input.is_null(row)) {
                 self.reject(&input, row, Misfit::Null, findings);
@@ -51,7 +64,7 @@ impl Fitter {
         if *input.data_type() == self.output.data_type && self.target.holds(&input) {
             return Ok(input);
         }
-        self.target.convert(Conversion { fitter: self, input: &input, findings })
+        self.target.convert(Conversion { fitter: self, input: &input, output: &self.output.data_type, findings })
     }
 
     fn reject(&self, input: &Column, row: usize, misfit: Misfit, findings: &mut Findings) {
@@ -67,6 +80,7 @@ impl Fitter {
 pub struct Conversion<'a> {
     fitter: &'a Fitter,
     input: &'a Column,
+    output: &'a DataType,
     findings: &'a mut Findings,
 }
 
@@ -80,8 +94,8 @@ impl<'a> Conversion<'a> {
         self,
         fit: impl for<'v> Fn(usize, Value<'v>, &'v mut String) -> Result<Fit<Value<'v>>, Misfit>,
     ) -> Result<Column> {
-        let Self { fitter, input, findings } = self;
-        let mut output = Column::empty(fitter.output.data_type.clone());
+        let Self { fitter, input, output, findings } = self;
+        let mut output = Column::empty(output.clone());
         let mut scratch = String::new();
         for (row, value) in input.iter().enumerate() {
             scratch.clear();
@@ -94,6 +108,10 @@ impl<'a> Conversion<'a> {
                 Ok(Fit { value, .. }) if fitter.may_round => {
                     findings.rounded_rows.push(row);
                     value
+                }
+                Err(misfit @ Misfit::Fatal(_)) if !findings.rejects.contains_key(&row) => {
+                    let (name, reason) = (&fitter.output.name, misfit.reason(&fitter.type_name));
+                    return Err(Error::new(format!("column {name}: {reason}. As in DataX, this fails the whole job")));
                 }
                 refused => {
                     fitter.reject(input, row, refused.err().unwrap_or(Misfit::NeedsRounding), findings);

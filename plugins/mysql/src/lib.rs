@@ -4,13 +4,14 @@
 //! here, and one that would not read back the same rejects its row. `docs/types.md` has the rules.
 //!
 //! [`sql_type`] reads a column's type into a [`target::Target`], which knows what such a column
-//! holds. A [`Fitter`] takes one input column to one target.
+//! holds. A [`Fitter`] takes one input column to one target. With DataX's conversions, a
+//! [`datax::Cast`] comes before that.
 
+mod datax;
 mod fitter;
 mod json;
 mod misfit;
 mod moment;
-mod numeral;
 mod settings;
 mod sql_type;
 mod target;
@@ -19,6 +20,7 @@ mod tests;
 
 use rowferry_sdk::{Batch, Context, Error, Fitted, Result, Schema, Table, TableWriter};
 
+use datax::Datax;
 use fitter::{Findings, Fitter};
 use settings::Settings;
 
@@ -33,8 +35,9 @@ impl TableWriter for MySqlWriter {
         if input.len() != table.columns.len() {
             return Err(Error::new(format!("{} columns cannot go into {}", input.len(), table.columns.len())));
         }
+        let datax = Datax::new(&settings, context, table)?;
         let pairs = input.iter().zip(&table.columns);
-        let fitters = pairs.map(|(field, column)| Fitter::new(field, column, &settings, context));
+        let fitters = pairs.map(|(field, column)| Fitter::new(field, column, &settings, datax.as_ref(), context));
         Ok(Self { fitters: fitters.collect::<Result<_>>()? })
     }
 

@@ -1,5 +1,7 @@
 //! Why a value does not fit, and the way out.
 
+use rowferry_casts::Fault;
+
 /// It carries no part of the value, so that the host can show a reason while it hides the data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Misfit {
@@ -28,6 +30,17 @@ pub enum Misfit {
     JsonTooDeep,
     RepeatedKey,
     NullKey,
+    BooleanAsWord,
+    /// DataX's conversion fails, which makes the row dirty.
+    Dirty(Fault),
+    /// The same where DataX fails the whole job.
+    Fatal(Fault),
+}
+
+impl From<Fault> for Misfit {
+    fn from(fault: Fault) -> Self {
+        Self::Dirty(fault)
+    }
 }
 
 impl Misfit {
@@ -74,6 +87,10 @@ impl Misfit {
             Self::JsonTooDeep => ("nests at most 100 deep", "use a text column"),
             Self::RepeatedKey => ("would keep only one value of a repeated key", USE_TEXT),
             Self::NullKey => ("takes a map as JSON, which has no null keys", "correct the source"),
+            Self::BooleanAsWord => {
+                ("needs a number, and DataX sends a boolean as true or false", "use a tinyint or bit column")
+            }
+            Self::Dirty(fault) | Self::Fatal(fault) => return format!("for {sql_type}, {}", fault.reason()),
         };
         format!("{sql_type} {problem}; {way_out}")
     }

@@ -1,9 +1,9 @@
 //! Dates and times as sources hold them: typed, as text, or as digits.
 
+use rowferry_casts::numeral::split_digits;
 use rowferry_sdk::{Date, Timestamp, Value};
 
 use crate::misfit::Misfit;
-use crate::numeral::split_digits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {

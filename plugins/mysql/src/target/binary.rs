@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::text::{text_form, unpadded};
-use super::{Fit, Target, all_fit};
+use super::{Family, Fit, Target, all_fit};
 use crate::fitter::Conversion;
 use crate::misfit::Misfit;
 
@@ -15,6 +15,10 @@ pub struct Binary {
 }
 
 impl Target for Binary {
+    fn family(&self) -> Family {
+        Family::Binary { padded_to: *self.lengths.start() }
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         // A bit field could mean its bytes as well as its digits.
         (!matches!(input, DataType::Bit(_))).then_some(DataType::Binary)

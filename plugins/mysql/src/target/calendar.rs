@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use rowferry_sdk::{Column, DataType, Date, Result, Timestamp, Value, Values, zones};
 
 use super::time::{NANOS_PER_SECOND, Tick};
-use super::{Fit, Target, all_fit};
+use super::{Family, Fit, Target, all_fit};
 use crate::fitter::Conversion;
 use crate::misfit::Misfit;
 use crate::moment::{Moment, shifted};
@@ -90,6 +90,10 @@ impl Calendar {
 }
 
 impl Target for Calendar {
+    fn family(&self) -> Family {
+        Family::Calendar(self.kind, self.tick)
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         use DataType as T;
         let is_typed = matches!(input, T::Date | T::Timestamp | T::Instant);

@@ -2,7 +2,7 @@
 
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
-use super::{Target, all_fit, number};
+use super::{Family, Target, all_fit, number};
 use crate::fitter::Conversion;
 use crate::misfit::Misfit;
 
@@ -13,6 +13,10 @@ pub struct FixedPoint {
 }
 
 impl Target for FixedPoint {
+    fn family(&self) -> Family {
+        Family::Number
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         match *input {
             DataType::Decimal { scale, .. } if scale == self.scale => Some(input.clone()),

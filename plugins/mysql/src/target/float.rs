@@ -3,12 +3,12 @@
 //! Both are sent as doubles. The server reads a FLOAT as a double, checks its range and narrows it,
 //! which takes the shortest text of a few floats out of range or to a neighbour.
 
+use rowferry_casts::numeral::{Numeral, power_of_ten};
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
-use super::{Fit, Target, all_fit, number};
+use super::{Family, Fit, Target, all_fit, number};
 use crate::fitter::Conversion;
 use crate::misfit::Misfit;
-use crate::numeral::{Numeral, power_of_ten};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Width {
@@ -92,6 +92,10 @@ fn as_server_rounds(double: f64, (precision, scale): (u8, u8)) -> Option<f64> {
 }
 
 impl Target for Float {
+    fn family(&self) -> Family {
+        Family::Number
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         number::is_source(input).then_some(DataType::Float64)
     }

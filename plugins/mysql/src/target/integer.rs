@@ -2,7 +2,7 @@
 
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
-use super::{Fit, Target, all_fit, number};
+use super::{Family, Fit, Target, all_fit, number};
 use crate::fitter::Conversion;
 use crate::misfit::Misfit;
 
@@ -39,6 +39,7 @@ impl Integer {
             Value::Boolean(bit) => Fit::exact(bit.into()),
             Value::Int(signed) => Fit::exact(signed.into()),
             Value::UInt(unsigned) | Value::Bit(unsigned) => Fit::exact(unsigned.into()),
+            Value::Decimal(whole) if whole.scale == 0 => Fit::exact(whole.unscaled.try_into().unwrap_or(i128::MAX)),
             _ => number::round(value, 0, self.min >= 0, scratch)?
                 .map(|decimal| i128::try_from(decimal.unscaled).unwrap_or(i128::MAX)),
         };
@@ -54,6 +55,16 @@ impl Integer {
 }
 
 impl Target for Integer {
+    fn family(&self) -> Family {
+        match (self.bit_field, self.min, self.max) {
+            (Some(bits), ..) => Family::Bit(bits),
+            (_, 1.., _) => Family::Year,
+            (_, _, ..=255) => Family::TinyInt,
+            (_, 0, _) => Family::Unsigned,
+            _ => Family::Number,
+        }
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         if !number::is_source(input) || *input == DataType::Boolean && !self.contains(1) {
             return None;

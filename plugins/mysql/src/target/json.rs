@@ -2,13 +2,17 @@
 
 use rowferry_sdk::{Column, DataType, Result, Value};
 
-use super::{Fit, Target};
+use super::{Family, Fit, Target};
 use crate::fitter::Conversion;
 use crate::json::{check_value, fit_document};
 
 pub struct Json;
 
 impl Target for Json {
+    fn family(&self) -> Family {
+        Family::Json
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         (*input != DataType::Binary).then_some(DataType::Json)
     }

@@ -11,12 +11,15 @@ mod number;
 pub mod text;
 pub mod time;
 
+pub use rowferry_casts::Fit;
 use rowferry_sdk::{Column, DataType, Result};
 
 use crate::fitter::Conversion;
 
 /// The type of a table's column.
 pub trait Target {
+    fn family(&self) -> Family;
+
     /// The type of the fitted values, which tells the host how to encode and sort them. None if
     /// the pair makes no sense. Only a column that keeps its type can pass through untouched.
     fn output(&self, input: &DataType) -> Option<DataType>;
@@ -31,24 +34,27 @@ pub trait Target {
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column>;
 }
 
-/// The nearest value that a column holds. Whether rounding is allowed is not a target's concern.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Fit<T> {
-    pub value: T,
-    pub is_rounded: bool,
-}
-
-impl<T> Fit<T> {
-    pub fn exact(value: T) -> Self {
-        Self { value, is_rounded: false }
-    }
-
-    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Fit<U> {
-        Fit { value: change(self.value), is_rounded: self.is_rounded }
-    }
+/// The types that DataX sends a value to in the same way, with what that way needs to know.
+#[derive(Clone)]
+pub enum Family {
+    /// All the numbers but those below.
+    Number,
+    /// The unsigned integers from SMALLINT up.
+    Unsigned,
+    TinyInt,
+    Year,
+    Bit(u8),
+    Text(text::Text),
+    Members(members::Members),
+    Json,
+    Binary {
+        padded_to: usize,
+    },
+    Calendar(calendar::CalendarKind, time::Tick),
+    Time(time::Tick),
 }
 
 /// Whether the slot of every row that is not null passes the test.
-fn all_fit<T>(column: &Column, slots: impl IntoIterator<Item = T>, fits: impl Fn(T) -> bool) -> bool {
+pub fn all_fit<T>(column: &Column, slots: impl IntoIterator<Item = T>, fits: impl Fn(T) -> bool) -> bool {
     slots.into_iter().enumerate().all(|(row, slot)| fits(slot) || column.is_null(row))
 }

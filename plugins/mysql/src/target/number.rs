@@ -1,10 +1,10 @@
 //! What the numeric targets share: any number is read through its decimal text.
 
+use rowferry_casts::numeral::Numeral;
 use rowferry_sdk::{DataType, Decimal, Value};
 
 use super::Fit;
 use crate::misfit::Misfit;
-use crate::numeral::Numeral;
 
 pub fn is_source(input: &DataType) -> bool {
     use DataType as T;

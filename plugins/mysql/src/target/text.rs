@@ -2,7 +2,7 @@
 
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
-use super::{Fit, Target, all_fit};
+use super::{Family, Fit, Target, all_fit};
 use crate::fitter::Conversion;
 use crate::json;
 use crate::misfit::Misfit;
@@ -32,6 +32,7 @@ impl Repertoire {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Text {
     length: Length,
     repertoire: Repertoire,
@@ -41,7 +42,7 @@ pub struct Text {
 }
 
 impl Text {
-    /// MariaDB's UUID, INET4 and INET6.
+    /// Any text, such as that for MariaDB's UUID, INET4 and INET6.
     pub const PARSED_BY_SERVER: Self = Self {
         length: Length::Bytes(usize::MAX),
         repertoire: Repertoire::Any,
@@ -72,7 +73,18 @@ impl Text {
         self.drops_trailing_spaces && unpadded(text, source).ends_with(' ')
     }
 
-    fn has_room_for(&self, text: &str) -> bool {
+    /// What the server keeps of text: it drops the white space at the end that it has no room for.
+    pub fn kept_of<'a>(&self, text: &'a str) -> &'a str {
+        let end = match self.length {
+            Length::Bytes(most) => most,
+            Length::Characters(most) => text.char_indices().nth(most).map_or(text.len(), |(end, _)| end),
+        };
+        let text =
+            text.split_at_checked(end).filter(|(_, rest)| rest.trim_ascii().is_empty()).map_or(text, |(kept, _)| kept);
+        if self.drops_trailing_spaces { text.trim_end_matches(' ') } else { text }
+    }
+
+    pub fn has_room_for(&self, text: &str) -> bool {
         match self.length {
             Length::Bytes(most) => text.len() <= most,
             Length::Characters(most) => text.chars().count() <= most,
@@ -81,6 +93,10 @@ impl Text {
 }
 
 impl Target for Text {
+    fn family(&self) -> Family {
+        Family::Text(*self)
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         if input.is_text() { Some(input.clone()) } else { (!self.takes_only_text).then_some(DataType::Text) }
     }

@@ -2,7 +2,7 @@
 
 use rowferry_sdk::{Column, DataType, Result, Time, Value};
 
-use super::{Fit, Target};
+use super::{Family, Fit, Target};
 use crate::fitter::Conversion;
 use crate::misfit::Misfit;
 
@@ -21,6 +21,10 @@ impl Tick {
 
     pub fn divides(self, nanos: u32) -> bool {
         nanos == 0 || nanos.is_multiple_of(self.0)
+    }
+
+    pub fn nanos(self) -> u32 {
+        self.0
     }
 
     /// A whole number of ticks, halves going up. MySQL rounds to microseconds first, so that
@@ -57,6 +61,10 @@ impl TimeSpan {
 }
 
 impl Target for TimeSpan {
+    fn family(&self) -> Family {
+        Family::Time(self.tick)
+    }
+
     fn output(&self, input: &DataType) -> Option<DataType> {
         (*input == DataType::Time || input.is_text()).then_some(DataType::Time)
     }

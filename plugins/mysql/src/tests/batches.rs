@@ -15,7 +15,9 @@ fn a_row_is_rejected_once_and_its_rounding_is_not_counted() {
     let table = Table::new("t", "mysql", columns.map(|(name, _, target, _)| TargetColumn::new(name, target)).to_vec());
     let batch = Batch::new(4, columns.map(|(_, source, target, texts)| pair(source, target).column(&texts)).to_vec());
 
-    let mut writer = MySqlWriter::open(Settings { round: true }, &Context::default(), &input, &table).unwrap();
+    let mut writer =
+        MySqlWriter::open(Settings { round: true, ..Settings::default() }, &Context::default(), &input, &table)
+            .unwrap();
     let fitted = writer.fit(batch.unwrap()).unwrap();
 
     let rejects: Vec<_> = fitted.rejects.iter().map(|it| (it.row, it.column.as_deref(), it.value.as_deref())).collect();

@@ -48,7 +48,12 @@ impl Pair {
 
     fn open(&self, round: bool) -> Result<MySqlWriter> {
         let table = Table::new("t", "mysql", vec![self.column.clone()]);
-        MySqlWriter::open(Settings { round }, &self.context, &vec![Field::new("v", self.source.clone())], &table)
+        MySqlWriter::open(
+            Settings { round, ..Settings::default() },
+            &self.context,
+            &vec![Field::new("v", self.source.clone())],
+            &table,
+        )
     }
 
     fn fit(&self, column: Column, round: bool) -> Fitted {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rowferry_sdk::{Decimal, I256};
 
-use crate::target::Fit;
+use crate::Fit;
 
 /// The number ±0.`digits` × 10^`point`. Numerals are equal when their numbers are.
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +46,21 @@ impl<'a> Numeral<'a> {
 
     /// The nearest decimal of that scale, halves going away from zero. None if no decimal has room.
     pub fn round(&self, scale: u8) -> Option<Fit<Decimal>> {
+        self.to_scale(scale, true)
+    }
+
+    /// Without its fraction. None if no decimal has room.
+    pub fn cut(&self) -> Option<Fit<Decimal>> {
+        self.to_scale(0, false)
+    }
+
+    /// Its digits without the zeros at either end, and how many places from the first of them the point is.
+    pub fn significant(&self) -> (String, i64) {
+        (self.digits.concat(), self.point)
+    }
+
+    #[inline]
+    fn to_scale(self, scale: u8, is_to_nearest: bool) -> Option<Fit<Decimal>> {
         let Ok(kept) = usize::try_from(self.point.min(i32::MAX.into()) + i64::from(scale)) else {
             return Some(Fit { value: Decimal::new(0, scale), is_rounded: true });
         };
@@ -59,7 +74,7 @@ impl<'a> Numeral<'a> {
         let start = (0..narrow).fold(0, |sum, _| sum * 10 + u64::from(next()));
         let truncated = (narrow..kept).fold(I256::from(start), |sum, _| sum * 10 + I256::from(next()));
         let first_dropped = digits.next();
-        let magnitude = truncated + I256::from(first_dropped >= Some(5));
+        let magnitude = truncated + I256::from(is_to_nearest && first_dropped >= Some(5));
         let unscaled = if self.is_negative { -magnitude } else { magnitude };
         Some(Fit { value: Decimal::new(unscaled, scale), is_rounded: first_dropped.is_some() })
     }

@@ -1,0 +1,85 @@
+//! Gives rows the values that DataX would. `docs/datax-values.md` is the manual.
+//!
+//! A row goes through DataX's three stages: [`reading`] picks and types its columns, [`steps`] are the
+//! `dx_` transformers, and [`writing`] converts for a file. Each works on whole columns, and leaves one
+//! that already suits as it is. [`Fates`] keeps account of the rows that are dirty or filtered out.
+
+mod fates;
+mod parser;
+mod reading;
+mod settings;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod writing;
+
+use rowferry_casts::{Casts, Kind, ReadFrom};
+use rowferry_sdk::{Batch, Context, Error, Field, Result, Schema, Transformed, Transformer};
+
+use fates::Fates;
+use reading::Reading;
+use settings::Settings;
+use steps::Step;
+use writing::Writing;
+
+/// A column between the stages.
+#[derive(Clone)]
+struct Slot {
+    field: Field,
+    /// Not always that of its type: a double that was read from text stays text.
+    kind: Kind,
+    read_from: ReadFrom,
+}
+
+struct Datax {
+    casts: Casts,
+    reading: Reading,
+    steps: Vec<Step>,
+    writings: Vec<Writing>,
+}
+
+impl Transformer for Datax {
+    type Settings = Settings;
+
+    fn open(settings: Settings, context: &Context, input: &Schema) -> Result<Self> {
+        let casts = Casts::new(&settings.formats, context)?;
+        let (reading, mut slots) = Reading::new(&settings, input, &casts)?;
+        let steps = settings.steps.iter().enumerate().map(|(position, entry)| {
+            Step::new(entry, &mut slots, &casts).map_err(|cause| at_entry(cause.within(&entry.name), "steps", position))
+        });
+        let steps = steps.collect::<Result<_>>()?;
+        let writings = Writing::all(&settings, slots, &casts)?;
+        Ok(Self { casts, reading, steps, writings })
+    }
+
+    fn output(&self) -> Schema {
+        self.writings.iter().map(|writing| writing.output.clone()).collect()
+    }
+
+    fn reads(&self) -> Option<Vec<usize>> {
+        self.reading.reads.clone()
+    }
+
+    fn lineage(&self) -> Option<Vec<Vec<usize>>> {
+        Some(self.reading.lineage())
+    }
+
+    fn transform(&mut self, batch: Batch) -> Result<Transformed> {
+        let mut fates = Fates::new(batch.rows());
+        let mut columns = self.reading.apply(batch, &self.casts, &mut fates)?;
+        for step in &self.steps {
+            step.apply(&mut columns, &self.casts, &mut fates)?;
+        }
+        let pairs = self.writings.iter().zip(columns);
+        let columns = pairs.map(|(writing, column)| writing.apply(column, &self.casts, &mut fates));
+        let columns = columns.collect::<Result<_>>()?;
+        fates.settle(columns)
+    }
+}
+
+/// Points at an entry of a list, unless the error already points elsewhere.
+fn at_entry(cause: Error, list: &str, position: usize) -> Error {
+    if cause.setting.is_some() { cause } else { cause.at_setting(format!("{list}[{position}]")) }
+}
+
+rowferry_sdk::export_transformer!(Datax);
