@@ -17,6 +17,7 @@ mod bad_row;
 pub mod cli;
 mod connectors;
 mod crew;
+mod datax;
 mod export;
 mod files;
 mod hive;

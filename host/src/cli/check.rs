@@ -9,6 +9,7 @@ use indicatif::HumanCount;
 use super::console::printable;
 use super::supervise::supervise;
 use super::{Failure, JobArguments, write_out};
+use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::job::Job;
 use crate::pipeline::{Plan, Planned};
@@ -31,14 +32,19 @@ pub struct Arguments {
 pub fn check(arguments: Arguments) -> Result<(), Failure> {
     supervise(&Arc::default(), move |board, stop| {
         let (job, tally) = (arguments.job.load()?, board.tally());
-        let planned = Planned::new(&job, Purpose::Check, &tally, stop)?;
-        let lines = [("job", job.name.clone())].into_iter().chain(planned.describe());
-        write_out(&String::from_iter(lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text)))))?;
-        if let Planned::Table(plan) = &planned {
-            write_out(&describe_table(plan))?;
-        }
+        let planned = show_plan(&job, &tally, stop)?;
         if arguments.data { check_data(&job, &planned, arguments.limit, &tally) } else { Ok(()) }
     })
+}
+
+pub fn show_plan(job: &Job, tally: &Tally, stop: &Stop) -> Result<Planned> {
+    let planned = Planned::new(job, Purpose::Check, tally, stop)?;
+    let lines = [("job", job.name.clone())].into_iter().chain(planned.describe());
+    write_out(&String::from_iter(lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text)))))?;
+    if let Planned::Table(plan) = &planned {
+        write_out(&describe_table(plan))?;
+    }
+    Ok(planned)
 }
 
 fn describe_table(plan: &Plan) -> String {

@@ -2,11 +2,13 @@
 
 use std::io::Write;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static IS_ON_STDOUT: AtomicBool = AtomicBool::new(false);
 
 /// Escapes control characters, so that no value or plugin can steer a terminal or forge a line.
 pub fn printable(text: &str) -> String {
@@ -18,6 +20,10 @@ pub fn start_logging(is_verbose: bool) {
     if log::set_logger(&Console).is_ok() {
         log::set_max_level(if is_verbose { LevelFilter::Debug } else { LevelFilter::Info });
     }
+}
+
+pub fn log_to_stdout() {
+    IS_ON_STDOUT.store(true, Ordering::Relaxed);
 }
 
 struct Console;
@@ -37,8 +43,10 @@ impl Log for Console {
             Level::Debug | Level::Trace => "debug: ",
         };
         let text = format!("{label}{}\n", printable(&line.args().to_string()));
-        // A closed stderr is no reason to stop moving rows.
-        BARS.suspend(|| drop(std::io::stderr().write_all(text.as_bytes())));
+        let out: &mut dyn Write =
+            if IS_ON_STDOUT.load(Ordering::Relaxed) { &mut std::io::stdout() } else { &mut std::io::stderr() };
+        // A closed stream is no reason to stop moving rows.
+        BARS.suspend(|| drop(out.write_all(text.as_bytes())));
     }
 
     fn flush(&self) {}

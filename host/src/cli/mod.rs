@@ -1,7 +1,9 @@
-//! The command line. Data goes to stdout, and everything else to stderr.
+//! The command line. Data goes to stdout, and everything else to stderr, but for the `launcher`.
 
 mod check;
 mod console;
+mod convert;
+mod launcher;
 mod plugin;
 mod preview;
 mod progress;
@@ -10,14 +12,16 @@ mod run;
 mod supervise;
 mod verify;
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::datax;
 use crate::error::{Error, Result, error};
-use crate::job::{Job, Variables};
+use crate::job::{Job, Variables, read_text};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -26,7 +30,7 @@ Exit codes:
   2      refused before any row was read
   128+N  stopped by signal N";
 
-/// Moves tables from Hive into MySQL.
+/// Moves tables between Hive and MySQL.
 #[derive(Parser)]
 #[command(name = "rowferry", version, after_help = EXIT_CODES)]
 struct CommandLine {
@@ -50,11 +54,15 @@ enum Command {
     /// Lists, inspects, installs, creates and tests plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Prints a DataX job as TOML, or tells which of a folder's DataX jobs will run
+    Convert(convert::Arguments),
+    /// Runs a DataX job with the flags, output and exit codes of DataX's datax.py
+    Datax(launcher::Arguments),
 }
 
 #[derive(Args, Clone)]
 struct JobArguments {
-    /// The job's TOML file
+    /// The job's TOML file, or a DataX job's JSON
     job: PathBuf,
     /// Sets the job's ${NAME}, ahead of the environment
     #[arg(short = 'D', value_name = "NAME=VALUE")]
@@ -64,7 +72,7 @@ struct JobArguments {
 }
 
 impl JobArguments {
-    fn load(&self) -> Result<Job> {
+    fn values(&self) -> Result<HashMap<String, String>> {
         // Not left to the parser, whose error would repeat what may be a password.
         if !self.strays.is_empty() {
             return Err(error!("name one job file, and put -D before each NAME=VALUE"));
@@ -74,13 +82,27 @@ impl JobArguments {
                 given.split_once('=').ok_or_else(|| error!("each -D must be followed by NAME=VALUE"))?;
             Ok((name.trim().to_owned(), value.to_owned()))
         };
-        let variables = Variables::new(self.variables.iter().map(pair).collect::<Result<Vec<_>>>()?);
-        let job = Job::load(&self.job, &variables)?;
+        self.variables.iter().map(pair).collect()
+    }
+
+    fn load(&self) -> Result<Job> {
+        self.load_for_running().map(|(job, _)| job)
+    }
+
+    /// The job, and whether it asks only to be checked.
+    fn load_for_running(&self) -> Result<(Job, bool)> {
+        let (values, text) = (self.values()?, read_text(&self.job)?);
+        let file = datax::JobFile { path: &self.job, text: &text, values: &values };
+        if file.is_datax() {
+            return file.load();
+        }
+        let variables = Variables::new(values);
+        let job = Job::parse(&self.job, &text, &variables)?;
         // Schedulers pass the same variables to every job, so this is no error.
         for name in variables.unused().into_iter().filter(|_| job.writer.is_ok()) {
             log::warn!("the job does not use the variable \"{name}\"");
         }
-        Ok(job)
+        Ok((job, false))
     }
 }
 
@@ -110,6 +132,8 @@ pub fn main() -> ExitCode {
         Command::Verify(arguments) => verify::verify(arguments),
         Command::Preview(arguments) => preview::preview(&arguments),
         Command::Plugin(command) => plugin::plugin(command),
+        Command::Convert(arguments) => convert::convert(&arguments),
+        Command::Datax(arguments) => launcher::launch(arguments),
     };
     outcome.map_or_else(
         |failure| {

@@ -8,10 +8,11 @@ use clap::Args;
 
 use super::report::{Report, ReportFile};
 use super::supervise::supervise;
-use super::{Failure, JobArguments};
+use super::{Failure, JobArguments, check};
 use crate::error::{Result, error};
+use crate::job::Job;
 use crate::pipeline;
-use crate::tally::Board;
+use crate::tally::{Board, Tally};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -36,20 +37,43 @@ impl Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let started = Instant::now();
     arguments.refuse_overwriting_job(&arguments.report, "--report").map_err(Failure::refused)?;
     let report_file = arguments.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
-    let (board, name) = (Arc::<Board>::default(), Arc::new(OnceLock::new()));
-    let its_name = name.clone();
-    let outcome = supervise(&board, move |board, stop| {
-        let job = arguments.job.load()?;
-        its_name.get_or_init(|| job.name.clone());
+    let restart = arguments.restart;
+    let load = move || {
+        let (job, is_dry_run) = arguments.job.load_for_running()?;
         arguments.refuse_overwriting_job(&job.settings.reject_file, "reject_file")?;
-        pipeline::run(&job, arguments.restart, board, stop)
+        Ok((job, is_dry_run))
+    };
+    carry_out(load, restart, report_file).map(drop)
+}
+
+/// A run that has succeeded.
+pub struct Finished {
+    pub job: Arc<Job>,
+    pub tally: Arc<Tally>,
+}
+
+/// `load` gives the job, and whether it asks only to be checked. Then there is no run.
+pub fn carry_out(
+    load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
+    restart: bool,
+    report_file: Option<ReportFile>,
+) -> Result<Option<Finished>, Failure> {
+    let (started, board, loaded) = (Instant::now(), Arc::<Board>::default(), Arc::new(OnceLock::new()));
+    let its_loaded = loaded.clone();
+    let outcome = supervise(&board, move |board, stop| {
+        let (job, is_dry_run) = load()?;
+        let (job, _) = its_loaded.get_or_init(|| (Arc::new(job), is_dry_run));
+        if is_dry_run {
+            log::info!("this is a dry run: the job is checked, and nothing is written");
+            return check::show_plan(job, &board.tally(), stop).map(drop);
+        }
+        pipeline::run(job, restart, board, stop)
     });
 
-    let tally = board.tally();
-    let report = Report::new(name.get().map(String::as_str), outcome.as_ref().err(), &tally, started.elapsed());
+    let (tally, name) = (board.tally(), loaded.get().map(|(job, _)| job.name.as_str()));
+    let report = Report::new(name, outcome.as_ref().err(), &tally, started.elapsed());
     if board.has_begun() || outcome.is_ok() {
         log::info!("{}", report.summary());
     }
@@ -60,5 +84,6 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if let Some(Err(cause)) = report_file.map(|file| file.write(&report)) {
         log::warn!("{cause}");
     }
-    outcome
+    let ran = loaded.get().filter(|(_, is_dry_run)| !is_dry_run);
+    outcome.map(|()| ran.map(|(job, _)| Finished { job: job.clone(), tally }))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{FutureExt, select_all};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Failure;
@@ -15,6 +16,12 @@ use crate::tally::Board;
 const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a signal waits for the commits that are under way.
 const GRACE: Duration = Duration::from_secs(4);
+const SIGNALS: [(&str, SignalKind); 4] = [
+    ("SIGHUP", SignalKind::hangup()),
+    ("SIGINT", SignalKind::interrupt()),
+    ("SIGQUIT", SignalKind::quit()),
+    ("SIGTERM", SignalKind::terminate()),
+];
 
 pub fn supervise(
     board: &Arc<Board>,
@@ -38,8 +45,12 @@ async fn watch(
     stop: &Stop,
     work: impl FnOnce(&Board, &Stop) -> Result<()> + Send + 'static,
 ) -> Result<Option<u8>> {
-    let listen = |kind| signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"));
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let listen = |(name, kind)| {
+        let mut listener = signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"))?;
+        Ok(Box::pin(async move { listener.recv().map(|_| (name, kind)).await }))
+    };
+    let wanted = SIGNALS.into_iter().filter(|(_, kind)| *kind != SignalKind::hangup() || ends_on_hangup());
+    let mut signalled = select_all(wanted.map(listen).collect::<Result<Vec<_>>>()?);
     let (its_board, its_stop, (alive, mut ended)) =
         (board.clone(), stop.clone(), tokio::sync::oneshot::channel::<()>());
     std::thread::spawn(move || {
@@ -51,12 +62,18 @@ async fn watch(
     let (name, kind) = loop {
         tokio::select! {
             _ = &mut ended => return Ok(None),
-            _ = interrupt.recv() => break ("SIGINT", SignalKind::interrupt()),
-            _ = terminate.recv() => break ("SIGTERM", SignalKind::terminate()),
+            (signal, ..) = &mut signalled => break signal,
             () = tokio::time::sleep(REDRAW_INTERVAL) => progress.update(&board.tally()),
         }
     };
     stop.raise(error!("stopped by {name}"));
     drop(tokio::time::timeout(GRACE, ended).await);
     Ok(Some(kind.as_raw_value() as u8))
+}
+
+/// Not under `nohup`, which a listener would undo. Where the system does not tell, SIGHUP is left as it is.
+fn ends_on_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals >> (SignalKind::hangup().as_raw_value() - 1) & 1 == 0)
 }

@@ -20,8 +20,13 @@ type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
 
 /// A job, or a small file that one names.
 pub fn read_text(path: &Path) -> Result<String> {
+    read_from(std::fs::File::open(path), path)
+}
+
+/// `path` is its name in errors.
+pub fn read_from(opened: std::io::Result<impl Read>, path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let read = opened.and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
     let text = match read {
         Err(cause) => Err(error!("cannot be read: {cause}")),
         Ok(length) if length > MAX_BYTES => Err(error!("is larger than the limit of {}", Size(MAX_BYTES))),

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use document::read_text;
+pub use document::{read_from, read_text};
 pub use section::{Section, keys_of};
 pub use settings::{Counting, MAX_CHANNELS, Settings};
 pub use variables::Variables;
@@ -37,9 +37,9 @@ struct TopLevel {
 }
 
 impl Job {
-    pub fn load(path: &Path, variables: &Variables) -> Result<Self> {
-        let text = document::read_text(path)?;
-        let document = Document::parse(path, &text, variables)?;
+    /// `text` is that of the file at `path`.
+    pub fn parse(path: &Path, text: &str, variables: &Variables) -> Result<Self> {
+        let document = Document::parse(path, text, variables)?;
         let top: TopLevel = document.top_level(&["name"], &["reader", "transformer", "writer", "settings"])?.read()?;
 
         let mut settings = Settings::default();

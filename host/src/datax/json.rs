@@ -1,0 +1,119 @@
+//! JSON as DataX takes it, with the line of each value.
+//!
+//! Errors give a line's number and never its text, which may hold a password.
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
+
+use super::variables::{Expander, Unset, Values, name_of};
+use crate::error::{Error, Result, error};
+use crate::units::Size;
+
+const MAX_FILLED_BYTES: usize = 16 << 20;
+/// What DataX's parser takes for itself after a backslash.
+const ESCAPED_PUNCTUATION: &str = "\"'.-#&[]@()_,~ *";
+
+pub struct Node {
+    pub line: usize,
+    pub value: Json,
+}
+
+pub enum Json {
+    Null,
+    /// DataX does not tell a string from a number or a boolean, and a number keeps its spelling.
+    Text {
+        text: String,
+        is_quoted: bool,
+    },
+    List(Vec<Node>),
+    Object(Vec<(String, Node)>),
+}
+
+pub struct Document {
+    pub root: Node,
+    /// The line and the name of each `${name}` that has no value.
+    pub unset: Vec<(usize, String)>,
+}
+
+pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<Document> {
+    let mut source = Source { variables: Expander::new(values, unset), line_ends: Vec::new() };
+    let (mut filled, mut line_text, mut unset) = (String::new(), String::new(), Vec::new());
+    for (line, number) in text.trim_start_matches('\u{feff}').split_inclusive('\n').zip(1..) {
+        let met = source.variables.without_value.len();
+        line_text.clear();
+        source.variables.expand(line, &mut line_text, MAX_FILLED_BYTES);
+        respell_escapes(&line_text, &mut filled);
+        if filled.len() > MAX_FILLED_BYTES {
+            return Err(error!("{file} is larger than {} with its variables filled in", Size(MAX_FILLED_BYTES)));
+        }
+        source.line_ends.push(filled.len());
+        // A `$` without braces is as likely to be part of a password.
+        let braced = source.variables.without_value[met..].iter().filter(|written| written.ends_with('}'));
+        unset.extend(braced.map(|written| (number, name_of(written).to_owned())));
+    }
+
+    let options = ParseOptions {
+        allow_hexadecimal_numbers: false,
+        allow_extended_string_escapes: false,
+        ..ParseOptions::default()
+    };
+    let malformed = |line: usize, cause: &dyn ToString| -> Error {
+        let advice = unset.iter().find(|(at, _)| *at == line);
+        let advice = advice.map(|(_, name)| format!("; the variable \"{name}\" on this line is not set"));
+        error!(
+            "{file}:{line}: this is not valid JSON: {}{}",
+            cause.to_string().to_lowercase(),
+            advice.unwrap_or_default()
+        )
+    };
+    match parse_to_ast(&filled, &CollectOptions::default(), &options).map(|parsed| parsed.value) {
+        Ok(Some(root)) => Ok(Document { root: source.node(&root), unset }),
+        Ok(None) => Err(error!("{file} is empty")),
+        Err(cause) => Err(malformed(source.line(cause.range().start), cause.kind())),
+    }
+}
+
+/// Writes the escapes that only DataX's parser knows as JSON's own.
+fn respell_escapes(mut rest: &str, out: &mut String) {
+    while let Some((before, after)) = rest.split_once('\\') {
+        let mut chars = after.chars();
+        out.push_str(before);
+        match chars.next() {
+            Some(digit @ '0'..='7') => *out += &format!("\\u000{digit}"),
+            Some('v') => out.push_str("\\u000b"),
+            Some('x') => out.push_str("\\u00"),
+            Some(itself) if ESCAPED_PUNCTUATION.contains(itself) => *out += &format!("\\u{:04x}", u32::from(itself)),
+            other => out.extend(std::iter::once('\\').chain(other)),
+        }
+        rest = chars.as_str();
+    }
+    out.push_str(rest);
+}
+
+struct Source<'a> {
+    variables: Expander<'a>,
+    /// Of the file's own lines, which a value with a line break does not shift.
+    line_ends: Vec<usize>,
+}
+
+impl Source<'_> {
+    fn line(&self, offset: usize) -> usize {
+        self.line_ends.len().min(self.line_ends.partition_point(|&end| end <= offset) + 1)
+    }
+
+    /// The parser has bounded the depth.
+    fn node(&self, parsed: &ast::Value<'_>) -> Node {
+        let text = |text: &str, is_quoted| Json::Text { text: self.variables.restore(text), is_quoted };
+        let entry =
+            |entry: &ast::ObjectProp<'_>| (self.variables.restore(entry.name.as_str()), self.node(&entry.value));
+        let value = match parsed {
+            ast::Value::NullKeyword(_) => Json::Null,
+            ast::Value::StringLit(string) => text(&string.value, true),
+            ast::Value::NumberLit(number) => text(number.value, false),
+            ast::Value::BooleanLit(switch) => text(&switch.value.to_string(), false),
+            ast::Value::Array(list) => Json::List(list.elements.iter().map(|item| self.node(item)).collect()),
+            ast::Value::Object(object) => Json::Object(object.properties.iter().map(entry).collect()),
+        };
+        Node { line: self.line(parsed.start()), value }
+    }
+}

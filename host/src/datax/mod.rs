@@ -1,0 +1,137 @@
+//! DataX job files, translated into our own sections so that nothing else knows of DataX.
+//!
+//! ```text
+//! text ─► variables ─► json ─► translation ─┬─► a `Job`, whose errors name the DataX file's lines
+//!                                           └─► TOML
+//! ```
+//!
+//! DataX's ways with values are not here: they are the `datax` transformer's, and the `mysql` writer's
+//! with `conversions = "datax"`.
+
+mod draft;
+mod file_columns;
+mod file_readers;
+mod file_writers;
+mod findings;
+mod given;
+mod hadoop;
+mod jdbc;
+mod json;
+mod mysql;
+mod settings;
+mod steps;
+mod streams;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod to_toml;
+mod translation;
+mod variables;
+mod wildcards;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub use variables::Values;
+pub use wildcards::files_below;
+
+use crate::error::Result;
+use crate::job::{Job, Settings, Variables};
+use findings::{Findings, Kind};
+use translation::Translation;
+use variables::Unset;
+
+/// A job file's text.
+pub struct JobFile<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+    pub values: &'a Values,
+}
+
+/// Whether a job will run, as far as its file tells.
+pub enum Verdict {
+    /// With its warnings. All texts come with their lines.
+    Runs(Vec<(usize, String)>),
+    /// It cannot be told without the values of some variables.
+    Depends(Vec<(usize, String)>),
+    Refused(Vec<(usize, String)>),
+}
+
+impl JobFile<'_> {
+    /// By its name, or by a start that no TOML has.
+    pub fn is_datax(&self) -> bool {
+        has_json_name(self.path) || self.text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '/'])
+    }
+
+    /// The job, and whether it asks only to be checked.
+    pub fn load(&self) -> Result<(Job, bool)> {
+        let (findings, mut settings) = (self.findings(), self.site_settings()?);
+        let translation = self.translate(Unset::StaysText, &settings, &findings)?;
+        findings.located(Kind::Warning).iter().for_each(|warning| log::warn!("{warning}"));
+        findings.check()?;
+
+        // As in DataX, relative paths start at the working directory.
+        let (folder, file) = (PathBuf::new(), &findings.file);
+        settings.apply(&translation.settings.into_section(file, "the settings"), &folder)?;
+        let job = Job {
+            name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            folder,
+            reader: translation.reader.into_section(file, "the reader"),
+            transformers: Vec::from_iter(
+                translation.transformer.map(|draft| draft.into_section(file, "the transformer")),
+            ),
+            writer: Ok(translation.writer.into_section(file, "the writer")),
+            settings,
+        };
+        Ok((job, translation.is_dry_run))
+    }
+
+    /// The same job as TOML, with the variables that have no value kept.
+    pub fn convert(&self) -> Result<String> {
+        let (findings, site) = (self.findings(), self.site_settings()?);
+        let mut translation = self.translate(Unset::IsKept, &site, &findings)?;
+        findings.located(Kind::Warning).iter().for_each(|warning| log::warn!("{warning}"));
+        findings.check()?;
+        settings::state_defaults(&mut translation.settings, &site);
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        Ok(to_toml::write(&name, translation, findings.of(Kind::Note).into_iter().map(|(_, note)| note)))
+    }
+
+    pub fn judge(&self) -> Result<Verdict> {
+        let findings = self.findings();
+        self.translate(Unset::IsKept, &self.site_settings()?, &findings)?;
+        Ok(match [Kind::Refusal, Kind::OpenQuestion, Kind::Warning].map(|kind| findings.of(kind)) {
+            [refusals, ..] if !refusals.is_empty() => Verdict::Refused(refusals),
+            [_, questions, _] if !questions.is_empty() => Verdict::Depends(questions),
+            [.., warnings] => Verdict::Runs(warnings),
+        })
+    }
+
+    fn findings(&self) -> Findings {
+        Findings::new(&self.path.display().to_string())
+    }
+
+    /// The site file's, over DataX's defaults.
+    fn site_settings(&self) -> Result<Settings> {
+        let mut settings = settings::defaults();
+        settings.apply_site(&Variables::new(self.values.clone()))?;
+        Ok(settings)
+    }
+
+    fn translate(&self, unset: Unset, site: &Settings, findings: &Findings) -> Result<Translation> {
+        let document = json::parse(&findings.file, self.text, self.values, unset)?;
+        let mut named = BTreeSet::new();
+        for (line, name) in document.unset.iter().filter(|(_, name)| unset == Unset::StaysText && named.insert(name)) {
+            findings.add(
+                Kind::Warning,
+                *line,
+                format_args!("the variable \"{name}\" is not set, and stays as written"),
+            );
+        }
+        Ok(Translation::new(given::Given::root(&document.root, findings), self.values, unset, site))
+    }
+}
+
+pub fn has_json_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}

@@ -1,0 +1,40 @@
+//! In `txtfilereader` a `*` also crosses `/`, and a `?` may stand for nothing. Ours do neither.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::error::{Error, Result};
+
+/// Whether DataX may find files that our pattern does not. One that ends in its only `*` takes whole folders.
+pub fn may_differ(pattern: &str) -> bool {
+    pattern.trim_end_matches('*').contains(['*', '?'])
+}
+
+/// The files that DataX would read, if our pattern misses some of them.
+pub fn files_in_place_of(pattern: &str) -> Result<Option<Vec<String>>> {
+    let plain = &pattern[..pattern.find(['*', '?']).unwrap_or(0)];
+    let (folder, below) = pattern.split_at(plain.rfind('/').map_or(0, |slash| slash + 1));
+    let matcher = |glob: &str, stays_in_folder| {
+        let glob = GlobBuilder::new(glob).literal_separator(stays_in_folder).empty_alternates(true).build();
+        glob.map(|glob| glob.compile_matcher()).map_err(Error::new)
+    };
+    let (theirs, ours) = (matcher(&below.replace('?', "{?,}"), false)?, matcher(below, true)?);
+
+    let root = Path::new(if folder.is_empty() { "." } else { folder });
+    // As DataX does, it passes over a folder that it cannot list.
+    let mut files = Vec::from_iter(files_below(root, &['.', '_']).flatten());
+    files.retain(|file| theirs.is_match(file));
+    let is_missed = files.iter().any(|file| !ours.is_match(file));
+    Ok(is_missed.then(|| files.iter().map(|file| format!("{folder}{}", file.display())).collect()))
+}
+
+/// Their paths from the `root`, in order, without what starts with a `hidden` character.
+pub fn files_below<'a>(root: &'a Path, hidden: &'a [char]) -> impl Iterator<Item = Result<PathBuf>> + 'a {
+    let is_shown =
+        move |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(hidden);
+    let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
+    let files = entries.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()));
+    files.map(move |file| Ok(file.map_err(Error::new)?.path().strip_prefix(root).map_err(Error::new)?.to_owned()))
+}
