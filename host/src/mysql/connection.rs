@@ -1,12 +1,18 @@
 //! One connection, with a time-out on every call.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::time::Duration;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Opts, Row, ServerError};
+use mysql_async::{
+    BinaryProtocol, Column, Conn, DriverError, Opts, OptsBuilder, QueryResult, Row, ServerError, Statement,
+    TextProtocol,
+};
 
 use crate::crew::{POLL, Stop};
 use crate::error::Error;
@@ -22,6 +28,8 @@ const OUTAGES: [u16; 16] =
     [1047, 1158, 1159, 1160, 1161, 1180, 1317, 1792, 1836, 2002, 2003, 2006, 2013, 3100, 3101, 9001];
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+/// The protocol's own limit. A server's limit is for each value that it sends, not for a row.
+const MAX_ROW_BYTES: usize = 1 << 30;
 const STREAMED_BYTES: usize = 256 << 10;
 /// What the client holds for a value, beside its bytes.
 const CELL_BYTES: usize = 48;
@@ -87,6 +95,20 @@ pub struct Reply {
     pub records: Option<u64>,
 }
 
+/// How the server sends a query's values.
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Text,
+    /// Numbers and times in binary: less work at both ends, and all of a FLOAT's digits.
+    Binary,
+}
+
+/// A query whose rows are still coming.
+struct Unread {
+    /// None if they come as text.
+    statement: Option<Statement>,
+}
+
 pub struct Connection {
     /// None once it is lost.
     conn: Option<Conn>,
@@ -95,6 +117,9 @@ pub struct Connection {
     pub timeout: Limit,
     /// Whether a channel has made it ready for rows.
     pub has_written: bool,
+    /// How many warnings the last query drew whose rows were all fetched.
+    pub warnings: u16,
+    unread: Option<Unread>,
     stop: Stop,
 }
 
@@ -113,11 +138,18 @@ fn wait<T>(call: impl Future<Output = mysql_async::Result<T>>, (limit, key): Lim
         tokio::select! { answer = answered => answer, stop = stopped => stop }
     };
     network::wait(limit.0, first)
-        .unwrap_or_else(|_| Err(Fault::Lost(format!("MySQL did not answer within {limit}, the writer's {key}"))))
+        .unwrap_or_else(|_| Err(Fault::Lost(format!("MySQL did not answer within {limit}, the job's {key}"))))
 }
 
 fn closed() -> Fault {
     Fault::Lost("the connection is closed".to_owned())
+}
+
+/// The client turns `:name` into `?` before it prepares, and now and then takes a string's inside for SQL.
+/// It refuses instead once it has seen a `?`, which it does in this comment.
+fn unaltered(sql: &str) -> Cow<'_, str> {
+    let has_name = sql.split(':').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase() || c == '_'));
+    if has_name { format!("/*+ ? */ {sql}").into() } else { sql.into() }
 }
 
 fn classify(cause: mysql_async::Error) -> Fault {
@@ -125,6 +157,10 @@ fn classify(cause: mysql_async::Error) -> Fault {
         // Its last words, as it shuts down, or ends a killed or idle connection.
         mysql_async::Error::Server(last) if matches!(last.code, 1053 | 1927 | 3169 | 4031) => Fault::Lost(last.message),
         mysql_async::Error::Server(refusal) => Fault::Refused(refusal),
+        mysql_async::Error::Driver(DriverError::MixedParams) => Fault::Final(Error::new(
+            "the SQL seems to hold a parameter such as ? or :name; use a job variable for it, or if there is none, put \
+             a space after each - and /",
+        )),
         cause => {
             let chain = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source());
             Fault::Lost(chain.last().map(ToString::to_string).unwrap_or_default())
@@ -134,12 +170,15 @@ fn classify(cause: mysql_async::Error) -> Fault {
 
 impl Connection {
     pub fn open(options: Opts, connect_timeout: Timeout, timeout: Timeout, stop: &Stop) -> Result<Self, Fault> {
+        let options = OptsBuilder::from_opts(options).max_allowed_packet(Some(MAX_ROW_BYTES));
         let conn = wait(async { Conn::new(options).await }, (connect_timeout, "connect_timeout"), stop)?;
         Ok(Self {
             id: conn.id(),
             conn: Some(conn),
             timeout: (timeout, "timeout"),
             has_written: false,
+            warnings: 0,
+            unread: None,
             stop: stop.clone(),
         })
     }
@@ -211,30 +250,77 @@ impl Connection {
         Ok(rows.into_iter().map(TextRow).collect())
     }
 
-    /// Hands on the rows of a query as they come. The time-out is for each few of them.
+    /// The columns that a query would give. It is not run.
+    pub fn columns_of(&mut self, sql: &str) -> Result<Arc<[Column]>, Fault> {
+        self.call(&self.stop.clone(), async |conn| {
+            let statement = conn.prep(&*unaltered(sql)).await?;
+            if statement.num_params() > 0 {
+                return Err(DriverError::MixedParams.into());
+            }
+            let columns = statement.columns();
+            conn.close(statement).await.map(|()| columns)
+        })
+    }
+
+    /// Starts a query whose rows are then [fetched](Self::fetch), and gives its columns.
+    pub fn start(&mut self, sql: &str, protocol: Protocol) -> Result<Arc<[Column]>, Fault> {
+        let (statement, columns) = self.call(&self.stop.clone(), async |conn| match protocol {
+            Protocol::Text => Ok((None, conn.query_iter(sql).await?.columns())),
+            Protocol::Binary => {
+                let statement = conn.prep(&*unaltered(sql)).await?;
+                Ok((Some(statement.clone()), conn.exec_iter(statement, ()).await?.columns()))
+            }
+        })?;
+        self.unread = Some(Unread { statement });
+        Ok(columns.unwrap_or_default())
+    }
+
+    /// Lends `each` the next rows as they come, until it has had enough or a moment has passed, so the
+    /// time-out is for silence only. Tells whether there may be more. False comes only from the server's
+    /// own mark for the end. After a fault the connection is closed.
+    pub fn fetch(&mut self, mut each: impl FnMut(Row) -> ControlFlow<()>) -> Result<bool, Fault> {
+        let Unread { statement } = self.unread.as_ref().ok_or_else(closed)?;
+        let (statement, stop, started) = (statement.clone(), self.stop.clone(), Instant::now());
+        let has_more = self.call(&stop, async |conn| {
+            loop {
+                let row = match statement {
+                    Some(_) => QueryResult::<BinaryProtocol>::new(&mut *conn).next().await?,
+                    None => QueryResult::<TextProtocol>::new(&mut *conn).next().await?,
+                };
+                let Some(row) = row else { return Ok(false) };
+                if each(row).is_break() || started.elapsed() > POLL {
+                    return Ok(true);
+                }
+            }
+        });
+        match has_more {
+            Ok(true) => stop.check().map_err(Fault::Final).map(|()| true),
+            Ok(false) => {
+                self.unread = None;
+                self.warnings = self.conn.as_ref().map_or(0, Conn::get_warnings);
+                let close = |statement| self.call(&stop, async |conn| conn.close(statement).await);
+                statement.map_or(Ok(()), close).map(|()| false)
+            }
+            fault => fault,
+        }
+        .inspect_err(|_| self.abandon())
+    }
+
+    /// Hands on the rows of a query as they come, with every value as text.
     pub fn stream(&mut self, sql: &str, mut each: impl FnMut(TextRow) -> Result<(), Error>) -> Result<(), Fault> {
-        let (limit, stop) = (self.timeout, self.stop.clone());
-        // Dropped on a fault, since it could be used again only after reading all the other rows.
-        let mut conn = self.conn.take().ok_or_else(closed)?;
-        let mut result = wait(conn.query_iter(sql), limit, &stop)?;
+        self.start(sql, Protocol::Text)?;
         let mut has_more = true;
         while has_more {
-            let mut rows = Vec::new();
-            let some = async {
-                let mut bytes = 0;
-                while bytes < STREAMED_BYTES {
-                    let Some(row) = result.next().await?.map(TextRow) else { return Ok(false) };
-                    bytes +=
-                        (0..row.0.len()).map(|at| row.bytes(at).map_or(0, <[u8]>::len) + CELL_BYTES).sum::<usize>();
-                    rows.push(row);
-                }
-                Ok(true)
-            };
-            has_more = wait(some, limit, &stop)?;
-            stop.check().and_then(|()| rows.into_iter().try_for_each(&mut each)).map_err(Fault::Final)?;
+            // `each` may wait, or use the network itself, so it runs between fetches.
+            let (mut rows, mut bytes) = (Vec::new(), 0);
+            has_more = self.fetch(|row| {
+                let row = TextRow(row);
+                bytes += (0..row.0.len()).map(|at| row.bytes(at).map_or(0, <[u8]>::len) + CELL_BYTES).sum::<usize>();
+                rows.push(row);
+                if bytes < STREAMED_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+            rows.into_iter().try_for_each(&mut each).map_err(Fault::Final).inspect_err(|_| self.abandon())?;
         }
-        drop(result);
-        self.conn = Some(conn);
         Ok(())
     }
 
@@ -247,7 +333,8 @@ impl Connection {
 impl Drop for Connection {
     /// Without the goodbye the server would log an aborted connection.
     fn drop(&mut self) {
-        if let Some(conn) = self.conn.take() {
+        // It would first have to read all the rows that are left.
+        if let Some(conn) = self.conn.take().filter(|_| self.unread.is_none()) {
             drop(network::wait(GOODBYE_TIMEOUT, conn.disconnect()));
         }
     }

@@ -1,1 +1,28 @@
-//! The `mysql` reader.
+//! MySQL as a source.
+
+mod keys;
+mod parts;
+mod settings;
+mod snapshots;
+mod types;
+
+use crate::support::{Database, Outcome};
+
+/// A table `digits`, and a view `numbers` of `n` from 0 to 9,999.
+const NUMBERS: &str = "CREATE TABLE digits (d INT); INSERT INTO digits VALUES (0),(1),(2),(3),(4),(5),(6),(7),(8),(9);
+    CREATE VIEW numbers AS SELECT a.d + 10 * b.d + 100 * c.d + 1000 * e.d AS n FROM digits a, digits b, digits c, digits e";
+
+/// The three lines of a `[reader]`, and `more`.
+fn reader(db: &Database, more: &str) -> String {
+    reader_at(&db.url(db.port), more)
+}
+
+fn reader_at(url: &str, more: &str) -> String {
+    format!("[reader]\nplugin = 'mysql'\nurl = '{url}'\n{more}\n")
+}
+
+/// The rows that a preview printed.
+#[track_caller]
+fn lines(outcome: Outcome) -> Vec<String> {
+    outcome.succeeds().stdout.lines().map(str::to_owned).collect()
+}

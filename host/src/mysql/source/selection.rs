@@ -1,0 +1,102 @@
+//! What is read from one table, as SQL. The job's own SQL ends with a line break, for a `--` comment.
+
+use mysql_async::Column;
+
+use super::key::Key;
+use super::settings::Shard;
+use crate::error::{Result, error};
+use crate::mysql::connection::{Connection, Fault};
+use crate::mysql::sql::{TableName, quote_name};
+
+pub struct Selection {
+    pub table: TableName,
+    /// The select list.
+    items: Vec<String>,
+    /// Whether each item is one column, which can be left out.
+    is_itemised: bool,
+    condition: Option<String>,
+    /// The index to read along. With a condition, the server may know a better one.
+    forced_index: Option<String>,
+    /// Whether each row comes from one of the table's alone, so that the table can be cut.
+    pub is_row_by_row: bool,
+}
+
+impl Selection {
+    /// Also gives its columns.
+    pub fn plan(connection: &mut Connection, table: TableName, shard: &Shard) -> Result<(Self, Vec<Column>)> {
+        let items = if shard.columns.is_empty() { vec!["*".to_owned()] } else { shard.columns.clone() };
+        let mut selection =
+            Self { table, items, is_itemised: false, condition: None, forced_index: None, is_row_by_row: true };
+        let blame = |key: &'static str, table: &TableName, fault: Fault| {
+            error!("cannot read {table} with these {key}: {fault}").at_setting(key)
+        };
+        let unfiltered = selection.select(&[], &[]).0;
+        let columns = connection.columns_of(&unfiltered).map_err(|fault| match shard.columns.is_empty() {
+            true => error!("cannot read {}: {fault}", selection.table),
+            false => blame("columns", &selection.table, fault),
+        })?;
+        if shard.columns.is_empty() {
+            selection.items = columns.iter().map(|column| quote_name(&column.name_str())).collect();
+        } else {
+            // An aggregate gives a row even from none.
+            let is_aggregate = !connection.query(&format!("{unfiltered} WHERE FALSE"))?.is_empty();
+            let is_distinct = words(&shard.columns[0]).next().is_some_and(|word| word.starts_with("distinct"));
+            let has_window = shard.columns.iter().flat_map(|item| words(item)).any(|word| word == "over");
+            let has_variable = shard.columns.iter().any(|item| item.contains(":="));
+            selection.is_row_by_row = !(is_aggregate || is_distinct || has_window || has_variable);
+        }
+        selection.is_itemised = selection.is_row_by_row && selection.items.len() == columns.len();
+        selection.condition.clone_from(&shard.condition);
+        if selection.condition.is_some() {
+            let refused =
+                |fault| error!("cannot read {} with this where: {fault}", selection.table).at_setting("where");
+            connection.columns_of(&selection.select(&[], &[]).0).map_err(refused)?;
+        }
+        Ok((selection, columns.to_vec()))
+    }
+
+    pub fn read_along(&mut self, key: &Key) {
+        self.forced_index = key.index.clone().filter(|_| self.takes_all_rows());
+    }
+
+    /// If the item is just that TIMESTAMP column, has the server send its seconds since 1970.
+    pub fn count_seconds(&mut self, position: usize, column: &Column) {
+        let name = column.org_name_str();
+        let is_plain = |item: &&mut String| item.trim().trim_matches('`').eq_ignore_ascii_case(&name);
+        if let Some(item) = self.items.get_mut(position).filter(|_| self.is_itemised).filter(is_plain) {
+            *item = format!("UNIX_TIMESTAMP({}) AS {}", quote_name(&name), quote_name(&column.name_str()));
+        }
+    }
+
+    pub fn takes_all_rows(&self) -> bool {
+        self.condition.is_none()
+    }
+
+    /// Whether it may look at other tables too.
+    pub fn has_subquery(&self) -> bool {
+        self.items.iter().chain(&self.condition).flat_map(|sql| words(sql)).any(|word| word == "select")
+    }
+
+    /// The FROM and WHERE clauses, with these `conditions` beside the job's.
+    pub fn from(&self, conditions: &[String]) -> String {
+        let index = self.forced_index.as_ref().map(|index| format!(" FORCE INDEX ({})", quote_name(index)));
+        let own = self.condition.iter().map(|condition| format!("({condition}\n)"));
+        let all = Vec::from_iter(own.chain(conditions.iter().cloned())).join(" AND ");
+        let filter = if all.is_empty() { all } else { format!(" WHERE {all}") };
+        format!("FROM {}{}{filter}", self.table.quoted(), index.unwrap_or_default())
+    }
+
+    /// A query for at least the `wanted` columns, or all if none is, and the place of each in its rows.
+    pub fn select(&self, wanted: &[usize], conditions: &[String]) -> (String, Vec<usize>) {
+        let (items, places) = match self.is_itemised && !wanted.is_empty() {
+            true => (wanted.iter().map(|&column| self.items[column].clone()).collect(), (0..wanted.len()).collect()),
+            false => (self.items.clone(), wanted.to_vec()),
+        };
+        (format!("SELECT {}\n{}", items.join("\n,"), self.from(conditions)), places)
+    }
+}
+
+/// In lower case. Those in strings count too, which errs on the safe side.
+fn words(sql: &str) -> impl Iterator<Item = String> {
+    sql.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).map(str::to_lowercase)
+}

@@ -1,0 +1,143 @@
+//! The keys of a MySQL `[reader]`, checked as far as they can be without a server.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::error::{Result, error};
+use crate::job::{Job, Section, keys_of};
+use crate::mysql::server::{self, Server};
+use crate::mysql::sql::TableName;
+use crate::units::{Count, Strings, Switch, choice};
+
+/// Those that hold for all shards.
+#[derive(Deserialize, JsonSchema)]
+struct Keys {
+    /// `reject` or `null`: what becomes of a date that is zero, or is no day of the calendar.
+    zero_dates: Option<String>,
+    /// Whether to read TIMESTAMP as the wall clock that the session shows, and not as an instant.
+    timestamp_as_datetime: Option<Switch>,
+    /// About how many rows a split holds.
+    split_rows: Option<Count>,
+    /// The most connections that read from one server.
+    connections: Option<Count>,
+    /// Whether all of a server's connections must see the same snapshot.
+    consistent: Option<Switch>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ShardKeys {
+    /// `table` or `database.table`, or a list of them.
+    table: Option<Strings>,
+    /// A SELECT, or a list of them.
+    query: Option<Strings>,
+    /// SQL expressions. Default: all columns.
+    columns: Option<Strings>,
+    /// An SQL condition.
+    #[serde(rename = "where")]
+    condition: Option<String>,
+    /// The column to split by. Default: the primary key.
+    split_by: Option<String>,
+}
+
+pub struct Settings {
+    pub shards: Vec<Shard>,
+    pub nulls_zero_dates: bool,
+    pub timestamp_as_datetime: bool,
+    pub split_rows: u64,
+    pub connections: Option<usize>,
+    pub is_consistent: bool,
+}
+
+pub struct Shard {
+    pub section: Section,
+    /// The first that connects is used.
+    pub servers: Vec<Server>,
+    /// Of these two, one is empty.
+    pub tables: Vec<String>,
+    pub queries: Vec<String>,
+    /// Empty for all.
+    pub columns: Vec<String>,
+    pub condition: Option<String>,
+    pub split_by: Option<String>,
+}
+
+impl Settings {
+    pub fn read(job: &Job) -> Result<Self> {
+        let (section, for_shards) = (&job.reader, [keys_of::<server::Keys>(), keys_of::<ShardKeys>()].concat());
+        let others = ["plugin", "shards"].map(str::to_owned);
+        section.refuse_unknown_keys(for_shards.iter().cloned().chain(keys_of::<Keys>()).chain(others))?;
+        let keys: Keys = section.read()?;
+        let zero_dates = keys.zero_dates.as_deref().unwrap_or("reject");
+        Ok(Self {
+            shards: section.shards(&for_shards)?.into_iter().map(|own| Shard::read(own, job)).collect::<Result<_>>()?,
+            nulls_zero_dates: choice("zero_dates", zero_dates, &[("reject", false), ("null", true)])
+                .map_err(|cause| section.locate(cause))?,
+            timestamp_as_datetime: keys.timestamp_as_datetime.is_some_and(|switch| switch.0),
+            split_rows: keys.split_rows.map_or(100_000, |count| count.0.min(1 << 40) as u64),
+            connections: keys.connections.map(|count| count.0),
+            is_consistent: keys.consistent.is_none_or(|switch| switch.0),
+        })
+    }
+
+    /// Which rows are read. How values are read is left out: correcting that after a failure must not
+    /// make a new job, which would add the rows again.
+    pub fn identity(&self) -> Value {
+        let shard = |shard: &Shard| {
+            let place = |server: &Server| (server.address.to_string(), server.address.database.clone());
+            let mut places = Vec::from_iter(shard.servers.iter().map(place));
+            places.sort();
+            let session = shard.servers.first().map(|server| &server.session);
+            json!([places, session, shard.tables, shard.queries, shard.columns, shard.condition])
+        };
+        json!({ "plugin": "mysql", "shards": Vec::from_iter(self.shards.iter().map(shard)) })
+    }
+}
+
+impl Shard {
+    fn read(section: Section, job: &Job) -> Result<Self> {
+        let servers = match section.get("url") {
+            Some(Value::Array(urls)) if !urls.is_empty() => {
+                urls.iter().map(|url| Server::read(&section.with_value("url", url.clone()), &job.folder)).collect()
+            }
+            _ => Server::read(&section, &job.folder).map(|server| vec![server]),
+        }?;
+        let keys: ShardKeys = section.read()?;
+        // A blank one, as from a variable with an empty default, is none.
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let columns = keys.columns.map(|list| list.0).filter(|list| !matches!(&list[..], [all] if all.trim() == "*"));
+        let shard = Self {
+            section,
+            servers,
+            tables: keys.table.unwrap_or_default().0,
+            queries: keys.query.unwrap_or_default().0,
+            columns: columns.unwrap_or_default(),
+            condition: given(keys.condition),
+            split_by: given(keys.split_by),
+        };
+        shard.check().map_err(|cause| shard.section.locate(cause))?;
+        Ok(shard)
+    }
+
+    fn check(&self) -> Result<()> {
+        let for_tables = [
+            ("table", !self.tables.is_empty()),
+            ("columns", !self.columns.is_empty()),
+            ("where", self.condition.is_some()),
+            ("split_by", self.split_by.is_some()),
+        ];
+        if let Some((key, _)) = for_tables.into_iter().find(|(_, is_given)| *is_given && !self.queries.is_empty()) {
+            return Err(error!("{key} does not go with query, which is run as it is; remove one").at_setting(key));
+        }
+        if self.tables.is_empty() && self.queries.is_empty() {
+            return Err(error!("the job does not say what to read; give table or query").at_setting("table"));
+        }
+        for (server, (index, table)) in
+            self.servers.iter().flat_map(|one| std::iter::repeat(one).zip(self.tables.iter().enumerate()))
+        {
+            let name = TableName::parse(table, server.address.database.as_deref());
+            name.map_err(|cause| cause.at_setting(format!("table[{index}]")))?;
+        }
+        Ok(())
+    }
+}
