@@ -26,12 +26,20 @@ fn property<'a>(file: &'a FileMetaData, key: &str) -> Option<&'a str> {
     Some(pair.value.as_deref().unwrap_or_default())
 }
 
+fn flag(file: &FileMetaData, key: &str) -> Option<bool> {
+    property(file, key).map(|value| value.eq_ignore_ascii_case("true"))
+}
+
+fn named_calendar(file: &FileMetaData) -> Option<Calendar> {
+    flag(file, "writer.date.proleptic").map(|is_set| if is_set { Proleptic } else { Hybrid })
+}
+
 impl TimeRules {
     pub fn new(file: &FileMetaData, assumed: &Assumptions) -> Self {
         let spark_keys = ["org.apache.spark.version", "org.apache.spark.sql.parquet.row.metadata"];
         // Other writers pass on the metadata of the file that they read, but not their own name.
         if !file.created_by().is_some_and(|name| name.starts_with("parquet-mr")) {
-            Self::of_others(assumed)
+            Self::of_others(file, assumed)
         } else if spark_keys.iter().any(|key| property(file, key).is_some()) {
             Self::of_spark(file, assumed)
         } else {
@@ -39,27 +47,26 @@ impl TimeRules {
         }
     }
 
-    /// Impala, Arrow and the rest store the wall clock as it is.
-    fn of_others(assumed: &Assumptions) -> Self {
-        let dates = assumed.calendar.unwrap_or(Proleptic);
+    /// Impala, Arrow and the rest store the wall clock as it is. Our own writer names its calendar.
+    fn of_others(file: &FileMetaData, assumed: &Assumptions) -> Self {
+        let is_ours = file.created_by().is_some_and(|name| name.starts_with("rowferry "));
+        let dates = named_calendar(file).filter(|_| is_ours).or(assumed.calendar).unwrap_or(Proleptic);
         let int96 = Clock::new([Step::Rebase(dates)]);
         Self { dates, instants: Clock::default(), int96, is_int96_instant: false, is_zone_guessed: false }
     }
 
     /// Hive moves the wall clock to UTC, and takes every other user of its Java library to do so too.
     fn of_hive(file: &FileMetaData, assumed: &Assumptions) -> Self {
-        let flag = |key| property(file, key).map(|value| value.eq_ignore_ascii_case("true"));
         let named_zone = property(file, "writer.time.zone");
         let zone = named_zone.unwrap_or(&assumed.zone).to_owned();
         let is_hive = file.schema().name() == "hive_schema";
 
-        let named_calendar = flag("writer.date.proleptic").map(|is_set| if is_set { Proleptic } else { Hybrid });
         let usual_calendar = if is_hive && named_zone.is_none() { Hybrid } else { Proleptic };
         // In every version of Hive, an INT96 counts Julian days before 1582.
         let rebase = Step::Rebase(assumed.calendar.filter(|_| !is_hive).unwrap_or(Hybrid));
-        let is_legacy = flag("writer.zone.conversion.legacy").unwrap_or(named_zone.is_none());
+        let is_legacy = flag(file, "writer.zone.conversion.legacy").unwrap_or(named_zone.is_none());
         Self {
-            dates: named_calendar.or(assumed.calendar).unwrap_or(usual_calendar),
+            dates: named_calendar(file).or(assumed.calendar).unwrap_or(usual_calendar),
             instants: Clock::default(),
             int96: Clock::new(if is_legacy { [Step::ShowAsOldJava(zone), rebase] } else { [rebase, Step::Show(zone)] }),
             is_int96_instant: false,

@@ -7,6 +7,7 @@ mod nesting;
 mod scanning;
 mod times;
 mod values;
+mod written;
 
 use rowferry_sdk::{ColumnPath, Context, File, FileReader, Layout, Result, Rows, Scan, Schema, Value, parse_settings};
 use serde_json::{Value as Json, json};

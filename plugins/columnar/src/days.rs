@@ -1,0 +1,43 @@
+//! Counting days as a file's readers do: the way back from [`Calendar::date`].
+
+use std::ops::Range;
+
+use rowferry_sdk::Date;
+use rowferry_sdk::calendar::Calendar;
+
+use crate::SECONDS_PER_DAY;
+
+/// 1582-10-05 up to 1582-10-15, which the hybrid calendar lacks. The calendars agree from its end on.
+pub const SKIPPED_DAYS: Range<i32> = -141_437..-141_427;
+
+/// The count of days that has this date's year, month and day in the calendar.
+#[inline]
+pub fn stored_day(calendar: Calendar, day: i32) -> i32 {
+    if calendar == Calendar::Proleptic || day >= SKIPPED_DAYS.end {
+        return day;
+    }
+    // The calendars agree in the third century, and drift by each leap day that only the Julian has.
+    let (year, month, _) = Date(day).ymd();
+    let centuries = (year - i32::from(month < 3)).div_euclid(100);
+    day + centuries - centuries.div_euclid(4) - 2
+}
+
+/// The same for seconds since 1970, within the years that a [`Screen`](crate::Screen) lets through.
+#[inline]
+pub fn stored_second(calendar: Calendar, second: i64) -> i64 {
+    let day = second.div_euclid(SECONDS_PER_DAY) as i32;
+    second + i64::from(stored_day(calendar, day) - day) * SECONDS_PER_DAY
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_day_reads_back_but_the_ten_that_were_skipped() {
+        for day in Date::from_ymd(0, 1, 1).unwrap().0..0 {
+            let read = Calendar::Hybrid.date(stored_day(Calendar::Hybrid, day));
+            assert_eq!(read == Ok(Date(day)), !SKIPPED_DAYS.contains(&day), "{:?}", Date(day).ymd());
+        }
+    }
+}

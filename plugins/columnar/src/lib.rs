@@ -1,0 +1,40 @@
+//! What the writers of ORC and Parquet share.
+//!
+//! When a file is opened, [`hive_schema`] picks its types. Then a [`Screen`] takes out of each batch
+//! the rows that the file cannot hold, [`gather`] lines up a column's values, and they go through a
+//! [`Dictionary`] and a [`Compressor`], leaving their [`Bounds`] for the statistics.
+
+mod bounds;
+mod compression;
+mod days;
+mod dictionary;
+pub mod gather;
+mod screen;
+pub mod settings;
+mod types;
+
+pub use bounds::Bounds;
+pub use compression::{Codec, Compressor};
+pub use days::{stored_day, stored_second};
+pub use dictionary::Dictionary;
+pub use screen::Screen;
+pub use types::hive_schema;
+
+pub const SECONDS_PER_DAY: i64 = 86_400;
+
+/// Appends a number seven bits at a time, the lowest first.
+#[inline]
+pub fn write_varint(number: impl Into<u128>, out: &mut Vec<u8>) {
+    let mut number = number.into();
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// A number's place in the order 0, -1, 1, -2.
+#[inline]
+pub fn zigzag(number: i64) -> u64 {
+    (number << 1 ^ number >> 63).cast_unsigned()
+}

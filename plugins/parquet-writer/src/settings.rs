@@ -1,0 +1,83 @@
+//! The plugin's keys in a job.
+
+use std::collections::BTreeMap;
+
+use rowferry_columnar::{Codec, settings};
+use rowferry_sdk::calendar::Calendar;
+use rowferry_sdk::{Result, Timestamp};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// How pages are compressed. By default as the Hive table says, else `snappy`.
+    compression: Option<Compression>,
+    /// How much is gathered in memory before it is written, up to "64MiB". By default "32MiB".
+    pub row_group_size: Option<String>,
+    /// How timestamps are stored. By default `int96`, the only form that Hive before 4 reads.
+    #[serde(default)]
+    pub timestamps: Timestamps,
+    /// How days before 1582-10-15 are counted. By default `hybrid` for a Hive table, else `proleptic`.
+    pub calendar: Option<Calendar>,
+    /// The Java class that reads the Hive table, if the files are for one.
+    pub serde: Option<String>,
+    /// A Hive table's parameters and its serde's. All but `parquet.compression` are ignored.
+    serde_properties: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Compression {
+    None,
+    Snappy,
+    Gzip,
+    Zstd,
+    Lz4,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Timestamps {
+    /// A day and its nanoseconds. An instant becomes the wall clock in the job's zone.
+    #[default]
+    Int96,
+    /// Parquet's own type, in microseconds. An instant stays one.
+    Micros,
+}
+
+impl Settings {
+    pub fn codec(&self) -> Result<Codec> {
+        const HIVE_NAMES: [(&str, Codec); 7] = [
+            ("UNCOMPRESSED", Codec::None),
+            ("NONE", Codec::None),
+            ("SNAPPY", Codec::Snappy),
+            ("GZIP", Codec::Gzip),
+            ("ZSTD", Codec::Zstd),
+            ("LZ4_RAW", Codec::Lz4),
+            ("", Codec::Snappy),
+        ];
+        Ok(match self.compression {
+            Some(Compression::None) => Codec::None,
+            Some(Compression::Snappy) => Codec::Snappy,
+            Some(Compression::Gzip) => Codec::Gzip,
+            Some(Compression::Zstd) => Codec::Zstd,
+            Some(Compression::Lz4) => Codec::Lz4,
+            None => settings::table_compression(self.serde_properties.as_ref(), "parquet.compression", &HIVE_NAMES)?
+                .unwrap_or(Codec::Snappy),
+        })
+    }
+}
+
+impl Timestamps {
+    /// Says why a time cannot be stored, if it cannot.
+    pub fn check(self) -> fn(Timestamp) -> Option<&'static str> {
+        match self {
+            Self::Int96 => |_| None,
+            Self::Micros => |time| {
+                (!time.nanos.is_multiple_of(1000))
+                    .then_some("the time is finer than a microsecond; set timestamps = \"int96\"")
+            },
+        }
+    }
+}
