@@ -119,8 +119,8 @@ impl Tail {
 
     /// Each stripe's encoded statistics, or none if the file does not have them for all stripes.
     pub fn stripe_statistics(&self) -> Result<Vec<Bytes>> {
-        // A count that differs fails the read, so only those of Apache ORC's own writers are used.
-        if !matches!(self.writer, JAVA_WRITER | CPP_WRITER) {
+        // A count that differs fails the read, so only those of Apache ORC's writers and ours are used.
+        if !matches!(self.writer, JAVA_WRITER | CPP_WRITER | messages::ROWFERRY_WRITER) {
             return Ok(Vec::new());
         }
         let metadata: Metadata = messages::parse(self.end.get(self.statistics.clone())?, self.compression)

@@ -8,6 +8,7 @@ mod hive;
 mod peer;
 mod scanning;
 mod values;
+mod written;
 
 use std::path::{Path, PathBuf};
 

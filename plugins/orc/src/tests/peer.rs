@@ -99,7 +99,7 @@ fn peer_batches(file: Bytes) -> impl Iterator<Item = RecordBatch> {
     ArrowReaderBuilder::try_new(file).unwrap().with_batch_size(4096).build().map(Result::unwrap)
 }
 
-fn peer_rows(file: Vec<u8>) -> Vec<Vec<Json>> {
+pub fn peer_rows(file: Vec<u8>) -> Vec<Vec<Json>> {
     peer_batches(file.into()).flat_map(|batch| rows_of(&batch).collect::<Vec<_>>()).collect()
 }
 
