@@ -10,10 +10,10 @@ use crate::crew::Stop;
 use crate::error::{Error, Result};
 use crate::export::{self, Folder, Printer, System, Target};
 use crate::files::{self, guards::Guards};
-use crate::hive::{self, HiveSource};
+use crate::hive::{self, HiveSource, HiveTarget};
 use crate::job::{Job, Section, keys_of};
 use crate::mysql::{self, MySqlSink};
-use crate::sandbox::{Interface, Kind, Plugin, Sandbox};
+use crate::sandbox::{Interface, Kind, Plugin, Sandbox, catalog};
 use crate::sink::{Purpose, Sink, TargetTable};
 use crate::source::Source;
 use crate::storage::{self, Storages};
@@ -27,7 +27,10 @@ pub fn source(job: &Job, sandbox: &Sandbox, snapshot: Option<&Value>, stop: &Sto
         name if name.eq_ignore_ascii_case("mysql") => mysql::source::plan(job, snapshot, stop),
         _ => match reader(&job.reader, sandbox)? {
             plugin if plugin.interface().is_for_a_system() => Ok(Box::new(SystemSource::plan(plugin)?)),
-            plugin => Ok(Box::new(files::plain::plan(job, plugin, stop)?)),
+            plugin => match files::plain::Request::new(job, plugin)? {
+                request if request.is_for_tables => Ok(Box::new(HiveSource::of_paths(job, &request, snapshot, stop)?)),
+                request => Ok(Box::new(files::plain::plan(job, &request, stop)?)),
+            },
         },
     }
 }
@@ -50,6 +53,7 @@ pub enum Writing {
 
 pub fn writing(job: &Job, section: &Section, sandbox: &Sandbox) -> Result<Writing> {
     Ok(Writing::Export(match section.plugin()? {
+        name if name.eq_ignore_ascii_case("hive") => Box::new(HiveTarget::new(job, section, sandbox)?),
         name if name.eq_ignore_ascii_case("print") => Box::new(Printer::new(job, section, sandbox)?),
         _ => match writer(section, sandbox)? {
             plugin if plugin.interface() == Interface::FileWriter => Box::new(Folder::new(job, section, plugin)?),
@@ -64,6 +68,9 @@ pub fn source_identity(job: &Job) -> Result<Value> {
     if job.reader.plugin()?.eq_ignore_ascii_case("mysql") {
         return mysql::source::identity(job);
     }
+    if reads_a_system(job)? {
+        return Ok(job.reader.identity(&[]));
+    }
     let tuning = [keys_of::<storage::Keys>(), keys_of::<Guards>(), hive::TUNING_KEYS.map(str::to_owned).into()];
     let mut identity = job.reader.identity(&tuning.concat());
     if let Some(path) = identity.get_mut("path") {
@@ -72,6 +79,15 @@ pub fn source_identity(job: &Job) -> Result<Value> {
         *path = paths.0.iter().map(|path| Ok(storages.locate(path)?.identity())).collect::<Result<_>>()?;
     }
     Ok(identity)
+}
+
+/// Such a plugin may have keys named as the host's for files, and mean something else. No bundled one has.
+fn reads_a_system(job: &Job) -> Result<bool> {
+    let name = job.reader.plugin()?;
+    if name.eq_ignore_ascii_case("hive") || catalog::is_bundled(name) {
+        return Ok(false);
+    }
+    Ok(Sandbox::new(&job.settings, &job.folder, &Stop::default())?.load_alone(name)?.interface().is_for_a_system())
 }
 
 /// A `[writer]` that has been checked as far as it can be without its server.

@@ -1,4 +1,4 @@
-//! A blocking client for the metastore of Hive 1.2 to 4, with what a reader needs and no more.
+//! A blocking client for the metastore of Hive 1.2 to 4, with what it takes to read and to fill tables.
 //!
 //! A [`Client`] describes a [`Table`] and its [`Partition`]s. To read a transactional table, take a
 //! [`ReadLease`] before listing any file: it keeps Hive's cleaner away, and holds the [`Snapshot`]
@@ -23,6 +23,7 @@
 
 #![deny(missing_docs)]
 
+mod changes;
 mod client;
 mod connection;
 mod error;
@@ -37,7 +38,7 @@ mod snapshot;
 mod socket;
 mod storage;
 mod table;
-#[doc(hidden)] // The tests make the calls that a reader has no need of.
+#[doc(hidden)] // The tests make the calls that rowferry has no need of.
 pub mod thrift;
 
 pub use client::Client;

@@ -10,7 +10,7 @@ use crate::{Client, Error, Parameters, Result, Storage, Table};
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Partitions in one call, as in Hive's `hive.metastore.batch.retrieve.max`.
-const PAGE: usize = 300;
+pub(crate) const PAGE: usize = 300;
 
 /// One partition of a table.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -62,6 +62,8 @@ pub struct Storage {
     pub serde_parameters: Parameters,
     /// The columns, without partition columns. A partition keeps those that the table had when it was made.
     pub columns: Arc<[Column]>,
+    /// How many buckets its rows are hashed into, if that is above zero.
+    pub buckets: i32,
     /// Whether skewed values have folders of their own (`STORED AS DIRECTORIES`).
     pub stored_as_sub_directories: bool,
 }
@@ -86,6 +88,7 @@ impl Pool {
             serde: share(&mut self.texts, serde.or_default(2, "serializationLib")?),
             serde_parameters: Parameters(share(&mut self.parameters, &serde_parameters.0)),
             columns: share(&mut self.columns, &Column::read_all(descriptor.or_default(1, "cols")?)?),
+            buckets: descriptor.or_default(8, "numBuckets")?,
             stored_as_sub_directories: descriptor.or_default(12, "storedAsSubDirectories")?,
         })
     }

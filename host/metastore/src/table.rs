@@ -101,6 +101,11 @@ impl Table {
 impl Client {
     /// Describes a table of the default catalog. The names' letter case does not matter.
     pub fn table(&mut self, database: &str, name: &str) -> Result<Table> {
+        Table::read(&self.whole_table(database, name)?)
+    }
+
+    /// With all that the metastore says of it.
+    pub(crate) fn whole_table(&mut self, database: &str, name: &str) -> Result<Struct> {
         match self.get_table(database, name) {
             // NoSuchObjectException is the second of get_table's exceptions, and the first of get_database's.
             Err(Fault::Thrown { number: 2, .. }) => match self.call("get_database", Struct::new().with(1, database)) {
@@ -112,13 +117,13 @@ impl Client {
     }
 
     /// Hive 4 has only the newer call, and those before 2.3 only the older.
-    fn get_table(&mut self, database: &str, name: &str) -> Result<Table, Fault> {
+    fn get_table(&mut self, database: &str, name: &str) -> Result<Struct, Fault> {
         let names = Struct::new().with(1, database).with(2, name);
         let capabilities = Struct::new().with(1, vec![INSERT_ONLY_TABLES]);
         let full = names.clone().with(3, capabilities).with(8, PROCESSOR_CAPABILITIES.to_vec()).with(9, AGENT);
         Ok(match self.call("get_table_req", request(full)) {
-            Err(Fault::UnknownCall(_)) => Table::read(response(&self.call("get_table", names)?)?)?,
-            result => Table::read(response(&result?)?.get(1, "table")?)?,
+            Err(Fault::UnknownCall(_)) => response(&self.call("get_table", names)?)?.clone(),
+            result => response(&result?)?.get::<&Struct>(1, "table")?.clone(),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rowferry_columns::Field;
+use rowferry_columns::{Field, Schema};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,8 +16,8 @@ use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::job::{Job, keys_of};
 use crate::sandbox::Plugin;
-use crate::storage::{self, Storages};
-use crate::units::Strings;
+use crate::storage::{self, Location, Storage, Storages};
+use crate::units::{Strings, Switch};
 
 /// The host's keys in `[reader]`, beside those of the storage and the guards.
 #[derive(Deserialize, JsonSchema)]
@@ -29,60 +29,112 @@ struct Keys {
     /// Columns whose values are in `name=value` folders, as `"name type"`.
     #[serde(default)]
     partition_columns: Strings,
+    /// Whether to read transactional tables too, and files whose columns differ, by position.
+    as_table: Option<Switch>,
+    /// Whether a path with no data file is zero rows, rather than an error.
+    allow_no_files: Option<Switch>,
+}
+
+/// A `[reader]` of files, checked as far as it can be without them.
+pub struct Request {
+    pub paths: Vec<Location>,
+    pub format: Arc<Format>,
+    pub partition_fields: Schema,
+    pub guards: Guards,
+    pub is_for_tables: bool,
+    allows_no_files: bool,
+}
+
+impl Request {
+    pub fn new(job: &Job, plugin: Plugin) -> Result<Self> {
+        let section = &job.reader;
+        let at_line = |cause| section.locate(cause);
+        let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
+        let declared =
+            keys.columns.as_ref().map(|list| columns::parse(list, "columns")).transpose().map_err(at_line)?;
+        let partition_fields = columns::parse(&keys.partition_columns, "partition_columns").map_err(at_line)?;
+        let format = Format::new(plugin, declared).map_err(at_line)?;
+        let storages = Storages::new(section, &job.folder)?;
+        let paths = match &keys.path.0[..] {
+            [] => Err(error!("path lists nothing")),
+            paths => paths.iter().map(|path| storages.locate(path)).collect(),
+        };
+        Ok(Self {
+            paths: paths.map_err(|cause| at_line(cause.or_at_setting("path")))?,
+            format,
+            partition_fields,
+            guards,
+            is_for_tables: keys.as_table.is_some_and(|switch| switch.0),
+            allows_no_files: keys.allow_no_files.is_none_or(|switch| switch.0),
+        })
+    }
+
+    pub fn show_paths(&self) -> String {
+        Vec::from_iter(self.paths.iter().map(Location::show)).join(", ")
+    }
+
+    pub fn check_file_count(&self, files: usize) -> Result<()> {
+        if files > 0 || self.allows_no_files {
+            return Ok(());
+        }
+        Err(error!("{} holds no data file; run again once the job that writes it is done", self.show_paths()))
+    }
 }
 
 pub fn keys() -> Vec<String> {
     [keys_of::<Keys>(), keys_of::<storage::Keys>(), keys_of::<guards::Guards>()].concat()
 }
 
-pub fn plan(job: &Job, plugin: Plugin, stop: &Stop) -> Result<FileSource> {
-    let section = &job.reader;
+pub fn plan(job: &Job, request: &Request, stop: &Stop) -> Result<FileSource> {
+    let (section, Request { format, partition_fields, guards, .. }) = (&job.reader, request);
     let at_line = |cause| section.locate(cause);
-    let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
-    let declared = keys.columns.as_ref().map(|list| columns::parse(list, "columns")).transpose().map_err(at_line)?;
-    let partition_fields = columns::parse(&keys.partition_columns, "partition_columns").map_err(at_line)?;
-    let format = Format::new(plugin, declared).map_err(at_line)?;
-
-    let listed = list(&keys.path, &Storages::new(section, &job.folder)?, &guards);
-    let listed = listed.map_err(|cause| at_line(cause.or_at_setting("path")))?;
+    let listed = list(request).map_err(|cause| at_line(cause.or_at_setting("path")))?;
     let mut files = inspect(&listed.into_iter().map(|file| (file, format.clone())).collect::<Vec<_>>(), stop)?;
     files.iter().try_for_each(transactional::refuse_events)?;
     let mut schema =
         columns::agree(format.declared.as_deref(), &files).map_err(|cause| section.locate_setting(cause))?;
     files.retain(|file| !file.chunks.is_empty());
-    partitions::note_undeclared(&partition_fields, &files);
-    partitions::refuse_clash(&partition_fields, &schema).map_err(at_line)?;
+    partitions::note_undeclared(partition_fields, &files);
+    partitions::refuse_clash(partition_fields, &schema).map_err(at_line)?;
 
     let conversion = Conversion::for_reading(false, job.settings.zone()?);
-    let files = place(files, schema.len(), &partition_fields, &conversion).map_err(at_line)?;
+    let files = place(files, schema.len(), partition_fields, &conversion).map_err(at_line)?;
     if !schema.is_empty() {
-        schema.extend(partition_fields);
+        schema.extend_from_slice(partition_fields);
     }
     let source = FileSource::new(schema, files);
     guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
     Ok(source)
 }
 
-fn list(paths: &Strings, storages: &Storages, guards: &Guards) -> Result<Vec<Listed>> {
-    if paths.0.is_empty() {
-        return Err(error!("path lists nothing"));
-    }
-    let (mut files, mut seen) = (Vec::new(), HashMap::new());
-    for path in &paths.0 {
-        let location = storages.locate(path)?;
-        let listing = storage::list(&location)?;
+fn list(request: &Request) -> Result<Vec<Listed>> {
+    let (mut files, mut seen) = (Vec::new(), Seen::default());
+    for location in &request.paths {
+        let listing = storage::list(location)?;
         transactional::refuse_folders(listing.folders.iter().map(|folder| location.storage.show(folder)))?;
-        guards.check_listing(&*location.storage, &listing)?;
-        for file in listing.files.into_values().map(|entry| Listed::whole(&location.storage, entry)) {
-            match seen.insert(file.storage.identity(&file.entry.path), file.show()) {
-                None => files.push(file),
-                // Paths may overlap.
-                Some(same) if same == file.show() => {}
-                Some(other) => return Err(error!("{other} and {} are one file; name only one", file.show())),
+        request.guards.check_listing(&*location.storage, &listing)?;
+        for entry in listing.files.into_values() {
+            if seen.is_new(&*location.storage, &entry.path)? {
+                files.push(Listed::whole(&location.storage, entry));
             }
         }
     }
-    Ok(files)
+    request.check_file_count(files.len()).map(|()| files)
+}
+
+/// What the paths so far have led to. They may overlap.
+#[derive(Default)]
+pub struct Seen(HashMap<String, String>);
+
+impl Seen {
+    pub fn is_new(&mut self, storage: &dyn Storage, path: &str) -> Result<bool> {
+        match self.0.insert(storage.identity(path), storage.show(path)) {
+            Some(other) if other != storage.show(path) => {
+                Err(error!("{other} and {} are one file; name only one", storage.show(path)))
+            }
+            known => Ok(known.is_none()),
+        }
+    }
 }
 
 /// Columns go by position.

@@ -16,7 +16,7 @@ use super::table::{Columns, Partition, Table};
 use crate::error::{Error, Result, error};
 use crate::files::{Format, partitions};
 use crate::job::Section;
-use crate::storage::Storages;
+use crate::storage::{self, Cluster, Storages};
 
 pub struct Catalog<'a> {
     pub keys: &'a Keys,
@@ -52,8 +52,9 @@ impl From<metastore::Error> for Error {
 impl Catalog<'_> {
     pub fn table(&self, uris: &[String], name: &str, formats: &mut Formats<'_>) -> Result<Table> {
         let at_line = |cause: Error| self.section.locate(cause.or_at_setting("table"));
-        let options = self.options(uris).map_err(at_line)?;
-        let (mut client, table) = describe(&options, name).map_err(at_line)?;
+        let options = options(uris, self.keys.metastore_principal.clone(), &self.storages.cluster).map_err(at_line)?;
+        let (mut client, table) =
+            describe(&options, name, "copy its rows into an ORC table, and read that").map_err(at_line)?;
         let of_table = |cause: Error| at_line(cause.within(table.full_name()));
         let (columns, partition_columns) =
             (schema(table.columns()).map_err(of_table)?, schema(&table.partition_columns).map_err(of_table)?);
@@ -75,6 +76,9 @@ impl Catalog<'_> {
         };
         // Before any lock is taken, and even if no partition is wanted.
         format_of(&table.full_name(), &table.storage)?;
+        if let Ok(root) = self.storages.locate(&table.storage.location) {
+            storage::await_publishing(&*root.storage, &root.path()).map_err(of_table)?;
+        }
         let Extent { partition_names, snapshot, lease } =
             self.extent(&mut client, &options, &table, filter.as_ref()).map_err(at_line)?;
 
@@ -100,20 +104,6 @@ impl Catalog<'_> {
             snapshot,
             lease,
         })
-    }
-
-    fn options(&self, uris: &[String]) -> Result<Options> {
-        let cluster = &self.storages.cluster;
-        let user =
-            cluster.user.clone().or_else(|| std::env::var("HADOOP_USER_NAME").ok()).or_else(|| whoami::username().ok());
-        let user =
-            user.ok_or_else(|| error!("this account has no name; give the reader a user").at_setting("metastore"))?;
-        let kerberos = self.keys.metastore_principal.clone().map(|service_principal| Kerberos {
-            service_principal,
-            principal: cluster.keytab.as_ref().map(|keytab| keytab.principal.clone()),
-            keytab: cluster.keytab.as_ref().map(|keytab| keytab.path.clone()),
-        });
-        Ok(Options { kerberos, timeout: cluster.timeout.0, ..Options::new(uris, user) })
     }
 
     /// The partitions are named after the snapshot is taken, so that none of its writes is missed.
@@ -150,10 +140,7 @@ impl Catalog<'_> {
         let plugin =
             self.keys.format.as_deref().map_or_else(|| formats::of_input_format(&stored.input_format), formats::of_key);
         let plugin = plugin.map_err(here)?;
-        // As Hive overlays them: the last one counts.
-        let properties = [&table.storage.serde_parameters, &stored.serde_parameters, &table.parameters];
-        let properties = properties.into_iter().flat_map(Parameters::iter);
-        let properties = Map::from_iter(properties.map(|(name, value)| (name.to_owned(), value.into())));
+        let properties = properties(table, stored);
         let is_set =
             |name| properties.get(name).and_then(Value::as_str).is_some_and(|value| value.eq_ignore_ascii_case("true"));
         // Text has no names, and Hive reads it by the columns that its partition was made with.
@@ -168,7 +155,27 @@ impl Catalog<'_> {
     }
 }
 
-fn describe(options: &Options, name: &str) -> Result<(Client, metastore::Table)> {
+pub fn options(uris: &[String], principal: Option<String>, cluster: &Cluster) -> Result<Options> {
+    let user =
+        cluster.user.clone().or_else(|| std::env::var("HADOOP_USER_NAME").ok()).or_else(|| whoami::username().ok());
+    let user =
+        user.ok_or_else(|| error!("this account has no name; give one as the key user").at_setting("metastore"))?;
+    let kerberos = principal.map(|service_principal| Kerberos {
+        service_principal,
+        principal: cluster.keytab.as_ref().map(|keytab| keytab.principal.clone()),
+        keytab: cluster.keytab.as_ref().map(|keytab| keytab.path.clone()),
+    });
+    Ok(Options { kerberos, timeout: cluster.timeout.0, ..Options::new(uris, user) })
+}
+
+/// Those of a table's or a partition's serde, as Hive overlays them: the last one counts.
+pub fn properties(table: &metastore::Table, stored: &metastore::Storage) -> Map<String, Value> {
+    let layers = [&table.storage.serde_parameters, &stored.serde_parameters, &table.parameters];
+    layers.into_iter().flat_map(Parameters::iter).map(|(name, value)| (name.to_owned(), value.into())).collect()
+}
+
+/// Refuses a table whose files are not its rows.
+pub fn describe(options: &Options, name: &str, way_out: &str) -> Result<(Client, metastore::Table)> {
     let parts: Vec<&str> = name.split('.').map(|part| part.trim().trim_matches('`')).collect();
     let (database, table) = match parts[..] {
         [table] if !table.is_empty() => ("default", table),
@@ -186,13 +193,13 @@ fn describe(options: &Options, name: &str) -> Result<(Client, metastore::Table)>
         None if table.columns().is_empty() => "has no columns in the metastore".to_owned(),
         None => return Ok((client, table)),
     };
-    Err(error!("{} {fault}; copy its rows into an ORC table, and read that", table.full_name()))
+    Err(error!("{} {fault}; {way_out}", table.full_name()))
 }
 
-fn schema(columns: &[metastore::Column]) -> Result<Schema> {
+pub fn schema(columns: &[metastore::Column]) -> Result<Schema> {
     let field = |metastore::Column { name, hive_type }: &metastore::Column| match hive_type.parse() {
         Ok(data_type) => Ok(Field::new(name, data_type)),
-        Err(cause) => Err(error!("the column {name} has a type that rowferry does not read: {cause}")),
+        Err(cause) => Err(error!("the column {name} has a type that rowferry does not know: {cause}")),
     };
     columns.iter().map(field).collect()
 }

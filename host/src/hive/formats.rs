@@ -25,9 +25,13 @@ const WAY_OUT: &str = "copy the table into an ORC one, or name a reader plugin's
 pub const DEFAULT_TEXT_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 
 /// The plugin for the Java class that Hive reads the files with.
+pub fn plugin_of(class: &str) -> Option<&'static str> {
+    INPUT_FORMATS.iter().find(|(name, _)| *name == class).map(|(_, plugin)| *plugin)
+}
+
+/// The same for reading.
 pub fn of_input_format(class: &str) -> Result<&'static str> {
-    let known = INPUT_FORMATS.iter().find(|(name, _)| *name == class).map(|(_, plugin)| *plugin);
-    known.ok_or_else(|| match UNREAD.iter().find(|(word, _)| class.to_lowercase().contains(word)) {
+    plugin_of(class).ok_or_else(|| match UNREAD.iter().find(|(word, _)| class.to_lowercase().contains(word)) {
         Some((_, format)) => error!("it is stored as {format}, which rowferry does not read; {WAY_OUT}"),
         None => error!("it is stored with {class}, which rowferry does not read; {WAY_OUT}"),
     })

@@ -20,17 +20,19 @@ fn rows_of(file: &DataFile) -> (&'static [u32], &[Field]) {
 }
 
 /// The columns of the file that has the most, each as wide as in any file.
-pub fn infer<'a>(files: impl Iterator<Item = &'a DataFile> + Clone) -> Schema {
+pub fn infer<'a>(files: impl Iterator<Item = &'a DataFile> + Clone, origin: &Columns) -> Schema {
     let all = files.map(|file| rows_of(file).1);
     let mut schema = all.clone().max_by_key(|fields| (fields.len(), !is_nameless(fields))).unwrap_or_default().to_vec();
     if is_nameless(&schema) {
         schema.iter_mut().enumerate().for_each(|(position, field)| field.name = format!("_col{position}"));
     }
     for fields in all {
-        let has_names = !is_nameless(fields);
+        let has_names = !is_nameless(fields) && !matches!(origin, Columns::Positional);
         for (column, own) in schema.iter_mut().zip(fields) {
             let is_other = column.data_type != own.data_type && (!has_names || own.is_named(&column.name));
-            if is_other && column.data_type.widens_to(&own.data_type) {
+            let is_wider = column.data_type.widens_to(&own.data_type)
+                || matches!((&column.data_type, &own.data_type), (DataType::Float32, DataType::Float64));
+            if is_other && is_wider {
                 column.data_type = own.data_type.clone();
             }
         }
@@ -60,7 +62,7 @@ impl Matcher<'_> {
         };
         if by_name {
             self.check_names(fields, &sources, rule.is_some())?;
-        } else if !matches!(self.origin, Columns::Metastore(_)) {
+        } else if !matches!(self.origin, Columns::Metastore(_) | Columns::Positional) {
             columns::check_positions(self.table, fields)?;
         }
 

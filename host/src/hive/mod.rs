@@ -4,6 +4,8 @@
 //! that the [`filter`] prunes. [`acid`] lists each partition's files, the plugins of their
 //! [`formats`] inspect them, and [`matching`] lays their columns onto the table's. From there they
 //! are read like any files, but for the rows that [`acid`] finds dead.
+//!
+//! A file reader with `as_table` finds its partitions by [`paths`]. A table is written as a [`target`].
 
 mod acid;
 mod catalog;
@@ -12,13 +14,17 @@ mod folders;
 mod formats;
 mod keys;
 mod matching;
+mod paths;
 mod plan;
 mod table;
+mod target;
 
 use std::sync::Mutex;
 
 use rowferry_columns::{Bitmap, Schema};
 use rowferry_metastore::ReadLease;
+
+pub use target::HiveTarget;
 
 use crate::crew::lock;
 use crate::error::Result;

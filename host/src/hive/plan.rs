@@ -26,17 +26,26 @@ use crate::storage::{self, Storages};
 use crate::units::{Timeout, counted};
 
 /// Hive's own time-out for a transaction, within which a live writer closes its batch.
-const STREAMING_WAIT: Timeout = Timeout::seconds(300);
+pub(super) const STREAMING_WAIT: Timeout = Timeout::seconds(300);
 
 /// A file with rows, and its partition.
 type Found<'a> = (DataFile, &'a Partition);
+
+/// Which writes count, and how that is known.
+pub(super) struct View {
+    pub snapshot: Snapshot,
+    /// Whether neither a metastore nor the job tells.
+    pub is_blind: bool,
+    /// Whether it is that of a run that is resumed.
+    pub is_earlier: bool,
+}
 
 impl HiveSource {
     /// `earlier` is the snapshot of a run that is to be resumed.
     pub fn plan(job: &Job, sandbox: &Sandbox, earlier: Option<&serde_json::Value>, stop: &Stop) -> Result<Self> {
         let section = &job.reader;
         let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
-        let mut table = find_table(job, &keys, sandbox, stop)?;
+        let table = find_table(job, &keys, sandbox, stop)?;
         let mut snapshot = table.snapshot.clone().unwrap_or_default();
         if let Some(own) = &keys.snapshot {
             snapshot.writes = snapshot.writes.within(&own.ids());
@@ -50,16 +59,31 @@ impl HiveSource {
         if earlier.is_none() {
             check_cleaner(&table, &keys, &contents).map_err(|cause| section.locate(cause))?;
         }
+        let is_blind = table.snapshot.is_none() && keys.snapshot.is_none();
+        let view = View { snapshot, is_blind, is_earlier: earlier.is_some() };
+        Self::assemble(job, table, contents, view, keys.match_columns, stop)
+    }
+
+    /// `contents` are those of the table's partitions.
+    pub(super) fn assemble(
+        job: &Job,
+        mut table: Table,
+        contents: Vec<Contents>,
+        View { snapshot, is_blind, is_earlier }: View,
+        rule: Option<Matching>,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let (section, guards) = (&job.reader, job.reader.read::<Guards>()?);
         let is_transactional =
             table.is_transactional.unwrap_or(contents.iter().any(|contents| contents.is_transactional));
-        if is_transactional && table.snapshot.is_none() && keys.snapshot.is_none() && earlier.is_none() {
+        if is_transactional && is_blind && !is_earlier {
             log::warn!(
                 "with no metastore and no snapshot, uncommitted and rolled-back writes cannot be told from committed \
                  ones, and are read too"
             );
         }
         let mut pinned = snapshot.clone();
-        if table.snapshot.is_none() && earlier.is_none() {
+        if table.snapshot.is_none() && !is_earlier {
             // With no metastore to name the last write, the folders do.
             let layers = contents.iter().flat_map(|contents| &contents.files).filter_map(|(_, layer)| *layer);
             let last = layers.map(|layer| layer.name.high).fold(0, i64::max);
@@ -70,7 +94,7 @@ impl HiveSource {
         let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
         let mut merge = Merge::new(snapshot, &job.settings, stop);
         let found = inspect(&table, contents, &mut merge, stop)?;
-        let (schema, files) = place(&table, found, &keys, job).map_err(|cause| section.locate(cause))?;
+        let (schema, files) = place(&table, found, rule, job).map_err(|cause| section.locate(cause))?;
 
         let source = Self {
             files: FileSource::new(schema, files),
@@ -177,17 +201,16 @@ fn inspect<'a>(table: &'a Table, contents: Vec<Contents>, merge: &mut Merge, sto
     Ok(found)
 }
 
-fn place(table: &Table, found: Vec<Found<'_>>, keys: &Keys, job: &Job) -> Result<(Schema, Vec<TableFile>)> {
+fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job) -> Result<(Schema, Vec<TableFile>)> {
     let mut schema = match &table.columns {
         Columns::Metastore(columns) | Columns::Declared(columns) => columns.clone(),
-        Columns::Inferred => infer(found.iter().map(|(file, _)| file)),
+        origin => infer(found.iter().map(|(file, _)| file), origin),
     };
     partitions::refuse_clash(&table.partition_columns, &schema)?;
     let matcher = Matcher { table: &schema, origin: &table.columns, zone: job.settings.zone()? };
     let (mut mappings, mut files, mut has_said) = (HashMap::new(), Vec::new(), false);
     for (data, partition) in found {
-        let rule =
-            if is_events(&data.schema) { Some(Matching::Position) } else { keys.match_columns.or(partition.matching) };
+        let rule = if is_events(&data.schema) { Some(Matching::Position) } else { rule.or(partition.matching) };
         let key = (Arc::as_ptr(&data.schema), rule);
         if let Entry::Vacant(unknown) = mappings.entry(key) {
             let here = |cause: Error| cause.within(data.listed.show()).at_setting("columns");

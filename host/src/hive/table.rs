@@ -27,6 +27,8 @@ pub enum Columns {
     /// Typed by the user, and so checked against the files more closely.
     Declared(Schema),
     Inferred,
+    /// Inferred too, but whatever the files name them.
+    Positional,
 }
 
 pub struct Partition {

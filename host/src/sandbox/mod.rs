@@ -48,6 +48,7 @@ use crate::job::Settings;
 use crate::ledger::Chance;
 use instance::State;
 
+#[derive(Clone)]
 pub struct Sandbox {
     linker: Linker<State>,
     /// Where the paths of plugins start.

@@ -31,10 +31,14 @@ pub struct Listing {
 }
 
 pub fn list(location: &Location) -> Result<Listing> {
-    let storage = &*location.storage;
+    list_found(&*location.storage, matches(location, |_, _| Ok(false))?)
+}
+
+/// Of what a path [`matches`].
+pub fn list_found(storage: &dyn Storage, found: Vec<Entry>) -> Result<Listing> {
     let mut listing = Listing::default();
     let mut parents = BTreeSet::new();
-    for entry in matches(location)? {
+    for entry in found {
         if entry.is_folder {
             listing.roots.insert(entry.path.clone());
         } else {
@@ -183,7 +187,13 @@ pub fn is_pattern(part: &str) -> bool {
 }
 
 /// What the path names, or failing that, what it matches as a pattern.
-fn matches(location: &Location) -> Result<Vec<Entry>> {
+///
+/// Before each step `claim` gets the folders that are matched so far, with the pattern's other parts.
+/// It may take some out, and then says so.
+pub fn matches(
+    location: &Location,
+    mut claim: impl FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool>,
+) -> Result<Vec<Entry>> {
     let storage = &*location.storage;
     let (parts, whole) = (location.parts(), location.path());
     if let Some(entry) = status(storage, &whole)? {
@@ -194,14 +204,16 @@ fn matches(location: &Location) -> Result<Vec<Entry>> {
     };
     let mut found = Vec::from_iter(status(storage, &location.joined(&parts[..first_pattern]))?);
     // `folder/*` says the same as `folder`, which may be empty.
-    let may_be_empty = parts[first_pattern..] == ["*"] && found.iter().any(|entry| entry.is_folder);
-    for part in &parts[first_pattern..] {
+    let mut may_be_empty = parts[first_pattern..] == ["*"] && found.iter().any(|entry| entry.is_folder);
+    for (step, part) in parts.iter().enumerate().skip(first_pattern) {
+        found.retain(|entry| entry.is_folder);
+        may_be_empty |= claim(&mut found, &parts[step..])?;
         if part.contains("**") {
             return Err(error!("a pattern cannot hold **; a folder already stands for every file below it"));
         }
         let glob = Glob::new(part).map_err(|cause| error!("\"{part}\" is not a valid pattern: {}", cause.kind()))?;
         let glob = glob.compile_matcher();
-        for folder in std::mem::take(&mut found).into_iter().filter(|entry| entry.is_folder) {
+        for folder in std::mem::take(&mut found) {
             let is_match = |entry: &Entry| glob.is_match(entry.name()) && !(is_pattern(part) && is_hidden(entry));
             found.extend(entries(storage, &folder.path)?.into_iter().filter(is_match));
         }

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 
 pub use cluster::{Cluster, Keys};
 pub use listing::{
-    Listing, PUBLISHING, above_partitions, entries, is_hidden, list, other_table, publisher, refuse_other_tables,
-    status, visible,
+    Listing, PUBLISHING, above_partitions, await_publishing, entries, is_hidden, list, list_found, matches,
+    other_table, publisher, refuse_other_tables, status, visible,
 };
 
 use crate::crew::lock;

@@ -73,6 +73,12 @@ impl Struct {
         self
     }
 
+    /// In place of what the field has.
+    pub fn with_new(mut self, id: i16, value: impl ToValue) -> Self {
+        self.0.retain(|field| field.0 != id);
+        self.with(id, value)
+    }
+
     pub fn with_optional(self, id: i16, value: Option<impl ToValue>) -> Self {
         match value {
             Some(value) => self.with(id, value),

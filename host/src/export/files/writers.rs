@@ -23,6 +23,8 @@ use crate::storage::NewFile;
 
 /// Each is a connection to a DataNode too.
 const MAX_SLOTS: usize = 64;
+/// HDFS takes up to half a second to close a file.
+const CLOSERS: usize = 32;
 /// A partition has taken so many bytes of rows for each of its slots before it gets another.
 const BYTES_FOR_A_SLOT: usize = 16 << 20;
 
@@ -144,45 +146,51 @@ impl<'a> Writers<'a> {
         self.books.tally.rows_written.add(written);
         bad.extend(refused);
         if file.bytes >= self.files.options.file_size.0 {
-            return self.close(partition, Some(file));
+            return self.close(self.end(partition, file)?);
         }
         *slot = Some(file);
         Ok(())
     }
 
-    /// One whose rows were all refused is not published, and so replaces nothing.
-    fn close(&self, partition: &Partition<'a>, file: Option<OpenFile<'a>>) -> Result<()> {
-        let Some(file) = file else { return Ok(()) };
+    /// Lets its plugin go, and gives what is left to close. One whose rows were all refused is not
+    /// published, and so replaces nothing.
+    fn end(&self, partition: &Partition<'a>, mut file: OpenFile<'a>) -> Result<Box<dyn NewFile>> {
         lock(&partition.files).extend((file.rows > 0).then_some(file.number));
-        self.complete(file)
+        file.stored.write(file.writer.finish()?).map_err(|cause| self.staging.unwritable(cause))?;
+        Ok(file.stored)
     }
 
-    fn complete(&self, OpenFile { writer, mut stored, .. }: OpenFile<'a>) -> Result<()> {
-        stored.write(writer.finish()?).and_then(|()| stored.close()).map_err(|cause| self.staging.unwritable(cause))
+    fn close(&self, mut stored: Box<dyn NewFile>) -> Result<()> {
+        stored.close().map_err(|cause| self.staging.unwritable(cause))
     }
 
     /// Closes the open files, and then writes those of the backlog.
     pub fn finish(&self) -> Result<()> {
-        let (partitions, stop, threads) = (lock(&self.partitions).clone(), self.books.stop, cores().min(self.slots));
-        let slots = partitions
-            .values()
-            .flat_map(|partition| lock(&partition.slots).clone().into_iter().map(move |slot| (partition, slot)));
-        stop.map(threads, &Vec::from_iter(slots), |(): &mut (), (partition, slot)| {
-            self.close(partition, lock(slot).take())
+        let (partitions, stop) = (lock(&self.partitions).clone(), self.books.stop);
+        let (mut open, mut waiting) = (Vec::new(), Vec::new());
+        for (name, partition) in &partitions {
+            let slots = lock(&partition.slots);
+            open.extend(slots.iter().map(|slot| (partition, slot.clone())));
+            waiting.extend(slots.is_empty().then_some((name, partition)));
+        }
+        stop.share(CLOSERS, open.len(), |(): &mut (), index| {
+            let (partition, slot) = &open[index];
+            lock(slot).take().map_or(Ok(()), |file| self.close(self.end(partition, file)?))
         })?;
 
-        let waiting = Vec::from_iter(partitions.iter().filter(|(_, partition)| lock(&partition.slots).is_empty()));
-        let written = stop.map(threads, &waiting, |(): &mut (), (name, partition)| {
-            let (mut slot, mut bad) = (None, Vec::new());
-            let next = || lock(&self.backlog).take(name, &partition.encoding.format.schema);
+        let turns = Vec::from_iter((0..cores().min(self.slots)).map(|_| Mutex::new(())));
+        stop.share(CLOSERS.max(turns.len()), waiting.len(), |(): &mut (), index| {
+            let (name, partition) = waiting[index];
+            let (turn, mut slot, mut bad) = (lock(&turns[index % turns.len()]), None, Vec::new());
+            let next = || stop.check().and_then(|()| lock(&self.backlog).take(name, &partition.encoding.format.schema));
             while let Some(rows) = next()? {
-                stop.check()?;
                 self.append(partition, &mut slot, rows, &mut bad)?;
                 (self.books.reject)(std::mem::take(&mut bad))?;
             }
-            self.close(partition, slot)
-        });
-        written.map(drop)
+            let stored = slot.map(|file| self.end(partition, file)).transpose()?;
+            drop(turn);
+            stored.map_or(Ok(()), |stored| self.close(stored))
+        })
     }
 
     /// For a partition that no row has gone to.
@@ -191,7 +199,7 @@ impl<'a> Writers<'a> {
         if needs_file {
             let file = self.open(&partition)?;
             files.push(file.number);
-            self.complete(file)?;
+            self.close(self.end(&partition, file)?)?;
         }
         Ok(Written { name: name.to_owned(), place: partition.place(), files })
     }

@@ -2,6 +2,7 @@
 //!
 //! Every answer also passes the checks that a run makes, of its types and its row accounts.
 
+mod file_writers;
 mod readers;
 mod specimen;
 mod stages;
@@ -27,6 +28,7 @@ pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
     let (defaults, stop) = (Settings::default(), Stop::default());
     let (settings, folder) = job.as_ref().map_or((&defaults, Path::new("")), |job| (&job.settings, &job.folder));
     let sandbox = Sandbox::new(settings, folder, &stop)?;
+    let zone = settings.zone()?;
     let mut plugin = sandbox.load_alone(name)?;
     let mut verdicts = vec![("describes itself", check_description(&plugin))];
     let (advice, interface) = ("name a job that gives it settings and rows, with --job", plugin.interface());
@@ -53,6 +55,7 @@ pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
         // More would write to the system.
         Interface::SystemWriter => SystemWriter::open(&plugin, 0, &sample.0)
             .map(|mut writer| vec![("opens and closes; its writing is not tried", writer.close())]),
+        Interface::FileWriter => file_writers::examine(&plugin, &sample.0, &sample.1, zone),
         _ => stages::examine(&plugin, &sample.0, &sample.1),
     };
     let checked =

@@ -38,3 +38,15 @@ pub fn rows() -> Result<(Schema, Batch)> {
     )?;
     Ok((schema, Batch::new(4, columns)?))
 }
+
+/// The same rows: one alone, then none, then three at a time.
+pub fn in_pieces(batch: &Batch) -> Result<Vec<Batch>> {
+    let rows = Vec::from_iter(0..batch.rows() as u32);
+    let pieces = rows[..1].chunks(1).chain([&[][..]]).chain(rows[1..].chunks(3));
+    Ok(pieces.map(|rows| batch.take(rows)).collect::<Result<_, _>>()?)
+}
+
+pub fn nulls(schema: &[Field]) -> Result<Batch> {
+    let columns = schema.iter().map(|field| Column::repeat(field.data_type.clone(), &Value::Null, 2));
+    Ok(Batch::new(2, columns.collect::<Result<_, _>>()?)?)
+}

@@ -1,7 +1,8 @@
 //! The rules for transformers and table writers, which make rows of rows.
 
-use rowferry_columns::{Batch, Column, DataType, Field, Value};
+use rowferry_columns::{Batch, DataType, Field};
 
+use super::specimen::{in_pieces, nulls};
 use super::{Fates, Verdicts};
 use crate::error::Result;
 use crate::sandbox::{Interface, Plugin, Transformer, Writer};
@@ -16,20 +17,14 @@ pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Verdi
         Ok(fates) => fates,
         Err(cause) => return Ok(vec![("takes its rows", Err(cause))]),
     };
-    let rows = Vec::from_iter(0..batch.rows() as u32);
-    let pieces = rows[..1].chunks(1).chain([&[][..]]).chain(rows[1..].chunks(3)).map(|rows| batch.take(rows));
-    let nulls = schema.iter().map(|field| Column::repeat(field.data_type.clone(), &Value::Null, 2));
     let mut verdicts = vec![
         ("takes its rows", Ok(())),
         ("gives the same answer again", whole.must_equal(pass(plugin, schema, vec![batch.clone()]))),
         (
             "gives the same rows from smaller and empty batches",
-            whole.must_equal(pass(plugin, schema, pieces.collect::<Result<_, _>>()?)),
+            whole.must_equal(pass(plugin, schema, in_pieces(batch)?)),
         ),
-        (
-            "takes NULL in every column",
-            pass(plugin, schema, vec![Batch::new(2, nulls.collect::<Result<_, _>>()?)?]).map(drop),
-        ),
+        ("takes NULL in every column", pass(plugin, schema, vec![nulls(schema)?]).map(drop)),
     ];
     if plugin.interface() == Interface::Transformer
         && let Some(reads) = Transformer::open(plugin, 0, schema)?.reads

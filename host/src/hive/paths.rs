@@ -1,0 +1,155 @@
+//! A file reader's paths with `as_table`: each transactional partition that they lead to is read
+//! whole, as Hive would, and all other files as they are.
+
+use std::collections::BTreeMap;
+
+use globset::Glob;
+use serde::Deserialize;
+
+use super::HiveSource;
+use super::acid::{self, Contents, Snapshot};
+use super::keys::Matching;
+use super::plan::{STREAMING_WAIT, View};
+use super::table::{Columns, Partition, Table};
+use crate::crew::{Stop, waiters};
+use crate::error::{Error, Result, error};
+use crate::files::plain::{Request, Seen};
+use crate::files::transactional::FolderName;
+use crate::files::{Listed, partitions};
+use crate::job::Job;
+use crate::storage::{self, Entry, Location};
+
+/// A folder, and those of its files that are read. None stands for a transactional partition.
+type Unit = (Location, Option<Vec<Entry>>);
+
+impl HiveSource {
+    /// `earlier` is the snapshot of a run that is to be resumed.
+    pub fn of_paths(job: &Job, request: &Request, earlier: Option<&serde_json::Value>, stop: &Stop) -> Result<Self> {
+        let at_line = |cause: Error| job.reader.locate(cause.or_at_setting("path"));
+        let snapshot = earlier.map(Snapshot::deserialize).transpose().map_err(Error::new)?.unwrap_or_default();
+        let units = units(request).map_err(at_line)?;
+        let contents = stop.map(waiters(), &units, |(): &mut (), (location, files)| match files {
+            Some(files) => {
+                let files = files.iter().map(|entry| (Listed::whole(&location.storage, entry.clone()), None));
+                Ok(Contents { files: files.collect(), ..Contents::default() })
+            }
+            None => acid::list(location, &snapshot, STREAMING_WAIT, stop)?
+                .ok_or_else(|| error!("{} vanished while it was listed; run again", location.show())),
+        })?;
+        request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
+
+        let partition = |(location, _): Unit| {
+            let values = partitions::along(&format!("{}/", location.path()), &request.partition_fields);
+            let values = values.map_err(|cause| at_line(cause.within(location.show())))?;
+            Ok(Partition { location, values, format: request.format.clone(), matching: None })
+        };
+        let table = Table {
+            name: request.show_paths(),
+            columns: request.format.declared.clone().map_or(Columns::Positional, Columns::Declared),
+            partition_columns: request.partition_fields.clone(),
+            partitions: units.into_iter().map(partition).collect::<Result<_>>()?,
+            is_transactional: None,
+            snapshot: None,
+            lease: None,
+        };
+        let view = View { snapshot, is_blind: true, is_earlier: earlier.is_some() };
+        Self::assemble(job, table, contents, view, Some(Matching::Position), stop)
+    }
+}
+
+fn units(request: &Request) -> Result<Vec<Unit>> {
+    let (mut units, mut seen) = (Vec::new(), Seen::default());
+    for location in &request.paths {
+        let storage = &*location.storage;
+        let found = find(location)?;
+        let named =
+            Vec::from_iter(found.iter().filter(|entry| entry.is_folder).map(|entry| format!("{}/", entry.path)));
+        let listing = storage::list_found(storage, found)?;
+        request.guards.check_listing(storage, &listing)?;
+
+        let mut folders = BTreeMap::new();
+        for (partition, _) in listing.folders.iter().filter_map(|folder| split_at_write(folder)) {
+            if !folders.contains_key(partition) && !named.iter().any(|named| format!("{partition}/").starts_with(named))
+            {
+                return Err(only_a_part(location, partition));
+            }
+            folders.insert(partition, None);
+        }
+        for entry in listing.files.values() {
+            let mut above = entry.path.rmatch_indices('/').map(|(end, _)| &entry.path[..end]);
+            let is_plain = !above.clone().any(|folder| matches!(folders.get(folder), Some(None)));
+            if is_plain && seen.is_new(storage, &entry.path)? {
+                folders
+                    .entry(above.next().unwrap_or_default())
+                    .or_default()
+                    .get_or_insert_with(Vec::new)
+                    .push(entry.clone());
+            }
+        }
+        for (folder, files) in folders {
+            if files.is_some() || seen.is_new(storage, folder)? {
+                units.push((location.with_path(folder), files));
+            }
+        }
+    }
+    Ok(units)
+}
+
+/// What a path matches. Where it leads into a transactional partition, that partition's folder.
+fn find(location: &Location) -> Result<Vec<Entry>> {
+    let (storage, path, mut whole) = (&*location.storage, location.path(), Vec::new());
+    let mut claim = |folders: &mut Vec<Entry>, rest: &[&str]| {
+        let mut transactional = Vec::new();
+        for folder in &*folders {
+            let inside = storage::visible(storage, &folder.path)?;
+            if inside.iter().any(|entry| entry.is_folder && FolderName::parse(entry.name()).is_some()) {
+                if !means_all(rest, &inside) {
+                    return Err(only_a_part(location, &folder.path));
+                }
+                transactional.push(folder.path.clone());
+            }
+        }
+        // A partition that has only its original files belongs to its table all the same.
+        let is_of_such_a_table = |folder: &mut Entry| {
+            let table = storage::above_partitions(&folder.path);
+            transactional.iter().any(|other| storage::above_partitions(other) == table)
+        };
+        whole.extend(folders.extract_if(.., is_of_such_a_table));
+        Ok(!transactional.is_empty())
+    };
+    // Up to its first wildcard, a path is not taken in steps.
+    if let Some((partition, rest)) = split_at_write(&path)
+        && let Some(folder) = storage::status(storage, partition)?
+        && claim(&mut vec![folder], &Vec::from_iter(rest.split('/')))?
+    {
+        return Ok(whole);
+    }
+    let others = storage::matches(location, &mut claim)?;
+    Ok([whole, others].concat())
+}
+
+/// What stands before the first `base_N` or `delta_N_M` of a path, and the rest.
+fn split_at_write(path: &str) -> Option<(&str, &str)> {
+    let mut cuts = path.match_indices('/').map(|(end, _)| (&path[..end], &path[end + 1..]));
+    cuts.find(|(_, rest)| rest.split('/').next().and_then(FolderName::parse).is_some())
+}
+
+/// Whether the `rest` of a pattern picks no particular writes or buckets of what is `inside` a partition.
+/// `delta_*` picks a kind of folder, which changes with each compaction, so it can only mean the table.
+fn means_all(rest: &[&str], inside: &[Entry]) -> bool {
+    let is_general = |part: &&str| part.contains('*') && !part.contains(|sign: char| sign.is_ascii_digit());
+    let Some((first, below)) = rest.split_first() else { return true };
+    let matches_all = |glob: Glob| {
+        let glob = glob.compile_matcher();
+        inside.iter().all(|entry| glob.is_match(entry.name()))
+    };
+    below.iter().all(is_general) && (is_general(first) || Glob::new(first).is_ok_and(matches_all))
+}
+
+fn only_a_part(location: &Location, partition: &str) -> Error {
+    let (path, partition) = (location.show(), location.storage.show(partition));
+    error!(
+        "{path} names only a part of the transactional table in {partition}, whose rows depend on all of its files; \
+         name that folder"
+    )
+}
