@@ -88,7 +88,7 @@ impl Pool {
             serde: share(&mut self.texts, serde.or_default(2, "serializationLib")?),
             serde_parameters: Parameters(share(&mut self.parameters, &serde_parameters.0)),
             columns: share(&mut self.columns, &Column::read_all(descriptor.or_default(1, "cols")?)?),
-            buckets: descriptor.or_default(8, "numBuckets")?,
+            buckets: descriptor.or_default(6, "numBuckets")?,
             stored_as_sub_directories: descriptor.or_default(12, "storedAsSubDirectories")?,
         })
     }
