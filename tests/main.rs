@@ -12,6 +12,7 @@ mod hdfs;
 mod hive;
 mod job_files;
 mod mysql;
+mod replicas;
 mod round_trip;
 mod sandbox;
 mod support;

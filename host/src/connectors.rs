@@ -12,7 +12,7 @@ use crate::export::{self, Folder, Printer, System, Target};
 use crate::files::{self, guards::Guards};
 use crate::hive::{self, HiveSource, HiveTarget};
 use crate::job::{Job, Section, keys_of};
-use crate::mysql::{self, MySqlSink};
+use crate::mysql;
 use crate::sandbox::{Interface, Kind, Plugin, Sandbox, catalog};
 use crate::sink::{Purpose, Sink, TargetTable};
 use crate::source::Source;
@@ -93,7 +93,7 @@ fn reads_a_system(job: &Job) -> Result<bool> {
 /// A `[writer]` that has been checked as far as it can be without its server.
 pub struct Destination {
     pub plugin: Plugin,
-    settings: mysql::Settings,
+    settings: Vec<mysql::Settings>,
 }
 
 impl Destination {
@@ -109,6 +109,6 @@ impl Destination {
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Arc<dyn Sink>> {
-        Ok(Arc::new(MySqlSink::plan(self.settings.clone(), purpose, input, fit, stop)?))
+        mysql::sink(self.settings.clone(), purpose, input, fit, stop)
     }
 }

@@ -54,6 +54,8 @@ pub struct Entry {
     pub transactions: u64,
     pub written: u64,
     pub ignored: u64,
+    pub unchanged: u64,
+    pub deleted: u64,
     pub repeated: u64,
     /// See [`Sink::would_double`](crate::sink::Sink::would_double).
     pub would_double: bool,

@@ -9,6 +9,9 @@ use crate::error::Result;
 
 const HEADER: usize = 8;
 const ORIGIN: usize = 16;
+/// Of the digest that a comparable record's payload starts with.
+pub const DIGEST_BYTES: usize = 16;
+pub const MAX_SHARDS: usize = 4096;
 
 /// Where a row came from. Splits are numbered in source order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +19,11 @@ pub struct Origin {
     pub split: u32,
     /// The row's place in its split, from 0.
     pub ordinal: u64,
+}
+
+/// What the keys of a shard's records start with. As a whole key it is not unique.
+pub fn shard_prefix(shard: usize) -> [u8; 3] {
+    [(shard >> 8) as u8, shard as u8, 1]
 }
 
 pub fn key_of(rank: &[u8]) -> &[u8] {
@@ -79,14 +87,20 @@ impl Records {
 
     /// A batch is limited to far less than the 4 GiB that the lengths can say.
     pub fn push(&mut self, key: &[u8], origin: Origin, payload: &[u8]) {
+        self.push_parts(key, origin, &[payload]);
+    }
+
+    /// The payload is the `parts`, end to end.
+    pub fn push_parts(&mut self, key: &[u8], origin: Origin, parts: &[&[u8]]) {
+        let length: usize = parts.iter().map(|part| part.len()).sum();
         let sibling = self.last.filter(|(last, _)| *last == origin).map_or(0, |(_, sibling)| sibling + 1);
         self.last = Some((origin, sibling));
-        self.bytes.extend((key.len() as u64 | (payload.len() as u64) << 32).to_le_bytes());
+        self.bytes.extend((key.len() as u64 | (length as u64) << 32).to_le_bytes());
         self.bytes.extend_from_slice(key);
         self.bytes.extend(origin.split.to_be_bytes());
         self.bytes.extend(origin.ordinal.to_be_bytes());
         self.bytes.extend(sibling.to_be_bytes());
-        self.bytes.extend_from_slice(payload);
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
         self.count += 1;
     }
 
@@ -99,6 +113,19 @@ impl Records {
         let mut bare = Self::default();
         self.iter().for_each(|record| bare.push(record.key(), record.origin(), &[]));
         bare
+    }
+
+    /// The same, with each key after the `prefix`.
+    pub fn prefixed(&self, prefix: &[u8]) -> Self {
+        let mut longer = Self::with_capacity(self.bytes.len() + self.count * prefix.len());
+        for record in self.iter() {
+            longer.bytes.extend(
+                ((prefix.len() + record.key().len()) as u64 | (record.payload().len() as u64) << 32).to_le_bytes(),
+            );
+            longer.bytes.extend_from_slice(prefix);
+            longer.bytes.extend_from_slice(&record.bytes[HEADER..]);
+        }
+        Self { count: self.count, ..longer }
     }
 
     pub fn count(&self) -> usize {

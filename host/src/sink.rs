@@ -1,5 +1,6 @@
 //! Where rows go.
 
+use rowferry_columns::Batch;
 use serde_json::Value;
 
 use crate::error::Result;
@@ -7,11 +8,17 @@ use crate::ledger::{Entry, Memo, Past, Refusal};
 use crate::records::{Record, Records};
 use crate::source::Rows;
 use crate::tally::Tally;
+use crate::units::Allowance;
 
 /// A table, with the source's columns mapped onto it.
 pub trait Sink: Send + Sync {
     /// The mapped columns, for the writer plugin to fit rows to.
     fn table(&self) -> &TargetTable;
+
+    /// How many tables it is made of, if their records' keys start with a [`shard_prefix`](crate::records::shard_prefix).
+    fn shards(&self) -> Option<usize> {
+        None
+    }
 
     /// The positions of the columns in whose order it takes rows fastest, if there are any.
     fn key_columns(&self) -> Vec<usize>;
@@ -22,13 +29,22 @@ pub trait Sink: Send + Sync {
     /// What becomes of rows that share such a key.
     fn on_repeat(&self) -> OnRepeat;
 
-    fn encode(&self, split: u32, rows: &Rows, with_keys: bool) -> Records;
+    /// If the table is to become the source by a comparison: how many of its rows that may delete.
+    fn max_deletes(&self) -> Option<Allowance>;
+
+    fn encode(&self, lot: Lot, rows: &Rows, with_keys: bool) -> Records;
 
     /// As text, one for each mapped column.
-    fn values_of(&self, record: Record<'_>) -> Vec<Option<String>>;
+    fn values_of(&self, payload: &[u8]) -> Vec<Option<String>>;
 
     /// Fails if a run with no rows would destroy data.
     fn allow_empty(&self) -> Result<()>;
+
+    /// Whether a run ends the rows that the source lacks.
+    fn deletes_extra_rows(&self) -> bool;
+
+    /// Whether beginning a run may change the table.
+    fn prepares_table(&self) -> bool;
 
     /// All of its settings that bear on which rows the table ends with.
     fn identity(&self) -> Value;
@@ -45,17 +61,55 @@ pub trait Sink: Send + Sync {
     /// The job's latest run, without claiming it.
     fn latest_run(&self, job: &str) -> Result<Option<Memo>>;
 
-    /// For comparing a source with the table: records of the same rows are the same bytes.
-    fn encode_comparably(&self, split: u32, rows: &Rows) -> Records;
+    /// For comparing a source with the table: records of the same row have the same key, and their
+    /// payloads start with the same [digest](crate::records::DIGEST_BYTES).
+    fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records;
 
-    /// Reads the whole table at one instant, as [`encode_comparably`](Self::encode_comparably) would give it.
-    fn scan(&self, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<()>;
+    /// Reads the table, or the job's slice of it, at one instant and as such records.
+    fn scan(&self, form: Form, deliver: &(dyn Fn(Records) -> Result<()> + Sync)) -> Result<()>;
+
+    /// Such records, but with no payload, for the table's rows that have one of these fitted `keys`.
+    fn find(&self, keys: &Batch) -> Result<Records>;
 
     /// The statements that would create the tables which a run needs, if it was only checked.
     fn definitions(&self) -> Vec<&str>;
 
     /// Labelled lines for the plan.
     fn describe(&self) -> Vec<(&'static str, String)>;
+}
+
+/// The keys in `[writer]` that say which shard a row goes to.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub struct RouteKeys {
+    /// An expression, as in `map`, for the number of a row's shard, from 0.
+    pub shard_by: Option<String>,
+    /// Whether each file, table or query of the source goes to the shard at its own position.
+    pub pair_shards: Option<crate::units::Switch>,
+}
+
+/// Where some rows come from, and which shard they go to.
+#[derive(Debug, Clone, Copy)]
+pub struct Lot {
+    pub split: u32,
+    pub shard: usize,
+}
+
+/// What follows the digest in a comparable record.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Form {
+    /// The row's values, to be shown.
+    Shown,
+    /// The payload that a channel needs to write the source's row, or to delete the table's.
+    Actionable,
+}
+
+/// What a channel does with its records.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Action {
+    /// What the job's mode says. After a comparison, they are new rows.
+    Write,
+    Update,
+    Delete,
 }
 
 /// What a sink is planned for. Only for a run may it create its table.
@@ -84,8 +138,8 @@ pub trait Claim: Send + Sync {
     /// Goes on with the past run, if the table still has the rows `written`, among them the `samples`.
     fn resume(&self, written: u64, samples: &Records) -> Result<()>;
 
-    /// At least one channel, and as many of those `wanted` as the target allows.
-    fn open_channels(&self, wanted: usize) -> Result<Vec<Box<dyn Channel + '_>>>;
+    /// A shard's channels have a `number` from 0. None if it takes no more, which is never so for the first.
+    fn open_channel(&self, shard: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>>;
 
     /// Does what must happen once every row is committed, and closes the run.
     fn finish(&self) -> Result<()>;
@@ -93,6 +147,9 @@ pub trait Claim: Send + Sync {
 
 /// One connection.
 pub trait Channel: Send {
+    /// Returns once the target can bear another transaction.
+    fn wait_for_room(&mut self) -> Result<()>;
+
     /// Writes the records, in their order, in one transaction with the `account` of them. It leaves
     /// out the bad ones, and commits nothing if those are more than it `tolerates`. It retries what
     /// is worth retrying.
@@ -109,15 +166,24 @@ pub trait Channel: Send {
 pub struct Verdict {
     /// They met an older row.
     pub ignored: usize,
+    /// The table had them as they are.
+    pub unchanged: usize,
     /// In the records' order.
     pub refusals: Vec<Refusal>,
 }
 
 impl Verdict {
+    /// Those of the transaction's `records` that were refused.
+    pub fn refused<'a>(&'a self, records: &'a Records) -> impl Iterator<Item = (Record<'a>, &'a Refusal)> {
+        let mut refusals = self.refusals.iter().peekable();
+        records.iter().filter_map(move |record| Some((record, refusals.next_if(|next| next.rank == record.rank())?)))
+    }
+
     /// For a transaction of so many `records`.
     pub fn counts(&self, records: usize, repeated: u64) -> Entry {
-        let (written, ignored) = ((records - self.ignored - self.refusals.len()) as u64, self.ignored as u64);
-        Entry { transactions: 1, written, ignored, repeated, ..Entry::default() }
+        let written = (records - self.ignored - self.unchanged - self.refusals.len()) as u64;
+        let (ignored, unchanged) = (self.ignored as u64, self.unchanged as u64);
+        Entry { transactions: 1, written, ignored, unchanged, repeated, ..Entry::default() }
     }
 }
 

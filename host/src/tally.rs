@@ -25,9 +25,52 @@ impl Counter {
         self.0.fetch_add(count, Ordering::Relaxed).wrapping_add(count)
     }
 
+    pub fn set(&self, count: u64) {
+        self.0.store(count, Ordering::Relaxed);
+    }
+
+    pub fn raise_to(&self, count: usize) {
+        self.0.fetch_max(count as u64, Ordering::Relaxed);
+    }
+
     pub fn get(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
     }
+}
+
+/// Time, summed over the threads.
+#[derive(Debug, Default)]
+pub struct Timer {
+    microseconds: Counter,
+}
+
+impl Timer {
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (started, done) = (Instant::now(), work());
+        self.microseconds.add(started.elapsed().as_micros());
+        done
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.microseconds.get() as f64 / 1e6
+    }
+}
+
+/// Where a run's threads spend their time, beside the plugins.
+#[derive(Debug, Default)]
+pub struct Waits {
+    /// For the source's rows, its reader plugin included.
+    pub source: Timer,
+    pub encoding: Timer,
+    pub sorting: Timer,
+    /// For the table's rows, to compare them.
+    pub scan: Timer,
+    pub comparing: Timer,
+    /// Of the channels: for their next records, for the target, for the rate limits, and for replicas.
+    pub supply: Timer,
+    pub target: Timer,
+    pub throttled: Timer,
+    pub replicas: Timer,
 }
 
 /// The serialized names are the report's, and stay as they are.
@@ -45,12 +88,16 @@ pub struct Tally {
     pub rows_ignored: Counter,
     pub rows_unchanged: Counter,
     pub rows_deleted: Counter,
+    /// Rows that a mirror has kept, since a bad row may be theirs.
+    pub deletes_withheld: Counter,
     /// Those of the written rows that earlier processes had committed.
     pub rows_resumed: Counter,
     /// Rows with the key of an earlier row of the source.
     pub keys_repeated: Counter,
     pub values_rounded: Counter,
     pub transactions: Counter,
+    /// How many wrote to one table at once, as was found best.
+    pub channels: Counter,
     pub deadlocks: Counter,
     /// Transactions that were begun again, for whatever reason.
     pub retries: Counter,
@@ -59,6 +106,11 @@ pub struct Tally {
     pub bytes_spilled: Counter,
     #[serde(skip)]
     causes: Mutex<BTreeMap<(u8, String), (Kind, u64)>>,
+    #[serde(skip)]
+    pub waits: Waits,
+    /// Times that the sort had to merge all its runs, for want of memory.
+    #[serde(skip)]
+    pub merge_passes: Counter,
     /// What the files say they hold, if they all do.
     #[serde(skip)]
     pub rows_at_most: OnceLock<u64>,
@@ -75,6 +127,11 @@ pub struct Tally {
     pub reading_ended: OnceLock<Instant>,
     #[serde(skip)]
     pub writing_since: OnceLock<Instant>,
+    #[serde(skip)]
+    pub writing_ended: OnceLock<Instant>,
+    /// If the last channels that the job allows were still a gain.
+    #[serde(skip)]
+    pub wants_channels: OnceLock<()>,
     /// Once what it commits is on record.
     #[serde(skip)]
     pub can_resume: OnceLock<()>,
@@ -119,6 +176,8 @@ impl Tally {
         self.transactions.add(entry.transactions);
         self.rows_written.add(entry.written);
         self.rows_ignored.add(entry.ignored);
+        self.rows_unchanged.add(entry.unchanged);
+        self.rows_deleted.add(entry.deleted);
         self.keys_repeated.add(entry.repeated);
     }
 

@@ -96,6 +96,8 @@ pub enum Allowance {
 const BILLION: u64 = 1_000_000_000;
 
 impl Allowance {
+    pub const HALF: Self = Self::PerBillion(BILLION / 2);
+
     pub fn is_none(self) -> bool {
         self.of(u64::MAX) == 0
     }

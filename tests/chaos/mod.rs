@@ -14,7 +14,7 @@ use scenario::Scenario;
 
 const SERVER: &str = "ROWFERRY_TEST_MYSQL_FRAGILE";
 /// Two of each mode, with and without a key.
-const QUICK_SCHEDULES: u64 = 20;
+const QUICK_SCHEDULES: u64 = 24;
 
 static TURN: Mutex<()> = Mutex::new(());
 
@@ -100,4 +100,33 @@ fn a_run_goes_on_through_a_crash_and_a_read_only_spell() {
     db.execute("DO SLEEP(5); SET GLOBAL read_only = OFF");
     work.finish(child).exits(0, &["read-only", "trying again"]);
     assert_eq!(db.value("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), "5000|5000");
+}
+
+#[test]
+fn four_shards_on_two_servers_get_their_rows_through_a_restart() {
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let schema = "CREATE TABLE t (id INT); CREATE TABLE u LIKE t; FLUSH LOGS";
+    let (work, steady, fragile) =
+        (Workspace::new(), Database::on("ROWFERRY_TEST_MYSQL_8_4", schema), Database::on(SERVER, schema));
+    let trap = Trap::new(fragile.port, 30, |statement| statement.commits_rows());
+    let (one, other) = (steady.url(steady.port), fragile.url(trap.proxy.port));
+    let keys = format!(
+        "tls = 'off'\nshard_by = 'id % 4'\n\
+         shards = [{{}}, {{ table = 'u' }}, {{ url = '{other}' }}, {{ url = '{other}', table = 'u' }}]\n\
+         [settings]\ntransaction_rows = 10"
+    );
+    let job = work.rows(&["id int"], (0..4000).map(|id| serde_json::json!([id]))) + &Database::writer_at(&one, &keys);
+    let child = work.start(&job);
+    let release = trap.wait();
+    faults::crash();
+    fragile.reconnect();
+    release.send(Fate::Cut).unwrap();
+    assert_eq!(work.finish(child).exits(0, &["trying again"]).counts(["rows_written"]), [4000]);
+    for (shard, (db, table)) in
+        [(&steady, "t"), (&steady, "u"), (&fragile, "t"), (&fragile, "u")].into_iter().enumerate()
+    {
+        let query = format!("SELECT COUNT(*), COUNT(DISTINCT id), SUM(id % 4 = {shard}) FROM {table}");
+        assert_eq!(db.value(&query), "1000|1000|1000");
+    }
+    work.verify(&job).succeeds();
 }

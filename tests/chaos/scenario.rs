@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Database, Outcome, Workspace};
 
-const MODES: [&str; 5] = ["insert", "ignore", "upsert", "replace", "overwrite"];
+const MODES: [&str; 6] = ["insert", "ignore", "upsert", "replace", "overwrite", "mirror"];
 const OLD: i32 = -1;
 /// The server refuses these, by a CHECK; and the writer plugin those beyond a SMALLINT.
 const UNLUCKY: i32 = 13;
@@ -20,6 +20,8 @@ pub struct Scenario {
     has_key: bool,
     sorts: bool,
     deletes_first: bool,
+    /// With the odd ids in a second table.
+    is_sharded: bool,
     /// Ids and versions, in source order.
     source: Vec<(i32, i32)>,
     old_ids: Vec<i32>,
@@ -27,15 +29,16 @@ pub struct Scenario {
 
 impl Display for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { mode, has_key, sorts, deletes_first, .. } = self;
-        write!(f, "{mode}, key: {has_key}, sort: {sorts}, pre_sql: {deletes_first}")
+        let Self { mode, has_key, sorts, deletes_first, is_sharded, .. } = self;
+        write!(f, "{mode}, key: {has_key}, sort: {sorts}, pre_sql: {deletes_first}, shards: {is_sharded}")
     }
 }
 
 impl Scenario {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let (mode, has_key, sorts) = (MODES[seed as usize % 5], (seed / 5).is_multiple_of(2), rng.u8(..4) > 0);
+        let (mode, sorts) = (MODES[seed as usize % 6], rng.u8(..4) > 0);
+        let has_key = (seed / 6).is_multiple_of(2) || mode == "mirror";
         // Which of a key's rows wins is specified only when they are sorted.
         let mut ids = Vec::from_iter((0..600).chain((0..100).map(|_| rng.i32(0..50)).filter(|_| sorts)));
         rng.shuffle(&mut ids);
@@ -46,7 +49,16 @@ impl Scenario {
         };
         let source = (0..).zip(ids).map(version).collect();
         let old_ids = (590..620).chain([3, 7]).collect();
-        Self { deletes_first: rng.u8(..4) == 0, rng, mode, has_key, sorts, source, old_ids }
+        Self {
+            deletes_first: rng.u8(..4) == 0,
+            is_sharded: rng.u8(..3) == 0,
+            rng,
+            mode,
+            has_key,
+            sorts,
+            source,
+            old_ids,
+        }
     }
 
     pub fn is_keyless_insert(&self) -> bool {
@@ -56,9 +68,11 @@ impl Scenario {
     pub fn schema(&self) -> String {
         let key = if self.has_key { ", n BIGINT AUTO_INCREMENT PRIMARY KEY, UNIQUE (id)" } else { "" };
         let old = Vec::from_iter(self.old_ids.iter().map(|id| format!("({id}, {OLD})"))).join(",");
+        let moved = if self.is_sharded { "id % 2 = 1" } else { "FALSE" };
         format!(
             "CREATE TABLE t (id INT NOT NULL, version SMALLINT CHECK (version <> {UNLUCKY}){key});
-             INSERT INTO t (id, version) VALUES {old}"
+             INSERT INTO t (id, version) VALUES {old};
+             CREATE TABLE odd LIKE t; INSERT INTO odd SELECT * FROM t WHERE {moved}; DELETE FROM t WHERE {moved}"
         )
     }
 
@@ -75,9 +89,13 @@ impl Scenario {
     /// Tuned anew for each process.
     pub fn writer(&mut self, url: &str) -> String {
         let (mode, sort, channels, rows) = (self.mode, self.sorts, self.rng.u8(1..6), self.rng.u8(10..60));
-        let pre_sql = if self.deletes_first { "DELETE FROM t WHERE id < 610" } else { "" };
+        let pre_sql =
+            |table| if self.deletes_first { format!("DELETE FROM {table} WHERE id < 610") } else { String::new() };
+        let shards =
+            format!("shard_by = 'id % 2'\nshards = [{{}}, {{ table = 'odd', pre_sql = '{}' }}]\n", pre_sql("odd"));
+        let (pre_sql, shards) = (pre_sql("t"), if self.is_sharded { &shards[..] } else { "" });
         let keys = format!(
-            "mode = '{mode}'\npre_sql = '{pre_sql}'\ntls = 'off'\ntimeout = '1s'\nsql_timeout = '1s'\nload_data = {}\n\
+            "{shards}mode = '{mode}'\npre_sql = '{pre_sql}'\ntls = 'off'\ntimeout = '1s'\nsql_timeout = '1s'\nload_data = {}\n\
              [settings]\nsort = {sort}\nchannels = {channels}\ntransaction_rows = {rows}\n\
              max_rejects = '50%'\nreject_file = 'rejects'",
             self.rng.bool()
@@ -87,14 +105,19 @@ impl Scenario {
 
     /// The table's rows, and the number of rejects and of ignored rows.
     fn model(&self) -> (Vec<(i32, i32)>, [u64; 2]) {
-        let is_kept = |&&id: &&i32| self.mode != "overwrite" && !(self.deletes_first && id < 610);
+        let is_bad = |id| self.source.iter().any(|row| row.0 == id && [UNLUCKY, TOO_LARGE].contains(&row.1));
+        let is_kept = |&&id: &&i32| match self.mode {
+            _ if self.deletes_first && id < 610 => false,
+            "mirror" => is_bad(id),
+            other => other != "overwrite",
+        };
         let mut rows = Vec::from_iter(self.old_ids.iter().filter(is_kept).map(|&id| (id, OLD)));
         let (mut rejected, mut ignored) = (0, 0);
         for &(id, version) in &self.source {
             match (rows.iter_mut().find(|row| self.has_key && row.0 == id), self.mode) {
                 _ if version == UNLUCKY || version == TOO_LARGE => rejected += 1,
                 (None, _) => rows.push((id, version)),
-                (Some(_), "insert" | "overwrite") => rejected += 1,
+                (Some(_), "insert" | "overwrite" | "mirror") => rejected += 1,
                 (Some(_), "ignore") => ignored += 1,
                 (Some(row), _) => row.1 = version,
             }
@@ -105,7 +128,8 @@ impl Scenario {
     pub fn judge(&self, db: &Database, work: &Workspace, outcome: &Outcome) -> Result<(), String> {
         let (rows, [rejected, ignored]) = self.model();
         let mut surplus = BTreeMap::<String, i32>::new();
-        db.rows("SELECT id, version FROM t").into_iter().for_each(|row| *surplus.entry(row).or_default() += 1);
+        let stored = "SELECT id, version FROM t UNION ALL SELECT id, version FROM odd WHERE id % 2 = 1";
+        db.rows(stored).into_iter().for_each(|row| *surplus.entry(row).or_default() += 1);
         rows.iter().for_each(|(id, version)| *surplus.entry(format!("{id}|{version}")).or_default() -= 1);
         if let Some((row, count)) = surplus.iter().find(|(_, count)| **count != 0) {
             return Err(format!("the row {row} is {}", if *count > 0 { "doubled or stale" } else { "lost" }));
@@ -115,10 +139,11 @@ impl Scenario {
         let place =
             |line| serde_json::from_str::<Value>(line).map(|bad| format!("{}{}", bad["source"], bad["row"])).unwrap();
         let places = std::collections::BTreeSet::from_iter(listed.lines().map(place));
-        let [counted, written] = outcome.counts(["rows_rejected", "rows_written"]);
+        let [counted, written, unchanged] = outcome.counts(["rows_rejected", "rows_written", "rows_unchanged"]);
+        let written = written + unchanged;
         let found =
             (listed.lines().count() as u64, places.len() as u64, counted, written, db.rows("SHOW TABLES").len());
-        let expected = (rejected, rejected, rejected, self.source.len() as u64 - rejected - ignored, 2);
+        let expected = (rejected, rejected, rejected, self.source.len() as u64 - rejected - ignored, 3);
         if found == expected {
             Ok(())
         } else {

@@ -57,6 +57,7 @@ fn a_server_that_is_silent_or_gone_is_refused() {
 fn a_limit_on_connections_means_fewer_channels() {
     let (work, db) = (Workspace::new(), Database::new(TABLE));
     db.execute(&format!("ALTER USER {} WITH MAX_USER_CONNECTIONS 3", db.name));
-    work.run(&(people(&work, 0..1000) + &db.writer("[settings]\ntransaction_rows = 10"))).exits(0, &[" of 16: "]);
+    work.run(&(people(&work, 0..1000) + &db.writer("[settings]\ntransaction_rows = 10")))
+        .exits(0, &["going on with 2 channels: "]);
     assert_eq!(db.value("SELECT COUNT(*) FROM t"), "1000");
 }

@@ -50,3 +50,23 @@ fn odd_names_stay_names() {
         assert_eq!(db.rows(&format!("SELECT * FROM {table}")), ["1|x|y"]);
     }
 }
+
+#[test]
+fn null_and_zero_take_new_ids_only_if_the_job_says_so() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, name TEXT)"));
+    let reader =
+        work.rows(&["a int", "b string"], [json!([null, "x"]), json!([0, "y"]), json!([0, "z"]), json!([70, "own"])]);
+    work.run(&(reader.clone() + &db.writer("columns = ['*']"))).fails(&["row 1, column", "NULL"]);
+    work.run(&(reader + &db.writer("columns = ['*']\ngenerate_ids = true"))).succeeds();
+    assert_eq!(db.rows("SELECT id > 0, id = 70, name FROM t ORDER BY name"), ["1|1|own", "1|0|x", "1|0|y", "1|0|z"]);
+}
+
+#[test]
+fn a_timestamp_can_take_the_wall_clock_of_the_session() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (at TIMESTAMP(3) NULL)"));
+    let keys = "timestamp_as_datetime = true\nsession = \"SET time_zone = '+03:00'\"\n[settings]\ntime_zone = '+08:00'";
+    let job = work.rows(&["at timestamp"], [json!(["2024-01-31 08:00:00.5"])]) + &db.writer(keys);
+    work.run(&job).succeeds();
+    assert_eq!(db.value("SELECT at FROM t"), "2024-01-31 05:00:00.500");
+    work.verify(&job).succeeds();
+}

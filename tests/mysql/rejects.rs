@@ -164,3 +164,17 @@ fn sensitive_values_show_nowhere_under_any_name() {
     work.check(&(people(&work, [1]) + &db.writer("[settings]\nsensitive = 'nmae'")))
         .refuses(&["job.toml:10", "is no column"]);
 }
+
+#[test]
+fn rejects_that_are_counted_last_let_the_good_rows_land_but_not_post_sql() {
+    let (work, db) = (Workspace::new(), Database::new(super::TABLE));
+    let rows = (0..10).map(|id| json!([id, if id < 2 { "far too long" } else { "ok" }]));
+    let job = work.rows(&["id int", "name string"], rows) + "[[transformer]]\nplugin = 'map'\nfilter = 'id < 5'\n";
+    let keys = |share| {
+        format!("post_sql = 'DELETE FROM t WHERE id = 4'\n[settings]\ncount_rejects = 'last'\nmax_rejects = '{share}%'")
+    };
+    work.run(&(job.clone() + &db.writer(&keys(39)))).fails(&["allows 1 bad row"]);
+    assert_eq!(db.rows("SELECT id FROM t ORDER BY id"), ["2", "3", "4"]);
+    work.run(&(job + &db.writer(&keys(40)))).succeeds();
+    assert_eq!(db.rows("SELECT id FROM t ORDER BY id"), ["2", "3"]);
+}

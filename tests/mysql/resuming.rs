@@ -126,7 +126,10 @@ fn assert_starts_over_or_refuses(change: fn(&Workspace, &Database), cause: &str,
             db.execute("DELETE FROM t");
             work.execute(work.job_command("run", &job).arg("--restart")).succeeds()
         };
-        assert_eq!((&outcome.report["resumed"], outcome.counts(["rows_written"])), (&json!(false), [50]));
+        assert_eq!(
+            (&outcome.report["resumed"], [outcome.counts(["rows_written", "rows_unchanged"]).iter().sum::<u64>()]),
+            (&json!(false), [50])
+        );
         assert_eq!([db.value(COUNT), db.value("SELECT name FROM t WHERE id = 0")], ["50", first_name]);
     }
 }

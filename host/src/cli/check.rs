@@ -8,6 +8,7 @@ use indicatif::HumanCount;
 
 use super::console::printable;
 use super::supervise::supervise;
+use super::verify::describe;
 use super::{Failure, JobArguments, write_out};
 use crate::crew::Stop;
 use crate::error::{Result, error};
@@ -22,10 +23,13 @@ pub struct Arguments {
     #[command(flatten)]
     job: JobArguments,
     /// Also reads every row, and lists the bad ones that can be told without writing
-    #[arg(long)]
+    #[arg(long, group = "reading")]
     data: bool,
-    /// How many bad rows to list
-    #[arg(long, default_value_t = 20, requires = "data")]
+    /// Also compares the source with the table, and shows what a mirror would change
+    #[arg(long, group = "reading")]
+    diff: bool,
+    /// How many rows to list
+    #[arg(long, default_value_t = 20, requires = "reading")]
     limit: usize,
 }
 
@@ -33,7 +37,16 @@ pub fn check(arguments: Arguments) -> Result<(), Failure> {
     supervise(&Arc::default(), move |board, stop| {
         let (job, tally) = (arguments.job.load()?, board.tally());
         let planned = show_plan(&job, &tally, stop)?;
-        if arguments.data { check_data(&job, &planned, arguments.limit, &tally) } else { Ok(()) }
+        match &planned {
+            _ if arguments.data => check_data(&job, &planned, arguments.limit, &tally),
+            _ if !arguments.diff => Ok(()),
+            Planned::Table(plan) => {
+                let (findings, verdict) = plan.diff(arguments.limit, &tally)?;
+                write_out(&format!("\n{}", describe(&findings, ["unchanged", "insert", "delete", "update"], &tally)))?;
+                verdict.and_then(|()| check_rejects(&job, &tally))
+            }
+            _ => Err(error!("--diff reads the target back, which it can do only for a MySQL table")),
+        }
     })
 }
 
@@ -70,6 +83,10 @@ fn check_data(job: &Job, plan: &Planned, limit: usize, tally: &Tally) -> Result<
     ];
     let counts = counts.map(|(label, counter)| format!("{label:<14} {}\n", HumanCount(counter.get()))).concat();
     write_out(&format!("\n{counts}{}", String::from_iter(bad_rows.iter().map(|row| printable(row) + "\n"))))?;
+    check_rejects(job, tally)
+}
+
+fn check_rejects(job: &Job, tally: &Tally) -> Result<()> {
     let (rejected, allowance) = (tally.rows_rejected.get(), job.settings.max_rejects);
     if rejected > job.settings.rejects_allowed(tally) {
         return Err(error!("a run would fail on {}, with max_rejects = {allowance}", counted(rejected, "bad row")));

@@ -75,7 +75,7 @@ pub fn carry_out(
     let (tally, name) = (board.tally(), loaded.get().map(|(job, _)| job.name.as_str()));
     let report = Report::new(name, outcome.as_ref().err(), &tally, started.elapsed());
     if board.has_begun() || outcome.is_ok() {
-        log::info!("{}", report.summary());
+        report.log();
     }
     if outcome.is_err() && tally.can_resume.get().is_some() && tally.finished.get().is_none() {
         log::info!("what was committed is on record, and the same command goes on from there");

@@ -35,7 +35,7 @@ pub fn verify(arguments: Arguments) -> Result<(), Failure> {
         if arguments.allow_extra {
             findings.extra.examples.clear();
         }
-        write_out(&describe(&findings, &tally))?;
+        write_out(&describe(&findings, ["equal", "missing", "extra", "different"], &tally))?;
         let Findings { missing, extra, different, .. } = findings;
         if missing.rows + different.rows > 0 || extra.rows > 0 && !arguments.allow_extra {
             return Err(error!("the table differs from the source"));
@@ -49,10 +49,15 @@ pub fn verify(arguments: Arguments) -> Result<(), Failure> {
     })
 }
 
-fn describe(Findings { equal, missing, extra, different }: &Findings, tally: &Tally) -> String {
-    let kinds = [("missing", missing), ("extra", extra), ("different", different)];
-    let counts = [("equal", *equal)].into_iter().chain(kinds.map(|(kind, finding)| (kind, finding.rows)));
-    let others = [("bad", tally.rows_rejected.get()), ("repeated", tally.keys_repeated.get())];
+/// `names` are for the equal, missing, extra and different rows.
+pub fn describe(
+    Findings { equal, missing, extra, different, spared }: &Findings,
+    names: [&str; 4],
+    tally: &Tally,
+) -> String {
+    let kinds = [(names[1], missing), (names[2], extra), (names[3], different)];
+    let counts = [(names[0], *equal)].into_iter().chain(kinds.map(|(kind, finding)| (kind, finding.rows)));
+    let others = [("bad", tally.rows_rejected.get()), ("repeated", tally.keys_repeated.get()), ("withheld", *spared)];
     let counts = counts.chain(others.into_iter().filter(|(_, rows)| *rows > 0));
     let mut text = String::from_iter(counts.map(|(kind, rows)| format!("{kind:<10} {}\n", HumanCount(rows))));
     for (kind, finding) in kinds.into_iter().filter(|(_, finding)| !finding.examples.is_empty()) {

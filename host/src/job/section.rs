@@ -40,6 +40,12 @@ impl Section {
         section
     }
 
+    /// A section with these `values` that one of its keys stands for, and whose errors point at that key.
+    pub fn standing_for(&self, key: &str, values: Value) -> Self {
+        let lines = HashMap::from_iter(self.lines.get(key).map(|&line| (String::new(), line)));
+        Self::new(&self.file, &self.title, values.as_object().cloned().unwrap_or_default(), lines)
+    }
+
     /// One section for each entry of `shards`, whose `allowed` keys override these. With none, itself.
     pub fn shards(&self, allowed: &[String]) -> Result<Vec<Self>> {
         let Some(listed) = self.values.get("shards") else { return Ok(vec![self.clone()]) };

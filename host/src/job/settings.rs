@@ -20,6 +20,7 @@ const MIN_TRANSACTION: Size = Size(1 << 10);
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub channels: usize,
+    pub adapt: bool,
     pub memory: Size,
     pub time_zone: String,
     pub sort: bool,
@@ -56,6 +57,8 @@ pub enum Counting {
 struct Keys {
     /// The most connections writing at once.
     channels: Option<Count>,
+    /// Whether to use fewer connections and smaller transactions where the server does better with them.
+    adapt: Option<Switch>,
     /// Bounds the whole run, whatever the table's size.
     memory: Option<Size>,
     /// Between a wall clock and an instant. Never the machine's.
@@ -98,6 +101,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             channels: 16,
+            adapt: true,
             memory: Size(512 << 20),
             time_zone: "UTC".to_owned(),
             sort: true,
@@ -156,6 +160,7 @@ impl Settings {
             value.into_iter().for_each(|value| *setting = value);
         }
         set(&mut self.channels, keys.channels.map(|count| count.0));
+        set(&mut self.adapt, keys.adapt.map(|switch| switch.0));
         set(&mut self.memory, keys.memory);
         set(&mut self.time_zone, keys.time_zone);
         set(&mut self.sort, keys.sort.map(|switch| switch.0));

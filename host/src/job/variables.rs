@@ -47,12 +47,13 @@ impl Variables {
         let within_shard =
             key.strip_prefix("shards[").and_then(|rest| rest.split_once("].")).map_or(key, |(_, key)| key);
         match within_shard.split(['.', '[']).next().unwrap_or_default() {
-            "url" => Ok(fill_url(&pieces)),
+            "url" | "replicas" => Ok(fill_url(&pieces)),
             // A string that is only a variable is the caller's own SQL.
             "pre_sql" | "post_sql" | "session" | "partitions" | "set" if pieces.len() > 1 => {
                 fill_sql(&pieces, plugin == "map")
             }
             "where" | "query" | "columns" if plugin == "mysql" && pieces.len() > 1 => fill_sql(&pieces, false),
+            "shard_by" if pieces.len() > 1 => fill_sql(&pieces, true),
             "filter" if plugin == "map" && pieces.len() > 1 => fill_sql(&pieces, true),
             "path" => match pieces.iter().find(|piece| piece.text().is_empty()) {
                 Some(Piece::Filled(name, _)) => Err(error!(

@@ -10,11 +10,13 @@ use super::link::Link;
 use super::methods::{DUPLICATE_KEY, Method, Sender, Setback};
 use super::progress::Receipt;
 use super::settings::Mode;
+use super::sql::Statements;
+use super::{mirroring, sieve};
 use crate::bad_row::without_quotations;
 use crate::error::{Result, error};
 use crate::ledger::{Entry, Refusal};
 use crate::records::{Record, Records};
-use crate::sink::{Channel, Verdict};
+use crate::sink::{Action, Channel, Verdict};
 
 /// What servers and proxies answer when they do not allow LOAD DATA LOCAL.
 const LOAD_FORBIDDEN: [u16; 4] = [1148, 1235, 3948, 4166];
@@ -28,7 +30,9 @@ pub struct MySqlChannel<'a> {
 struct Writer<'a> {
     claim: &'a MySqlClaim<'a>,
     run: &'a OpenRun,
+    action: Action,
     method: Method,
+    statements: Statements,
     /// Of the last transaction that was committed.
     last: Option<Receipt>,
     /// A transaction whose COMMIT was sent.
@@ -36,12 +40,24 @@ struct Writer<'a> {
 }
 
 impl<'a> MySqlChannel<'a> {
-    pub fn new(claim: &'a MySqlClaim<'a>, run: &'a OpenRun, link: Link<'a>) -> Self {
-        Self { link, writer: Writer { claim, run, method: claim.sink.method, last: None, in_doubt: None } }
+    pub fn new(claim: &'a MySqlClaim<'a>, run: &'a OpenRun, action: Action, link: Link<'a>) -> Self {
+        let (sink, mode) = (claim.sink, claim.sink.settings.mode.for_action(action));
+        let table = run.staging.as_ref().map_or(&sink.settings.table, |staging| &staging.new);
+        let statements = Statements::new(table, mode, &sink.mapped, &sink.encodings, &sink.session);
+        let method = match action {
+            Action::Write => sink.method,
+            Action::Update => sink.update_method,
+            Action::Delete => Method::Insert,
+        };
+        Self { link, writer: Writer { claim, run, action, method, statements, last: None, in_doubt: None } }
     }
 }
 
 impl Channel for MySqlChannel<'_> {
+    fn wait_for_room(&mut self) -> Result<()> {
+        self.writer.claim.sink.replicas.wait()
+    }
+
     fn commit(
         &mut self,
         records: &Records,
@@ -68,14 +84,14 @@ impl Writer<'_> {
             return Ok(landed);
         }
         connection.run("BEGIN")?;
-        let verdict = match self.sender(connection).send(self.method, rows) {
-            Ok(ignored) => Verdict { ignored, refusals: Vec::new() },
-            Err(setback) => {
-                self.note(setback)?;
-                connection.run("ROLLBACK")?;
-                connection.run("BEGIN")?;
-                self.send_in_halves(connection, rows, tolerates)?
+        let sink = self.claim.sink;
+        let verdict = match self.action {
+            Action::Delete => mirroring::delete(sink, connection, rows).map(|()| Verdict::default())?,
+            _ if sink.skips_unchanged() => {
+                let changed = sieve::changed(sink, connection, rows)?;
+                Verdict { unchanged: rows.len() - changed.len(), ..self.send(connection, &changed, tolerates)? }
             }
+            _ => self.send(connection, rows, tolerates)?,
         };
         if verdict.refusals.len() as u64 > tolerates {
             return connection.run("ROLLBACK").map(|_| verdict);
@@ -86,6 +102,18 @@ impl Writer<'_> {
         self.in_doubt = Some((verdict, receipt));
         connection.commit().inspect_err(|_| connection.abandon())?;
         Ok(self.confirm().unwrap_or_default())
+    }
+
+    fn send(&mut self, connection: &mut Connection, rows: &[Record<'_>], tolerates: u64) -> Result<Verdict, Fault> {
+        match self.sender(connection).send(self.method, rows) {
+            Ok(ignored) => Ok(Verdict { ignored, ..Verdict::default() }),
+            Err(setback) => {
+                self.note(setback)?;
+                connection.run("ROLLBACK")?;
+                connection.run("BEGIN")?;
+                self.send_in_halves(connection, rows, tolerates)
+            }
+        }
     }
 
     /// Makes a connection ready for a transaction, unless the last attempt turns out to have landed.
@@ -101,7 +129,7 @@ impl Writer<'_> {
             self.in_doubt = None;
         }
         if self.method == Method::LoadThroughStage {
-            let statements = &self.run.statements;
+            let statements = &self.statements;
             connection.run(if connection.has_written { &statements.empty_stage } else { &statements.create_stage })?;
         }
         connection.has_written = true;
@@ -132,7 +160,8 @@ impl Writer<'_> {
     }
 
     fn sender<'s>(&'s self, connection: &'s mut Connection) -> Sender<'s> {
-        Sender { sink: self.claim.sink, statements: &self.run.statements, connection }
+        let sink = self.claim.sink;
+        Sender { sink, mode: sink.settings.mode.for_action(self.action), statements: &self.statements, connection }
     }
 
     /// Passes on the faults that INSERT would meet as well.
@@ -177,7 +206,7 @@ impl Writer<'_> {
         self.claim.check_server(connection)?;
         let sent = self.sender(connection).send(Method::Insert, rows).and_then(|ignored| {
             self.check_ids(connection)?;
-            Ok(Verdict { ignored, refusals: Vec::new() })
+            Ok(Verdict { ignored, ..Verdict::default() })
         });
         sent.map_err(|setback| {
             let cause = match setback {
@@ -211,6 +240,7 @@ impl Writer<'_> {
                 "; to allow keys that are there already, use mode upsert, replace or ignore"
             }
             (Some(DUPLICATE_KEY), Mode::Overwrite) => "; the source repeats this key",
+            (Some(DUPLICATE_KEY), Mode::Mirror) => "; another row of the source, or one outside where, has this key",
             _ => "",
         };
         let reason = code.map_or(message.clone(), |code| format!("{message} (MySQL error {code}){advice}"));

@@ -14,13 +14,12 @@ use super::link::Link;
 use super::presence::{CONTROL_SLOT, Locks, Presence};
 use super::progress::{self, FINISHED, Head, PREPARING, Progress, Standing, WRITING};
 use super::settings::Mode;
-use super::sql::Statements;
 use super::staging::Staging;
 use super::table::Table;
 use crate::error::{Error, Remedy, Result, error};
 use crate::ledger::{Memo, Past};
 use crate::records::Records;
-use crate::sink::{Channel, Claim, Sink};
+use crate::sink::{Action, Channel, Claim, Sink};
 use crate::tally::Tally;
 use crate::units::{Timeout, counted};
 
@@ -32,13 +31,12 @@ pub struct MySqlClaim<'a> {
     pub progress: Option<Progress>,
     past: Option<Head>,
     run: OnceLock<OpenRun>,
-    _presence: Presence,
+    _presence: Option<Presence>,
 }
 
 pub struct OpenRun {
     head: Head,
     pub staging: Option<Staging>,
-    pub statements: Statements,
 }
 
 impl OpenRun {
@@ -48,14 +46,25 @@ impl OpenRun {
 }
 
 impl<'a> MySqlClaim<'a> {
-    pub fn take(sink: &'a MySqlSink, job: &str, tally: &'a Tally) -> Result<(Self, Option<Past>)> {
-        let (key, target) = (sink.key_of(job), &sink.settings.table);
-        let rival = match sink.settings.mode {
-            Mode::Overwrite => format!("another job that overwrites {target}"),
-            _ => "another copy of this job".to_owned(),
+    /// Waits for the job's other owners on the one server of these `sinks`.
+    pub fn appear(sinks: &[&MySqlSink], job: &str) -> Result<Presence> {
+        let (sink, locks) = (sinks[0], sinks.iter().map(|sink| Locks::of(&sink.key_of(job))).collect());
+        let rival = match sink.settings.mode.owns_table() {
+            true => format!("another job that overwrites or mirrors {}", sink.settings.table),
+            false => "another copy of this job".to_owned(),
         };
+        Presence::take(&sink.connector, locks, &rival, &sink.stop)
+    }
+
+    /// The presence is None if the caller holds it.
+    pub fn take(
+        sink: &'a MySqlSink,
+        job: &str,
+        _presence: Option<Presence>,
+        tally: &'a Tally,
+    ) -> Result<(Self, Option<Past>)> {
+        let (key, target) = (sink.key_of(job), &sink.settings.table);
         let locks = Locks::of(&key);
-        let _presence = Presence::take(&sink.connector, &locks, &rival, &sink.stop)?;
         let mut claim = Self { sink, tally, locks, progress: None, past: None, run: OnceLock::new(), _presence };
 
         let (progress, found) = Link::new(&claim, CONTROL_SLOT).persist(|connection| {
@@ -133,12 +142,10 @@ impl<'a> MySqlClaim<'a> {
 
     fn open(&self, head: Head) -> &OpenRun {
         let (sink, staging) = (self.sink, self.staging(&head.memo));
-        let table = staging.as_ref().map_or(&sink.settings.table, |staging| &staging.new);
-        let statements = Statements::new(table, sink.settings.mode, &sink.mapped, &sink.encodings, &sink.session);
         if self.progress.is_some() && sink.table.has_transactions {
             self.tally.can_resume.get_or_init(|| ());
         }
-        self.run.get_or_init(|| OpenRun { head, staging, statements })
+        self.run.get_or_init(|| OpenRun { head, staging })
     }
 
     fn run(&self) -> Result<&OpenRun> {
@@ -260,54 +267,77 @@ impl Claim for MySqlClaim<'_> {
         Ok(())
     }
 
-    fn open_channels(&self, wanted: usize) -> Result<Vec<Box<dyn Channel + '_>>> {
+    fn open_channel(&self, _: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>> {
         let sink = self.sink;
         sink.slower_because.iter().for_each(|why| sink.say_slower(why));
-        let wanted = if sink.session.logs_statements || !sink.table.has_transactions { 1 } else { wanted };
-        let mut channels: Vec<Box<dyn Channel>> = Vec::new();
-        for slot in (CONTROL_SLOT + 1..).take(wanted) {
-            let mut link = Link::new(self, slot);
-            // Any other fault comes again with the first transaction, which knows what to retry.
-            if let Some(fault) = link.connection().err().filter(Fault::is_too_many_connections)
-                && !channels.is_empty()
-            {
-                log::warn!("going on with {} of {wanted}: {fault}", counted(channels.len(), "channel"));
-                break;
-            }
-            channels.push(Box::new(MySqlChannel::new(self, self.run()?, link)));
+        if number > 0 && (sink.session.logs_statements || !sink.table.has_transactions) {
+            return Ok(None);
         }
-        Ok(channels)
+        let mut link = Link::new(self, CONTROL_SLOT + 1 + number);
+        // Any other fault comes again with the first transaction, which knows what to retry.
+        if let Some(fault) = link.connection().err().filter(|fault| number > 0 && fault.is_too_many_connections()) {
+            log::warn!("going on with {}: {fault}", counted(number, "channel"));
+            return Ok(None);
+        }
+        Ok(Some(Box::new(MySqlChannel::new(self, self.run()?, action, link))))
     }
 
     fn finish(&self) -> Result<()> {
-        let (sink, run) = (self.sink, self.run()?);
-        if let Some(staging) = &run.staging {
-            if self.tally.rows_written.get() == 0 {
-                sink.allow_empty()?;
-            }
-            Link::new(self, CONTROL_SLOT).persist(|connection| {
-                self.check_all_kept(connection, run)?;
-                staging.swap(connection, &run.head.mark, sink.settings.swap_timeout, &sink.stop)
-            })?;
-        }
+        self.swap().and_then(|()| self.close()).and_then(|()| self.clean_up())
+    }
+}
 
-        let mut head = Head { books: serde_json::to_value(self.tally).ok(), ..run.head.clone() };
+/// The steps that end a run. Each may have been done already, by an earlier process.
+impl MySqlClaim<'_> {
+    fn unless_finished(
+        &self,
+        mut link: Link<'_>,
+        mut step: impl FnMut(&mut Connection, &OpenRun) -> Result<(), Fault>,
+    ) -> Result<()> {
+        let run = self.run()?;
+        link.persist(|connection| match self.has_status(connection, FINISHED, run.id())? {
+            true => Ok(()),
+            false => self.check_all_kept(connection, run).and_then(|()| step(connection, run)),
+        })
+    }
+
+    pub fn check_complete(&self) -> Result<()> {
+        self.unless_finished(Link::new(self, CONTROL_SLOT), |_, _| Ok(()))
+    }
+
+    pub fn swap(&self) -> Result<()> {
+        let (sink, Some(staging)) = (self.sink, &self.run()?.staging) else { return Ok(()) };
+        if self.tally.rows_written.get() == 0 {
+            sink.allow_empty()?;
+        }
+        self.unless_finished(Link::new(self, CONTROL_SLOT), |connection, run| {
+            staging.swap(connection, &run.head.mark, sink.settings.swap_timeout, &sink.stop)
+        })
+    }
+
+    pub fn close(&self) -> Result<()> {
+        let mut head = Head { books: serde_json::to_value(self.tally).ok(), ..self.run()?.head.clone() };
         head.memo.snapshot = None;
-        let closed = Link::for_script(self).persist(|connection| {
-            if self.has_status(connection, FINISHED, run.id())? {
-                return Ok(());
-            }
-            self.check_all_kept(connection, run)?;
-            self.run_script(connection, "post_sql", &sink.settings.post_sql)?;
+        let closed = self.unless_finished(Link::for_script(self), |connection, _| {
+            self.run_script(connection, "post_sql", &self.sink.settings.post_sql)?;
             self.set_status(connection, FINISHED, &head)
         });
         closed.map_err(|cause| match cause.remedy() {
             None => error!("{cause}; every row had been written"),
             Some(_) => cause,
-        })?;
+        })
+    }
+
+    pub fn clean_up(&self) -> Result<()> {
+        let run = self.run()?;
         self.tally.finished.get_or_init(|| ());
-        let drop_old =
-            |staging: &Staging| Link::new(self, CONTROL_SLOT).persist(|connection| staging.drop_old(connection));
-        run.staging.iter().try_for_each(drop_old)
+        let mut link = Link::new(self, CONTROL_SLOT);
+        run.staging.iter().try_for_each(|staging| link.persist(|connection| staging.drop_old(connection)))?;
+        // No failure, since a retry would be a new run. That run forgets them too.
+        let forget = |progress: &Progress| progress.forget_entries(link.connection()?, run.id());
+        if let Some(Err(fault)) = self.progress.as_ref().map(forget) {
+            log::debug!("the finished run's entries stay: {fault}");
+        }
+        Ok(())
     }
 }

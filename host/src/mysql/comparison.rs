@@ -1,237 +1,177 @@
-//! One spelling for each value, whether it comes from the source or back from the table.
+//! Rows of the source and of the table as records that can be compared.
+//!
+//! A record's key is the row's, and its payload starts with a digest of the row in its one
+//! [`Spelling`]. What follows depends on the [`Form`].
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use rowferry_columns::{Column, Decimal, Value};
+use rowferry_columns::Value;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::MySqlSink;
-use super::encoding::{Encoding, NULL, write_escaped};
-use super::sort_key;
+use super::connection::{Connection, Fault};
+use super::encoding::{self, Encoding, NULL, push_escaped};
+use super::spelling::Spelling;
 use super::sql::quote_name;
-use crate::error::{Result, error};
-use crate::records::{Origin, Records};
-use crate::source::Rows;
+use super::{MySqlSink, conditions, sort_key};
+use crate::error::Result;
+use crate::records::{DIGEST_BYTES, Origin, Records};
+use crate::sink::Form;
 
 const BATCH_BYTES: usize = 1 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Spelling {
-    Exact,
-    /// ZEROFILL adds zeros before it.
-    Integer,
-    /// The scale adds zeros after it too.
-    Decimal,
-    /// With the D of `float(M,D)`.
-    Float {
-        is_single: bool,
-        decimals: Option<i32>,
-    },
-    /// Its fraction of a second is filled with zeros.
-    Clock,
-    /// CHAR drops the spaces at its end.
-    Padded,
-    Json,
-    Uuid,
-    Inet6,
-}
-
-impl Spelling {
-    fn of(sql_type: &str) -> Self {
-        let mut words = sql_type.split(['(', ',', ')', ' ']);
-        match words.next().unwrap_or_default() {
-            "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" | "bit" => Self::Integer,
-            "decimal" => Self::Decimal,
-            name @ ("float" | "double") => Self::Float {
-                is_single: name == "float",
-                decimals: words.nth(1).and_then(|digits| digits.parse().ok()),
-            },
-            "datetime" | "timestamp" | "time" => Self::Clock,
-            "char" => Self::Padded,
-            "json" => Self::Json,
-            "uuid" => Self::Uuid,
-            "inet6" => Self::Inet6,
-            _ => Self::Exact,
-        }
-    }
-
-    fn respell(self, text: &str) -> Cow<'_, str> {
-        let respelled = match self {
-            Self::Exact => return text.into(),
-            Self::Clock => return without_last_zeros(text).into(),
-            Self::Padded => return text.trim_end_matches(' ').into(),
-            Self::Integer | Self::Decimal => {
-                let zeros = text.bytes().zip(text.bytes().skip(1)).take_while(|&(a, b)| a == b'0' && b != b'.').count();
-                return without_last_zeros(&text[zeros..]).into();
-            }
-            Self::Float { is_single, decimals } => text.parse().ok().map(|number| stored(number, is_single, decimals)),
-            Self::Json => serde_json::from_str(text).ok().map(|document| normal(document).to_string()),
-            Self::Uuid => Some(text.replace('-', "").to_lowercase()),
-            Self::Inet6 => text.parse::<std::net::Ipv6Addr>().ok().map(|address| address.to_string()),
-        };
-        respelled.map_or(text.into(), Cow::Owned)
-    }
-}
-
-fn without_last_zeros(text: &str) -> &str {
-    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
-}
-
-/// What the server keeps of a number.
-fn stored(number: f64, is_single: bool, decimals: Option<i32>) -> String {
-    let round = |factor: f64| number.floor() + ((number - number.floor()) * factor).round_ties_even() / factor;
-    // Adding zero turns -0 into 0.
-    let number = decimals.map_or(number, |decimals| round(10_f64.powi(decimals))) + 0.0;
-    if is_single { Value::Float32(number as f32) } else { Value::Float64(number) }.to_string()
-}
-
-/// The server reorders keys, and keeps no difference between 1.0 and 1.
-fn normal(document: serde_json::Value) -> serde_json::Value {
-    use serde_json::Value as Json;
-    match document {
-        Json::Array(items) => items.into_iter().map(normal).collect(),
-        Json::Object(mut members) => {
-            members.sort_keys();
-            members.into_iter().map(|(key, value)| (key, normal(value))).collect()
-        }
-        Json::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
-            Some(whole) if whole.fract() == 0.0 && whole.abs() < i64::MAX as f64 => (whole as i64).into(),
-            _ => number.into(),
-        },
-        other => other,
-    }
-}
-
+/// Holds one row at a time.
 pub struct Comparison<'a> {
     sink: &'a MySqlSink,
-    spellings: Vec<Spelling>,
-    /// Of the row at hand. None is NULL.
-    cells: Vec<Option<String>>,
+    line: Vec<u8>,
+    /// Within the line. None is NULL.
+    cells: Vec<Option<Range<usize>>>,
     key: Vec<u8>,
-    line: String,
+    digest: [u8; DIGEST_BYTES],
+    scratch: Vec<u8>,
 }
 
 impl<'a> Comparison<'a> {
     pub fn new(sink: &'a MySqlSink) -> Self {
-        let spellings = Vec::from_iter(sink.mapped.columns.iter().map(|column| Spelling::of(&column.sql_type)));
-        Self { sink, cells: vec![None; spellings.len()], spellings, key: Vec::new(), line: String::new() }
+        let [line, key, scratch] = Default::default();
+        Self { sink, line, cells: Vec::new(), key, digest: [0; DIGEST_BYTES], scratch }
     }
 
-    pub fn encode(&mut self, split: u32, rows: &Rows) -> Records {
-        let (mut records, mut text) = (Records::default(), String::new());
-        for (row, &ordinal) in rows.ordinals.iter().enumerate() {
-            for (position, column) in rows.batch.columns().iter().enumerate() {
-                self.set(position, self.text_of(column, position, row, &mut text));
-            }
-            self.push(Origin { split, ordinal }, &mut records);
+    pub fn key(&self) -> &[u8] {
+        &self.key
+    }
+
+    pub fn digest(&self) -> [u8; DIGEST_BYTES] {
+        self.digest
+    }
+
+    pub fn cell(&self, position: usize) -> Option<&[u8]> {
+        self.cells[position].clone().map(|range| &self.line[range])
+    }
+
+    /// Takes a row as it would be sent to the server.
+    pub fn take_line(&mut self, line: &[u8]) {
+        self.clear();
+        encoding::fields(line).take(self.sink.spellings.len()).for_each(|field| self.add(field));
+        self.close();
+    }
+
+    /// `records` are those that would be written.
+    pub fn encode(&mut self, records: &Records, form: Form) -> Records {
+        let mut comparable = Records::with_capacity(records.bytes().len() + records.count() * 4 * DIGEST_BYTES);
+        for record in records.iter() {
+            self.take_line(record.payload());
+            let body = if form == Form::Shown { &self.line } else { record.payload() };
+            comparable.push_parts(&self.key, record.origin(), &[&self.digest, body]);
         }
-        records
+        comparable
     }
 
-    fn text_of<'t>(&self, column: &'t Column, position: usize, row: usize, text: &'t mut String) -> Option<&'t str> {
-        match column.get(row) {
-            Value::Null => None,
-            Value::Text(text) | Value::Json(text) => Some(text),
-            value => {
-                text.clear();
-                self.sink.encodings[position].write(value, text);
-                Some(text)
-            }
-        }
-    }
-
-    /// One statement, and so one snapshot.
-    pub fn scan(&mut self, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<()> {
-        let sink = self.sink;
+    /// Goes through the rows that meet a `condition`, in one statement and so in one snapshot. With
+    /// each comes what tells it from all others, if its key does not.
+    pub fn visit(
+        &mut self,
+        connection: &mut Connection,
+        condition: &[u8],
+        mut each: impl FnMut(&mut Self, Option<&[u8]>) -> Result<()>,
+    ) -> Result<(), Fault> {
+        let (sink, mut escaped) = (self.sink, Vec::new());
         // As text, a FLOAT has only six digits, and a BIT is its bytes.
-        let selected = sink.mapped.columns.iter().zip(&self.spellings).map(|(column, spelling)| match spelling {
+        let selected = sink.mapped.columns.iter().zip(&sink.spellings).map(|(column, spelling)| match spelling {
+            Spelling::Float { is_single: false, decimals: None } => quote_name(&column.name),
             Spelling::Float { .. } => format!("{} + 0e0", quote_name(&column.name)),
             _ if column.sql_type.starts_with("bit") => format!("{} + 0", quote_name(&column.name)),
             _ => quote_name(&column.name),
         });
-        let selected = Vec::from_iter(selected.chain(["0".to_owned()])).join(", ");
-        let (mut records, mut ordinal) = (Records::default(), 0);
-        let query = format!("SELECT {selected} FROM {}", sink.settings.table.quoted());
-        let scanned = sink.connect().and_then(|mut connection| {
-            connection.stream(&query, |row| {
-                for (position, encoding) in sink.encodings.iter().enumerate() {
-                    let text = row.bytes(position).map(|bytes| match encoding {
-                        Encoding::Hex => hex::encode(bytes).into(),
-                        _ => String::from_utf8_lossy(bytes),
-                    });
-                    self.set(position, text.as_deref());
-                }
-                self.push(Origin { split: 0, ordinal }, &mut records);
-                ordinal += 1;
-                if records.bytes().len() < BATCH_BYTES { Ok(()) } else { deliver(std::mem::take(&mut records)) }
-            })
-        });
-        scanned.map_err(|fault| error!("cannot read {}: {fault}", sink.settings.table))?;
-        deliver(records)
-    }
-
-    fn set(&mut self, position: usize, text: Option<&str>) {
-        let mut cell = self.cells[position].take().unwrap_or_default();
-        cell.clear();
-        self.cells[position] = text.map(|text| cell + &self.spellings[position].respell(text));
-    }
-
-    /// A row that no key tells apart goes by a digest of its values.
-    fn push(&mut self, origin: Origin, records: &mut Records) {
-        self.line.clear();
-        for cell in &self.cells {
-            match cell {
-                Some(text) => write_escaped(text, &mut self.line),
-                None => self.line.push_str(NULL),
+        let selected = Vec::from_iter(selected.chain([conditions::handle(sink)])).join(", ");
+        let (table, condition) = (sink.settings.table.quoted(), String::from_utf8_lossy(condition));
+        connection.stream(&format!("SELECT {selected} FROM {table} WHERE {condition}"), |row| {
+            self.clear();
+            for (position, encoding) in sink.encodings.iter().enumerate() {
+                self.add(row.bytes(position).map(|bytes| {
+                    if *encoding != Encoding::Hex && !encoding::needs_escapes(bytes) {
+                        return bytes;
+                    }
+                    escaped.clear();
+                    match encoding {
+                        Encoding::Hex => escaped.extend(hex::encode(bytes).as_bytes()),
+                        _ => push_escaped(bytes, &mut escaped),
+                    }
+                    &escaped
+                }));
             }
-            self.line.push('\t');
-        }
-        self.line.pop();
-        self.line.push('\n');
-
-        self.key.clear();
-        if let Some(key) = &self.sink.key {
-            let binary = |position: usize| self.cells[position].as_ref().and_then(|text| hex::decode(text).ok());
-            let bytes =
-                Vec::from_iter(key.columns().map(|at| binary(at).filter(|_| self.sink.encodings[at] == Encoding::Hex)));
-            let values = key.columns().zip(&bytes).map(|(position, bytes)| match (&self.cells[position], bytes) {
-                (None, _) => Value::Null,
-                (_, Some(bytes)) => Value::Binary(bytes),
-                (Some(text), _) if self.spellings[position] == Spelling::Integer => {
-                    Value::Decimal(Decimal::new(text.parse::<i128>().unwrap_or_default(), 0))
-                }
-                (Some(text), _) => Value::Text(text),
-            });
-            key.write(values, &mut self.key);
-        }
-        if !sort_key::is_unique(&self.key) {
-            sort_key::write_digest(self.line.as_bytes(), &mut self.key);
-        }
-        records.push(&self.key, origin, self.line.as_bytes());
+            self.close();
+            each(self, row.bytes(sink.encodings.len()))
+        })
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    /// The whole table, or the job's slice of it.
+    pub fn scan(&mut self, form: Form, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<(), Fault> {
+        let (mut records, mut ordinal, sink) = (Records::default(), 0, self.sink);
+        self.visit(&mut sink.connect()?, sink.settings.slice().as_bytes(), |row, handle| {
+            let mut address = std::mem::take(&mut row.scratch);
+            if form == Form::Actionable {
+                conditions::write_address(sink, row, handle, &mut address);
+            }
+            let body = if form == Form::Shown { &row.line } else { &address };
+            records.push_parts(&row.key, Origin { split: 0, ordinal }, &[&row.digest, body]);
+            (row.scratch, ordinal) = (address, ordinal + 1);
+            if records.bytes().len() < BATCH_BYTES { Ok(()) } else { deliver(std::mem::take(&mut records)) }
+        })?;
+        deliver(records).map_err(Fault::Final)
+    }
 
-    #[test]
-    fn only_spellings_of_one_value_agree() {
-        for (sql_type, ours, servers, other) in [
-            ("int(5) unsigned zerofill", "100", "00100", "10"),
-            ("int", "0", "000", "1"),
-            ("decimal(6,3) zerofill", "0.5", "000.500", "5"),
-            ("decimal(6,3)", "-10", "-10.000", "-1"),
-            ("float", "0.10000000149011612", "0.1", "0.10000001"),
-            ("double(5,2)", "1.005", "1", "1.01"),
-            ("double", "-0.0", "0", "5e-324"),
-            ("datetime(3)", "2024-01-31 08:00:00", "2024-01-31 08:00:00.000", "2024-01-31 08:00:00.001"),
-            ("char(4)", "a   ", "a", "A"),
-            ("varchar(4)", "a ", "a ", "a"),
-            ("json", r#"{"bb":[1.0],"a":1e2}"#, r#"{"a": 100.0, "bb": [1]}"#, r#"{"a": "100", "bb": [1]}"#),
-        ] {
-            let [ours, servers, other] = [ours, servers, other].map(|text| Spelling::of(sql_type).respell(text));
-            assert_eq!(ours, servers, "{sql_type}");
-            assert_ne!(ours, other, "{sql_type}");
+    fn clear(&mut self) {
+        self.line.clear();
+        self.cells.clear();
+    }
+
+    #[inline]
+    fn add(&mut self, field: Option<&[u8]>) {
+        let start = self.line.len();
+        match field {
+            Some(field) => self.sink.spellings[self.cells.len()].respell(field, &mut self.line),
+            None => self.line.extend_from_slice(NULL.as_bytes()),
+        }
+        self.cells.push(field.map(|_| start..self.line.len()));
+        self.line.push(b'\t');
+    }
+
+    /// A row that no key tells apart goes by its digest.
+    fn close(&mut self) {
+        self.line.pop();
+        self.line.push(b'\n');
+        self.digest = xxh3_128(&self.line).to_be_bytes();
+        let mut key = std::mem::take(&mut self.key);
+        key.clear();
+        if let Some(sort_key) = &self.sink.key {
+            let plain = Vec::from_iter(sort_key.columns().map(|position| self.plain(position)));
+            let values = sort_key.columns().zip(&plain).map(|(position, plain)| self.value(position, plain.as_deref()));
+            sort_key.write(values, &mut key);
+        }
+        if !sort_key::is_unique(&key) {
+            sort_key::write_digest(self.digest, &mut key);
+        }
+        self.key = key;
+    }
+
+    /// A cell without its escapes or its hex.
+    fn plain(&self, position: usize) -> Option<Cow<'_, [u8]>> {
+        self.cell(position).map(|field| match self.sink.encodings[position] {
+            Encoding::Hex => hex::decode(field).map_or(field.into(), Cow::Owned),
+            _ if field.contains(&b'\\') => encoding::unescape(field).into_bytes().into(),
+            _ => field.into(),
+        })
+    }
+
+    fn value<'v>(&self, position: usize, plain: Option<&'v [u8]>) -> Value<'v> {
+        let Some(bytes) = plain else { return Value::Null };
+        let text = str::from_utf8(bytes).ok().filter(|_| self.sink.encodings[position] != Encoding::Hex);
+        let Some(text) = text else { return Value::Binary(bytes) };
+        match self.sink.spellings[position] {
+            Spelling::Integer { is_signed: true } => text.parse().map_or(Value::Text(text), Value::Int),
+            Spelling::Integer { is_signed: false } => text.parse().map_or(Value::Text(text), Value::UInt),
+            _ => Value::Text(text),
         }
     }
 }

@@ -76,8 +76,23 @@ pub fn with_zeros_as_null(columns: &[Column], position: usize) -> Option<Vec<Col
     Some(patched)
 }
 
+fn is_escaped(byte: u8) -> bool {
+    matches!(byte, b'\\' | b'\'' | b'\t' | b'\n' | 0)
+}
+
+/// With no early exit, so that it is compiled to vector instructions.
+pub fn needs_escapes(bytes: &[u8]) -> bool {
+    bytes.iter().fold(false, |needs, &byte| needs | is_escaped(byte))
+}
+
+pub fn push_escaped(text: &[u8], out: &mut Vec<u8>) {
+    let mut escaped = String::new();
+    write_escaped(&String::from_utf8_lossy(text), &mut escaped);
+    out.extend(escaped.as_bytes());
+}
+
 pub fn write_escaped(mut text: &str, out: &mut String) {
-    while let Some(at) = text.bytes().position(|byte| matches!(byte, b'\\' | b'\'' | b'\t' | b'\n' | 0)) {
+    while let Some(at) = text.bytes().position(is_escaped) {
         out.push_str(&text[..at]);
         out.push('\\');
         out.push(match text.as_bytes()[at] {

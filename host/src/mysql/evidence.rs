@@ -3,8 +3,9 @@
 //! Others may be writing to it too, so this looks only for signs that it was emptied or replaced.
 
 use super::MySqlSink;
+use super::conditions::write_literal;
 use super::connection::{Connection, Fault};
-use super::encoding::{fields, write_literal};
+use super::encoding::fields;
 use super::settings::Mode;
 use super::sql::{TableName, quote_name, quote_text};
 use crate::records::{Record, Records};
@@ -33,8 +34,12 @@ impl Evidence<'_> {
     /// `may_be_another` table by now.
     pub fn is_in(&self, connection: &mut Connection, table: &TableName, may_be_another: bool) -> Result<bool, Fault> {
         let (sink, table) = (self.sink, table.quoted());
-        let each_row_adds_one = matches!(sink.settings.mode, Mode::Insert | Mode::Overwrite);
-        let least = if each_row_adds_one { self.written } else { self.written.min(1) };
+        let least = match sink.settings.mode {
+            Mode::Insert | Mode::Overwrite => self.written,
+            // It compares again, whatever the table holds.
+            Mode::Mirror => 0,
+            _ => self.written.min(1),
+        };
         if least > 0 && connection.query(&format!("SELECT 1 FROM {table} LIMIT 1 OFFSET {}", least - 1))?.is_empty() {
             return Ok(false);
         }
@@ -57,16 +62,10 @@ impl Evidence<'_> {
             let column = &self.sink.mapped.columns[position];
             let is_inexact = ["float", "double", "json"].iter().any(|name| column.sql_type.starts_with(name));
             if !is_inexact && field.is_none_or(|field| field.len() <= MAX_COMPARED_BYTES) {
-                // A CHAR column has dropped them.
-                let field = field.map(|text| if column.sql_type.starts_with("char") { unpadded(text) } else { text });
                 sql.extend(format!(" AND {} <=> ", quote_name(&column.name)).bytes());
-                write_literal(self.sink.encodings[position], field, &mut sql);
+                write_literal(self.sink, position, field, &mut sql);
             }
         }
         String::from_utf8_lossy(&sql).into_owned() + " LIMIT 1"
     }
-}
-
-fn unpadded(text: &[u8]) -> &[u8] {
-    &text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
 }

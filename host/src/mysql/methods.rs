@@ -11,6 +11,7 @@ use mysql_async::ServerError;
 use super::MySqlSink;
 use super::connection::{Connection, DEADLOCK, Fault, LOCK_WAIT_TIMEOUT, Reply};
 use super::encoding::write_tuple;
+use super::mirroring::count_outside;
 use super::session::Session;
 use super::settings::{Mode, Settings};
 use super::sql::Statements;
@@ -90,6 +91,7 @@ impl Method {
     pub fn choose(
         connection: &mut Connection,
         settings: &Settings,
+        mode: Mode,
         session: &Session,
         table: &Table,
         create_stage: Option<&str>,
@@ -103,10 +105,10 @@ impl Method {
             return Ok((Self::Insert, None));
         } else if !session.allows_load_data {
             "the server's local_infile is off, so rows go by INSERT; with it on, LOAD DATA is faster".to_owned()
-        } else if table.generates_ids() && session.interleaves_ids && reuses_ids(settings.mode, session) {
+        } else if table.generates_ids() && session.interleaves_ids && reuses_ids(mode, session) {
             "rows go by INSERT, since with innodb_autoinc_lock_mode = 2 a bulk load could give two of them one id"
                 .to_owned()
-        } else if settings.mode != Mode::Upsert {
+        } else if mode != Mode::Upsert {
             return Ok((Self::Load, None));
         } else {
             match create_stage.map(|sql| connection.run(sql)).transpose() {
@@ -125,6 +127,7 @@ impl Method {
 
 pub struct Sender<'a> {
     pub sink: &'a MySqlSink,
+    pub mode: Mode,
     pub statements: &'a Statements,
     pub connection: &'a mut Connection,
 }
@@ -132,7 +135,20 @@ pub struct Sender<'a> {
 impl Sender<'_> {
     /// Returns how many of the rows were ignored.
     pub fn send(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, Setback> {
-        let (mode, session) = (self.sink.settings.mode, &self.sink.session);
+        if self.sink.settings.condition.is_none() {
+            return self.send_anywhere(method, rows);
+        }
+        // Rows of other slices may share a key that has a NULL.
+        let before = count_outside(self.sink, self.connection, rows)?;
+        let ignored = self.send_anywhere(method, rows)?;
+        if count_outside(self.sink, self.connection, rows)? > before {
+            return Err(surprise("the row does not meet the writer's where; filter it out, or widen that".to_owned()));
+        }
+        Ok(ignored)
+    }
+
+    fn send_anywhere(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let (mode, session) = (self.mode, &self.sink.session);
         // Each ignored row is a warning, and all must be read back to be sure that none is worse.
         let most_rows = if mode == Mode::Ignore { session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
         let send = |rows| match method {
@@ -182,7 +198,7 @@ impl Sender<'_> {
             }
             sql.extend_from_slice(after.as_bytes());
             let reply = self.connection.run(sql)?;
-            ignored += self.audit(&reply, count, self.sink.settings.mode)?;
+            ignored += self.audit(&reply, count, self.mode)?;
             rows = &rows[count..];
         }
         Ok(ignored)
@@ -208,7 +224,7 @@ impl Sender<'_> {
         }
         let (sent, affected) = (sent as u64, reply.affected_rows);
         let is_plausible = match mode {
-            Mode::Insert | Mode::Overwrite => affected == sent,
+            Mode::Insert | Mode::Overwrite | Mode::Mirror => affected == sent,
             Mode::Ignore => affected <= sent,
             // Each row that it deletes counts too.
             Mode::Replace => affected >= sent,

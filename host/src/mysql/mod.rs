@@ -6,11 +6,14 @@
 //! A run first takes the job's [`claim`]: its [`presence`] on the server, and its [`progress`]. A
 //! [`channel`] owns the transactions, in which it sends lines by one of the [`methods`], to the table or
 //! to its [`staging`] copy. All of that goes over a [`link`], which retries.
+//!
+//! `verify`, [`mirroring`] and the [`sieve`] share one [`comparison`]. [`shards`] makes one sink of several.
 
 mod address;
 mod channel;
 mod claim;
 mod comparison;
+mod conditions;
 mod connection;
 mod definition;
 mod encoding;
@@ -19,20 +22,25 @@ mod grants;
 mod link;
 mod mapping;
 mod methods;
+mod mirroring;
 mod presence;
 mod progress;
+mod replicas;
 mod server;
 mod session;
 mod settings;
+mod shards;
+mod sieve;
 mod sort_key;
 pub mod source;
+mod spelling;
 mod sql;
 mod staging;
 mod table;
 
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
-use rowferry_columns::{Field, Schema};
+use rowferry_columns::{Batch, Field, Schema};
 use serde_json::{Value, json};
 
 pub use settings::{Settings, keys};
@@ -41,10 +49,10 @@ use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::ledger::{Memo, Past, fingerprint};
 use crate::records::{Origin, Record, Records};
-use crate::sink::{Claim, OnRepeat, Purpose, Sink, TargetTable};
+use crate::sink::{Action, Claim, Form, Lot, OnRepeat, Purpose, Sink, TargetTable};
 use crate::source::Rows;
 use crate::tally::Tally;
-use crate::units::counted;
+use crate::units::{Allowance, counted};
 use claim::MySqlClaim;
 use comparison::Comparison;
 use connection::{Connection, Fault};
@@ -52,14 +60,31 @@ use definition::Definition;
 use encoding::Encoding;
 use methods::Method;
 use progress::Progress;
+use replicas::Replicas;
 use session::{Connector, Session};
 use settings::Mode;
+use shards::Shards;
 use sort_key::SortKey;
+use spelling::Spelling;
 use sql::Statements;
 use staging::Staging;
 use table::{IdLimit, Table};
 
-pub struct MySqlSink {
+/// Maps the `input` columns onto the target. `fit` gives the schema that its plugin makes of them.
+pub fn sink(
+    mut shards: Vec<Settings>,
+    purpose: Purpose,
+    input: &[Field],
+    fit: impl FnOnce(&TargetTable) -> Result<Schema>,
+    stop: &Stop,
+) -> Result<Arc<dyn Sink>> {
+    Ok(match shards.pop_if(|only| only.shard.is_none()) {
+        Some(only) => Arc::new(MySqlSink::plan(only, purpose, input, fit, stop)?),
+        None => Arc::new(Shards::plan(shards, purpose, input, fit, stop)?),
+    })
+}
+
+struct MySqlSink {
     settings: Settings,
     connector: Connector,
     session: Session,
@@ -68,11 +93,15 @@ pub struct MySqlSink {
     ddl: Option<String>,
     mapped: TargetTable,
     encodings: Vec<Encoding>,
+    spellings: Vec<Spelling>,
     key: Option<SortKey>,
     /// The mapped column in which NULL takes a new id.
     generated_id: Option<usize>,
     id_limit: Option<IdLimit>,
     method: Method,
+    /// For the rows that a mirror changes.
+    update_method: Method,
+    replicas: Replicas,
     /// Why the method is not the fastest, and the way out.
     slower_because: Option<String>,
     said_slower: Once,
@@ -82,7 +111,7 @@ pub struct MySqlSink {
 }
 
 impl MySqlSink {
-    pub fn plan(
+    fn plan(
         settings: Settings,
         purpose: Purpose,
         input: &[Field],
@@ -105,9 +134,9 @@ impl MySqlSink {
         session.apply(&mut connection)?;
         let is_new =
             settings.create_table && purpose != Purpose::Verify && !Table::exists(&mut connection, &settings.table)?;
-        if is_new && input.is_empty() {
+        if input.is_empty() && (is_new || settings.mode == Mode::Mirror && settings.allow_empty) {
             let cause = error!("the source has no files to tell its columns; list them in reader.columns");
-            return Err(cause.at_setting("create_table"));
+            return Err(cause.at_setting(if is_new { "create_table" } else { "mode" }));
         }
         let definition = is_new.then(|| Definition::new(input, &settings, &mut connection)).transpose()?;
         let (table, ddl) = match definition {
@@ -121,10 +150,12 @@ impl MySqlSink {
         let encodings = Encoding::of_columns(&fit(&mapped)?, &mapped, session.utc_offset)?;
         session.pins_zone = encodings.iter().any(|encoding| matches!(encoding, Encoding::Instant { .. }));
 
-        let statements = Statements::new(&settings.table, settings.mode, &mapped, &encodings, &session);
+        let statements =
+            Statements::new(&settings.table, settings.mode.for_action(Action::Update), &mapped, &encodings, &session);
         let key = SortKey::choose(&table, &mapped);
         let generated_id = table.mapped_id(&mapped).filter(|_| settings.generate_ids);
-        let (mut method, mut slower_because, mut id_limit) = (Method::Insert, None, None);
+        let (mut method, mut update_method, mut slower_because, mut id_limit) =
+            (Method::Insert, Method::Insert, None, None);
         if settings.mode == Mode::Overwrite && purpose != Purpose::Verify {
             Staging::check_possible(&mut connection, &settings.table)?;
         }
@@ -132,7 +163,16 @@ impl MySqlSink {
             table.refuse_constant_key(&mapped, settings.mode)?;
             statements.check_allowed(&mut connection, &settings)?;
             let stage = ddl.is_none().then_some(&*statements.create_stage);
-            (method, slower_because) = Method::choose(&mut connection, &settings, &session, &table, stage)?;
+            let mut choose = |action| {
+                Method::choose(&mut connection, &settings, settings.mode.for_action(action), &session, &table, stage)
+            };
+            (method, slower_because) = choose(Action::Write)?;
+            if settings.mode == Mode::Mirror {
+                (update_method, _) = choose(Action::Update)?;
+                if ddl.is_none() || key.is_none() {
+                    mirroring::check_possible(&mut connection, &settings, &table, key.is_some())?;
+                }
+            }
             id_limit = table.id_limit(&mut connection, &mapped, &session, settings.mode)?;
             if key.is_none() && settings.mode.meets_old_rows() {
                 let (table, mode) = (&settings.table, settings.mode);
@@ -142,6 +182,9 @@ impl MySqlSink {
         let state_table = settings.state_table.as_ref().filter(|_| purpose == Purpose::Check);
         let progress_plan = state_table.map(|name| progress::describe(&mut connection, name)).transpose()?;
         Ok(Self {
+            replicas: Replicas::new(&settings, stop)?,
+            spellings: mapped.columns.iter().map(|column| Spelling::of(&column.sql_type)).collect(),
+            update_method,
             settings,
             connector,
             session,
@@ -172,9 +215,24 @@ impl MySqlSink {
         self.session.apply(&mut connection).map(|()| connection)
     }
 
-    /// What a job's progress and locks go by. All jobs that overwrite one table share it.
+    /// What a job's progress and locks go by. All jobs that overwrite or mirror one table share it.
     fn key_of(&self, job: &str) -> String {
-        if self.settings.mode == Mode::Overwrite { fingerprint(self.settings.table.quoted()) } else { job.to_owned() }
+        match self.settings.shard {
+            _ if self.settings.mode.owns_table() => fingerprint(self.settings.table.quoted()),
+            Some(shard) => fingerprint(format!("{job} {shard}")),
+            None => job.to_owned(),
+        }
+    }
+
+    fn skips_unchanged(&self) -> bool {
+        self.settings.mode == Mode::Upsert && self.settings.skip_unchanged && self.key.is_some()
+    }
+
+    fn unreadable(&self, fault: Fault) -> crate::error::Error {
+        match fault {
+            Fault::Final(cause) => cause,
+            fault => error!("cannot read {}: {fault}", self.settings.table),
+        }
     }
 
     fn say_slower(&self, why: &str) {
@@ -199,11 +257,15 @@ impl Sink for MySqlSink {
         match self.settings.mode {
             Mode::Upsert | Mode::Replace => OnRepeat::LastWins,
             Mode::Ignore => OnRepeat::FirstWins,
-            Mode::Insert | Mode::Overwrite => OnRepeat::BadRow,
+            Mode::Insert | Mode::Overwrite | Mode::Mirror => OnRepeat::BadRow,
         }
     }
 
-    fn encode(&self, split: u32, rows: &Rows, with_keys: bool) -> Records {
+    fn max_deletes(&self) -> Option<Allowance> {
+        (self.settings.mode == Mode::Mirror).then_some(self.settings.max_deletes)
+    }
+
+    fn encode(&self, Lot { split, .. }: Lot, rows: &Rows, with_keys: bool) -> Records {
         let patched = self.generated_id.and_then(|id| encoding::with_zeros_as_null(rows.batch.columns(), id));
         let columns = patched.as_deref().unwrap_or(rows.batch.columns());
         let mut records = Records::with_capacity(2 * rows.batch.byte_size());
@@ -220,8 +282,8 @@ impl Sink for MySqlSink {
         records
     }
 
-    fn values_of(&self, record: Record<'_>) -> Vec<Option<String>> {
-        let fields = encoding::fields(record.payload()).take(self.encodings.len());
+    fn values_of(&self, payload: &[u8]) -> Vec<Option<String>> {
+        let fields = encoding::fields(payload).take(self.encodings.len());
         fields.map(|field| field.map(encoding::unescape)).collect()
     }
 
@@ -229,6 +291,7 @@ impl Sink for MySqlSink {
         let (key, what) = match self.settings.mode {
             _ if self.settings.allow_empty => return Ok(()),
             Mode::Overwrite => ("mode", "the table was not overwritten"),
+            Mode::Mirror => ("mode", "the table was left as it is"),
             _ if self.settings.pre_sql.is_empty() => return Ok(()),
             _ => ("pre_sql", "pre_sql was not run"),
         };
@@ -236,15 +299,23 @@ impl Sink for MySqlSink {
         Err(self.settings.section.locate(cause.at_setting(key)))
     }
 
+    fn deletes_extra_rows(&self) -> bool {
+        self.settings.mode.owns_table()
+    }
+
+    fn prepares_table(&self) -> bool {
+        !self.settings.pre_sql.is_empty()
+    }
+
     /// Not the address, which a fail-over changes: progress is kept on the server itself.
     fn identity(&self) -> Value {
-        let Settings { table, mode, columns, pre_sql, server, .. } = &self.settings;
-        json!([table.quoted(), mode.to_string(), columns, pre_sql, server.session])
+        let Settings { table, mode, columns, pre_sql, server, condition, .. } = &self.settings;
+        json!([table.quoted(), mode.to_string(), columns, pre_sql, server.session, condition])
     }
 
     fn can_start_over(&self) -> bool {
         let Settings { mode, pre_sql, .. } = &self.settings;
-        *mode == Mode::Overwrite || !pre_sql.is_empty() || mode.meets_old_rows() && self.key.is_some()
+        mode.owns_table() || !pre_sql.is_empty() || mode.meets_old_rows() && self.key.is_some()
     }
 
     /// A unique key takes any number of NULLs, so such a row does not meet its earlier self.
@@ -256,7 +327,7 @@ impl Sink for MySqlSink {
     }
 
     fn claim<'a>(&'a self, job: &str, tally: &'a Tally) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
-        let (claim, past) = MySqlClaim::take(self, job, tally)?;
+        let (claim, past) = MySqlClaim::take(self, job, Some(MySqlClaim::appear(&[self], job)?), tally)?;
         Ok((Box::new(claim), past))
     }
 
@@ -268,12 +339,17 @@ impl Sink for MySqlSink {
         }
     }
 
-    fn encode_comparably(&self, split: u32, rows: &Rows) -> Records {
-        Comparison::new(self).encode(split, rows)
+    fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records {
+        Comparison::new(self).encode(&self.encode(lot, rows, false), form)
     }
 
-    fn scan(&self, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<()> {
-        Comparison::new(self).scan(deliver)
+    fn scan(&self, form: Form, deliver: &(dyn Fn(Records) -> Result<()> + Sync)) -> Result<()> {
+        Comparison::new(self).scan(form, &mut |records| deliver(records)).map_err(|fault| self.unreadable(fault))
+    }
+
+    fn find(&self, keys: &Batch) -> Result<Records> {
+        let found = self.connect().and_then(|mut connection| mirroring::find(self, &mut connection, keys));
+        found.map_err(|fault| self.unreadable(fault))
     }
 
     fn definitions(&self) -> Vec<&str> {
@@ -286,6 +362,17 @@ impl Sink for MySqlSink {
             ("target", format!("{table} on {}, {}", self.session.product(), self.connector.describe())),
             ("mode", format!("{mode}, by {}", self.method)),
         ];
+        if *mode == Mode::Mirror {
+            let slice = self
+                .settings
+                .condition
+                .as_ref()
+                .map_or("the whole table".to_owned(), |condition| format!("the rows where {condition}"));
+            lines.push(("slice", format!("{slice}, with max_deletes = {}", self.settings.max_deletes)));
+        }
+        let replicas = Vec::from_iter(self.settings.replicas.iter().map(|replica| replica.address.to_string()));
+        let lag = || ("replicas", format!("{}, at most {} behind", replicas.join(", "), self.settings.max_lag));
+        lines.extend((!replicas.is_empty()).then(lag));
         lines.extend(self.slower_because.clone().map(|why| ("note", why)));
         if self.settings.create_table {
             let fate =

@@ -78,7 +78,7 @@ fn ask(connection: &mut Connection, call: &str) -> Result<Option<u64>, Fault> {
     Ok(unless_refused(connection.value(&format!("SELECT {call}")))?.flatten())
 }
 
-/// Holds the owner's lock, on a connection of its own, until it is dropped.
+/// Holds the owner's locks, on a connection of its own, until it is dropped.
 pub struct Presence {
     stop: Stop,
     heartbeat: Option<JoinHandle<()>>,
@@ -86,26 +86,28 @@ pub struct Presence {
 
 impl Presence {
     /// `rival` says who else may have the lock.
-    pub fn take(connector: &Connector, locks: &Locks, rival: &str, stop: &Stop) -> Result<Self> {
+    pub fn take(connector: &Connector, locks: Vec<Locks>, rival: &str, stop: &Stop) -> Result<Self> {
         let stop = stop.child();
         let connector = connector.with_limits(SILENCE, &stop);
         let (mut connection, started, mut has_said) = (connector.connect()?, Instant::now(), false);
-        while locks.try_to_own(&mut connection)? == Some(false) {
-            if started.elapsed() > PATIENCE.0 {
-                return Err(error!("{rival} is still running after {PATIENCE}; let it finish, or stop it"));
-            }
-            if !std::mem::replace(&mut has_said, true) {
-                log::info!("{rival} is running; waiting up to {PATIENCE}");
+        for locks in &locks {
+            while locks.try_to_own(&mut connection)? == Some(false) {
+                if started.elapsed() > PATIENCE.0 {
+                    return Err(error!("{rival} is still running after {PATIENCE}; let it finish, or stop it"));
+                }
+                if !std::mem::replace(&mut has_said, true) {
+                    log::info!("{rival} is running; waiting up to {PATIENCE}");
+                }
             }
         }
-        let (locks, ended) = (locks.clone(), stop.clone());
+        let ended = stop.clone();
         let heartbeat = std::thread::spawn(move || {
             while ended.sleep(HEARTBEAT).is_ok() {
                 if connection.is_lost() {
                     connector.connect().into_iter().for_each(|new| connection = new);
                 }
                 // Taking a lock that it holds already changes nothing.
-                if let Err(fault) = locks.try_to_own(&mut connection) {
+                if let Err(fault) = locks.iter().try_for_each(|locks| locks.try_to_own(&mut connection).map(drop)) {
                     log::debug!("no heartbeat: {fault}");
                 }
             }

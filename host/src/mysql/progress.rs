@@ -241,17 +241,26 @@ impl Progress {
         error!("MySQL no longer has what it had committed to {}, {how}", self.name).with_remedy(Remedy::Resume)
     }
 
-    /// Writes the head, and forgets the entries.
+    /// Writes the head, and forgets the entries unless the run has finished: other shards may not have.
     pub fn set(&self, connection: &mut Connection, status: &str, head: &Head) -> Result<(), Fault> {
         let (run, body) = (&head.memo.id, json(head)?);
         connection.in_transaction(|connection| {
             self.fence(connection, run)?;
-            connection.run(format!("DELETE {}", self.rows_from(1)))?;
+            if status != FINISHED {
+                connection.run(format!("DELETE {}", self.rows_from(1)))?;
+            }
             let facts = format!("version = {VERSION}, run = {}, status = '{status}', body = {body}", quote_text(run));
             self.update_head(connection, &format!("{facts}, updated_at = UTC_TIMESTAMP(6)"))
         })?;
         self.entries.store(0, Relaxed);
         Ok(())
+    }
+
+    pub fn forget_entries(&self, connection: &mut Connection, run: &str) -> Result<(), Fault> {
+        connection.in_transaction(|connection| match &*self.fence(connection, run)? {
+            FINISHED => connection.run(format!("DELETE {}", self.rows_from(1))).map(drop),
+            _ => Ok(()),
+        })
     }
 
     /// Within the transaction of the rows.
@@ -297,7 +306,10 @@ impl Progress {
         let (table, key, target) = (self.name.quoted(), &self.key, &self.target);
         keys(
             connection,
-            &format!("SELECT DISTINCT job FROM {table} WHERE entry > 0 AND job <> '{key}' AND target = {target}"),
+            &format!(
+                "SELECT job FROM {table} WHERE job <> '{key}' AND target = {target} GROUP BY job \
+             HAVING MAX(entry) > 0 AND SUM(status = '{WRITING}')"
+            ),
         )
     }
 

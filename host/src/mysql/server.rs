@@ -80,6 +80,15 @@ impl Server {
         Self::from_keys(section.read()?, job_folder).map_err(|cause| section.locate(cause))
     }
 
+    /// Reached in the same way, and with the same account unless the URL has its own.
+    pub fn replica(&self, url: &str) -> Result<Self> {
+        let mut address = Address::parse(url, (!url.contains('@')).then_some(&self.address.user))?;
+        if address.user == self.address.user {
+            address.password = address.password.or_else(|| self.address.password.clone());
+        }
+        Ok(Self { address, session: Vec::new(), ..self.clone() })
+    }
+
     fn from_keys(keys: Keys, job_folder: &Path) -> Result<Self> {
         let mut address = Address::parse(&keys.url.0, keys.user.as_deref()).map_err(|cause| cause.at_setting("url"))?;
         let from_file = keys.password_file.map(|path| read_password(&job_folder.join(path))).transpose()?;

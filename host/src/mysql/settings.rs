@@ -10,7 +10,9 @@ use super::server::{self, Server, statements};
 use super::sql::TableName;
 use crate::error::{Result, error};
 use crate::job::{Job, Section, keys_of};
-use crate::units::{Strings, Switch, Timeout, choice};
+use crate::records::MAX_SHARDS;
+use crate::sink::Action;
+use crate::units::{Allowance, Strings, Switch, Timeout, choice};
 
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
@@ -21,8 +23,15 @@ struct Keys {
     /// The columns of the created table's primary key.
     #[serde(default)]
     primary_key: Strings,
-    /// `insert`, `ignore`, `upsert`, `replace` or `overwrite`.
+    /// `insert`, `ignore`, `upsert`, `replace`, `overwrite` or `mirror`.
     mode: Option<String>,
+    /// For `mirror`: a condition in SQL for the part of the table that the source stands for.
+    r#where: Option<String>,
+    /// For `mirror`: how many rows it may delete, or what share of those compared.
+    #[schemars(with = "Option<String>")]
+    max_deletes: Option<Allowance>,
+    /// For `upsert`: whether to look rows up first, and leave out those that have not changed.
+    skip_unchanged: Option<Switch>,
     /// The target's columns by position, in place of meeting by name. `["*"]` is all of them.
     columns: Option<Strings>,
     /// Whether NULL and 0 in an AUTO_INCREMENT column take a new id.
@@ -45,10 +54,21 @@ struct Keys {
     reconnect_timeout: Option<Timeout>,
     /// How long `overwrite` keeps trying to swap a table that others have in use.
     swap_timeout: Option<Timeout>,
+    /// The URLs of replicas to pause for. Without an account, they take the writer's.
+    #[serde(default)]
+    replicas: Strings,
+    /// How far a replica may be behind.
+    max_lag: Option<Timeout>,
+    /// How long to pause for a replica.
+    lag_timeout: Option<Timeout>,
 }
 
+/// What a shard may have of its own, beside the keys that reach its server.
+const SHARD_KEYS: [&str; 5] = ["table", "pre_sql", "post_sql", "where", "replicas"];
+
 pub fn keys() -> Vec<String> {
-    [keys_of::<server::Keys>(), keys_of::<Keys>()].concat()
+    [keys_of::<server::Keys>(), keys_of::<Keys>(), vec!["shards".to_owned()], keys_of::<crate::sink::RouteKeys>()]
+        .concat()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -58,17 +78,33 @@ pub enum Mode {
     Upsert,
     Replace,
     Overwrite,
+    Mirror,
 }
 
-const MODES: [(&str, Mode); 5] = [
+const MODES: [(&str, Mode); 6] = [
     ("insert", Mode::Insert),
     ("ignore", Mode::Ignore),
     ("upsert", Mode::Upsert),
     ("replace", Mode::Replace),
     ("overwrite", Mode::Overwrite),
+    ("mirror", Mode::Mirror),
 ];
 
 impl Mode {
+    /// Whether it deletes what other jobs write to the table.
+    pub fn owns_table(self) -> bool {
+        matches!(self, Self::Overwrite | Self::Mirror)
+    }
+
+    /// The mode in which a channel sends its rows.
+    pub fn for_action(self, action: Action) -> Self {
+        match (self, action) {
+            (Self::Mirror, Action::Update) => Self::Upsert,
+            (Self::Mirror, _) => Self::Insert,
+            (same, _) => same,
+        }
+    }
+
     /// Whether a row may meet its key in the table, with no error.
     pub fn meets_old_rows(self) -> bool {
         !matches!(self, Self::Insert | Self::Overwrite)
@@ -89,6 +125,11 @@ pub struct Settings {
     pub create_table: bool,
     pub primary_key: Vec<String>,
     pub mode: Mode,
+    pub condition: Option<String>,
+    pub max_deletes: Allowance,
+    pub skip_unchanged: bool,
+    /// Its place among the job's shards, if there are any.
+    pub shard: Option<usize>,
     pub columns: Option<Vec<String>>,
     pub generate_ids: bool,
     pub timestamp_as_datetime: bool,
@@ -99,6 +140,9 @@ pub struct Settings {
     pub sql_timeout: Timeout,
     pub reconnect_timeout: Timeout,
     pub swap_timeout: Timeout,
+    pub replicas: Vec<Server>,
+    pub max_lag: Timeout,
+    pub lag_timeout: Timeout,
     /// None if the job wants no progress kept.
     pub state_table: Option<TableName>,
     /// Whether any column is sensitive.
@@ -106,12 +150,41 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn read(section: &Section, job: &Job) -> Result<Self> {
-        let server = Server::read(section, &job.folder)?;
-        Self::from_keys(section.read()?, server, section, job).map_err(|cause| section.locate(cause))
+    /// One for each shard, or else one.
+    pub fn read(section: &Section, job: &Job) -> Result<Vec<Self>> {
+        let is_sharded = section.get("shards").is_some();
+        let read = |(index, section): (usize, &Section)| {
+            let server = Server::read(section, &job.folder)?;
+            let settings =
+                Self::from_keys(section.read()?, server, section, job).map_err(|cause| section.locate(cause))?;
+            Ok(Self { shard: is_sharded.then_some(index), ..settings })
+        };
+        let shards = section.shards(&[keys_of::<server::Keys>(), SHARD_KEYS.map(str::to_owned).into()].concat())?;
+        if shards.len() > MAX_SHARDS {
+            return Err(section.locate(error!("a job may have at most {MAX_SHARDS} shards").at_setting("shards")));
+        }
+        shards.iter().enumerate().map(read).collect()
+    }
+
+    /// A condition for the rows that the source stands for. The line break ends a comment.
+    pub fn slice(&self) -> String {
+        self.condition.as_ref().map_or("TRUE".to_owned(), |condition| format!("({condition}\n)"))
     }
 
     fn from_keys(keys: Keys, server: Server, section: &Section, job: &Job) -> Result<Self> {
+        let mode = keys.mode.map_or(Ok(Mode::Insert), |mode| choice("mode", &mode, &MODES))?;
+        for (key, is_given) in [("where", keys.r#where.is_some()), ("max_deletes", keys.max_deletes.is_some())] {
+            if is_given && mode != Mode::Mirror {
+                return Err(error!("{key} is used only with mode = \"mirror\"").at_setting(key));
+            }
+        }
+        if keys.r#where.as_ref().is_some_and(|condition| condition.trim().is_empty()) {
+            return Err(error!("where is empty; to mirror the whole table, leave it out").at_setting("where"));
+        }
+        let replica = |(index, url): (usize, &String)| {
+            server.replica(url).map_err(|cause| cause.at_setting(format!("replicas[{index}]")))
+        };
+        let replicas = keys.replicas.0.iter().enumerate().map(replica).collect::<Result<_>>()?;
         if keys.create_table.is_none() && !keys.primary_key.0.is_empty() {
             return Err(error!("primary_key is used only with create_table = true").at_setting("primary_key"));
         }
@@ -128,7 +201,14 @@ impl Settings {
             server,
             create_table: keys.create_table.is_some_and(|switch| switch.0),
             primary_key: keys.primary_key.0,
-            mode: keys.mode.map_or(Ok(Mode::Insert), |mode| read_mode(&mode))?,
+            mode,
+            condition: keys.r#where,
+            max_deletes: keys.max_deletes.unwrap_or(Allowance::HALF),
+            skip_unchanged: keys.skip_unchanged.is_none_or(|switch| switch.0),
+            shard: None,
+            replicas,
+            max_lag: keys.max_lag.unwrap_or(Timeout::seconds(10)),
+            lag_timeout: keys.lag_timeout.unwrap_or(Timeout::seconds(3600)),
             columns: keys.columns.map(|names| names.0),
             generate_ids: keys.generate_ids.is_some_and(|switch| switch.0),
             timestamp_as_datetime: keys.timestamp_as_datetime.is_some_and(|switch| switch.0),
@@ -141,12 +221,4 @@ impl Settings {
             swap_timeout: keys.swap_timeout.unwrap_or(Timeout::seconds(300)),
         })
     }
-}
-
-fn read_mode(name: &str) -> Result<Mode> {
-    if name.trim().eq_ignore_ascii_case("mirror") {
-        let advice = "\"overwrite\" gives the same table";
-        return Err(error!("this version has no mode \"{name}\"; {advice}").at_setting("mode"));
-    }
-    choice("mode", name, &MODES)
 }

@@ -15,6 +15,7 @@ use crate::sink::TargetTable;
 /// Of each text or binary value. A digest stands for the rest.
 const MAX_BYTES: usize = 256;
 
+#[derive(PartialEq)]
 pub struct SortKey {
     title: String,
     parts: Vec<Part>,
@@ -26,13 +27,14 @@ pub fn is_unique(key: &[u8]) -> bool {
 }
 
 /// Makes `key` one that is not unique, comes after all others, and is shared only by equal rows.
-pub fn write_digest(row: &[u8], key: &mut Vec<u8>) {
+pub fn write_digest(digest: [u8; 16], key: &mut Vec<u8>) {
     key.clear();
     key.push(2);
-    key.extend(xxh3_128(row).to_be_bytes());
+    key.extend(digest);
     key.push(1);
 }
 
+#[derive(PartialEq)]
 struct Part {
     /// Among the mapped columns.
     column: usize,
@@ -52,7 +54,7 @@ impl SortKey {
             Some(Part {
                 column,
                 prefix: part.prefix.unwrap_or(usize::MAX),
-                ignores_case: collation.ends_with("_ci"),
+                ignores_case: ignores_ascii_case(collation),
                 ignores_last_spaces: pads || target.sql_type.starts_with("char"),
             })
         };
@@ -128,6 +130,15 @@ impl Part {
         }
         key.extend([0, 0]);
     }
+}
+
+/// Not so in every `_ci` collation: Turkish keeps `i` from `I`, and Czech `cH` from `ch`.
+fn ignores_ascii_case(collation: &str) -> bool {
+    let rules = collation.split_once('_').and_then(|(_, rules)| rules.strip_suffix("_ci")).unwrap_or_default();
+    let plain = [
+        "general", "unicode", "520", "0900", "uca1400", "ai", "as", "nopad", "swedish", "chinese", "japanese", "korean",
+    ];
+    rules.split('_').all(|word| plain.contains(&word))
 }
 
 fn signed(number: i64) -> [u8; 8] {

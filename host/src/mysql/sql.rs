@@ -88,7 +88,7 @@ impl Statements {
         let aliased = update(&|name| format!("{NEW_ROW}.{name}"));
 
         let (verb, after_tuples, load_into) = match mode {
-            Mode::Insert | Mode::Overwrite => ("INSERT", String::new(), format!("INTO TABLE {table}")),
+            Mode::Insert | Mode::Overwrite | Mode::Mirror => ("INSERT", String::new(), format!("INTO TABLE {table}")),
             Mode::Ignore => ("INSERT IGNORE", String::new(), format!("IGNORE INTO TABLE {table}")),
             Mode::Replace => ("REPLACE", String::new(), format!("REPLACE INTO TABLE {table}")),
             Mode::Upsert if session.has_row_aliases() => {
@@ -117,7 +117,7 @@ impl Statements {
             Err(fault) if matches!(fault.code(), Some(1142 | 1143)) => {
                 let grants = match settings.mode {
                     Mode::Insert | Mode::Ignore | Mode::Overwrite => "INSERT",
-                    Mode::Upsert => "SELECT, INSERT and UPDATE",
+                    Mode::Upsert | Mode::Mirror => "SELECT, INSERT and UPDATE",
                     Mode::Replace => "INSERT and DELETE",
                 };
                 Err(error!("{fault}; mode {} needs {grants} on {}", settings.mode, settings.table).at_setting("url"))

@@ -118,6 +118,13 @@ impl Table {
         mapped.columns.iter().position(|column| *column == id.target)
     }
 
+    /// The name of its primary key's column, if that is one integer.
+    pub fn integer_id(&self) -> Option<&str> {
+        let [part] = &self.unique_keys.first().filter(|key| key.name == "PRIMARY")?.parts[..] else { return None };
+        let column = self.columns.iter().find(|column| column.target.name == part.column)?;
+        column.target.sql_type.split(['(', ' ']).next()?.ends_with("int").then_some(&part.column)
+    }
+
     pub fn generates_ids(&self) -> bool {
         self.columns.iter().any(|column| column.is_auto_increment)
     }

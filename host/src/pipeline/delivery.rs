@@ -9,6 +9,7 @@ use super::Feed;
 use super::budget::Shares;
 use super::rejects::Rejects;
 use super::run::check_books;
+use super::throttle::Throttle;
 use crate::bad_row::BadRow;
 use crate::crew::{Stop, cores};
 use crate::error::Result;
@@ -88,13 +89,14 @@ impl Delivery {
     }
 
     fn deliver(&self, shipment: &dyn Shipment, rejects: &Rejects<'_>, tally: &Tally) -> Result<()> {
-        let feed = &self.feed;
+        let (feed, throttle) = (&self.feed, Throttle::new(&self.settings));
         feed.start_reading(tally);
         tally.writing_since.get_or_init(Instant::now);
         feed.each_split(self.splits_at_once(), &feed.all_splits(), &Shares::of(self.settings.memory), |split| {
             let here = |cause| feed.in_split(split, cause);
             let _ended = feed.read(split, tally, |mut rows| {
                 rejects.add(std::mem::take(&mut rows.bad))?;
+                throttle.admit(rows.batch.rows(), rows.batch.byte_size(), tally, &feed.stop)?;
                 rejects.add(shipment.write(split, rows).map_err(here)?).map(ControlFlow::Continue)
             })?;
             shipment.end_split(split).map_err(here)

@@ -156,7 +156,7 @@ impl Feed {
         mut each: impl FnMut(Rows) -> Result<ControlFlow<()>>,
     ) -> Result<ControlFlow<()>> {
         let here = |cause| self.in_split(split, cause);
-        let mut reader = self.source.read(split, &self.columns).map_err(here)?;
+        let mut reader = tally.waits.source.time(|| self.source.read(split, &self.columns)).map_err(here)?;
         let stages = self.transformers.iter().zip(&self.schemas);
         let stages = stages.map(|(plugin, input)| Transformer::open(plugin, split, input));
         let mut stages = stages.collect::<Result<Vec<_>>>().map_err(here)?;
@@ -166,7 +166,7 @@ impl Feed {
             return Err(here(error!("plugin {name} gave other columns than when the run was planned")));
         }
 
-        while let Some(mut rows) = reader.next().map_err(here)? {
+        while let Some(mut rows) = tally.waits.source.time(|| reader.next()).map_err(here)? {
             self.stop.check()?;
             tally.rows_read.add(rows.ordinals.len() + rows.bad.len());
             tally.bytes_read.add(rows.batch.byte_size());

@@ -1,20 +1,18 @@
 //! A job that has been checked against its files and its server. `check` prints it; `run` runs it.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema};
 
 use super::Feed;
-use super::budget::Shares;
 use super::delivery::Delivery;
+use super::routing::Route;
 use crate::connectors::{self, Destination, Writing};
-use crate::crew::{Stop, cores};
-use crate::error::{Result, error};
+use crate::crew::Stop;
+use crate::error::Result;
 use crate::job::{Job, Settings};
 use crate::sandbox::{Plugin, Sandbox, Writer};
 use crate::sink::{Purpose, Sink, TargetColumn, TargetTable};
-use crate::source::Rows;
 use crate::tally::Tally;
 use crate::units::counted;
 
@@ -48,9 +46,10 @@ impl Planned {
 
 pub struct Plan {
     pub(super) feed: Feed,
-    writer: Plugin,
+    pub(super) route: Route,
+    pub(super) writer: Plugin,
     /// What the writer plugin makes of the rows.
-    fitted: Schema,
+    pub(super) fitted: Schema,
     pub(super) sink: Arc<dyn Sink>,
     pub(super) sandbox: Sandbox,
     pub(super) settings: Settings,
@@ -74,9 +73,11 @@ impl Plan {
         }
         // How values are fitted is left out. Correcting it after a failure must not make a new job,
         // which would add the rows again; if it changes rows that were written, their digests tell.
-        let identity = Feed::identity(job, sink.identity())?;
+        let section = job.writer.as_ref().map_err(Clone::clone)?;
+        let identity = Feed::identity(job, serde_json::json!([sink.identity(), section.get("shard_by")]))?;
+        let route = Route::new(section, sink.shards(), &feed, &sandbox)?;
         let settings = job.settings.clone();
-        let mut plan = Self { feed, writer: destination.plugin, fitted, sink, sandbox, settings, identity };
+        let mut plan = Self { feed, route, writer: destination.plugin, fitted, sink, sandbox, settings, identity };
         plan.extend_veil().map(|()| plan)
     }
 
@@ -100,41 +101,7 @@ impl Plan {
     }
 
     pub(super) fn is_sorted(&self) -> bool {
-        self.settings.sort && self.has_key()
-    }
-
-    /// Takes some splits through the plugins, on all cores, and hands on their rows a batch at a time.
-    pub(super) fn fit(
-        &self,
-        splits: &[u32],
-        shares: &Shares,
-        tally: &Tally,
-        deliver: impl Fn(u32, Rows) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let feed = &self.feed;
-        feed.each_split(cores(), splits, shares, |split| {
-            let here = |cause| feed.in_split(split, cause);
-            let mut writer = Writer::open(&self.writer, split, feed.schema(), self.sink.table()).map_err(here)?;
-            if writer.output != self.fitted {
-                return Err(here(error!(
-                    "plugin {} gave other columns than when the run was planned",
-                    self.writer.name()
-                )));
-            }
-            let fit = |rows| deliver(split, writer.fit(rows, tally).map_err(here)?).map(ControlFlow::Continue);
-            let _ended = feed.read(split, tally, fit)?;
-            writer.close().map_err(here)
-        })
-    }
-
-    /// The same for every split, after which the source is let go.
-    pub(super) fn fit_all(
-        &self,
-        shares: &Shares,
-        tally: &Tally,
-        deliver: impl Fn(u32, Rows) -> Result<()> + Sync,
-    ) -> Result<()> {
-        self.fit(&self.feed.all_splits(), shares, tally, deliver).map(|()| self.feed.finish_reading(tally))
+        self.settings.sort && self.has_key() || self.sink.shards().is_some() || self.sink.max_deletes().is_some()
     }
 
     fn describe(&self) -> Vec<(&'static str, String)> {
@@ -149,7 +116,7 @@ impl Plan {
             false => "as the splits come".to_owned(),
         };
         let (channels, rows) = (counted(*channels, "channel"), counted(*transaction_rows, "row"));
-        let limits = format!("{channels}, {rows} a transaction, {memory} of memory");
+        let limits = format!("up to {channels}, {rows} a transaction, {memory} of memory");
         lines.extend([("order", order), ("limits", limits), ("time zone", time_zone.clone())]);
         lines
     }

@@ -1,23 +1,23 @@
 //! One process's part of a run.
 //!
-//! With a key, all records are sorted before the first is written, and each channel takes one key
-//! range. Without one, the channels draw on a queue while the readers fill it. A resumed run writes
+//! With a key, all records are sorted before the first is written, and channels take key
+//! ranges. Without one, the channels draw on a queue while the readers fill it. A resumed run writes
 //! nothing until it has found the rows that were committed unchanged, in the source and in the target.
 
-use std::sync::{Mutex, mpsc};
-use std::time::Instant;
+use std::sync::mpsc;
 
 use super::Plan;
 use super::budget::{Budget, Shares};
 use super::committed::Committed;
 use super::queue::Queue;
 use super::rejects::Rejects;
+use super::throttle::Throttle;
+use super::writing::Writing;
 use crate::bad_row::{BadRow, json_or_null};
-use crate::crew::lock;
 use crate::error::{Result, error};
 use crate::ledger::{Entry, Memo, Refusal};
-use crate::records::{Record, RecordStream, Records};
-use crate::sink::{Channel, Claim, Verdict};
+use crate::records::{Record, Records};
+use crate::sink::{Action, Channel, Claim, Verdict};
 use crate::sort::Sorter;
 use crate::tally::Tally;
 
@@ -35,36 +35,45 @@ impl Run<'_> {
     pub fn run(&self) -> Result<()> {
         self.plan.feed.start_reading(self.tally);
         let shares = Shares::of(self.plan.settings.memory);
-        if self.memo.is_sorted { self.run_sorted(&shares) } else { self.run_streamed(&shares) }?;
+        match self.plan.sink.max_deletes() {
+            Some(max_deletes) => self.mirror(max_deletes, &shares),
+            None if self.memo.is_sorted => self.run_sorted(&shares),
+            None => self.run_streamed(&shares),
+        }?;
+        self.tally.writing_ended.get_or_init(std::time::Instant::now);
         self.rejects.check()?;
         check_books(self.plan.feed.rows_expected(), self.tally)?;
         self.claim.finish()
     }
 
+    pub(super) fn writing<'s>(&'s self, shares: &'s Shares) -> Writing<'s> {
+        let (Self { plan, claim, tally, .. }, settings) = (self, &self.plan.settings);
+        let (shards, throttle) = (plan.sink.shards(), Throttle::new(settings));
+        Writing { claim: *claim, shards, settings, shares, throttle, tally, stop: &plan.feed.stop }
+    }
+
+    pub(super) fn sorter(&self, memory: usize) -> Sorter<'_> {
+        Sorter::new(memory, &self.plan.settings.spill_dir, self.tally)
+    }
+
     fn run_sorted(&self, shares: &Shares) -> Result<()> {
-        let stop = &self.plan.feed.stop;
-        let sorter = Sorter::new(shares.sorting, &self.plan.settings.spill_dir, self.tally);
+        let (sorter, writing) = (self.sorter(shares.sorting), self.writing(shares));
         self.encode_all(shares, |records| sorter.add(records))?;
         self.resume()?;
         let mut sorted = sorter.finish();
         if sorted.count() == 0 {
             return self.begin_with_nothing();
         }
-
-        let wanted = self.channels_worth_opening(Some(sorted.count() as u64)).min(shares.channels_for(sorted.widest()));
-        sorted.fit_ranges_into(shares.merging, wanted, stop)?;
-        let channels = self.start_writing(wanted)?;
-        let (ranges, bytes) = (sorted.ranges(channels.len()), shares.transaction_bytes(channels.len()));
-        stop.each(channels.into_iter().zip(ranges), |(channel, mut range)| {
-            self.write(channel, || self.next_transaction(&mut range, bytes))
-        })
+        writing.prepare(&mut sorted).and_then(|()| self.begin())?;
+        writing
+            .write_sorted(&sorted, Action::Write, &|channel, records, last_key| self.commit(channel, records, last_key))
     }
 
     fn run_streamed(&self, shares: &Shares) -> Result<()> {
         let (plan, stop, budget) = (self.plan, &self.plan.feed.stop, &Budget::new(shares.queueing));
         // Writing will begin with the first row that is left, so the committed ones are read ahead of it.
-        plan.fit(&self.committed.splits(), shares, &Tally::default(), |split, rows| {
-            self.committed.sift(plan.sink.encode(split, &rows, false), |_, _| {});
+        plan.fit(&self.committed.splits(), shares, &Tally::default(), None, |lot, rows| {
+            self.committed.sift(plan.sink.encode(lot, &rows, false), |_, _| {});
             Ok(())
         })?;
         self.resume()?;
@@ -75,10 +84,11 @@ impl Run<'_> {
             let Some(width) = queue.peek()?.map(|record| record.bytes().len()) else {
                 return self.begin_with_nothing();
             };
-            let wanted = self.channels_worth_opening(plan.feed.rows_at_most()).min(shares.channels_for(width));
-            let channels = self.start_writing(wanted)?;
-            let (queue, bytes) = (Mutex::new(queue), shares.transaction_bytes(channels.len()));
-            stop.each(channels, |channel| self.write(channel, || self.next_transaction(&mut *lock(&queue), bytes)))
+            self.begin()?;
+            let commit = |channel: &mut dyn Channel, records: &Records, last_key: &mut Vec<u8>| {
+                self.commit(channel, records, last_key)
+            };
+            self.writing(shares).write_streamed(queue, plan.feed.rows_at_most(), width, &commit)
         };
         std::thread::scope(|scope| {
             scope.spawn(move || {
@@ -99,80 +109,58 @@ impl Run<'_> {
 
     /// Hands on the records that are yet to be written, a batch at a time.
     fn encode_all(&self, shares: &Shares, deliver: impl Fn(Records) -> Result<()> + Sync) -> Result<()> {
-        self.plan.fit_all(shares, self.tally, |split, mut rows| {
-            let (mut bad, records) =
-                (std::mem::take(&mut rows.bad), self.plan.sink.encode(split, &rows, self.memo.is_sorted));
+        self.plan.fit_all(shares, self.tally, |lot, mut rows| {
+            let mut bad = std::mem::take(&mut rows.bad);
+            let records = self.tally.waits.encoding.time(|| self.plan.sink.encode(lot, &rows, self.memo.is_sorted));
             let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
         self.rejects.check_early()
     }
 
-    fn resume(&self) -> Result<()> {
+    pub(super) fn resume(&self) -> Result<()> {
         if self.is_new { Ok(()) } else { self.claim.resume(self.tally.rows_resumed.get(), &self.committed.check()?) }
     }
 
-    fn begin_with_nothing(&self) -> Result<()> {
-        if self.is_new { self.plan.sink.allow_empty().and_then(|()| self.claim.begin(&self.memo)) } else { Ok(()) }
-    }
-
-    /// No more than there are transactions.
-    fn channels_worth_opening(&self, rows: Option<u64>) -> usize {
-        let transactions = rows.map_or(u64::MAX, |rows| rows.div_ceil(self.plan.settings.transaction_rows as u64));
-        transactions.clamp(1, self.plan.settings.channels as u64) as usize
-    }
-
-    fn start_writing(&self, channels: usize) -> Result<Vec<Box<dyn Channel + '_>>> {
+    pub(super) fn begin(&self) -> Result<()> {
         self.plan.feed.stop.check()?;
-        if self.is_new {
-            self.claim.begin(&self.memo)?;
+        if self.is_new { self.claim.begin(&self.memo) } else { Ok(()) }
+    }
+
+    fn begin_with_nothing(&self) -> Result<()> {
+        if self.is_new { self.plan.sink.allow_empty().and_then(|()| self.begin()) } else { Ok(()) }
+    }
+
+    fn commit(&self, channel: &mut dyn Channel, records: &Records, last_key: &mut Vec<u8>) -> Result<()> {
+        let repeated = self.committed.repeats(records, last_key, |key| self.plan.sink.is_unique(key));
+        let account = |verdict: &Verdict| {
+            let would_double = self.plan.sink.would_double(records);
+            let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
+            self.committed.account(records, self.memo.is_sorted, counts, &verdict.refusals)
+        };
+        let tolerated = self.rejects.left();
+        let verdict = channel.commit(records, tolerated, &account)?;
+        if verdict.refusals.len() as u64 <= tolerated {
+            self.tally.enter(&verdict.counts(records.count(), repeated));
         }
-        self.tally.writing_since.get_or_init(Instant::now);
-        self.claim.open_channels(channels)
+        self.rejects.add(verdict.refused(records).map(|(record, refusal)| self.refused(record, refusal)).collect())
     }
 
-    fn next_transaction(&self, records: &mut impl RecordStream, bytes: usize) -> Result<Option<Records>> {
-        let settings = &self.plan.settings;
-        records.take(settings.transaction_rows, bytes.min(settings.transaction_size.0).max(1))
-    }
-
-    fn write(
-        &self,
-        mut channel: Box<dyn Channel + '_>,
-        mut next: impl FnMut() -> Result<Option<Records>>,
-    ) -> Result<()> {
-        let mut last_key = Vec::new();
-        while let Some(records) = next()? {
-            self.plan.feed.stop.check()?;
-            let repeated = self.committed.repeats(&records, &mut last_key, |key| self.plan.sink.is_unique(key));
-            let account = |verdict: &Verdict| {
-                let would_double = self.plan.sink.would_double(&records);
-                let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
-                self.committed.account(&records, self.memo.is_sorted, counts, &verdict.refusals)
-            };
-            let tolerated = self.rejects.left();
-            let verdict = channel.commit(&records, tolerated, &account)?;
-            if verdict.refusals.len() as u64 <= tolerated {
-                self.tally.enter(&verdict.counts(records.count(), repeated));
-            }
-            let mut refusals = verdict.refusals.iter().peekable();
-            let refused =
-                |record: Record<'_>| Some(self.refused(record, refusals.next_if(|next| next.rank == record.rank())?));
-            self.rejects.add(records.iter().filter_map(refused).collect())?;
-        }
-        Ok(())
-    }
-
-    fn refused(&self, record: Record<'_>, Refusal { column, reason, .. }: &Refusal) -> BadRow {
-        let names = self.plan.sink.table().columns.iter().map(|column| &column.name);
-        let values = Vec::from_iter(names.zip(self.plan.sink.values_of(record)));
+    pub(super) fn refused(&self, record: Record<'_>, Refusal { column, reason, .. }: &Refusal) -> BadRow {
+        let position = self.plan.sink.table().columns.iter().position(|own| Some(&own.name) == column.as_ref());
         BadRow {
             origin: record.origin(),
-            value: values.iter().find(|(name, _)| Some(*name) == column.as_ref()).and_then(|(_, text)| text.clone()),
+            value: position.and_then(|position| self.plan.sink.values_of(record.payload()).swap_remove(position)),
             column: column.clone(),
             reason: reason.clone(),
-            values: values.iter().map(|(name, text)| ((*name).clone(), json_or_null(text))).collect(),
+            values: self.named_values(record.payload()),
         }
+    }
+
+    /// As a bad row lists them.
+    pub(super) fn named_values(&self, payload: &[u8]) -> Vec<(String, String)> {
+        let names = self.plan.sink.table().columns.iter().map(|column| column.name.clone());
+        names.zip(self.plan.sink.values_of(payload).iter().map(json_or_null)).collect()
     }
 }
 

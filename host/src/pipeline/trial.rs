@@ -37,9 +37,9 @@ impl Plan {
         let shares = Shares::of(self.settings.memory);
         let (sorter, has_key) = (Sorter::new(shares.sorting, &self.settings.spill_dir, tally), self.has_key());
         self.feed.start_reading(tally);
-        self.fit_all(&shares, tally, |split, mut rows| {
+        self.fit_all(&shares, tally, |lot, mut rows| {
             std::mem::take(&mut rows.bad).into_iter().for_each(note);
-            if has_key { sorter.add(self.sink.encode(split, &rows, true).without_payloads()) } else { Ok(()) }
+            if has_key { sorter.add(self.sink.encode(lot, &rows, true).without_payloads()) } else { Ok(()) }
         })?;
 
         let mut sorted = sorter.finish();
@@ -52,8 +52,7 @@ impl Plan {
                 Some(earlier) => {
                     tally.keys_repeated.add(1);
                     if self.sink.on_repeat() == OnRepeat::BadRow {
-                        let reason = format!("it repeats the key of {}", self.feed.source.locate(earlier));
-                        note(BadRow { origin: record.origin(), column: None, value: None, reason, values: Vec::new() });
+                        note(self.repeat(record.origin(), earlier));
                     }
                 }
             }

@@ -12,28 +12,28 @@ pub struct Merge<'a> {
     /// Left until the first record is asked for, so that each channel's thread does its own seeking.
     unopened: &'a [Run],
     start: Box<[u8]>,
-    end: Option<&'a [u8]>,
+    end: Option<Box<[u8]>>,
     /// The top one is at the record that was last returned.
     cursors: BinaryHeap<Reverse<Cursor<'a>>>,
 }
 
 impl<'a> Merge<'a> {
     /// Keys from `start`, and below `end`.
-    pub(super) fn new(runs: &'a [Run], start: &[u8], end: Option<&'a [u8]>) -> Self {
-        Self { unopened: runs, start: start.into(), end, cursors: BinaryHeap::new() }
+    pub(super) fn new(runs: &'a [Run], start: &[u8], end: Option<&[u8]>) -> Self {
+        Self { unopened: runs, start: start.into(), end: end.map(Into::into), cursors: BinaryHeap::new() }
     }
 }
 
 impl RecordStream for Merge<'_> {
     fn next(&mut self) -> Result<Option<Record<'_>>> {
         if let Some(mut top) = self.cursors.peek_mut()
-            && !top.0.advance(&self.start, self.end)?
+            && !top.0.advance(&self.start, self.end.as_deref())?
         {
             PeekMut::pop(top);
         }
         for run in std::mem::take(&mut self.unopened) {
             let mut cursor = Cursor { blocks: run.blocks_from(&self.start), block: Vec::new(), offset: 0 };
-            if cursor.advance(&self.start, self.end)? {
+            if cursor.advance(&self.start, self.end.as_deref())? {
                 self.cursors.push(Reverse(cursor));
             }
         }

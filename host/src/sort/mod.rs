@@ -1,4 +1,4 @@
-//! An external sort of records that ends in key ranges, one for each channel.
+//! An external sort of records that ends in key ranges, for the channels to take.
 //!
 //! Threads add records to a shared [`Buffer`]. The one that fills it sorts it and writes it to the
 //! [`SpillFile`] as a run, while the others fill a second. The last buffer stays in memory. No
@@ -17,7 +17,7 @@ use std::sync::Mutex;
 use crate::crew::{Stop, lock};
 use crate::error::Result;
 use crate::records::{RecordStream, Records};
-use crate::tally::Tally;
+use crate::tally::{Counter, Tally};
 use buffer::Buffer;
 pub use merge::Merge;
 use run::{BLOCK_BYTES, Run};
@@ -25,6 +25,8 @@ use spill::SpillFile;
 
 pub struct Sorter<'a> {
     buffer_bytes: usize,
+    count: Counter,
+    tally: &'a Tally,
     filling: Mutex<Buffer>,
     spilled: Mutex<(SpillFile<'a>, Vec<Run>)>,
 }
@@ -33,10 +35,19 @@ impl<'a> Sorter<'a> {
     /// Holds at most about `memory` bytes, and half of that once it is finished.
     pub fn new(memory: usize, spill_dir: &'a Path, tally: &'a Tally) -> Self {
         let spilled = Mutex::new((SpillFile::new(spill_dir, tally), Vec::new()));
-        Self { buffer_bytes: memory / 2, filling: Mutex::default(), spilled }
+        Self { buffer_bytes: memory / 2, count: Counter::default(), tally, filling: Mutex::default(), spilled }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count.get() as usize
     }
 
     pub fn add(&self, records: Records) -> Result<()> {
+        self.count.add(records.count());
+        self.tally.waits.sorting.time(|| self.store(records))
+    }
+
+    fn store(&self, records: Records) -> Result<()> {
         let mut filling = lock(&self.filling);
         filling.push(records);
         if filling.cost() < self.buffer_bytes {
@@ -55,14 +66,15 @@ impl<'a> Sorter<'a> {
 
     pub fn finish(self) -> Sorted<'a> {
         let (file, runs) = &mut *lock(&self.spilled);
-        runs.push(Run::in_memory(std::mem::take(&mut *lock(&self.filling)).sort()));
-        Sorted { runs: std::mem::take(runs), spare_file: file.successor() }
+        runs.push(self.tally.waits.sorting.time(|| Run::in_memory(std::mem::take(&mut *lock(&self.filling)).sort())));
+        Sorted { runs: std::mem::take(runs), spare_file: file.successor(), tally: self.tally }
     }
 }
 
 pub struct Sorted<'a> {
     runs: Vec<Run>,
     spare_file: SpillFile<'a>,
+    tally: &'a Tally,
 }
 
 impl Sorted<'_> {
@@ -75,18 +87,19 @@ impl Sorted<'_> {
         self.runs.iter().map(|run| run.widest).max().unwrap_or(0)
     }
 
-    /// Cuts the records into at most `wanted` ranges of about equal count, never between equal keys.
-    pub fn ranges(&self, wanted: usize) -> Vec<Merge<'_>> {
-        let mut sample: Vec<_> = self.runs.iter().flat_map(Run::sample).collect();
+    /// Cuts the keys from `start`, and below `end`, into at most `wanted` ranges of about equal count.
+    pub fn ranges(&self, start: &[u8], end: Option<&[u8]>, wanted: usize) -> Vec<Merge<'_>> {
+        let is_within = |(key, _): &(&[u8], usize)| *key >= start && end.is_none_or(|end| *key < end);
+        let mut sample: Vec<_> = self.runs.iter().flat_map(Run::sample).filter(is_within).collect();
         sample.sort_unstable();
-        let (mut starts, mut passed, count) = (vec![&[][..]], 0, self.count());
+        let (mut starts, mut passed, count) = (vec![start], 0, sample.iter().map(|(_, weight)| weight).sum::<usize>());
         for (key, weight) in sample {
             if passed >= count * starts.len() / wanted && starts.len() < wanted && starts.last() != Some(&key) {
                 starts.push(key);
             }
             passed += weight;
         }
-        let range = |index: usize| Merge::new(&self.runs, starts[index], starts.get(index + 1).copied());
+        let range = |index: usize| Merge::new(&self.runs, starts[index], starts.get(index + 1).copied().or(end));
         (0..starts.len()).map(range).collect()
     }
 
@@ -107,7 +120,8 @@ impl Sorted<'_> {
                 }
                 writer.finish()
             };
-            self.runs = self.runs.chunks(fan_in).map(merge).collect::<Result<_>>()?;
+            self.runs = self.tally.waits.sorting.time(|| self.runs.chunks(fan_in).map(merge).collect::<Result<_>>())?;
+            self.tally.merge_passes.add(1);
         }
         Ok(())
     }

@@ -38,7 +38,7 @@ fn sort_into_ranges(batches: &[Vec<Row>], memory: usize, wanted: usize, tally: &
     };
     let mut sorted = sorter.finish();
     sorted.fit_ranges_into(memory, wanted, &stop).unwrap();
-    sorted.ranges(wanted).into_iter().map(drain).collect()
+    sorted.ranges(&[], None, wanted).into_iter().map(drain).collect()
 }
 
 #[test]

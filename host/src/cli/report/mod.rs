@@ -1,5 +1,7 @@
 //! How a run ended: a line for people, and JSON for programs.
 
+mod timing;
+
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -10,9 +12,9 @@ use serde::Serialize;
 
 use super::Failure;
 use crate::error::{Error, Result, error};
-use crate::sandbox::Usages;
 use crate::tally::Tally;
 use crate::units::counted;
+use timing::Timing;
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;
@@ -29,7 +31,8 @@ pub struct Report<'a> {
     #[serde(flatten)]
     tally: &'a Tally,
     seconds: f64,
-    plugins: Vec<serde_json::Value>,
+    #[serde(flatten)]
+    timing: Timing,
 }
 
 impl<'a> Report<'a> {
@@ -42,12 +45,17 @@ impl<'a> Report<'a> {
         };
         let (error, seconds) = (failure.map(|failure| failure.cause.to_string()), elapsed.as_millis() as f64 / 1000.0);
         let (resumed, reject_file) = (tally.resumed.get().is_some(), tally.reject_file.get());
-        let plugins = tally.plugins.get().map(Usages::report).unwrap_or_default();
-        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed, reject_file, tally, seconds, plugins }
+        let timing = Timing::new(tally, elapsed);
+        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed, reject_file, tally, seconds, timing }
+    }
+
+    /// Logs where the time went, and then the counts.
+    pub fn log(&self) {
+        self.timing.lines(self.seconds).iter().chain([&self.summary()]).for_each(|line| log::info!("{line}"));
     }
 
     /// `profiles succeeded in 14.2 s: 1,000,000 rows read, 1,000,000 written (70,422 rows/s)`
-    pub fn summary(&self) -> String {
+    fn summary(&self) -> String {
         let Self { status, tally, seconds, .. } = self;
         let (job, read) = (self.job.unwrap_or("the job"), counted(tally.rows_read.get(), "row"));
         let written = tally.rows_written.get();
@@ -59,6 +67,9 @@ impl<'a> Report<'a> {
             (&tally.rows_added, "rows added"),
             (&tally.rows_filtered, "rows filtered"),
             (&tally.rows_ignored, "rows ignored"),
+            (&tally.rows_unchanged, "rows unchanged"),
+            (&tally.rows_deleted, "rows deleted"),
+            (&tally.deletes_withheld, "deletes withheld"),
             (&tally.rows_rejected, "rows rejected"),
             (&tally.keys_repeated, "keys repeated"),
             (&tally.values_rounded, "values rounded"),

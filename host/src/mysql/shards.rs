@@ -1,0 +1,246 @@
+//! Several tables, on any servers, as one sink.
+//!
+//! Each record's key starts with its shard, so the sort brings a shard's rows together and no
+//! transaction spans two. Each shard has its own connections, and keeps its progress on its own
+//! server, under the one run's id.
+
+use std::collections::BTreeMap;
+
+use rowferry_columns::{Batch, Field, Schema};
+use serde_json::Value;
+
+use super::MySqlSink;
+use super::claim::MySqlClaim;
+use super::presence::Presence;
+use super::settings::Settings;
+use crate::crew::Stop;
+use crate::error::{Result, error};
+use crate::ledger::{Memo, Past};
+use crate::records::{Record, Records, shard_prefix};
+use crate::sink::{Action, Channel, Claim, Form, Lot, OnRepeat, Purpose, Sink, TargetTable};
+use crate::source::Rows;
+use crate::tally::Tally;
+use crate::units::{Allowance, counted};
+
+/// How many a plan lists.
+const SHOWN_SHARDS: usize = 8;
+
+/// There is at least one, and all have the same mapped columns, key and mode.
+pub struct Shards(Vec<MySqlSink>);
+
+impl Shards {
+    pub fn plan(
+        shards: Vec<Settings>,
+        purpose: Purpose,
+        input: &[Field],
+        fit: impl FnOnce(&TargetTable) -> Result<Schema>,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let (mut sinks, mut fit, mut fitted) = (Vec::<MySqlSink>::new(), Some(fit), Schema::new());
+        for settings in shards {
+            let fit_once = |table: &TargetTable| {
+                fit.take().into_iter().try_for_each(|fit| fit(table).map(|schema| fitted = schema))?;
+                match sinks.first().and_then(|first| difference(&first.mapped, table)) {
+                    Some(how) => Err(error!("all shards must have the same columns, but {how}").at_setting("table")),
+                    None => Ok(fitted.clone()),
+                }
+            };
+            let sink = MySqlSink::plan(settings, purpose, input, fit_once, stop)?;
+            let refuse = |why| Err(sink.settings.section.locate(error!("{why}").at_setting("table")));
+            if sinks.first().is_some_and(|first| first.key != sink.key) {
+                return refuse("all shards must have the same key, under the same collation");
+            }
+            if sink.settings.mode.owns_table() && sinks.iter().any(|other| place(other) == place(&sink)) {
+                return refuse("two shards are the same table, and would delete each other's rows");
+            }
+            sinks.push(sink);
+        }
+        Ok(Self(sinks))
+    }
+
+    fn first(&self) -> &MySqlSink {
+        &self.0[0]
+    }
+}
+
+fn place(sink: &MySqlSink) -> String {
+    format!("{} at {}", sink.settings.table, sink.settings.server.address)
+}
+
+fn difference(first: &TargetTable, other: &TargetTable) -> Option<String> {
+    // Servers differ in whether they show an integer's width.
+    let plain = |sql_type: &str| match sql_type.split_once("int(").zip(sql_type.split_once(')')) {
+        Some(((size, _), (_, rest))) if size.chars().all(char::is_alphabetic) => format!("{size}int{rest}"),
+        _ => sql_type.to_owned(),
+    };
+    let (one, _) = first.columns.iter().zip(&other.columns).find(|(one, another)| {
+        (plain(&one.sql_type), one.nullable, &one.properties)
+            != (plain(&another.sql_type), another.nullable, &another.properties)
+    })?;
+    Some(format!("{} differs in its type, character set or NULL between {} and {}", one.name, first.name, other.name))
+}
+
+impl Sink for Shards {
+    fn table(&self) -> &TargetTable {
+        self.first().table()
+    }
+
+    fn shards(&self) -> Option<usize> {
+        Some(self.0.len())
+    }
+
+    fn key_columns(&self) -> Vec<usize> {
+        self.first().key_columns()
+    }
+
+    fn is_unique(&self, key: &[u8]) -> bool {
+        self.first().is_unique(key)
+    }
+
+    fn on_repeat(&self) -> OnRepeat {
+        self.first().on_repeat()
+    }
+
+    fn max_deletes(&self) -> Option<Allowance> {
+        self.first().max_deletes()
+    }
+
+    fn encode(&self, lot: Lot, rows: &Rows, with_keys: bool) -> Records {
+        self.0[lot.shard].encode(lot, rows, with_keys).prefixed(&shard_prefix(lot.shard))
+    }
+
+    fn values_of(&self, payload: &[u8]) -> Vec<Option<String>> {
+        self.first().values_of(payload)
+    }
+
+    fn allow_empty(&self) -> Result<()> {
+        self.0.iter().try_for_each(Sink::allow_empty)
+    }
+
+    fn deletes_extra_rows(&self) -> bool {
+        self.first().deletes_extra_rows()
+    }
+
+    fn prepares_table(&self) -> bool {
+        self.0.iter().any(Sink::prepares_table)
+    }
+
+    fn identity(&self) -> Value {
+        self.0.iter().map(Sink::identity).collect()
+    }
+
+    fn can_start_over(&self) -> bool {
+        self.0.iter().all(Sink::can_start_over)
+    }
+
+    fn would_double(&self, records: &Records) -> bool {
+        self.0.iter().find(|sink| sink.settings.pre_sql.is_empty()).is_some_and(|sink| sink.would_double(records))
+    }
+
+    fn claim<'a>(&'a self, job: &str, tally: &'a Tally) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
+        // One connection holds the locks of all shards on a server, since there may be hundreds.
+        let mut servers = BTreeMap::<_, Vec<_>>::new();
+        self.0.iter().for_each(|sink| servers.entry(sink.settings.server.address.to_string()).or_default().push(sink));
+        let presences = servers.values().map(|sinks| MySqlClaim::appear(sinks, job)).collect::<Result<_>>()?;
+        let taken = self.0.iter().map(|sink| MySqlClaim::take(sink, job, None, tally));
+        let (claims, pasts): (Vec<_>, Vec<_>) = taken.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let written = |past: &Option<Past>| past.iter().flat_map(|past| &past.entries).map(|entry| entry.written).sum();
+        let written = pasts.iter().map(written).collect();
+        let past = join(pasts, claims.iter().all(|claim| claim.progress.is_some()));
+        Ok((Box::new(ShardsClaim { claims, written, _presences: presences }), past))
+    }
+
+    fn latest_run(&self, job: &str) -> Result<Option<Memo>> {
+        self.first().latest_run(job)
+    }
+
+    fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records {
+        self.0[lot.shard].encode_comparably(lot, rows, form).prefixed(&shard_prefix(lot.shard))
+    }
+
+    fn scan(&self, form: Form, deliver: &(dyn Fn(Records) -> Result<()> + Sync)) -> Result<()> {
+        self.first().stop.share(crate::crew::cores(), self.0.len(), |(): &mut (), shard| {
+            self.0[shard].scan(form, &|records| deliver(records.prefixed(&shard_prefix(shard))))
+        })
+    }
+
+    /// In every shard, since the row may have been about to move to another.
+    fn find(&self, keys: &Batch) -> Result<Records> {
+        let mut found = Records::default();
+        for (shard, sink) in self.0.iter().enumerate() {
+            sink.find(keys)?.prefixed(&shard_prefix(shard)).iter().for_each(|record| found.push_record(record));
+        }
+        Ok(found)
+    }
+
+    fn definitions(&self) -> Vec<&str> {
+        let mut seen = std::collections::HashSet::new();
+        self.0.iter().flat_map(Sink::definitions).filter(|sql| seen.insert(*sql)).collect()
+    }
+
+    fn describe(&self) -> Vec<(&'static str, String)> {
+        let mut places = Vec::from_iter(self.0.iter().take(SHOWN_SHARDS).map(place));
+        places.extend((self.0.len() > SHOWN_SHARDS).then(|| "…".to_owned()));
+        let target = ("target", format!("{}: {}", counted(self.0.len(), "shard"), places.join(", ")));
+        [target]
+            .into_iter()
+            .chain(self.first().describe().into_iter().filter(|(label, _)| *label != "target"))
+            .collect()
+    }
+}
+
+/// The run that the shards' records tell of. A run writes no row until it has begun on all of them,
+/// and forgets its entries only once it has finished on all.
+fn join(pasts: Vec<Option<Past>>, all_keep_progress: bool) -> Option<Past> {
+    let (count, mut pasts) = (pasts.len(), Vec::from_iter(pasts.into_iter().flatten()));
+    let is_whole = pasts.len() == count && pasts.iter().all(|past| past.memo.id == pasts[0].memo.id);
+    let Some(unfinished) = pasts.iter().position(|past| past.books.is_none()) else {
+        return pasts.pop().filter(|_| is_whole);
+    };
+    let mut joined = pasts.swap_remove(unfinished);
+    for past in pasts.into_iter().filter(|past| is_whole || past.books.is_none()) {
+        joined.entries.extend(past.entries);
+        joined.idle = joined.idle.min(past.idle);
+        joined.obstacle = joined.obstacle.or(past.obstacle);
+    }
+    if is_whole {
+        return Some(joined);
+    }
+    let may_have_written = !joined.entries.is_empty() || joined.obstacle.is_some() || !all_keep_progress;
+    may_have_written.then(|| Past { obstacle: Some("not every shard has a record of it".to_owned()), ..joined })
+}
+
+struct ShardsClaim<'a> {
+    claims: Vec<MySqlClaim<'a>>,
+    /// To each shard, by the past run.
+    written: Vec<u64>,
+    _presences: Vec<Presence>,
+}
+
+impl Claim for ShardsClaim<'_> {
+    fn begin(&self, memo: &Memo) -> Result<()> {
+        self.claims.iter().try_for_each(|claim| claim.begin(memo))
+    }
+
+    fn resume(&self, written: u64, samples: &Records) -> Result<()> {
+        for (shard, claim) in self.claims.iter().enumerate() {
+            let (mut own, is_its) =
+                (Records::default(), |row: &Record<'_>| row.key().starts_with(&shard_prefix(shard)));
+            samples.iter().filter(is_its).for_each(|row| own.push_record(row));
+            claim.resume(self.written[shard].min(written), &own)?;
+        }
+        Ok(())
+    }
+
+    fn open_channel(&self, shard: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>> {
+        self.claims[shard].open_channel(0, number, action)
+    }
+
+    fn finish(&self) -> Result<()> {
+        // No shard is swapped or closed while another may still turn out to have lost rows.
+        self.claims.iter().try_for_each(MySqlClaim::check_complete)?;
+        self.claims.iter().try_for_each(MySqlClaim::swap)?;
+        self.claims.iter().try_for_each(MySqlClaim::close)?;
+        self.claims.iter().try_for_each(MySqlClaim::clean_up)
+    }
+}

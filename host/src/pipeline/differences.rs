@@ -1,0 +1,167 @@
+//! Comparing the source with the table, for `verify`, `check --diff` and mode `mirror`.
+//!
+//! The sink spells the rows of both alike, and both go through the sort, by the table's key or else
+//! by a digest of their values. Then one pass over the two finds every difference, whatever order or
+//! collation the server has.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::Plan;
+use super::budget::Shares;
+use crate::bad_row::BadRow;
+use crate::error::Result;
+use crate::records::{DIGEST_BYTES, Origin, Record, RecordStream};
+use crate::sink::{Form, OnRepeat};
+use crate::sort::{Index, Merge, Sorter};
+use crate::tally::Tally;
+
+pub enum Difference<'a> {
+    Equal,
+    /// Only the source has it.
+    Missing(Record<'a>),
+    /// Only the table has it.
+    Extra(Record<'a>),
+    /// The same, but it may belong to a row that was rejected.
+    Spared,
+    /// The source's, and the table's.
+    Changed(Record<'a>, Record<'a>),
+    /// A row of the source that loses to another with its key.
+    Repeat {
+        loser: Record<'a>,
+        winner: Origin,
+    },
+}
+
+/// What follows the digest.
+pub fn body(record: Record<'_>) -> &[u8] {
+    &record.payload()[DIGEST_BYTES..]
+}
+
+/// Both sides, sorted. A source record with no payload spares the table's rows with its key.
+pub struct Sides {
+    source: Index,
+    table: Index,
+    /// Whether a row was rejected before its key was known.
+    pub spares_all: bool,
+}
+
+/// How the two are read.
+pub struct Reading<'a> {
+    pub form: Form,
+    /// Whether the table's rows are spared for those of the source that are rejected.
+    pub spares: bool,
+    pub reject: &'a (dyn Fn(Vec<BadRow>) -> Result<()> + Sync),
+    /// If it must come between reading the source and the table, which otherwise are read at once.
+    pub between: Option<&'a dyn Fn(usize) -> Result<()>>,
+}
+
+struct Cursor<'a> {
+    records: Merge<'a>,
+    /// Empty at the end.
+    bytes: Vec<u8>,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(sorted: &'a Index) -> Result<Self> {
+        let mut cursor = Self { records: sorted.records_from(&[]), bytes: Vec::new() };
+        cursor.advance().map(|()| cursor)
+    }
+
+    fn record(&self) -> Option<Record<'_>> {
+        Record::first(&self.bytes)
+    }
+
+    fn at(&self, key: &[u8]) -> Option<Record<'_>> {
+        self.record().filter(|record| record.key() == key)
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(self.records.next()?.map_or(&[], Record::bytes));
+        Ok(())
+    }
+}
+
+impl Plan {
+    pub(super) fn sort_both(&self, reading: &Reading<'_>, tally: &Tally) -> Result<Sides> {
+        let (shares, stop) = (Shares::of(self.settings.memory), &self.feed.stop);
+        // The table's records are mostly the shorter.
+        let part = if reading.form == Form::Shown { shares.sorting / 2 } else { shares.sorting / 3 };
+        let [source, table] =
+            [shares.sorting - part, part].map(|memory| Sorter::new(memory, &self.settings.spill_dir, tally));
+        let (form, spares, reject, spares_all) = (reading.form, reading.spares, reading.reject, AtomicBool::new(false));
+        let scan = || tally.waits.scan.time(|| self.sink.scan(form, &|records| table.add(records)));
+        let spare = |keys: Option<&rowferry_columns::Batch>| match keys {
+            Some(keys) => source.add(self.sink.find(keys)?),
+            None => Ok(spares_all.store(true, Relaxed)),
+        };
+        self.feed.start_reading(tally);
+        std::thread::scope(|scope| {
+            if reading.between.is_none() {
+                scope.spawn(|| stop.guard(scan));
+            }
+            stop.guard(|| {
+                self.fit(&self.feed.all_splits(), &shares, tally, spares.then_some(&spare), |lot, mut rows| {
+                    reject(std::mem::take(&mut rows.bad))?;
+                    source.add(tally.waits.encoding.time(|| self.sink.encode_comparably(lot, &rows, form)))
+                })
+                .map(|()| self.feed.finish_reading(tally))
+            });
+        });
+        stop.check()?;
+        if let Some(between) = reading.between {
+            between(source.count()).and_then(|()| scan())?;
+        }
+        let mut both = [source, table].map(Sorter::finish);
+        both.iter_mut().try_for_each(|sorted| sorted.fit_ranges_into(shares.merging / 2, 1, stop))?;
+        let [source, table] = both.map(|sorted| sorted.into_index());
+        Ok(Sides { source, table, spares_all: spares_all.into_inner() })
+    }
+
+    /// In the order of the keys.
+    pub(super) fn differences(&self, sides: &Sides, mut each: impl FnMut(Difference<'_>) -> Result<()>) -> Result<()> {
+        let (mut ours, mut theirs) = (Cursor::new(&sides.source)?, Cursor::new(&sides.table)?);
+        let (last_wins, mut key, mut winner) = (self.sink.on_repeat() == OnRepeat::LastWins, Vec::new(), Vec::new());
+        while let Some(least) = ours.record().into_iter().chain(theirs.record()).map(Record::key).min() {
+            self.feed.stop.check()?;
+            least.clone_into(&mut key);
+            let (is_unique, mut is_spared) = (self.sink.is_unique(&key), sides.spares_all);
+            winner.clear();
+            while let Some(record) = ours.at(&key) {
+                match Record::first(&winner) {
+                    _ if record.payload().is_empty() => is_spared = true,
+                    _ if !is_unique => pair(record, &mut theirs, &mut each)?,
+                    Some(earlier) if !last_wins => {
+                        each(Difference::Repeat { loser: record, winner: earlier.origin() })?
+                    }
+                    earlier => {
+                        earlier
+                            .into_iter()
+                            .try_for_each(|loser| each(Difference::Repeat { loser, winner: record.origin() }))?;
+                        std::mem::swap(&mut winner, &mut ours.bytes);
+                    }
+                }
+                ours.advance()?;
+            }
+            Record::first(&winner).into_iter().try_for_each(|record| pair(record, &mut theirs, &mut each))?;
+            while let Some(record) = theirs.at(&key) {
+                each(if is_spared { Difference::Spared } else { Difference::Extra(record) })?;
+                theirs.advance()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a row that has lost to another with its key.
+    pub(super) fn repeat(&self, origin: Origin, winner: Origin) -> BadRow {
+        let reason = format!("it repeats the key of {}", self.feed.source.locate(winner));
+        BadRow { origin, column: None, value: None, reason, values: Vec::new() }
+    }
+}
+
+fn pair(ours: Record<'_>, theirs: &mut Cursor<'_>, each: &mut impl FnMut(Difference<'_>) -> Result<()>) -> Result<()> {
+    let Some(stored) = theirs.at(ours.key()) else { return each(Difference::Missing(ours)) };
+    let is_equal = ours.payload()[..DIGEST_BYTES] == stored.payload()[..DIGEST_BYTES];
+    each(if is_equal { Difference::Equal } else { Difference::Changed(ours, stored) })?;
+    theirs.advance()
+}

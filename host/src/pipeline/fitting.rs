@@ -1,0 +1,86 @@
+//! Takes a plan's rows through the writer plugin, each on the way to its shard.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use rowferry_columns::{Batch, Schema};
+
+use super::Plan;
+use super::budget::Shares;
+use crate::crew::cores;
+use crate::error::{Result, error};
+use crate::sandbox::Writer;
+use crate::sink::{Lot, TargetTable};
+use crate::source::Rows;
+use crate::tally::Tally;
+
+/// Is told the fitted keys of rejected rows, or that some have none.
+pub type Spare<'a> = &'a (dyn Fn(Option<&Batch>) -> Result<()> + Sync);
+
+impl Plan {
+    /// Takes some splits through the plugins, on all cores, and hands on their rows a batch at a time.
+    pub(super) fn fit(
+        &self,
+        splits: &[u32],
+        shares: &Shares,
+        tally: &Tally,
+        spare: Option<Spare<'_>>,
+        deliver: impl Fn(Lot, Rows) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let feed = &self.feed;
+        feed.each_split(cores(), splits, shares, |split| {
+            let here = |cause| feed.in_split(split, cause);
+            let mut writer = Writer::open(&self.writer, split, feed.schema(), self.sink.table()).map_err(here)?;
+            if writer.output != self.fitted {
+                return Err(here(error!(
+                    "plugin {} gave other columns than when the run was planned",
+                    self.writer.name()
+                )));
+            }
+            let mut router = self.route.open(feed, split).map_err(here)?;
+            let _ended = feed.read(split, tally, |rows| {
+                for (shard, rows) in router.part(rows).map_err(here)? {
+                    let (keys, bad_before) = (spare.map(|_| self.keys_of(&rows)).transpose()?, rows.bad.len());
+                    let fitted = writer.fit(rows, tally).map_err(here)?;
+                    if let Some((spare, keys)) = spare.zip(keys).filter(|_| !fitted.bad.is_empty()) {
+                        let known = (bad_before == 0).then(|| self.fit_rejected(split, keys, &fitted)).transpose();
+                        spare(known.map_err(here)?.flatten().as_ref())?;
+                    }
+                    deliver(Lot { split, shard }, fitted)?;
+                }
+                Ok(ControlFlow::Continue(()))
+            })?;
+            router.close().and_then(|()| writer.close()).map_err(here)
+        })
+    }
+
+    /// The same for every split, after which the source is let go.
+    pub(super) fn fit_all(
+        &self,
+        shares: &Shares,
+        tally: &Tally,
+        deliver: impl Fn(Lot, Rows) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.fit(&self.feed.all_splits(), shares, tally, None, deliver).map(|()| self.feed.finish_reading(tally))
+    }
+
+    fn keys_of(&self, rows: &Rows) -> Result<Rows> {
+        let columns = self.sink.key_columns().into_iter().map(|column| rows.batch.columns()[column].clone());
+        Ok(Rows {
+            batch: Batch::new(rows.batch.rows(), columns.collect())?,
+            ordinals: rows.ordinals.clone(),
+            bad: Vec::new(),
+        })
+    }
+
+    /// Fits only the `keys` of the rows that the writer has rejected. None if that fails for one.
+    fn fit_rejected(&self, split: u32, keys: Rows, fitted: &Rows) -> Result<Option<Batch>> {
+        let (positions, table) = (self.sink.key_columns(), self.sink.table());
+        let schema = Schema::from_iter(positions.iter().map(|&column| self.feed.schema()[column].clone()));
+        let columns = positions.iter().map(|&column| table.columns[column].clone()).collect();
+        let mut writer = Writer::open(&self.writer, split, &schema, &TargetTable { columns, ..table.clone() })?;
+        let rejected = HashSet::<u64>::from_iter(fitted.bad.iter().map(|bad| bad.origin.ordinal));
+        let keys = writer.fit(keys.retain(|ordinal| rejected.contains(&ordinal))?, &Tally::default())?;
+        writer.close().map(|()| keys.bad.is_empty().then_some(keys.batch))
+    }
+}

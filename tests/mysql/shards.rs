@@ -1,0 +1,83 @@
+//! One job into several tables.
+
+use serde_json::json;
+
+use super::interrupting::{hold, with_progress};
+use super::people;
+use crate::support::{Database, Fate, Profile, Workspace};
+
+const KEYED: &str = "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(8)); CREATE TABLE u LIKE t";
+const KEYLESS: &str = "CREATE TABLE t (id INT, name VARCHAR(8)); CREATE TABLE u LIKE t";
+const BY_ID: &str = "shards = [{}, { table = 'u' }]\nshard_by = 'id % 2'\n";
+
+fn ids(db: &Database) -> [String; 2] {
+    ["t", "u"].map(|table| db.rows(&format!("SELECT id FROM {table} ORDER BY id")).join(" "))
+}
+
+#[test]
+fn each_mode_leaves_each_shard_with_its_rows() {
+    let modes = [("insert", "0 2 8"), ("upsert", "0 2 8"), ("mirror", "0 2"), ("overwrite", "0 2")];
+    for (mode, even) in
+        modes.into_iter().filter(|(mode, _)| *mode != "overwrite" || Profile::current() != Profile::RowGrants)
+    {
+        let (work, db) = (Workspace::new(), Database::new(&format!("{KEYED}; INSERT INTO t VALUES (8, 'old')")));
+        let limit = if mode == "mirror" { "max_deletes = 1" } else { "" };
+        let job = people(&work, 0..4) + &db.writer(&format!("{BY_ID}mode = '{mode}'\n{limit}"));
+        work.run(&job).exits(0, &["2 shards"]);
+        assert_eq!(ids(&db), [even, "1 3"], "{mode}");
+        work.execute(work.job_command("verify", &job).arg("--allow-extra")).succeeds();
+        db.execute("INSERT INTO t SELECT * FROM u WHERE id = 1; DELETE FROM u WHERE id = 1");
+        assert!(work.verify(&job).fails(&[]).stdout.contains("missing: id = \"1\""));
+    }
+}
+
+#[test]
+fn a_row_with_no_shard_is_a_bad_row() {
+    let (work, db) = (Workspace::new(), Database::new(KEYLESS));
+    let job = work.rows(&["id int"], [json!([1]), json!([null]), json!([-1]), json!([4])]) + &db.writer(BY_ID);
+    work.run(&job).fails(&["row 2", "shard_by must give a number from 0 to 1"]);
+    assert_eq!(work.run(&(job + "[settings]\nmax_rejects = 2")).succeeds().counts(["rows_rejected"]), [2]);
+    assert_eq!(ids(&db), ["4", "1"]);
+}
+
+#[test]
+fn shards_that_make_no_sense_are_refused() {
+    let (work, db) =
+        (Workspace::new(), Database::new(&format!("{KEYED}; CREATE TABLE v (id INT PRIMARY KEY, name VARCHAR(4))")));
+    for (keys, phrase) in [
+        ("shards = [{}, { table = 'u' }]", "job.toml:9: shards needs either shard_by"),
+        ("shard_by = 'id'", "job.toml:9: there are no shards"),
+        ("shards = [{}, { tabel = 'u' }]", "did you mean \"table\""),
+        ("shards = [{}, { mode = 'upsert' }]", "unknown key \"mode\" in a shard"),
+        ("shards = []", "must be a list"),
+        ("shards = [{}]\nshard_by = 'name'", "job.toml:10: shard_by must give a whole number"),
+        ("shards = [{}]\nshard_by = 'idd % 2'", "job.toml:10"),
+        (
+            "shards = [{},\n{ table = 'v' }]\nshard_by = 'id'",
+            "job.toml:10: all shards must have the same columns, but name",
+        ),
+        ("shards = [{}, {}]\nshard_by = 'id'\nmode = 'mirror'", "two shards are the same table"),
+        ("shards = [{}, { table = 'u' }]\npair_shards = true", "there are 1 for 2 tables"),
+    ] {
+        work.run(&(people(&work, 0..2) + &db.writer(keys))).refuses(&[phrase]);
+    }
+}
+
+#[test]
+fn a_run_killed_at_any_step_writes_each_row_once() {
+    let cues: [(usize, fn(crate::support::Statement<'_>) -> bool); 4] = [
+        (2, |statement| statement.text.contains("status = 'preparing'")),
+        (2, |statement| statement.commits_rows()),
+        (5, |statement| statement.commits_rows()),
+        (2, |statement| statement.text.contains("status = 'finished'")),
+    ];
+    for (nth, cue) in cues {
+        let work = Workspace::new();
+        let db = with_progress(&work, KEYLESS);
+        let job = people(&work, 0..6) + &db.writer(&format!("{BY_ID}[settings]\nchannels = 1\ntransaction_rows = 1"));
+        hold(&work, &db, &job, nth, cue).die(&db, Fate::Cut);
+        assert_eq!(work.run(&job).succeeds().counts(["rows_written"]), [6]);
+        assert_eq!(ids(&db), ["0 2 4", "1 3 5"]);
+        assert_eq!(db.rows("SELECT entry, status FROM _rowferry_progress"), ["0|finished"; 2]);
+    }
+}
