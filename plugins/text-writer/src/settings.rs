@@ -58,6 +58,7 @@ pub enum Dialect {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected true, false or a list of names")]
+#[schemars(inline, extend("type" = ["boolean", "array"]))]
 pub enum Header {
     Wanted(bool),
     Names(Vec<String>),

@@ -3,18 +3,30 @@
 use encoding_rs::Encoding;
 use rowferry_lines::input::Compression;
 use rowferry_lines::{Form, Marks, Syntax, refusal};
-use rowferry_sdk::{DataType, Field, Result, Schema, TimePattern};
+use rowferry_sdk::{DataType, Field, MAX_FIELDS, Result, Schema, TimePattern};
 
-use crate::settings::{DecimalMark, DialectName, Policy, Settings};
+use crate::settings::{DecimalMark, DialectName, FieldCount, Policy, Settings, StrayQuotes};
 
 /// Hive's own limit. The lines are held in memory.
 const MAX_FOOTER_LINES: u64 = 100;
+
+/// Columns that the job knows only by their position.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Positional {
+    First(usize),
+    All,
+}
 
 #[derive(Debug, Clone)]
 pub struct Dialect {
     pub form: Form,
     pub header: bool,
+    pub fields: Option<Positional>,
+    pub empty_is_null: bool,
+    pub quoted_null: bool,
+    pub keeps_stray_quotes: bool,
     pub skip_empty_rows: bool,
+    pub skip_empty_lines: bool,
     pub trim: Option<bool>,
     pub multiline: bool,
     pub encoding: &'static Encoding,
@@ -28,21 +40,36 @@ impl Dialect {
     pub fn new(settings: Settings) -> Result<Self> {
         let form = form(&settings)?;
         let is_csv = form.syntax == Syntax::Csv;
-        let of_csv = [("multiline", settings.multiline.is_some()), ("decimal_mark", settings.decimal_mark.is_some())];
+        let of_csv = [
+            ("quoted_null", settings.quoted_null.is_some()),
+            ("stray_quotes", settings.stray_quotes.is_some()),
+            ("multiline", settings.multiline.is_some()),
+            ("decimal_mark", settings.decimal_mark.is_some()),
+        ];
         if let Some((key, _)) = of_csv.into_iter().find(|(_, is_set)| *is_set && !is_csv) {
             return Err(refusal(key, format!("{key} has a meaning only with dialect = \"csv\"")));
         }
         let policy = if is_csv { Policy::Reject } else { Policy::Coerce };
+        let fields = settings.fields.as_ref().map(positional).transpose()?;
+        if fields.is_some() && settings.header == Some(true) {
+            return Err(refusal("header", "fields reads no header; to pass over one, set skip_lines = 1"));
+        }
+        let skip_empty_rows = settings.skip_empty_rows.unwrap_or(is_csv && fields.is_none());
         Ok(Self {
-            header: settings.header.unwrap_or(is_csv),
-            skip_empty_rows: settings.skip_empty_rows.unwrap_or(is_csv),
+            header: settings.header.unwrap_or(is_csv && fields.is_none()),
+            fields,
+            empty_is_null: settings.empty_is_null == Some(true),
+            quoted_null: settings.quoted_null.unwrap_or(false),
+            keeps_stray_quotes: settings.stray_quotes == Some(StrayQuotes::Keep),
+            skip_empty_rows,
+            skip_empty_lines: settings.skip_empty_lines.unwrap_or(skip_empty_rows || fields.is_some()),
             trim: settings.trim,
             multiline: settings.multiline.unwrap_or(is_csv) && form.quote.is_some(),
             encoding: rowferry_lines::encoding(settings.encoding.as_deref(), settings.serde_properties.as_ref())?.0,
             compression: settings.compression,
             decimal_mark: settings.decimal_mark,
             bad_values: settings.bad_values.unwrap_or(policy),
-            ragged_rows: settings.ragged_rows.unwrap_or(policy),
+            ragged_rows: settings.ragged_rows.unwrap_or(if fields.is_some() { Policy::Reject } else { policy }),
             form,
         })
     }
@@ -59,6 +86,9 @@ impl Dialect {
 
     /// The columns that the declared ones are read as.
     pub fn columns(&self, declared: Schema) -> Result<Schema> {
+        if self.fields.is_some() {
+            return Err(refusal("fields", "fields stands in place of columns; leave out one or the other"));
+        }
         let column = |Field { name, data_type, .. }| {
             let cause = match self.form.syntax {
                 Syntax::OpenCsv => return Ok(Field::new(name, DataType::Text)),
@@ -79,6 +109,21 @@ fn has_nested_key(data_type: &DataType) -> bool {
         || data_type.children().into_iter().any(has_nested_key)
 }
 
+/// Text columns `_col0`, `_col1`…
+pub fn numbered(count: usize) -> Schema {
+    (0..count).map(|index| Field::new(format!("_col{index}"), DataType::Text)).collect()
+}
+
+fn positional(count: &FieldCount) -> Result<Positional> {
+    let number = match count {
+        FieldCount::Text(text) if text == "all" => return Ok(Positional::All),
+        FieldCount::Text(text) => text.parse().ok(),
+        FieldCount::Number(number) => usize::try_from(*number).ok(),
+    };
+    let first = number.filter(|number| (1..=MAX_FIELDS).contains(number)).map(Positional::First);
+    first.ok_or_else(|| refusal("fields", format!("fields must be a number from 1 to {MAX_FIELDS}, or \"all\"")))
+}
+
 fn form(settings: &Settings) -> Result<Form> {
     let is_hive = settings.dialect.map(|dialect| dialect == DialectName::Hive);
     let mut form = Form::choose(is_hive, settings.serde.as_deref(), settings.serde_properties.as_ref())?;
@@ -95,6 +140,9 @@ fn form(settings: &Settings) -> Result<Form> {
         map_key_delimiter: settings.map_key_delimiter.as_deref(),
     })?;
     form.check()?;
+    if settings.empty_is_null == Some(false) {
+        form.null = form.null.take().filter(|null| !null.is_empty() && (settings.null.is_some() || form.is_table));
+    }
     if let Some(formats) = &settings.timestamp_formats {
         let pattern =
             |format: &String| TimePattern::new(format).and_then(|pattern| pattern.check_sense(true).map(|()| pattern));

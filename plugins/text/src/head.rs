@@ -6,7 +6,7 @@ use rowferry_lines::Syntax;
 use rowferry_lines::shown;
 use rowferry_sdk::{DataType, Error, Field, MAX_FIELDS, Result, Schema};
 
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, numbered};
 use crate::records::{Records, UNDECODABLE};
 use crate::settings::Policy;
 
@@ -70,7 +70,10 @@ impl Sample {
     }
 
     fn interpret(&self, head: Head, declared: Option<&[Field]>, dialect: &Dialect) -> Result<Head> {
-        self.check_delimiter(declared.map(<[Field]>::len), dialect)?;
+        // With `fields`, a row may have any number of them, so its looks prove nothing.
+        if dialect.fields.is_none() {
+            self.check_delimiter(declared.map(<[Field]>::len), dialect)?;
+        }
         if let Some(fault) = self.fault.filter(|_| dialect.header || declared.is_none()) {
             return Err(Error::new(fault));
         }
@@ -79,8 +82,11 @@ impl Sample {
         }
         let as_text = |names: Vec<String>| names.into_iter().map(|name| Field::new(name, DataType::Text)).collect();
         if !dialect.header {
-            let numbered = || as_text((0..self.fields.len()).map(|index| format!("_col{index}")).collect());
-            return Ok(if declared.is_some() { head } else { Head::by_position(numbered(), head.lines) });
+            return Ok(if declared.is_some() {
+                head
+            } else {
+                Head::by_position(numbered(self.fields.len()), head.lines)
+            });
         }
         let names = self.names(declared.is_some(), dialect)?;
         let named = &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)];

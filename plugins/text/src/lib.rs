@@ -19,7 +19,7 @@ use std::rc::Rc;
 use rowferry_lines::input::Input;
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Positional, numbered};
 use crate::head::Head;
 use crate::records::Records;
 use crate::scan::TextScan;
@@ -69,6 +69,8 @@ impl FileReader for Text {
     fn open(settings: Settings, context: &Context, declared: Option<Schema>) -> Result<Self> {
         let dialect = Dialect::new(settings)?;
         let declared = declared.map(|columns| dialect.columns(columns)).transpose()?;
+        let declared =
+            if let Some(Positional::First(count)) = dialect.fields { Some(numbered(count)) } else { declared };
         Ok(Self { dialect, declared, context: context.clone() })
     }
 

@@ -5,6 +5,7 @@ use rowferry_sdk::{Batch, Column, ColumnPath, Context, DataType, Reject, Result,
 
 use crate::builder::{Builder, SLOT_BYTES};
 use crate::changed;
+use crate::dialect::Positional;
 use crate::head::Head;
 use crate::records::Records;
 use crate::settings::Policy;
@@ -51,7 +52,8 @@ impl TextScan {
         let (fields, columns) = (records.len(), head.schema.len());
         let is_padded =
             || fields <= head.names.len() && records.cells().skip(columns).all(|cell| cell.bytes.is_empty());
-        if fields == columns || fields > columns && is_padded() {
+        let drops_rest = matches!(records.dialect.fields, Some(Positional::First(_)));
+        if fields == columns || fields > columns && (drops_rest || is_padded()) {
             let names = head.names.iter().map(String::as_bytes);
             let is_header = head.names.len() > 1 && records.cells().map(|cell| cell.bytes.trim_ascii()).eq(names);
             return is_header.then(|| "it repeats the header; remove the line".to_owned());

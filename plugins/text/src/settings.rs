@@ -20,6 +20,12 @@ pub struct Settings {
     pub escape: Option<String>,
     /// The text of NULL. By default an empty field without quotes, and `\N` for `hive`.
     pub null: Option<String>,
+    /// Whether an empty field is NULL too, whatever `null` is. With false it is empty text, and `null` has no default.
+    pub empty_is_null: Option<bool>,
+    /// Whether the text of NULL is NULL in quotes too. By default false.
+    pub quoted_null: Option<bool>,
+    /// Reads that many fields of each row as text, or `all` that the first row has, in place of a header and `columns`.
+    pub fields: Option<FieldCount>,
     /// Whether the first line names the columns. By default true, and false for `hive`.
     pub header: Option<bool>,
     /// How many lines to pass over at the start of each file, before any header.
@@ -28,10 +34,14 @@ pub struct Settings {
     pub skip_footer_lines: Option<u64>,
     /// Whether to leave out rows with nothing in any field. By default true, and false for `hive`.
     pub skip_empty_rows: Option<bool>,
+    /// Whether to leave out lines of no length. By default as `skip_empty_rows`, and true with `fields`.
+    pub skip_empty_lines: Option<bool>,
     /// Whether to drop the spaces around fields that have no quotes. By default false.
     pub trim: Option<bool>,
     /// Whether a CSV field in quotes may hold line breaks. By default true; false lets large files be split.
     pub multiline: Option<bool>,
+    /// What becomes of a CSV field with text after its closing quote. By default `reject`.
+    pub stray_quotes: Option<StrayQuotes>,
     /// The files' character set, such as `GBK`. By default UTF-8.
     pub encoding: Option<String>,
     /// By default what the end of each file's name says.
@@ -71,6 +81,22 @@ pub enum Policy {
     Reject,
     /// The row goes on with NULL, or whatever else Hive gives, and a warning counts such rows.
     Coerce,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a number of fields, or \"all\"")]
+pub enum FieldCount {
+    Number(u64),
+    Text(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StrayQuotes {
+    /// The row is rejected.
+    Reject,
+    /// The field is text as it stands, with its quotes.
+    Keep,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

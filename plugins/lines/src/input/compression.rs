@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
+use encoding_rs::Encoding;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use rowferry_sdk::{Error, Result};
 use schemars::JsonSchema;
@@ -9,15 +10,17 @@ use serde::Deserialize;
 
 use super::blocks::Blocks;
 use super::stored::{Stored, failure};
+use super::zip::Zip;
 
-const UNREAD_EXTENSIONS: [&str; 10] = ["7z", "br", "lzma", "lzo", "lzo_deflate", "rar", "sz", "tgz", "xz", "zip"];
+const UNREAD_EXTENSIONS: [&str; 8] = ["7z", "br", "lzma", "lzo", "lzo_deflate", "rar", "tgz", "xz"];
 
 /// How files start that are not text, and the way out.
-const SIGNATURES: [(&[u8], &str); 9] = [
+const SIGNATURES: [(&[u8], &str); 10] = [
+    (b"\xff\x06\0\0sNaPpY", "Snappy; set compression = \"snappy-frames\""),
     (b"\x1f\x8b\x08", "gzip; set compression = \"gzip\""),
     (b"BZh91AY&SY", "bzip2; set compression = \"bzip2\""),
     (b"\x28\xb5\x2f\xfd", "zstd; set compression = \"zstd\""),
-    (b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
+    (b"PK\x03\x04", "a zip archive or a workbook; set compression = \"zip\", or save it as CSV"),
     (b"\xfd7zXZ\0", "xz; decompress it first"),
     (b"\x89LZO\0", "LZO; decompress it first"),
     (b"PAR1\x15", "Parquet; read it as that"),
@@ -35,6 +38,8 @@ pub enum Compression {
     Deflate,
     HadoopSnappy,
     HadoopLz4,
+    SnappyFrames,
+    Zip,
 }
 
 impl Compression {
@@ -48,6 +53,8 @@ impl Compression {
             "deflate" => Self::Deflate,
             "snappy" => Self::HadoopSnappy,
             "lz4" => Self::HadoopLz4,
+            "sz" => Self::SnappyFrames,
+            "zip" => Self::Zip,
             other if UNREAD_EXTENSIONS.contains(&other) => {
                 return Err(Error::new(format!(".{other} files cannot be read; use gzip, bzip2, zstd or none")));
             }
@@ -55,7 +62,7 @@ impl Compression {
         })
     }
 
-    pub fn expand(self, stored: Stored) -> io::Result<Box<dyn Read>> {
+    pub fn expand(self, stored: Stored, encoding: &'static Encoding) -> io::Result<Box<dyn Read>> {
         Ok(match self {
             Self::None => Box::new(stored),
             Self::Gzip => Box::new(MultiGzDecoder::new(stored)),
@@ -64,6 +71,8 @@ impl Compression {
             Self::Deflate => Box::new(MultiZlibDecoder(ZlibDecoder::new(stored))),
             Self::HadoopSnappy => Box::new(Blocks::snappy(stored)),
             Self::HadoopLz4 => Box::new(Blocks::lz4(stored)),
+            Self::SnappyFrames => Box::new(snap::read::FrameDecoder::new(stored)),
+            Self::Zip => Box::new(Zip::open(stored.file(), encoding)?),
         })
     }
 }

@@ -5,6 +5,7 @@ mod compression;
 mod encoding;
 mod lines;
 mod stored;
+mod zip;
 
 use std::io::{Cursor, Read};
 use std::ops::Range;
@@ -33,7 +34,7 @@ impl Input {
             Some(compression) => compression,
             None => Compression::by_name(file.name(), &mut stored)?,
         };
-        let mut bytes = compression.expand(stored).map_err(failure)?;
+        let mut bytes = compression.expand(stored, encoding).map_err(failure)?;
 
         let mut start = Vec::new();
         bytes.by_ref().take(3).read_to_end(&mut start).map_err(failure)?;

@@ -21,6 +21,10 @@ impl Stored {
         Self { file: file.clone(), unread: range, piece: Cursor::default() }
     }
 
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
     /// Moves what is left to a new stream.
     pub fn take_rest(&mut self) -> Self {
         std::mem::replace(self, Self::new(&self.file, 0..0))
@@ -34,7 +38,7 @@ impl BufRead for Stored {
             let length = (8 * last_length).clamp(FIRST_PIECE_BYTES, MAX_PIECE_BYTES);
             let length = length.min(self.unread.end - self.unread.start);
             let piece = self.file.read(self.unread.start, length);
-            self.piece = Cursor::new(piece.map_err(|error| io::Error::other(FromStorage(error)))?);
+            self.piece = Cursor::new(piece.map_err(carried)?);
             self.unread.start += length;
         }
         self.piece.fill_buf()
@@ -52,23 +56,27 @@ impl Read for Stored {
     }
 }
 
-/// Carries the host's error through a decompressor, so that it can still be retried.
 #[derive(Debug)]
-struct FromStorage(Error);
+struct Carried(Error);
 
-impl fmt::Display for FromStorage {
+impl fmt::Display for Carried {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
 }
 
-impl std::error::Error for FromStorage {}
+impl std::error::Error for Carried {}
 
-/// The error of a stream that began as [`Stored`]. What is not the host's is a decompressor's.
+/// Carries an error through a decompressor, so that one of the host's can still be retried.
+pub fn carried(error: Error) -> io::Error {
+    io::Error::other(Carried(error))
+}
+
+/// The error of a stream that began as [`Stored`]. What was not [`carried`] is a decompressor's.
 #[cold]
 pub fn failure(error: io::Error) -> Error {
-    match error.downcast::<FromStorage>() {
-        Ok(FromStorage(error)) => error,
+    match error.downcast::<Carried>() {
+        Ok(Carried(error)) => error,
         Err(error) => Error::new(format!(
             "cannot decompress it ({error}); restore the file if it is cut short or damaged, or else set compression"
         )),

@@ -10,8 +10,8 @@ use rowferry_sdk::{Error, Result};
 use super::{Fields, Pieces};
 use crate::dialect::Dialect;
 
-const TEXT_AFTER_QUOTE: &str =
-    "text follows a closing quote; double the quotes within a field, or set escape, or quote = \"\" for none";
+const TEXT_AFTER_QUOTE: &str = "text follows a closing quote; double the quotes within a field, or set escape, or \
+     stray_quotes = \"keep\", or quote = \"\" for none";
 const OPEN_AT_LINE_END: &str = "a quote is still open at the end of the line; close it, or set multiline = true";
 
 /// Reads further lines while a quote is open. Returns why the row is bad, if it is.
@@ -23,9 +23,11 @@ pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Resul
         Error::new(format!("{place}: a quote opens here {how}; mend the line, or set quote = \"\" for no quoting"))
     };
     loop {
-        if dialect.trim == Some(true) && dialect.form.delimiter[0] != b' ' {
-            at += lines.line()[at..].iter().take_while(|&&byte| byte == b' ').count();
+        if dialect.trim == Some(true) {
+            let is_blank = |byte: &&u8| b" \t".contains(byte) && **byte != dialect.form.delimiter[0];
+            at += lines.line()[at..].iter().take_while(is_blank).count();
         }
+        let (start, start_line) = (at, lines.count());
         let quote = dialect.form.quote.filter(|quote| lines.line().get(at) == Some(quote));
         if let Some(quote) = quote {
             at += 1;
@@ -49,15 +51,19 @@ pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Resul
         }
         let rest = &lines.line()[at..];
         let bare = Pieces::new(rest, &dialect.form.delimiter, None).next().unwrap_or_default();
+        let has_stray_quotes = quote.is_some() && !bare.trim_ascii().is_empty();
         if quote.is_none() {
             fields.rewritten.extend_from_slice(bare);
-        } else if !bare.trim_ascii().is_empty() {
+        } else if has_stray_quotes && dialect.keeps_stray_quotes && lines.count() == start_line {
+            fields.rewritten.truncate(fields.open_start());
+            fields.rewritten.extend_from_slice(&lines.line()[start..at + bare.len()]);
+        } else if has_stray_quotes {
             if lines.count() == first_line {
                 return Ok(Some(TEXT_AFTER_QUOTE));
             }
             return Err(runaway(lines, &format!("and closes in mid-field on {}", lines.place(lines.count()))));
         }
-        fields.end(quote.is_some());
+        fields.end(quote.is_some() && !has_stray_quotes);
         if bare.len() == rest.len() {
             return Ok(None);
         }

@@ -92,10 +92,13 @@ impl Records {
         }
         while self.lines.advance()? {
             self.split()?;
-            if !self.dialect.skip_empty_rows || self.fault.is_some() || !self.is_blank() {
+            let Dialect { skip_empty_rows, skip_empty_lines, .. } = *self.dialect;
+            let is_left_out =
+                if self.lines.line().is_empty() { skip_empty_lines } else { skip_empty_rows && self.is_blank() };
+            if !is_left_out || self.fault.is_some() {
                 return Ok(true);
             }
-            self.empty_rows += u64::from(self.len() > 1 || self.columns == Some(1));
+            self.empty_rows += u64::from(skip_empty_rows && (self.len() > 1 || self.columns == Some(1)));
         }
         self.is_at_end = true;
         Ok(false)

@@ -1,8 +1,10 @@
 //! The plugin through its trait, as the host would call it.
 
+mod archives;
 mod csv;
 mod files;
 mod hive;
+mod positional;
 mod properties;
 
 use rowferry_sdk::{Chunk, ColumnPath, Context, File, FileReader, Reject, Result, Scan, Schema, parse_settings};

@@ -1,5 +1,7 @@
 //! Values as people and programs write them in CSV. A spelling that could mean two things is a flaw.
 
+use base64::Engine;
+use rowferry_lines::Binary;
 use rowferry_sdk::{DataType, Time, Value};
 
 use super::numbers::{self, NOT_A_NUMBER, OUT_OF_RANGE, digits, split_sign};
@@ -18,12 +20,12 @@ pub fn parse<'a>(
     data_type: &DataType,
     dialect: &Dialect,
     time_zone: &str,
-    scratch: &mut Vec<u8>,
+    scratch: &'a mut Vec<u8>,
 ) -> Parsed<'a> {
     use DataType as T;
     let trimmed = match data_type {
         T::Text | T::Varchar(_) | T::Char(_) => return Ok(Value::Text(utf8(bytes)?)),
-        T::Binary => return Ok(Value::Binary(bytes)),
+        T::Binary => return binary(bytes, dialect.form.binary, scratch),
         _ => bytes.trim_ascii(),
     };
     match data_type {
@@ -37,6 +39,15 @@ pub fn parse<'a>(
         // Nothing is rounded: even where a flaw is let pass, NULL is the plainer answer.
         _ => number(plain(trimmed, dialect.decimal_mark, scratch)?, data_type).map_err(|flaw| Flaw::null(flaw.cause)),
     }
+}
+
+fn binary<'a>(bytes: &'a [u8], spelling: Binary, out: &'a mut Vec<u8>) -> Parsed<'a> {
+    *out = match spelling {
+        Binary::Text => return Ok(Value::Binary(bytes)),
+        Binary::Hex => hex::decode(bytes).map_err(|_| Flaw::null("it is not pairs of hexadecimal digits"))?,
+        Binary::Base64 => base64::prelude::BASE64_STANDARD.decode(bytes).map_err(|_| Flaw::null("it is not Base64"))?,
+    };
+    Ok(Value::Binary(out))
 }
 
 fn boolean(bytes: &[u8]) -> Option<bool> {

@@ -1,6 +1,7 @@
 //! Values as Hive 2.3's LazySimpleSerDe reads them.
 
 use memchr::memchr;
+use rowferry_lines::Binary;
 use rowferry_sdk::{DataType, Date, Timestamp, Value};
 
 use super::numbers::{self, NOT_A_NUMBER, OUT_OF_RANGE, digits, split_point, split_sign};
@@ -24,12 +25,8 @@ pub fn parse<'a>(
         T::Decimal { precision, scale } => numbers::decimal(bytes, precision, scale),
         T::Float32 | T::Float64 => float(bytes, data_type).ok_or(Flaw::null(NOT_A_NUMBER)),
         T::Boolean => boolean(bytes, dialect.form.extended_booleans).ok_or(Flaw::null("it is neither true nor false")),
-        T::Binary => {
-            Ok(Value::Binary(if dialect.form.binary == rowferry_lines::Binary::Base64 && base64(bytes, scratch) {
-                scratch
-            } else {
-                bytes
-            }))
+        T::Binary if dialect.form.binary == Binary::Base64 => {
+            Ok(Value::Binary(if base64(bytes, scratch) { scratch } else { bytes }))
         }
         T::Date => {
             let (date, is_exact) = date(bytes).ok_or(Flaw::null("it is not written as 2024-01-31"))?;

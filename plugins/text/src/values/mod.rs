@@ -86,7 +86,8 @@ impl Parser {
 
     #[inline]
     pub fn is_null(&self, bytes: &[u8]) -> bool {
-        self.dialect.form.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
+        self.dialect.empty_is_null && bytes.is_empty()
+            || self.dialect.form.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
     }
 
     /// Hands the cell's value to `take`, or what stands for it if it has a flaw.
@@ -94,7 +95,8 @@ impl Parser {
     fn with_value<T>(&mut self, cell: Cell<'_>, data_type: &DataType, take: impl FnOnce(Value<'_>) -> T) -> T {
         // Quotes tell text from the text of NULL. Other types have no such doubt.
         let may_be_any = data_type.is_text() || matches!(data_type, DataType::Binary);
-        if (!cell.is_quoted || !may_be_any) && self.is_null(cell.bytes) || !may_be_any && cell.bytes.is_empty() {
+        let is_literal = cell.is_quoted && may_be_any && !self.dialect.quoted_null;
+        if !is_literal && self.is_null(cell.bytes) || !may_be_any && cell.bytes.is_empty() {
             return take(Value::Null);
         }
         let parsed = match self.dialect.form.syntax {
