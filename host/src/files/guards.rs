@@ -90,7 +90,7 @@ impl Guards {
 }
 
 /// The path, then each folder above it.
-fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> + Clone {
     std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0))
 }
 

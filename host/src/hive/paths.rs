@@ -1,7 +1,7 @@
 //! A file reader's paths with `as_table`: each transactional partition that they lead to is read
 //! whole, as Hive would, and all other files as they are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use globset::Glob;
 use serde::Deserialize;
@@ -13,6 +13,7 @@ use super::plan::{STREAMING_WAIT, View};
 use super::table::{Columns, Partition, Table};
 use crate::crew::{Stop, waiters};
 use crate::error::{Error, Result, error};
+use crate::files::guards::ancestors;
 use crate::files::plain::{Request, Seen};
 use crate::files::transactional::FolderName;
 use crate::files::{Listed, partitions};
@@ -62,21 +63,19 @@ fn units(request: &Request) -> Result<Vec<Unit>> {
     for location in &request.paths {
         let storage = &*location.storage;
         let found = find(location)?;
-        let named =
-            Vec::from_iter(found.iter().filter(|entry| entry.is_folder).map(|entry| format!("{}/", entry.path)));
+        let named: HashSet<_> = found.iter().filter(|entry| entry.is_folder).map(|entry| entry.path.clone()).collect();
         let listing = storage::list_found(storage, found)?;
         request.guards.check_listing(storage, &listing)?;
 
         let mut folders = BTreeMap::new();
         for (partition, _) in listing.folders.iter().filter_map(|folder| split_at_write(folder)) {
-            if !folders.contains_key(partition) && !named.iter().any(|named| format!("{partition}/").starts_with(named))
-            {
+            if !ancestors(partition).any(|folder| named.contains(folder)) {
                 return Err(only_a_part(location, partition));
             }
             folders.insert(partition, None);
         }
         for entry in listing.files.values() {
-            let mut above = entry.path.rmatch_indices('/').map(|(end, _)| &entry.path[..end]);
+            let mut above = ancestors(&entry.path).skip(1);
             let is_plain = !above.clone().any(|folder| matches!(folders.get(folder), Some(None)));
             if is_plain && seen.is_new(storage, &entry.path)? {
                 folders
@@ -99,23 +98,19 @@ fn units(request: &Request) -> Result<Vec<Unit>> {
 fn find(location: &Location) -> Result<Vec<Entry>> {
     let (storage, path, mut whole) = (&*location.storage, location.path(), Vec::new());
     let mut claim = |folders: &mut Vec<Entry>, rest: &[&str]| {
-        let mut transactional = Vec::new();
+        let mut tables = HashSet::new();
         for folder in &*folders {
             let inside = storage::visible(storage, &folder.path)?;
             if inside.iter().any(|entry| entry.is_folder && FolderName::parse(entry.name()).is_some()) {
                 if !means_all(rest, &inside) {
                     return Err(only_a_part(location, &folder.path));
                 }
-                transactional.push(folder.path.clone());
+                tables.insert(storage::above_partitions(&folder.path).to_owned());
             }
         }
         // A partition that has only its original files belongs to its table all the same.
-        let is_of_such_a_table = |folder: &mut Entry| {
-            let table = storage::above_partitions(&folder.path);
-            transactional.iter().any(|other| storage::above_partitions(other) == table)
-        };
-        whole.extend(folders.extract_if(.., is_of_such_a_table));
-        Ok(!transactional.is_empty())
+        whole.extend(folders.extract_if(.., |folder| tables.contains(storage::above_partitions(&folder.path))));
+        Ok(!tables.is_empty())
     };
     // Up to its first wildcard, a path is not taken in steps.
     if let Some((partition, rest)) = split_at_write(&path)

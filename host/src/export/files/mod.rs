@@ -140,8 +140,9 @@ impl Files {
         if matches!(files.options.scope, Scope::File(_)) && !files.shape.has_columns() {
             return Err(error!("the source has no files to tell its columns; list them in columns"));
         }
-        if let Some(partition) = files.shape.only_partition() {
-            files.look_at(&partition)?;
+        match files.shape.only_partition() {
+            Some(partition) => drop(files.look_at(&partition)?),
+            None => occupants::refuse_unpartitioned(&files.options)?,
         }
         Ok(files)
     }
@@ -214,6 +215,11 @@ impl Shipment for Export<'_> {
 
     fn flush(&self) -> Result<()> {
         self.writers.finish()
+    }
+
+    fn abort(&self) -> Result<()> {
+        log::info!("no file was published, so the target is as it was");
+        Ok(())
     }
 
     fn commit(&self) -> Result<()> {

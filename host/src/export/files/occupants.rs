@@ -102,6 +102,22 @@ impl Occupants {
     }
 }
 
+/// Files beside the partitions would stay, and be read with them.
+pub fn refuse_unpartitioned(Options { site, scope, mode, .. }: &Options) -> Result<()> {
+    if *mode == Mode::Append || *scope == Scope::Table {
+        return Ok(());
+    }
+    let is_stray = |entry: &&Entry| {
+        !entry.is_folder && entry.name().starts_with(scope.prefix()) && is_data(entry.name(), scope.prefix(), "")
+    };
+    match visible(&*site.storage, &site.path(""))?.iter().find(is_stray) {
+        Some(file) => {
+            Err(error!("{} is in no partition, and would stay; remove it, or write elsewhere", site.show(&file.path)))
+        }
+        None => Ok(()),
+    }
+}
+
 const IS_OWN: &str = "is this job's source or reject file, which overwrite would remove; write elsewhere";
 const IS_STRANGE: &str = "does not look like a data file, and overwrite would remove it; move it, or write elsewhere";
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Site;
 use crate::crew::{Stop, waiters};
 use crate::error::{Error, Result, error};
+use crate::files::guards::ancestors;
 use crate::storage::{self, PUBLISHING};
 
 const NAME: &str = "journal.json";
@@ -127,7 +128,7 @@ impl Journal {
             }
             returning.iter().try_for_each(|(path, name)| site.rename(path, &change.path(site, name)))?;
             // The levels above it go too, if nothing else is in them.
-            let mut levels = std::iter::successors(Some(&*folder), |level| Some(level.rsplit_once('/')?.0));
+            let mut levels = ancestors(&folder);
             levels.all(|level| {
                 is_new && level.len() > site.path("").len() && site.storage.remove_folder(level, false).is_ok()
             });

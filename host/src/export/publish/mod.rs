@@ -20,6 +20,7 @@ mod journal;
 mod owner;
 mod site;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -28,7 +29,7 @@ pub use site::Site;
 
 use crate::crew::{Stop, lock};
 use crate::error::{Error, Result};
-use crate::storage::{self, NewFile, PUBLISHING};
+use crate::storage::{NewFile, PUBLISHING};
 use journal::Journal;
 use owner::Owner;
 
@@ -42,7 +43,8 @@ pub struct Staging {
     owner: Owner,
     /// Where it is now.
     home: Arc<Mutex<String>>,
-    has_made_root: bool,
+    /// Whether the target's folder is there only for this.
+    is_root_spare: AtomicBool,
     /// Ends the heartbeat when it is dropped.
     _alive: mpsc::Sender<()>,
 }
@@ -51,7 +53,7 @@ impl Staging {
     /// Also removes those that dead runs have left.
     pub fn open(site: &Site) -> Result<Self> {
         let mut staging = Self::new(site);
-        staging.has_made_root = storage::status(&*site.storage, &site.path(""))?.is_none();
+        staging.is_root_spare = (!site.has(&site.path(""))?).into();
         site.storage.make_folder(&staging.home()).map_err(|cause| staging.unwritable(cause))?;
         site.sweep();
         Ok(staging)
@@ -68,7 +70,7 @@ impl Staging {
                 storage.touch(&home).unwrap_or_else(|cause| log::debug!("no heartbeat at {home}: {cause}"));
             }
         });
-        Self { site: site.clone(), owner, home, has_made_root: false, _alive: alive }
+        Self { site: site.clone(), owner, home, is_root_spare: false.into(), _alive: alive }
     }
 
     /// Unlike every other run's.
@@ -110,7 +112,7 @@ impl Staging {
             let journal = Journal::write(&self.site, &self.home(), prefix, changes)?;
             journal.carry_out(&self.site, &self.home()).and_then(|()| announce()).and_then(|()| self.unlock())
         });
-        published.inspect_err(|_| {
+        published.inspect(|()| self.is_root_spare.store(false, Relaxed)).inspect_err(|_| {
             if let Err(cause) = self.undo() {
                 log::warn!("the files could not be put back as they were, which the next run will do: {cause}");
             }
@@ -172,7 +174,7 @@ impl Staging {
 impl Drop for Staging {
     fn drop(&mut self) {
         self.site.discard(&self.own_folder());
-        if self.has_made_root {
+        if self.is_root_spare.load(Relaxed) {
             // It stays if it holds anything. An empty one could pass for a day with no rows.
             drop(self.site.storage.remove_folder(&self.site.path(""), false));
         }

@@ -7,7 +7,7 @@ use super::Staging;
 use super::owner::Owner;
 use crate::crew::{POLL, Stop};
 use crate::error::{Result, error};
-use crate::storage::{self, Entry, Location, PUBLISHING, Storage};
+use crate::storage::{self, Entry, Location, Storage};
 
 /// A run on another machine loses the lock when it is watched for so long with no heartbeat.
 const SILENT_FOR: Duration = Duration::from_secs(30);
@@ -61,8 +61,8 @@ impl Site {
         let (mut last_seen, mut since) = (None, started);
         while let Some(holder) = self.publisher()? {
             let Some(owner) = Owner::parse(holder.name()) else {
-                let lock = self.show(&self.path(PUBLISHING));
-                return Err(error!("{lock} was left by a later version of rowferry; run this job with that one"));
+                let advice = "run this job with the version that left it, or remove it if none did";
+                return Err(error!("{} is unknown to this rowferry; {advice}", self.show(&holder.path)));
             };
             if last_seen.replace(holder.clone()).as_ref() != Some(&holder) {
                 since = Instant::now();
