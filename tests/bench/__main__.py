@@ -24,6 +24,7 @@ SCENARIOS = {
     "first-load": Bench.first_load,
     "refresh": Bench.refresh,
     "safeguards": Bench.safeguards,
+    "export": Bench.export,
     "startup": Bench.startup,
     "reading": Bench.reading,
     "plugins": Bench.plugins,

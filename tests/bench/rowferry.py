@@ -6,10 +6,15 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from . import ROOT, BenchError
 
 MEASURE = Path(__file__).with_name("measure.py")
+
+
+class AnyJob(Protocol):
+    def toml(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ def build_plugin(name: str, folder: Path) -> Path:
     return folder / f"{name}.wasm"
 
 
-def prepare(job: Job, home: Path) -> tuple[Path, dict[str, str]]:
+def prepare(job: AnyJob, home: Path) -> tuple[Path, dict[str, str]]:
     """Gives the job's file, and variables that make `home` stand in for the user's folders."""
     home.mkdir(exist_ok=True)
     job_file, site_file = home / "job.toml", home / "config.toml"
@@ -89,7 +94,7 @@ def preview(binary: Path, job: Job, home: Path) -> bytes:
     return subprocess.check_output([binary, "preview", job_file, *options], env=environment)
 
 
-def run(binary: Path, job: Job, home: Path) -> Run:
+def run(binary: Path, job: AnyJob, home: Path) -> Run:
     job_file, environment = prepare(job, home)
     report_file = home / "report.json"
     report_file.unlink(missing_ok=True)

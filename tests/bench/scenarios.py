@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from pyarrow import json
 
 from . import BenchError, rowferry
 from .database import Database
+from .export import Export
 from .flawed import make_flawed
 from .floor import Floor
 from .results import Result
@@ -106,6 +108,26 @@ class Bench:
                 target.database.reset()
                 self._time(results[case], target, source, settings=settings, kept=kept)
         yield from results.values()
+
+    def export(self, target: Target) -> Iterator[Result]:
+        """A full table to Parquet files in a local folder, turn about with the `mysql` client."""
+        target.database.reset()
+        self._floor.load(target.database, target.table)
+        job = Export(target.database, target.table, self.scratch / "export", self.settings)
+        expected = job.expected(self._workload(seed=1), self.scratch)
+        result = Result("export", target.table, target.pool, self.rows)
+        # Not timed: it fills the code cache.
+        rowferry.run(self.binary, job, self._home)
+        for _ in range(self.repeat):
+            shutil.rmtree(job.folder)
+            target.database.settle()
+            result.floor_seconds.append(job.floor())
+            result.runs.append(rowferry.run(self.binary, job, self._home))
+            seconds = (result.runs[-1].seconds, result.floor_seconds[-1])
+            logging.info("export, %s: %.2f s, and the client %.2f s", target.table, *seconds)
+            job.verify(expected)
+        shutil.rmtree(job.folder)
+        yield result
 
     def startup(self, target: Target) -> Iterator[Result]:
         """A job so small that starting is all of it, without and then with compiled plugins."""

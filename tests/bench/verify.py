@@ -17,15 +17,19 @@ def verify(database: Database, table: str, workload: Workload, scratch: Path) ->
     if count != len(expected):
         raise BenchError(f"{table} has {count:,} rows, and the ORC files {len(expected):,}")
 
-    actual = dump(database, table, expected.schema, scratch).sort_by(KEY)
+    compare(table, dump(database, table, expected.schema, scratch).sort_by(KEY), expected)
+
+
+def compare(table: str, actual: pa.Table, expected: pa.Table) -> None:
+    """Both are in key order, and of one length."""
     for name in expected.column_names:
         if not actual[name].equals(expected[name]):
             pairs = zip(actual[name].to_pylist(), expected[name].to_pylist(), strict=True)
             wrong = [(row, got, want) for row, (got, want) in enumerate(pairs) if got != want]
             row, got, want = wrong[0]
             raise BenchError(
-                f"{table}.{name} is wrong in {len(wrong):,} of {count:,} rows: "
-                f"at {KEY} {expected[KEY][row]}, MySQL has {got!r} and the ORC files {want!r}"
+                f"{table}.{name} is wrong in {len(wrong):,} of {len(actual):,} rows: "
+                f"at {KEY} {expected[KEY][row]}, it has {got!r} and the ORC files {want!r}"
             )
 
 

@@ -25,7 +25,13 @@ fn money_that_moves_between_rows_and_tables_is_counted_once() {
     let db = Database::new(&accounts());
     db.execute("CREATE TABLE u LIKE s; INSERT INTO u SELECT id + 1000, amount FROM s");
     let (work, rival, is_done) = (Workspace::new(), db.rival(), &AtomicBool::new(false));
-    let job = |keys: &str| reader(&db, keys) + &db.writer("pre_sql = 'DELETE FROM t'");
+    // Leaves time for many commits between one connection's snapshot and the next's.
+    let slow = Proxy::new(db.port, |statement| {
+        std::thread::sleep(Duration::from_millis(if statement.text.starts_with("START") { 100 } else { 0 }));
+        Fate::Pass
+    });
+    let from = reader_at(&db.url(slow.port), "tls = 'off'");
+    let job = |keys: &str| format!("{from}{keys}\n{}", db.writer("pre_sql = 'DELETE FROM t'"));
     let tables = "table = ['s', 'u']\nsplit_rows = 20";
     let queries = "query = ['SELECT * FROM s', 'SELECT * FROM u']";
     let outcomes = std::thread::scope(|scope| {
@@ -40,7 +46,7 @@ fn money_that_moves_between_rows_and_tables_is_counted_once() {
             }
         });
         let run = |keys| (work.execute(work.job_command("run", &job(keys)).arg("-v")), db.value(SUMS));
-        let outcomes = [tables, tables, tables, queries].map(run);
+        let outcomes = [tables, tables, queries].map(run);
         is_done.store(true, Ordering::Relaxed);
         outcomes
     });

@@ -21,9 +21,9 @@ const EDGES: &[(&str, &[&str])] = &[
     ("FLOAT(9,2)", &["123456.78"]),
     ("DOUBLE", &["0.1e0 + 0.2e0", "1.7976931348623157e308", "5e-324"]),
     ("BIT(1)", &["0", "1"]),
-    ("BIT(8)", &["6", "54"]),
+    ("BIT(8)", &["6", "200"]),
     ("BIT(64)", &["18446744073709551615", "1"]),
-    ("YEAR", &["0", "1901", "2155"]),
+    ("YEAR", &["1901", "2155"]),
     ("DATE", &["'0001-01-01'", "'1582-10-10'", "'9999-12-31'"]),
     ("DATETIME(6)", &["'0001-01-01 00:00:00.000001'", "'9999-12-31 23:59:59.999999'", "'2024-02-29'"]),
     ("TIMESTAMP(6) NULL", &["'1970-01-01 00:00:01'", "'2038-01-19 03:14:07.999999'"]),
@@ -74,7 +74,7 @@ fn expressions_have_exact_values_and_distinct_names() {
     let db = Database::new(
         "CREATE TABLE s (id INT, f FLOAT, b BIT(8), w BIT(64), y YEAR, d DECIMAL(5,2), at TIMESTAMP NULL);
          INSERT INTO s VALUES (1, 1.2345678, 6, 18446744073709551615, 2024, 999.99, '2024-07-01 12:00:00'),
-                              (2, NULL, 54, 5, NULL, 999.99, NULL)",
+                              (2, NULL, 54, 5, 0, 999.99, NULL)",
     );
     let work = Workspace::new();
     let rows = |query: &str| work.preview(&reader(&db, &format!("query = '''{query}'''"))).succeeds().rows();
@@ -88,13 +88,25 @@ fn expressions_have_exact_values_and_distinct_names() {
         })]
     );
     assert_eq!(
-        rows("SELECT SUM(d) s, AVG(id) a, COUNT(*) c, MIN(b) b, MAX(w) w, MAX(y) y, MAX(f) f FROM s"),
-        [json!({ "s": "1999.98", "a": "1.5000", "c": 2, "b": 6, "w": u64::MAX, "y": 2024, "f": 1.2345678 })]
+        rows("SELECT SUM(d) s, AVG(id) a, COUNT(*) c, MAX(w) w, MIN(y) y, MAX(f) f FROM s"),
+        [json!({ "s": "1999.98", "a": "1.5000", "c": 2, "w": u64::MAX, "y": 0, "f": 1.2345678 })]
     );
-    for bits in ["b", "IFNULL(b, b)", "COALESCE(b)", "IF(id, b, b)", "(SELECT b FROM s i WHERE i.id = s.id)", "MAX(b)"]
-    {
-        for rest in ["GROUP BY id, b ORDER BY id", "GROUP BY id, b ORDER BY -id DESC"] {
-            assert_eq!(rows(&format!("SELECT {bits} v FROM s {rest}")), [json!({"v": 6}), json!({"v": 54})], "{bits}");
+}
+
+/// Some servers send 6 as the digit, which is also the byte 54.
+#[test]
+fn a_computed_bit_is_exact_or_a_bad_row() {
+    let db = Database::new("CREATE TABLE s (id INT, b BIT(8)); INSERT INTO s VALUES (6, 6), (54, 54), (200, 200)");
+    let work = Workspace::new();
+    for bits in ["b", "IFNULL(b, b)", "IF(id, b, b)", "GREATEST(b, b)", "(SELECT b FROM s i WHERE i.id = s.id)"] {
+        for (id, shape) in [6, 54, 200].into_iter().flat_map(|id| [(id, "{}"), (id, "SELECT * FROM ({}) x")]) {
+            let query = shape.replace("{}", &format!("SELECT {bits} v FROM s WHERE id = {id}"));
+            let outcome = work.preview(&reader(&db, &format!("query = '{query}'")));
+            if outcome.code == Some(0) || bits == "b" {
+                assert_eq!(outcome.succeeds().rows(), [json!({ "v": id })], "{query}");
+            } else {
+                outcome.fails(&["add + 0"]);
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! From the server's binary values to a column's.
 
+use std::sync::Arc;
+
 use mysql_async::Value as Sent;
 use rowferry_columns::{Column, DataType, Date, Decimal, Time, Timestamp, Value};
 
@@ -9,16 +11,20 @@ use super::clock::Clock;
 pub enum Misfit {
     ZeroDate,
     TwoInstants,
+    UnclearBits,
     NotText,
     OtherType,
 }
 
-pub struct Decoder<'a> {
-    pub clock: Option<&'a Clock>,
+/// For one column of a result.
+pub struct Decoder {
+    pub clock: Option<Arc<Clock>>,
     pub nulls_zero_dates: bool,
+    /// The width of a BIT that an expression gives. It may come as its bytes or as digits.
+    pub computed_bits: Option<u32>,
 }
 
-impl Decoder<'_> {
+impl Decoder {
     /// After a misfit the column is as it was.
     #[inline]
     pub fn push(&self, sent: &Sent, column: &mut Column) -> Result<(), Misfit> {
@@ -37,9 +43,7 @@ impl Decoder<'_> {
             (Sent::NULL, _) => Value::Null,
             (Sent::Bytes(bytes), T::Binary) => Value::Binary(bytes),
             (Sent::Bytes(bytes), T::Json) => Value::Json(text(bytes)?),
-            (Sent::Bytes(bytes), T::Bit(_)) if bytes.len() <= 8 => {
-                Value::Bit(bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-            }
+            (Sent::Bytes(bytes), T::Bit(_)) => Value::Bit(self.bits(bytes)?),
             (Sent::Bytes(digits), T::Decimal { .. }) => Value::Decimal(decimal(digits).ok_or(Misfit::OtherType)?),
             (Sent::Bytes(digits), T::Instant) => since_1970(decimal(digits).ok_or(Misfit::OtherType)?)?,
             (Sent::Bytes(bytes), _) => Value::Text(text(bytes)?),
@@ -64,13 +68,24 @@ impl Decoder<'_> {
                 let time = Timestamp { seconds, nanos: micros.saturating_mul(1000) };
                 match data_type {
                     T::Date if time == date.midnight() => Value::Date(date),
-                    T::Instant => {
-                        Value::Instant(self.clock.and_then(|clock| clock.instant(time)).ok_or(Misfit::TwoInstants)?)
-                    }
+                    T::Instant => Value::Instant(
+                        self.clock.as_ref().and_then(|clock| clock.instant(time)).ok_or(Misfit::TwoInstants)?,
+                    ),
                     _ => Value::Timestamp(time),
                 }
             }
         })
+    }
+
+    fn bits(&self, bytes: &[u8]) -> Result<u64, Misfit> {
+        let plain = (bytes.len() <= 8).then(|| bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let Some(width) = self.computed_bits else { return plain.ok_or(Misfit::OtherType) };
+        let fits = |bits: &u64| u64::BITS - bits.leading_zeros() <= width;
+        let spelt = str::from_utf8(bytes).ok().and_then(|digits| digits.parse().ok()).filter(fits);
+        match (plain.filter(|bits| fits(bits) && bytes.len() == width.div_ceil(8) as usize), spelt) {
+            (Some(bits), None) | (None, Some(bits)) => Ok(bits),
+            _ => Err(Misfit::UnclearBits),
+        }
     }
 }
 
@@ -114,6 +129,7 @@ impl Misfit {
             Self::TwoInstants => "the session's clock shows this time twice, so its instant is not known; set \
                                   session = \"SET time_zone = '+00:00'\""
                 .into(),
+            Self::UnclearBits => "the server does not say how it has spelt this BIT; add + 0 to the expression".into(),
             Self::NotText => "it is not valid Unicode; correct it, or CAST the column AS BINARY".into(),
             Self::OtherType => format!("it does not fit {data_type}, the column's type; CAST it to one that it fits"),
         }

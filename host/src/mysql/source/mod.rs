@@ -20,7 +20,7 @@ mod site;
 mod snapshot;
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Schema;
 use serde::Deserialize;
@@ -42,8 +42,8 @@ use settings::Settings;
 use site::{Site, Visit, Visits};
 use snapshot::Method;
 
-/// A batch as it grows, and the client's buffers.
-const BYTES_TO_READ_A_SPLIT: usize = 8 << 20;
+/// A batch as it grows, the one before it, and the client's buffers.
+const BYTES_TO_READ_A_SPLIT: usize = 12 << 20;
 /// Unless the job says otherwise: for one site, and for all of them, though each has at least one.
 const CONNECTIONS_PER_SITE: usize = 16;
 const CONNECTIONS: usize = 256;
@@ -68,7 +68,7 @@ pub fn plan(job: &Job, earlier: Option<&Value>, stop: &Stop) -> Result<Box<dyn S
     let most = settings.connections.unwrap_or(usual).min(cores());
     let reading = |Visit { number, site, roams, .. }| {
         let own = Vec::from_iter(parts.iter().filter(|part| part.site == number));
-        Reading { site, roams, method: Method::new(&own, most, settings.is_consistent), pool: Pool::default() }
+        Reading { site, roams, method: Method::new(&own, most, settings.is_consistent), pool: Arc::default() }
     };
     let splits = parts.iter().enumerate().flat_map(|(at, part)| (0..part.splits()).map(move |split| (at, split)));
     Ok(Box::new(MySqlSource {
@@ -79,7 +79,7 @@ pub fn plan(job: &Job, earlier: Option<&Value>, stop: &Stop) -> Result<Box<dyn S
         settings,
         hides_values: !job.settings.sensitive.is_empty(),
         opened: Mutex::default(),
-        warned: Mutex::default(),
+        warned: Arc::default(),
         stop: stop.clone(),
     }))
 }
@@ -112,7 +112,7 @@ struct MySqlSource {
     /// How taking the snapshots went, from the first read on.
     opened: Mutex<Option<Result<()>>>,
     /// The codes of the server's warnings that have been passed on.
-    warned: Mutex<HashSet<String>>,
+    warned: Arc<Mutex<HashSet<String>>>,
     stop: Stop,
 }
 
@@ -121,7 +121,7 @@ struct Reading {
     /// Whether its parts are in several databases.
     roams: bool,
     method: Method,
-    pool: Pool,
+    pool: Arc<Pool>,
 }
 
 impl MySqlSource {
@@ -144,13 +144,14 @@ impl MySqlSource {
         }
     }
 
-    fn pass_on_warning(&self, part: &Part, code: &str, text: &str) {
-        if lock(&self.warned).insert(code.to_owned()) {
-            let text = if self.hides_values { "" } else { text };
-            log::warn!(
-                "{}: MySQL gave warning {code}, so check what the job's SQL makes of the values. {text}",
-                part.name
-            );
+    /// Passes on each kind of the server's warnings once. They tell of values that its SQL cut or made NULL.
+    fn warner(&self, part: &Part) -> impl Fn(&str, &str) + Send + 'static {
+        let (warned, name, hides_values) = (self.warned.clone(), part.name.clone(), self.hides_values);
+        move |code, text| {
+            if lock(&warned).insert(code.to_owned()) {
+                let text = if hides_values { String::new() } else { format!(" ({text})") };
+                log::warn!("{name}: MySQL gave warning {code}{text}; check what the job's SQL makes of the values");
+            }
         }
     }
 }
@@ -177,13 +178,13 @@ impl Source for MySqlSource {
         if !part.still_has(columns, &places, &found) {
             return Err(error!("its columns have changed since the run was planned; run again"));
         }
-        Ok(Box::new(Scan {
-            link: Some((connection, loan)),
-            fields: columns.iter().map(|&column| &self.schema[column]).zip(places).collect(),
-            decoder: Decoder { clock: site.clock.as_ref(), nulls_zero_dates: self.settings.nulls_zero_dates },
-            origin: Origin { split, ordinal: 0 },
-            warn: Box::new(|code, text| self.pass_on_warning(part, code, text)),
-        }))
+        let nulls_zero_dates = self.settings.nulls_zero_dates;
+        let field = |(&column, place): (&usize, usize)| {
+            let (clock, computed_bits) = (site.clock.clone(), schema::computed_bits(&found[place]));
+            (self.schema[column].clone(), place, Decoder { clock, nulls_zero_dates, computed_bits })
+        };
+        let fields = columns.iter().zip(places).map(field).collect();
+        Scan { fields, origin: Origin { split, ordinal: 0 }, warn: Box::new(self.warner(part)) }.start(connection, loan)
     }
 
     fn part_of(&self, split: u32) -> usize {

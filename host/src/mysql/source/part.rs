@@ -78,7 +78,7 @@ impl Part {
     /// Cuts it into splits: as an `earlier` run did, or else into so many `rows` each.
     pub fn cut(&mut self, visit: &mut Visit, earlier: Option<&Cuts>, rows: u64) -> Result<()> {
         let Rows::Table(selection, Some(key)) = &self.rows else { return Ok(()) };
-        let (signature, clock) = (key.signature(), visit.site.clock.as_ref());
+        let (signature, clock) = (key.signature(), visit.site.clock.as_deref());
         self.cuts = match earlier {
             Some(cuts) if cuts.key == signature && cuts.bounds.iter().all(|bound| key.can_cut_at(bound, clock)) => {
                 cuts.clone()

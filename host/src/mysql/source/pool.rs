@@ -2,7 +2,7 @@
 //! would not see the same snapshot.
 
 use std::collections::BTreeSet;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::crew::{POLL, Stop, lock};
 use crate::error::{Result, error};
@@ -23,8 +23,8 @@ struct State {
 }
 
 /// A connection that is out of the pool. Unless it is given back, it is closed.
-pub struct Loan<'a> {
-    pool: &'a Pool,
+pub struct Loan {
+    pool: Arc<Pool>,
 }
 
 impl Pool {
@@ -33,7 +33,7 @@ impl Pool {
         let _closed_unlocked = std::mem::replace(&mut lock(&self.state).idle, connections);
     }
 
-    pub fn borrow(&self, split: u32, stop: &Stop) -> Result<(Connection, Loan<'_>)> {
+    pub fn borrow(self: &Arc<Self>, split: u32, stop: &Stop) -> Result<(Connection, Loan)> {
         let mut state = lock(&self.state);
         state.waiting.insert(split);
         let taken = loop {
@@ -41,7 +41,7 @@ impl Pool {
                 && let Some(connection) = state.idle.pop()
             {
                 state.lent += 1;
-                break Ok((connection, Loan { pool: self }));
+                break Ok((connection, Loan { pool: self.clone() }));
             }
             if let Err(reason) = stop.check() {
                 break Err(reason);
@@ -59,14 +59,14 @@ impl Pool {
     }
 }
 
-impl Loan<'_> {
+impl Loan {
     pub fn give_back(self, connection: Connection) {
         lock(&self.pool.state).idle.push(connection);
         self.pool.returned.notify_all();
     }
 }
 
-impl Drop for Loan<'_> {
+impl Drop for Loan {
     fn drop(&mut self) {
         lock(&self.pool.state).lent -= 1;
     }

@@ -1,9 +1,10 @@
 //! Reading one split: its rows, as they come, into batches.
 
 use std::ops::ControlFlow;
+use std::sync::mpsc::{self, Receiver};
 
 use mysql_async::{Row, Value as Sent};
-use rowferry_columns::{Batch, Column, Field, Value};
+use rowferry_columns::{Batch, Column, DataType, Field, Value};
 
 use super::decode::{Decoder, show};
 use super::pool::Loan;
@@ -19,17 +20,17 @@ const BATCH_BYTES: usize = 2 << 20;
 /// What a value counts as, beside its bytes.
 const SLOT_BYTES: usize = 8;
 
-pub struct Scan<'a> {
-    /// None once all rows have come.
-    pub link: Option<(Connection, Loan<'a>)>,
+pub struct Scan {
     /// Each with its place in a row.
-    pub fields: Vec<(&'a Field, usize)>,
-    pub decoder: Decoder<'a>,
+    pub fields: Vec<(Field, usize, Decoder)>,
     /// Of the next row.
     pub origin: Origin,
-    /// Is told the code and text of a warning that the query drew.
-    pub warn: Box<dyn Fn(&str, &str) + 'a>,
+    /// Is told the code and text of each warning that the query drew.
+    pub warn: Box<dyn Fn(&str, &str) + Send>,
 }
+
+/// The batches that a scan's thread has made, and then None.
+struct Batches(Receiver<Result<Option<Rows>>>);
 
 pub fn failed(fault: Fault) -> Error {
     match fault {
@@ -38,10 +39,41 @@ pub fn failed(fault: Fault) -> Error {
     }
 }
 
-impl SplitReader for Scan<'_> {
+impl SplitReader for Batches {
     fn next(&mut self) -> Result<Option<Rows>> {
-        let Some((mut connection, loan)) = self.link.take() else { return Ok(None) };
-        let mut columns = Vec::from_iter(self.fields.iter().map(|(field, _)| Column::empty(field.data_type.clone())));
+        self.0.recv().unwrap_or_else(|_| Err(error!("the rows have stopped before their end; please report this")))
+    }
+}
+
+impl Scan {
+    /// Reads the query that the connection has started, a batch ahead and on a thread of its own. So
+    /// even a lone connection is kept busy while plugins work.
+    pub fn start(mut self, mut connection: Connection, loan: Loan) -> Result<Box<dyn SplitReader>> {
+        let (sender, receiver) = mpsc::sync_channel(0);
+        let read = move || {
+            loop {
+                match self.batch(&mut connection) {
+                    Ok((rows, true)) => sender.send(Ok(Some(rows))).ok()?,
+                    Ok((last, false)) => {
+                        loan.give_back(connection);
+                        if !last.ordinals.is_empty() || !last.bad.is_empty() {
+                            sender.send(Ok(Some(last))).ok()?;
+                        }
+                        return sender.send(Ok(None)).ok();
+                    }
+                    Err(cause) => return sender.send(Err(cause)).ok(),
+                }
+            }
+        };
+        std::thread::Builder::new().spawn(read).map_err(|cause| error!("cannot start a thread: {cause}"))?;
+        Ok(Box::new(Batches(receiver)))
+    }
+
+    /// Also tells whether there may be more.
+    fn batch(&mut self, connection: &mut Connection) -> Result<(Rows, bool)> {
+        // Plain text is the quickest to fill.
+        let filled = |field: &Field| if field.data_type.is_text() { DataType::Text } else { field.data_type.clone() };
+        let mut columns = Vec::from_iter(self.fields.iter().map(|(field, ..)| Column::empty(filled(field))));
         let (mut ordinals, mut bad, mut bytes) = (Vec::new(), Vec::new(), 0);
         let (mut has_more, mut is_full) = (true, false);
         while has_more && !is_full {
@@ -54,40 +86,32 @@ impl SplitReader for Scan<'_> {
             });
             has_more = fetched.map_err(failed)?;
         }
-        if has_more {
-            self.link = Some((connection, loan));
-        } else {
-            if connection.warnings > 0 {
-                let warnings = connection.query("SHOW WARNINGS LIMIT 8")?;
-                let grave = warnings.iter().filter(|row| row.text("Level") != "Note");
-                grave.for_each(|row| (self.warn)(&row.text("Code"), &row.text("Message")));
-            }
-            loan.give_back(connection);
-        }
-        if ordinals.is_empty() {
-            return Ok(None);
+        if !has_more && connection.warnings > 0 {
+            let warnings = connection.query("SHOW WARNINGS LIMIT 8")?;
+            let grave = warnings.iter().filter(|row| row.text("Level") != "Note");
+            grave.for_each(|row| (self.warn)(&row.text("Code"), &row.text("Message")));
         }
 
-        let mut rows = Rows { batch: Batch::new(ordinals.len(), columns)?, ordinals, bad: Vec::new() };
+        let typed = columns.into_iter().zip(&self.fields).map(|(column, (field, ..))| column.widen(&field.data_type));
+        let batch = Batch::new(ordinals.len(), typed.collect::<Result<_, _>>()?)?;
+        let mut rows = Rows { batch, ordinals, bad: Vec::new() };
         if !bad.is_empty() {
             rows = rows.retain(|ordinal| bad.binary_search_by_key(&ordinal, |bad| bad.origin.ordinal).is_err())?;
         }
-        Ok(Some(Rows { bad, ..rows }))
+        Ok((Rows { bad, ..rows }, has_more))
     }
-}
 
-impl Scan<'_> {
     /// Gives the row's size. A bad row goes in too, with NULL for what cannot be read.
     #[inline]
     fn push(&self, row: &Row, columns: &mut [Column], bad: &mut Vec<BadRow>) -> usize {
         let mut bytes = SLOT_BYTES * columns.len();
-        for (column, &(field, place)) in columns.iter_mut().zip(&self.fields) {
-            let sent = row.as_ref(place).unwrap_or(&Sent::NULL);
+        for (column, (field, place, decoder)) in columns.iter_mut().zip(&self.fields) {
+            let sent = row.as_ref(*place).unwrap_or(&Sent::NULL);
             if let Sent::Bytes(sent) = sent {
                 bytes += sent.len();
             }
-            if let Err(misfit) = self.decoder.push(sent, column) {
-                // Were it refused, the column would be short, and so would the batch be.
+            if let Err(misfit) = decoder.push(sent, column) {
+                // Every column takes NULL, and the batch checks their lengths.
                 drop(column.push(Value::Null));
                 if bad.last().is_none_or(|last| last.origin != self.origin) {
                     let (column, value) = (Some(field.name.clone()), Some(show(sent)));

@@ -54,6 +54,14 @@ pub fn type_of(column: &Column, timestamp_as_datetime: bool) -> Option<DataType>
     })
 }
 
+/// The width of a BIT that is not straight from a table or a union.
+pub fn computed_bits(column: &Column) -> Option<u32> {
+    let is_of_union = column.table_ref().is_empty() && !column.org_name_ref().is_empty();
+    let is_stored = !column.org_table_ref().is_empty() || is_of_union;
+    let is_computed = !is_stored || column.flags().contains(ColumnFlags::BINARY_FLAG);
+    (column.column_type() == ColumnType::MYSQL_TYPE_BIT && is_computed).then(|| column.column_length())
+}
+
 /// The first part's names, made distinct, with types that hold every part's values.
 pub fn unite(parts: &[Part]) -> Result<Schema> {
     let Some(first) = parts.first() else { return Ok(Schema::new()) };

@@ -1,5 +1,7 @@
 //! One account on one server. Shards that differ only in their database share a site, and its connections.
 
+use std::sync::Arc;
+
 use super::clock::Clock;
 use super::settings::Shard;
 use crate::crew::Stop;
@@ -29,7 +31,7 @@ pub struct Site {
     pub server: Server,
     pub connector: Connector,
     /// Learnt only where a TIMESTAMP needs it.
-    pub clock: Option<Clock>,
+    pub clock: Option<Arc<Clock>>,
 }
 
 impl Site {
@@ -67,7 +69,7 @@ pub struct Visit {
 
 impl Visit {
     pub fn learn_clock(&mut self) -> Result<&Clock> {
-        let clock = self.site.clock.take().map_or_else(|| Clock::learn(&mut self.connection), Ok)?;
+        let clock = self.site.clock.take().map_or_else(|| Clock::learn(&mut self.connection).map(Arc::new), Ok)?;
         Ok(self.site.clock.insert(clock))
     }
 
