@@ -170,7 +170,7 @@ impl Source for MySqlSource {
         let part = &self.parts[part];
         let Reading { site, roams, pool, .. } = &self.sites[part.site];
         self.take_snapshots()?;
-        let (mut connection, loan) = pool.borrow(split, &self.stop)?;
+        let (mut connection, loan) = pool.borrow(&self.stop)?;
         site::enter(&mut connection, part.database.as_deref().filter(|_| *roams)).map_err(failed)?;
 
         let (sql, places) = part.select(within, columns);

@@ -1,7 +1,6 @@
 //! A site's connections, which splits take turns with. One that is lost is not replaced, since a new one
 //! would not see the same snapshot.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::crew::{POLL, Stop, lock};
@@ -18,8 +17,6 @@ pub struct Pool {
 struct State {
     idle: Vec<Connection>,
     lent: usize,
-    /// The splits that wait. The first goes first, since its rows may be wanted first.
-    waiting: BTreeSet<u32>,
 }
 
 /// A connection that is out of the pool. Unless it is given back, it is closed.
@@ -33,29 +30,20 @@ impl Pool {
         let _closed_unlocked = std::mem::replace(&mut lock(&self.state).idle, connections);
     }
 
-    pub fn borrow(self: &Arc<Self>, split: u32, stop: &Stop) -> Result<(Connection, Loan)> {
+    pub fn borrow(self: &Arc<Self>, stop: &Stop) -> Result<(Connection, Loan)> {
         let mut state = lock(&self.state);
-        state.waiting.insert(split);
-        let taken = loop {
-            if state.waiting.first().is_none_or(|&first| first >= split)
-                && let Some(connection) = state.idle.pop()
-            {
-                state.lent += 1;
-                break Ok((connection, Loan { pool: self.clone() }));
-            }
-            if let Err(reason) = stop.check() {
-                break Err(reason);
-            }
-            if state.lent == 0 && state.idle.is_empty() {
-                // The split that lost the last connection is about to say why.
-                let (waited, _) = self.returned.wait_timeout(state, 10 * POLL).unwrap_or_else(PoisonError::into_inner);
-                state = waited;
-                break stop.check().and(Err(error!("the connections that held the snapshot are gone; run again")));
-            }
+        while state.idle.is_empty() && state.lent > 0 {
+            stop.check()?;
             (state, _) = self.returned.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner);
+        }
+        let Some(connection) = state.idle.pop() else {
+            drop(state);
+            // The split that lost the last one is about to say why.
+            stop.sleep(10 * POLL)?;
+            return Err(error!("the connections that held the snapshot are gone; run again"));
         };
-        state.waiting.remove(&split);
-        taken
+        state.lent += 1;
+        Ok((connection, Loan { pool: self.clone() }))
     }
 }
 
