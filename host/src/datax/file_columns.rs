@@ -34,8 +34,11 @@ impl Columns {
         let is_all = entries.is_empty() || matches!(entries[..], [only] if only.scalar().map(str::trim) == Some("*"));
         for entry in entries.iter().filter(|_| !is_all) {
             self.fields.get_or_insert(1);
-            let column = entry.object("a column").and_then(|entry| self.column(&entry));
-            column.into_iter().for_each(|column| context.transformer.push_table("columns", column));
+            let Some(column) = entry.object("a column").and_then(|entry| self.column(&entry)) else { continue };
+            // A constant is NULL by the same rule as a field.
+            let is_it = |null: &&str| column.values.get("value").is_some_and(|value| value == null);
+            context.transformer.take("null", parameters.peek("nullFormat"), |null| null.scalar().filter(is_it));
+            context.transformer.push_table("columns", column);
         }
         context.columns_read = Some(entries.len()).filter(|_| !is_all);
 

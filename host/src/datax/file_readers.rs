@@ -1,5 +1,7 @@
 //! `hdfsreader` and `txtfilereader`.
 
+use serde_json::Value;
+
 use super::draft::{Draft, one_or_many};
 use super::file_columns::Columns;
 use super::given::{Given, Object};
@@ -55,11 +57,14 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
     columns.translate(parameters.required("column"), parameters, context);
     columns.add_partitions_to(&mut draft);
     match file_type? {
-        FileType::Orc | FileType::Parquet if columns.fields.is_none() => context.transformer.imply("as_text", true),
-        FileType::Orc | FileType::Parquet => {}
+        FileType::Orc | FileType::Parquet => {
+            context.transformer.take("null", parameters.get_even_blank("nullFormat"), Given::text);
+            if columns.fields.is_none() {
+                context.transformer.imply("as_text", true);
+            }
+        }
         text_type => text(text_type, &columns, parameters, &mut draft),
     }
-    context.transformer.take("null", parameters.get_even_blank("nullFormat"), Given::text);
     hadoop::add_cluster(&mut draft, parameters, context);
     Some(draft)
 }
@@ -75,7 +80,6 @@ pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft
     columns.translate(parameters.get("column"), parameters, context);
     columns.add_partitions_to(&mut draft);
     text(FileType::Csv, &columns, parameters, &mut draft);
-    context.transformer.take("null", parameters.get_even_blank("nullFormat"), Given::text);
     Some(draft)
 }
 
@@ -106,15 +110,17 @@ fn text(file_type: FileType, columns: &Columns, parameters: &Object<'_>, draft: 
     draft.take("encoding", parameters.get("encoding"), encoding);
     draft.take("compression", parameters.get("compress"), |given| given.choice(&COMPRESSIONS));
     draft.take("skip_lines", parameters.on("skipHeader"), |_| Some(1));
-    columns.fields.inspect(|fields| draft.imply("fields", *fields));
-    draft.imply("empty_is_null", false);
+    draft.imply("fields", columns.fields.map_or(Value::from("all"), Value::from));
+    draft.take("null", parameters.get_even_blank("nullFormat"), Given::text);
+    if !draft.has("null") {
+        draft.imply("empty_is_null", false);
+    } else if is_csv {
+        draft.imply("quoted_null", true);
+    }
     if is_csv {
-        draft.imply("header", false);
         draft.imply("trim", true);
+        draft.imply("stray_quotes", "keep");
         parameters.child("csvReaderConfig").inspect(|config| csv_config(config, draft));
-    } else {
-        draft.imply("ragged_rows", "reject");
-        draft.imply("skip_empty_rows", true);
     }
 }
 
@@ -127,7 +133,7 @@ fn csv_config(config: &Object<'_>, draft: &mut Draft) {
     config.pass_over(&["safetySwitch", "captureRawRecord", "comment"]);
     csv_quoting(config, draft);
     draft.take("trim", config.get("trimWhitespace"), Given::switch);
-    draft.take("skip_empty_rows", config.get("skipEmptyRecords"), |given| given.switch().filter(|skips| !skips));
+    draft.take("skip_empty_lines", config.get("skipEmptyRecords"), |given| given.switch().filter(|skips| !skips));
     config
         .on("useComments")
         .inspect(|given| given.refuse("useComments is not supported; drop such lines with dx_filter"));

@@ -55,6 +55,7 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     if has_only_names {
         select.set_keys(&mut draft);
     }
+    context.channels.iter().for_each(|count| draft.imply("connections", count.clone()));
     draft.imply("zero_dates", "null");
     draft.imply("timestamp_as_datetime", true);
     context.parts = Some(parts).filter(|parts| *parts > 0);
@@ -113,7 +114,10 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
 
     let mut draft = Draft::of("mysql", parameters.line());
     let (count, has_pre_sql) = (shards.len(), shards.iter().any(|shard| shard.has("pre_sql")));
+    // The writer has one for all its shards.
+    let patience = shards.iter_mut().fold(None, |first, shard| first.or(shard.values.shift_remove("sql_timeout")));
     draft.share(shards, &["table", "pre_sql", "post_sql"]);
+    draft.take("sql_timeout", scripts.iter().find_map(|(_, script)| *script), |_| patience);
     if count > 1 {
         draft.imply("pair_shards", true);
         if let Some(parts) = context.parts.filter(|parts| *parts != count) {
@@ -145,9 +149,6 @@ fn target(mut shard: Draft, table: &str, given: Given<'_>, scripts: [(&str, Opti
             let sql = statement.text().filter(|sql| !sql.trim().is_empty());
             sql.map(|sql| shard.push(key, sql.replace("@table", table), statement.line()));
         }
-    }
-    if !shard.has("pre_sql") && !shard.has("post_sql") {
-        shard.values.shift_remove("sql_timeout");
     }
     shard
 }
