@@ -131,7 +131,7 @@ fn an_empty_source_fails_and_leaves_the_target_alone() {
         txtfilereader(&["long"], json!({})),
     ] {
         for writer in [mysqlwriter("t", json!({ "preSql": ["DELETE FROM @table"] })), txtfilewriter(json!({}))] {
-            site.launch(&job(reader.clone(), writer)).fails(&["no file"]);
+            site.launch(&job(reader.clone(), writer)).fails(&["no data file"]);
         }
     }
     assert_eq!((site.db.rows("SELECT * FROM t"), site.lines_written()), (vec!["1".into()], vec!["1".into()]));

@@ -105,7 +105,9 @@ pub fn local_path(given: Given<'_>) -> Option<&str> {
 fn text(file_type: FileType, columns: &Columns, parameters: &Object<'_>, draft: &mut Draft) {
     let is_csv = file_type == FileType::Csv;
     draft.imply("dialect", if is_csv { "csv" } else { "hive" });
-    draft.imply("delimiter", ",");
+    if !is_csv {
+        draft.imply("delimiter", ",");
+    }
     draft.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Given::text);
     draft.take("encoding", parameters.get("encoding"), encoding);
     draft.take("compression", parameters.get("compress"), |given| given.choice(&COMPRESSIONS));

@@ -5,8 +5,8 @@ use serde_json::Map;
 use super::draft::Draft;
 use super::file_readers::{csv_quoting, encoding, local_path};
 use super::given::{Given, Object};
-use super::hadoop;
 use super::translation::Context;
+use super::{hadoop, hive_columns};
 
 const MODES: [(&str, &str); 3] = [("append", "append"), ("nonConflict", "create"), ("truncate", "overwrite")];
 /// With the extension that `hdfswriter` gives.
@@ -21,23 +21,6 @@ const PARQUET_COMPRESSIONS: [(&str, &str); 6] = [
     ("zstd", "zstd"),
     ("lz4", "lz4"),
 ];
-const TYPES: [(&str, &str); 15] = [
-    ("tinyint", "tinyint"),
-    ("smallint", "smallint"),
-    ("int", "int"),
-    ("bigint", "bigint"),
-    ("long", "bigint"),
-    ("float", "float"),
-    ("double", "double"),
-    ("decimal", "decimal(10,2)"),
-    ("string", "string"),
-    ("varchar", "string"),
-    ("char", "string"),
-    ("boolean", "boolean"),
-    ("date", "date"),
-    ("timestamp", "timestamp"),
-    ("binary", "binary"),
-];
 
 pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
     let formats = ["text", "orc", "parquet"].map(|format| (format, format));
@@ -46,9 +29,7 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
     let file_system = parameters.required("defaultFS");
     draft.take("path", parameters.required("path"), |path| hadoop::locate(path, file_system?));
     add_files(parameters, &mut draft);
-    for column in parameters.required("column").into_iter().flat_map(Given::list) {
-        output_column(column).map(|spelling| context.transformer.push("output", spelling, column.line()));
-    }
+    add_columns(parameters, format == Some("parquet"), context);
 
     parameters.pass_over(&["fieldDelimiter", "nullFormat", "encoding", "parquetSchema", "parquetUtcTimestamp"]);
     let compress = parameters.get("compress");
@@ -59,14 +40,6 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
             draft.imply("compression", "none");
             draft.take("compression", compress, |given| given.choice(choices));
         }
-    }
-    if format == Some("parquet") {
-        parameters.get("parquetSchema").inspect(|given| {
-            given.refuse("parquetSchema is not supported; remove it, and give its names and types in \"column\"");
-        });
-        parameters.on("parquetUtcTimestamp").inspect(|given| {
-            given.refuse("parquetUtcTimestamp is not supported; remove it, and set common.column.timeZone to UTC");
-        });
     }
     hadoop::add_cluster(&mut draft, parameters, context);
     Some(draft)
@@ -79,15 +52,22 @@ fn add_files(parameters: &Object<'_>, draft: &mut Draft) {
     draft.imply("allow_empty", true);
 }
 
-fn output_column(column: Given<'_>) -> Option<String> {
-    let column = column.object("a column")?;
-    let (name, given) = (column.required("name").and_then(Given::text), column.required("type")?);
-    let written = given.word()?.to_lowercase().replace(' ', "");
-    let is_sized = ["decimal(", "varchar(", "char("].iter().any(|start| written.starts_with(start));
-    let hive_type = if is_sized { &written } else { given.choice(&TYPES)? };
-    let name = name?.trim().trim_matches('`');
-    let is_plain = super::tables::is_a_name(name) && !name.contains('.');
-    Some(if is_plain { format!("{name} {hive_type}") } else { format!("`{name}` {hive_type}") })
+fn add_columns(parameters: &Object<'_>, is_parquet: bool, context: &mut Context<'_>) {
+    let listed = parameters.required("column").into_iter().flat_map(Given::list);
+    let columns: Vec<_> = match parameters.get("parquetSchema").filter(|_| is_parquet) {
+        Some(schema) => hive_columns::in_schema(schema).into_iter().flatten().map(|column| (column, schema)).collect(),
+        None => listed.filter_map(|given| Some((hive_columns::listed(given)?, given))).collect(),
+    };
+    let timestamp = columns.iter().find(|(column, _)| is_parquet && column.ends_with(" timestamp"));
+    if let Some((_, given)) = timestamp.filter(|_| parameters.on("parquetUtcTimestamp").is_none()) {
+        given.warn(
+            "timestamps are stored as wall clocks, as with parquetUtcTimestamp; Hive shows the same times, \
+             but a reader that takes them for UTC, such as Spark, shifts them",
+        );
+    }
+    for (column, given) in columns {
+        context.transformer.push("output", column, given.line());
+    }
 }
 
 fn hive_text(parameters: &Object<'_>, draft: &mut Draft) {
@@ -111,12 +91,13 @@ pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft
     add_files(parameters, &mut draft);
     draft.imply("dialect", "plain");
     draft.take("dialect", parameters.get("fileFormat"), |given| given.choice(&[("text", "plain"), ("csv", "csv")]));
-    draft.imply("delimiter", ",");
     draft.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Given::text);
     draft.imply("null", "null");
     draft.take("null", parameters.get_even_blank("nullFormat"), Given::text);
-    draft.imply("header", false);
     draft.take("header", parameters.get("header"), |given| Some(given.texts()));
+    if draft.values["dialect"] == "csv" && !draft.has("header") {
+        draft.imply("header", false);
+    }
     draft.take("line_end", parameters.get_even_blank("lineDelimiter"), |given| given.text().filter(|end| *end != "\n"));
     draft.take("encoding", parameters.get("encoding"), encoding);
     draft.take("compression", parameters.get("compress"), |given| Some(given.choice(&TEXT_COMPRESSIONS)?.0));

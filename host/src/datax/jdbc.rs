@@ -102,7 +102,6 @@ impl<'a> Options<'a> {
     fn new(given: Given<'a>, query: &'a str) -> Self {
         let pair = |option: &'a str| {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
-            // `&amp;` comes with URLs that were copied from XML. The driver knows no option by such a name.
             let name = given.settled(name.trim())?;
             Some((name, percent_decode_str(value.trim()).decode_utf8_lossy().into_owned()))
         };

@@ -15,6 +15,7 @@ mod file_writers;
 mod findings;
 mod given;
 mod hadoop;
+mod hive_columns;
 mod jdbc;
 mod json;
 mod mysql;

@@ -13,8 +13,8 @@ const STEPS: [(&str, &[&str]); 5] = [
     ("dx_digest", &["md5 or sha1", "toUpperCase or toLowerCase"]),
     ("dx_filter", &["operator", "value"]),
 ];
-const ALTERNATIVE: &str = "rewrite it with the `script` (JavaScript) or `map` (SQL) transformer, \
-                           in the TOML that `rowferry convert` makes of the rest of the job";
+const ALTERNATIVE: &str =
+    "take it out, convert the job to TOML, and do its work with the `script` (JavaScript) or `map` (SQL) transformer";
 
 pub fn translate(transformer: Given<'_>, context: &mut Context<'_>) {
     match step(transformer) {

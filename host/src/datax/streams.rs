@@ -43,7 +43,7 @@ fn column(index: usize, entry: &Object<'_>) -> Option<(Draft, Draft)> {
     let (read_type, random_type) = entry.get("type").map_or(Some(TYPES[0].1), |given| given.choice(&TYPES))?;
     let (mut made, mut read) = (Draft::new(entry.line()), Draft::new(entry.line()));
     made.imply("name", format!("c{index}"));
-    made.imply("type", if random.is_some() { random_type } else { "string" });
+    made.take("type", random, |_| Some(random_type));
     read.imply("index", index);
     read.imply("type", read_type);
     match (random, value) {
@@ -99,7 +99,6 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     draft.imply("delimiter", "\t");
     draft.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Given::text);
     draft.imply("null", "null");
-    draft.imply("header", false);
     context.transformer.imply("output_text", Map::new());
     Some(draft)
 }

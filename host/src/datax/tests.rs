@@ -160,6 +160,25 @@ fn a_cluster_is_reached_as_the_job_says() {
 }
 
 #[test]
+fn a_parquet_schema_gives_the_columns() {
+    let writer = |fields: &str| {
+        let keys = "defaultFS: 'file:///', path: '/t', fileName: 'f', writeMode: 'append', fileType: 'parquet'";
+        let schema = format!("column: [{{name: 'a', type: 'int'}}], parquetSchema: 'message m {{ {fields} }}'");
+        convert(&job(READER, &format!("{{name: 'hdfswriter', parameter: {{{keys}, {schema}}}}}")))
+    };
+    for (field, column) in [
+        ("required int64 id;", "id bigint"),
+        ("OPTIONAL BINARY my-name(UTF8);", "`my-name` string"),
+        ("optional fixed_len_byte_array(9) n (DECIMAL(20, 4));", "n decimal(20,4)"),
+    ] {
+        assert!(writer(field).unwrap().contains(&format!("output = [\"{column}\"]")), "{field}");
+    }
+    for field in ["repeated int32 a;", "optional group a { optional int32 b; }", "optional int64 a (TIME_MICROS);"] {
+        assert!(writer(field).unwrap_err().to_string().contains("field 1 of parquetSchema"), "{field}");
+    }
+}
+
+#[test]
 fn a_variable_that_shapes_the_job_is_not_guessed() {
     for text in [
         job(&READER.replace("[{value: 'x'}]", "[${k}]"), WRITER),

@@ -26,7 +26,7 @@ const HUNG_UP: u8 = 129;
 const KILLED: u8 = 143;
 const MISUSED: u8 = 255;
 
-/// As with Python's parser, a value may start with a dash, a name may be cut short, and the last one counts.
+// As with Python's parser, a value may start with a dash, a name may be cut short, and the last one counts.
 #[derive(Args)]
 #[command(after_help = EXIT_CODES, args_override_self = true, infer_long_args = true)]
 pub struct Arguments {
