@@ -193,7 +193,8 @@ impl<'a> Object<'a> {
 
     /// All of them, which then draw no warning.
     pub fn into_entries(mut self) -> Vec<Given<'a>> {
-        std::mem::take(&mut self.entries).iter().map(|(key, node)| Given { key, node, ..self.whole }).collect()
+        let entries = std::mem::take(&mut self.entries).iter().filter(|(_, node)| !matches!(node.value, Json::Null));
+        entries.map(|(key, node)| Given { key, node, ..self.whole }).collect()
     }
 
     /// For one that is mostly about DataX's own workings.

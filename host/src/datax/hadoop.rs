@@ -46,7 +46,7 @@ pub fn add_cluster(draft: &mut Draft, parameters: &Object<'_>, context: &Context
         kerberos.into_iter().for_each(|(ours, key)| draft.take(ours, parameters.required(key), Given::text));
     }
     draft.take("hadoop", parameters.get("hadoopConfig"), |given| {
-        let property = |entry: Given<'_>| Some((given.settled(entry.key)?.to_owned(), entry.scalar()?.into()));
+        let property = |entry: Given<'_>| Some((given.settled(entry.key)?.to_owned(), entry.text()?.into()));
         let properties = Map::from_iter(given.object(given.key)?.into_entries().into_iter().filter_map(property));
         Some(properties).filter(|properties| !properties.is_empty())
     });

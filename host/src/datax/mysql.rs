@@ -24,6 +24,8 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
         given.refuse("mandatoryEncoding is not supported; select CONVERT(BINARY name USING gbk), or the like, instead");
     });
     let mut select = Select::new(parameters);
+    // With one channel DataX never looks at it.
+    select.split_by.take_if(|_| context.channels.as_ref().is_some_and(|count| count == 1));
     let (mut shards, mut parts) = (Vec::new(), 0);
     for connection in connections(parameters) {
         let shard = server(&connection, parameters, context, "timeout");

@@ -40,6 +40,7 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
 /// As `generate` makes it, and as the transformer reads that. A constant is made as text, to be read in DataX's way.
 fn column(index: usize, entry: &Object<'_>) -> Option<(Draft, Draft)> {
     let (value, random, format) = (entry.get_even_blank("value"), entry.get("random"), entry.get("dateFormat"));
+    let random = random.filter(|_| entry.get("value").is_none());
     let (read_type, random_type) = entry.get("type").map_or(Some(TYPES[0].1), |given| given.choice(&TYPES))?;
     let (mut made, mut read) = (Draft::new(entry.line()), Draft::new(entry.line()));
     made.imply("name", format!("c{index}"));
