@@ -71,7 +71,7 @@ fn csv_is_read_and_written_with_its_options() {
         json!({ "fileFormat": "csv", "fieldDelimiter": ";", "lineDelimiter": "\r\n", "header": ["a", "b", "c"] });
     site.launch(&job(txtfilereader(&[], more), txtfilewriter(writer))).succeeds();
     let written = std::fs::read_to_string(&site.files_written()[0]).unwrap();
-    assert_eq!(written, "a;b;c\r\n\"a;b\";中;\r\n;;\r\n';null;x\r\n");
+    assert_eq!(written, "a;b;c\r\n\"a;b\";中;\r\n\"\";;\r\n';null;x\r\n");
 }
 
 #[test]

@@ -132,21 +132,18 @@ fn the_site_file_stands_between_dataxs_defaults_and_the_job() {
 }
 
 #[test]
-fn dirty_rows_are_saved_whatever_the_limit() {
+fn dirty_rows_are_reported_whatever_the_limit() {
     let site = Site::new("CREATE TABLE t (id INT)");
     site.work.write("in/rows", "1\nx\n3\n");
     let job = job(txtfilereader(&["long"], json!({})), mysqlwriter("t", json!({})));
-    for (limit, code) in [
-        (json!({}), 0),
-        (json!({ "record": 1, "percentage": 0 }), 0),
-        (json!({ "percentage": 0 }), 1),
-        (json!({ "record": 0 }), 1),
-    ] {
+    for (limit, code) in [(json!({}), 0), (json!({ "record": 1, "percentage": 0 }), 0), (json!({ "percentage": 0 }), 1)]
+    {
         let log =
             site.launch(&with_setting(job.clone(), "errorLimit", limit)).exits(code, &["bad rows are in "]).stdout;
         let path = log.lines().find_map(|line| line.split_once("bad rows are in ")).unwrap().1;
         assert!(std::fs::read_to_string(path).unwrap().contains(r#""value":"x""#));
     }
+    site.launch(&with_setting(job, "errorLimit", json!({ "record": 0 }))).fails(&["row 2", "\"x\""]);
 }
 
 #[test]

@@ -60,6 +60,7 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     context.channels.iter().for_each(|count| draft.imply("connections", count.clone()));
     draft.imply("zero_dates", "null");
     draft.imply("timestamp_as_datetime", true);
+    context.reads_mysql = true;
     context.parts = Some(parts).filter(|parts| *parts > 0);
     Some(draft)
 }
@@ -137,6 +138,9 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
         draft.imply("allow_empty", true);
     }
     draft.imply("conversions", "datax");
+    if !context.reads_mysql {
+        draft.imply("read_from", "files");
+    }
     draft.take("empty_as_null", parameters.get("emptyAsNull"), |given| given.switch().filter(|is_on| !is_on));
     settings::add_formats(&mut draft, context);
     draft.imply("timestamp_as_datetime", true);

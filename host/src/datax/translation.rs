@@ -56,6 +56,8 @@ pub struct Context<'a> {
     pub columns_read: Option<usize>,
     /// How many tables or queries it reads, or streams it makes.
     pub parts: Option<usize>,
+    /// DataX's values from MySQL differ in their spelling from those that it parses.
+    pub reads_mysql: bool,
 }
 
 impl Translation {
@@ -73,6 +75,7 @@ impl Translation {
             columns_written: None,
             columns_read: None,
             parts: None,
+            reads_mysql: false,
         };
         root.object("a DataX job").and_then(|root| translation.read(&root, &mut context));
         translation
