@@ -33,6 +33,11 @@ fn unsupported<T>(what: &str) -> Result<T, String> {
 }
 
 fn rewrite(pattern: &str) -> Result<String, String> {
+    let ignores_case = ["(?i", "(?si"].iter().any(|flag| pattern.contains(flag));
+    // Versions of Java differ on this.
+    if ["{Lower}", "{Upper}"].iter().any(|class| pattern.contains(class)) && ignores_case {
+        return unsupported(r"(?i) with \p{Lower} or \p{Upper}");
+    }
     let (flags, body) = (pattern.strip_prefix("(?").and_then(|rest| rest.split_once(')')))
         .filter(|(flags, _)| !flags.is_empty() && flags.chars().all(|flag| matches!(flag, 'i' | 's')))
         .unwrap_or(("", pattern));
@@ -44,6 +49,8 @@ fn rewrite(pattern: &str) -> Result<String, String> {
             '[' => class(&mut signs, &mut out)?,
             '.' => out.push_str(if flags.contains('s') { "(?s:.)" } else { ANY_BUT_LINE_END }),
             '*' | '+' | '?' | '}' if rest.starts_with('+') => return unsupported("a possessive quantifier"),
+            '*' | '+' | '?' | '}' if rest.starts_with('{') => return unsupported("a count after a quantifier"),
+            '(' if rest.starts_with("?i){") => return unsupported("a count after a flag"),
             // Java's also matches before a last line end, which matters only if more may follow.
             '$' if !ends_pattern(rest) => return unsupported("$ before the end"),
             '(' if ["?=", "?!", "?<=", "?<!"].iter().any(|start| rest.starts_with(start)) => {

@@ -90,9 +90,21 @@ fn patterns_match_as_in_java() {
     for (pattern, dropped, kept) in cases {
         filters(&step("dx_filter", &["like", pattern]), "string", dropped, kept);
     }
-    for pattern in
-        ["(?!a).*", r"(a)\1", "a*+a", r"\bword", r"\p{IsHan}", "[a[b]]", "[a&&b]", "a$\n", "(?m)a", "a)(b", "[a"]
-    {
+    for pattern in [
+        "(?!a).*",
+        r"(a)\1",
+        "a*+a",
+        "a+{2}",
+        r"(?i)\p{Lower}",
+        r"\bword",
+        r"\p{IsHan}",
+        "[a[b]]",
+        "[a&&b]",
+        "a$\n",
+        "(?m)a",
+        "a)(b",
+        "[a",
+    ] {
         refuses(step("dx_filter", &["like", pattern]), "string", "steps[0]", "cannot be used");
     }
 }
