@@ -4,6 +4,8 @@
 mod recipe;
 mod scale;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

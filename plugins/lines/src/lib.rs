@@ -1,12 +1,14 @@
 //! What the readers and writers of text files share.
 //!
 //! [`input`] turns a file into lines, and [`output`] compresses them. A [`Form`] says how a line holds
-//! its fields, by the job's keys or by a Hive table's serde.
+//! its fields, by the job's keys or by a Hive table's serde. [`reading`] and [`times`] serve the readers.
 
 mod form;
 pub mod input;
 pub mod output;
+pub mod reading;
 mod serdes;
+pub mod times;
 
 use rowferry_sdk::{Error, Value};
 

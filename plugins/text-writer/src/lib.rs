@@ -9,6 +9,8 @@ mod csv;
 mod hive;
 mod settings;
 mod spelled;
+#[cfg(test)]
+mod tests;
 
 use rowferry_lines::output::{Compressor, WRITING_BYTES};
 use rowferry_lines::{Form, Syntax, refusal};

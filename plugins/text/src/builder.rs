@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
+use rowferry_lines::reading::SLOT_BYTES;
 use rowferry_sdk::{Bitmap, Column, DataType, Offsets, Result, Value, Values};
 
 use crate::records::{Cell, Pieces};
 use crate::values::{Flaw, Parser};
-
-/// What a value is taken to add to a batch besides its text: the most that any slot takes.
-pub const SLOT_BYTES: usize = 16;
 
 pub enum Builder {
     Flat(DataType, Column),

@@ -2,8 +2,8 @@
 
 use encoding_rs::Encoding;
 use rowferry_lines::input::Compression;
-use rowferry_lines::{Form, Marks, Syntax, refusal};
-use rowferry_sdk::{DataType, Field, MAX_FIELDS, Result, Schema, TimePattern};
+use rowferry_lines::{Form, Marks, Syntax, refusal, times};
+use rowferry_sdk::{DataType, Field, MAX_FIELDS, Result, Schema};
 
 use crate::settings::{DecimalMark, DialectName, FieldCount, Policy, Settings, StrayQuotes};
 
@@ -144,10 +144,7 @@ fn form(settings: &Settings) -> Result<Form> {
         form.null = form.null.take().filter(|null| !null.is_empty() && (settings.null.is_some() || form.is_table));
     }
     if let Some(formats) = &settings.timestamp_formats {
-        let pattern =
-            |format: &String| TimePattern::new(format).and_then(|pattern| pattern.check_sense(true).map(|()| pattern));
-        let patterns = formats.iter().map(pattern).collect::<Result<_, _>>();
-        form.patterns = patterns.map_err(|error| refusal("timestamp_formats", error))?;
+        form.patterns = times::patterns(formats)?;
     }
     // A table counts its header among the lines to skip.
     let of_table = form.skip_lines.saturating_sub((settings.header == Some(true)).into());

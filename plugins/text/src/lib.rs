@@ -16,18 +16,15 @@ mod values;
 
 use std::rc::Rc;
 
-use rowferry_lines::input::Input;
-use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
+use rowferry_lines::input::{CHUNK_BYTES, Input, chunks};
+use rowferry_lines::reading::changed;
+use rowferry_sdk::{Chunk, ColumnPath, Context, File, FileReader, Layout, Result, Schema};
 
 use crate::dialect::{Dialect, Positional, numbered};
 use crate::head::Head;
 use crate::records::Records;
 use crate::scan::TextScan;
 use crate::settings::Settings;
-
-const CHUNK_BYTES: u64 = 16 << 20;
-/// A piece of the file, the lines in hand and a decompressor's window.
-const READING_BYTES: u64 = 12 << 20;
 
 struct Text {
     dialect: Dialect,
@@ -50,16 +47,6 @@ impl Text {
     fn can_cut(&self, input: &Input) -> bool {
         input.can_be_cut() && !self.dialect.multiline && self.dialect.form.footer_lines == 0
     }
-
-    fn chunks(&self, file: &File, step: u64) -> Vec<Chunk> {
-        let chunk = |offset| {
-            let mut chunk = Chunk::new(offset, step.min(file.size() - offset));
-            chunk.first_row = (offset == 0).then_some(0);
-            chunk.memory = READING_BYTES + 2 * self.context.batch_bytes as u64;
-            chunk
-        };
-        (0..file.size().div_ceil(step.max(1))).map(|index| chunk(index * step)).collect()
-    }
 }
 
 impl FileReader for Text {
@@ -80,29 +67,23 @@ impl FileReader for Text {
             && self.dialect.form.is_table
             && file.size() <= CHUNK_BYTES
         {
-            return Ok(Layout::new(declared.clone(), self.chunks(file, CHUNK_BYTES)));
+            return Ok(Layout::new(declared.clone(), chunks(file, false, &self.context)));
         }
         let (input, head, records) = self.begin(file)?;
-        let step = if self.can_cut(&input) { CHUNK_BYTES } else { file.size() };
-        Ok(Layout::new(head.schema, if records.is_at_end() { Vec::new() } else { self.chunks(file, step) }))
+        let chunks = if records.is_at_end() { Vec::new() } else { chunks(file, self.can_cut(&input), &self.context) };
+        Ok(Layout::new(head.schema, chunks))
     }
 
     fn scan(&mut self, file: File, chunks: Vec<Chunk>, wanted: Vec<ColumnPath>) -> Result<TextScan> {
         let (input, head, mut records) = self.begin(&file)?;
-        let start = chunks.first().map_or(0, |chunk| chunk.offset);
-        let end = chunks.last().map_or(0, |chunk| chunk.offset.saturating_add(chunk.length));
-        if (start, end) != (0, file.size()) {
-            if !self.can_cut(&input) || end > file.size() {
+        if let Some(lines) = input.lines_of_part(&chunks, head.lines)? {
+            if !self.can_cut(&input) {
                 return Err(changed());
             }
-            records = records.restart(input.lines_starting_in(start..end, head.lines)?);
+            records = records.restart(lines);
         }
         TextScan::new(file.name(), head, records, wanted, &self.context)
     }
 }
 
 rowferry_sdk::export_reader!(Text);
-
-fn changed() -> Error {
-    Error::new("the file has changed since the run was planned; run the job again")
-}

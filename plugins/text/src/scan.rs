@@ -1,10 +1,10 @@
 //! Reading rows as batches.
 
+use rowferry_lines::reading::{self, SLOT_BYTES, changed};
 use rowferry_lines::shown;
-use rowferry_sdk::{Batch, Column, ColumnPath, Context, DataType, Reject, Result, Rows, Scan, log};
+use rowferry_sdk::{ColumnPath, Context, Reject, Result, Rows, Scan, log};
 
-use crate::builder::{Builder, SLOT_BYTES};
-use crate::changed;
+use crate::builder::Builder;
 use crate::dialect::Positional;
 use crate::head::Head;
 use crate::records::Records;
@@ -130,20 +130,9 @@ impl Scan for TextScan {
             self.take_warnings().iter().for_each(|warning| log::warning(warning));
             return Ok(None);
         }
-        let columns =
-            builders.into_iter().zip(&self.wanted).map(|(builder, path)| member(builder.finish()?, &path[1..]));
-        let batch = Batch::new(built, columns.collect::<Result<_>>()?)?;
-        let mut rows = Rows::from(if good.len() == built { batch } else { batch.take(&good)? });
-        rows.rejects = rejects;
-        Ok(Some(rows))
+        let columns = builders.into_iter().map(Builder::finish).collect::<Result<_>>()?;
+        reading::rows(columns, &self.wanted, built, &good, rejects).map(Some)
     }
-}
-
-/// The members of a null struct were built as nulls, so they need nothing from it.
-fn member(column: Column, path: &[usize]) -> Result<Column> {
-    let Some((&index, below)) = path.split_first() else { return Ok(column) };
-    let child = column.children().get(index).filter(|_| matches!(column.data_type(), DataType::Struct(_)));
-    member(child.ok_or_else(changed)?.clone(), below)
 }
 
 /// How often something happened, and the first time.

@@ -119,7 +119,9 @@ impl Lines {
             end = memchr2(b'\n', b'\r', &bytes[end..]).map_or(bytes.len(), |length| end + length);
             if end - start > MAX_ROW_BYTES {
                 let (place, limit) = (self.place(self.count + self.ahead.len() as u64 + 1), MAX_ROW_BYTES >> 20);
-                return Err(Error::new(format!("{place} is over {limit} MiB, the most for a row; is the file text?")));
+                return Err(Error::new(format!(
+                    "{place} is over {limit} MiB, the most for a row; is it text, one row a line?"
+                )));
             }
             let next = match bytes[end..] {
                 [b'\r', b'\n', ..] => end + 2,

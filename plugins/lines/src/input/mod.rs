@@ -8,14 +8,29 @@ mod stored;
 mod zip;
 
 use std::io::{Cursor, Read};
-use std::ops::Range;
 
 use encoding_rs::Encoding;
-use rowferry_sdk::{File, Result};
+use rowferry_sdk::{Chunk, Context, File, Result};
 
 pub use self::compression::Compression;
 pub use self::lines::{Lines, MAX_ROW_BYTES};
 use self::stored::{Stored, failure};
+use crate::reading::changed;
+
+pub const CHUNK_BYTES: u64 = 16 << 20;
+/// A piece of the file, the lines in hand and a decompressor's window.
+const READING_BYTES: u64 = 12 << 20;
+
+pub fn chunks(file: &File, can_be_cut: bool, context: &Context) -> Vec<Chunk> {
+    let step = if can_be_cut { CHUNK_BYTES } else { file.size() };
+    let chunk = |offset| {
+        let mut chunk = Chunk::new(offset, step.min(file.size() - offset));
+        chunk.first_row = (offset == 0).then_some(0);
+        chunk.memory = READING_BYTES + 2 * context.batch_bytes as u64;
+        chunk
+    };
+    (0..file.size().div_ceil(step.max(1))).map(|index| chunk(index * step)).collect()
+}
 
 /// What the start of a file told about the rest.
 pub struct Input {
@@ -52,12 +67,20 @@ impl Input {
         self.can_be_cut
     }
 
-    /// The lines whose first byte is in the range, less the file's first `head_lines`.
-    pub fn lines_starting_in(&self, range: Range<u64>, head_lines: u64) -> Result<Lines> {
+    /// The lines whose first byte is in these chunks, less the file's first `head_lines`. None for the whole file.
+    pub fn lines_of_part(&self, chunks: &[Chunk], head_lines: u64) -> Result<Option<Lines>> {
+        let start = chunks.first().map_or(0, |chunk| chunk.offset);
+        let end = chunks.last().map_or(0, |chunk| chunk.offset.saturating_add(chunk.length));
+        if (start, end) == (0, self.file.size()) {
+            return Ok(None);
+        }
+        if !self.can_be_cut || end > self.file.size() {
+            return Err(changed());
+        }
         let body = self.after_lines(self.mark_bytes, head_lines)?;
         let line_start = |offset| if offset <= body { Ok(body) } else { self.after_lines(offset - 1, 1) };
-        let (start, end) = (line_start(range.start)?, line_start(range.end)?);
-        Ok(Lines::new(Stored::new(&self.file, start..end), self.encoding, start))
+        let (start, end) = (line_start(start)?, line_start(end)?);
+        Ok(Some(Lines::new(Stored::new(&self.file, start..end), self.encoding, start)))
     }
 
     fn after_lines(&self, offset: u64, count: u64) -> Result<u64> {

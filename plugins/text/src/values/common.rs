@@ -1,11 +1,11 @@
 //! Values as people and programs write them in CSV. A spelling that could mean two things is a flaw.
 
 use base64::Engine;
-use rowferry_lines::Binary;
+use rowferry_lines::{Binary, times};
 use rowferry_sdk::{DataType, Time, Value};
 
 use super::numbers::{self, NOT_A_NUMBER, OUT_OF_RANGE, digits, split_sign};
-use super::{Flaw, Parsed, times, utf8};
+use super::{Flaw, Parsed, utf8};
 use crate::dialect::Dialect;
 use crate::settings::DecimalMark;
 
@@ -34,7 +34,7 @@ pub fn parse<'a>(
         T::Boolean => boolean(trimmed).map(Value::Boolean).ok_or(Flaw::null("write true or false")),
         T::Time => Time::parse(utf8(trimmed)?).map(Value::Time).ok_or(Flaw::null("write it as 08:00:00")),
         T::Date | T::Timestamp | T::Instant => {
-            times::parse(utf8(trimmed)?, data_type, &dialect.form.patterns, time_zone)
+            times::parse(utf8(trimmed)?, data_type, &dialect.form.patterns, time_zone).map_err(Flaw::null)
         }
         // Nothing is rounded: even where a flaw is let pass, NULL is the plainer answer.
         _ => number(plain(trimmed, dialect.decimal_mark, scratch)?, data_type).map_err(|flaw| Flaw::null(flaw.cause)),

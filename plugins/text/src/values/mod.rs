@@ -3,7 +3,6 @@
 mod common;
 mod hive;
 mod numbers;
-mod times;
 
 use std::rc::Rc;
 

@@ -1,5 +1,6 @@
 //! Exact numbers.
 
+use rowferry_lines::reading;
 use rowferry_sdk::{DataType, Decimal, Value};
 
 use super::{Flaw, Parsed};
@@ -46,7 +47,9 @@ pub fn integer(is_negative: bool, magnitude: u64, data_type: &DataType) -> Parse
 
 /// Reads `-1.5` or `15e-1`. Halves round away from zero, which is a flaw.
 pub fn decimal(bytes: &[u8], precision: u8, scale: u8) -> Parsed<'static> {
-    let number = short_decimal(bytes, scale).or_else(|| any_decimal(bytes)).ok_or(Flaw::null(NOT_A_NUMBER))?;
+    let number = short_decimal(bytes, scale)
+        .or_else(|| reading::decimal(str::from_utf8(bytes).ok()?))
+        .ok_or(Flaw::null(NOT_A_NUMBER))?;
     let rounded = number.round(scale).filter(|rounded| rounded.fits(precision)).ok_or(Flaw::null(OUT_OF_RANGE))?;
     if number.scale > scale && number.with_scale(scale).is_none() {
         return Err(Flaw::changed(
@@ -67,17 +70,6 @@ fn short_decimal(bytes: &[u8], scale: u8) -> Option<Decimal> {
     let fraction = if fraction.is_empty() { 0 } else { digits(fraction)?.wrapping_mul(power(padding)) };
     let magnitude = (digits(whole)?.wrapping_mul(power(scale.into())) + fraction).cast_signed();
     Some(Decimal::new(if is_negative { -magnitude } else { magnitude }, scale))
-}
-
-fn any_decimal(bytes: &[u8]) -> Option<Decimal> {
-    let text = str::from_utf8(bytes).ok()?;
-    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let Decimal { unscaled, scale } = Decimal::parse(mantissa)?;
-    let scale = i32::from(scale) - i32::from(exponent.parse::<i8>().ok()?);
-    match u8::try_from(scale) {
-        Ok(scale) => Some(Decimal::new(unscaled, scale)).filter(|_| scale <= Decimal::MAX_DIGITS),
-        Err(_) => Some(Decimal::new(Decimal::new(unscaled, 0).with_scale(u8::try_from(-scale).ok()?)?.unscaled, 0)),
-    }
 }
 
 pub fn float(text: &str, data_type: &DataType) -> Option<Value<'static>> {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rowferry_sdk::{DataType, Date, TimePattern, Timestamp, Value, zones};
 
-use super::{Flaw, Parsed};
+use crate::refusal;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 const UNKNOWN: &str = "it is no real date in a known spelling; write it as 2024-01-31 08:00:00, or give its \
@@ -29,21 +29,34 @@ static SPELLINGS: LazyLock<Vec<TimePattern>> = LazyLock::new(|| {
     formats.chain(["yyyyMMddHHmmss".into()]).filter_map(|format| TimePattern::new(&format).ok()).collect()
 });
 
-pub fn parse(text: &str, data_type: &DataType, patterns: &[TimePattern], job_zone: &str) -> Parsed<'static> {
+/// Those of a job's `timestamp_formats`.
+pub fn patterns(formats: &[String]) -> rowferry_sdk::Result<Vec<TimePattern>> {
+    let pattern =
+        |format: &String| TimePattern::new(format).and_then(|pattern| pattern.check_sense(true).map(|()| pattern));
+    formats.iter().map(pattern).collect::<Result<_, _>>().map_err(|error| refusal("timestamp_formats", error))
+}
+
+/// The error says why the text is no date, timestamp or instant.
+pub fn parse(
+    text: &str,
+    data_type: &DataType,
+    patterns: &[TimePattern],
+    job_zone: &str,
+) -> Result<Value<'static>, &'static str> {
     let by = |patterns: &[TimePattern]| patterns.iter().find_map(|pattern| pattern.read(text.as_bytes()));
     let zoneless = |time| (time, None);
     let (time, zone) = (by(patterns).or_else(|| Timestamp::parse(text)).map(zoneless))
         .or_else(|| with_zone(text))
         .or_else(|| by(&SPELLINGS).map(zoneless))
-        .ok_or(Flaw::null(UNKNOWN))?;
+        .ok_or(UNKNOWN)?;
     match data_type {
         DataType::Instant => instant(time, zone.unwrap_or(job_zone)).map(Value::Instant),
-        _ if zone.is_some() => Err(Flaw::null(HAS_ZONE)),
+        _ if zone.is_some() => Err(HAS_ZONE),
         DataType::Timestamp => Ok(Value::Timestamp(time)),
         _ if time.nanos == 0 && time.seconds % SECONDS_PER_DAY == 0 => {
             Ok(Value::Date(Date((time.seconds / SECONDS_PER_DAY) as i32)))
         }
-        _ => Err(Flaw::null("it has a time of day; declare the column timestamp")),
+        _ => Err("it has a time of day; declare the column timestamp"),
     }
 }
 
@@ -57,7 +70,7 @@ fn with_zone(text: &str) -> Option<(Timestamp, Option<&str>)> {
 }
 
 /// Of a time that came twice, the first.
-fn instant(time: Timestamp, zone: &str) -> Result<Timestamp, Flaw<'static>> {
+fn instant(time: Timestamp, zone: &str) -> Result<Timestamp, &'static str> {
     if matches!(zone, "Z" | "UTC") {
         return Ok(time);
     }
@@ -65,7 +78,7 @@ fn instant(time: Timestamp, zone: &str) -> Result<Timestamp, Flaw<'static>> {
         Ok(&[(before, after)]) if before >= after => {
             Ok(Timestamp { seconds: time.seconds - i64::from(before), ..time })
         }
-        Ok(_) => Err(Flaw::null("the zone's clocks skipped that time")),
-        Err(_) => Err(Flaw::null("its time zone is unknown")),
+        Ok(_) => Err("the zone's clocks skipped that time"),
+        Err(_) => Err("its time zone is unknown"),
     }
 }
