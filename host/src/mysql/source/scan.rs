@@ -20,13 +20,15 @@ const BATCH_BYTES: usize = 2 << 20;
 /// What a value counts as, beside its bytes.
 const SLOT_BYTES: usize = 8;
 
+/// Is told the code and text of each warning that the query drew.
+type Warn = dyn Fn(&str, &str) + Send;
+
 pub struct Scan {
     /// Each with its place in a row.
     pub fields: Vec<(Field, usize, Decoder)>,
     /// Of the next row.
     pub origin: Origin,
-    /// Is told the code and text of each warning that the query drew.
-    pub warn: Box<dyn Fn(&str, &str) + Send>,
+    pub warn: Box<Warn>,
 }
 
 /// The batches that a scan's thread has made, and then None.
