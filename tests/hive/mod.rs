@@ -6,7 +6,7 @@ mod folders;
 mod histories;
 mod metastore;
 mod orc;
-mod session;
+pub mod session;
 mod simulation;
 
 fn hive(path: impl AsRef<std::path::Path>, more: &str) -> String {
