@@ -15,7 +15,7 @@ const FILTERS: [&str; 20] = [
     "c_big > 15600000000000",
     "c_double < 2.0",
     "c_double > 24990.0",
-    "c_dec = 9999",
+    "c_dec = 9998",
     "c_wide < 0",
     "c_str = 'key 12345'",
     "c_str > 'key 24990'",
@@ -97,8 +97,8 @@ fn reads_our_text() {
 fn skips_rows_by_our_statistics() {
     for (format, keys) in [("ORC", "'orc'"), ("PARQUET", "'parquet'\nrow_group_size = '1KiB'")] {
         let work = Workspace::new();
-        let reader = work.rows(&["n double"], (0..25_000).map(|n| serde_json::json!([n])));
-        work.run(&format!("{reader}[writer]\nfile = 'out/part'\ncompression = 'none'\nplugin = {keys}")).succeeds();
+        let reader = work.rows(&["n bigint"], (0..25_000).map(|n| serde_json::json!([n])));
+        work.run(&format!("{reader}[writer]\nfile = 'out/part'\ncolumns = ['n double']\ncompression = 'none'\nplugin = {keys}")).succeeds();
         let mut file = std::fs::read(work.path("out/part")).unwrap();
         let at = file.windows(8).position(|bytes| bytes == 123_f64.to_le_bytes()).unwrap();
         file[at..at + 8].copy_from_slice(&24_000_f64.to_le_bytes());

@@ -36,6 +36,8 @@ impl Tail {
             ..Footer::default()
         };
         declare(&DataType::Struct(schema.clone()), &mut footer.types)?;
+        // Hive 2.3 looks a column up in lower case, and reads NULL if it is not there. Members keep their case.
+        footer.types[0].field_names.iter_mut().for_each(|name| *name = name.to_lowercase());
         let statistics = vec![Statistics::default(); footer.types.len()];
         Ok(Self { types: column_types(schema), statistics, metadata: Metadata::default(), footer })
     }

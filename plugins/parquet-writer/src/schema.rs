@@ -34,8 +34,6 @@ enum Converted {
     Decimal = 5,
     Date = 6,
     TimestampMicros = 10,
-    Int8 = 15,
-    Int16 = 16,
 }
 
 /// A column that holds values.
@@ -120,9 +118,7 @@ impl Elements {
         use DataType as T;
         let (physical, converted) = match of {
             T::Boolean => (Physical::Boolean, None),
-            T::Int8 => (Physical::Int32, Some(Converted::Int8)),
-            T::Int16 => (Physical::Int32, Some(Converted::Int16)),
-            T::Int32 => (Physical::Int32, None),
+            T::Int8 | T::Int16 | T::Int32 => (Physical::Int32, None),
             T::Int64 => (Physical::Int64, None),
             T::Float32 => (Physical::Float, None),
             T::Float64 => (Physical::Double, None),
@@ -136,7 +132,6 @@ impl Elements {
             _ => return Err(Error::new(format!("Parquet has no {of}; write ORC, or leave the column out"))),
         };
         let decimal = if let T::Decimal { precision, scale } = *of { Some((precision, scale)) } else { None };
-        let is_micros = physical == Physical::Int64 && *of != T::Int64;
         let element = Struct::default()
             .i32(1, physical as i32)
             .maybe(decimal, |element, (precision, _)| element.i32(2, decimal_bytes(precision) as i32))
@@ -144,15 +139,23 @@ impl Elements {
             .binary(4, name)
             .maybe(converted, |element, converted| element.i32(6, converted as i32))
             .maybe(decimal, |element, (precision, scale)| element.i32(7, scale.into()).i32(8, precision.into()))
-            .maybe(is_micros.then(|| micros(*of == T::Instant)), |element, logical| element.nested(10, logical));
+            .maybe(logical_type(of, physical), |element, logical| element.nested(10, logical));
         self.encoded.push(element);
         self.leaves.push(Leaf { place, data_type: of.clone(), physical });
         Ok(())
     }
 }
 
-/// The `LogicalType` of a timestamp in microseconds.
-fn micros(is_instant: bool) -> Struct {
-    let unit = Struct::default().nested(2, Struct::default());
-    Struct::default().nested(8, Struct::default().bool(1, is_instant).nested(2, unit))
+/// The newer annotation, where the older will not do. Hive 1.2 fails on a filter of an integer that has the older.
+fn logical_type(of: &DataType, physical: Physical) -> Option<Struct> {
+    let empty = Struct::default;
+    match (of, physical) {
+        (DataType::Int8, _) => Some(empty().nested(10, empty().i8(1, 8).bool(2, true))),
+        (DataType::Int16, _) => Some(empty().nested(10, empty().i8(1, 16).bool(2, true))),
+        (DataType::Timestamp | DataType::Instant, Physical::Int64) => {
+            let micros = empty().nested(2, empty());
+            Some(empty().nested(8, empty().bool(1, *of == DataType::Instant).nested(2, micros)))
+        }
+        _ => None,
+    }
 }

@@ -48,14 +48,13 @@ pub enum Timestamps {
 
 impl Settings {
     pub fn codec(&self) -> Result<Codec> {
-        const HIVE_NAMES: [(&str, Codec); 7] = [
+        const HIVE_NAMES: [(&str, Codec); 6] = [
             ("UNCOMPRESSED", Codec::None),
             ("NONE", Codec::None),
             ("SNAPPY", Codec::Snappy),
             ("GZIP", Codec::Gzip),
             ("ZSTD", Codec::Zstd),
             ("LZ4_RAW", Codec::Lz4),
-            ("", Codec::Snappy),
         ];
         Ok(match self.compression {
             Some(Compression::None) => Codec::None,

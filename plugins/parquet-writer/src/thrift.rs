@@ -4,6 +4,7 @@ use rowferry_columnar::{write_varint, zigzag};
 
 const TRUE: u8 = 1;
 const FALSE: u8 = 2;
+const I8: u8 = 3;
 const I32: u8 = 5;
 const I64: u8 = 6;
 const BINARY: u8 = 8;
@@ -26,6 +27,10 @@ impl Struct {
 
     pub fn bool(self, id: u8, value: bool) -> Self {
         self.field(id, if value { TRUE } else { FALSE }, |_| {})
+    }
+
+    pub fn i8(self, id: u8, value: i8) -> Self {
+        self.field(id, I8, |out| out.push(value.cast_unsigned()))
     }
 
     pub fn i32(self, id: u8, value: i32) -> Self {
