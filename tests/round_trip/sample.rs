@@ -25,7 +25,7 @@ pub const COLUMNS: [&str; 19] = [
 ];
 pub const FLAT_COLUMNS: usize = 16;
 /// More than two entries of ORC's row index.
-pub const ROWS: usize = 25_000;
+const ROWS: usize = 25_000;
 
 /// They end the table. `|` stands for Hive's first delimiter, `;` for its second, then `=` and `&`.
 const EXTREMES: [&str; 4] = [
@@ -55,15 +55,18 @@ fn ordinary(id: usize) -> String {
     Vec::from_iter(with_nulls).join("|")
 }
 
-/// Stores its first columns in the folder `sample`, and gives a `[reader]` for them.
-pub fn reader(work: &Workspace, columns: usize) -> String {
+/// Stores its first columns, of the extremes and of every so many other rows, in the folder `sample`, and gives a `[reader]` for them.
+pub fn reader(work: &Workspace, columns: usize, step: usize) -> String {
     let rows =
         (0..ROWS - EXTREMES.len()).map(ordinary).chain(EXTREMES.map(|row| row.replace("LONG", &"é".repeat(900))));
     let line = |(id, row): (usize, String)| {
         let row = row.replace("==", "..").replace(';', "\x02").replace('=', "\x03").replace('&', "\x04");
         format!("{id}\x01{}\n", Vec::from_iter(row.replace("..", "==").split('|').take(columns - 1)).join("\x01"))
     };
-    work.write("sample/part", rows.enumerate().map(line).collect::<String>());
+    work.write(
+        "sample/part",
+        rows.enumerate().filter(|(id, _)| id % step == 0 || *id >= ROWS - EXTREMES.len()).map(line).collect::<String>(),
+    );
     let keys = format!("'text'\ndialect = 'hive'\nbad_values = 'reject'\ncolumns = {:?}", &COLUMNS[..columns]);
     super::section("reader", &keys, "sample")
 }
