@@ -37,8 +37,8 @@ pub struct OrcWriter {
 impl FileWriter for OrcWriter {
     type Settings = Settings;
 
-    fn open(settings: Settings, _: &Context, input: &Schema) -> Result<Self> {
-        let schema = hive_schema(input, settings.keep_instants)?;
+    fn open(settings: Settings, context: &Context, input: &Schema) -> Result<Self> {
+        let schema = hive_schema(input, settings.keep_instants, context)?;
         let chosen = shared::calendar(settings.calendar, settings.serde.as_deref());
         let calendar = chosen.unwrap_or(Calendar::Proleptic);
         Ok(Self {

@@ -15,7 +15,7 @@ pub struct Settings {
     compression: Option<Compression>,
     /// How much is gathered in memory before it is written, up to "64MiB". By default "32MiB".
     pub stripe_size: Option<String>,
-    /// Whether an instant is stored as one, which Hive before 4 cannot read, or else as the wall clock in the job's zone.
+    /// Whether an instant stays one, which old Hive cannot read. Else it is the wall clock in the job's zone.
     #[serde(default)]
     pub keep_instants: bool,
     /// How days before 1582-10-15 are counted. By default `hybrid` for a Hive table, else `proleptic`.

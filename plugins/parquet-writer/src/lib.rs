@@ -44,10 +44,10 @@ pub struct ParquetWriter {
 impl FileWriter for ParquetWriter {
     type Settings = Settings;
 
-    fn open(settings: Settings, _: &Context, input: &Schema) -> Result<Self> {
+    fn open(settings: Settings, context: &Context, input: &Schema) -> Result<Self> {
         let calendar = shared::calendar(settings.calendar, settings.serde.as_deref());
         let rules = TimeRules { calendar: calendar.unwrap_or(Calendar::Proleptic), timestamps: settings.timestamps };
-        let schema = hive_schema(input, rules.timestamps != Timestamps::Int96)?;
+        let schema = hive_schema(input, rules.timestamps != Timestamps::Int96, context)?;
         let codec = settings.codec()?;
         let footer = Footer::new(schema::elements(&schema, rules.timestamps)?, codec, rules.calendar);
         Ok(Self {
