@@ -43,6 +43,10 @@ impl Recording {
             fixture(self.folder).join("setup.sql")
         };
         let mut site = Site::new(&std::fs::read_to_string(schema).unwrap_or_default());
+        if self.folder.starts_with('3') {
+            // Its own TRUNCATE needs more than the row grants.
+            site.db.execute(&format!("GRANT DROP ON dst TO {}", site.db.name));
+        }
         site.set(&[("dir", fixture(self.folder).to_str().unwrap())]);
         for (name, value) in self.field("# extra variables:").split(" -D").filter_map(|pair| pair.split_once('=')) {
             site.set(&[(name, value.trim_matches('\''))]);
