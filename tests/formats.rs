@@ -30,7 +30,8 @@ fn awkward_rows(with_nested: bool) -> Vec<Value> {
             "day": "0001-01-01", "t": "9999-12-31 23:59:59.000000001", "span": "-838:59:59", "j": [text(random)],
         });
         if with_nested {
-            row["a"] = json!([[text(random), null], [text(random)]][..random.usize(..3)]);
+            let lists = [json!([text(random), null]), json!([text(random)])];
+            row["a"] = json!(lists[..random.usize(..3)]);
             row["m"] = json!({text(random): {"x": text(random), "y": null}});
             row["o"] = json!({"tag": 1, "value": text(random)});
         }
