@@ -105,3 +105,17 @@ fn jobs_past_the_limits_are_refused() {
     let deep = format!("id {}int{}", "array<".repeat(10_000), ">".repeat(10_000));
     work.preview(&work.rows(&[&deep], [])).refuses(&["job.toml:4", "64"]);
 }
+
+#[test]
+fn a_plugin_says_how_its_settings_are_filled_whatever_it_is_named() {
+    let work = Workspace::new();
+    let (map, script) = (crate::support::plugin("map"), crate::support::plugin("script"));
+    let job = work.rows(&["city string"], ["Xi'an", "Wuhan"].map(|city| serde_json::json!([city])))
+        + &format!("[[transformer]]\nplugin = '{map}'\nfilter = \"city = '${{city}}'\"\n")
+        + &format!(
+            "[[transformer]]\nplugin = '{script}'\ncode = 'const city = 1; row.city += `${{city}}${{1 + 1}}`; return row'"
+        );
+    let outcome = work.execute(work.job_command("preview", &job).arg("-Dcity=Xi'an")).succeeds();
+    assert_eq!(outcome.stdout, "{\"city\":\"Xi'an12\"}\n");
+    work.preview(&job).refuses(&["job.toml:7: the variable \"city\" is not set"]);
+}

@@ -20,6 +20,9 @@ pub struct Memo {
     pub job: String,
     pub chance: Chance,
     pub is_sorted: bool,
+    /// Whether `plan` opened it, for workers.
+    #[serde(default)]
+    pub is_divided: bool,
     /// Which state of the source is read, in the source's own terms.
     pub snapshot: Option<Value>,
     /// A digest of its splits.
@@ -62,6 +65,25 @@ pub struct Entry {
     pub spans: Vec<Span>,
     /// Only the target's own: reading again finds the others.
     pub rejects: Vec<Refusal>,
+    /// In a divided run, in place of all that: how many shares it has, or a complete one's number and books.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shares: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<(usize, Value)>,
+}
+
+/// One worker's part of a divided run.
+#[derive(Debug, Clone)]
+pub struct Share {
+    pub run: String,
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Share {
+    pub fn place(&self) -> (&str, usize) {
+        (&self.run, self.index)
+    }
 }
 
 /// Every record from one rank to another. No two of a run overlap.
@@ -111,6 +133,12 @@ pub struct Past {
     pub seen_at: Instant,
     /// Why its entries do not tell what is in the target.
     pub obstacle: Option<String>,
+}
+
+/// What one of a sink's tables shows of a job, to somebody who does not claim it.
+pub struct Sighting {
+    pub past: Option<Past>,
+    pub has_owner: bool,
 }
 
 impl Past {

@@ -4,7 +4,7 @@ use rowferry_columns::Batch;
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::ledger::{Entry, Memo, Past, Refusal};
+use crate::ledger::{Entry, Memo, Past, Refusal, Share, Sighting};
 use crate::records::{Record, Records};
 use crate::source::Rows;
 use crate::tally::Tally;
@@ -49,17 +49,25 @@ pub trait Sink: Send + Sync {
     /// All of its settings that bear on which rows the table ends with.
     fn identity(&self) -> Value;
 
-    /// Whether writing every row again gives the right table, whatever a failed run left.
-    fn can_start_over(&self) -> bool;
+    /// Whether a new run removes or repairs whatever a failed one left.
+    fn starts_clean(&self) -> bool;
+
+    /// Whether a row that is written again takes the place of its earlier self.
+    fn absorbs_repeats(&self) -> bool;
 
     /// Whether these records are an exception to that.
     fn would_double(&self, records: &Records) -> bool;
 
-    /// Takes the job with this identity from whoever had it. It waits a while for a live owner.
-    fn claim<'a>(&'a self, job: &str, tally: &'a Tally) -> Result<(Box<dyn Claim + 'a>, Option<Past>)>;
+    /// Takes the job with this identity, or a share of it, from whoever had it. It waits a while for a live owner.
+    fn claim<'a>(
+        &'a self,
+        job: &str,
+        share: Option<&Share>,
+        tally: &'a Tally,
+    ) -> Result<(Box<dyn Claim + 'a>, Option<Past>)>;
 
-    /// The job's latest run, without claiming it.
-    fn latest_run(&self, job: &str) -> Result<Option<Memo>>;
+    /// The job's latest run in each shard, or that of a share by its run and number, without claiming it.
+    fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>>;
 
     /// For comparing a source with the table: records of the same row have the same key, and their
     /// payloads start with the same [digest](crate::records::DIGEST_BYTES).
@@ -132,6 +140,9 @@ pub enum OnRepeat {
 /// A run calls [`begin`](Self::begin) or [`resume`](Self::resume), commits on several channels, and
 /// calls [`finish`](Self::finish).
 pub trait Claim: Send + Sync {
+    /// Fails if workers could not keep their progress in the target.
+    fn check_divisible(&self) -> Result<()>;
+
     /// Forgets the past, and does what must happen before the first row. It comes as late as it can.
     fn begin(&self, memo: &Memo) -> Result<()>;
 
@@ -141,7 +152,7 @@ pub trait Claim: Send + Sync {
     /// A shard's channels have a `number` from 0. None if it takes no more, which is never so for the first.
     fn open_channel(&self, shard: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>>;
 
-    /// Does what must happen once every row is committed, and closes the run.
+    /// Does what must happen once every row is committed, and closes the run. A share only says that it is complete.
     fn finish(&self) -> Result<()>;
 }
 

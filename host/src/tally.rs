@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bad_row::BadRow;
 use crate::crew::lock;
+use crate::error::{Error, Result};
 use crate::ledger::Entry;
 use crate::sandbox::{Kind, Usages};
 
@@ -169,6 +170,38 @@ impl Tally {
         next.deadlocks.add(self.deadlocks.get());
         next.retries.add(self.retries.get());
         next
+    }
+
+    /// Adds the counts that a tally was stored as.
+    pub fn add_books(&self, books: &serde_json::Value) -> Result<()> {
+        let books = Self::deserialize(books).map_err(Error::new)?;
+        for (own, other) in self.counters().into_iter().zip(books.counters()) {
+            own.add(other.get());
+        }
+        Ok(())
+    }
+
+    fn counters(&self) -> [&Counter; 18] {
+        [
+            &self.rows_read,
+            &self.rows_added,
+            &self.rows_written,
+            &self.rows_filtered,
+            &self.rows_rejected,
+            &self.rows_ignored,
+            &self.rows_unchanged,
+            &self.rows_deleted,
+            &self.deletes_withheld,
+            &self.rows_resumed,
+            &self.keys_repeated,
+            &self.values_rounded,
+            &self.transactions,
+            &self.channels,
+            &self.deadlocks,
+            &self.retries,
+            &self.bytes_read,
+            &self.bytes_spilled,
+        ]
     }
 
     /// Counts a committed transaction.

@@ -94,8 +94,9 @@ impl Scenario {
         let shards =
             format!("shard_by = 'id % 2'\nshards = [{{}}, {{ table = 'odd', pre_sql = '{}' }}]\n", pre_sql("odd"));
         let (pre_sql, shards) = (pre_sql("t"), if self.is_sharded { &shards[..] } else { "" });
+        let limit = if mode == "mirror" { "max_deletes = 20\n" } else { "" };
         let keys = format!(
-            "{shards}mode = '{mode}'\npre_sql = '{pre_sql}'\ntls = 'off'\ntimeout = '1s'\nsql_timeout = '1s'\nload_data = {}\n\
+            "{limit}{shards}mode = '{mode}'\npre_sql = '{pre_sql}'\ntls = 'off'\ntimeout = '1s'\nsql_timeout = '1s'\nload_data = {}\n\
              [settings]\nsort = {sort}\nchannels = {channels}\ntransaction_rows = {rows}\n\
              max_rejects = '50%'\nreject_file = 'rejects'",
             self.rng.bool()

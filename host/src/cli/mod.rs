@@ -4,11 +4,13 @@ mod check;
 mod console;
 mod convert;
 mod launcher;
+mod plan;
 mod plugin;
 mod preview;
 mod progress;
 mod report;
 mod run;
+mod status;
 mod supervise;
 mod verify;
 
@@ -51,6 +53,12 @@ enum Command {
     Preview(preview::Arguments),
     /// Compares the source and the target, value by value
     Verify(verify::Arguments),
+    /// Tells how far a job's latest run has come, from the progress table
+    Status(status::Arguments),
+    /// Opens a run for many machines: prepares the target, and writes the plan that workers need
+    Plan(plan::Arguments),
+    /// Closes a plan's run, once every share is complete
+    Finish(run::Finishing),
     /// Lists, inspects, installs, creates and tests plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -83,6 +91,14 @@ impl JobArguments {
             Ok((name.trim().to_owned(), value.to_owned()))
         };
         self.variables.iter().map(pair).collect()
+    }
+
+    fn refuse_overwriting(&self, output: Option<&PathBuf>, setting: &str) -> Result<()> {
+        let real = |path: &PathBuf| path.canonicalize().ok();
+        match output.and_then(real).is_some_and(|output| Some(output) == real(&self.job)) {
+            true => Err(error!("{setting} would overwrite the job; give it another file")),
+            false => Ok(()),
+        }
     }
 
     fn load(&self) -> Result<Job> {
@@ -131,6 +147,9 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::check(arguments),
         Command::Verify(arguments) => verify::verify(arguments),
         Command::Preview(arguments) => preview::preview(&arguments),
+        Command::Status(arguments) => status::status(&arguments),
+        Command::Plan(arguments) => plan::plan(arguments),
+        Command::Finish(arguments) => run::finish(arguments),
         Command::Plugin(command) => plugin::plugin(command),
         Command::Convert(arguments) => convert::convert(&arguments),
         Command::Datax(arguments) => launcher::launch(arguments),

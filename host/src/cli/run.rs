@@ -1,4 +1,4 @@
-//! `rowferry run`
+//! `rowferry run` and `rowferry finish`
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -9,43 +9,82 @@ use clap::Args;
 use super::report::{Report, ReportFile};
 use super::supervise::supervise;
 use super::{Failure, JobArguments, check};
+use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::job::Job;
-use crate::pipeline;
+use crate::pipeline::{self, Frozen, Part};
 use crate::tally::{Board, Tally};
+
+const MAX_WORKERS: usize = 10_000;
 
 #[derive(Args)]
 pub struct Arguments {
+    #[command(flatten)]
+    reported: Reported,
+    /// Forgets an unfinished run, and starts from the first row
+    #[arg(long)]
+    restart: bool,
+    /// Runs one share of what `rowferry plan` has opened
+    #[arg(long, value_name = "PLAN", requires = "worker")]
+    plan: Option<PathBuf>,
+    /// Which share, from 0, and of how many
+    #[arg(long, value_name = "I/N", requires = "plan", value_parser = share)]
+    worker: Option<(usize, usize)>,
+}
+
+#[derive(Args)]
+pub struct Finishing {
+    #[command(flatten)]
+    reported: Reported,
+    /// What `rowferry plan` has written
+    #[arg(long, value_name = "PLAN")]
+    plan: PathBuf,
+}
+
+#[derive(Args)]
+struct Reported {
     #[command(flatten)]
     job: JobArguments,
     /// Writes the counts and the outcome as JSON, also for a failed run
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// Forgets an unfinished run, and starts from the first row
-    #[arg(long)]
-    restart: bool,
 }
 
-impl Arguments {
-    fn refuse_overwriting_job(&self, output: &Option<PathBuf>, setting: &str) -> Result<()> {
-        let real = |path: &PathBuf| path.canonicalize().ok();
-        match output.as_ref().and_then(real).is_some_and(|output| Some(output) == real(&self.job.job)) {
-            true => Err(error!("{setting} would overwrite the job; give it another file")),
-            false => Ok(()),
-        }
+fn share(text: &str) -> Result<(usize, usize)> {
+    let numbers =
+        text.split_once('/').and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
+    let share = numbers.filter(|&(index, count)| index < count && count <= MAX_WORKERS);
+    share.ok_or_else(|| error!("write it as I/N, with I from 0 to N - 1 and N up to {MAX_WORKERS}"))
+}
+
+impl Reported {
+    fn carry_out(self, work: impl FnOnce(&Job, &Board, &Stop) -> Result<()> + Send + 'static) -> Result<(), Failure> {
+        self.job.refuse_overwriting(self.report.as_ref(), "--report").map_err(Failure::refused)?;
+        let report_file = self.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
+        let load = move || {
+            let (job, is_dry_run) = self.job.load_for_running()?;
+            self.job.refuse_overwriting(job.settings.reject_file.as_ref(), "reject_file")?;
+            Ok((job, is_dry_run))
+        };
+        carry_out(load, work, report_file).map(drop)
     }
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    arguments.refuse_overwriting_job(&arguments.report, "--report").map_err(Failure::refused)?;
-    let report_file = arguments.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
-    let restart = arguments.restart;
-    let load = move || {
-        let (job, is_dry_run) = arguments.job.load_for_running()?;
-        arguments.refuse_overwriting_job(&job.settings.reject_file, "reject_file")?;
-        Ok((job, is_dry_run))
-    };
-    carry_out(load, restart, report_file).map(drop)
+pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(), Failure> {
+    reported.carry_out(move |job, board, stop| {
+        let share = plan
+            .zip(worker)
+            .map(|(plan, (index, count))| Frozen::read(&plan).map(|frozen| Part::Share(frozen.into(), index, count)));
+        pipeline::run(job, &share.transpose()?.unwrap_or(Part::Whole), restart, board, stop)
+    })
+}
+
+pub fn whole(job: &Job, board: &Board, stop: &Stop) -> Result<()> {
+    pipeline::run(job, &Part::Whole, false, board, stop)
+}
+
+pub fn finish(Finishing { reported, plan }: Finishing) -> Result<(), Failure> {
+    reported.carry_out(move |job, board, stop| pipeline::finish(job, &Frozen::read(&plan)?, board, stop))
 }
 
 /// A run that has succeeded.
@@ -57,7 +96,7 @@ pub struct Finished {
 /// `load` gives the job, and whether it asks only to be checked. Then there is no run.
 pub fn carry_out(
     load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
-    restart: bool,
+    work: impl FnOnce(&Job, &Board, &Stop) -> Result<()> + Send + 'static,
     report_file: Option<ReportFile>,
 ) -> Result<Option<Finished>, Failure> {
     let (started, board, loaded) = (Instant::now(), Arc::<Board>::default(), Arc::new(OnceLock::new()));
@@ -69,7 +108,7 @@ pub fn carry_out(
             log::info!("this is a dry run: the job is checked, and nothing is written");
             return check::show_plan(job, &board.tally(), stop).map(drop);
         }
-        pipeline::run(job, restart, board, stop)
+        work(job, board, stop)
     });
 
     let (tally, name) = (board.tally(), loaded.get().map(|(job, _)| job.name.as_str()));

@@ -10,12 +10,17 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
+use super::variables::Filling;
 use super::{Section, Variables};
 use crate::error::{Error, Result, error};
 use crate::units::Size;
 
+/// A transformer's other keys are its plugin's, which says how each is filled once it is loaded.
+const TRANSFORMERS_HOST_KEYS: [&str; 3] = ["plugin", "sha256", "grants"];
 const MAX_BYTES: usize = 4 << 20;
 
+/// Gives the string that stands for one which is written at a path.
+type Fill<'a> = &'a dyn Fn(&str, &str) -> Result<String>;
 type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
 
 /// A job, or a small file that one names.
@@ -100,19 +105,29 @@ impl<'a> Document<'a> {
         let entries = Vec::from_iter(entries);
         let plugin =
             entries.iter().find(|(key, _)| name(key) == "plugin").and_then(|(_, value)| value.get_ref().as_str());
-        let values = self.table(&plugin.unwrap_or_default().to_lowercase(), "", entries.into_iter(), &mut lines)?;
-        Ok(Section { file: self.path.display().to_string(), title: title.to_owned(), values, lines })
+        let (is_mysql, is_transformer) =
+            (plugin.is_some_and(|name| name.eq_ignore_ascii_case("mysql")), title == "[[transformer]]");
+        let fill = |path: &str, text: &str| match self.variables.fill(Filling::of_key(path, is_mysql), text) {
+            Err(_) if is_transformer && !TRANSFORMERS_HOST_KEYS.contains(&path.split('.').next().unwrap_or(path)) => {
+                Ok(text.to_owned())
+            }
+            filled => filled,
+        };
+        let values = self.table(&fill, "", entries.iter().copied(), &mut lines)?;
+        let written = self.table(&|_, text| Ok(text.to_owned()), "", entries.into_iter(), &mut lines)?;
+        let templates = is_transformer.then(|| (written, self.variables.clone()));
+        Ok(Section { file: self.path.display().to_string(), title: title.to_owned(), values, lines, templates })
     }
 
     fn table<'t>(
         &self,
-        plugin: &str,
+        fill: Fill<'_>,
         prefix: &str,
         entries: impl Iterator<Item = Entry<'t>>,
         lines: &mut HashMap<String, usize>,
     ) -> Result<Map<String, Value>> {
         let entry = |(key, value)| {
-            Ok((name(key).to_owned(), self.value(plugin, format!("{prefix}{}", name(key)), value, lines)?))
+            Ok((name(key).to_owned(), self.value(fill, format!("{prefix}{}", name(key)), value, lines)?))
         };
         entries.map(entry).collect()
     }
@@ -120,14 +135,14 @@ impl<'a> Document<'a> {
     /// Converts a value to JSON with its variables filled in, noting the line of each path in it.
     fn value(
         &self,
-        plugin: &str,
+        fill: Fill<'_>,
         path: String,
         value: &Spanned<DeValue<'_>>,
         lines: &mut HashMap<String, usize>,
     ) -> Result<Value> {
         let here = |cause| self.at(value.span().start, cause);
         let json = match value.get_ref() {
-            DeValue::String(text) => self.variables.fill(plugin, &path, text).map_err(here)?.into(),
+            DeValue::String(text) => fill(&path, text).map_err(here)?.into(),
             DeValue::Boolean(switch) => (*switch).into(),
             DeValue::Datetime(time) => time.to_string().into(),
             DeValue::Integer(digits) => i64::from_str_radix(digits.as_str(), digits.radix())
@@ -137,9 +152,9 @@ impl<'a> Document<'a> {
                 .ok_or_else(|| here(error!("{path} is not a finite number")))?
                 .into(),
             DeValue::Array(items) => (items.iter().enumerate())
-                .map(|(index, item)| self.value(plugin, format!("{path}[{index}]"), item, lines))
+                .map(|(index, item)| self.value(fill, format!("{path}[{index}]"), item, lines))
                 .collect::<Result<Value>>()?,
-            DeValue::Table(table) => self.table(plugin, &format!("{path}."), table.iter(), lines)?.into(),
+            DeValue::Table(table) => self.table(fill, &format!("{path}."), table.iter(), lines)?.into(),
         };
         lines.insert(path, self.line(value.span().start));
         Ok(json)

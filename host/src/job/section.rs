@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::variables::{Filling, Variables};
 use crate::error::{Error, Result, error, suggestion};
 
 #[derive(Clone, Default)]
@@ -16,6 +17,8 @@ pub struct Section {
     pub(super) values: Map<String, Value>,
     /// The line of each path, such as `rename.city` or `pre_sql[1]`. The empty path is the heading.
     pub(super) lines: HashMap<String, usize>,
+    /// The values as they are written, if it is a transformer's.
+    pub(super) templates: Option<(Map<String, Value>, Variables)>,
 }
 
 /// The keys that a settings struct reads.
@@ -27,7 +30,7 @@ pub fn keys_of<T: JsonSchema>() -> Vec<String> {
 impl Section {
     /// One that was not written as TOML. `lines` are those of its paths, and of the empty path.
     pub fn new(file: &str, title: &str, values: Map<String, Value>, lines: HashMap<String, usize>) -> Self {
-        Self { file: file.to_owned(), title: title.to_owned(), values, lines }
+        Self { file: file.to_owned(), title: title.to_owned(), values, lines, templates: None }
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
@@ -132,9 +135,17 @@ impl Section {
         error!("unknown key \"{key}\" in {}{advice}", self.title).at_setting(key)
     }
 
-    /// Those of the `keys` that it has, as the JSON object that a plugin is opened with.
-    pub fn values_of<'a>(&self, keys: impl Iterator<Item = &'a String>) -> Map<String, Value> {
-        keys.filter_map(|key| Some((key.clone(), self.values.get(key)?.clone()))).collect()
+    /// Those of a plugin's settings that it has, as the JSON object that the plugin is opened with.
+    pub fn values_of<'a>(&self, schemas: impl Iterator<Item = (&'a String, &'a Value)>) -> Result<Map<String, Value>> {
+        let setting = |(key, schema): (&String, &Value)| {
+            let filling = Filling::of_schema(schema).unwrap_or_else(|| Filling::of_key(key, false));
+            let value = match &self.templates {
+                Some((written, variables)) => fill(written.get(key)?, key, &|text| variables.fill(filling, text)),
+                None => Ok(self.values.get(key)?.clone()),
+            };
+            Some(value.map(|value| (key.clone(), value)).map_err(|cause| self.locate(cause)))
+        };
+        schemas.filter_map(setting).collect()
     }
 
     /// Its values but for the `tuning`, in one order. A plugin's folder, pin and grants do not count.
@@ -162,5 +173,19 @@ impl Section {
     /// Like [`locate`](Self::locate), but leaves alone an error that is about no setting.
     pub fn locate_setting(&self, cause: Error) -> Error {
         if cause.setting().is_some() { self.locate(cause) } else { cause }
+    }
+}
+
+fn fill(written: &Value, path: &str, string: &dyn Fn(&str) -> Result<String>) -> Result<Value> {
+    match written {
+        Value::String(text) => string(text).map(Value::from).map_err(|cause| cause.at_setting(path)),
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(index, item)| fill(item, &format!("{path}[{index}]"), string)).collect()
+        }
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, member)| Ok((key.clone(), fill(member, &format!("{path}.{key}"), string)?)))
+            .collect(),
+        other => Ok(other.clone()),
     }
 }

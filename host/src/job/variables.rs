@@ -1,20 +1,59 @@
 //! `${name}` and `${name:-default}` in a job's strings. `$${` stands for a plain `${`.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::quoting::SqlText;
+use crate::crew::lock;
 use crate::error::{Result, error};
 
 const ALL_BUT_COLON: &AsciiSet = &NON_ALPHANUMERIC.remove(b':');
 
 /// The values given with `-D`, with the environment behind them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Variables {
-    given: HashMap<String, String>,
-    unused: RefCell<BTreeSet<String>>,
+    given: Arc<HashMap<String, String>>,
+    unused: Arc<Mutex<BTreeSet<String>>>,
+}
+
+/// What a string is, and so how a value stays one value in it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Filling {
+    Plain,
+    Url,
+    Path,
+    Sql,
+    /// In the SQL of `map`.
+    Expression,
+    /// Code with a `${` of its own, which takes no variables.
+    Verbatim,
+}
+
+impl Filling {
+    /// For a path in a section, such as `shards[0].pre_sql[1]`.
+    pub fn of_key(path: &str, is_mysql: bool) -> Self {
+        let within_shard =
+            path.strip_prefix("shards[").and_then(|rest| rest.split_once("].")).map_or(path, |(_, key)| key);
+        match within_shard.split(['.', '[']).next().unwrap_or_default() {
+            "url" | "replicas" => Self::Url,
+            "path" | "file" => Self::Path,
+            "pre_sql" | "post_sql" | "session" | "partitions" | "where" => Self::Sql,
+            "query" | "columns" if is_mysql => Self::Sql,
+            "shard_by" => Self::Expression,
+            _ => Self::Plain,
+        }
+    }
+
+    /// For a plugin's setting, if its JSON Schema says.
+    pub fn of_schema(schema: &serde_json::Value) -> Option<Self> {
+        match schema["format"].as_str()? {
+            "expression" => Some(Self::Expression),
+            "verbatim" => Some(Self::Verbatim),
+            _ => None,
+        }
+    }
 }
 
 enum Piece<'a> {
@@ -27,35 +66,26 @@ enum Piece<'a> {
 impl Variables {
     pub fn new(given: impl IntoIterator<Item = (String, String)>) -> Self {
         let given: HashMap<_, _> = given.into_iter().collect();
-        Self { unused: RefCell::new(given.keys().cloned().collect()), given }
+        Self { unused: Arc::new(Mutex::new(given.keys().cloned().collect())), given: given.into() }
     }
 
     /// Those given with `-D` that no string has asked for.
     pub fn unused(&self) -> BTreeSet<String> {
-        self.unused.borrow().clone()
+        lock(&self.unused).clone()
     }
 
-    /// Fills the string of a key, such as `pre_sql[1]`, so that each value stays one value there.
     /// A `${` inside a value is not filled again.
-    pub fn fill(&self, plugin: &str, key: &str, template: &str) -> Result<String> {
-        // JavaScript has a `${` of its own, and gets its values through `params`.
-        if (plugin, key) == ("script", "code") {
+    pub fn fill(&self, filling: Filling, template: &str) -> Result<String> {
+        if filling == Filling::Verbatim {
             return Ok(template.to_owned());
         }
         let pieces = self.pieces(template)?;
         let plain = || pieces.iter().map(Piece::text).collect();
-        let within_shard =
-            key.strip_prefix("shards[").and_then(|rest| rest.split_once("].")).map_or(key, |(_, key)| key);
-        match within_shard.split(['.', '[']).next().unwrap_or_default() {
-            "url" | "replicas" => Ok(fill_url(&pieces)),
+        match filling {
+            Filling::Url => Ok(fill_url(&pieces)),
             // A string that is only a variable is the caller's own SQL.
-            "pre_sql" | "post_sql" | "session" | "partitions" | "set" if pieces.len() > 1 => {
-                fill_sql(&pieces, plugin == "map")
-            }
-            "where" | "query" | "columns" if plugin == "mysql" && pieces.len() > 1 => fill_sql(&pieces, false),
-            "shard_by" if pieces.len() > 1 => fill_sql(&pieces, true),
-            "filter" if plugin == "map" && pieces.len() > 1 => fill_sql(&pieces, true),
-            "path" => match pieces.iter().find(|piece| piece.text().is_empty()) {
+            Filling::Sql | Filling::Expression if pieces.len() > 1 => fill_sql(&pieces, filling == Filling::Expression),
+            Filling::Path => match pieces.iter().find(|piece| piece.text().is_empty()) {
                 Some(Piece::Filled(name, _)) => Err(error!(
                     "the variable \"{name}\" is empty, so the path would name another folder; \
                      if that is meant, write ${{{name}:-}}"
@@ -92,7 +122,7 @@ impl Variables {
         if default.is_some_and(|text| text.contains("${")) {
             return Err(error!("the default of the variable \"{name}\" cannot hold another variable"));
         }
-        self.unused.borrow_mut().remove(name);
+        lock(&self.unused).remove(name);
         // As in the shell, the default also stands in for an empty value.
         match (self.given.get(name).cloned().or_else(|| std::env::var(name).ok()), default) {
             (Some(value), _) if default.is_none() || !value.is_empty() => Ok(Piece::Filled(name, value)),
@@ -169,7 +199,7 @@ mod tests {
             ("${nested}", "${day}"),
             ("$${day} $day $ {}", "${day} $day $ {}"),
         ] {
-            assert_eq!(variables().fill("", "name", template).unwrap(), filled);
+            assert_eq!(variables().fill(Filling::Plain, template).unwrap(), filled);
         }
     }
 
@@ -182,13 +212,13 @@ mod tests {
             ("${}", "is written"),
             ("${blank:-${day}}", "another variable"),
         ] {
-            assert!(variables().fill("", "name", template).unwrap_err().to_string().contains(cause), "{template}");
+            assert!(variables().fill(Filling::Plain, template).unwrap_err().to_string().contains(cause), "{template}");
         }
     }
 
     #[test]
     fn escapes_only_the_account_of_a_url() {
-        let filled = |template| variables().fill("", "url", template).unwrap();
+        let filled = |template| variables().fill(Filling::Url, template).unwrap();
         assert_eq!(filled("mysql://u:${secret}@h/${day}"), "mysql://u:p%40ss%2F%2541%23@h/2024-01-31");
         assert_eq!(filled("${rowferry_unset:-mysql://u:p@h}/db"), "mysql://u:p@h/db");
         assert_eq!(filled("mysql://${account}@h/${secret}"), "mysql://u:p%2F@h/p%40ss/%41#");
@@ -196,7 +226,8 @@ mod tests {
 
     #[test]
     fn values_stay_values_in_sql_and_paths() {
-        let filled = |key, template| variables().fill("", key, template).map_err(|cause| cause.to_string());
+        let filled =
+            |key, template| variables().fill(Filling::of_key(key, false), template).map_err(|cause| cause.to_string());
         assert_eq!(filled("pre_sql[1]", "DO '${city}', ${day}").unwrap(), "DO 'Xi''an', 2024-01-31");
         assert_eq!(filled("pre_sql", "${city}").unwrap(), "Xi'an");
         assert!(filled("partitions", "city = ${city}").unwrap_err().contains("write '${city}' in quotes"));

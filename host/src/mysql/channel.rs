@@ -98,6 +98,7 @@ impl Writer<'_> {
         }
         self.check_ids(connection)?;
         let Some(progress) = &self.claim.progress else { return self.commit_unrecorded(connection).map(|()| verdict) };
+        self.claim.membership.iter().try_for_each(|membership| membership.fence(connection))?;
         let receipt = progress.record(connection, self.run.id(), &account(&verdict))?;
         self.in_doubt = Some((verdict, receipt));
         connection.commit().inspect_err(|_| connection.abandon())?;

@@ -11,13 +11,14 @@ use super::channel::MySqlChannel;
 use super::connection::{Connection, Fault};
 use super::evidence::{self, Evidence};
 use super::link::Link;
+use super::membership::Membership;
 use super::presence::{CONTROL_SLOT, Locks, Presence};
 use super::progress::{self, FINISHED, Head, PREPARING, Progress, Standing, WRITING};
 use super::settings::Mode;
 use super::staging::Staging;
 use super::table::Table;
 use crate::error::{Error, Remedy, Result, error};
-use crate::ledger::{Memo, Past};
+use crate::ledger::{Memo, Past, Share};
 use crate::records::Records;
 use crate::sink::{Action, Channel, Claim, Sink};
 use crate::tally::Tally;
@@ -29,6 +30,8 @@ pub struct MySqlClaim<'a> {
     pub locks: Locks,
     /// None if there is no table for it.
     pub progress: Option<Progress>,
+    /// If it is a worker's.
+    pub membership: Option<Membership>,
     past: Option<Head>,
     run: OnceLock<OpenRun>,
     _presence: Option<Presence>,
@@ -47,9 +50,11 @@ impl OpenRun {
 
 impl<'a> MySqlClaim<'a> {
     /// Waits for the job's other owners on the one server of these `sinks`.
-    pub fn appear(sinks: &[&MySqlSink], job: &str) -> Result<Presence> {
-        let (sink, locks) = (sinks[0], sinks.iter().map(|sink| Locks::of(&sink.key_of(job))).collect());
+    pub fn appear(sinks: &[&MySqlSink], job: &str, share: Option<&Share>) -> Result<Presence> {
+        let (sink, locks) =
+            (sinks[0], sinks.iter().map(|sink| Locks::of(&sink.key_of(job, share.map(Share::place)))).collect());
         let rival = match sink.settings.mode.owns_table() {
+            _ if share.is_some() => "another worker with this share".to_owned(),
             true => format!("another job that overwrites or mirrors {}", sink.settings.table),
             false => "another copy of this job".to_owned(),
         };
@@ -60,32 +65,52 @@ impl<'a> MySqlClaim<'a> {
     pub fn take(
         sink: &'a MySqlSink,
         job: &str,
+        share: Option<&Share>,
         _presence: Option<Presence>,
         tally: &'a Tally,
     ) -> Result<(Self, Option<Past>)> {
-        let (key, target) = (sink.key_of(job), &sink.settings.table);
+        let (key, target) = (sink.key_of(job, share.map(Share::place)), &sink.settings.table);
         let locks = Locks::of(&key);
-        let mut claim = Self { sink, tally, locks, progress: None, past: None, run: OnceLock::new(), _presence };
+        let mut claim =
+            Self { sink, tally, locks, progress: None, membership: None, past: None, run: OnceLock::new(), _presence };
 
         let (progress, found) = Link::new(&claim, CONTROL_SLOT).persist(|connection| {
             claim.locks.evict_channels(connection)?;
             let Some(progress) = claim.open_progress(connection, &key)? else { return Ok((None, None)) };
             let found = progress.take_over(connection)?;
             progress.tidy(connection)?;
-            claim.note_neighbours(connection, &progress)?;
+            if share.is_none() {
+                claim.note_neighbours(connection, &progress)?;
+            }
             Ok((Some(progress), found))
         })?;
         (claim.progress, claim.past) = (progress, found.as_ref().map(|found| found.head.clone()));
         let obstacle = (!sink.table.has_transactions).then(|| format!("{target} is a view or has no transactions"));
-        let past = found.map(|progress::Found { head: Head { memo, books, .. }, entries, idle, seen_at }| Past {
-            memo,
-            books,
-            entries,
-            idle,
-            seen_at,
-            obstacle,
-        });
+        let mut past = found.map(|found| found.into_past(obstacle));
+        if let Some(share) = share {
+            past = claim.join(job, share, past)?;
+        }
         Ok((claim, past))
+    }
+
+    /// The share's `past` is its own progress, which may have been tidied away since it was complete.
+    fn join(&mut self, job: &str, share: &Share, past: Option<Past>) -> Result<Option<Past>> {
+        let settings = &self.sink.settings;
+        let name = self.check_divisible().map(|()| settings.state_table.as_ref())?.ok_or_else(undividable)?;
+        let whole = || Progress::new(name, &self.sink.key_of(job, None), &settings.table);
+        let (membership, books) =
+            Link::new(self, CONTROL_SLOT).persist(|connection| Membership::join(connection, whole(), share))?;
+        let (memo, seen_at) = (membership.head.memo.clone(), Instant::now());
+        self.membership = Some(membership);
+        let complete = |books| Past {
+            memo,
+            books: Some(books),
+            entries: Vec::new(),
+            idle: Default::default(),
+            seen_at,
+            obstacle: None,
+        };
+        Ok(past.or_else(|| books.map(complete)))
     }
 
     fn open_progress(&self, connection: &mut Connection, key: &str) -> Result<Option<Progress>, Fault> {
@@ -111,7 +136,7 @@ impl<'a> MySqlClaim<'a> {
 
     /// An edit makes a job another one, which knows nothing of the rows that it wrote before.
     fn note_neighbours(&self, connection: &mut Connection, progress: &Progress) -> Result<(), Fault> {
-        if self.sink.can_start_over() {
+        if self.sink.starts_clean() || self.sink.absorbs_repeats() {
             return Ok(());
         }
         for key in progress.unfinished_neighbours(connection)? {
@@ -224,7 +249,8 @@ impl<'a> MySqlClaim<'a> {
             Some(staging) => (staging.new.clone(), staging.definition(connection)?),
             None => (target.clone(), evidence::birth(connection, target)?),
         };
-        Ok(if mark != head.mark && self.sink.can_start_over() {
+        let starts_over = self.sink.starts_clean() || self.sink.absorbs_repeats();
+        Ok(if mark != head.mark && starts_over && (!head.memo.is_divided || self.staging(&head.memo).is_some()) {
             Some(format!("the target {target} was altered or replaced since"))
         } else if !rows.is_in(connection, &table, mark != head.mark)? {
             Some(format!("the target {table} lacks rows that it wrote, as if it was emptied or replaced since"))
@@ -234,10 +260,26 @@ impl<'a> MySqlClaim<'a> {
     }
 }
 
+fn undividable() -> Error {
+    error!("workers need a progress table, and a target with transactions; `rowferry check` tells what is lacking")
+}
+
 impl Claim for MySqlClaim<'_> {
+    fn check_divisible(&self) -> Result<()> {
+        if self.progress.is_some() && self.sink.table.has_transactions { Ok(()) } else { Err(undividable()) }
+    }
+
     fn begin(&self, memo: &Memo) -> Result<()> {
         let (settings, staging) = (&self.sink.settings, self.staging(memo));
         let mut head = Head { memo: memo.clone(), mark: String::new(), books: None };
+        if let Some(membership) = &self.membership {
+            (head.mark, head.memo.snapshot) = (membership.head.mark.clone(), None);
+            Link::new(self, CONTROL_SLOT).persist(|connection| {
+                self.check_columns(connection).and_then(|()| self.set_status(connection, WRITING, &head))
+            })?;
+            self.open(head);
+            return Ok(());
+        }
         // Without it, a run still resumes as long as its source stands still.
         head.memo.snapshot.take_if(|snapshot| snapshot.to_string().len() > self.sink.session.max_packet_bytes / 2);
         Link::new(self, CONTROL_SLOT).persist(|connection| self.set_status(connection, PREPARING, &head))?;
@@ -283,7 +325,7 @@ impl Claim for MySqlClaim<'_> {
     }
 
     fn finish(&self) -> Result<()> {
-        self.swap().and_then(|()| self.close()).and_then(|()| self.clean_up())
+        self.hand_over().and_then(|()| self.close()).and_then(|()| self.clean_up())
     }
 }
 
@@ -305,7 +347,14 @@ impl MySqlClaim<'_> {
         self.unless_finished(Link::new(self, CONTROL_SLOT), |_, _| Ok(()))
     }
 
-    pub fn swap(&self) -> Result<()> {
+    /// Gives the rows to the table's readers, or a share's to its run.
+    pub fn hand_over(&self) -> Result<()> {
+        if let Some(membership) = &self.membership {
+            let books = serde_json::to_value(self.tally).map_err(Error::new)?;
+            return self.unless_finished(Link::new(self, CONTROL_SLOT), |connection, _| {
+                membership.complete(connection, books.clone())
+            });
+        }
         let (sink, Some(staging)) = (self.sink, &self.run()?.staging) else { return Ok(()) };
         if self.tally.rows_written.get() == 0 {
             sink.allow_empty()?;
@@ -319,7 +368,11 @@ impl MySqlClaim<'_> {
         let mut head = Head { books: serde_json::to_value(self.tally).ok(), ..self.run()?.head.clone() };
         head.memo.snapshot = None;
         let closed = self.unless_finished(Link::for_script(self), |connection, _| {
-            self.run_script(connection, "post_sql", &self.sink.settings.post_sql)?;
+            self.run_script(
+                connection,
+                "post_sql",
+                if self.membership.is_some() { &[] } else { &self.sink.settings.post_sql },
+            )?;
             self.set_status(connection, FINISHED, &head)
         });
         closed.map_err(|cause| match cause.remedy() {
@@ -332,7 +385,10 @@ impl MySqlClaim<'_> {
         let run = self.run()?;
         self.tally.finished.get_or_init(|| ());
         let mut link = Link::new(self, CONTROL_SLOT);
-        run.staging.iter().try_for_each(|staging| link.persist(|connection| staging.drop_old(connection)))?;
+        run.staging
+            .iter()
+            .filter(|_| self.membership.is_none())
+            .try_for_each(|staging| link.persist(|connection| staging.drop_old(connection)))?;
         // No failure, since a retry would be a new run. That run forgets them too.
         let forget = |progress: &Progress| progress.forget_entries(link.connection()?, run.id());
         if let Some(Err(fault)) = self.progress.as_ref().map(forget) {

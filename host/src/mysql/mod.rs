@@ -21,6 +21,7 @@ mod evidence;
 mod grants;
 mod link;
 mod mapping;
+mod membership;
 mod methods;
 mod mirroring;
 mod presence;
@@ -47,7 +48,7 @@ pub use settings::{Settings, keys};
 
 use crate::crew::Stop;
 use crate::error::{Result, error};
-use crate::ledger::{Memo, Past, fingerprint};
+use crate::ledger::{Past, Share, Sighting, fingerprint};
 use crate::records::{Origin, Record, Records};
 use crate::sink::{Action, Claim, Form, Lot, OnRepeat, Purpose, Sink, TargetTable};
 use crate::source::Rows;
@@ -216,12 +217,13 @@ impl MySqlSink {
     }
 
     /// What a job's progress and locks go by. All jobs that overwrite or mirror one table share it.
-    fn key_of(&self, job: &str) -> String {
-        match self.settings.shard {
+    fn key_of(&self, job: &str, share: Option<(&str, usize)>) -> String {
+        let key = match self.settings.shard {
             _ if self.settings.mode.owns_table() => fingerprint(self.settings.table.quoted()),
             Some(shard) => fingerprint(format!("{job} {shard}")),
             None => job.to_owned(),
-        }
+        };
+        share.map(|(run, index)| fingerprint(format!("{key} {run} {index}"))).unwrap_or(key)
     }
 
     fn skips_unchanged(&self) -> bool {
@@ -313,30 +315,39 @@ impl Sink for MySqlSink {
         json!([table.quoted(), mode.to_string(), columns, pre_sql, server.session, condition])
     }
 
-    fn can_start_over(&self) -> bool {
-        let Settings { mode, pre_sql, .. } = &self.settings;
-        mode.owns_table() || !pre_sql.is_empty() || mode.meets_old_rows() && self.key.is_some()
+    fn starts_clean(&self) -> bool {
+        self.settings.mode.owns_table() || self.prepares_table()
+    }
+
+    fn absorbs_repeats(&self) -> bool {
+        self.settings.mode.meets_old_rows() && self.key.is_some()
     }
 
     /// A unique key takes any number of NULLs, so such a row does not meet its earlier self.
     fn would_double(&self, records: &Records) -> bool {
-        let relies_on_key = self.settings.mode.meets_old_rows() && self.settings.pre_sql.is_empty();
         let mut nullable = self.key_columns().into_iter().filter(|&column| self.mapped.columns[column].nullable);
         let is_null = |record: Record<'_>, column| encoding::fields(record.payload()).nth(column) == Some(None);
-        relies_on_key && nullable.any(|column| records.iter().any(|record| is_null(record, column)))
+        self.absorbs_repeats() && nullable.any(|column| records.iter().any(|record| is_null(record, column)))
     }
 
-    fn claim<'a>(&'a self, job: &str, tally: &'a Tally) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
-        let (claim, past) = MySqlClaim::take(self, job, Some(MySqlClaim::appear(&[self], job)?), tally)?;
+    fn claim<'a>(
+        &'a self,
+        job: &str,
+        share: Option<&Share>,
+        tally: &'a Tally,
+    ) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
+        let (claim, past) = MySqlClaim::take(self, job, share, Some(MySqlClaim::appear(&[self], job, share)?), tally)?;
         Ok((Box::new(claim), past))
     }
 
-    fn latest_run(&self, job: &str) -> Result<Option<Memo>> {
-        let Some(name) = &self.settings.state_table else { return Ok(None) };
-        match Progress::new(name, &self.key_of(job), &self.settings.table).peek(&mut self.connect()?) {
-            Err(Fault::Refused(_)) => Ok(None),
-            head => Ok(head?.map(|head| head.memo).filter(|memo| memo.job == job)),
-        }
+    fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>> {
+        let (key, mut connection) = (self.key_of(job, share), self.connect()?);
+        let progress = self.settings.state_table.as_ref().map(|name| Progress::new(name, &key, &self.settings.table));
+        let past = match progress.map(|progress| progress.peek(&mut connection)) {
+            None | Some(Err(Fault::Refused(_))) => None,
+            Some(found) => found?.map(|found| found.into_past(None)).filter(|past| past.memo.job == job),
+        };
+        Ok(vec![Sighting { past, has_owner: presence::Locks::of(&key).has_owner(&mut connection)? }])
     }
 
     fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records {

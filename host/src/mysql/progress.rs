@@ -15,7 +15,7 @@ use super::connection::{Connection, Fault, TextRow};
 use super::sql::{TableName, quote_text};
 use super::table::Table;
 use crate::error::{Error, Remedy, Result, error};
-use crate::ledger::{Entry, Memo, VERSION};
+use crate::ledger::{Entry, Memo, Past, VERSION};
 
 pub const USUAL_NAME: &str = "_rowferry_progress";
 const FINISHED_DAYS: u32 = 7;
@@ -111,6 +111,13 @@ pub struct Found {
     pub seen_at: Instant,
 }
 
+impl Found {
+    pub fn into_past(self, obstacle: Option<String>) -> Past {
+        let Self { head: Head { memo, books, .. }, entries, idle, seen_at } = self;
+        Past { memo, books, entries, idle, seen_at, obstacle }
+    }
+}
+
 /// One job's rows in the table.
 pub struct Progress {
     name: TableName,
@@ -182,21 +189,8 @@ impl Progress {
         connection.run("BEGIN")?;
         connection.run(self.insert(0, "''") + " ON DUPLICATE KEY UPDATE epoch = epoch")?;
         self.update_head(connection, &format!("epoch = GREATEST(epoch + 1, {MICROSECONDS})"))?;
-        let seen_at = Instant::now();
-        let idle = "TIMESTAMPDIFF(MICROSECOND, updated_at, UTC_TIMESTAMP(6)) AS idle";
-        let rows =
-            connection.query(&format!("SELECT {COLUMNS}, {idle} {} ORDER BY entry FOR UPDATE", self.rows_from(0)))?;
-        let number = |row: &TextRow, column| row.text(column).parse::<u64>().unwrap_or(0);
+        let (rows, found) = self.read(connection, "FOR UPDATE")?;
         let [head, entries @ ..] = &rows[..] else { return Err(Fault::Final(self.rewound())) };
-        let found = match &*head.text("status") {
-            "" | PREPARING => None,
-            _ => Some(Found {
-                head: self.body(head)?,
-                entries: entries.iter().map(|row| self.body(row)).collect::<Result<_, _>>()?,
-                idle: Duration::from_micros(rows.iter().map(|row| number(row, "idle")).min().unwrap_or(0)),
-                seen_at,
-            }),
-        };
         connection.commit()?;
         self.epoch.store(number(head, "epoch"), Relaxed);
         self.last_entry.store(entries.last().map_or(0, |row| number(row, "entry")), Relaxed);
@@ -205,9 +199,48 @@ impl Progress {
     }
 
     /// With no lock.
-    pub fn peek(&self, connection: &mut Connection) -> Result<Option<Head>, Fault> {
-        let rows = connection.query(&format!("SELECT {COLUMNS} {} AND body <> ''", self.row(0)))?;
+    pub fn peek(&self, connection: &mut Connection) -> Result<Option<Found>, Fault> {
+        self.read(connection, "").map(|(_, found)| found)
+    }
+
+    fn read(&self, connection: &mut Connection, lock: &str) -> Result<(Vec<TextRow>, Option<Found>), Fault> {
+        let (seen_at, idle) = (Instant::now(), "TIMESTAMPDIFF(MICROSECOND, updated_at, UTC_TIMESTAMP(6)) AS idle");
+        let rows =
+            connection.query(&format!("SELECT {COLUMNS}, {idle} {} ORDER BY entry {lock}", self.rows_from(0)))?;
+        let found = match &rows[..] {
+            [head, entries @ ..] if !["", PREPARING].contains(&&*head.text("status")) => Some(Found {
+                head: self.body(head)?,
+                entries: entries.iter().map(|row| self.body(row)).collect::<Result<_, _>>()?,
+                idle: Duration::from_micros(rows.iter().map(|row| number(row, "idle")).min().unwrap_or(0)),
+                seen_at,
+            }),
+            _ => None,
+        };
+        Ok((rows, found))
+    }
+
+    /// For others than the owner: the head with its status, which stays so until the open transaction ends.
+    pub fn hold_head(&self, connection: &mut Connection) -> Result<Option<(String, Head)>, Fault> {
+        let query =
+            format!("SELECT {COLUMNS} {} AND status IN ('{WRITING}', '{FINISHED}') LOCK IN SHARE MODE", self.row(0));
+        connection.query(&query)?.first().map(|row| Ok((row.text("status"), self.body(row)?))).transpose()
+    }
+
+    /// The same for the status alone, which is empty if the head is not the `run`'s.
+    pub fn hold_status(&self, connection: &mut Connection, run: &str) -> Result<String, Fault> {
+        let query = format!("SELECT status {} AND run = {} LOCK IN SHARE MODE", self.row(0), quote_text(run));
+        Ok(connection.value(&query)?.unwrap_or_default())
+    }
+
+    pub fn entry(&self, connection: &mut Connection, number: u64) -> Result<Option<Entry>, Fault> {
+        let rows = connection.query(&format!("SELECT {COLUMNS} {} LOCK IN SHARE MODE", self.row(number)))?;
         rows.first().map(|row| self.body(row)).transpose()
+    }
+
+    /// Unless that entry is there already. Gives the one that counts.
+    pub fn put_entry(&self, connection: &mut Connection, number: u64, entry: &Entry) -> Result<Entry, Fault> {
+        connection.run(self.insert(number, &json(entry)?) + " ON DUPLICATE KEY UPDATE epoch = epoch")?;
+        Ok(self.entry(connection, number)?.unwrap_or_default())
     }
 
     /// Checks that the job is still ours, and keeps it so until the open transaction ends. Gives
@@ -336,6 +369,10 @@ impl Progress {
         }
         Ok(())
     }
+}
+
+fn number(row: &TextRow, column: &str) -> u64 {
+    row.text(column).parse().unwrap_or(0)
 }
 
 fn taken_over() -> Fault {

@@ -15,7 +15,7 @@ use super::presence::Presence;
 use super::settings::Settings;
 use crate::crew::Stop;
 use crate::error::{Result, error};
-use crate::ledger::{Memo, Past};
+use crate::ledger::{Memo, Past, Share, Sighting};
 use crate::records::{Record, Records, shard_prefix};
 use crate::sink::{Action, Channel, Claim, Form, Lot, OnRepeat, Purpose, Sink, TargetTable};
 use crate::source::Rows;
@@ -129,20 +129,29 @@ impl Sink for Shards {
         self.0.iter().map(Sink::identity).collect()
     }
 
-    fn can_start_over(&self) -> bool {
-        self.0.iter().all(Sink::can_start_over)
+    fn starts_clean(&self) -> bool {
+        self.0.iter().all(Sink::starts_clean)
+    }
+
+    fn absorbs_repeats(&self) -> bool {
+        self.first().absorbs_repeats()
     }
 
     fn would_double(&self, records: &Records) -> bool {
-        self.0.iter().find(|sink| sink.settings.pre_sql.is_empty()).is_some_and(|sink| sink.would_double(records))
+        self.first().would_double(records)
     }
 
-    fn claim<'a>(&'a self, job: &str, tally: &'a Tally) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
+    fn claim<'a>(
+        &'a self,
+        job: &str,
+        share: Option<&Share>,
+        tally: &'a Tally,
+    ) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
         // One connection holds the locks of all shards on a server, since there may be hundreds.
         let mut servers = BTreeMap::<_, Vec<_>>::new();
         self.0.iter().for_each(|sink| servers.entry(sink.settings.server.address.to_string()).or_default().push(sink));
-        let presences = servers.values().map(|sinks| MySqlClaim::appear(sinks, job)).collect::<Result<_>>()?;
-        let taken = self.0.iter().map(|sink| MySqlClaim::take(sink, job, None, tally));
+        let presences = servers.values().map(|sinks| MySqlClaim::appear(sinks, job, share)).collect::<Result<_>>()?;
+        let taken = self.0.iter().map(|sink| MySqlClaim::take(sink, job, share, None, tally));
         let (claims, pasts): (Vec<_>, Vec<_>) = taken.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let written = |past: &Option<Past>| past.iter().flat_map(|past| &past.entries).map(|entry| entry.written).sum();
         let written = pasts.iter().map(written).collect();
@@ -150,8 +159,8 @@ impl Sink for Shards {
         Ok((Box::new(ShardsClaim { claims, written, _presences: presences }), past))
     }
 
-    fn latest_run(&self, job: &str) -> Result<Option<Memo>> {
-        self.first().latest_run(job)
+    fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>> {
+        Ok(self.0.iter().map(|sink| sink.look(job, share)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records {
@@ -218,6 +227,10 @@ struct ShardsClaim<'a> {
 }
 
 impl Claim for ShardsClaim<'_> {
+    fn check_divisible(&self) -> Result<()> {
+        self.claims.iter().try_for_each(Claim::check_divisible)
+    }
+
     fn begin(&self, memo: &Memo) -> Result<()> {
         self.claims.iter().try_for_each(|claim| claim.begin(memo))
     }
@@ -239,7 +252,7 @@ impl Claim for ShardsClaim<'_> {
     fn finish(&self) -> Result<()> {
         // No shard is swapped or closed while another may still turn out to have lost rows.
         self.claims.iter().try_for_each(MySqlClaim::check_complete)?;
-        self.claims.iter().try_for_each(MySqlClaim::swap)?;
+        self.claims.iter().try_for_each(MySqlClaim::hand_over)?;
         self.claims.iter().try_for_each(MySqlClaim::close)?;
         self.claims.iter().try_for_each(MySqlClaim::clean_up)
     }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::committed::Committed;
+use super::frozen::Frozen;
 use super::rejects::Rejects;
 use super::run::Run;
 use super::{Plan, Planned};
@@ -10,7 +11,7 @@ use crate::connectors;
 use crate::crew::Stop;
 use crate::error::{Error, Remedy, Result, error};
 use crate::job::Job;
-use crate::ledger::{Memo, Past};
+use crate::ledger::{Memo, Past, Share};
 use crate::sink::{Claim, Purpose};
 use crate::tally::{Board, Tally};
 
@@ -27,15 +28,25 @@ enum Forgotten {
     Any,
 }
 
-pub fn run(job: &Job, restarts: bool, board: &Board, stop: &Stop) -> Result<()> {
+/// What of a job a process does.
+pub enum Part {
+    Whole,
+    /// A share's number, and how many there are.
+    Share(Box<Frozen>, usize, usize),
+}
+
+pub fn run(job: &Job, part: &Part, restarts: bool, board: &Board, stop: &Stop) -> Result<()> {
     let (started, mut attempts) = (Instant::now(), 1);
     let mut forgotten = if restarts { Forgotten::Any } else { Forgotten::None };
     loop {
-        let planned = Planned::new(job, Purpose::Run, &board.tally(), &stop.child())?;
-        for (label, text) in planned.describe() {
-            let is_news = attempts == 1 && matches!(label, "source" | "target" | "mode");
-            log::log!(if is_news { log::Level::Info } else { log::Level::Debug }, "{label}: {text}");
+        let snapshot = if let Part::Share(frozen, ..) = part { frozen.memo.snapshot.as_ref() } else { None };
+        let mut planned = Planned::as_of(job, Purpose::Run, snapshot, &board.tally(), &stop.child())?;
+        if let Part::Share(frozen, index, count) = part {
+            planned
+                .dividable()?
+                .narrow(frozen, &Share { run: frozen.run().to_owned(), index: *index, count: *count })?;
         }
+        planned.log(attempts == 1);
         let mut plan = match planned {
             Planned::Table(plan) => plan,
             Planned::Delivery(delivery) => return delivery.run(job, &board.tally()),
@@ -51,6 +62,37 @@ pub fn run(job: &Job, restarts: bool, board: &Board, stop: &Stop) -> Result<()> 
     }
 }
 
+/// Opens a run for workers.
+pub fn open(job: &Job, mut restarts: bool, board: &Board, stop: &Stop) -> Result<Frozen> {
+    loop {
+        let mut planned = Planned::new(job, Purpose::Run, &board.tally(), &stop.child())?;
+        planned.log(true);
+        match planned.dividable()?.open(job, restarts, &board.tally()) {
+            Err(cause) if cause.remedy() == Some(Remedy::StartOver) && !restarts => {
+                log::warn!("{cause}; starting over")
+            }
+            opened => return opened,
+        }
+        restarts = true;
+    }
+}
+
+impl Planned {
+    fn log(&self, is_first: bool) {
+        for (label, text) in self.describe() {
+            let is_news = is_first && matches!(label, "source" | "target" | "mode");
+            log::log!(if is_news { log::Level::Info } else { log::Level::Debug }, "{label}: {text}");
+        }
+    }
+
+    fn dividable(&mut self) -> Result<&mut Plan> {
+        match self {
+            Self::Table(plan) => Ok(plan),
+            Self::Delivery(_) => Err(error!("only a job with a MySQL target can be divided; use `rowferry run`")),
+        }
+    }
+}
+
 fn start_over(why: impl std::fmt::Display) -> Error {
     Error::new(why).with_remedy(Remedy::StartOver)
 }
@@ -58,9 +100,14 @@ fn start_over(why: impl std::fmt::Display) -> Error {
 impl Plan {
     fn attempt(&mut self, job: &Job, forgotten: &mut Forgotten, started: Instant, board: &Board) -> Result<()> {
         let (sink, tally) = (self.sink.clone(), board.tally());
-        let (claim, past) = sink.claim(&self.identity, &tally)?;
+        let (claim, past) = sink.claim(&self.identity, self.share.as_ref(), &tally)?;
         if let Forgotten::Any = forgotten {
             *forgotten = past.as_ref().map_or(Forgotten::None, |past| Forgotten::Run(past.memo.id.clone()));
+        }
+        if let Some(books) = past.as_ref().and_then(|past| past.books.as_ref()).filter(|_| self.share.is_some()) {
+            log::info!("this share is complete, so there is nothing left to do");
+            tally.resumed.get_or_init(|| ());
+            return tally.add_books(books);
         }
         let is_forgotten = |past: &Past| matches!(&*forgotten, Forgotten::Run(id) if *id == past.memo.id);
         let Some(past) = past.filter(|past| past.memo.job == self.identity && !is_forgotten(past)) else {
@@ -69,26 +116,26 @@ impl Plan {
         match &past.books {
             None => {}
             // A scheduler's retry that overlaps the original must not add the rows a second time.
-            Some(books) if past.was_active_after(started) && !sink.can_start_over() => {
+            Some(books) if past.was_active_after(started) && !sink.starts_clean() && !sink.absorbs_repeats() => {
                 if past.memo.splits != self.feed.source.fingerprint() {
                     return Err(error!(
                         "another copy has just finished this job, from other files; run again if these rows are new"
                     ));
                 }
                 log::info!("another copy has just finished this job, so there is nothing left to do");
-                let books: Tally = serde::Deserialize::deserialize(books).map_err(Error::new)?;
-                books.resumed.get_or_init(|| ());
-                board.post(books);
-                return Ok(());
+                tally.resumed.get_or_init(|| ());
+                return tally.add_books(books);
             }
             Some(_) => return self.run_anew(job, &*claim, &tally),
         }
 
         let begun = SystemTime::UNIX_EPOCH + Duration::from_secs(past.memo.chance.started_at);
         let run = format!("the unfinished run of {}", humantime::format_rfc3339_seconds(begun));
-        let has_written = !past.entries.is_empty() || past.obstacle.is_some();
-        let is_safe = !has_written || sink.can_start_over() && !past.entries.iter().any(|entry| entry.would_double);
-        let id = past.memo.id.clone();
+        let (is_safe, id) = (self.may_start_over(&past), past.memo.id.clone());
+        if past.memo.is_divided && self.share.is_none() {
+            let advice = "run its shares and `rowferry finish`, or give it up with --restart";
+            return Err(error!("{run} belongs to a plan; {advice}").with_remedy(Remedy::Restart));
+        }
         let resumed = self.recall(job, &past, is_safe).and_then(|()| {
             tally.resumed.get_or_init(|| ());
             let committed = Committed::new(past.entries, &tally);
@@ -111,8 +158,21 @@ impl Plan {
         })
     }
 
+    /// Whether writing every row again gives the right table, whatever the `past` run left.
+    pub(super) fn may_start_over(&self, past: &Past) -> bool {
+        // A plan's rows are on its shares' records.
+        let is_plan = past.memo.is_divided && self.share.is_none();
+        let may_double = is_plan && self.has_nullable_key() || past.entries.iter().any(|entry| entry.would_double);
+        let has_written = !past.entries.is_empty() || past.obstacle.is_some();
+        !has_written || self.share.is_none() && self.sink.starts_clean() || self.sink.absorbs_repeats() && !may_double
+    }
+
+    fn has_nullable_key(&self) -> bool {
+        self.sink.key_columns().into_iter().any(|column| self.sink.table().columns[column].nullable)
+    }
+
     /// Puts the source and the plugins back as they were for the `past` run.
-    fn recall(&mut self, job: &Job, past: &Past, can_start_over: bool) -> Result<()> {
+    pub(super) fn recall(&mut self, job: &Job, past: &Past, can_start_over: bool) -> Result<()> {
         if let Some(obstacle) = &past.obstacle {
             return Err(start_over(obstacle));
         }
@@ -140,20 +200,25 @@ impl Plan {
         }
     }
 
-    fn run_anew(&self, job: &Job, claim: &dyn Claim, tally: &Tally) -> Result<()> {
-        let memo = Memo {
-            id: Memo::new_id(),
+    pub(super) fn new_memo(&self) -> Memo {
+        Memo {
+            id: self.share.as_ref().map_or_else(Memo::new_id, |share| share.run.clone()),
             job: self.identity.clone(),
             chance: self.sandbox.chance(),
             is_sorted: self.is_sorted(),
+            is_divided: self.share.is_some(),
             snapshot: self.feed.source.snapshot(),
             splits: self.feed.source.fingerprint(),
-        };
-        self.run_as(job, memo, None, claim, tally)
+        }
+    }
+
+    fn run_anew(&self, job: &Job, claim: &dyn Claim, tally: &Tally) -> Result<()> {
+        self.run_as(job, self.new_memo(), None, claim, tally)
     }
 
     fn run_as(&self, job: &Job, memo: Memo, past: Option<Committed>, claim: &dyn Claim, tally: &Tally) -> Result<()> {
-        let rejects = Rejects::open(&self.feed, job, &memo.id, tally)?;
+        let run = self.share.as_ref().map_or(memo.id.clone(), |share| format!("{}-{}", memo.id, share.index));
+        let rejects = Rejects::open(&self.feed, &job.name, &self.settings, &run, tally)?;
         Run { plan: self, claim, memo, is_new: past.is_none(), committed: past.unwrap_or_default(), rejects, tally }
             .run()
     }

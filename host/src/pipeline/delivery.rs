@@ -74,7 +74,7 @@ impl Delivery {
     }
 
     pub(super) fn run(&self, job: &Job, tally: &Tally) -> Result<()> {
-        let rejects = Rejects::open(&self.feed, job, &Memo::new_id(), tally)?;
+        let rejects = Rejects::open(&self.feed, &job.name, &self.settings, &Memo::new_id(), tally)?;
         let reject = |bad| rejects.add(bad);
         let shipment = self.outlet.begin(Books { tally, reject: &reject, stop: &self.feed.stop })?;
         if let Err(cause) = self.deliver(&*shipment, &rejects, tally) {

@@ -26,6 +26,8 @@ const BYTES_IN_PLUGINS: usize = 16 << 20;
 pub struct Feed {
     pub(super) source: Box<dyn Source>,
     pub(super) splits: Vec<SplitSize>,
+    /// Those of them that are read, if not all.
+    wanted: Option<Vec<u32>>,
     pub(super) transformers: Vec<Plugin>,
     /// The source's columns that are read.
     columns: Vec<usize>,
@@ -42,10 +44,15 @@ impl Feed {
     }
 
     pub(super) fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {
+        Self::plan_as_of(job, sandbox, None, stop)
+    }
+
+    /// `snapshot` is one that the same source gave before.
+    pub(super) fn plan_as_of(job: &Job, sandbox: &Sandbox, snapshot: Option<&Value>, stop: &Stop) -> Result<Self> {
         let transformers = job.transformers.iter().map(|section| sandbox.load(section, Kind::Transformer, Vec::new()));
         let mut transformers = transformers.collect::<Result<Vec<_>>>()?;
         transformers.iter_mut().zip(FIRST_TRANSFORMER_STAGE..).for_each(|(plugin, stage)| plugin.stage = stage);
-        let source = connectors::source(job, sandbox, None, stop)?;
+        let source = connectors::source(job, sandbox, snapshot, stop)?;
         let (stored, splits) = (source.schema(), source.splits());
         // An empty folder tells no columns, so there is nothing to check the transformers against.
         if stored.is_empty() && splits.is_empty() {
@@ -68,7 +75,8 @@ impl Feed {
 
         let mut veil = Veil::new(&job.settings.sensitive);
         veil.follow(&schemas, &lineages);
-        let feed = Self { source, splits, transformers, columns, schemas, lineages, veil, stop: stop.clone() };
+        let feed =
+            Self { source, splits, wanted: None, transformers, columns, schemas, lineages, veil, stop: stop.clone() };
         if feed.schema().is_empty() && !feed.splits.is_empty() {
             return Err(job.transformers.last().unwrap_or(&job.reader).locate(error!("the rows have no columns")));
         }
@@ -106,7 +114,9 @@ impl Feed {
 
     /// How many rows the source holds at most, if it tells.
     pub fn rows_at_most(&self) -> Option<u64> {
-        self.splits.iter().try_fold(0_u64, |sum, split| Some(sum.saturating_add(split.rows?)))
+        self.all_splits()
+            .into_iter()
+            .try_fold(0_u64, |sum, split| Some(sum.saturating_add(self.splits[split as usize].rows?)))
     }
 
     /// How many rows the source holds, if it tells.
@@ -128,7 +138,11 @@ impl Feed {
     }
 
     pub(super) fn all_splits(&self) -> Vec<u32> {
-        (0..self.splits.len() as u32).collect()
+        self.wanted.clone().unwrap_or_else(|| (0..self.splits.len() as u32).collect())
+    }
+
+    pub(super) fn keep_only(&mut self, splits: Vec<u32>) {
+        self.wanted = Some(splits);
     }
 
     /// Works on as many of the splits at once as the threads and the memory for reading allow.

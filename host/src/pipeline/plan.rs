@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema};
+use serde_json::{Value, json};
 
 use super::Feed;
 use super::delivery::Delivery;
@@ -11,6 +12,7 @@ use crate::connectors::{self, Destination, Writing};
 use crate::crew::Stop;
 use crate::error::Result;
 use crate::job::{Job, Settings};
+use crate::ledger::Share;
 use crate::sandbox::{Plugin, Sandbox, Writer};
 use crate::sink::{Purpose, Sink, TargetColumn, TargetTable};
 use crate::tally::Tally;
@@ -24,12 +26,25 @@ pub enum Planned {
 impl Planned {
     /// Writes no row.
     pub fn new(job: &Job, purpose: Purpose, tally: &Tally, stop: &Stop) -> Result<Self> {
+        Self::as_of(job, purpose, None, tally, stop)
+    }
+
+    /// With the source as it was at a `snapshot`.
+    pub(super) fn as_of(
+        job: &Job,
+        purpose: Purpose,
+        snapshot: Option<&Value>,
+        tally: &Tally,
+        stop: &Stop,
+    ) -> Result<Self> {
         let section = job.writer.as_ref().map_err(Clone::clone)?;
         let sandbox = Sandbox::new(&job.settings, &job.folder, stop)?;
         tally.plugins.get_or_init(|| sandbox.usages.clone());
         Ok(match connectors::writing(job, section, &sandbox)? {
             Writing::Table(writer) => {
-                Self::Table(Plan::new(job, sandbox, Destination::new(job, section, writer)?, purpose, stop)?.into())
+                let destination = Destination::new(job, section, writer)?;
+                let feed = Feed::plan_as_of(job, &sandbox, snapshot, stop)?;
+                Self::Table(Plan::new(job, sandbox, feed, destination, purpose)?.into())
             }
             Writing::Export(target) => Self::Delivery(Delivery::new(job, &sandbox, target, purpose, stop)?.into()),
         })
@@ -55,30 +70,43 @@ pub struct Plan {
     pub(super) settings: Settings,
     /// The same for every attempt at this job, and for no other job.
     pub(super) identity: String,
+    /// If it is a worker's.
+    pub(super) share: Option<Share>,
 }
 
 impl Plan {
-    fn new(job: &Job, sandbox: Sandbox, destination: Destination, purpose: Purpose, stop: &Stop) -> Result<Self> {
-        let feed = Feed::plan(job, &sandbox, stop)?;
-
-        let mut fitted = Schema::new();
-        let fit = |table: &TargetTable| {
-            let opened = Writer::open(&destination.plugin, 0, feed.schema(), table);
-            fitted = opened.and_then(|mut writer| writer.close().map(|()| writer.output))?;
-            Ok(fitted.clone())
-        };
-        let sink = destination.sink(purpose, feed.schema(), fit, stop)?;
+    fn new(job: &Job, sandbox: Sandbox, feed: Feed, destination: Destination, purpose: Purpose) -> Result<Self> {
+        let (sink, fitted) = Self::sink_for(&destination, feed.schema(), purpose, &feed.stop)?;
         if feed.splits.is_empty() && purpose != Purpose::Verify {
             sink.allow_empty()?;
         }
-        // How values are fitted is left out. Correcting it after a failure must not make a new job,
-        // which would add the rows again; if it changes rows that were written, their digests tell.
-        let section = job.writer.as_ref().map_err(Clone::clone)?;
-        let identity = Feed::identity(job, serde_json::json!([sink.identity(), section.get("shard_by")]))?;
-        let route = Route::new(section, sink.shards(), &feed, &sandbox)?;
-        let settings = job.settings.clone();
-        let mut plan = Self { feed, route, writer: destination.plugin, fitted, sink, sandbox, settings, identity };
+        let route = Route::new(job.writer.as_ref().map_err(Clone::clone)?, sink.shards(), &feed, &sandbox)?;
+        let (identity, settings) = (Self::identity_of(job, &*sink)?, job.settings.clone());
+        let mut plan =
+            Self { feed, route, writer: destination.plugin, fitted, sink, sandbox, settings, identity, share: None };
         plan.extend_veil().map(|()| plan)
+    }
+
+    /// With what its plugin makes of the `input`.
+    pub(super) fn sink_for(
+        destination: &Destination,
+        input: &Schema,
+        purpose: Purpose,
+        stop: &Stop,
+    ) -> Result<(Arc<dyn Sink>, Schema)> {
+        let mut fitted = Schema::new();
+        let fit = |table: &TargetTable| {
+            let opened = Writer::open(&destination.plugin, 0, input, table);
+            fitted = opened.and_then(|mut writer| writer.close().map(|()| writer.output))?;
+            Ok(fitted.clone())
+        };
+        destination.sink(purpose, input, fit, stop).map(|sink| (sink, fitted))
+    }
+
+    /// How values are fitted is left out. Correcting it after a failure must not make a new job,
+    /// which would add the rows again; if it changes rows that were written, their digests tell.
+    pub(super) fn identity_of(job: &Job, sink: &dyn Sink) -> Result<String> {
+        Feed::identity(job, json!([sink.identity(), job.writer.as_ref().map_err(Clone::clone)?.get("shard_by")]))
     }
 
     fn extend_veil(&mut self) -> Result<()> {

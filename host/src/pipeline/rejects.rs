@@ -15,7 +15,7 @@ use super::Feed;
 use crate::bad_row::{BadRow, json_or_null, json_string};
 use crate::crew::lock;
 use crate::error::{Error, Result, error};
-use crate::job::{Counting, Job, Settings};
+use crate::job::{Counting, Settings};
 use crate::tally::Tally;
 use crate::units::counted;
 
@@ -25,6 +25,7 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Rejects<'a> {
     feed: &'a Feed,
     settings: Settings,
+    rows_at_most: u64,
     /// None if the only bad row is the error itself.
     path: Option<PathBuf>,
     file: Mutex<Option<File>>,
@@ -32,14 +33,21 @@ pub struct Rejects<'a> {
 }
 
 impl<'a> Rejects<'a> {
-    pub fn open(feed: &'a Feed, job: &Job, run: &str, tally: &'a Tally) -> Result<Self> {
-        let (allowance, named) = (job.settings.max_rejects, &job.settings.reject_file);
+    pub fn open(feed: &'a Feed, job: &str, settings: &Settings, run: &str, tally: &'a Tally) -> Result<Self> {
+        let (allowance, named) = (settings.max_rejects, &settings.reject_file);
         // Made now, so that a wrong path costs no work and an old file cannot pass for this run's.
         let file = named.as_deref().map(|path| create(path).map_err(|cause| unwritable(path, cause))).transpose()?;
         let path = named.clone().or_else(|| {
-            (!allowance.is_none() || job.settings.count_rejects == Counting::Last).then(|| usual_path(&job.name, run))
+            (!allowance.is_none() || settings.count_rejects == Counting::Last).then(|| usual_path(job, run))
         });
-        Ok(Self { feed, settings: job.settings.clone(), path, file: Mutex::new(file), tally })
+        Ok(Self {
+            feed,
+            settings: settings.clone(),
+            rows_at_most: feed.rows_at_most().unwrap_or(u64::MAX),
+            path,
+            file: Mutex::new(file),
+            tally,
+        })
     }
 
     /// A share is of the most rows that there can be, until it is known how many there are.
@@ -47,7 +55,7 @@ impl<'a> Rejects<'a> {
         match self.tally.reading_ended.get() {
             _ if self.settings.count_rejects == Counting::Last => u64::MAX,
             Some(_) => self.settings.rejects_allowed(self.tally),
-            None => self.settings.max_rejects.of(self.feed.rows_at_most().unwrap_or(u64::MAX)),
+            None => self.settings.max_rejects.of(self.rows_at_most),
         }
     }
 

@@ -128,7 +128,11 @@ impl Run<'_> {
     }
 
     fn begin_with_nothing(&self) -> Result<()> {
-        if self.is_new { self.plan.sink.allow_empty().and_then(|()| self.begin()) } else { Ok(()) }
+        // Other shares may have rows.
+        if self.is_new && self.plan.share.is_none() {
+            self.plan.sink.allow_empty()?;
+        }
+        self.begin()
     }
 
     fn commit(&self, channel: &mut dyn Channel, records: &Records, last_key: &mut Vec<u8>) -> Result<()> {

@@ -40,8 +40,8 @@ impl Finding {
 impl Plan {
     /// Counts the source's bad rows and repeated keys in the `tally`. Gives `limit` examples of each kind.
     pub fn verify(&self, limit: usize, tally: &Tally) -> Result<Findings> {
-        if let Some(memo) = self.sink.latest_run(&self.identity)? {
-            self.sandbox.set_chance(memo.chance);
+        if let Some(past) = self.sink.look(&self.identity, None)?.into_iter().find_map(|seen| seen.past) {
+            self.sandbox.set_chance(past.memo.chance);
         }
         self.compare(false, limit, tally)
     }

@@ -89,7 +89,7 @@ impl Sandbox {
             return Err(at_its_line(error!("\"{name}\" is a {noun}, not a {wanted}; name it under {heading}")));
         }
         let hosts = [connector(plugin.interface), Plugin::common_keys()].concat();
-        plugin.settings = section.values_of(plugin.about.settings.keys().filter(|key| !hosts.contains(key)));
+        plugin.settings = section.values_of(plugin.about.settings.iter().filter(|(key, _)| !hosts.contains(key)))?;
         for (key, value) in &mut plugin.settings {
             plugin.about.prepare(key, value, &self.folder).map_err(at_its_line)?;
         }

@@ -11,9 +11,10 @@ pub struct Settings {
     /// Columns to add, each with the one value that all its rows hold.
     pub constants: Entries,
     /// An SQL condition, such as "balance > 0". Only the rows for which it is true go on.
+    #[schemars(extend("format" = "expression"))]
     pub filter: Option<String>,
     /// Columns to replace or add, each with an SQL expression such as "upper(city)".
-    #[schemars(with = "BTreeMap<String, String>")]
+    #[schemars(with = "BTreeMap<String, String>", extend("format" = "expression"))]
     pub set: Entries,
     /// New names for columns, as old = "new". Applied after `constants` and `set`.
     pub rename: BTreeMap<String, String>,

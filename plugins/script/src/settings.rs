@@ -11,6 +11,7 @@ pub type Params = serde_json::Map<String, Json>;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// The body of a function of `row`. It returns the row, null to drop it, or an array of rows.
+    #[schemars(extend("format" = "verbatim"))]
     code: Option<String>,
     /// A file that holds that body, in place of `code`.
     file: Option<TextFile>,

@@ -77,7 +77,7 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
 
     let started = SystemTime::now();
     let finished =
-        run::carry_out(move || arguments.load(), false, None).map_err(|Failure { cause, code }| Failure {
+        run::carry_out(move || arguments.load(), run::whole, None).map_err(|Failure { cause, code }| Failure {
             cause,
             code: if code == HUNG_UP {
                 HUNG_UP

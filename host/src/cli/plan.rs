@@ -1,0 +1,45 @@
+//! `rowferry plan`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::supervise::supervise;
+use super::{Failure, JobArguments};
+use crate::error::{Result, error};
+use crate::pipeline;
+use crate::units::counted;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// Where to write the plan, which every worker needs
+    #[arg(long, value_name = "PLAN")]
+    out: PathBuf,
+    /// Forgets an unfinished run, and opens a new one
+    #[arg(long)]
+    restart: bool,
+}
+
+pub fn plan(arguments: Arguments) -> Result<(), Failure> {
+    supervise(&Arc::default(), move |board, stop| {
+        let (job, out) = (arguments.job.load()?, &arguments.out);
+        arguments.job.refuse_overwriting(Some(out), "--out")?;
+        // Made first, so that a wrong path costs no pre_sql; and aside, so that a worker finds a whole file.
+        let unwritable = |cause| error!("cannot write the plan to {}: {cause}", out.display());
+        let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let aside =
+            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path)).map_err(unwritable)?;
+        let frozen = pipeline::open(&job, arguments.restart, board, stop)?;
+        frozen.write(&aside).and_then(|()| aside.persist(out).map_err(|failure| failure.error)).map_err(unwritable)?;
+        log::info!(
+            "opened the run {}, of {}; its plan is {}",
+            frozen.run(),
+            counted(frozen.split_count(), "split"),
+            out.display()
+        );
+        Ok(())
+    })
+}

@@ -1,0 +1,164 @@
+//! `plan`, `run --worker`, `finish` and `status`.
+
+use serde_json::{Value, json};
+
+use super::interrupting::{NO_KEY, SMALL_STEPS, assert_has_each, with_progress};
+use super::{ALL_ROWS, TABLE};
+use crate::support::{Database, Fate, Outcome, Profile, Trap, Workspace};
+
+const COUNT: &str = "SELECT COUNT(*) FROM t";
+
+/// Ids 0 to 119, in six files.
+fn reader(work: &Workspace) -> String {
+    for file in 0..6 {
+        let rows = (0..20).map(|row| row * 6 + file).map(|id| format!("{}\n", json!([id, format!("n{id}")])));
+        work.write(&format!("rows/{file}"), String::from_iter(rows));
+    }
+    work.rows(&["id int", "name string"], [])
+}
+
+fn command(work: &Workspace, verb: &str, job: &str, more: &[&str]) -> std::process::Command {
+    let mut command = work.job_command(verb, job);
+    command.args([if verb == "plan" { "--out" } else { "--plan" }, "plan.json"]).args(more);
+    command
+}
+
+fn plan(work: &Workspace, job: &str) -> Outcome {
+    work.execute(&mut command(work, "plan", job, &[]))
+}
+
+fn worker(work: &Workspace, job: &str, share: &str) -> Outcome {
+    work.execute(&mut command(work, "run", job, &["--worker", share]))
+}
+
+fn finish(work: &Workspace, job: &str) -> Outcome {
+    work.execute(&mut command(work, "finish", job, &["--report", "report.json"]))
+}
+
+fn status(work: &Workspace, job: &str) -> Value {
+    work.execute(work.job_command("status", job).arg("--json")).succeeds().rows().remove(0)
+}
+
+#[test]
+fn shares_add_up_and_scripts_run_once_however_often_a_step_is_repeated() {
+    let work = Workspace::new();
+    let db = with_progress(&work, &format!("{NO_KEY}; CREATE TABLE log (step TEXT)"));
+    let scripts = "pre_sql = \"INSERT INTO log VALUES ('pre')\"\npost_sql = 'INSERT INTO log SELECT COUNT(*) FROM t'";
+    let job = reader(&work) + &db.writer(scripts);
+    assert_eq!(status(&work, &job)["state"], "none");
+    plan(&work, &job).succeeds();
+    let text = std::fs::read_to_string(work.path("plan.json")).unwrap();
+    assert!(!text.contains("hunter2") && text.contains("\"version\": 1"), "{text}");
+    finish(&work, &job).fails(&["no worker has begun"]);
+    work.run(&job).refuses(&["belongs to a plan"]);
+
+    assert_eq!(worker(&work, &job, "1/3").succeeds().counts(["rows_read", "rows_written"]), [40, 40]);
+    worker(&work, &job, "1/3").exits(0, &["nothing left to do"]);
+    worker(&work, &job, "0/2").refuses(&["into 3 shares"]);
+    plan(&work, &job).exits(0, &["still open"]);
+    finish(&work, &job).fails(&["lacks 2 shares of 3: 0, 2"]);
+    let seen = status(&work, &job);
+    assert_eq!(
+        json!([seen["state"], seen["rows_written"], seen["shares"][0]["state"], seen["shares"][1]["state"]]),
+        json!(["unfinished", 40, "none", "finished"])
+    );
+
+    let twins = ["0/3", "2/3", "0/3", "2/3"]
+        .map(|share| work.command(&["run", "job.toml", "--plan=plan.json", "--worker", share]).spawn().unwrap());
+    twins.into_iter().for_each(|child| drop(work.finish(child).succeeds()));
+    for _ in 0..2 {
+        assert_eq!(finish(&work, &job).succeeds().counts(["rows_read", "rows_written"]), [120, 120]);
+    }
+    worker(&work, &job, "2/3").exits(0, &["nothing left to do"]);
+    assert_has_each(&db, 120);
+    assert_eq!(db.rows("SELECT * FROM log ORDER BY 1"), ["120", "pre"]);
+    assert!(work.execute(&mut work.job_command("status", &job)).succeeds().stdout.contains("rows       120 written"));
+}
+
+#[test]
+fn a_killed_worker_resumes_and_a_stale_one_cannot_write() {
+    let work = Workspace::new();
+    let db = with_progress(&work, NO_KEY);
+    let job = |port| {
+        reader(&work)
+            + &Database::writer_at(&db.url(port), &format!("tls = 'off'\npre_sql = 'DELETE FROM t'\n{SMALL_STEPS}"))
+    };
+    let held = |cue| {
+        let trap = Trap::new(db.port, 3, cue);
+        let child = command(&work, "run", &job(trap.proxy.port), &["--worker", "0/2"]).spawn().unwrap();
+        (trap.wait(), child, trap)
+    };
+    let job = job(db.port);
+    plan(&work, &job).succeeds();
+    let (release, child, _trap) = held(|statement| statement.text == "BEGIN" && statement.previous == "COMMIT");
+    let seen = status(&work, &job);
+    assert_eq!(json!([seen["state"], seen["shares"][0]["state"]]), json!(["running", "running"]));
+    work.execute(&mut command(&work, "plan", &job, &["--restart"])).succeeds();
+    release.send(Fate::Pass).unwrap();
+    work.finish(child).fails(&["no longer open"]);
+    assert_eq!(db.value(COUNT), "0");
+
+    let (release, mut child, _trap) = held(|statement| statement.commits_rows());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    release.send(Fate::Cut).unwrap();
+    assert_eq!(worker(&work, &job, "0/2").succeeds().counts(["rows_written", "rows_resumed"]), [60, 20]);
+    worker(&work, &job, "1/2").succeeds();
+    finish(&work, &job).succeeds();
+    assert_has_each(&db, 120);
+}
+
+#[test]
+fn overwritten_shards_change_only_at_the_finish_which_needs_no_source() {
+    let work = Workspace::new();
+    let db = with_progress(&work, &format!("{TABLE}; CREATE TABLE u LIKE t; INSERT INTO t VALUES (-1, 'old')"));
+    let keys = "mode = 'overwrite'\nshards = [{}, { table = 'u' }]\nshard_by = 'id % 2'";
+    let job = reader(&work)
+        + &if Profile::current() == Profile::RowGrants { db.administrators_writer(keys) } else { db.writer(keys) };
+    plan(&work, &job).succeeds();
+    (0..8).for_each(|index| drop(worker(&work, &job, &format!("{index}/8")).succeeds()));
+    assert_eq!(db.rows(ALL_ROWS), ["-1|old"]);
+    (0..6).for_each(|file| std::fs::remove_file(work.path(&format!("rows/{file}"))).unwrap());
+    finish(&work, &job).succeeds();
+    assert_eq!(
+        db.rows("SELECT COUNT(*), SUM(id % 2) FROM t UNION ALL SELECT COUNT(*), SUM(id % 2) FROM u"),
+        ["60|0", "60|60"]
+    );
+    assert_eq!(db.rows("SHOW TABLES").len(), 3);
+}
+
+#[test]
+fn bad_rows_are_judged_over_all_shares() {
+    let work = Workspace::new();
+    let db = with_progress(&work, "CREATE TABLE t (id TINYINT, name VARCHAR(3))");
+    let job = |most| reader(&work) + &db.writer(&format!("[settings]\nmax_rejects = {most}\nreject_file = 'bad'"));
+    plan(&work, &job(19)).succeeds();
+    ["0/2", "1/2"].into_iter().for_each(|share| drop(worker(&work, &job(19), share).succeeds()));
+    finish(&work, &job(19)).fails(&["20 bad rows in all"]);
+    assert_eq!(finish(&work, &job(20)).succeeds().counts(["rows_written", "rows_rejected"]), [100, 20]);
+    assert_eq!(
+        ["bad.0", "bad.1"].map(|file| std::fs::read_to_string(work.path(file)).unwrap().lines().count()),
+        [10, 10]
+    );
+}
+
+#[test]
+fn what_cannot_be_divided_or_does_not_match_is_refused() {
+    let work = Workspace::new();
+    let db = with_progress(&work, TABLE);
+    let job = |keys| reader(&work) + &db.writer(keys);
+    plan(&work, &job("mode = 'mirror'")).refuses(&["mirror cannot be divided"]);
+    plan(&work, &job("[settings]\nstate_table = ''")).refuses(&["need a progress table"]);
+    plan(&work, &job("pre_sql = 'DELETE FROM t'\n[[transformer]]\nplugin = 'map'\nfilter = 'FALSE'"))
+        .refuses(&["allow_empty"]);
+    assert!(!work.path("plan.json").exists());
+
+    let same = job("");
+    plan(&work, &same).succeeds();
+    worker(&work, &job("mode = 'upsert'"), "0/1").refuses(&["made for another job"]);
+    worker(&work, &same, "1/1").refuses(&["I from 0"]);
+    work.write("rows/0", "[1, \"other\"]\n");
+    worker(&work, &same, "0/1").refuses(&["changed"]);
+    work.write("plan.json", "{\"version\": 2}");
+    worker(&work, &same, "0/1").refuses(&["a later rowferry"]);
+    assert_eq!(db.value(COUNT), "0");
+}
