@@ -1,14 +1,11 @@
 //! The `hive` writer, judged by what real Hive then answers.
 
 #[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../hive/session.rs"]
-mod session;
-
 use serde_json::json;
 
 use super::source;
+use crate::support::session::{Session, VERSIONS};
 use crate::support::{Workspace, environment};
-use session::{Session, VERSIONS};
 
 fn on_each_version(test: impl Fn(Session, Workspace) + Sync) {
     std::thread::scope(|scope| {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::net::TcpListener;
 
 use super::orc::orc;
-use super::session::{Session, VERSIONS};
+use crate::support::session::{Session, VERSIONS};
 use crate::support::{Database, Workspace, environment};
 
 const TRANSACTIONAL: &str = "CLUSTERED BY (id) INTO 1 BUCKETS STORED AS ORC TBLPROPERTIES ('transactional'='true')";

@@ -6,7 +6,6 @@ mod folders;
 mod histories;
 mod metastore;
 mod orc;
-pub mod session;
 mod simulation;
 
 fn hive(path: impl AsRef<std::path::Path>, more: &str) -> String {

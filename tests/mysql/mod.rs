@@ -21,6 +21,7 @@ mod sorting;
 mod types;
 mod unchanged;
 mod verifying;
+mod watching;
 mod workers;
 
 use serde_json::json;

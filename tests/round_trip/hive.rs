@@ -2,8 +2,8 @@
 
 use super::sample::{self, COLUMNS};
 use super::{hdfs_folder, section};
-use crate::hive::session::{Session, VERSIONS};
 use crate::support::Workspace;
+use crate::support::session::{Session, VERSIONS};
 
 /// Each lets a reader skip some part of a file, and would lose rows to a wrong statistic.
 const FILTERS: [&str; 20] = [

@@ -4,6 +4,7 @@ mod database;
 mod hive;
 mod proxy;
 mod service;
+pub mod session;
 mod workspace;
 
 pub use database::{Database, Profile};

@@ -1,14 +1,27 @@
 //! Standard error, which log lines share with the progress bar.
 
 use std::io::Write;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
+use std::time::SystemTime;
 
+use clap::ValueEnum;
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use serde_json::{Value, json};
 
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_ON_STDOUT: AtomicBool = AtomicBool::new(false);
+static FORMAT: OnceLock<LogFormat> = OnceLock::new();
+static JOB: OnceLock<String> = OnceLock::new();
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    /// For people
+    Text,
+    /// One object on each line
+    Json,
+}
 
 /// Escapes control characters, so that no value or plugin can steer a terminal or forge a line.
 pub fn printable(text: &str) -> String {
@@ -16,7 +29,8 @@ pub fn printable(text: &str) -> String {
     text.chars().map(escaped).collect()
 }
 
-pub fn start_logging(is_verbose: bool) {
+pub fn start_logging(is_verbose: bool, format: LogFormat) {
+    FORMAT.get_or_init(|| format);
     if log::set_logger(&Console).is_ok() {
         log::set_max_level(if is_verbose { LevelFilter::Debug } else { LevelFilter::Info });
     }
@@ -24,6 +38,39 @@ pub fn start_logging(is_verbose: bool) {
 
 pub fn log_to_stdout() {
     IS_ON_STDOUT.store(true, Ordering::Relaxed);
+}
+
+pub fn is_json() -> bool {
+    FORMAT.get() == Some(&LogFormat::Json)
+}
+
+pub fn name_job(name: &str) {
+    JOB.get_or_init(|| name.to_owned());
+}
+
+/// Only a log in JSON shows the `report`.
+pub fn write(level: Level, message: &str, report: Option<Value>) {
+    let name = match level {
+        _ if level > log::max_level() => return,
+        Level::Error => "error",
+        Level::Warn => "warning",
+        Level::Info => "info",
+        Level::Debug | Level::Trace => "debug",
+    };
+    let text = if is_json() {
+        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        let mut line = json!({"time": time, "level": name, "job": JOB.get(), "message": message});
+        report.into_iter().for_each(|report| line["report"] = report);
+        line.to_string()
+    } else if level == Level::Info {
+        printable(message)
+    } else {
+        format!("{name}: {}", printable(message))
+    };
+    let out: &mut dyn Write =
+        if IS_ON_STDOUT.load(Ordering::Relaxed) { &mut std::io::stdout() } else { &mut std::io::stderr() };
+    // A closed stream is no reason to stop moving rows.
+    BARS.suspend(|| drop(out.write_all((text + "\n").as_bytes())));
 }
 
 struct Console;
@@ -35,18 +82,9 @@ impl Log for Console {
     }
 
     fn log(&self, line: &Record<'_>) {
-        let label = match line.level() {
-            _ if !self.enabled(line.metadata()) => return,
-            Level::Error => "error: ",
-            Level::Warn => "warning: ",
-            Level::Info => "",
-            Level::Debug | Level::Trace => "debug: ",
-        };
-        let text = format!("{label}{}\n", printable(&line.args().to_string()));
-        let out: &mut dyn Write =
-            if IS_ON_STDOUT.load(Ordering::Relaxed) { &mut std::io::stdout() } else { &mut std::io::stderr() };
-        // A closed stream is no reason to stop moving rows.
-        BARS.suspend(|| drop(out.write_all(text.as_bytes())));
+        if self.enabled(line.metadata()) {
+            write(line.level(), &line.args().to_string(), None);
+        }
     }
 
     fn flush(&self) {}

@@ -4,6 +4,7 @@ mod check;
 mod console;
 mod convert;
 mod launcher;
+mod metrics;
 mod plan;
 mod plugin;
 mod preview;
@@ -41,6 +42,9 @@ struct CommandLine {
     /// Logs more
     #[arg(short, long, global = true)]
     verbose: bool,
+    /// How to write the log
+    #[arg(long, global = true, value_enum, default_value = "text", value_name = "FORMAT")]
+    log_format: console::LogFormat,
 }
 
 #[derive(Subcommand)]
@@ -141,7 +145,7 @@ impl Failure {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let line = CommandLine::parse();
-    console::start_logging(line.verbose);
+    console::start_logging(line.verbose, line.log_format);
     let outcome = match line.command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::check(arguments),

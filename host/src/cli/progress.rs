@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
-use super::console::BARS;
+use super::console::{self, BARS};
 use crate::tally::Tally;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
@@ -17,7 +17,7 @@ pub enum Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        if !std::io::stderr().is_terminal() || BARS.is_hidden() {
+        if !std::io::stderr().is_terminal() || BARS.is_hidden() || console::is_json() {
             return Self::Lines { last: Instant::now() };
         }
         let style = ProgressStyle::with_template("[{wide_bar}] {msg}").expect("the template is valid");

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::report::{Report, ReportFile};
 use super::supervise::supervise;
-use super::{Failure, JobArguments, check};
+use super::{Failure, JobArguments, check, console, metrics};
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::job::Job;
@@ -100,14 +100,16 @@ pub fn carry_out(
     report_file: Option<ReportFile>,
 ) -> Result<Option<Finished>, Failure> {
     let (started, board, loaded) = (Instant::now(), Arc::<Board>::default(), Arc::new(OnceLock::new()));
-    let its_loaded = loaded.clone();
+    let (its_loaded, its_board) = (loaded.clone(), board.clone());
     let outcome = supervise(&board, move |board, stop| {
         let (job, is_dry_run) = load()?;
         let (job, _) = its_loaded.get_or_init(|| (Arc::new(job), is_dry_run));
+        console::name_job(&job.name);
         if is_dry_run {
             log::info!("this is a dry run: the job is checked, and nothing is written");
             return check::show_plan(job, &board.tally(), stop).map(drop);
         }
+        job.settings.metrics_address.iter().for_each(|address| metrics::serve(address, &job.name, &its_board, started));
         work(job, board, stop)
     });
 

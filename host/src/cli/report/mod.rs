@@ -10,7 +10,7 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::Failure;
+use super::{Failure, console};
 use crate::error::{Error, Result, error};
 use crate::tally::Tally;
 use crate::units::counted;
@@ -51,7 +51,8 @@ impl<'a> Report<'a> {
 
     /// Logs where the time went, and then the counts.
     pub fn log(&self) {
-        self.timing.lines(self.seconds).iter().chain([&self.summary()]).for_each(|line| log::info!("{line}"));
+        self.timing.lines(self.seconds).iter().for_each(|line| log::info!("{line}"));
+        console::write(log::Level::Info, &self.summary(), serde_json::to_value(self).ok());
     }
 
     /// `profiles succeeded in 14.2 s: 1,000,000 rows read, 1,000,000 written (70,422 rows/s)`
