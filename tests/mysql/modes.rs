@@ -22,7 +22,8 @@ fn each_mode_meets_an_old_row_in_its_way() {
 
 #[test]
 fn the_fastest_allowed_method_is_used_and_a_slower_one_explained() {
-    let (work, db) = (Workspace::new(), Database::new(TABLE));
+    let (work, db) =
+        (Workspace::new(), Database::new("CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(8), other INT)"));
     let run = |keys| work.run(&(people(&work, 0..3) + &db.writer(keys)));
     let (plain, upsert): (&[_], &[_]) = match Profile::current() {
         Profile::AllGrants => (&["by LOAD DATA"], &["by LOAD DATA through a temporary table"]),
@@ -115,4 +116,29 @@ fn statement_logging_and_myisam_fall_back_to_one_channel() {
     work.run(&(people(&work, 50..60) + &db.writer(""))).exits(0, &["has no transactions"]);
     work.run(&(people(&work, 59..61) + &db.writer(""))).fails(&["Duplicate entry", "with no transactions"]);
     assert_eq!(db.value("SELECT COUNT(*) FROM t"), "60");
+}
+
+#[test]
+fn an_upsert_of_whole_rows_goes_in_place_and_never_sets_off_a_delete() {
+    let (work, db, elsewhere) = (Workspace::new(), Database::new(TABLE), Database::new("DO 0"));
+    let run = || {
+        db.execute("INSERT INTO t VALUES (1, 'old') ON DUPLICATE KEY UPDATE name = 'old'");
+        let outcome = work.run(&(people(&work, 0..3) + &db.writer("mode = 'upsert'"))).succeeds();
+        assert_eq!(db.rows(ALL_ROWS), ["0|n0", "1|n1", "2|n2"]);
+        outcome.stderr.contains("in place") && !outcome.stderr.contains("rows go by INSERT")
+    };
+    assert_eq!(run(), Profile::current() == Profile::AllGrants);
+
+    // The job's account cannot see this table.
+    for action in ["CASCADE", "RESTRICT"] {
+        elsewhere.execute(&format!(
+            "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES {}.t (id) ON DELETE {action}); INSERT INTO child VALUES (1)",
+            db.name
+        ));
+        assert!(!run());
+        assert_eq!(elsewhere.rows("SELECT * FROM child"), ["1"]);
+        elsewhere.execute("DROP TABLE child");
+    }
+    db.execute("CREATE TRIGGER noted AFTER UPDATE ON t FOR EACH ROW SET @noted = 1");
+    assert!(!run());
 }

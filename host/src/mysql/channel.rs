@@ -7,7 +7,7 @@
 use super::claim::{MySqlClaim, OpenRun};
 use super::connection::{Connection, Fault};
 use super::link::Link;
-use super::methods::{DUPLICATE_KEY, Method, Sender, Setback};
+use super::methods::{DUPLICATE_KEY, IS_REFERENCED, Method, Sender, Setback};
 use super::progress::Receipt;
 use super::settings::Mode;
 use super::sql::Statements;
@@ -168,6 +168,10 @@ impl Writer<'_> {
     /// Passes on the faults that INSERT would meet as well.
     fn note(&mut self, setback: Setback) -> Result<(), Fault> {
         match setback {
+            Setback::Rows { code: Some(IS_REFERENCED), .. } if self.method == Method::LoadReplacing => {
+                self.claim.sink.say_slower("rows go by INSERT, since a foreign key refers to the table");
+                self.method = Method::Insert;
+            }
             Setback::Rows { code, .. } => log::debug!("looking for the row that the server objects to (code {code:?})"),
             Setback::Fault(fault) if fault.code().is_some_and(|code| LOAD_FORBIDDEN.contains(&code)) => {
                 self.claim.sink.say_slower(&format!("rows go by INSERT, since LOAD DATA was refused: {fault}"));

@@ -12,12 +12,14 @@ use super::MySqlSink;
 use super::connection::{Connection, DEADLOCK, Fault, LOCK_WAIT_TIMEOUT, Reply};
 use super::encoding::write_tuple;
 use super::mirroring::count_outside;
+use super::replacing;
 use super::session::Session;
 use super::settings::{Mode, Settings};
 use super::sql::Statements;
 use super::table::Table;
 use crate::error::Result;
 use crate::records::Record;
+use crate::sink::TargetTable;
 use crate::units::Size;
 
 const INSERT_BYTES: usize = 1 << 20;
@@ -26,6 +28,7 @@ const PACKET_BYTES: usize = 128 << 10;
 const PACKET_OVERHEAD: usize = 16;
 
 pub const DUPLICATE_KEY: u16 = 1062;
+pub const IS_REFERENCED: u16 = 1451;
 /// Deprecated syntax, and a statement that a replica might run differently.
 const HARMLESS_WARNINGS: [u16; 2] = [1287, 1592];
 /// Faults of a row whose SQLSTATE does not say so: its size, a string, a partition, a SIGNAL, a CHECK.
@@ -38,6 +41,8 @@ pub enum Method {
     Load,
     /// LOAD DATA cannot update, so an upsert loads a temporary table and inserts from that.
     LoadThroughStage,
+    /// For an upsert, where the server would [do the same](super::replacing).
+    LoadReplacing,
     Insert,
 }
 
@@ -46,6 +51,7 @@ impl Display for Method {
         f.write_str(match self {
             Self::Load => "LOAD DATA",
             Self::LoadThroughStage => "LOAD DATA through a temporary table",
+            Self::LoadReplacing => "LOAD DATA, updating rows in place",
             Self::Insert => "multi-row INSERT",
         })
     }
@@ -94,6 +100,7 @@ impl Method {
         mode: Mode,
         session: &Session,
         table: &Table,
+        mapped: &TargetTable,
         create_stage: Option<&str>,
     ) -> Result<(Self, Option<String>)> {
         let why = if !table.has_transactions {
@@ -110,6 +117,8 @@ impl Method {
                 .to_owned()
         } else if mode != Mode::Upsert {
             return Ok((Self::Load, None));
+        } else if create_stage.is_some() && replacing::is_upsert(connection, table, mapped)? {
+            return Ok((Self::LoadReplacing, None));
         } else {
             match create_stage.map(|sql| connection.run(sql)).transpose() {
                 Ok(_) => return Ok((Self::LoadThroughStage, None)),
@@ -152,23 +161,35 @@ impl Sender<'_> {
         // Each ignored row is a warning, and all must be read back to be sure that none is worse.
         let most_rows = if mode == Mode::Ignore { session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
         let send = |rows| match method {
-            Method::Load => self.load(rows, mode),
+            Method::Load => self.load(rows, &self.statements.load, mode),
+            Method::LoadReplacing => self.load_replacing(rows),
             Method::LoadThroughStage => self.load_through_stage(rows),
             Method::Insert => self.insert(rows),
         };
         rows.chunks(most_rows).map(send).sum()
     }
 
-    fn load(&mut self, rows: &[Record<'_>], mode: Mode) -> Result<usize, Setback> {
+    fn load(&mut self, rows: &[Record<'_>], sql: &str, mode: Mode) -> Result<usize, Setback> {
         let mut lines = Bytes::from(rows.iter().map(|row| row.payload()).collect::<Vec<_>>().concat());
         let packet_bytes = PACKET_BYTES.min(self.sink.session.max_packet_bytes - PACKET_OVERHEAD);
         let packets = std::iter::from_fn(|| (!lines.is_empty()).then(|| lines.split_to(packet_bytes.min(lines.len()))));
-        let reply = self.connection.load(&self.statements.load, packets.collect())?;
+        let reply = self.connection.load(sql, packets.collect())?;
         self.audit(&reply, rows.len(), mode)
     }
 
+    fn load_replacing(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let before = replacing::rows_deleted(self.connection)?;
+        let loaded = self.load(rows, &self.statements.load_replacing, Mode::Replace);
+        match loaded {
+            Ok(_) if replacing::rows_deleted(self.connection)? != before => {
+                Err(Setback::Rows { code: Some(IS_REFERENCED), message: "REPLACE has deleted a row".to_owned() })
+            }
+            loaded => loaded,
+        }
+    }
+
     fn load_through_stage(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
-        self.load(rows, Mode::Insert)?;
+        self.load(rows, &self.statements.load, Mode::Insert)?;
         let reply = self.connection.run(&self.statements.upsert_from_stage)?;
         self.audit(&reply, rows.len(), Mode::Upsert)
     }

@@ -26,6 +26,7 @@ mod methods;
 mod mirroring;
 mod presence;
 mod progress;
+mod replacing;
 mod replicas;
 mod server;
 mod session;
@@ -165,7 +166,15 @@ impl MySqlSink {
             statements.check_allowed(&mut connection, &settings)?;
             let stage = ddl.is_none().then_some(&*statements.create_stage);
             let mut choose = |action| {
-                Method::choose(&mut connection, &settings, settings.mode.for_action(action), &session, &table, stage)
+                Method::choose(
+                    &mut connection,
+                    &settings,
+                    settings.mode.for_action(action),
+                    &session,
+                    &table,
+                    &mapped,
+                    stage,
+                )
             };
             (method, slower_because) = choose(Action::Write)?;
             if settings.mode == Mode::Mirror {

@@ -69,6 +69,7 @@ pub struct Statements {
     pub insert: (String, String),
     /// Into the table, or for `upsert` into the stage.
     pub load: String,
+    pub load_replacing: String,
     pub create_stage: String,
     pub empty_stage: String,
     pub upsert_from_stage: String,
@@ -96,12 +97,13 @@ impl Statements {
             }
             Mode::Upsert => ("INSERT", update(&|name| format!("VALUES({name})")), format!("INTO TABLE {stage}")),
         };
+        let load = |into| {
+            format!("LOAD DATA LOCAL INFILE 'rows' {into} CHARACTER SET utf8mb4 {}", load_fields(&names, encodings))
+        };
         Self {
             insert: (format!("{verb} INTO {table} ({list}) VALUES "), after_tuples),
-            load: format!(
-                "LOAD DATA LOCAL INFILE 'rows' {load_into} CHARACTER SET utf8mb4 {}",
-                load_fields(&names, encodings)
-            ),
+            load: load(load_into),
+            load_replacing: load(format!("REPLACE INTO TABLE {table}")),
             // With no key, InnoDB keeps the rows in the order that they came in.
             create_stage: format!("CREATE TEMPORARY TABLE {stage} ENGINE = InnoDB SELECT {list} FROM {table} LIMIT 0"),
             empty_stage: format!("TRUNCATE TABLE {stage}"),
