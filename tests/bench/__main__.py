@@ -1,7 +1,8 @@
 """Times rowferry on the reference workload, beside MySQL loading ready-made, sorted files.
 
-Every value that rowferry writes is checked. Prints a Markdown table: times are medians, memory is
-the highest of the runs, and deadlocks (as the server counts them) and retries are totals.
+Every value that rowferry writes is checked. Prints Markdown tables, also after a failure: times are
+medians, memory is the highest of the runs, and deadlocks (as the server counts them) and retries
+are totals. Scenarios that hardly depend on the table or the pool use only the first one named.
 """
 
 import argparse
@@ -16,19 +17,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import BenchError, rowferry, servers
+from .harness import Bench, Target
 from .results import Result, markdown
-from .scenarios import Bench, Target
-from .workload import Workload
+from .scenarios import DEFAULT_SCENARIOS, SCENARIOS
 
-SCENARIOS = {
-    "first-load": Bench.first_load,
-    "refresh": Bench.refresh,
-    "safeguards": Bench.safeguards,
-    "export": Bench.export,
-    "startup": Bench.startup,
-    "reading": Bench.reading,
-    "plugins": Bench.plugins,
-}
 TABLES = ["profiles", "profiles_by_cid"]
 
 
@@ -54,13 +46,29 @@ def executable(text: str) -> Path:
     return path
 
 
+def output_file(text: str) -> Path:
+    path = Path(text).absolute()
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write {text}")
+    return path
+
+
 def parse_args() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
-    add("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS), help="default: all")
+    add(
+        "--scenarios",
+        nargs="+",
+        choices=SCENARIOS,
+        default=DEFAULT_SCENARIOS,
+        help="default: all but full-size",
+    )
     add("--tables", nargs="+", choices=TABLES, default=TABLES, help="default: both")
     add("--pools", nargs="+", default=["64M", "2G"], help="buffer pool sizes; default: 64M 2G")
     add("--rows", type=positive, default=1_000_000, help="default: %(default)s")
+    add("--full-rows", type=positive, default=77_000_000, help="of full-size; default: %(default)s")
+    add("--chart", type=output_file, help="an SVG file for the rate of full-size over time")
+    add("--no-binlog", action="store_true", help="turn the binary log off, to save disk")
     add("--files", type=positive, default=12, help="ORC files; default: %(default)s")
     add("--repeat", type=positive, default=1, help="runs of each case; default: %(default)s")
     add("--local", action="store_true", help="read from a local folder, not from HDFS")
@@ -73,37 +81,38 @@ def parse_args() -> argparse.Namespace:
         metavar="LINE",
         help="a line for [settings], such as 'memory = \"256MiB\"'; may be repeated",
     )
-    return parser.parse_args()
+    args = parser.parse_args()
+    if "full-size" in args.scenarios and not args.chart:
+        parser.error("full-size needs --chart")
+    return args
 
 
-def local_path(workload: Workload) -> str:
-    return str(workload.folder)
-
-
-def run_scenarios(args: argparse.Namespace, stack: ExitStack) -> list[Result]:
+def run_scenarios(args: argparse.Namespace, stack: ExitStack, results: list[Result]) -> None:
     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rowferry.")))
     bench = Bench(
         binary=args.binary or rowferry.build(),
         rows=args.rows,
+        full_rows=args.full_rows,
+        chart=args.chart,
         files=args.files,
         repeat=args.repeat,
         settings=dict(args.setting),
         cache=Path(os.environ["ROWFERRY_DEV_CACHE"], "workloads"),
         scratch=scratch,
-        locate=local_path if args.local else stack.enter_context(servers.hdfs(scratch)).locate,
+        storage=servers.LocalDisk() if args.local else stack.enter_context(servers.hdfs(scratch)),
     )
-    results: list[Result] = []
     for pool in args.pools:
+        scenarios = [SCENARIOS[name] for name in args.scenarios]
+        scenarios = [each for each in scenarios if each.in_every_pool or pool == args.pools[0]]
+        if not scenarios:
+            continue
         logging.info("Starting MySQL with a buffer pool of %s", pool)
-        with servers.mysql(scratch, pool) as database:
-            for scenario in args.scenarios:
-                tables = args.tables
-                if scenario in ("startup", "reading", "plugins"):
-                    # These take as long in any table and any pool.
-                    tables = tables[:1] if pool == args.pools[0] else []
-                for table in tables:
-                    results += SCENARIOS[scenario](bench, Target(database, pool, table))
-    return results
+        with servers.mysql(scratch, pool, has_binlog=not args.no_binlog) as database:
+            for scenario in scenarios:
+                for table in args.tables if scenario.in_every_table else args.tables[:1]:
+                    for result in scenario.run(bench, Target(database, pool, table)):
+                        logging.info("%s", result.describe())
+                        results.append(result)
 
 
 def main() -> None:
@@ -112,12 +121,14 @@ def main() -> None:
     # Exiting unwinds, which stops the servers.
     for stop in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    results: list[Result] = []
     try:
         with ExitStack() as stack:
-            results = run_scenarios(args, stack)
+            run_scenarios(args, stack, results)
     except (BenchError, subprocess.CalledProcessError) as error:
         sys.exit(f"error: {error}")
-    print(markdown(results))
+    finally:
+        print(markdown(results))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ class Database:
         self.url = f"{server_url}/{NAME}"
         self._server = urlsplit(server_url)
         self._admin = self.connect(database=None)
+        self.has_binlog = bool(self.execute("SELECT @@log_bin"))
 
     def connect(self, database: str | None = NAME) -> "pymysql.Connection[Any]":
         return pymysql.connect(
@@ -41,10 +42,14 @@ class Database:
             row = cursor.fetchone()
         return row[0] if row else None
 
+    def literal(self, value: object) -> str:
+        return str(self._admin.cursor().mogrify("%s", (value,)))
+
     def reset(self) -> None:
         """Leaves new, empty tables, and no binary log of earlier loads."""
         self.execute(f"DROP DATABASE IF EXISTS {NAME}")
-        self.execute("RESET BINARY LOGS AND GTIDS")
+        if self.has_binlog:
+            self.execute("RESET BINARY LOGS AND GTIDS")
         self.execute(f"CREATE DATABASE {NAME}")
         self.execute(f"USE {NAME}")
         for statement in SCHEMA.read_text().split(";"):
@@ -67,6 +72,20 @@ class Database:
     def deadlocks(self) -> int:
         """How many deadlocks the server has broken since it started."""
         return self._metric("lock_deadlocks")
+
+    def binlog_bytes(self) -> int:
+        if not self.has_binlog:
+            return 0
+        with self._admin.cursor() as cursor:
+            cursor.execute("SHOW BINARY LOGS")
+            return sum(int(row[1]) for row in cursor.fetchall())
+
+    def primary_key(self, table: str) -> str:
+        query = (
+            "SELECT column_name FROM information_schema.columns "
+            "WHERE table_schema = %s AND table_name = %s AND column_key = 'PRI'"
+        )
+        return str(self.execute(query, NAME, table))
 
     def _metric(self, name: str) -> int:
         query = (

@@ -1,14 +1,12 @@
 """The reference rows, some of them with a value that is too long for its column."""
 
-import logging
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute, orc
 
-from .workload import Workload
+from .workload import Workload, make_once
 
 BAD_ONE_IN = 1000
 COLUMN, TOO_LONG = "city", "x" * 33
@@ -17,18 +15,14 @@ COLUMN, TOO_LONG = "city", "x" * 33
 def make_flawed(plain: Workload) -> tuple[Workload, Workload]:
     """Gives the flawed rows, and the good ones among them."""
     folder = plain.folder.with_name(f"{plain.folder.name}-one-in-{BAD_ONE_IN}-bad")
-    if not folder.exists():
-        logging.info("Making %s", folder)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
-            write_both(plain, Path(staging, "made"))
-            Path(staging, "made").rename(folder)
+    make_once(folder, lambda made: write_both(plain, made))
     good_rows = plain.rows - plain.rows // BAD_ONE_IN
     return Workload(folder / "flawed", plain.rows), Workload(folder / "good", good_rows)
 
 
 def write_both(plain: Workload, folder: Path) -> None:
     before = 0
-    for file in sorted(plain.folder.iterdir()):
+    for file in plain.files:
         rows = orc.read_table(file)
         is_bad = (before + 1 + np.arange(len(rows))) % BAD_ONE_IN == 0
         before += len(rows)

@@ -5,6 +5,7 @@ gigabytes. So this runs as an interpreter of its own, which imports next to noth
 """
 
 import os
+import signal
 import sys
 import time
 
@@ -15,6 +16,7 @@ if __name__ == "__main__":
     stdout_to_stderr = [(os.POSIX_SPAWN_DUP2, 2, 1)]
     start = time.perf_counter()
     pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=stdout_to_stderr)
+    signal.signal(signal.SIGTERM, lambda number, _: os.kill(pid, number))
     _, status, usage = os.wait4(pid, 0)
     print(time.perf_counter() - start, usage.ru_maxrss * RSS_UNIT)
     sys.exit(os.waitstatus_to_exitcode(status))

@@ -1,16 +1,20 @@
 """Builds and runs the binary under test."""
 
 import json
+import logging
 import os
+import re
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from . import ROOT, BenchError
 
 MEASURE = Path(__file__).with_name("measure.py")
+PROGRESS_LINE = re.compile(r"(reading|writing) ([\d,]+) .*rows/s")
 
 
 class AnyJob(Protocol):
@@ -54,11 +58,13 @@ class Run:
     seconds: float
     """From the start of the process to its exit."""
     peak_rss: int
-    rows_read: int
-    rows_written: int
-    retries: int
-    plugin_seconds: tuple[float, ...]
-    """In each plugin, the reader first, summed over the threads."""
+    report: dict[str, Any]
+    progress: tuple[tuple[float, int], ...]
+    """Seconds since the start, and the rows committed by then."""
+
+    def describe(self) -> str:
+        phases = ", ".join(f"{name} {time:.1f}" for name, time in self.report["phases"].items())
+        return f"{self.seconds:.2f} s ({phases}), {self.peak_rss / 2**20:.0f} MiB"
 
 
 def build() -> Path:
@@ -94,25 +100,42 @@ def preview(binary: Path, job: Job, home: Path) -> bytes:
     return subprocess.check_output([binary, "preview", job_file, *options], env=environment)
 
 
-def run(binary: Path, job: AnyJob, home: Path) -> Run:
+def plan(binary: Path, job: Job, home: Path) -> Path:
+    job_file, environment = prepare(job, home)
+    plan_file = home / "plan.json"
+    subprocess.check_call([binary, "plan", job_file, "--out", plan_file], env=environment)
+    return plan_file
+
+
+def run(binary: Path, job: AnyJob, home: Path, *options: str | Path, verb: str = "run") -> Run:
     job_file, environment = prepare(job, home)
     report_file = home / "report.json"
     report_file.unlink(missing_ok=True)
-    result = subprocess.run(
-        [sys.executable, "-IS", MEASURE, binary, "run", job_file, "--report", report_file],
+    command = (binary, verb, job_file, "--report", report_file, *options)
+    log, progress = [], []
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, "-IS", MEASURE, *command],
         env=environment,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
-    )
-    if result.returncode:
-        raise BenchError(f"rowferry exited with {result.returncode}:\n{result.stderr}")
-    seconds, peak_rss = result.stdout.split()
+    ) as process:
+        assert process.stdout and process.stderr
+        try:
+            for line in process.stderr:
+                if not (step := PROGRESS_LINE.match(line)):
+                    log.append(line)
+                    continue
+                seconds = time.perf_counter() - start
+                logging.info("    at %.0f s, %s", seconds, line.rstrip())
+                if step[1] == "writing":
+                    progress.append((seconds, int(step[2].replace(",", ""))))
+        except BaseException:
+            process.terminate()
+            raise
+        measures = process.stdout.read().split()
+    if process.returncode:
+        raise BenchError(f"rowferry exited with {process.returncode}:\n{''.join(log)}")
     report = json.loads(report_file.read_bytes())
-    return Run(
-        float(seconds),
-        int(peak_rss),
-        report["rows_read"],
-        report["rows_written"],
-        report["retries"],
-        tuple(plugin["seconds"] for plugin in report["plugins"]),
-    )
+    return Run(float(measures[0]), int(measures[1]), report, tuple(progress))

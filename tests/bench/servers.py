@@ -26,17 +26,28 @@ def serve(folder: Path, *args: str) -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def mysql(scratch: Path, pool: str) -> Iterator[Database]:
-    """MySQL 8.4 as in production: the binary log on, and every commit synced."""
+def mysql(scratch: Path, pool: str, has_binlog: bool) -> Iterator[Database]:
+    """MySQL 8.4 as in production: every commit synced, and the binary log too if there is one."""
     options = (
         f"--innodb-buffer-pool-size={pool}",
         "--innodb-redo-log-capacity=1G",
         "--innodb-flush-log-at-trx-commit=1",
         "--sync-binlog=1",
         f"--secure-file-priv={scratch}",
+        *(() if has_binlog else ("--skip-log-bin",)),
     )
     with serve(scratch / "mysql", "mysql-8.4", "--", *options) as env:
         yield Database(env["ROWFERRY_TEST_MYSQL"])
+
+
+class LocalDisk:
+    """Stands in for `Hdfs`."""
+
+    def locate(self, workload: Workload) -> str:
+        return str(workload.folder)
+
+    def release(self, workload: Workload) -> None:
+        """There is no copy to delete."""
 
 
 @dataclass
@@ -52,6 +63,12 @@ class Hdfs:
             subprocess.check_call([self.shell, "-put", workload.folder.as_uri(), url])
             self.uploaded.add(workload)
         return url
+
+    def release(self, workload: Workload) -> None:
+        """Deletes the uploaded copy."""
+        remove = [self.shell, "-rm", "-r", "-skipTrash", self.locate(workload)]
+        subprocess.check_call(remove, stdout=subprocess.DEVNULL)
+        self.uploaded.remove(workload)
 
 
 @contextmanager

@@ -1,14 +1,12 @@
 """The reference rows as a transactional table in Hive 3's layout: a base, then some changes."""
 
-import logging
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import orc
 
-from .workload import Workload
+from .workload import Workload, make_once
 
 WRITES = 10
 """The changes come in so many writes, after the base's write 1. Every other one is an UPDATE."""
@@ -54,14 +52,12 @@ def with_update(rows: pa.Table, writes: np.ndarray) -> pa.Table:
 
 def make_transactional(plain: Workload, percent: int) -> Workload:
     folder = plain.folder.with_name(f"{plain.folder.name}-changed-{percent}-percent")
-    if not folder.exists():
-        logging.info("Making %s", folder)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
-            made = Path(staging, "table")
-            for bucket, file in enumerate(sorted(plain.folder.iterdir())):
-                write_bucket(made, bucket, orc.read_table(file), percent)
-            made.rename(folder)
-    return Workload(folder, plain.rows)
+
+    def write(table: Path) -> None:
+        for bucket, file in enumerate(plain.files):
+            write_bucket(table, bucket, orc.read_table(file), percent)
+
+    return Workload(make_once(folder, write), plain.rows)
 
 
 def write_bucket(table: Path, bucket: int, rows: pa.Table, percent: int) -> None:
@@ -79,7 +75,7 @@ def write_bucket(table: Path, bucket: int, rows: pa.Table, percent: int) -> None
 def expected_rows(plain: Workload, percent: int, key: str) -> pa.Table:
     """The key and the updated column of the live rows, in key order."""
     parts = []
-    for bucket, file in enumerate(sorted(plain.folder.iterdir())):
+    for bucket, file in enumerate(plain.files):
         rows = orc.read_table(file, columns=[key, UPDATED_COLUMN])
         writes = changing_writes(len(rows), bucket, percent)
         parts.append(with_update(rows, writes).filter(pa.array((writes == 0) | is_update(writes))))
