@@ -54,7 +54,7 @@ fn rejected_on_the_way_through(keys: &str, with_nested: bool) -> u64 {
     let columns = format!("columns = [{FLAT}, {}]", if with_nested { NESTED } else { "" });
     let reader = format!("[reader]\nplugin = 'jsonl'\npath = 'in.jsonl'\n{columns}");
     let job = format!("{reader}\n[writer]\npath = 'out'\n{keys}\n[settings]\nmax_rejects = '100%'");
-    let [rejected] = workspace.run(&job).succeeds().counts(["rejected"]);
+    let [rejected] = workspace.run(&job).succeeds().counts(["rows_rejected"]);
 
     let read = workspace.preview(&format!("[reader]\npath = 'out'\n{columns}\n{keys}")).succeeds().rows();
     let by_id = BTreeMap::from_iter(read.iter().map(|row| (row["id"].as_u64().unwrap(), row)));

@@ -11,6 +11,8 @@ use rowferry_sdk::{Error, File};
 
 use super::stored::{Stored, carried};
 
+type Summed = BufReader<CrcReader<Box<dyn Read>>>;
+
 struct Archived(File);
 
 impl ReaderAt for Archived {
@@ -30,7 +32,7 @@ pub struct Zip {
     archive: ZipArchive<Archived>,
     unread: VecDeque<Entry>,
     /// With the checksum that it must come to.
-    current: Option<(BufReader<CrcReader<Box<dyn Read>>>, u32)>,
+    current: Option<(Summed, u32)>,
     encoding: &'static Encoding,
     last_byte: Option<u8>,
 }
