@@ -123,14 +123,11 @@ impl Line<'_> {
     #[inline]
     fn push_other(&mut self, value: &Value<'_>, ends: Ends) -> Result<(), Fault> {
         let bytes = self.speller.spell(value);
+        let by_pattern = || self.form.patterns.iter().find_map(|pattern| pattern.read(bytes));
         match *value {
             Value::Date(date) if date.midnight().date().is_none() => return Err(BAD_YEAR),
             Value::Timestamp(time) | Value::Instant(time) if time.date().is_none() => return Err(BAD_YEAR),
-            Value::Timestamp(time) => {
-                if self.form.patterns.iter().find_map(|pattern| pattern.read(bytes)).is_some_and(|read| read != time) {
-                    return Err(OTHER_TIME);
-                }
-            }
+            Value::Timestamp(time) if by_pattern().is_some_and(|read| read != time) => return Err(OTHER_TIME),
             _ => {}
         }
         if bytes.iter().any(|&byte| ends.has(byte)) {
