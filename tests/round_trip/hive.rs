@@ -19,7 +19,8 @@ const FILTERS: [&str; 20] = [
     "c_dec = 9998",
     "c_wide < 0",
     "c_str = 'key 12345'",
-    "c_str > 'key 24990'",
+    // It also sorts all that is not ASCII first.
+    "c_str > 'key 24990' AND id < 24996",
     "c_str = ''",
     "c_city = '北京'",
     "c_city = 'Wuhan' AND id % 500 = 0",

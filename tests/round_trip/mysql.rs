@@ -44,18 +44,21 @@ const COLUMNS: [(&str, &str, [&str; 3]); 38] = [
         "timestamp",
         ["'1969-12-31 23:59:58.000001'", "'9999-12-31 23:59:59.999999'", "'1986-05-04 02:30:00.5'"],
     ),
-    ("TIMESTAMP NULL", "timestamp", ["'1970-01-01 00:00:01'", "'2038-01-19 03:14:07'", "'1988-07-01 12:00:00'"]),
+    ("TIMESTAMP NULL", "instant", ["'1970-01-01 00:00:01'", "'2038-01-19 03:14:07'", "'1988-07-01 12:00:00'"]),
     (
         "TIMESTAMP(6) NULL",
-        "timestamp",
+        "instant",
         ["'1970-01-01 00:00:01.000001'", "'2038-01-19 03:14:07.999999'", "'2024-02-29 16:00:00.1'"],
     ),
     ("TIME", "string", ["'-838:59:59'", "'838:59:59'", "'00:00:00'"]),
     ("TIME(6)", "string", ["'-00:00:00.000001'", "'838:59:58.999999'", "'24:00:00.5'"]),
 ];
 
-/// The keys of the writer and of the reader, which is told the columns if its format has no types.
-fn comes_back(writer: &str, reader: &str, has_types: bool) {
+const INSTANT: &str = "timestamp with local time zone";
+
+/// Takes the keys of the writer and of the reader. For a format with no types, the reader is told the
+/// columns, with `instant` as the type of MySQL's TIMESTAMP.
+fn comes_back(writer: &str, reader: &str, instant: Option<&str>) {
     let each = |spell: &dyn Fn(usize, &str, &str) -> String| {
         Vec::from_iter(COLUMNS.iter().enumerate().map(|(index, (sql, hive, _))| spell(index, sql, hive))).join(", ")
     };
@@ -70,8 +73,11 @@ fn comes_back(writer: &str, reader: &str, has_types: bool) {
     let source = format!("[reader]\nplugin = 'mysql'\nurl = '{}'\ntable = 'source'\n", db.url(db.port));
     work.run(&(source + &section("writer", writer, &folder) + zone)).succeeds();
 
-    let columns = format!("columns = ['id int', {}]\n", each(&|index, _, hive| format!("'c{index} {hive}'")));
-    let reader = section("reader", reader, &folder) + if has_types { "" } else { &columns };
+    let columns = instant.map(|instant| {
+        let columns = each(&|index, _, hive| format!("'c{index} {}'", hive.replace("instant", instant)));
+        format!("columns = ['id int', {columns}]\n")
+    });
+    let reader = section("reader", reader, &folder) + &columns.unwrap_or_default();
     assert_eq!(work.run(&(reader + &db.writer("") + zone)).succeeds().counts(["rows_written"]), [4]);
 
     for (index, (sql, ..)) in COLUMNS.iter().enumerate() {
@@ -83,14 +89,14 @@ fn comes_back(writer: &str, reader: &str, has_types: bool) {
 
 #[test]
 fn through_orc() {
-    comes_back("'orc'", "'orc'", true);
-    comes_back("'orc'\nkeep_instants = true\ncompression = 'zstd'", "'orc'", true);
+    comes_back("'orc'", "'orc'", None);
+    comes_back("'orc'\nkeep_instants = true\ncompression = 'zstd'", "'orc'", None);
 }
 
 #[test]
 fn through_parquet() {
-    comes_back("'parquet'", "'parquet'", true);
-    comes_back("'parquet'\ntimestamps = 'micros'\ncompression = 'zstd'", "'parquet'", true);
+    comes_back("'parquet'", "'parquet'", None);
+    comes_back("'parquet'\ntimestamps = 'micros'\ncompression = 'zstd'", "'parquet'", None);
 }
 
 #[test]
@@ -110,16 +116,16 @@ fn a_zone_whose_clocks_go_back_is_warned_of_unless_instants_are_kept() {
 #[test]
 fn through_hive_text() {
     let keys = "'text'\ndialect = 'hive'\nescape = '\\'";
-    comes_back(keys, keys, false);
+    comes_back(keys, keys, Some("timestamp"));
 }
 
 #[test]
 fn through_csv() {
     let keys = "'text'\nbinary = 'base64'";
-    comes_back(keys, keys, false);
+    comes_back(keys, keys, Some(INSTANT));
 }
 
 #[test]
 fn through_jsonl() {
-    comes_back("'jsonl'", "'jsonl'", false);
+    comes_back("'jsonl'", "'jsonl'", Some(INSTANT));
 }
