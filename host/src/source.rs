@@ -1,10 +1,12 @@
 //! Where rows come from.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use rowferry_columns::{Batch, Schema};
 
 use crate::bad_row::BadRow;
+use crate::crew::Stop;
 use crate::error::Result;
 use crate::records::Origin;
 
@@ -18,6 +20,17 @@ pub trait Source: Send + Sync {
 
     /// Starts on one split. Batches hold the schema's `columns`, in that order.
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>>;
+
+    /// Is told which splits will be read next, and may fetch for them within `memory`. None if it does not.
+    fn fetch_ahead(
+        &self,
+        _splits: &[u32],
+        _columns: &[usize],
+        _memory: usize,
+        _stop: &Stop,
+    ) -> Option<Arc<dyn Fetching>> {
+        None
+    }
 
     /// The position of a split's file, table or query among the source's.
     fn part_of(&self, split: u32) -> usize {
@@ -48,6 +61,12 @@ pub trait Source: Send + Sync {
 
     /// Lets go of what it holds for reading, such as locks, while the rows are still being written.
     fn finish(&self) {}
+}
+
+/// Goes on until it is dropped.
+pub trait Fetching: Send + Sync {
+    /// The most that it hands to a split, which holds that beside its own memory.
+    fn memory_of(&self, split: u32) -> usize;
 }
 
 pub struct Place {

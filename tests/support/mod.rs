@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod database;
+mod far_hdfs;
 mod hive;
 mod proxy;
 mod service;
@@ -8,6 +9,7 @@ pub mod session;
 mod workspace;
 
 pub use database::{Database, Profile};
+pub use far_hdfs::FarHdfs;
 pub use hive::{assert_rows_are_hives, fixture, hive_reader};
 pub use proxy::{Fate, Proxy, Statement, Trap};
 pub use service::Service;

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Schema;
 
+use super::fetching::{Ends, FilesAhead, Opened};
 use super::rows_in;
 use crate::crew::{Stop, lock, waiters};
 use crate::error::{Result, error};
-use crate::sandbox::{Chunk, GuestFile, Layout, Plugin, Reader, Stored};
+use crate::sandbox::{Chunk, Layout, Plugin, Reader, Stored};
 use crate::source::{Rows, SplitReader};
 use crate::storage::{Entry, Storage};
 use crate::units::counted;
@@ -16,6 +17,8 @@ use crate::units::counted;
 const EVENT_COUNTS: &str = "hive.acid.stats";
 /// How many of the latest schemas a file's is compared with.
 const SCHEMAS_TRIED: usize = 16;
+/// For the ends of the files that wait to be inspected.
+const BYTES_AHEAD: usize = 24 << 20;
 
 /// A reader plugin, with the columns that it is told of.
 pub struct Format {
@@ -41,6 +44,8 @@ pub struct DataFile {
     /// None is empty.
     pub chunks: Vec<Chunk>,
     pub event_counts: Option<String>,
+    /// What was read to inspect it.
+    pub(super) ends: Ends,
 }
 
 impl Format {
@@ -63,39 +68,35 @@ impl Listed {
     pub fn show(&self) -> String {
         self.storage.show(&self.entry.path)
     }
-
-    fn open(&self) -> Result<GuestFile> {
-        let mut file = self.storage.open(&self.entry)?;
-        let read = Box::new(move |offset, length| file.read(offset, length));
-        Ok(GuestFile { name: self.entry.name().to_owned(), size: self.length, read })
-    }
 }
 
 /// In the order given.
 pub fn inspect(files: &[(Listed, Arc<Format>)], stop: &Stop) -> Result<Vec<DataFile>> {
     let schemas = Mutex::new(Vec::<Arc<Schema>>::new());
-    stop.map(waiters(), files, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, (listed, format)| {
+    let ahead = FilesAhead::start(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, stop);
+    let numbered = Vec::from_iter(files.iter().enumerate());
+    stop.map(waiters(), &numbered, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, (listed, format))| {
         let (_, reader) = match open.take().filter(|(known, _)| Arc::ptr_eq(known, format)) {
             Some(same) => open.insert(same),
             None => open.insert((format, format.open(0)?)),
         };
-        let layout = listed.open().and_then(|file| reader.inspect(file));
-        let Layout { schema, mut chunks, properties } = layout.map_err(|cause| cause.within(listed.show()))?;
+        let layout = ahead.with(index, |file| reader.inspect(file.for_guest()));
+        let (Layout { schema, mut chunks, properties }, ends) = layout.map_err(|cause| cause.within(listed.show()))?;
         chunks.retain(|chunk| chunk.rows != Some(0));
         let event_counts = properties.into_iter().find(|(name, _)| name == EVENT_COUNTS).map(|(_, counts)| counts);
 
         let mut schemas = lock(&schemas);
         let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
         let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
-        Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts })
+        Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, ends })
     })
 }
 
 impl DataFile {
     /// Reads the `wanted` columns of some of its chunks, as they are stored.
-    pub fn decode(&self, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoding<'_>> {
+    pub fn decode(&self, opened: &Opened, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoding<'_>> {
         let mut reader = self.format.open(split)?;
-        reader.start(self.listed.open()?, chunks, wanted)?;
+        reader.start(opened.for_guest(), chunks, wanted)?;
         Ok(Decoding { reader, plugin: &self.format.plugin, rows_expected: rows_in(chunks) })
     }
 }

@@ -6,6 +6,7 @@
 
 pub mod columns;
 pub mod convert;
+mod fetching;
 pub mod guards;
 mod inspect;
 pub mod partitions;
@@ -15,19 +16,22 @@ pub mod transactional;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use rowferry_columns::{Column, Schema};
 
+pub use fetching::{FilesAhead, Opened};
 pub use inspect::{DataFile, Format, Listed, inspect};
 
+use crate::crew::{Stop, lock};
 use crate::error::Result;
 use crate::ledger::fingerprint;
 use crate::records::Origin;
 use crate::sandbox::{Chunk, Stored};
-use crate::source::{Place, Source, SplitReader, SplitSize};
+use crate::source::{Fetching, Place, Source, SplitReader, SplitSize};
 use crate::units::{Size, counted};
 use convert::Conversion;
+use fetching::{Extent, SplitsAhead};
 
 // A split ends with the chunk that takes it past either of these.
 const SPLIT_ROWS: u64 = 100_000;
@@ -38,6 +42,7 @@ pub struct FileSource {
     schema: Schema,
     files: Vec<TableFile>,
     splits: Vec<Split>,
+    ahead: Mutex<Weak<SplitsAhead>>,
 }
 
 /// A file, with its place in the table.
@@ -63,13 +68,23 @@ struct Split {
 impl FileSource {
     pub fn new(schema: Schema, files: Vec<TableFile>) -> Self {
         let splits = files.iter().enumerate().flat_map(|(index, file)| cut(index, &file.data.chunks)).collect();
-        Self { schema, files, splits }
+        Self { schema, files, splits, ahead: Mutex::default() }
     }
 
     pub fn parts(&self, split: u32) -> (&TableFile, &[Chunk]) {
         let split = &self.splits[split as usize];
         let file = &self.files[split.file];
         (file, &file.data.chunks[split.chunks.clone()])
+    }
+
+    /// A split's file.
+    pub fn open(&self, split: u32) -> Result<Opened> {
+        let ahead = lock(&self.ahead).upgrade();
+        ahead.and_then(|ahead| ahead.open(split)).unwrap_or_else(|| Opened::alone(&self.parts(split).0.data))
+    }
+
+    pub fn scan(&self, opened: &Opened, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>> {
+        Ok(Box::new(scan::Scan::start(self, opened, split, columns)?))
     }
 }
 
@@ -106,7 +121,21 @@ impl Source for FileSource {
     }
 
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>> {
-        Ok(Box::new(scan::Scan::start(self, split, columns)?))
+        self.scan(&self.open(split)?, split, columns)
+    }
+
+    fn fetch_ahead(&self, splits: &[u32], columns: &[usize], memory: usize, stop: &Stop) -> Option<Arc<dyn Fetching>> {
+        let remote = self.files.iter().find(|file| file.data.listed.storage.is_remote())?;
+        let reads_all = (0..remote.mapping.sources.len()).all(|column| columns.contains(&column));
+        let splits = Vec::from_iter(splits.iter().copied().filter(|&split| (split as usize) < self.splits.len()));
+        let extents = splits
+            .iter()
+            .map(|&split| self.parts(split))
+            .map(|(file, chunks)| Extent::of(&file.data, chunks))
+            .collect();
+        let ahead = Arc::new(SplitsAhead::start(&splits, extents, reads_all, memory, stop));
+        *lock(&self.ahead) = Arc::downgrade(&ahead);
+        Some(ahead)
     }
 
     fn part_of(&self, split: u32) -> usize {

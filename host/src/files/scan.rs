@@ -3,7 +3,7 @@
 use rowferry_columns::{Batch, Column, DataType, Schema, Value};
 
 use super::inspect::Decoding;
-use super::{FileSource, TableFile};
+use super::{FileSource, Opened, TableFile};
 use crate::error::Result;
 use crate::source::{Rows, SplitReader};
 
@@ -19,12 +19,12 @@ pub struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub fn start(source: &'a FileSource, split: u32, columns: &[usize]) -> Result<Self> {
+    pub fn start(source: &'a FileSource, opened: &Opened, split: u32, columns: &[usize]) -> Result<Self> {
         let (file, chunks) = source.parts(split);
         let found = columns.iter().filter_map(|&column| Some((column, file.mapping.sources.get(column)?.as_ref()?)));
         let (stored, wanted): (Vec<_>, Vec<_>) = found.unzip();
         let stored = stored.into_iter().map(|column| source.schema[column].clone()).collect();
-        let decoding = file.data.decode(split, chunks, &wanted)?;
+        let decoding = file.data.decode(opened, split, chunks, &wanted)?;
         Ok(Self { source, file, split, columns: columns.to_vec(), stored, decoding })
     }
 

@@ -19,19 +19,19 @@ mod plan;
 mod table;
 mod target;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rowferry_columns::{Bitmap, Schema};
 use rowferry_metastore::ReadLease;
 
 pub use target::HiveTarget;
 
-use crate::crew::lock;
+use crate::crew::{Stop, lock};
 use crate::error::Result;
 use crate::files::FileSource;
 use crate::ledger::fingerprint;
 use crate::records::Origin;
-use crate::source::{Place, Rows, Source, SplitReader, SplitSize};
+use crate::source::{Fetching, Place, Rows, Source, SplitReader, SplitSize};
 
 /// Keys that say how to reach a table, and not which rows it has.
 pub const TUNING_KEYS: [&str; 3] = ["metastore_principal", "lock", "streaming_wait"];
@@ -63,12 +63,17 @@ impl Source for HiveSource {
 
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>> {
         let (file, chunks) = self.files.parts(split);
-        let live = self.merge.live_rows(self.part_of(split), &file.data, chunks)?;
-        let all = self.files.read(split, columns)?;
+        let opened = self.files.open(split)?;
+        let live = self.merge.live_rows(self.part_of(split), &file.data, &opened, chunks)?;
+        let all = self.files.scan(&opened, split, columns)?;
         Ok(match live {
             Some(live) => Box::new(LiveRows { all, live }),
             None => all,
         })
+    }
+
+    fn fetch_ahead(&self, splits: &[u32], columns: &[usize], memory: usize, stop: &Stop) -> Option<Arc<dyn Fetching>> {
+        self.files.fetch_ahead(splits, columns, memory, stop)
     }
 
     fn part_of(&self, split: u32) -> usize {

@@ -16,6 +16,8 @@ const COPIES_OF_A_TRANSACTION: usize = 3;
 /// `writing`. A streamed run holds `reading`, `queueing` and `writing` at once.
 pub struct Shares {
     pub reading: usize,
+    /// The part of `reading` that goes to the coming splits, if the source fetches ahead.
+    pub fetching: usize,
     pub sorting: usize,
     pub merging: usize,
     pub queueing: usize,
@@ -27,11 +29,18 @@ impl Shares {
         let percent = memory.0.saturating_sub(RESERVED).max(memory.0 / 2) / 100;
         Self {
             reading: 50 * percent,
+            fetching: 10 * percent,
             sorting: 45 * percent,
             merging: 25 * percent,
             queueing: 10 * percent,
             writing: 40 * percent,
         }
+    }
+
+    /// A split that is larger than its share goes through all the same, so the sort makes way for it.
+    pub fn with_room_for(self, split: usize) -> Self {
+        let excess = split.saturating_sub(self.reading - self.fetching);
+        Self { sorting: self.sorting.saturating_sub(excess).max(self.sorting / 4), ..self }
     }
 
     /// How many channels can each hold a record of this size.

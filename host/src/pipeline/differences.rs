@@ -7,7 +7,6 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Plan;
-use super::budget::Shares;
 use crate::bad_row::BadRow;
 use crate::error::Result;
 use crate::records::{DIGEST_BYTES, Origin, Record, RecordStream};
@@ -84,7 +83,7 @@ impl<'a> Cursor<'a> {
 
 impl Plan {
     pub(super) fn sort_both(&self, reading: &Reading<'_>, tally: &Tally) -> Result<Sides> {
-        let (shares, stop) = (Shares::of(self.settings.memory), &self.feed.stop);
+        let (shares, stop) = (self.feed.shares(&self.settings), &self.feed.stop);
         // The table's records are mostly the shorter.
         let part = if reading.form == Form::Shown { shares.sorting / 2 } else { shares.sorting / 3 };
         let [source, table] =

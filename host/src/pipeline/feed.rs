@@ -145,6 +145,11 @@ impl Feed {
         self.wanted = Some(splits);
     }
 
+    pub(super) fn shares(&self, settings: &Settings) -> Shares {
+        let largest = self.splits.iter().map(|split| split.memory).max().unwrap_or(0);
+        Shares::of(settings.memory).with_room_for(largest.saturating_add(BYTES_IN_PLUGINS))
+    }
+
     /// Works on as many of the splits at once as the threads and the memory for reading allow.
     pub(super) fn each_split(
         &self,
@@ -153,10 +158,12 @@ impl Feed {
         shares: &Shares,
         work: impl Fn(u32) -> Result<()> + Sync,
     ) -> Result<()> {
-        let budget = Budget::new(shares.reading);
+        let fetching = self.source.fetch_ahead(splits, &self.columns, shares.fetching, &self.stop);
+        let budget = Budget::new(shares.reading - fetching.as_ref().map_or(0, |_| shares.fetching));
         self.stop.share(threads, splits.len(), |(): &mut (), index| {
             let Some(size) = self.splits.get(splits[index] as usize) else { return Ok(()) };
-            let _held = budget.reserve(size.memory.saturating_add(BYTES_IN_PLUGINS), &self.stop)?;
+            let fetched = fetching.as_ref().map_or(0, |fetching| fetching.memory_of(splits[index]));
+            let _held = budget.reserve(size.memory.saturating_add(BYTES_IN_PLUGINS + fetched), &self.stop)?;
             work(splits[index])
         })
     }

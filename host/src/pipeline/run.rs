@@ -34,7 +34,7 @@ pub struct Run<'a> {
 impl Run<'_> {
     pub fn run(&self) -> Result<()> {
         self.plan.feed.start_reading(self.tally);
-        let shares = Shares::of(self.plan.settings.memory);
+        let shares = self.plan.feed.shares(&self.plan.settings);
         match self.plan.sink.max_deletes() {
             Some(max_deletes) => self.mirror(max_deletes, &shares),
             None if self.memo.is_sorted => self.run_sorted(&shares),

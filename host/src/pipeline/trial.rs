@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::budget::Shares;
 use super::{Plan, Planned};
 use crate::bad_row::BadRow;
 use crate::crew::lock;
@@ -34,7 +33,7 @@ impl Planned {
 
 impl Plan {
     fn try_data(&self, note: &(impl Fn(BadRow) + Sync), tally: &Tally) -> Result<()> {
-        let shares = Shares::of(self.settings.memory);
+        let shares = self.feed.shares(&self.settings);
         let (sorter, has_key) = (Sorter::new(shares.sorting, &self.settings.spill_dir, tally), self.has_key());
         self.feed.start_reading(tally);
         self.fit_all(&shares, tally, |lot, mut rows| {

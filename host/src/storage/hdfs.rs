@@ -23,6 +23,8 @@ const SCOUTS: usize = 24;
 #[derive(Clone)]
 pub struct Hdfs {
     client: Arc<Mutex<Arc<Client>>>,
+    /// Held by the one call that looks for another NameNode, since that takes many connections.
+    scouting: Arc<tokio::sync::Mutex<()>>,
     root: String,
     cluster: Arc<Cluster>,
 }
@@ -65,7 +67,7 @@ impl Hdfs {
         let client = client(&root, cluster, false).map_err(|cause| {
             error!("{root}: {cause}; give the NameNode as hdfs://HOST:PORT, or set HADOOP_CONF_DIR for a name service")
         })?;
-        Ok(Self { client: Arc::new(Mutex::new(client)), root, cluster: cluster.clone() })
+        Ok(Self { client: Arc::new(Mutex::new(client)), scouting: Arc::default(), root, cluster: cluster.clone() })
     }
 
     /// A client fails over from a NameNode that refuses it, but waits for ever on one whose machine is
@@ -76,12 +78,19 @@ impl Hdfs {
             let scout = client(&self.root, &self.cluster, true)?;
             scout.get_file_info("/").await.map(|_| scout)
         };
+        let another = async || {
+            let _alone = self.scouting.lock().await;
+            if Arc::ptr_eq(&usual, &lock(&self.client)) {
+                let (other, _) = select_ok((0..SCOUTS).map(|_| Box::pin(scout()))).await.ok()?;
+                *lock(&self.client) = other;
+            }
+            Some(lock(&self.client).clone())
+        };
         let elsewhere = async {
             tokio::time::sleep(self.cluster.timeout.0 / 3).await;
             if is_name_service(&self.root)
-                && let Ok((other, _)) = select_ok((0..SCOUTS).map(|_| Box::pin(scout()))).await
+                && let Some(other) = another().await
             {
-                *lock(&self.client) = other.clone();
                 return call(&other).await;
             }
             pending().await
@@ -166,6 +175,10 @@ fn entry(status: &FileStatus) -> Entry {
 }
 
 impl Storage for Hdfs {
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn status(&self, path: &str) -> Result<Option<Entry>> {
         Ok(self.file_status(path)?.as_ref().map(entry))
     }
@@ -242,17 +255,15 @@ struct HdfsFile {
     reader: FileReader,
 }
 
-impl HdfsFile {
-    fn read_once(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
+impl OpenFile for HdfsFile {
+    fn read_once(&mut self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let bytes = self.hdfs.wait(self.reader.read_range(offset as usize, length))?.map_err(explain)?;
         if bytes.len() != length {
             return Err(error!("HDFS gave {} of the {length} bytes at offset {offset}", bytes.len()));
         }
         Ok(bytes.into())
     }
-}
 
-impl OpenFile for HdfsFile {
     fn read(&mut self, offset: u64, length: usize) -> Result<Vec<u8>> {
         for attempt in 1..READ_ATTEMPTS {
             match self.read_once(offset, length) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use globset::Glob;
 
-use super::{Entry, Location, Storage};
+use super::{Entry, Location, Storage, ask_each};
 use crate::crew::POLL;
 use crate::error::{Error, Result, error};
 
@@ -38,18 +38,22 @@ pub fn list(location: &Location) -> Result<Listing> {
 pub fn list_found(storage: &dyn Storage, found: Vec<Entry>) -> Result<Listing> {
     let mut listing = Listing::default();
     let mut parents = BTreeSet::new();
-    for entry in found {
+    for entry in &found {
         if entry.is_folder {
             listing.roots.insert(entry.path.clone());
         } else {
             parents.extend(entry.path.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
         }
-        listing.add(storage, entry)?;
     }
-    for parent in parents {
+    listing.add(storage, found)?;
+    let parents = Vec::from_iter(parents);
+    let beside = ask_each(storage, &parents, |parent| {
         // The right to read a file does not bring the right to list its folder.
-        let beside = entries(storage, &parent).unwrap_or_default();
-        listing.folders.extend(beside.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.path));
+        let inside = entries(storage, parent).unwrap_or_default();
+        Ok(Vec::from_iter(inside.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.path)))
+    })?;
+    listing.folders.extend(beside.into_iter().flatten());
+    for parent in parents {
         listing.folders.insert(parent.clone());
         listing.roots.insert(parent);
     }
@@ -58,29 +62,35 @@ pub fn list_found(storage: &dyn Storage, found: Vec<Entry>) -> Result<Listing> {
 }
 
 impl Listing {
-    /// Adds a file, or all that a folder holds.
-    pub fn add(&mut self, storage: &dyn Storage, entry: Entry) -> Result<()> {
-        self.add_at(storage, entry, 0)
+    /// Adds files, and all that folders hold.
+    pub fn add(&mut self, storage: &dyn Storage, entries: Vec<Entry>) -> Result<()> {
+        self.add_at(storage, entries, 0)
     }
 
-    fn add_at(&mut self, storage: &dyn Storage, entry: Entry, depth: usize) -> Result<()> {
-        if depth > MAX_DEPTH {
-            return Err(error!("{} is more than {MAX_DEPTH} folders deep", storage.show(&entry.path)));
-        }
-        if entry.name().ends_with("._COPYING_") {
-            return Err(error!("{} is still being uploaded; run again once it is done", storage.show(&entry.path)));
-        }
-        if entry.is_folder {
-            for inside in visible(storage, &entry.path)? {
-                self.add_at(storage, inside, depth + 1)?;
+    fn add_at(&mut self, storage: &dyn Storage, entries: Vec<Entry>, depth: usize) -> Result<()> {
+        let mut to_look_into = Vec::new();
+        for entry in entries {
+            if depth > MAX_DEPTH {
+                return Err(error!("{} is more than {MAX_DEPTH} folders deep", storage.show(&entry.path)));
             }
-            self.folders.insert(entry.path);
-        } else if entry.size > 0 {
-            self.files.insert(entry.path.clone(), entry);
-        } else if storage.is_open(&entry.path).map_err(|cause| cause.within(storage.show(&entry.path)))? {
-            return Err(error!("{} is still being written; run again once it is closed", storage.show(&entry.path)));
+            if entry.name().ends_with("._COPYING_") {
+                return Err(error!("{} is still being uploaded; run again once it is done", storage.show(&entry.path)));
+            }
+            if entry.is_folder || entry.size == 0 {
+                to_look_into.push(entry);
+            } else {
+                self.files.insert(entry.path.clone(), entry);
+            }
         }
-        Ok(())
+        let insides = ask_each(storage, &to_look_into, |Entry { path, is_folder, .. }| match is_folder {
+            true => visible(storage, path),
+            false if storage.is_open(path).map_err(|cause| cause.within(storage.show(path)))? => {
+                Err(error!("{} is still being written; run again once it is closed", storage.show(path)))
+            }
+            false => Ok(Vec::new()),
+        })?;
+        self.folders.extend(to_look_into.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.path));
+        insides.into_iter().try_for_each(|inside| self.add_at(storage, inside, depth + 1))
     }
 }
 
@@ -107,13 +117,12 @@ pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
 
 /// For `folders` that a path has led into, or whose files it has named, past the table's own.
 pub fn refuse_other_tables<'a>(storage: &dyn Storage, folders: impl Iterator<Item = &'a str>) -> Result<()> {
-    for folder in BTreeSet::from_iter(folders.map(above_partitions)) {
-        if let Some(kind) = other_table(storage, folder)? {
-            return Err(unreadable_table(storage, folder, kind));
-        }
-        await_publishing(storage, folder)?;
-    }
-    Ok(())
+    let tables = Vec::from_iter(BTreeSet::from_iter(folders.map(above_partitions)));
+    let checked = ask_each(storage, &tables, |folder| match other_table(storage, folder)? {
+        Some(kind) => Err(unreadable_table(storage, folder, kind)),
+        None => await_publishing(storage, folder),
+    });
+    checked.map(drop)
 }
 
 /// The name of the table format that keeps a log in the folder.
@@ -213,10 +222,10 @@ pub fn matches(
         }
         let glob = Glob::new(part).map_err(|cause| error!("\"{part}\" is not a valid pattern: {}", cause.kind()))?;
         let glob = glob.compile_matcher();
-        for folder in std::mem::take(&mut found) {
-            let is_match = |entry: &Entry| glob.is_match(entry.name()) && !(is_pattern(part) && is_hidden(entry));
-            found.extend(entries(storage, &folder.path)?.into_iter().filter(is_match));
-        }
+        let is_match = |entry: &Entry| glob.is_match(entry.name()) && !(is_pattern(part) && is_hidden(entry));
+        let matching =
+            |folder: &Entry| Ok(Vec::from_iter(entries(storage, &folder.path)?.into_iter().filter(is_match)));
+        found = ask_each(storage, &found, matching)?.into_iter().flatten().collect();
     }
     if found.is_empty() && !may_be_empty {
         return Err(error!("{} matches nothing", storage.show(&whole)));

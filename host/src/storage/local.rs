@@ -15,6 +15,10 @@ fn entry(path: &str, metadata: &Metadata) -> Entry {
 }
 
 impl Storage for Local {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     fn status(&self, path: &str) -> Result<Option<Entry>> {
         match fs::metadata(path) {
             // A pipe says that it has no bytes, and would pass for an empty file.

@@ -1,6 +1,8 @@
 //! Files, on HDFS or on this machine.
 
+mod ahead;
 mod cluster;
+mod coalescing;
 mod hdfs;
 mod listing;
 mod local;
@@ -9,18 +11,25 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+pub use ahead::{Ahead, Errand};
 pub use cluster::{Cluster, Keys};
 pub use listing::{
     Listing, PUBLISHING, above_partitions, await_publishing, entries, is_hidden, list, list_found, matches,
     other_table, publisher, refuse_other_tables, status, visible,
 };
 
-use crate::crew::lock;
+use crate::crew::{Stop, lock};
 use crate::error::{Result, error};
 use crate::job::Section;
 
+/// How many folders or files a listing asks about at once.
+const ASKERS: usize = 16;
+
 /// Paths are absolute within the storage, with `/` between their parts. Errors do not repeat them.
 pub trait Storage: Send + Sync {
+    /// Whether each call waits for a round trip.
+    fn is_remote(&self) -> bool;
+
     /// None if nothing is there.
     fn status(&self, path: &str) -> Result<Option<Entry>>;
 
@@ -60,6 +69,11 @@ pub trait Storage: Send + Sync {
 pub trait OpenFile: Send {
     /// Exactly `length` bytes, from within the listed size.
     fn read(&mut self, offset: u64, length: usize) -> Result<Vec<u8>>;
+
+    /// The same with no second attempt, for bytes that may not be needed.
+    fn read_once(&mut self, offset: u64, length: usize) -> Result<Vec<u8>> {
+        self.read(offset, length)
+    }
 }
 
 pub trait NewFile: Send {
@@ -67,6 +81,19 @@ pub trait NewFile: Send {
 
     /// Success means that the storage has all of it.
     fn close(&mut self) -> Result<()>;
+}
+
+/// The answers in the order of the items. A remote storage is asked about several at once.
+pub fn ask_each<T: Sync, R: Send>(
+    storage: &dyn Storage,
+    items: &[T],
+    ask: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if storage.is_remote() && items.len() > 1 {
+        Stop::default().map(ASKERS, items, |(): &mut (), item| ask(item))
+    } else {
+        items.iter().map(ask).collect()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::Snapshot;
-use super::events::{self, Key, Operation, Rank};
+use super::events::{self, Event, Key, Operation, Rank};
 use super::layers::Layer;
 use crate::crew::{Stop, lock};
 use crate::error::Result;
-use crate::files::DataFile;
 use crate::files::transactional::FolderKind;
+use crate::files::{DataFile, FilesAhead};
 use crate::job::Settings;
 use crate::records::{Origin, Record, RecordStream, Records};
 use crate::sort::{Index, Merge, Sorter};
@@ -65,9 +65,11 @@ impl Library {
 
     fn sort(&self, files: &ChangeFiles) -> Result<Changes> {
         let (uncounted, mut batch) = (Tally::default(), Records::default());
-        let sorter = Sorter::new(self.memory, &self.spill_dir, &uncounted);
-        for (file, layer) in &files.files {
-            let read = events::each(file, &file.chunks, layer.precedence, |event| {
+        let sorter = Sorter::new(self.memory / 4 * 3, &self.spill_dir, &uncounted);
+        let ahead =
+            FilesAhead::start(files.files.iter().map(|(file, _)| file.listed.clone()), self.memory / 4, &self.stop);
+        for (index, (file, layer)) in files.files.iter().enumerate() {
+            let visit = |event: Event| {
                 let outdates = event.operation != Operation::Insert || event.rank.write <= layer.covered_before;
                 if outdates && self.snapshot.writes.has(event.rank.write) {
                     let rank = if layer.name.kind == FolderKind::DeleteDelta { ABOVE_ALL } else { event.rank };
@@ -78,7 +80,8 @@ impl Library {
                     return Ok(());
                 }
                 self.stop.check().and_then(|()| sorter.add(std::mem::take(&mut batch)))
-            });
+            };
+            let read = ahead.with(index, |opened| events::each(file, opened, &file.chunks, layer.precedence, visit));
             read.map_err(|cause| cause.within(format_args!("its changes in {}", file.listed.show())))?;
         }
         sorter.add(batch)?;

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use rowferry_columns::Value;
 
 use crate::error::{Result, error};
-use crate::files::{DataFile, columns};
+use crate::files::{DataFile, Opened, columns};
 use crate::sandbox::Chunk;
 use crate::source::SplitReader;
 
@@ -79,12 +79,13 @@ impl Display for Key {
 /// Goes through the events of some chunks of a file, without reading their rows.
 pub fn each(
     file: &DataFile,
+    opened: &Opened,
     chunks: &[Chunk],
     precedence: u32,
     mut visit: impl FnMut(Event) -> Result<()>,
 ) -> Result<()> {
     let wanted: Vec<_> = columns::stored(&[], &file.schema[..5]).collect();
-    let mut decoding = file.decode(0, chunks, &wanted.iter().collect::<Vec<_>>())?;
+    let mut decoding = file.decode(opened, 0, chunks, &wanted.iter().collect::<Vec<_>>())?;
     let damaged = || error!("an event has no valid operation or key; the file is damaged, so restore it");
     while let Some(rows) = decoding.next()? {
         if !rows.bad.is_empty() {

@@ -71,8 +71,9 @@ impl Partition<'_> {
     fn look(&self) -> Result<Look<Contents>> {
         let Choice { layers, originals, is_transactional, overtaking } = self.choose()?;
         let mut files = Vec::from_iter(self.plain_files(originals, true)?.into_iter().map(|file| (file, None)));
-        for (folder, layer) in &layers {
-            match self.layer_files(folder)? {
+        let looks = storage::ask_each(&**self.storage, &layers, |(folder, _)| self.layer_files(folder))?;
+        for (look, (_, layer)) in looks.into_iter().zip(&layers) {
+            match look {
                 Look::Settled(found) => files.extend(found.into_iter().map(|file| (file, Some(*layer)))),
                 Look::Again(why) => return Ok(Look::Again(why)),
             }
@@ -143,7 +144,7 @@ impl Partition<'_> {
 
     fn plain_files(&self, entries: Vec<Entry>, are_originals: bool) -> Result<Vec<Listed>> {
         let mut listing = Listing::default();
-        entries.into_iter().try_for_each(|entry| listing.add(&**self.storage, entry))?;
+        listing.add(&**self.storage, entries)?;
         if are_originals {
             refuse_folders(listing.folders.iter().chain([&self.folder.path]).map(|path| self.storage.show(path)))?;
         }

@@ -33,7 +33,7 @@ pub use snapshot::{Ids, Snapshot};
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::files::transactional::{FolderKind, is_events, refuse_events};
-use crate::files::{DataFile, rows_in};
+use crate::files::{DataFile, Opened, rows_in};
 use crate::job::Settings;
 use crate::sandbox::Chunk;
 use changes::{ChangeFiles, Changes, Library};
@@ -109,7 +109,13 @@ impl Merge {
     }
 
     /// For each row of the `chunks` of the file at `index`, whether it is alive. None if all are.
-    pub fn live_rows(&self, index: usize, file: &DataFile, chunks: &[Chunk]) -> Result<Option<Bitmap>> {
+    pub fn live_rows(
+        &self,
+        index: usize,
+        file: &DataFile,
+        opened: &Opened,
+        chunks: &[Chunk],
+    ) -> Result<Option<Bitmap>> {
         let Some(part) = &self.parts[index] else { return Ok(None) };
         let changes = part.changes.as_ref().map(|files| self.library.changes(files)).transpose()?;
         let (mut cursor, mut live) = (changes.as_deref().map(Changes::cursor), Bitmap::default());
@@ -124,7 +130,7 @@ impl Merge {
                 let (mut last, is_base) =
                     (None::<Event>, part.layer.is_some_and(|layer| layer.name.kind == FolderKind::Base));
                 let was_taken_for_inserts = !is_base && only_inserts(file);
-                events::each(file, chunks, part.layer.map_or(0, |layer| layer.precedence), |event| {
+                events::each(file, opened, chunks, part.layer.map_or(0, |layer| layer.precedence), |event| {
                     if was_taken_for_inserts && event.operation != Operation::Insert {
                         return Err(error!("it has changes that its footer denies; it is damaged, so restore it"));
                     }
