@@ -140,7 +140,7 @@ fn a_changed_source_is_noticed() {
         work.write("rows/part", std::fs::read_to_string(work.path("rows/part")).unwrap().replacen("n0", name, 1));
     }
     assert_starts_over_or_refuses(|work, _| rename(work, "x0"), "its rows are not those", "x0");
-    assert_starts_over_or_refuses(|work, _| rename(work, "longer"), "its files are not those", "longer");
+    assert_starts_over_or_refuses(|work, _| rename(work, "longer"), "its splits are not those", "longer");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::{ALL_ROWS, TABLE};
 use crate::support::{Database, Fate, Outcome, Profile, Trap, Workspace};
 
 const COUNT: &str = "SELECT COUNT(*) FROM t";
+const SHARDS: &str = "shards = [{}, { table = 'u' }]\nshard_by = 'id % 2'\n";
 
 /// Ids 0 to 119, in six files.
 fn reader(work: &Workspace) -> String {
@@ -107,13 +108,50 @@ fn a_killed_worker_resumes_and_a_stale_one_cannot_write() {
     assert_has_each(&db, 120);
 }
 
+/// Only an administrator may overwrite under every profile.
+fn overwriter(db: &Database, keys: &str) -> String {
+    let keys = format!("mode = 'overwrite'\n{keys}");
+    if Profile::current() == Profile::RowGrants { db.administrators_writer(&keys) } else { db.writer(&keys) }
+}
+
+/// Leaves share 0 of 2 with two transactions committed.
+fn kill_worker(work: &Workspace, db: &Database, job: &str) {
+    let trap = Trap::new(db.port, 3, |statement| statement.commits_rows());
+    let job = job.replace(&format!(":{}/", db.port), &format!(":{}/", trap.proxy.port));
+    let mut child = command(work, "run", &job, &["--worker", "0/2"]).spawn().unwrap();
+    let release = trap.wait();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    release.send(Fate::Cut).unwrap();
+}
+
+#[test]
+fn a_worker_never_starts_over_into_doubled_rows() {
+    let work = Workspace::new();
+    let db = with_progress(&work, NO_KEY);
+    let job = reader(&work) + &db.writer(&format!("tls = 'off'\npre_sql = 'DELETE FROM t'\n{SMALL_STEPS}"));
+    plan(&work, &job).succeeds();
+    kill_worker(&work, &db, &job);
+    work.execute(&mut command(&work, "run", &job, &["--worker", "0/2", "--restart"])).refuses(&["plan --restart"]);
+    work.write("rows/0", std::fs::read_to_string(work.path("rows/0")).unwrap().replacen("n0", "x0", 1));
+    worker(&work, &job, "0/2").refuses(&["cannot resume this share", "plan --restart"]);
+
+    // As after a month, in which other runs delete the records that have stood still.
+    let frozen: Value = serde_json::from_slice(&std::fs::read(work.path("plan.json")).unwrap()).unwrap();
+    let begun = &frozen["run"]["chance"]["started_at"];
+    db.execute(&format!(
+        "DELETE FROM _rowferry_progress WHERE job IN
+           (SELECT job FROM (SELECT DISTINCT job FROM _rowferry_progress WHERE body LIKE '%\"first\"%') shares);
+         UPDATE _rowferry_progress SET body = REPLACE(body, ':{begun},', ':86400,')"
+    ));
+    worker(&work, &job, "0/2").refuses(&["days old", "plan --restart"]);
+    assert_eq!(db.value(COUNT), "20");
+}
+
 #[test]
 fn overwritten_shards_change_only_at_the_finish_which_needs_no_source() {
     let work = Workspace::new();
     let db = with_progress(&work, &format!("{TABLE}; CREATE TABLE u LIKE t; INSERT INTO t VALUES (-1, 'old')"));
-    let keys = "mode = 'overwrite'\nshards = [{}, { table = 'u' }]\nshard_by = 'id % 2'";
-    let job = reader(&work)
-        + &if Profile::current() == Profile::RowGrants { db.administrators_writer(keys) } else { db.writer(keys) };
+    let job = reader(&work) + &overwriter(&db, SHARDS);
     plan(&work, &job).succeeds();
     (0..8).for_each(|index| drop(worker(&work, &job, &format!("{index}/8")).succeeds()));
     assert_eq!(db.rows(ALL_ROWS), ["-1|old"]);

@@ -21,7 +21,7 @@ const MAX_WORKERS: usize = 10_000;
 pub struct Arguments {
     #[command(flatten)]
     reported: Reported,
-    /// Forgets an unfinished run, and starts from the first row
+    /// Forgets an unfinished run, and starts from the first row. For workers, use `plan --restart`
     #[arg(long)]
     restart: bool,
     /// Runs one share of what `rowferry plan` has opened
@@ -72,6 +72,12 @@ impl Reported {
 
 pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(), Failure> {
     reported.carry_out(move |job, board, stop| {
+        if restart && worker.is_some() {
+            return Err(error!(
+                "--restart cannot go with --worker, since the share's rows would stay and be doubled; \
+                 open a new run with `rowferry plan --restart`"
+            ));
+        }
         let share = plan
             .zip(worker)
             .map(|(plan, (index, count))| Frozen::read(&plan).map(|frozen| Part::Share(frozen.into(), index, count)));

@@ -18,7 +18,7 @@ use super::settings::Mode;
 use super::staging::Staging;
 use super::table::Table;
 use crate::error::{Error, Remedy, Result, error};
-use crate::ledger::{Memo, Past, Share};
+use crate::ledger::{Chance, Memo, Past, Share};
 use crate::records::Records;
 use crate::sink::{Action, Channel, Claim, Sink};
 use crate::tally::Tally;
@@ -101,6 +101,13 @@ impl<'a> MySqlClaim<'a> {
         let (membership, books) =
             Link::new(self, CONTROL_SLOT).persist(|connection| Membership::join(connection, whole(), share))?;
         let (memo, seen_at) = (membership.head.memo.clone(), Instant::now());
+        let days = Chance::fresh().started_at.saturating_sub(memo.chance.started_at) / 86_400;
+        if past.is_none() && books.is_none() && days >= progress::UNFINISHED_DAYS.into() {
+            return Err(error!(
+                "the plan is {days} days old, so the record of this share's rows may have been deleted; remove the \
+                 run's rows, and then use `rowferry plan --restart`"
+            ));
+        }
         self.membership = Some(membership);
         let complete = |books| Past {
             memo,

@@ -19,7 +19,7 @@ use crate::ledger::{Entry, Memo, Past, VERSION};
 
 pub const USUAL_NAME: &str = "_rowferry_progress";
 const FINISHED_DAYS: u32 = 7;
-const UNFINISHED_DAYS: u32 = 30;
+pub const UNFINISHED_DAYS: u32 = 30;
 const COLUMNS: &str = "job, entry, version, epoch, run, status, target, updated_at, body";
 /// Unlike UNIX_TIMESTAMP(NOW()), it has no hour that comes twice.
 const MICROSECONDS: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";

@@ -6,6 +6,7 @@ use super::committed::Committed;
 use super::frozen::Frozen;
 use super::rejects::Rejects;
 use super::run::Run;
+use super::workers::way_to_replan;
 use super::{Plan, Planned};
 use crate::connectors;
 use crate::crew::Stop;
@@ -109,7 +110,11 @@ impl Plan {
             tally.resumed.get_or_init(|| ());
             return tally.add_books(books);
         }
-        let is_forgotten = |past: &Past| matches!(&*forgotten, Forgotten::Run(id) if *id == past.memo.id);
+        // A share that has started over keeps its run's id, and the rows that it has written since.
+        let is_forgotten = |past: &Past| {
+            matches!(&*forgotten, Forgotten::Run(id) if *id == past.memo.id)
+                && (self.share.is_none() || self.may_start_over(past))
+        };
         let Some(past) = past.filter(|past| past.memo.job == self.identity && !is_forgotten(past)) else {
             return self.run_anew(job, &*claim, &tally);
         };
@@ -148,6 +153,10 @@ impl Plan {
             Some(Remedy::StartOver) if is_safe => {
                 *forgotten = Forgotten::Run(id);
                 start_over(format_args!("cannot resume {run}: {why}"))
+            }
+            Some(Remedy::StartOver) if self.share.is_some() => {
+                error!("cannot resume this share of {run}: {why}; {}", way_to_replan(&*self.sink))
+                    .with_remedy(Remedy::Restart)
             }
             Some(Remedy::StartOver) => error!(
                 "cannot resume {run}: {why}. Starting over could double its rows: remove those that are still in the \
@@ -196,7 +205,7 @@ impl Plan {
         }
         match self.feed.source.fingerprint() == past.memo.splits {
             true => Ok(()),
-            false => Err(start_over("the source has changed: its files are not those that were read then")),
+            false => Err(start_over("the source has changed: its splits are not those that were read then")),
         }
     }
 

@@ -36,6 +36,14 @@ pub(super) fn sink_alone(job: &Job, schema: &Schema, stop: &Stop) -> Result<(Arc
     Plan::identity_of(job, &*sink).map(|identity| (sink, identity))
 }
 
+/// For a run whose shares cannot go on.
+pub(super) fn way_to_replan(sink: &dyn Sink) -> &'static str {
+    match sink.starts_clean() {
+        true => "open a new run with `rowferry plan --restart`",
+        false => "remove those of its rows that a second run would double, and then use `rowferry plan --restart`",
+    }
+}
+
 /// The splits of each share. The largest go first, each to the share that has the least so far.
 fn divide(weights: &[u64], count: usize) -> Vec<Vec<u32>> {
     let mut splits = Vec::from_iter(0..weights.len() as u32);
