@@ -65,11 +65,23 @@ pub struct Entry {
     pub spans: Vec<Span>,
     /// Only the target's own: reading again finds the others.
     pub rejects: Vec<Refusal>,
-    /// In a divided run, in place of all that: how many shares it has, or a complete one's number and books.
+    /// In a divided run, in place of all that: how many shares it has, or that one is complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shares: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub complete: Option<(usize, Value)>,
+    pub complete: Option<Completion>,
+}
+
+/// What a complete share leaves with its run, in each shard.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Completion {
+    pub share: usize,
+    /// Of all shards together.
+    pub books: Value,
+    /// To this shard.
+    pub written: u64,
+    /// The sink knows a few of those rows again by these.
+    pub samples: Vec<String>,
 }
 
 /// One worker's part of a divided run.

@@ -146,7 +146,8 @@ pub trait Claim: Send + Sync {
     /// Forgets the past, and does what must happen before the first row. It comes as late as it can.
     fn begin(&self, memo: &Memo) -> Result<()>;
 
-    /// Goes on with the past run, if the table still has the rows `written`, among them the `samples`.
+    /// Goes on with the past run, if the table still has the rows `written`, among them the `samples`,
+    /// and those of its complete shares.
     fn resume(&self, written: u64, samples: &Records) -> Result<()>;
 
     /// A shard's channels have a `number` from 0. None if it takes no more, which is never so for the first.

@@ -200,3 +200,45 @@ fn what_cannot_be_divided_or_does_not_match_is_refused() {
     worker(&work, &same, "0/1").refuses(&["a later rowferry"]);
     assert_eq!(db.value(COUNT), "0");
 }
+
+#[test]
+fn rows_that_a_complete_share_has_lost_are_missed() {
+    // Servers keep a table's age in seconds.
+    let replace = "DO SLEEP(1.1); CREATE TABLE v LIKE t; INSERT INTO v SELECT id, 'other' FROM t; DROP TABLE t;
+        RENAME TABLE v TO t";
+    let two_keys = "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(8) UNIQUE)";
+    for (table, keys, harm, starts_over) in [
+        (TABLE, "mode = 'upsert'", "DELETE FROM t", true),
+        (TABLE, "mode = 'upsert'", replace, true),
+        (two_keys, "mode = 'replace'", "DELETE FROM t", true),
+        (TABLE, "", "UPDATE t SET id = id + 1000", false),
+        (NO_KEY, "", replace, false),
+        (NO_KEY, SHARDS, "DELETE FROM t", false),
+    ] {
+        let work = Workspace::new();
+        let db = with_progress(&work, &format!("{table}; CREATE TABLE u LIKE t"));
+        let job = reader(&work) + &db.writer(keys);
+        plan(&work, &job).succeeds();
+        worker(&work, &job, "0/2").succeeds();
+        db.execute(harm);
+        worker(&work, &job, "1/2").succeeds();
+        finish(&work, &job).refuses(&["replaced since", "plan --restart"]);
+        plan(&work, &job).exits(if starts_over { 0 } else { 2 }, &["replaced since"]);
+    }
+}
+
+#[test]
+fn rows_that_the_run_itself_ignores_or_displaces_are_not_missed() {
+    for mode in ["ignore", "replace"] {
+        let work = Workspace::new();
+        let db = with_progress(&work, "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(8) UNIQUE)");
+        let job = reader(&work) + &db.writer(&format!("mode = '{mode}'\n[settings]\nsensitive = ['name']"));
+        work.write("rows/1", std::fs::read_to_string(work.path("rows/1")).unwrap().replacen("n1", "n0", 1));
+        plan(&work, &job).succeeds();
+        ["0/2", "1/2"].into_iter().for_each(|share| drop(worker(&work, &job, share).succeeds()));
+        let samples = db.value("SELECT body FROM _rowferry_progress WHERE body LIKE '%samples%'");
+        assert!(samples.contains("\"samples\":[\"") && !samples.contains("n0"), "{samples}");
+        finish(&work, &job).succeeds();
+        assert_eq!(db.value(COUNT), "119");
+    }
+}

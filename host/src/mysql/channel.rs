@@ -42,8 +42,7 @@ struct Writer<'a> {
 impl<'a> MySqlChannel<'a> {
     pub fn new(claim: &'a MySqlClaim<'a>, run: &'a OpenRun, action: Action, link: Link<'a>) -> Self {
         let (sink, mode) = (claim.sink, claim.sink.settings.mode.for_action(action));
-        let table = run.staging.as_ref().map_or(&sink.settings.table, |staging| &staging.new);
-        let statements = Statements::new(table, mode, &sink.mapped, &sink.encodings, &sink.session);
+        let statements = Statements::new(run.table(sink), mode, &sink.mapped, &sink.encodings, &sink.session);
         let method = match action {
             Action::Write => sink.method,
             Action::Update => sink.update_method,
@@ -98,7 +97,13 @@ impl Writer<'_> {
         }
         self.check_ids(connection)?;
         let Some(progress) = &self.claim.progress else { return self.commit_unrecorded(connection).map(|()| verdict) };
-        self.claim.membership.iter().try_for_each(|membership| membership.fence(connection))?;
+        if let Some(membership) = &self.claim.membership {
+            membership.fence(connection)?;
+            let mut refusals = verdict.refusals.iter().peekable();
+            let is_taken = |row: &Record<'_>| refusals.next_if(|next| next.rank == row.rank()).is_none();
+            let taken = Vec::from_iter(rows.iter().copied().filter(is_taken));
+            membership.samples.draw(sink, connection, self.run.table(sink), &taken)?;
+        }
         let receipt = progress.record(connection, self.run.id(), &account(&verdict))?;
         self.in_doubt = Some((verdict, receipt));
         connection.commit().inspect_err(|_| connection.abandon())?;

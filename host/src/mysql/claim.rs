@@ -14,11 +14,13 @@ use super::link::Link;
 use super::membership::Membership;
 use super::presence::{CONTROL_SLOT, Locks, Presence};
 use super::progress::{self, FINISHED, Head, PREPARING, Progress, Standing, WRITING};
+use super::samples;
 use super::settings::Mode;
+use super::sql::TableName;
 use super::staging::Staging;
 use super::table::Table;
 use crate::error::{Error, Remedy, Result, error};
-use crate::ledger::{Chance, Memo, Past, Share};
+use crate::ledger::{Chance, Completion, Memo, Past, Share};
 use crate::records::Records;
 use crate::sink::{Action, Channel, Claim, Sink};
 use crate::tally::Tally;
@@ -33,6 +35,8 @@ pub struct MySqlClaim<'a> {
     /// If it is a worker's.
     pub membership: Option<Membership>,
     past: Option<Head>,
+    /// The past run's complete shares.
+    shares: Vec<Completion>,
     run: OnceLock<OpenRun>,
     _presence: Option<Presence>,
 }
@@ -45,6 +49,11 @@ pub struct OpenRun {
 impl OpenRun {
     pub fn id(&self) -> &str {
         &self.head.memo.id
+    }
+
+    /// Where its rows are written.
+    pub fn table<'t>(&'t self, sink: &'t MySqlSink) -> &'t TableName {
+        self.staging.as_ref().map_or(&sink.settings.table, |staging| &staging.new)
     }
 }
 
@@ -71,8 +80,17 @@ impl<'a> MySqlClaim<'a> {
     ) -> Result<(Self, Option<Past>)> {
         let (key, target) = (sink.key_of(job, share.map(Share::place)), &sink.settings.table);
         let locks = Locks::of(&key);
-        let mut claim =
-            Self { sink, tally, locks, progress: None, membership: None, past: None, run: OnceLock::new(), _presence };
+        let mut claim = Self {
+            sink,
+            tally,
+            locks,
+            progress: None,
+            membership: None,
+            past: None,
+            shares: Vec::new(),
+            run: OnceLock::new(),
+            _presence,
+        };
 
         let (progress, found) = Link::new(&claim, CONTROL_SLOT).persist(|connection| {
             claim.locks.evict_channels(connection)?;
@@ -85,6 +103,7 @@ impl<'a> MySqlClaim<'a> {
             Ok((Some(progress), found))
         })?;
         (claim.progress, claim.past) = (progress, found.as_ref().map(|found| found.head.clone()));
+        claim.shares.extend(found.iter().flat_map(|found| &found.entries).filter_map(|entry| entry.complete.clone()));
         let obstacle = (!sink.table.has_transactions).then(|| format!("{target} is a view or has no transactions"));
         let mut past = found.map(|found| found.into_past(obstacle));
         if let Some(share) = share {
@@ -257,9 +276,13 @@ impl<'a> MySqlClaim<'a> {
             None => (target.clone(), evidence::birth(connection, target)?),
         };
         let starts_over = self.sink.starts_clean() || self.sink.absorbs_repeats();
-        Ok(if mark != head.mark && starts_over && (!head.memo.is_divided || self.staging(&head.memo).is_some()) {
+        let is_another = mark != head.mark;
+        // A share that starts over would keep its plan's mark, so `finish` judges that.
+        Ok(if is_another && starts_over && (self.membership.is_none() || self.staging(&head.memo).is_some()) {
             Some(format!("the target {target} was altered or replaced since"))
-        } else if !rows.is_in(connection, &table, mark != head.mark)? {
+        } else if !rows.is_in(connection, &table, is_another)?
+            || !samples::are_in(self.sink, connection, &table, &self.shares, is_another)?
+        {
             Some(format!("the target {table} lacks rows that it wrote, as if it was emptied or replaced since"))
         } else {
             None
@@ -309,11 +332,17 @@ impl Claim for MySqlClaim<'_> {
     fn resume(&self, written: u64, samples: &Records) -> Result<()> {
         let head = self.past.clone().ok_or_else(|| error!("there is no run to resume; please report this"))?;
         let rows = Evidence { sink: self.sink, written, samples };
-        match Link::new(self, CONTROL_SLOT).persist(|connection| self.doubt(connection, &head, &rows))? {
-            Some(why) => return Err(Error::new(why).with_remedy(Remedy::StartOver)),
-            None => self.open(head),
-        };
-        Ok(())
+        let mut link = Link::new(self, CONTROL_SLOT);
+        // On a shard that was closed before the others, `post_sql` may have done anything to the rows.
+        if head.books.is_none()
+            && let Some(why) = link.persist(|connection| self.doubt(connection, &head, &rows))?
+        {
+            return Err(Error::new(why).with_remedy(Remedy::StartOver));
+        }
+        let (table, earlier) = (self.open(head).table(self.sink), Vec::from_iter(samples.iter()));
+        self.membership.iter().try_for_each(|membership| {
+            link.persist(|connection| membership.samples.draw(self.sink, connection, table, &earlier))
+        })
     }
 
     fn open_channel(&self, _: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>> {
@@ -359,7 +388,8 @@ impl MySqlClaim<'_> {
         if let Some(membership) = &self.membership {
             let books = serde_json::to_value(self.tally).map_err(Error::new)?;
             return self.unless_finished(Link::new(self, CONTROL_SLOT), |connection, _| {
-                membership.complete(connection, books.clone())
+                let found = self.progress.as_ref().map(|progress| progress.own_entries(connection)).transpose()?;
+                membership.complete(connection, books.clone(), found.iter().flatten().map(|entry| entry.written).sum())
             });
         }
         let (sink, Some(staging)) = (self.sink, &self.run()?.staging) else { return Ok(()) };

@@ -12,7 +12,7 @@ use crate::records::{Record, Records};
 
 /// Without a key, each costs a scan of the table.
 const SAMPLES_WITHOUT_KEY: usize = 3;
-const MAX_COMPARED_BYTES: usize = 1000;
+pub const MAX_COMPARED_BYTES: usize = 1000;
 
 /// Changes when the table is created again, and with some kinds of ALTER.
 pub fn birth(connection: &mut Connection, table: &TableName) -> Result<String, Fault> {

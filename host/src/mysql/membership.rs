@@ -3,14 +3,15 @@
 //! Each share keeps its progress as a job of its own would. The run's own head stays `writing` until
 //! `finish`, and every transaction of a share reads it under a shared lock. So no worker can add a row
 //! to a run that has been closed or replaced. The run's first entry says how many shares there are,
-//! and each share adds one when it is complete.
+//! and each share adds one when it is complete, with [`samples`](super::samples) of its rows.
 
 use serde_json::Value;
 
 use super::connection::{Connection, Fault};
 use super::progress::{FINISHED, Head, Progress, WRITING};
+use super::samples::Samples;
 use crate::error::error;
-use crate::ledger::{Entry, Share};
+use crate::ledger::{Completion, Entry, Share};
 
 const COUNT_ENTRY: u64 = 1;
 
@@ -18,6 +19,7 @@ pub struct Membership {
     whole: Progress,
     share: Share,
     pub head: Head,
+    pub samples: Samples,
 }
 
 fn closed() -> Fault {
@@ -42,10 +44,13 @@ impl Membership {
             }
             Ok((
                 head,
-                whole.entry(connection, entry_of(share))?.and_then(|entry| entry.complete).map(|(_, books)| books),
+                whole
+                    .entry(connection, entry_of(share))?
+                    .and_then(|entry| entry.complete)
+                    .map(|complete| complete.books),
             ))
         })?;
-        Ok((Self { whole, share: share.clone(), head }, books))
+        Ok((Self { whole, share: share.clone(), head, samples: Samples::default() }, books))
     }
 
     /// Keeps the run open until the transaction ends.
@@ -53,8 +58,9 @@ impl Membership {
         if self.whole.hold_status(connection, &self.share.run)? == WRITING { Ok(()) } else { Err(closed()) }
     }
 
-    pub fn complete(&self, connection: &mut Connection, books: Value) -> Result<(), Fault> {
-        let entry = Entry { complete: Some((self.share.index, books)), ..Entry::default() };
+    pub fn complete(&self, connection: &mut Connection, books: Value, written: u64) -> Result<(), Fault> {
+        let complete = Completion { share: self.share.index, books, written, samples: self.samples.lines() };
+        let entry = Entry { complete: Some(complete), ..Entry::default() };
         connection.in_transaction(|connection| match &*self.whole.hold_status(connection, &self.share.run)? {
             WRITING => self.whole.put_entry(connection, entry_of(&self.share), &entry).map(drop),
             // Only a run whose shares are all complete is finished.

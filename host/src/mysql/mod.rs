@@ -28,6 +28,7 @@ mod presence;
 mod progress;
 mod replacing;
 mod replicas;
+mod samples;
 mod server;
 mod session;
 mod settings;

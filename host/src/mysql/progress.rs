@@ -203,6 +203,12 @@ impl Progress {
         self.read(connection, "").map(|(_, found)| found)
     }
 
+    /// With a lock, so that a proxy asks the primary.
+    pub fn own_entries(&self, connection: &mut Connection) -> Result<Vec<Entry>, Fault> {
+        let (_, found) = connection.in_transaction(|connection| self.read(connection, "LOCK IN SHARE MODE"))?;
+        Ok(found.map(|found| found.entries).unwrap_or_default())
+    }
+
     fn read(&self, connection: &mut Connection, lock: &str) -> Result<(Vec<TextRow>, Option<Found>), Fault> {
         let (seen_at, idle) = (Instant::now(), "TIMESTAMPDIFF(MICROSECOND, updated_at, UTC_TIMESTAMP(6)) AS idle");
         let rows =

@@ -72,7 +72,8 @@ impl Plan {
         claim.check_divisible()?;
         if let Some(past) = past.filter(|past| past.memo.job == self.identity && past.books.is_none() && !restarts) {
             let is_safe = self.may_start_over(&past);
-            let why = match past.memo.is_divided.then(|| self.recall(job, &past, is_safe)) {
+            let go_on = || self.recall(job, &past, is_safe).and_then(|()| claim.resume(0, &Records::default()));
+            let why = match past.memo.is_divided.then(go_on) {
                 Some(Ok(())) => {
                     log::info!("the job's last plan is still open, so this is the same");
                     return Ok(self.freeze(past.memo));
@@ -130,7 +131,7 @@ impl Plan {
     }
 }
 
-/// Checks that every share is complete and that the books balance, and then closes the run.
+/// Checks that every share is complete and still in the target, and that the books balance, and then closes the run.
 pub fn finish(job: &Job, frozen: &Frozen, board: &Board, stop: &Stop) -> Result<()> {
     let (sink, identity) = sink_alone(job, &frozen.schema()?, stop)?;
     frozen.check_job(&identity)?;
@@ -147,10 +148,11 @@ pub fn finish(job: &Job, frozen: &Frozen, board: &Board, stop: &Stop) -> Result<
     tally.reading_since.get_or_init(std::time::Instant::now);
     books_of_shares(&past, sink.shards().unwrap_or(1))?.into_iter().try_for_each(|books| tally.add_books(books))?;
     check_rejects(&job.settings, &tally).and_then(|()| check_books(frozen.rows, &tally))?;
-    let kept = claim.resume(if sink.shards().is_some() { 0 } else { tally.rows_written.get() }, &Records::default());
-    kept.and_then(|()| claim.finish()).map_err(|cause| match cause.remedy() {
-        Some(_) => error!("the run cannot be finished: {cause}; make a new plan with --restart"),
-        None => cause,
+    claim.resume(0, &Records::default()).and_then(|()| claim.finish()).map_err(|cause| match cause.remedy() {
+        Some(Remedy::StartOver) => {
+            error!("the run cannot be finished: {cause}; {}", way_to_replan(&*sink)).with_remedy(Remedy::Restart)
+        }
+        _ => cause,
     })
 }
 
@@ -165,7 +167,7 @@ fn books_of_shares(past: &Past, shards: usize) -> Result<Vec<&Value>> {
     past.entries
         .iter()
         .filter_map(|entry| entry.complete.as_ref())
-        .for_each(|(index, books)| records.entry(*index).or_default().push(books));
+        .for_each(|complete| records.entry(complete.share).or_default().push(&complete.books));
     records.retain(|_, books| books.len() == shards);
     let missing = Vec::from_iter((0..count).filter(|index| !records.contains_key(index)));
     let Some(first) = missing.first() else { return Ok(records.into_values().map(|books| books[0]).collect()) };
