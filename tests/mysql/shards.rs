@@ -4,7 +4,9 @@ use serde_json::json;
 
 use super::interrupting::{hold, with_progress};
 use super::people;
-use crate::support::{Database, Fate, Profile, Workspace};
+use crate::support::{Database, Fate, Profile, Statement, Workspace};
+
+type Cue = fn(Statement<'_>) -> bool;
 
 const KEYED: &str = "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(8)); CREATE TABLE u LIKE t";
 const KEYLESS: &str = "CREATE TABLE t (id INT, name VARCHAR(8)); CREATE TABLE u LIKE t";
@@ -65,7 +67,7 @@ fn shards_that_make_no_sense_are_refused() {
 
 #[test]
 fn a_run_killed_at_any_step_writes_each_row_once() {
-    let cues: [(usize, fn(crate::support::Statement<'_>) -> bool); 4] = [
+    let cues: [(usize, Cue); 4] = [
         (2, |statement| statement.text.contains("status = 'preparing'")),
         (2, |statement| statement.commits_rows()),
         (5, |statement| statement.commits_rows()),
@@ -79,5 +81,41 @@ fn a_run_killed_at_any_step_writes_each_row_once() {
         assert_eq!(work.run(&job).succeeds().counts(["rows_written"]), [6]);
         assert_eq!(ids(&db), ["0 2 4", "1 3 5"]);
         assert_eq!(db.rows("SELECT entry, status FROM _rowferry_progress"), ["0|finished"; 2]);
+    }
+}
+
+#[test]
+fn a_mirror_that_was_closed_on_one_shard_starts_over() {
+    let work = Workspace::new();
+    let db = with_progress(&work, KEYED);
+    let job = people(&work, 0..6) + &db.writer(&format!("{BY_ID}mode = 'mirror'"));
+    hold(&work, &db, &job, 2, |statement| statement.text.contains("status = 'finished'")).die(&db, Fate::Cut);
+    db.execute("DELETE FROM t WHERE id = 2");
+    work.run(&job).exits(0, &["closed on only some shards", "starting over"]);
+    assert_eq!(ids(&db), ["0 2 4", "1 3 5"]);
+}
+
+#[test]
+fn what_post_sql_did_to_a_closed_shard_is_no_loss() {
+    let work = Workspace::new();
+    let db = with_progress(&work, KEYLESS);
+    let keys = "shards = [{ post_sql = 'DELETE FROM t' }, { table = 'u' }]\nshard_by = 'id % 2'";
+    let job = people(&work, 0..6) + &db.writer(keys);
+    hold(&work, &db, &job, 2, |statement| statement.text.contains("status = 'finished'")).die(&db, Fate::Cut);
+    work.run(&job).succeeds();
+    assert_eq!(ids(&db), ["", "1 3 5"]);
+}
+
+#[test]
+fn shard_by_shows_no_sensitive_value() {
+    for name in ["x5550123", "5550123"] {
+        let (work, db) = (Workspace::new(), Database::new(KEYLESS));
+        let keys = format!(
+            "shards = [{{}}, {{ table = 'u' }}]\nshard_by = 'CAST(name AS INT)'\n[settings]\nsensitive = ['name']\nreject_file = 'bad'"
+        );
+        let outcome =
+            work.run(&(work.rows(&["name string"], [json!([name])]) + &db.writer(&keys))).fails(&["shard_by"]);
+        let shown = outcome.stderr + &std::fs::read_to_string(work.path("bad")).unwrap();
+        assert!(shown.contains("(sensitive)") && !shown.contains("5550123"), "{shown}");
     }
 }

@@ -155,7 +155,14 @@ impl Sink for Shards {
         let (claims, pasts): (Vec<_>, Vec<_>) = taken.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let written = |past: &Option<Past>| past.iter().flat_map(|past| &past.entries).map(|entry| entry.written).sum();
         let written = pasts.iter().map(written).collect();
-        let past = join(pasts, claims.iter().all(|claim| claim.progress.is_some()));
+        let is_any_closed = pasts.iter().flatten().any(|past| past.books.is_some());
+        let mut past = join(pasts, claims.iter().all(|claim| claim.progress.is_some()));
+        // A mirror compares again, and could not write what it finds to a shard that is closed.
+        if let Some(past) =
+            past.as_mut().filter(|past| past.books.is_none() && is_any_closed && self.max_deletes().is_some())
+        {
+            past.obstacle.get_or_insert_with(|| "it was closed on only some shards".to_owned());
+        }
         Ok((Box::new(ShardsClaim { claims, written, _presences: presences }), past))
     }
 

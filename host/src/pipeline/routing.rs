@@ -100,7 +100,13 @@ impl Router<'_> {
             Rows { batch: rows.batch.clone(), ordinals: (0..rows.batch.rows() as u64).collect(), bad: Vec::new() };
         let numbers = numbering.transform(places, &Tally::default())?;
         let origin = |place: u64| Origin { split, ordinal: rows.ordinals[place as usize] };
-        rows.bad.extend(numbers.bad.into_iter().map(|bad| BadRow { origin: origin(bad.origin.ordinal), ..bad }));
+        // With no column to its name, the value is hidden if any column is sensitive.
+        rows.bad.extend(numbers.bad.into_iter().map(|bad| BadRow {
+            origin: origin(bad.origin.ordinal),
+            column: None,
+            reason: format!("shard_by failed: {}", bad.reason),
+            ..bad
+        }));
 
         let mut parts = BTreeMap::from([(0, Vec::new())]);
         for (&place, number) in numbers.ordinals.iter().zip(numbers.batch.columns()[0].iter()) {
