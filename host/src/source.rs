@@ -56,6 +56,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Fails if several processes could not read its splits as the job asks.
+    fn check_divisible(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// One line for the plan.
     fn describe(&self) -> String;
 

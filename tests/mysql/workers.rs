@@ -1,5 +1,7 @@
 //! `plan`, `run --worker`, `finish` and `status`.
 
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::{Value, json};
 
 use super::interrupting::{NO_KEY, SMALL_STEPS, assert_has_each, with_progress};
@@ -50,6 +52,7 @@ fn shares_add_up_and_scripts_run_once_however_often_a_step_is_repeated() {
     plan(&work, &job).succeeds();
     let text = std::fs::read_to_string(work.path("plan.json")).unwrap();
     assert!(!text.contains("hunter2") && text.contains("\"version\": 1"), "{text}");
+    assert_eq!(work.path("plan.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     finish(&work, &job).fails(&["no worker has begun"]);
     work.run(&job).refuses(&["belongs to a plan"]);
 
@@ -241,4 +244,20 @@ fn rows_that_the_run_itself_ignores_or_displaces_are_not_missed() {
         finish(&work, &job).succeeds();
         assert_eq!(db.value(COUNT), "119");
     }
+}
+
+#[test]
+fn a_mysql_source_is_divided_only_if_the_job_gives_up_one_snapshot() {
+    let work = Workspace::new();
+    let rows = Vec::from_iter((0..30).map(|id| format!("({id}, 'n{id}')"))).join(",");
+    let db = with_progress(&work, &format!("{TABLE}; CREATE TABLE s LIKE t; INSERT INTO s VALUES {rows}"));
+    let reader = format!("[reader]\nplugin = 'mysql'\nurl = '{}'\ntable = 's'\nsplit_rows = 10\n", db.url(db.port));
+    plan(&work, &(reader.clone() + &db.writer(""))).refuses(&["job.toml:1:", "set consistent = false"]);
+    let job = reader + "consistent = false\n" + &db.writer("");
+    plan(&work, &job).succeeds();
+    for share in ["0/2", "1/2"] {
+        assert!((1..30).contains(&worker(&work, &job, share).succeeds().counts(["rows_written"])[0]));
+    }
+    finish(&work, &job).succeeds();
+    assert_has_each(&db, 30);
 }

@@ -30,8 +30,8 @@ pub fn plan(arguments: Arguments) -> Result<(), Failure> {
         // Made first, so that a wrong path costs no pre_sql; and aside, so that a worker finds a whole file.
         let unwritable = |cause| error!("cannot write the plan to {}: {cause}", out.display());
         let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let aside =
-            tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path)).map_err(unwritable)?;
+        // Only its owner can read it, since the bounds of a table's splits are values of its key.
+        let aside = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
         let frozen = pipeline::open(&job, arguments.restart, board, stop)?;
         frozen.write(&aside).and_then(|()| aside.persist(out).map_err(|failure| failure.error)).map_err(unwritable)?;
         log::info!(

@@ -1,4 +1,4 @@
-//! The file that `plan` writes and workers read. It holds nothing of the job but a digest, and so no secret.
+//! The file that `plan` writes and workers read. It holds nothing of the job but a digest, and so no password.
 
 use std::io::{BufReader, Write};
 use std::path::Path;

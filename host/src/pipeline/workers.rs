@@ -68,6 +68,7 @@ impl Plan {
                 "mode mirror cannot be divided, since it needs the whole source to tell what to delete; use overwrite"
             ));
         }
+        self.feed.source.check_divisible().map_err(|cause| job.reader.locate(cause))?;
         let (claim, past) = sink.claim(&self.identity, None, tally)?;
         claim.check_divisible()?;
         if let Some(past) = past.filter(|past| past.memo.job == self.identity && past.books.is_none() && !restarts) {

@@ -218,6 +218,17 @@ impl Source for MySqlSource {
         Some(self.parts.iter().map(|part| json!(part.cuts)).collect())
     }
 
+    fn check_divisible(&self) -> Result<()> {
+        if !self.settings.is_consistent || self.splits.len() <= self.sites.len() {
+            return Ok(());
+        }
+        let cause = error!(
+            "workers cannot share a snapshot of MySQL, so each would read it at another moment; if nothing writes to \
+             the source meanwhile, or that does no harm, set consistent = false"
+        );
+        Err(cause.at_setting("consistent"))
+    }
+
     fn describe(&self) -> String {
         let tables = self.parts.iter().filter(|part| part.table().is_some()).count();
         let what = match (&self.parts[..], self.parts.len() - tables) {
