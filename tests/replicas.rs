@@ -1,5 +1,7 @@
 //! Pausing for a real replica.
 
+use std::net::TcpListener;
+
 use serde_json::json;
 
 use crate::support::{Database, Workspace, environment, wait_until};
@@ -54,4 +56,19 @@ fn a_run_pauses_while_a_replica_is_behind_or_stopped() {
     work.finish(child).exits(0, &["is not replicating"]);
     wait_until("the replica has every row", || replica.value(COUNT) == "80");
     replica.execute("STOP REPLICA; RESET REPLICA ALL");
+}
+
+#[test]
+fn a_replica_that_is_out_of_reach_holds_up_only_writing() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)"));
+    let dead = TcpListener::bind("127.0.0.1:0").unwrap();
+    let keys = format!("replicas = '{}'\nlag_timeout = '1s'\n", db.url(dead.local_addr().unwrap().port()));
+    std::thread::spawn(move || dead.incoming().for_each(drop));
+    let job = |more: &str| work.rows(&["id int"], [json!([1])]) + &db.writer(&(keys.clone() + more));
+    work.check(&job("")).refuses(&["cannot tell the lag"]);
+    for more in ["mode = 'replace'", "pre_sql = 'DELETE FROM t'"] {
+        work.run(&job(more)).fails(&["pausing, since the replica", "raise lag_timeout"]);
+    }
+    work.verify(&job("")).succeeds();
+    work.execute(&mut work.job_command("status", &job(""))).succeeds();
 }

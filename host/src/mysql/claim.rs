@@ -310,6 +310,10 @@ impl Claim for MySqlClaim<'_> {
             self.open(head);
             return Ok(());
         }
+        // Or a table that `pre_sql` has emptied would stay so for the whole pause.
+        if self.sink.prepares_table() {
+            self.tally.waits.replicas.time(|| self.sink.replicas.wait())?;
+        }
         // Without it, a run still resumes as long as its source stands still.
         head.memo.snapshot.take_if(|snapshot| snapshot.to_string().len() > self.sink.session.max_packet_bytes / 2);
         Link::new(self, CONTROL_SLOT).persist(|connection| self.set_status(connection, PREPARING, &head))?;

@@ -193,7 +193,7 @@ impl MySqlSink {
         let state_table = settings.state_table.as_ref().filter(|_| purpose == Purpose::Check);
         let progress_plan = state_table.map(|name| progress::describe(&mut connection, name)).transpose()?;
         Ok(Self {
-            replicas: Replicas::new(&settings, stop)?,
+            replicas: Replicas::new(&settings, purpose, stop)?,
             spellings: mapped.columns.iter().map(|column| Spelling::of(&column.sql_type)).collect(),
             update_method,
             settings,

@@ -9,6 +9,7 @@ use super::session::Connector;
 use super::settings::Settings;
 use crate::crew::{Stop, lock};
 use crate::error::{Result, error};
+use crate::sink::Purpose;
 use crate::units::Timeout;
 
 /// A replica tells its lag in whole seconds.
@@ -24,21 +25,22 @@ pub struct Replicas {
 }
 
 struct Replica {
-    address: String,
-    connector: Connector,
+    server: Server,
     connection: Option<Connection>,
 }
 
 impl Replicas {
-    /// Refuses a server that is no replica, or does not tell.
-    pub fn new(settings: &Settings, stop: &Stop) -> Result<Self> {
+    /// Refuses a server that is no replica, or does not tell. Only a check refuses one that is out of reach,
+    /// and what writes no row asks none of them.
+    pub fn new(settings: &Settings, purpose: Purpose, stop: &Stop) -> Result<Self> {
         let watch = |(index, server): (usize, &Server)| {
-            let (here, address) = (format!("replicas[{index}]"), server.address.to_string());
-            let (connector, _) = Connector::first(server, stop).map_err(|cause| cause.at_setting(&here))?;
-            let mut replica = Replica { address, connector, connection: None };
-            match replica.lag() {
-                Ok(_) => Ok(replica),
-                Err(fault) => Err(error!("cannot tell the lag of {}: {fault}", replica.address).at_setting(here)),
+            let mut replica = Replica { server: server.clone(), connection: None };
+            match (purpose != Purpose::Verify).then(|| replica.lag(stop)) {
+                Some(Err(fault)) if purpose == Purpose::Check || !fault.is_outage() => {
+                    let cause = error!("cannot tell the lag of {}: {fault}", server.address);
+                    Err(cause.at_setting(format!("replicas[{index}]")))
+                }
+                _ => Ok(replica),
             }
         };
         let replicas = settings.replicas.iter().enumerate().map(watch).collect::<Result<_>>()?;
@@ -53,7 +55,7 @@ impl Replicas {
             return Ok(());
         }
         let mut has_said = false;
-        while let Some(why) = replicas.iter_mut().find_map(|replica| replica.complaint(self.max_lag)) {
+        while let Some(why) = replicas.iter_mut().find_map(|replica| replica.complaint(self.max_lag, &self.stop)) {
             if started.elapsed() > self.patience.0 {
                 let patience = self.patience;
                 return Err(error!(
@@ -71,19 +73,20 @@ impl Replicas {
 }
 
 impl Replica {
-    fn complaint(&mut self, max_lag: Timeout) -> Option<String> {
-        let how = match self.lag() {
+    fn complaint(&mut self, max_lag: Timeout, stop: &Stop) -> Option<String> {
+        let how = match self.lag(stop) {
             Ok(Some(seconds)) if Duration::from_secs(seconds) <= max_lag.0 => return None,
             Ok(Some(seconds)) => format!("is {seconds} s behind"),
             Ok(None) => "is not replicating".to_owned(),
             Err(fault) => format!("does not tell its lag: {fault}"),
         };
-        Some(format!("the replica {} {how}", self.address))
+        Some(format!("the replica {} {how}", self.server.address))
     }
 
     /// In seconds, of the slowest of its sources. None if one of them has stopped.
-    fn lag(&mut self) -> Result<Option<u64>, Fault> {
-        let mut connection = self.connection.take().map_or_else(|| self.connector.connect(), Ok)?;
+    fn lag(&mut self, stop: &Stop) -> Result<Option<u64>, Fault> {
+        let connect = || Connector::try_first(&self.server, stop).map(|(_, connection)| connection);
+        let mut connection = self.connection.take().map_or_else(connect, Ok)?;
         let sources = match connection.query("SHOW REPLICA STATUS") {
             Err(fault) if fault.code() == Some(SYNTAX_ERROR) => connection.query("SHOW SLAVE STATUS"),
             sources => sources,

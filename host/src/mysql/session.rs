@@ -29,7 +29,7 @@ pub struct Connector {
 
 impl Connector {
     /// Makes the first connection, which settles whether the others use TLS.
-    pub fn first(server: &Server, stop: &Stop) -> Result<(Self, Connection)> {
+    pub fn try_first(server: &Server, stop: &Stop) -> Result<(Self, Connection), Fault> {
         let mut connector = Self {
             options: options(server, server.tls),
             address: server.address.to_string(),
@@ -45,6 +45,11 @@ impl Connector {
             connector.options = options(server, Tls::Off);
             connection = connector.connect();
         }
+        connection.map(|connection| (connector, connection))
+    }
+
+    /// The same, with advice if it fails.
+    pub fn first(server: &Server, stop: &Stop) -> Result<(Self, Connection)> {
         let advice = |fault: &Fault| match (fault, fault.code()) {
             (_, Some(1044 | 1045 | 1698)) => "; check the user, the password and the grants",
             (Fault::Lost(how), _) if how.contains("certificate") => "; check tls and tls_ca",
@@ -56,8 +61,7 @@ impl Connector {
             (Fault::Lost(_), _) => "; check the address, and that the server is running",
             _ => "",
         };
-        let connection = connection.map_err(|fault| error!("{fault}{}", advice(&fault)).at_setting("url"))?;
-        Ok((connector, connection))
+        Self::try_first(server, stop).map_err(|fault| error!("{fault}{}", advice(&fault)).at_setting("url"))
     }
 
     pub fn connect(&self) -> Result<Connection, Fault> {
