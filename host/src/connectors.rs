@@ -15,21 +15,20 @@ use crate::job::{Job, Section, keys_of};
 use crate::mysql;
 use crate::sandbox::{Interface, Kind, Plugin, Sandbox, catalog};
 use crate::sink::{Purpose, Sink, TargetTable};
-use crate::source::Source;
+use crate::source::{Earlier, Source};
 use crate::storage::{self, Storages};
 use crate::system_source::SystemSource;
 use crate::units::Strings;
 
-/// `snapshot` is one that the same source gave for an earlier run.
-pub fn source(job: &Job, sandbox: &Sandbox, snapshot: Option<&Value>, stop: &Stop) -> Result<Box<dyn Source>> {
+pub fn source(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Box<dyn Source>> {
     match job.reader.plugin()? {
-        name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, snapshot, stop)?)),
-        name if name.eq_ignore_ascii_case("mysql") => mysql::source::plan(job, snapshot, stop),
+        name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, earlier, stop)?)),
+        name if name.eq_ignore_ascii_case("mysql") => mysql::source::plan(job, earlier.snapshot, stop),
         _ => match reader(&job.reader, sandbox)? {
             plugin if plugin.interface().is_for_a_system() => Ok(Box::new(SystemSource::plan(plugin)?)),
             plugin => match files::plain::Request::new(job, plugin)? {
-                request if request.is_for_tables => Ok(Box::new(HiveSource::of_paths(job, &request, snapshot, stop)?)),
-                request => Ok(Box::new(files::plain::plan(job, &request, stop)?)),
+                request if request.is_for_tables => Ok(Box::new(HiveSource::of_paths(job, &request, earlier, stop)?)),
+                request => Ok(Box::new(files::plain::plan(job, &request, earlier.roster, stop)?)),
             },
         },
     }

@@ -8,6 +8,7 @@ use rowferry_columns::{Batch, Schema};
 use crate::bad_row::BadRow;
 use crate::crew::Stop;
 use crate::error::Result;
+use crate::files::Roster;
 use crate::records::Origin;
 
 /// A planned source: its schema and splits are fixed, and depend on neither cores nor settings.
@@ -56,6 +57,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Its files, if it is made of any.
+    fn roster(&self) -> Option<&Roster> {
+        None
+    }
+
     /// Fails if several processes could not read its splits as the job asks.
     fn check_divisible(&self) -> Result<()> {
         Ok(())
@@ -66,6 +72,13 @@ pub trait Source: Send + Sync {
 
     /// Lets go of what it holds for reading, such as locks, while the rows are still being written.
     fn finish(&self) {}
+}
+
+/// What the same source gave before, for it to be planned as it was then.
+#[derive(Clone, Copy, Default)]
+pub struct Earlier<'a> {
+    pub snapshot: Option<&'a serde_json::Value>,
+    pub roster: Option<&'a Roster>,
 }
 
 /// Goes on until it is dropped.

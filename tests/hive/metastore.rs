@@ -64,6 +64,26 @@ fn the_cleaner_waits_for_a_run_that_is_reading() {
 }
 
 #[test]
+fn workers_outlast_a_compaction_but_not_the_cleaner() {
+    let (mut hive, work) = (Session::new("2_3"), Workspace::new());
+    hive.run(&format!(
+        "CREATE TABLE t (id int) PARTITIONED BY (dt string) {TRANSACTIONAL}
+         INSERT INTO t PARTITION (dt='1') VALUES (1)
+         INSERT INTO t PARTITION (dt='1') VALUES (2)"
+    ));
+    let db = Database::new("CREATE TABLE t (id INT, dt TEXT)");
+    let job = hive.reader("t", "") + &db.administrators_writer("");
+    let worker = |share| work.execute(work.job_command("run", &job).args(["--plan=plan.json", "--worker", share]));
+    work.execute(work.job_command("plan", &job).arg("--out=plan.json")).succeeds();
+    hive.run("ALTER TABLE t PARTITION (dt='1') COMPACT 'major'\n!compact\nINSERT INTO t PARTITION (dt='2') VALUES (3)");
+    worker("0/2").succeeds();
+    hive.run("!clean");
+    worker("1/2").refuses(&["since the plan was made", "/dt=1/delta_", "Hive's cleaner"]);
+    work.execute(work.job_command("finish", &job).arg("--plan=plan.json")).fails(&["lacks 1 share"]);
+    assert_eq!(db.rows("SELECT * FROM t"), ["1|1"]);
+}
+
+#[test]
 fn partitions_keep_their_own_place_format_and_columns() {
     let (mut hive, work) = (Session::new("2_3"), Workspace::new());
     let elsewhere = format!("{}/{} else", environment("ROWFERRY_TEST_HDFS"), hive.database);

@@ -261,3 +261,21 @@ fn a_mysql_source_is_divided_only_if_the_job_gives_up_one_snapshot() {
     finish(&work, &job).succeeds();
     assert_has_each(&db, 30);
 }
+
+#[test]
+fn workers_read_just_the_planned_files() {
+    for keys in ["", "as_table = true\n"] {
+        let work = Workspace::new();
+        let db = with_progress(&work, NO_KEY);
+        let job = reader(&work) + keys + &db.writer("");
+        plan(&work, &job).succeeds();
+        ["rows/00", "rows/day=2/0"].into_iter().for_each(|name| work.write(name, "[-1, \"late\"]\n"));
+        worker(&work, &job, "0/2").succeeds();
+        std::fs::rename(work.path("rows/1"), work.path("aside")).unwrap();
+        worker(&work, &job, "1/2").refuses(&["has lost 1 path since the plan was made", "rows/1"]);
+        std::fs::rename(work.path("aside"), work.path("rows/1")).unwrap();
+        worker(&work, &job, "1/2").succeeds();
+        finish(&work, &job).succeeds();
+        assert_has_each(&db, 120);
+    }
+}

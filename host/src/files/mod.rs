@@ -11,6 +11,7 @@ pub mod guards;
 mod inspect;
 pub mod partitions;
 pub mod plain;
+mod roster;
 mod scan;
 pub mod transactional;
 
@@ -22,6 +23,7 @@ use rowferry_columns::{Column, Schema};
 
 pub use fetching::{FilesAhead, Opened};
 pub use inspect::{DataFile, Format, Listed, inspect};
+pub use roster::Roster;
 
 use crate::crew::{Stop, lock};
 use crate::error::Result;
@@ -42,6 +44,8 @@ pub struct FileSource {
     schema: Schema,
     files: Vec<TableFile>,
     splits: Vec<Split>,
+    /// Those with no rows too.
+    roster: Roster,
     ahead: Mutex<Weak<SplitsAhead>>,
 }
 
@@ -66,9 +70,9 @@ struct Split {
 }
 
 impl FileSource {
-    pub fn new(schema: Schema, files: Vec<TableFile>) -> Self {
+    pub fn new(schema: Schema, files: Vec<TableFile>, roster: Roster) -> Self {
         let splits = files.iter().enumerate().flat_map(|(index, file)| cut(index, &file.data.chunks)).collect();
-        Self { schema, files, splits, ahead: Mutex::default() }
+        Self { schema, files, splits, roster, ahead: Mutex::default() }
     }
 
     pub fn parts(&self, split: u32) -> (&TableFile, &[Chunk]) {
@@ -160,6 +164,10 @@ impl Source for FileSource {
             fingerprint(format!("{} {offset} {} {file}", listed.length, rows_in(chunks).unwrap_or(0)))
         };
         fingerprint(String::from_iter((0..self.splits.len() as u32).map(of_split)))
+    }
+
+    fn roster(&self) -> Option<&Roster> {
+        Some(&self.roster)
     }
 
     fn locate_split(&self, split: u32) -> String {

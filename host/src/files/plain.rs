@@ -10,7 +10,8 @@ use serde::Deserialize;
 use super::convert::Conversion;
 use super::guards::Guards;
 use super::{
-    DataFile, FileSource, Format, Listed, Mapping, TableFile, columns, guards, inspect, partitions, transactional,
+    DataFile, FileSource, Format, Listed, Mapping, Roster, TableFile, columns, guards, inspect, partitions,
+    transactional,
 };
 use crate::crew::Stop;
 use crate::error::{Result, error};
@@ -85,10 +86,12 @@ pub fn keys() -> Vec<String> {
     [keys_of::<Keys>(), keys_of::<storage::Keys>(), keys_of::<guards::Guards>()].concat()
 }
 
-pub fn plan(job: &Job, request: &Request, stop: &Stop) -> Result<FileSource> {
+pub fn plan(job: &Job, request: &Request, planned: Option<&Roster>, stop: &Stop) -> Result<FileSource> {
     let (section, Request { format, partition_fields, guards, .. }) = (&job.reader, request);
     let at_line = |cause| section.locate(cause);
-    let listed = list(request).map_err(|cause| at_line(cause.or_at_setting("path")))?;
+    let listed = list(request, planned).map_err(|cause| at_line(cause.or_at_setting("path")))?;
+    let roster = Roster::of(listed.iter(), std::iter::empty());
+    planned.iter().try_for_each(|planned| planned.check_all_in(&roster))?;
     let mut files = inspect(&listed.into_iter().map(|file| (file, format.clone())).collect::<Vec<_>>(), stop)?;
     files.iter().try_for_each(transactional::refuse_events)?;
     let mut schema =
@@ -102,19 +105,24 @@ pub fn plan(job: &Job, request: &Request, stop: &Stop) -> Result<FileSource> {
     if !schema.is_empty() {
         schema.extend_from_slice(partition_fields);
     }
-    let source = FileSource::new(schema, files);
+    let source = FileSource::new(schema, files, roster);
     guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
     Ok(source)
 }
 
-fn list(request: &Request) -> Result<Vec<Listed>> {
+fn list(request: &Request, planned: Option<&Roster>) -> Result<Vec<Listed>> {
     let (mut files, mut seen) = (Vec::new(), Seen::default());
     for location in &request.paths {
         let listing = storage::list(location)?;
         transactional::refuse_folders(listing.folders.iter().map(|folder| location.storage.show(folder)))?;
-        request.guards.check_listing(&*location.storage, &listing)?;
+        // A plan's files have passed, and the others are not read.
+        if planned.is_none() {
+            request.guards.check_listing(&*location.storage, &listing)?;
+        }
         for entry in listing.files.into_values() {
-            if seen.is_new(&*location.storage, &entry.path)? {
+            if planned.is_none_or(|planned| planned.has(&*location.storage, &entry.path))
+                && seen.is_new(&*location.storage, &entry.path)?
+            {
                 files.push(Listed::whole(&location.storage, entry));
             }
         }

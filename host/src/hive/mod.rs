@@ -28,7 +28,7 @@ pub use target::HiveTarget;
 
 use crate::crew::{Stop, lock};
 use crate::error::Result;
-use crate::files::FileSource;
+use crate::files::{FileSource, Roster};
 use crate::ledger::fingerprint;
 use crate::records::Origin;
 use crate::source::{Fetching, Place, Rows, Source, SplitReader, SplitSize};
@@ -98,6 +98,10 @@ impl Source for HiveSource {
 
     fn snapshot(&self) -> Option<serde_json::Value> {
         self.snapshot.as_ref().and_then(|snapshot| serde_json::to_value(snapshot).ok())
+    }
+
+    fn roster(&self) -> Option<&Roster> {
+        self.files.roster()
     }
 
     fn describe(&self) -> String {

@@ -16,25 +16,26 @@ use crate::error::{Error, Result, error};
 use crate::files::guards::ancestors;
 use crate::files::plain::{Request, Seen};
 use crate::files::transactional::FolderName;
-use crate::files::{Listed, partitions};
+use crate::files::{Listed, Roster, partitions};
 use crate::job::Job;
+use crate::source::Earlier;
 use crate::storage::{self, Entry, Location};
 
 /// A folder, and those of its files that are read. None stands for a transactional partition.
 type Unit = (Location, Option<Vec<Entry>>);
 
 impl HiveSource {
-    /// `earlier` is the snapshot of a run that is to be resumed.
-    pub fn of_paths(job: &Job, request: &Request, earlier: Option<&serde_json::Value>, stop: &Stop) -> Result<Self> {
+    pub fn of_paths(job: &Job, request: &Request, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
+        let Earlier { snapshot: earlier, roster: planned } = earlier;
         let at_line = |cause: Error| job.reader.locate(cause.or_at_setting("path"));
         let snapshot = earlier.map(Snapshot::deserialize).transpose().map_err(Error::new)?.unwrap_or_default();
-        let units = units(request).map_err(at_line)?;
+        let units = units(request, planned).map_err(at_line)?;
         let contents = stop.map(waiters(), &units, |(): &mut (), (location, files)| match files {
             Some(files) => {
                 let files = files.iter().map(|entry| (Listed::whole(&location.storage, entry.clone()), None));
                 Ok(Contents { files: files.collect(), ..Contents::default() })
             }
-            None => acid::list(location, &snapshot, STREAMING_WAIT, stop)?
+            None => acid::list(location, &snapshot, planned, STREAMING_WAIT, stop)?
                 .ok_or_else(|| error!("{} vanished while it was listed; run again", location.show())),
         })?;
         request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
@@ -53,19 +54,21 @@ impl HiveSource {
             snapshot: None,
             lease: None,
         };
-        let view = View { snapshot, is_blind: true, is_earlier: earlier.is_some() };
+        let view = View { snapshot, is_blind: true, is_earlier: earlier.is_some(), planned };
         Self::assemble(job, table, contents, view, Some(Matching::Position), stop)
     }
 }
 
-fn units(request: &Request) -> Result<Vec<Unit>> {
+fn units(request: &Request, planned: Option<&Roster>) -> Result<Vec<Unit>> {
     let (mut units, mut seen) = (Vec::new(), Seen::default());
     for location in &request.paths {
         let storage = &*location.storage;
         let found = find(location)?;
         let named: HashSet<_> = found.iter().filter(|entry| entry.is_folder).map(|entry| entry.path.clone()).collect();
         let listing = storage::list_found(storage, found)?;
-        request.guards.check_listing(storage, &listing)?;
+        if planned.is_none() {
+            request.guards.check_listing(storage, &listing)?;
+        }
 
         let mut folders = BTreeMap::new();
         for (partition, _) in listing.folders.iter().filter_map(|folder| split_at_write(folder)) {
@@ -77,7 +80,10 @@ fn units(request: &Request) -> Result<Vec<Unit>> {
         for entry in listing.files.values() {
             let mut above = ancestors(&entry.path).skip(1);
             let is_plain = !above.clone().any(|folder| matches!(folders.get(folder), Some(None)));
-            if is_plain && seen.is_new(storage, &entry.path)? {
+            if is_plain
+                && planned.is_none_or(|planned| planned.has(storage, &entry.path))
+                && seen.is_new(storage, &entry.path)?
+            {
                 folders
                     .entry(above.next().unwrap_or_default())
                     .or_default()

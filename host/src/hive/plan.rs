@@ -18,10 +18,11 @@ use crate::crew::{Stop, waiters};
 use crate::error::{Error, Result, error};
 use crate::files::guards::Guards;
 use crate::files::transactional::is_events;
-use crate::files::{self, DataFile, FileSource, Listed, TableFile, partitions};
+use crate::files::{self, DataFile, FileSource, Listed, Roster, TableFile, partitions};
 use crate::job::{Job, keys_of};
 use crate::ledger::fingerprint;
 use crate::sandbox::Sandbox;
+use crate::source::Earlier;
 use crate::storage::{self, Storages};
 use crate::units::{Timeout, counted};
 
@@ -32,17 +33,19 @@ pub(super) const STREAMING_WAIT: Timeout = Timeout::seconds(300);
 type Found<'a> = (DataFile, &'a Partition);
 
 /// Which writes count, and how that is known.
-pub(super) struct View {
+pub(super) struct View<'a> {
     pub snapshot: Snapshot,
     /// Whether neither a metastore nor the job tells.
     pub is_blind: bool,
     /// Whether it is that of a run that is resumed.
     pub is_earlier: bool,
+    /// A worker's files.
+    pub planned: Option<&'a Roster>,
 }
 
 impl HiveSource {
-    /// `earlier` is the snapshot of a run that is to be resumed.
-    pub fn plan(job: &Job, sandbox: &Sandbox, earlier: Option<&serde_json::Value>, stop: &Stop) -> Result<Self> {
+    pub fn plan(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
+        let Earlier { snapshot: earlier, roster: planned } = earlier;
         let section = &job.reader;
         let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
         let table = find_table(job, &keys, sandbox, stop)?;
@@ -54,13 +57,14 @@ impl HiveSource {
             snapshot = serde::Deserialize::deserialize(earlier).map_err(Error::new)?;
         }
 
-        let contents = list(&table, &keys, &guards, &snapshot, stop).map_err(|cause| section.locate_setting(cause))?;
+        let contents =
+            list(&table, &keys, &guards, &snapshot, planned, stop).map_err(|cause| section.locate_setting(cause))?;
         // A resumed run compares its files with those that it had.
         if earlier.is_none() {
             check_cleaner(&table, &keys, &contents).map_err(|cause| section.locate(cause))?;
         }
         let is_blind = table.snapshot.is_none() && keys.snapshot.is_none();
-        let view = View { snapshot, is_blind, is_earlier: earlier.is_some() };
+        let view = View { snapshot, is_blind, is_earlier: earlier.is_some(), planned };
         Self::assemble(job, table, contents, view, keys.match_columns, stop)
     }
 
@@ -69,7 +73,7 @@ impl HiveSource {
         job: &Job,
         mut table: Table,
         contents: Vec<Contents>,
-        View { snapshot, is_blind, is_earlier }: View,
+        View { snapshot, is_blind, is_earlier, planned }: View<'_>,
         rule: Option<Matching>,
         stop: &Stop,
     ) -> Result<Self> {
@@ -91,13 +95,16 @@ impl HiveSource {
         }
         let name = |Listed { storage, entry, length }: &Listed| format!("{length} {}\n", storage.identity(&entry.path));
         let listed = contents.iter().flat_map(|contents| &contents.files);
+        let folders = contents.iter().flat_map(|contents| &contents.folders);
+        let roster = Roster::of(listed.clone().map(|(file, _)| file), folders);
+        planned.iter().try_for_each(|planned| planned.check_all_in(&roster))?;
         let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
         let mut merge = Merge::new(snapshot, &job.settings, stop);
         let found = inspect(&table, contents, &mut merge, stop)?;
         let (schema, files) = place(&table, found, rule, job).map_err(|cause| section.locate(cause))?;
 
         let source = Self {
-            files: FileSource::new(schema, files),
+            files: FileSource::new(schema, files, roster),
             merge,
             listing,
             snapshot: is_transactional.then_some(pinned),
@@ -142,7 +149,14 @@ fn find_table(job: &Job, keys: &Keys, sandbox: &Sandbox, stop: &Stop) -> Result<
     }
 }
 
-fn list(table: &Table, keys: &Keys, guards: &Guards, snapshot: &Snapshot, stop: &Stop) -> Result<Vec<Contents>> {
+fn list(
+    table: &Table,
+    keys: &Keys,
+    guards: &Guards,
+    snapshot: &Snapshot,
+    planned: Option<&Roster>,
+    stop: &Stop,
+) -> Result<Vec<Contents>> {
     if table.partitions.is_empty() && guards.requires_marker() {
         let cause = error!("{} has no partition to read; run again once the job that writes it is done", table.name);
         return Err(cause.at_setting("require_success_file"));
@@ -151,10 +165,12 @@ fn list(table: &Table, keys: &Keys, guards: &Guards, snapshot: &Snapshot, stop: 
         log::warn!("no partition of {} meets the condition", table.name);
     }
     let listed = stop.map(waiters(), &table.partitions, |(): &mut (), Partition { location, .. }| {
-        let contents = acid::list(location, snapshot, keys.streaming_wait.unwrap_or(STREAMING_WAIT), stop)?;
+        let contents = acid::list(location, snapshot, planned, keys.streaming_wait.unwrap_or(STREAMING_WAIT), stop)?;
         let files = contents.iter().flat_map(|contents| &contents.files);
         let newest = files.map(|(file, _)| file.entry.modified).max().unwrap_or(0);
-        guards.check_folder(&*location.storage, &location.path(), newest)?;
+        if planned.is_none() {
+            guards.check_folder(&*location.storage, &location.path(), newest)?;
+        }
         match contents {
             Some(contents) if contents.is_transactional && table.is_transactional == Some(false) => Err(error!(
                 "{} holds the folders of a transactional table, but {} is not one; name the table that writes them",

@@ -14,6 +14,7 @@ use crate::error::{Error, Remedy, Result, error};
 use crate::job::Job;
 use crate::ledger::{Memo, Past, Share};
 use crate::sink::{Claim, Purpose};
+use crate::source::Earlier;
 use crate::tally::{Board, Tally};
 
 /// Within one process. Each but the last ends with a crash of the server, or a past that is of no use.
@@ -40,8 +41,8 @@ pub fn run(job: &Job, part: &Part, restarts: bool, board: &Board, stop: &Stop) -
     let (started, mut attempts) = (Instant::now(), 1);
     let mut forgotten = if restarts { Forgotten::Any } else { Forgotten::None };
     loop {
-        let snapshot = if let Part::Share(frozen, ..) = part { frozen.memo.snapshot.as_ref() } else { None };
-        let mut planned = Planned::as_of(job, Purpose::Run, snapshot, &board.tally(), &stop.child())?;
+        let earlier = if let Part::Share(frozen, ..) = part { frozen.source() } else { Earlier::default() };
+        let mut planned = Planned::as_of(job, Purpose::Run, earlier, &board.tally(), &stop.child())?;
         if let Part::Share(frozen, index, count) = part {
             planned
                 .dividable()?
@@ -195,7 +196,8 @@ impl Plan {
         if let Some(then) =
             past.memo.snapshot.as_ref().filter(|&then| Some(then) != self.feed.source.snapshot().as_ref())
         {
-            let source = connectors::source(job, &self.sandbox, Some(then), &self.feed.stop);
+            let source =
+                connectors::source(job, &self.sandbox, Earlier { snapshot: Some(then), roster: None }, &self.feed.stop);
             self.feed.stop.check()?;
             let source = source.map_err(|cause| start_over(cause.within("the source has changed")))?;
             if source.schema() != self.feed.source.schema() {

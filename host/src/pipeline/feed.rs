@@ -14,7 +14,7 @@ use crate::error::{Error, Result, error};
 use crate::job::{Job, Settings};
 use crate::ledger::fingerprint;
 use crate::sandbox::{Kind, Plugin, Sandbox, Transformer};
-use crate::source::{Rows, Source, SplitSize};
+use crate::source::{Earlier, Rows, Source, SplitSize};
 use crate::tally::Tally;
 use crate::units::counted;
 
@@ -44,15 +44,14 @@ impl Feed {
     }
 
     pub(super) fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {
-        Self::plan_as_of(job, sandbox, None, stop)
+        Self::plan_as_of(job, sandbox, Earlier::default(), stop)
     }
 
-    /// `snapshot` is one that the same source gave before.
-    pub(super) fn plan_as_of(job: &Job, sandbox: &Sandbox, snapshot: Option<&Value>, stop: &Stop) -> Result<Self> {
+    pub(super) fn plan_as_of(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
         let transformers = job.transformers.iter().map(|section| sandbox.load(section, Kind::Transformer, Vec::new()));
         let mut transformers = transformers.collect::<Result<Vec<_>>>()?;
         transformers.iter_mut().zip(FIRST_TRANSFORMER_STAGE..).for_each(|(plugin, stage)| plugin.stage = stage);
-        let source = connectors::source(job, sandbox, snapshot, stop)?;
+        let source = connectors::source(job, sandbox, earlier, stop)?;
         let (stored, splits) = (source.schema(), source.splits());
         // An empty folder tells no columns, so there is nothing to check the transformers against.
         if stored.is_empty() && splits.is_empty() {

@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::Plan;
 use crate::error::{Result, error};
+use crate::files::Roster;
 use crate::ledger::Memo;
+use crate::source::Earlier;
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;
@@ -24,6 +26,7 @@ pub struct Frozen {
     /// If the source tells.
     pub(super) rows: Option<u64>,
     splits: Vec<Split>,
+    files: Option<Roster>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +49,7 @@ impl Plan {
             columns: feed.schema().iter().map(ToString::to_string).collect(),
             rows: feed.rows_expected(),
             splits: (0..).zip(&feed.splits).map(split).collect(),
+            files: feed.source.roster().cloned(),
         }
     }
 }
@@ -73,6 +77,10 @@ impl Frozen {
 
     pub fn split_count(&self) -> usize {
         self.splits.len()
+    }
+
+    pub(super) fn source(&self) -> Earlier<'_> {
+        Earlier { snapshot: self.memo.snapshot.as_ref(), roster: self.files.as_ref() }
     }
 
     pub(super) fn schema(&self) -> Result<Schema> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Feed;
 use super::delivery::Delivery;
@@ -15,6 +15,7 @@ use crate::job::{Job, Settings};
 use crate::ledger::Share;
 use crate::sandbox::{Plugin, Sandbox, Writer};
 use crate::sink::{Purpose, Sink, TargetColumn, TargetTable};
+use crate::source::Earlier;
 use crate::tally::Tally;
 use crate::units::counted;
 
@@ -26,24 +27,18 @@ pub enum Planned {
 impl Planned {
     /// Writes no row.
     pub fn new(job: &Job, purpose: Purpose, tally: &Tally, stop: &Stop) -> Result<Self> {
-        Self::as_of(job, purpose, None, tally, stop)
+        Self::as_of(job, purpose, Earlier::default(), tally, stop)
     }
 
-    /// With the source as it was at a `snapshot`.
-    pub(super) fn as_of(
-        job: &Job,
-        purpose: Purpose,
-        snapshot: Option<&Value>,
-        tally: &Tally,
-        stop: &Stop,
-    ) -> Result<Self> {
+    /// With the source as it was `earlier`.
+    pub(super) fn as_of(job: &Job, purpose: Purpose, earlier: Earlier<'_>, tally: &Tally, stop: &Stop) -> Result<Self> {
         let section = job.writer.as_ref().map_err(Clone::clone)?;
         let sandbox = Sandbox::new(&job.settings, &job.folder, stop)?;
         tally.plugins.get_or_init(|| sandbox.usages.clone());
         Ok(match connectors::writing(job, section, &sandbox)? {
             Writing::Table(writer) => {
                 let destination = Destination::new(job, section, writer)?;
-                let feed = Feed::plan_as_of(job, &sandbox, snapshot, stop)?;
+                let feed = Feed::plan_as_of(job, &sandbox, earlier, stop)?;
                 Self::Table(Plan::new(job, sandbox, feed, destination, purpose)?.into())
             }
             Writing::Export(target) => Self::Delivery(Delivery::new(job, &sandbox, target, purpose, stop)?.into()),

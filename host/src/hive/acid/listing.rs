@@ -8,8 +8,8 @@ use super::Snapshot;
 use super::layers::{self, Layer};
 use crate::crew::Stop;
 use crate::error::{Result, error};
-use crate::files::Listed;
 use crate::files::transactional::{FolderKind, FolderName, refuse_folders};
+use crate::files::{Listed, Roster};
 use crate::storage::{self, Entry, Listing, Location, Storage};
 use crate::units::Timeout;
 
@@ -22,6 +22,8 @@ const MAX_MARKER_BYTES: u64 = 4096;
 pub struct Contents {
     /// In the order of the layers, and then of paths. One with no layer is an original.
     pub files: Vec<(Listed, Option<Layer>)>,
+    /// The identities of the layers' folders.
+    pub folders: Vec<String>,
     /// Whether it has any base or delta, read or not.
     pub is_transactional: bool,
     /// A folder that is [`overtaking`](layers::overtaking) the snapshot.
@@ -35,9 +37,15 @@ enum Look<T> {
 }
 
 /// None if the folder does not exist. It waits up to `patience` for files that are still open.
-pub fn list(location: &Location, snapshot: &Snapshot, patience: Timeout, stop: &Stop) -> Result<Option<Contents>> {
+pub fn list(
+    location: &Location,
+    snapshot: &Snapshot,
+    planned: Option<&Roster>,
+    patience: Timeout,
+    stop: &Stop,
+) -> Result<Option<Contents>> {
     let Some(folder) = storage::status(&*location.storage, &location.path())? else { return Ok(None) };
-    let (partition, started) = (Partition { storage: &location.storage, folder, snapshot }, Instant::now());
+    let (partition, started) = (Partition { storage: &location.storage, folder, snapshot, planned }, Instant::now());
     let mut has_said = false;
     loop {
         let why = match partition.look()? {
@@ -58,6 +66,8 @@ struct Partition<'a> {
     storage: &'a Arc<dyn Storage>,
     folder: Entry,
     snapshot: &'a Snapshot,
+    /// All else is passed over, even a compaction that the snapshot could read.
+    planned: Option<&'a Roster>,
 }
 
 struct Choice {
@@ -83,7 +93,13 @@ impl Partition<'_> {
         if is_transactional && !paths(&self.choose()?.layers).starts_with(&paths(&layers)) {
             return Ok(Look::Again(format!("{} is being compacted", self.storage.show(&self.folder.path))));
         }
-        Ok(Look::Settled(Contents { files, is_transactional, overtaking }))
+        files.retain(|(file, _)| self.is_planned(&file.entry));
+        let folders = layers.iter().map(|(folder, _)| self.storage.identity(&folder.path)).collect();
+        Ok(Look::Settled(Contents { files, folders, is_transactional, overtaking }))
+    }
+
+    fn is_planned(&self, entry: &Entry) -> bool {
+        self.planned.is_none_or(|planned| planned.has(&**self.storage, &entry.path))
     }
 
     fn choose(&self) -> Result<Choice> {
@@ -94,6 +110,7 @@ impl Partition<'_> {
         let (mut folders, mut names, mut originals) = (Vec::new(), Vec::new(), Vec::new());
         for entry in inside {
             match FolderName::parse(entry.name()).filter(|_| entry.is_folder) {
+                Some(_) if !self.is_planned(&entry) => {}
                 Some(name) => {
                     names.push(name);
                     folders.push(entry);

@@ -12,7 +12,7 @@ const MAX_ROWS: usize = 10_000;
 const MAX_COLUMNS_ALONE: usize = 50;
 
 pub fn examine(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Verdicts> {
-    let source = connectors::source(job, sandbox, None, stop)?;
+    let source = connectors::source(job, sandbox, Default::default(), stop)?;
     if source.splits().is_empty() {
         return Err(error!("the job gives the plugin no rows to be tested on"));
     }
