@@ -121,7 +121,7 @@ impl<'a> MySqlClaim<'a> {
             Link::new(self, CONTROL_SLOT).persist(|connection| Membership::join(connection, whole(), share))?;
         let (memo, seen_at) = (membership.head.memo.clone(), Instant::now());
         let days = Chance::fresh().started_at.saturating_sub(memo.chance.started_at) / 86_400;
-        if past.is_none() && books.is_none() && days >= progress::UNFINISHED_DAYS.into() {
+        if past.is_none() && books.is_none() && days >= u64::from(progress::UNFINISHED_DAYS) {
             return Err(error!(
                 "the plan is {days} days old, so the record of this share's rows may have been deleted; remove the \
                  run's rows, and then use `rowferry plan --restart`"
