@@ -26,6 +26,11 @@ pub fn shard_prefix(shard: usize) -> [u8; 3] {
     [(shard >> 8) as u8, shard as u8, 1]
 }
 
+/// The shard with this [`shard_prefix`]. With none, there is only the first.
+pub fn shard_at(prefix: &[u8]) -> usize {
+    prefix.first_chunk().map_or(0, |&bytes| u16::from_be_bytes(bytes).into())
+}
+
 pub fn key_of(rank: &[u8]) -> &[u8] {
     &rank[..rank.len().saturating_sub(ORIGIN)]
 }

@@ -76,8 +76,8 @@ pub trait Sink: Send + Sync {
     /// Reads the table, or the job's slice of it, at one instant and as such records.
     fn scan(&self, form: Form, deliver: &(dyn Fn(Records) -> Result<()> + Sync)) -> Result<()>;
 
-    /// Such records, but with no payload, for the table's rows that have one of these fitted `keys`.
-    fn find(&self, keys: &Batch) -> Result<Records>;
+    /// The table's rows that may be the old selves of the source's with these `keys`.
+    fn find(&self, keys: Keys<'_>) -> Result<OldSelves>;
 
     /// The statements that would create the tables which a run needs, if it was only checked.
     fn definitions(&self) -> Vec<&str>;
@@ -109,6 +109,36 @@ pub enum Form {
     Shown,
     /// The payload that a channel needs to write the source's row, or to delete the table's.
     Actionable,
+}
+
+#[derive(Clone, Copy)]
+pub enum Keys<'a> {
+    /// Only the key's columns, fitted.
+    Fitted(&'a Batch),
+    /// Those of records to be written, which the comparison has paired with no row.
+    Missing(&'a Records),
+}
+
+#[derive(Default)]
+pub struct OldSelves {
+    /// As comparable records with no payload.
+    pub rows: Records,
+    pub doubt: Doubt,
+}
+
+/// The rows that could not be ruled out, since no key finds the right one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    #[default]
+    None,
+    NullKeys,
+    All,
+}
+
+impl Doubt {
+    pub fn covers(self, has_unique_key: bool) -> bool {
+        self == Self::All || self == Self::NullKeys && !has_unique_key
+    }
 }
 
 /// What a channel does with its records.
@@ -171,6 +201,9 @@ pub trait Channel: Send {
         tolerates: u64,
         account: &dyn Fn(&Verdict) -> Vec<Entry>,
     ) -> Result<Verdict>;
+
+    /// Deletes the `old` rows and writes the `new` in one transaction. If it refuses any, it commits nothing.
+    fn exchange(&mut self, old: &Records, new: &Records, account: &dyn Fn(&Verdict) -> Vec<Entry>) -> Result<Verdict>;
 }
 
 /// All records that it does not mention were written.

@@ -128,6 +128,105 @@ fn a_rejected_row_never_deletes_its_old_self() {
     }
 }
 
+/// The server refuses an `n` of 9, and the writer one of 999. Of the other two rows, one changes and one goes.
+#[test]
+fn a_rejected_row_keeps_an_old_self_that_the_comparison_does_not_pair_it_with() {
+    let cases = [
+        ("UNIQUE (k, part)", "('e', 0, 1), ('a', 0, 2)", [json!("é"), json!("á")], "á|0|3 e|0|1"),
+        ("UNIQUE (k(1), part)", "('ex', 0, 1), ('x', 0, 2)", [json!("éy"), json!("x")], "ex|0|1 g|0|4 x|0|3"),
+        ("UNIQUE (k, part)", "(NULL, 0, 1), ('x', 0, 2)", [Value::Null, json!("x")], "NULL|0|1 x|0|3"),
+    ];
+    for ((key, old, [bad, good], left), n) in cases.iter().flat_map(|case| [(case, 9), (case, 999)]) {
+        let db = Database::new(&format!(
+            "CREATE TABLE known (n TINYINT PRIMARY KEY); INSERT INTO known VALUES (1), (2), (3), (4);
+             CREATE TABLE t (k VARCHAR(2) COLLATE utf8mb4_general_ci, part INT, n TINYINT, {key},
+             FOREIGN KEY (n) REFERENCES known (n)); INSERT INTO t VALUES {old}, ('g', 0, 4)"
+        ));
+        let work = Workspace::new();
+        let job = work.rows(&["k string", "part int", "n int"], [json!([bad, 0, n]), json!([good, 0, 3])]);
+        let outcome = work.run(&(job + &db.writer(FREELY) + "[settings]\nmax_rejects = 1")).succeeds();
+        assert_eq!(db.rows(ALL_ROWS).join(" "), *left, "{key}, {n}");
+        let withheld = 1 + u64::from(left.contains('g'));
+        assert_eq!(outcome.counts(["rows_rejected", "rows_written", "deletes_withheld"]), [1, 1, withheld]);
+    }
+}
+
+#[test]
+fn a_row_leaves_its_shard_only_once_another_has_taken_it() {
+    let work = Workspace::new();
+    let db = Database::new(
+        "CREATE TABLE t (id INT PRIMARY KEY, part INT, seat INT UNIQUE); CREATE TABLE u LIKE t;
+         INSERT INTO t VALUES (1, 0, 1), (2, 0, 2), (3, 0, 3); INSERT INTO u VALUES (4, 1, 4), (5, 1, 5)",
+    );
+    // The first meets a seat that stays taken, and the last one that is about to be free.
+    let rows = [json!([1, 1, 4]), json!([2, 1, 6]), json!([4, 1, 4]), json!([5, 0, 2])];
+    let job = work.rows(&["id int", "part int", "seat int"], rows)
+        + &db.writer(&format!("{FREELY}shards = [{{}}, {{ table = 'u' }}]\nshard_by = 'part'"));
+    let outcome = work.run(&(job.clone() + "[settings]\nmax_rejects = 1")).succeeds();
+    assert_eq!((outcome.counts(COUNTS), outcome.counts(["deletes_withheld"])), ([2, 1, 3], [1]));
+    work.run(&job).fails(&["Duplicate entry"]);
+    assert_eq!(db.rows("SELECT * FROM t UNION ALL SELECT * FROM u ORDER BY 1"), ["1|0|1", "2|1|6", "4|1|4", "5|0|2"]);
+}
+
+#[test]
+fn a_row_with_a_null_key_takes_over_its_own_unique_value() {
+    let work = Workspace::new();
+    let db = Database::new(
+        "CREATE TABLE t (k INT UNIQUE, seat INT UNIQUE, n INT); INSERT INTO t VALUES (NULL, 1, 0), (NULL, 2, 0), (7, 3, 0)",
+    );
+    let job = work.rows(&["k int", "seat int", "n int"], [json!([null, 1, 1]), json!([7, 2, 0])]) + &db.writer(FREELY);
+    assert_eq!(work.run(&job).succeeds().counts(COUNTS), [2, 0, 2]);
+    assert_eq!(db.rows(ALL_ROWS), ["NULL|1|1", "7|2|0"]);
+}
+
+#[test]
+fn a_key_that_the_character_set_lacks_is_a_bad_row() {
+    for n in [1, 999] {
+        let work = Workspace::new();
+        let db = Database::new(
+            "CREATE TABLE t (k VARCHAR(2) CHARSET latin1 PRIMARY KEY, n TINYINT); INSERT INTO t VALUES ('g', 1)",
+        );
+        let job = work.rows(&["k string", "n int"], [json!(["北", n]), json!(["a", 1]), json!(["b", 1])])
+            + &db.writer(&format!("{FREELY}where = 'n > 0'\n[settings]\nmax_rejects = 1"));
+        assert_eq!(work.run(&job).succeeds().counts(["rows_rejected", "rows_written"]), [1, 2]);
+        assert_eq!(db.rows("SELECT k FROM t WHERE k <> 'g' ORDER BY 1"), ["a", "b"]);
+    }
+}
+
+#[test]
+fn a_row_with_a_zero_date_is_deleted() {
+    let work = Workspace::new();
+    let db = Database::new(
+        "CREATE TABLE t (d DATE UNIQUE, seen DATETIME); SET sql_mode = 'ALLOW_INVALID_DATES';
+         INSERT INTO t VALUES ('0000-00-00', NULL), ('2024-00-00', NULL), ('2024-02-31', NULL), (NULL, '0000-00-00')",
+    );
+    let job = work.rows(&["d date", "seen string"], [json!(["2024-01-31", null])]) + &db.writer(FREELY);
+    assert_eq!(work.run(&job).succeeds().counts(COUNTS), [1, 0, 4]);
+    assert_eq!(db.rows(ALL_ROWS), ["2024-01-31|NULL"]);
+}
+
+#[test]
+fn status_tells_of_each_slice() {
+    let work = Workspace::new();
+    let db = with_progress(&work, TABLE);
+    let job = |ids: std::ops::Range<u32>| {
+        let slice = format!("where = 'id >= {} AND id < {}'\n", ids.start, ids.end);
+        people(&work, ids) + &db.writer(&format!("{MIRROR}allow_empty = true\n{slice}{SMALL_STEPS}"))
+    };
+    let status = |job: &str| {
+        let status = work.execute(work.job_command("status", job).arg("--json")).succeeds().rows().remove(0);
+        json!([status["state"], status["rows_written"]])
+    };
+    work.run(&job(0..30)).succeeds();
+    work.run(&job(30..32)).succeeds();
+    assert_eq!([status(&job(0..30)), status(&job(30..32))], [json!(["finished", 30]), json!(["finished", 2])]);
+
+    db.execute("DELETE FROM t");
+    kill_after(&work, &db, &job(0..30), 1);
+    work.run(&job(30..32)).succeeds();
+    assert_eq!(status(&job(0..30)), json!(["none", 0]));
+}
+
 #[test]
 fn a_repeated_key_is_a_bad_row() {
     let (work, db) = (Workspace::new(), Database::new(&format!("{TABLE}; INSERT INTO t VALUES (1, 'b')")));
@@ -172,6 +271,17 @@ fn a_unique_value_may_move_to_another_row() {
 }
 
 #[test]
+fn a_long_shift_of_unique_values_takes_few_passes() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT PRIMARY KEY, seat INT UNIQUE)"));
+    for shift in [0, 1, 0] {
+        let job = work.rows(&["id int", "seat int"], (0..300).map(|id| json!([id, id + shift]))) + &db.writer(MIRROR);
+        let [written, transactions] = work.run(&job).succeeds().counts(["rows_written", "transactions"]);
+        assert!(written == 300 && transactions <= 2, "{written} rows in {transactions} transactions");
+        assert_eq!(db.value(&format!("SELECT SUM(seat = id + {shift}) FROM t")), "300");
+    }
+}
+
+#[test]
 fn a_killed_run_compares_again_and_keeps_its_books() {
     let work = Workspace::new();
     let db = with_progress(&work, TABLE);
@@ -192,12 +302,45 @@ fn pre_sql_comes_before_the_comparison() {
 }
 
 #[test]
+fn pre_sql_does_not_run_when_no_row_is_good() {
+    let (work, db) = (Workspace::new(), Database::new(&format!("{TABLE}; INSERT INTO t VALUES (1, 'n1')")));
+    let job = work.rows(&["id int", "name string"], [json!([1, "much too long"])]) + &db.writer(MIRROR);
+    work.run(&(job + "pre_sql = 'DELETE FROM t'\n[settings]\nmax_rejects = 1")).fails(&["allow_empty"]);
+    assert_eq!(db.rows(ALL_ROWS), ["1|n1"]);
+}
+
+#[test]
+fn a_foreign_key_that_carries_deletes_back_to_the_table_is_refused() {
+    let schema = |parent: &str, rule: &str, rule_of_u: &str| {
+        Database::new(&format!(
+            "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(8), parent INT);
+             CREATE TABLE u (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE {rule_of_u});
+             ALTER TABLE t ADD CONSTRAINT up FOREIGN KEY (parent) REFERENCES {parent} (id) ON DELETE {rule}"
+        ))
+    };
+    let work = Workspace::new();
+    let run = |db: &Database, keys: &str| work.run(&(people(&work, 0..1) + &db.writer(MIRROR) + keys));
+    for (parent, rule) in [("t", "CASCADE"), ("t", "SET NULL"), ("u", "SET NULL")] {
+        let db = schema(parent, rule, "CASCADE");
+        run(&db, "").refuses(&["the foreign key up", "RESTRICT"]);
+        run(&db, "session = 'SET foreign_key_checks = 0'").succeeds();
+    }
+    run(&schema("t", "RESTRICT", "CASCADE"), "").succeeds();
+    run(&schema("u", "CASCADE", "SET NULL"), "").succeeds();
+}
+
+#[test]
 fn what_cannot_be_mirrored_is_refused() {
     for (schema, keys, phrase) in [
         ("CREATE TABLE t (id INT, name TEXT)", MIRROR, "has no primary or unique key that the source fills"),
         (&format!("{TABLE} ENGINE = MyISAM"), MIRROR, "has no transactions"),
         (TABLE, "mode = 'mirror'\nwhere = 'day = 1'", "job.toml:10: where cannot be used"),
         (TABLE, "mode = 'mirror'\nwhere = '${day:-}'", "where is empty"),
+        (
+            "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, name TEXT)",
+            "mode = 'mirror'\nwhere = 'id > 0'\ngenerate_ids = true",
+            "where cannot be used with generate_ids",
+        ),
         (TABLE, "where = 'id = 1'", "used only with mode = \"mirror\""),
     ] {
         let (work, db) = (Workspace::new(), Database::new(schema));

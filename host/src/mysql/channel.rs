@@ -65,9 +65,14 @@ impl Channel for MySqlChannel<'_> {
     ) -> Result<Verdict> {
         let (rows, writer) = (Vec::from_iter(records.iter()), &mut self.writer);
         self.link.persist(|connection| match writer.claim.sink.table.has_transactions {
-            true => writer.attempt(connection, &rows, tolerates, account),
+            true => writer.attempt(connection, None, &rows, tolerates, account),
             false => writer.write_for_good(connection, &rows),
         })
+    }
+
+    fn exchange(&mut self, old: &Records, new: &Records, account: &dyn Fn(&Verdict) -> Vec<Entry>) -> Result<Verdict> {
+        let [old, new] = [old, new].map(|records| Vec::from_iter(records.iter()));
+        self.link.persist(|connection| self.writer.attempt(connection, Some(&old), &new, 0, account))
     }
 }
 
@@ -75,6 +80,7 @@ impl Writer<'_> {
     fn attempt(
         &mut self,
         connection: &mut Connection,
+        replaced: Option<&[Record<'_>]>,
         rows: &[Record<'_>],
         tolerates: u64,
         account: &dyn Fn(&Verdict) -> Vec<Entry>,
@@ -84,8 +90,12 @@ impl Writer<'_> {
         }
         connection.run("BEGIN")?;
         let sink = self.claim.sink;
-        let verdict = match self.action {
-            Action::Delete => mirroring::delete(sink, connection, rows).map(|()| Verdict::default())?,
+        let verdict = match (self.action, replaced) {
+            (Action::Delete, _) => mirroring::delete(sink, connection, rows).map(|()| Verdict::default())?,
+            (_, Some(old)) => {
+                mirroring::delete(sink, connection, old)?;
+                self.send_in_halves(connection, rows, u64::MAX)?
+            }
             _ if sink.skips_unchanged() => {
                 let changed = sieve::changed(sink, connection, rows)?;
                 Verdict { unchanged: rows.len() - changed.len(), ..self.send(connection, &changed, tolerates)? }

@@ -208,7 +208,13 @@ impl<'a> MySqlClaim<'a> {
     }
 
     fn set_status(&self, connection: &mut Connection, status: &str, head: &Head) -> Result<(), Fault> {
-        self.progress.iter().try_for_each(|progress| progress.set(connection, status, head))
+        let Some(progress) = &self.progress else { return Ok(()) };
+        if let Some(own) = self.sink.progress_of_slice(&head.memo.job).filter(|_| status != WRITING) {
+            // Only the table's owner may write it.
+            progress.status(connection, &head.memo.id)?;
+            own.take_over(connection).and_then(|_| own.set(connection, status, head))?;
+        }
+        progress.set(connection, status, head)
     }
 
     fn has_status(&self, connection: &mut Connection, status: &str, run: &str) -> Result<bool, Fault> {
@@ -253,7 +259,7 @@ impl<'a> MySqlClaim<'a> {
 
     /// The rows have been fitted already, and the server would round some of them in silence.
     fn check_columns(&self, connection: &mut Connection) -> Result<(), Fault> {
-        let now = Table::describe(connection, &self.sink.settings.table)?.as_seen_by(&self.sink.settings);
+        let now = Table::describe(connection, &self.sink.settings.table)?.seen_by(&self.sink.settings);
         let mut mapped = self.sink.mapped.columns.iter();
         match mapped.find(|mapped| !now.columns.iter().any(|column| column.target == **mapped)) {
             Some(column) => Err(Fault::Final(error!(

@@ -11,7 +11,7 @@ use mysql_async::ServerError;
 use super::MySqlSink;
 use super::connection::{Connection, DEADLOCK, Fault, LOCK_WAIT_TIMEOUT, Reply};
 use super::encoding::write_tuple;
-use super::mirroring::count_outside;
+use super::mirroring::{count_outside, lacks_character};
 use super::replacing;
 use super::session::Session;
 use super::settings::{Mode, Settings};
@@ -148,7 +148,12 @@ impl Sender<'_> {
             return self.send_anywhere(method, rows);
         }
         // Rows of other slices may share a key that has a NULL.
-        let before = count_outside(self.sink, self.connection, rows)?;
+        let before = match count_outside(self.sink, self.connection, rows) {
+            Err(fault) if lacks_character(&fault) => {
+                return Err(surprise("the key has a character that its column's character set lacks".to_owned()));
+            }
+            count => count?,
+        };
         let ignored = self.send_anywhere(method, rows)?;
         if count_outside(self.sink, self.connection, rows)? > before {
             return Err(surprise("the row does not meet the writer's where; filter it out, or widen that".to_owned()));

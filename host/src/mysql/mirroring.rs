@@ -1,24 +1,46 @@
 //! The statements that only mode `mirror` needs.
 
-use rowferry_columns::Batch;
-
 use super::comparison::Comparison;
 use super::connection::{Connection, Fault};
 use super::settings::Settings;
+use super::sort_key::SortKey;
+use super::sql::{TableName, quote_text};
 use super::table::Table;
 use super::{MySqlSink, conditions, encoding};
 use crate::error::{Result, error};
-use crate::records::{Origin, Record, Records};
+use crate::records::{Origin, Record};
+use crate::sink::{Doubt, Keys, OldSelves};
 
 /// Refuses a table that cannot be mirrored, an account that could not, and a `where` that is wrong.
-pub fn check_possible(connection: &mut Connection, settings: &Settings, table: &Table, has_key: bool) -> Result<()> {
+pub fn check_possible(
+    connection: &mut Connection,
+    settings: &Settings,
+    table: &Table,
+    key: Option<&SortKey>,
+    generated_id: Option<usize>,
+) -> Result<()> {
     let (name, slice) = (&settings.table, settings.slice());
     let lack = match () {
         () if !table.has_transactions => Some("is a view or has no transactions"),
-        () => (!has_key).then_some("has no primary or unique key that the source fills"),
+        () => key.is_none().then_some("has no primary or unique key that the source fills"),
     };
     if let Some(lack) = lack {
         return Err(error!("mode mirror cannot be used, since {name} {lack}; use mode overwrite").at_setting("mode"));
+    }
+    if settings.condition.is_some() && key.is_some_and(|key| key.columns().any(|column| Some(column) == generated_id)) {
+        let cause = error!(
+            "where cannot be used with generate_ids on the key of {name}, since a row that takes a new id cannot be \
+             found again to check that it meets where; leave the id out of the source, or give each row its own"
+        );
+        return Err(cause.at_setting("generate_ids"));
+    }
+    if let Some(foreign_key) = cascade_into_itself(connection, name)? {
+        let cause = error!(
+            "mode mirror cannot be used, since deleting a row of {name} would delete or change others of its rows \
+             through the foreign key {foreign_key}; make that ON DELETE RESTRICT, or add \
+             session = \"SET foreign_key_checks = 0\""
+        );
+        return Err(cause.at_setting("mode"));
     }
     match connection.rehearse(&format!("DELETE FROM {} WHERE {slice}", name.quoted())) {
         Err(fault) if fault.is_denied() => {
@@ -33,8 +55,52 @@ pub fn check_possible(connection: &mut Connection, settings: &Settings, table: &
     }
 }
 
+/// The name of a foreign key of the table that its own deletes set off, at once or through other tables.
+fn cascade_into_itself(connection: &mut Connection, table: &TableName) -> Result<Option<String>, Fault> {
+    if connection.value::<u8>("SELECT @@foreign_key_checks")? == Some(0) {
+        return Ok(None);
+    }
+    let mut parents = |child: &TableName, rules: &str| {
+        let rows = connection.query(&format!(
+            "SELECT CONSTRAINT_NAME, UNIQUE_CONSTRAINT_SCHEMA, REFERENCED_TABLE_NAME \
+             FROM information_schema.REFERENTIAL_CONSTRAINTS \
+             WHERE CONSTRAINT_SCHEMA = {} AND TABLE_NAME = {} AND DELETE_RULE IN ({rules})",
+            quote_text(&child.database),
+            quote_text(&child.table)
+        ))?;
+        let parents = rows.iter().map(|row| (row.text(0), TableName { database: row.text(1), table: row.text(2) }));
+        Ok::<_, Fault>(Vec::from_iter(parents))
+    };
+    // With lower_case_table_names, the server spells them its own way.
+    let folded = |name: &TableName| name.quoted().to_lowercase();
+    let (mut pending, mut seen) = (parents(table, "'CASCADE', 'SET NULL', 'SET DEFAULT'")?, Vec::new());
+    while let Some((foreign_key, parent)) = pending.pop() {
+        if folded(&parent) == folded(table) {
+            return Ok(Some(foreign_key));
+        }
+        if !seen.contains(&parent) {
+            pending.extend(parents(&parent, "'CASCADE'")?.into_iter().map(|(_, next)| (foreign_key.clone(), next)));
+            seen.push(parent);
+        }
+    }
+    Ok(None)
+}
+
+/// Whether a column was compared with a text that its character set cannot hold.
+pub fn lacks_character(fault: &Fault) -> bool {
+    matches!(fault.code(), Some(1267 | 1270 | 1271 | 3854 | 3988))
+}
+
 /// Within a transaction. The `rows` are the table's own, as a scan gave them.
 pub fn delete(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
+    // The table may hold dates such as 0000-00-00, which the usual mode does not let a statement name.
+    connection.run("SET @rowferry_mode = @@sql_mode, sql_mode = 'ALLOW_INVALID_DATES'")?;
+    let deleted = delete_by_addresses(sink, connection, rows);
+    let restored = connection.run("SET sql_mode = @rowferry_mode").inspect_err(|_| connection.abandon());
+    deleted.and(restored.map(drop))
+}
+
+fn delete_by_addresses(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
     let (table, slice) = (&sink.settings.table, sink.settings.slice());
     for (condition, count) in conditions::of_addresses(sink, rows.iter().map(|row| row.payload())) {
         let (start, end) = (format!("DELETE FROM {} WHERE {slice} AND ", table.quoted()), format!(" LIMIT {count}"));
@@ -60,18 +126,49 @@ pub fn count_outside(sink: &MySqlSink, connection: &mut Connection, rows: &[Reco
     conditions::chunks(sink, &keys).map(count).sum()
 }
 
-/// An empty record for each row of the table that has one of the `keys`, as the server compares them.
-pub fn find(sink: &MySqlSink, connection: &mut Connection, keys: &Batch) -> Result<Records, Fault> {
-    let encodings = Vec::from_iter(sink.key.iter().flat_map(|key| key.columns()).map(|column| sink.encodings[column]));
-    let mut lines = String::new();
-    (0..keys.rows()).for_each(|row| encoding::write_line(&encodings, keys.columns(), row, &mut lines));
-    let keys = Vec::from_iter(lines.split_terminator('\n').map(|line| encoding::fields(line.as_bytes()).collect()));
-    let (mut comparison, mut found) = (Comparison::new(sink), Records::default());
+/// The rows of the table that have one of the `keys`, as the server compares them.
+pub fn find(sink: &MySqlSink, keys: Keys<'_>) -> Result<OldSelves, Fault> {
+    let (columns, mut lines) = (Vec::from_iter(sink.key.iter().flat_map(SortKey::columns)), String::new());
+    let is_text = |&column: &usize| !sink.mapped.columns[column].properties.is_empty();
+    let (mut keys, is_settled): (Vec<conditions::Key<'_>>, _) = match keys {
+        Keys::Fitted(batch) => {
+            let encodings = Vec::from_iter(columns.iter().map(|&column| sink.encodings[column]));
+            (0..batch.rows()).for_each(|row| encoding::write_line(&encodings, batch.columns(), row, &mut lines));
+            (lines.split_terminator('\n').map(|line| encoding::fields(line.as_bytes()).collect()).collect(), false)
+        }
+        // Only a collation or another shard can hide a row from the comparison.
+        Keys::Missing(rows) => (
+            rows.iter().map(|row| conditions::key_in(sink, row.payload())).collect(),
+            sink.settings.shard.is_none() && !columns.iter().any(is_text),
+        ),
+    };
+    let anywhere = || OldSelves { doubt: Doubt::All, ..OldSelves::default() };
+    let id = columns.iter().position(|&column| Some(column) == sink.generated_id);
+    if id.is_some_and(|id| keys.iter().any(|key| matches!(key[id], None | Some(b"0")))) {
+        return Ok(anywhere());
+    }
+    let (mut found, count) = (OldSelves::default(), keys.len());
+    keys.retain(|key| key.iter().all(Option::is_some));
+    if keys.len() < count {
+        found.doubt = Doubt::NullKeys;
+    }
+    if is_settled || keys.is_empty() {
+        return Ok(found);
+    }
+    // No condition on a prefix both uses the index and follows the collation.
+    if sink.key.as_ref().is_some_and(SortKey::has_prefix) {
+        return Ok(anywhere());
+    }
+    let (mut connection, mut comparison) = (sink.connect()?, Comparison::new(sink));
     for keys in conditions::chunks(sink, &keys) {
-        comparison.visit(connection, &conditions::any_of(sink, keys), |row, _| {
-            found.push(row.key(), Origin { split: 0, ordinal: 0 }, &[]);
+        let visited = comparison.visit(&mut connection, &conditions::any_of(sink, keys), |row, _| {
+            found.rows.push(row.key(), Origin { split: 0, ordinal: 0 }, &[]);
             Ok(())
-        })?;
+        });
+        match visited {
+            Err(fault) if lacks_character(&fault) => return Ok(anywhere()),
+            visited => visited?,
+        }
     }
     Ok(found)
 }

@@ -43,7 +43,7 @@ mod table;
 
 use std::sync::{Arc, Once};
 
-use rowferry_columns::{Batch, Field, Schema};
+use rowferry_columns::{Field, Schema};
 use serde_json::{Value, json};
 
 pub use settings::{Settings, keys};
@@ -52,7 +52,7 @@ use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::ledger::{Past, Share, Sighting, fingerprint};
 use crate::records::{Origin, Record, Records};
-use crate::sink::{Action, Claim, Form, Lot, OnRepeat, Purpose, Sink, TargetTable};
+use crate::sink::{Action, Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink, TargetTable};
 use crate::source::Rows;
 use crate::tally::Tally;
 use crate::units::{Allowance, counted};
@@ -137,7 +137,8 @@ impl MySqlSink {
         session.apply(&mut connection)?;
         let is_new =
             settings.create_table && purpose != Purpose::Verify && !Table::exists(&mut connection, &settings.table)?;
-        if input.is_empty() && (is_new || settings.mode == Mode::Mirror && settings.allow_empty) {
+        let may_empty = settings.mode == Mode::Mirror && settings.allow_empty && purpose != Purpose::Verify;
+        if input.is_empty() && (is_new || may_empty) {
             let cause = error!("the source has no files to tell its columns; list them in reader.columns");
             return Err(cause.at_setting(if is_new { "create_table" } else { "mode" }));
         }
@@ -146,7 +147,7 @@ impl MySqlSink {
             Some(Definition { table, sql }) if purpose == Purpose::Check => (table, Some(sql)),
             definition => {
                 definition.iter().try_for_each(|definition| definition.create(&mut connection))?;
-                (Table::read(&mut connection, &settings.table)?.as_seen_by(&settings), None)
+                (Table::read(&mut connection, &settings.table)?.seen_by(&settings), None)
             }
         };
         let mapped = mapping::map(input, &table, settings.columns.as_deref(), session.database)?;
@@ -181,7 +182,7 @@ impl MySqlSink {
             if settings.mode == Mode::Mirror {
                 (update_method, _) = choose(Action::Update)?;
                 if ddl.is_none() || key.is_none() {
-                    mirroring::check_possible(&mut connection, &settings, &table, key.is_some())?;
+                    mirroring::check_possible(&mut connection, &settings, &table, key.as_ref(), generated_id)?;
                 }
             }
             id_limit = table.id_limit(&mut connection, &mapped, &session, settings.mode)?;
@@ -234,6 +235,12 @@ impl MySqlSink {
             None => job.to_owned(),
         };
         share.map(|(run, index)| fingerprint(format!("{key} {run} {index}"))).unwrap_or(key)
+    }
+
+    /// Where a mirror's slice keeps its finished run, since the next slice's takes over the table's progress.
+    fn progress_of_slice(&self, job: &str) -> Option<Progress> {
+        let name = self.settings.state_table.as_ref().filter(|_| self.settings.condition.is_some())?;
+        Some(Progress::new(name, &self.key_of(job, Some((job, 0))), &self.settings.table))
     }
 
     fn skips_unchanged(&self) -> bool {
@@ -353,10 +360,13 @@ impl Sink for MySqlSink {
     fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>> {
         let (key, mut connection) = (self.key_of(job, share), self.connect()?);
         let progress = self.settings.state_table.as_ref().map(|name| Progress::new(name, &key, &self.settings.table));
-        let past = match progress.map(|progress| progress.peek(&mut connection)) {
-            None | Some(Err(Fault::Refused(_))) => None,
-            Some(found) => found?.map(|found| found.into_past(None)).filter(|past| past.memo.job == job),
-        };
+        let mut past = None;
+        for progress in progress.into_iter().chain(self.progress_of_slice(job)) {
+            past = past.or(match progress.peek(&mut connection) {
+                Err(Fault::Refused(_)) => None,
+                found => found?.map(|found| found.into_past(None)).filter(|past| past.memo.job == job),
+            });
+        }
         Ok(vec![Sighting { past, has_owner: presence::Locks::of(&key).has_owner(&mut connection)? }])
     }
 
@@ -368,9 +378,8 @@ impl Sink for MySqlSink {
         Comparison::new(self).scan(form, &mut |records| deliver(records)).map_err(|fault| self.unreadable(fault))
     }
 
-    fn find(&self, keys: &Batch) -> Result<Records> {
-        let found = self.connect().and_then(|mut connection| mirroring::find(self, &mut connection, keys));
-        found.map_err(|fault| self.unreadable(fault))
+    fn find(&self, keys: Keys<'_>) -> Result<OldSelves> {
+        mirroring::find(self, keys).map_err(|fault| self.unreadable(fault))
     }
 
     fn definitions(&self) -> Vec<&str> {

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use rowferry_columns::{Batch, Field, Schema};
+use rowferry_columns::{Field, Schema};
 use serde_json::Value;
 
 use super::MySqlSink;
@@ -17,7 +17,7 @@ use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::ledger::{Memo, Past, Share, Sighting};
 use crate::records::{Record, Records, shard_prefix};
-use crate::sink::{Action, Channel, Claim, Form, Lot, OnRepeat, Purpose, Sink, TargetTable};
+use crate::sink::{Action, Channel, Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink, TargetTable};
 use crate::source::Rows;
 use crate::tally::Tally;
 use crate::units::{Allowance, counted};
@@ -181,10 +181,12 @@ impl Sink for Shards {
     }
 
     /// In every shard, since the row may have been about to move to another.
-    fn find(&self, keys: &Batch) -> Result<Records> {
-        let mut found = Records::default();
+    fn find(&self, keys: Keys<'_>) -> Result<OldSelves> {
+        let mut found = OldSelves::default();
         for (shard, sink) in self.0.iter().enumerate() {
-            sink.find(keys)?.prefixed(&shard_prefix(shard)).iter().for_each(|record| found.push_record(record));
+            let OldSelves { rows, doubt } = sink.find(keys)?;
+            rows.prefixed(&shard_prefix(shard)).iter().for_each(|record| found.rows.push_record(record));
+            found.doubt = found.doubt.max(doubt);
         }
         Ok(found)
     }

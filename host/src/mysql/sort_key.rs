@@ -70,6 +70,11 @@ impl SortKey {
         self.parts.iter().map(|part| part.column)
     }
 
+    /// Whether only the start of some column counts.
+    pub fn has_prefix(&self) -> bool {
+        self.parts.iter().any(|part| part.prefix != usize::MAX)
+    }
+
     /// `values` are those of its [`columns`](Self::columns).
     pub fn write<'a>(&self, values: impl Iterator<Item = Value<'a>>, key: &mut Vec<u8>) {
         let mut has_null = false;

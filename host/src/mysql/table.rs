@@ -102,7 +102,7 @@ impl Table {
     }
 
     /// Makes its columns what the job takes them for.
-    pub fn as_seen_by(mut self, settings: &Settings) -> Self {
+    pub fn seen_by(mut self, settings: &Settings) -> Self {
         for Column { target, is_auto_increment, .. } in &mut self.columns {
             target.nullable |= *is_auto_increment && settings.generate_ids;
             if let Some(digits) = target.sql_type.strip_prefix("timestamp").filter(|_| settings.timestamp_as_datetime) {

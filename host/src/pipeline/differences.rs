@@ -4,15 +4,16 @@
 //! by a digest of their values. Then one pass over the two finds every difference, whatever order or
 //! collation the server has.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::Mutex;
 
 use super::Plan;
 use crate::bad_row::BadRow;
+use crate::crew::lock;
 use crate::error::Result;
 use crate::records::{DIGEST_BYTES, Origin, Record, RecordStream};
-use crate::sink::{Form, OnRepeat};
+use crate::sink::{Doubt, Form, Keys, OldSelves, OnRepeat};
 use crate::sort::{Index, Merge, Sorter};
-use crate::tally::Tally;
+use crate::tally::{Counter, Tally};
 
 pub enum Difference<'a> {
     Equal,
@@ -40,8 +41,8 @@ pub fn body(record: Record<'_>) -> &[u8] {
 pub struct Sides {
     source: Index,
     table: Index,
-    /// Whether a row was rejected before its key was known.
-    pub spares_all: bool,
+    /// What else is spared, for rejected rows whose old selves no key finds.
+    pub doubt: Doubt,
 }
 
 /// How the two are read.
@@ -51,6 +52,7 @@ pub struct Reading<'a> {
     pub spares: bool,
     pub reject: &'a (dyn Fn(Vec<BadRow>) -> Result<()> + Sync),
     /// If it must come between reading the source and the table, which otherwise are read at once.
+    /// It is told how many good rows the source has.
     pub between: Option<&'a dyn Fn(usize) -> Result<()>>,
 }
 
@@ -88,11 +90,17 @@ impl Plan {
         let part = if reading.form == Form::Shown { shares.sorting / 2 } else { shares.sorting / 3 };
         let [source, table] =
             [shares.sorting - part, part].map(|memory| Sorter::new(memory, &self.settings.spill_dir, tally));
-        let (form, spares, reject, spares_all) = (reading.form, reading.spares, reading.reject, AtomicBool::new(false));
+        let (form, spares, reject) = (reading.form, reading.spares, reading.reject);
+        let (doubt, good_rows) = (Mutex::new(Doubt::None), Counter::default());
         let scan = || tally.waits.scan.time(|| self.sink.scan(form, &|records| table.add(records)));
-        let spare = |keys: Option<&rowferry_columns::Batch>| match keys {
-            Some(keys) => source.add(self.sink.find(keys)?),
-            None => Ok(spares_all.store(true, Relaxed)),
+        let spare = |keys: Option<&rowferry_columns::Batch>| {
+            let found = match keys {
+                Some(keys) => self.sink.find(Keys::Fitted(keys))?,
+                None => OldSelves { doubt: Doubt::All, ..OldSelves::default() },
+            };
+            let mut doubt = lock(&doubt);
+            *doubt = found.doubt.max(*doubt);
+            source.add(found.rows)
         };
         self.feed.start_reading(tally);
         std::thread::scope(|scope| {
@@ -102,6 +110,7 @@ impl Plan {
             stop.guard(|| {
                 self.fit(&self.feed.all_splits(), &shares, tally, spares.then_some(&spare), |lot, mut rows| {
                     reject(std::mem::take(&mut rows.bad))?;
+                    good_rows.add(rows.batch.rows());
                     source.add(tally.waits.encoding.time(|| self.sink.encode_comparably(lot, &rows, form)))
                 })
                 .map(|()| self.feed.finish_reading(tally))
@@ -109,12 +118,13 @@ impl Plan {
         });
         stop.check()?;
         if let Some(between) = reading.between {
-            between(source.count()).and_then(|()| scan())?;
+            between(good_rows.get() as usize).and_then(|()| scan())?;
         }
         let mut both = [source, table].map(Sorter::finish);
         both.iter_mut().try_for_each(|sorted| sorted.fit_ranges_into(shares.merging / 2, 1, stop))?;
         let [source, table] = both.map(|sorted| sorted.into_index());
-        Ok(Sides { source, table, spares_all: spares_all.into_inner() })
+        let doubt = *lock(&doubt);
+        Ok(Sides { source, table, doubt })
     }
 
     /// In the order of the keys.
@@ -124,7 +134,8 @@ impl Plan {
         while let Some(least) = ours.record().into_iter().chain(theirs.record()).map(Record::key).min() {
             self.feed.stop.check()?;
             least.clone_into(&mut key);
-            let (is_unique, mut is_spared) = (self.sink.is_unique(&key), sides.spares_all);
+            let is_unique = self.sink.is_unique(&key);
+            let mut is_spared = sides.doubt.covers(is_unique);
             winner.clear();
             while let Some(record) = ours.at(&key) {
                 match Record::first(&winner) {

@@ -1,8 +1,9 @@
 //! Mode `mirror`: writes only the rows that differ.
 //!
 //! The whole comparison comes first, so that `max_deletes` can stop a run that has changed nothing.
-//! Then every delete is committed before any other change: under a collation, the row that goes may
-//! hold the key of one that comes. A resumed run compares again, and finds less to do.
+//! Then the deletes are committed before any other change, since a row that goes may hold a unique
+//! value of one that comes. Only those wait that a new row may be [replacing](super::replacing).
+//! A resumed run compares again, and finds less to do.
 
 use std::sync::Mutex;
 
@@ -14,30 +15,45 @@ use crate::bad_row::BadRow;
 use crate::crew::lock;
 use crate::error::{Result, error};
 use crate::ledger::Entry;
-use crate::records::{Record, Records};
-use crate::sink::{Action, Channel, Form, Verdict};
+use crate::records::{Record, Records, shard_prefix};
+use crate::sink::{Action, Channel, Doubt, Form, Verdict};
 use crate::sort::{Sorted, Sorter};
 use crate::units::{Allowance, counted};
 
 const BATCH_BYTES: usize = 256 << 10;
-/// Updates that the table refuses are tried again, since another update may free a unique value.
-const MAX_DEFERRED_BYTES: usize = 16 << 20;
-const MAX_DEFERRED_AT_ONCE: u64 = 1000;
+/// Rows that the table refuses are tried again, since another change may free a unique value.
+pub(super) const MAX_DEFERRED_BYTES: usize = 16 << 20;
 
 /// Records for one action. They come in order, so sorting them only keeps them within memory.
-struct Pile<'a> {
+pub(super) struct Pile<'a> {
     sorter: Sorter<'a>,
     batch: Records,
 }
 
 impl<'a> Pile<'a> {
-    fn push(&mut self, record: Record<'_>) -> Result<()> {
+    pub fn new(sorter: Sorter<'a>) -> Self {
+        Self { sorter, batch: Records::default() }
+    }
+
+    pub fn push(&mut self, record: Record<'_>) -> Result<()> {
+        self.batch.push_record(record);
+        self.spill()
+    }
+
+    /// Without the digest.
+    fn push_body(&mut self, record: Record<'_>) -> Result<()> {
         self.batch.push(record.key(), record.origin(), body(record));
+        self.spill()
+    }
+
+    fn spill(&mut self) -> Result<()> {
         if self.batch.bytes().len() < BATCH_BYTES { Ok(()) } else { self.sorter.add(std::mem::take(&mut self.batch)) }
     }
 
-    fn finish(self) -> Result<Sorted<'a>> {
-        self.sorter.add(self.batch).map(|()| self.sorter.finish())
+    pub fn finish(self, writing: &Writing<'_>) -> Result<Sorted<'a>> {
+        self.sorter.add(self.batch)?;
+        let mut sorted = self.sorter.finish();
+        writing.prepare(&mut sorted).map(|()| sorted)
     }
 }
 
@@ -68,15 +84,20 @@ impl Run<'_> {
         let reading = Reading { form: Form::Actionable, spares: true, reject: &|bad| self.rejects.add(bad), between };
         let sides = plan.sort_both(&reading, tally)?;
 
-        let pile = |()| Pile { sorter: self.sorter(shares.sorting / 3), batch: Records::default() };
-        let [mut deletes, mut updates, mut inserts] = [(); 3].map(pile);
+        let [mut deletes, mut updates, mut inserts] = [(); 3].map(|()| Pile::new(self.sorter(shares.sorting / 3)));
         let (mut equal, mut spared) = (0, 0);
         let sort_out = |difference: Difference<'_>| match difference {
-            Difference::Equal => Ok(equal += 1),
-            Difference::Spared => Ok(spared += 1),
-            Difference::Missing(row) => inserts.push(row),
-            Difference::Changed(row, _) => updates.push(row),
-            Difference::Extra(row) => deletes.push(row),
+            Difference::Equal => {
+                equal += 1;
+                Ok(())
+            }
+            Difference::Spared => {
+                spared += 1;
+                Ok(())
+            }
+            Difference::Missing(row) => inserts.push_body(row),
+            Difference::Changed(row, _) => updates.push_body(row),
+            Difference::Extra(row) => deletes.push_body(row),
             Difference::Repeat { loser, winner } => {
                 tally.keys_repeated.add(1);
                 let values = self.named_values(body(loser));
@@ -84,15 +105,10 @@ impl Run<'_> {
             }
         };
         tally.waits.comparing.time(|| plan.differences(&sides, sort_out))?;
-        if sides.spares_all && spared > 0 {
-            log::warn!(
-                "{} that the source lacks stay, since a bad row with no known key may be one of them",
-                counted(spared, "row")
-            );
-        }
+        let doubt = sides.doubt;
         drop(sides);
-        let [mut deletes, mut updates, mut inserts] = [deletes.finish()?, updates.finish()?, inserts.finish()?];
-        [&mut deletes, &mut updates, &mut inserts].into_iter().try_for_each(|sorted| writing.prepare(sorted))?;
+        let [deletes, updates, inserts] =
+            [deletes.finish(&writing)?, updates.finish(&writing)?, inserts.finish(&writing)?];
 
         let source_rows = equal + updates.count() + inserts.count();
         if source_rows == 0 {
@@ -107,45 +123,87 @@ impl Run<'_> {
         let resumed = tally.rows_resumed.get().min(equal as u64);
         [&tally.rows_written, &tally.rows_resumed].iter().for_each(|counter| counter.set(resumed));
         tally.rows_unchanged.set(equal as u64 - resumed);
-        tally.deletes_withheld.add(spared);
+        self.withhold(spared, doubt);
 
-        writing.write_sorted(&deletes, Action::Delete, &|channel, rows, _| self.delete(channel, rows))?;
-        self.update(&writing, updates)?;
-        writing.write_sorted(&inserts, Action::Write, &|channel, rows, _| self.put(channel, rows, None))
+        let [deletes, held] = self.hold_back(&writing, deletes, &inserts)?;
+        self.delete(&writing, deletes)?;
+        let refused_updates = self.update(&writing, updates)?;
+        if held.count() > 0 {
+            return self.replace(&writing, held, inserts, refused_updates);
+        }
+        self.put(&writing, &refused_updates, Action::Update, None)?;
+        self.put(&writing, &inserts, Action::Write, None)
     }
 
-    fn delete(&self, channel: &mut dyn Channel, rows: &Records) -> Result<()> {
-        let entry = || Entry { transactions: 1, deleted: rows.count() as u64, ..Entry::default() };
-        channel.commit(rows, 0, &|_| vec![entry()]).map(|_| self.tally.enter(&entry()))
+    pub(super) fn withhold(&self, deletes: usize, doubt: Doubt) {
+        self.tally.deletes_withheld.add(deletes);
+        if doubt != Doubt::None && deletes > 0 {
+            log::warn!(
+                "{} that the source lacks stay, since a bad row with no known key may be one of them",
+                counted(deletes, "row")
+            );
+        }
     }
 
-    /// Goes over the refused rows again for as long as they get fewer.
-    fn update<'s>(&'s self, writing: &Writing<'_>, mut updates: Sorted<'s>) -> Result<()> {
-        let mut is_last = false;
+    pub(super) fn delete(&self, writing: &Writing<'_>, deletes: Sorted<'_>) -> Result<()> {
+        writing.write_sorted(&deletes, Action::Delete, &|channel, rows, _| {
+            let entry = || Entry { transactions: 1, deleted: rows.count() as u64, ..Entry::default() };
+            channel.commit(rows, 0, &|_| vec![entry()]).map(|_| self.tally.enter(&entry()))
+        })
+    }
+
+    /// Goes over the refused rows again for as long as they get fewer, and gives those that are left.
+    pub(super) fn update<'s>(&'s self, writing: &Writing<'_>, mut updates: Sorted<'s>) -> Result<Sorted<'s>> {
         while updates.count() > 0 {
-            let deferred = Mutex::default();
-            let put = |channel: &mut dyn Channel, rows: &Records, _: &mut Vec<u8>| {
-                self.put(channel, rows, (!is_last).then_some(&deferred))
-            };
-            writing.write_sorted(&updates, Action::Update, &put)?;
-            let (deferred, sorter) = (std::mem::take(&mut *lock(&deferred)), self.sorter(4 * MAX_DEFERRED_BYTES));
-            is_last = deferred.count() == updates.count();
-            updates = sorter.add(deferred).map(|()| sorter.finish())?;
+            let (deferred, count) = (Mutex::default(), updates.count());
+            self.put(writing, &updates, Action::Update, Some(&deferred))?;
+            updates = self.reversed(&lock(&deferred))?;
+            if updates.count() == count {
+                break;
+            }
         }
-        Ok(())
+        Ok(updates)
     }
 
-    fn put(&self, channel: &mut dyn Channel, rows: &Records, deferred: Option<&Mutex<Records>>) -> Result<()> {
-        let deferred = deferred.filter(|deferred| lock(deferred).bytes().len() < MAX_DEFERRED_BYTES);
-        let tolerated = self.rejects.left().max(if deferred.is_some() { MAX_DEFERRED_AT_ONCE } else { 0 });
-        let verdict = channel.commit(rows, tolerated, &|verdict: &Verdict| vec![verdict.counts(rows.count(), 0)])?;
-        let is_committed = verdict.refusals.len() as u64 <= tolerated;
-        if is_committed {
-            self.tally.enter(&verdict.counts(rows.count(), 0));
+    /// Where each row waits for the next to free its value, a pass in their order would write only the last.
+    fn reversed(&self, rows: &Records) -> Result<Sorted<'_>> {
+        let (mut rows, mut reversed) = (Vec::from_iter(rows.iter()), Records::default());
+        rows.sort_unstable_by_key(|row| std::cmp::Reverse(row.rank()));
+        for (place, row) in rows.into_iter().enumerate() {
+            reversed.push(&[self.prefix_of(row), &place.to_be_bytes()].concat(), row.origin(), row.payload());
         }
-        match deferred.filter(|_| is_committed) {
-            Some(deferred) => Ok(verdict.refused(rows).for_each(|(row, _)| lock(deferred).push_record(row))),
-            None => self.rejects.add(verdict.refused(rows).map(|(row, refusal)| self.refused(row, refusal)).collect()),
-        }
+        let sorter = self.sorter(4 * MAX_DEFERRED_BYTES);
+        sorter.add(reversed).map(|()| sorter.finish())
+    }
+
+    /// What the keys of its shard start with.
+    pub(super) fn prefix_of<'r>(&self, row: Record<'r>) -> &'r [u8] {
+        &row.key()[..self.plan.sink.shards().map_or(0, |_| shard_prefix(0).len())]
+    }
+
+    /// The rows that the table refuses are `deferred` while that has room, and are otherwise bad.
+    pub(super) fn put(
+        &self,
+        writing: &Writing<'_>,
+        rows: &Sorted<'_>,
+        action: Action,
+        deferred: Option<&Mutex<Records>>,
+    ) -> Result<()> {
+        writing.write_sorted(rows, action, &|channel: &mut dyn Channel, rows: &Records, _: &mut Vec<u8>| {
+            let deferred = deferred.filter(|deferred| lock(deferred).bytes().len() < MAX_DEFERRED_BYTES);
+            let tolerated = if deferred.is_some() { u64::MAX } else { self.rejects.left() };
+            let verdict =
+                channel.commit(rows, tolerated, &|verdict: &Verdict| vec![verdict.counts(rows.count(), 0)])?;
+            if verdict.refusals.len() as u64 <= tolerated {
+                self.tally.enter(&verdict.counts(rows.count(), 0));
+            }
+            let Some(deferred) = deferred else { return self.reject(rows, &verdict) };
+            verdict.refused(rows).for_each(|(row, _)| lock(deferred).push_record(row));
+            Ok(())
+        })
+    }
+
+    pub(super) fn reject(&self, rows: &Records, verdict: &Verdict) -> Result<()> {
+        self.rejects.add(verdict.refused(rows).map(|(row, refusal)| self.refused(row, refusal)).collect())
     }
 }

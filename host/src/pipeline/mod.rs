@@ -18,6 +18,7 @@ mod mirror;
 mod plan;
 mod queue;
 mod rejects;
+mod replacing;
 mod routing;
 mod run;
 pub mod status;

@@ -17,7 +17,7 @@ use std::sync::Mutex;
 use crate::crew::{Stop, lock};
 use crate::error::Result;
 use crate::records::{RecordStream, Records};
-use crate::tally::{Counter, Tally};
+use crate::tally::Tally;
 use buffer::Buffer;
 pub use merge::Merge;
 use run::{BLOCK_BYTES, Run};
@@ -25,7 +25,6 @@ use spill::SpillFile;
 
 pub struct Sorter<'a> {
     buffer_bytes: usize,
-    count: Counter,
     tally: &'a Tally,
     filling: Mutex<Buffer>,
     spilled: Mutex<(SpillFile<'a>, Vec<Run>)>,
@@ -35,15 +34,10 @@ impl<'a> Sorter<'a> {
     /// Holds at most about `memory` bytes, and half of that once it is finished.
     pub fn new(memory: usize, spill_dir: &'a Path, tally: &'a Tally) -> Self {
         let spilled = Mutex::new((SpillFile::new(spill_dir, tally), Vec::new()));
-        Self { buffer_bytes: memory / 2, count: Counter::default(), tally, filling: Mutex::default(), spilled }
-    }
-
-    pub fn count(&self) -> usize {
-        self.count.get() as usize
+        Self { buffer_bytes: memory / 2, tally, filling: Mutex::default(), spilled }
     }
 
     pub fn add(&self, records: Records) -> Result<()> {
-        self.count.add(records.count());
         self.tally.waits.sorting.time(|| self.store(records))
     }
 
@@ -85,6 +79,10 @@ impl Sorted<'_> {
     /// The size of the largest record.
     pub fn widest(&self) -> usize {
         self.runs.iter().map(|run| run.widest).max().unwrap_or(0)
+    }
+
+    pub fn records(&self) -> Merge<'_> {
+        Merge::new(&self.runs, &[], None)
     }
 
     /// Cuts the keys from `start`, and below `end`, into at most `wanted` ranges of about equal count.
