@@ -135,7 +135,9 @@ fn a_worker_never_starts_over_into_doubled_rows() {
     plan(&work, &job).succeeds();
     kill_worker(&work, &db, &job);
     work.execute(&mut command(&work, "run", &job, &["--worker", "0/2", "--restart"])).refuses(&["plan --restart"]);
-    work.write("rows/0", std::fs::read_to_string(work.path("rows/0")).unwrap().replacen("n0", "x0", 1));
+    for name in (0..6).map(|file| format!("rows/{file}")) {
+        work.write(&name, std::fs::read_to_string(work.path(&name)).unwrap().replace('n', "x"));
+    }
     worker(&work, &job, "0/2").refuses(&["cannot resume this share", "plan --restart"]);
 
     // As after a month, in which other runs delete the records that have stood still.
