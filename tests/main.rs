@@ -15,4 +15,5 @@ mod mysql;
 mod replicas;
 mod round_trip;
 mod sandbox;
+mod spark;
 mod support;
