@@ -8,6 +8,7 @@
 WASM_TARGET=wasm32-unknown-unknown
 # Used where rustup cannot add the target.
 CONDA_RUST_VERSION=1.96.0
+REGISTRIES=${CARGO_HOME:-$HOME/.cargo}/registry/src
 
 need_cargo() {
   have cargo || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
@@ -36,6 +37,36 @@ use_target_dir() {
     rm -rf "$CARGO_TARGET_DIR"/{,"$WASM_TARGET"/}*/.fingerprint/rowferry-*
   fi
   echo "$ROOT" >"$owner"
+}
+
+# cargo_build_anonymously TARGET RUSTFLAG CFLAG ARGUMENT...: leaves out the paths of this machine.
+cargo_build_anonymously() {
+  local target=$1 rustflags=("$2") cflags=("$3") registry remaps remap
+  shift 3
+  # Panic messages hold source paths. The checkout's are relative already, and naming it here
+  # would make every clone rebuild all dependencies.
+  cargo fetch --locked --quiet --target "$target"
+  remaps=("$CARGO_TARGET_DIR=target" "$(rustc --print sysroot)=rust")
+  for registry in "$REGISTRIES"/*; do remaps+=("$registry=crates"); done
+  for remap in "${remaps[@]}"; do
+    rustflags+=("--remap-path-prefix=$remap")
+    cflags+=("-ffile-prefix-map=$remap")
+  done
+
+  env CARGO_ENCODED_RUSTFLAGS="$(IFS=$'\x1f' && echo "${rustflags[*]}")" \
+    "CFLAGS_${target//-/_}=$(printf '%q ' "${cflags[@]}")" CC_SHELL_ESCAPED_FLAGS=1 \
+    cargo build --locked --target "$target" "$@"
+}
+
+# refuse_local_paths TARGET FILE
+refuse_local_paths() {
+  local paths registry
+  # With a subfolder, since a checkout in /src would otherwise match every crate's own src/.
+  paths=("$ROOT"/{examples,host,plugins,tests,wit}/ "$CARGO_TARGET_DIR/$1" "$TOOLS/" "$HOME/.")
+  for registry in "$REGISTRIES"/*; do paths+=("${registry##*/}"); done
+  if LC_ALL=C grep -aoF -m1 "${paths[@]/#/--regexp=}" "$2" >&2; then
+    die "$2 holds the path above, which belongs to this machine"
+  fi
 }
 
 have_wasm_target() { [[ -d $(rustc --print target-libdir --target $WASM_TARGET) ]]; }
