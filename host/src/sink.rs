@@ -91,7 +91,7 @@ pub trait Sink: Send + Sync {
 pub struct RouteKeys {
     /// An expression, as in `map`, for the number of a row's shard, from 0.
     pub shard_by: Option<String>,
-    /// Whether each file, table or query of the source goes to the shard at its own position.
+    /// Whether each file, table or query of the source goes to the shard at its own position. Default: `false`.
     pub pair_shards: Option<crate::units::Switch>,
 }
 

@@ -24,7 +24,8 @@ fn from_text<'de, D: Deserializer<'de>, T>(
 
 /// A number of bytes, such as `"512MiB"`.
 #[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
-pub struct Size(#[schemars(with = "String")] pub usize);
+#[schemars(title = "size", extend("type" = ["string", "integer"]))]
+pub struct Size(pub usize);
 
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -42,6 +43,7 @@ impl Display for Size {
 
 /// A time limit, such as `"30s"` or `"5m"`. A bare number is seconds.
 #[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+#[schemars(title = "time", extend("type" = ["string", "integer"]))]
 pub struct Timeout(#[schemars(with = "String")] pub Duration);
 
 impl Timeout {
@@ -67,6 +69,7 @@ impl Display for Timeout {
 
 /// A whole number above zero.
 #[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+#[schemars(extend("minimum" = 1))]
 pub struct Count(pub usize);
 
 impl<'de> Deserialize<'de> for Count {
@@ -86,7 +89,8 @@ impl<'de> Deserialize<'de> for Whole {
 }
 
 /// A number of rows, or a share of them such as `"0.1%"`.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, JsonSchema)]
+#[schemars(with = "String", title = "number or share", extend("type" = ["string", "integer"]))]
 pub enum Allowance {
     Rows(u64),
     /// Whole, so that 0.1% of 1,000 rows is exactly one.
@@ -145,6 +149,7 @@ impl<'de> Deserialize<'de> for Switch {
 
 /// One string, or a list of them.
 #[derive(Debug, Clone, Default, PartialEq, JsonSchema)]
+#[schemars(extend("type" = ["string", "array"]))]
 pub struct Strings(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for Strings {

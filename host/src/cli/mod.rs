@@ -3,6 +3,8 @@
 mod check;
 mod console;
 mod convert;
+mod help;
+mod init;
 mod launcher;
 mod metrics;
 mod plan;
@@ -11,6 +13,7 @@ mod preview;
 mod progress;
 mod report;
 mod run;
+mod schema;
 mod status;
 mod supervise;
 mod verify;
@@ -49,6 +52,8 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Writes a commented job, from a source and a target
+    Init(init::Arguments),
     /// Runs a job, or resumes its unfinished run
     Run(run::Arguments),
     /// Validates a job, connects, and prints the plan and the column mapping; writes nothing
@@ -70,6 +75,10 @@ enum Command {
     Convert(convert::Arguments),
     /// Runs a DataX job with the flags, output and exit codes of DataX's datax.py
     Datax(launcher::Arguments),
+    /// Prints the JSON Schema of a job file, for editors
+    Schema(schema::Arguments),
+    /// Prints a script that completes rowferry's commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args, Clone)]
@@ -144,9 +153,10 @@ impl Failure {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let line = CommandLine::parse();
+    let line = help::parse();
     console::start_logging(line.verbose, line.log_format);
     let outcome = match line.command {
+        Command::Init(arguments) => init::init(&arguments).map_err(Failure::refused),
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Verify(arguments) => verify::verify(arguments),
@@ -157,6 +167,8 @@ pub fn main() -> ExitCode {
         Command::Plugin(command) => plugin::plugin(command),
         Command::Convert(arguments) => convert::convert(&arguments),
         Command::Datax(arguments) => launcher::launch(arguments),
+        Command::Schema(arguments) => schema::schema(&arguments).map_err(Failure::refused),
+        Command::Completions { shell } => print(&help::completions(shell)).map_err(Failure::refused),
     };
     outcome.map_or_else(
         |failure| {

@@ -16,16 +16,16 @@ use crate::storage::{self, Storages};
 use crate::units::{Strings, counted};
 
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct Keys {
     /// A folder on HDFS or on this machine. It is made if it is missing.
     path: Option<String>,
     /// In place of `path`: the one file to write.
     file: Option<String>,
-    /// How the files' names start. `create` and `overwrite` then look only at files that start so.
+    /// How the files' names start. `create` and `overwrite` then look only at files that start so. Default: `"part"`.
     file_name: Option<String>,
     /// How the files' names end. Default: as the format says.
     extension: Option<String>,
-    /// The files' columns by position, as `"name type"` in Hive's spelling.
+    /// The files' columns by position, as `"name type"` in Hive's spelling. Default: the source's.
     columns: Option<Strings>,
     /// The columns whose values go into `name=value` folders, outermost first.
     #[serde(default)]

@@ -15,7 +15,7 @@ use rowferry_columns::Field;
 
 pub use encoding::Encoding;
 pub use folder::Folder;
-pub use print::Printer;
+pub use print::{Keys as PrintKeys, Printer};
 pub use system::System;
 
 use crate::bad_row::BadRow;

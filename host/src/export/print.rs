@@ -19,10 +19,10 @@ use crate::tally::Tally;
 use crate::units::{Whole, counted};
 
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct Keys {
     /// A file writer plugin, whose keys stand beside these. Default: `jsonl`.
     format: Option<String>,
-    /// How many rows to show. The others count as written.
+    /// How many rows to show. The others count as written. Default: all.
     limit: Option<Whole>,
 }
 

@@ -16,9 +16,9 @@ const MARKER: &str = "_SUCCESS";
 /// The keys in `[reader]`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Guards {
-    /// The fewest rows that the source may hold.
+    /// The fewest rows that the source may hold. Default: 0.
     min_rows: Option<Whole>,
-    /// Whether each folder that is read must have a `_SUCCESS` file.
+    /// Whether each folder that is read must have a `_SUCCESS` file. Default: `false`.
     require_success_file: Option<Switch>,
 }
 

@@ -22,17 +22,17 @@ use crate::units::{Strings, Switch};
 
 /// The host's keys in `[reader]`, beside those of the storage and the guards.
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct Keys {
     /// A file, a folder or a pattern, on HDFS or on this machine; or a list of them.
     path: Strings,
-    /// The files' columns by position, as `"name type"` in Hive's spelling.
+    /// The files' columns by position, as `"name type"` in Hive's spelling. Default: the files' own.
     columns: Option<Strings>,
     /// Columns whose values are in `name=value` folders, as `"name type"`.
     #[serde(default)]
     partition_columns: Strings,
-    /// Whether to read transactional tables too, and files whose columns differ, by position.
+    /// Whether to read transactional tables too, and files whose columns differ, by position. Default: `false`.
     as_table: Option<Switch>,
-    /// Whether a path with no data file is zero rows, rather than an error.
+    /// Whether a path with no data file is zero rows, rather than an error. Default: `true`.
     allow_no_files: Option<Switch>,
 }
 

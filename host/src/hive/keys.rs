@@ -14,7 +14,7 @@ pub struct Keys {
     pub table: Option<String>,
     /// The metastore's Kerberos principal, such as `hive/_HOST@EXAMPLE.COM`.
     pub metastore_principal: Option<String>,
-    /// Whether to hold a read lock on a transactional table, which keeps Hive's cleaner away.
+    /// Whether to hold a read lock on a transactional table, which keeps Hive's cleaner away. Default: `true`.
     pub lock: Option<Switch>,
 
     /// The table's folder, where there is no metastore.
@@ -26,22 +26,25 @@ pub struct Keys {
 
     /// `orc`, `parquet`, `text`, or the path of a reader plugin. Default: the metastore's, else `orc`.
     pub format: Option<String>,
-    /// A condition in SQL on the partition columns.
+    /// A condition in SQL on the partition columns. Default: all partitions.
     pub partitions: Option<String>,
     /// The write ids that count.
     pub snapshot: Option<SnapshotKeys>,
-    /// How the columns of a file that is not transactional meet the table's.
+    /// How the columns of a file that is not transactional meet the table's. Default: as Hive does.
     pub match_columns: Option<Matching>,
-    /// How long to wait for a streaming writer to close a file.
+    /// How long to wait for a streaming writer to close a file. Default: `"5m"`.
     pub streaming_wait: Option<Timeout>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SnapshotKeys {
+    /// The greatest write id that counts.
     high_watermark: Whole,
+    /// Write ids that were not committed yet.
     #[serde(default)]
     open: Vec<Whole>,
+    /// Write ids that were rolled back.
     #[serde(default)]
     aborted: Vec<Whole>,
 }

@@ -24,7 +24,8 @@ use std::sync::{Arc, Mutex};
 use rowferry_columns::{Bitmap, Schema};
 use rowferry_metastore::ReadLease;
 
-pub use target::HiveTarget;
+pub use keys::Keys as ReaderKeys;
+pub use target::{HiveTarget, Keys as WriterKeys};
 
 use crate::crew::{Stop, lock};
 use crate::error::Result;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 pub use document::{read_from, read_text};
 pub use section::{Section, keys_of};
-pub use settings::{Counting, MAX_CHANNELS, Settings};
+pub use settings::{Counting, Keys as SettingsKeys, MAX_CHANNELS, Settings};
 pub use variables::Variables;
 
 use crate::error::Result;
@@ -31,7 +31,7 @@ pub struct Job {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct TopLevel {
+pub struct TopLevel {
     /// For logs and the report. Default: the file's stem.
     name: Option<String>,
 }

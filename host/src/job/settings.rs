@@ -55,43 +55,42 @@ pub enum Counting {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
-    /// The most connections writing at once.
+pub struct Keys {
+    /// The most connections writing at once. Default: 16.
     channels: Option<Count>,
-    /// Whether to use fewer connections and smaller transactions where the server does better with them.
+    /// Whether to use fewer connections and smaller transactions where the server does better with them. Default: `true`.
     adapt: Option<Switch>,
-    /// Bounds the whole run, whatever the table's size.
+    /// Bounds the whole run, whatever the table's size. Default: `"512MiB"`.
     memory: Option<Size>,
-    /// Between a wall clock and an instant. Never the machine's.
+    /// The zone between a wall clock and an instant. Never the machine's. Default: `"UTC"`.
     time_zone: Option<String>,
-    /// Whether to write rows in the order of the target's key.
+    /// Whether to write rows in the order of the target's key. Default: `true`.
     sort: Option<Switch>,
-    /// Where the sort keeps what does not fit in memory.
+    /// Where the sort keeps what does not fit in memory. Default: `$TMPDIR`, else `/tmp`.
     spill_dir: Option<PathBuf>,
-    /// The most rows in one transaction.
+    /// The most rows in one transaction. Default: 10000.
     transaction_rows: Option<Count>,
-    /// A transaction ends with the row that takes it past this size.
+    /// A transaction ends with the row that takes it past this size. Default: `"8MiB"`.
     transaction_size: Option<Size>,
-    /// The most rows to write in a second. 0 is no limit.
+    /// The most rows to write in a second. 0 is no limit. Default: 0.
     rows_per_second: Option<Whole>,
-    /// The most bytes to write in a second. 0 is no limit.
+    /// The most bytes to write in a second. 0 is no limit. Default: 0.
     bytes_per_second: Option<Size>,
-    /// How long a plugin may compute in one call.
+    /// How long a plugin may compute in one call. Default: `"20s"`.
     plugin_timeout: Option<Timeout>,
     /// How much memory one instance of a plugin may have. Default: `memory`.
     plugin_memory: Option<Size>,
-    /// The most that a plugin may return from one call, or be given by a grant.
+    /// The most that a plugin may return from one call, or be given by a grant. Default: `"128MiB"`.
     plugin_output: Option<Size>,
-    /// How much one instance of a plugin may log.
+    /// How much one instance of a plugin may log. Default: `"16MiB"`.
     plugin_log: Option<Size>,
-    /// How many bad rows to tolerate, or what share of the rows read.
-    #[schemars(with = "Option<String>")]
+    /// How many bad rows to tolerate, or what share of the rows read. Default: 0.
     max_rejects: Option<Allowance>,
-    /// When they are held against that.
+    /// When bad rows are held against `max_rejects`. Default: `"early"`.
     count_rejects: Option<Counting>,
     /// Where bad rows go. Default: a file in the user's state folder.
     reject_file: Option<PathBuf>,
-    /// The table that keeps the progress of runs, as `table` or `database.table`. `""` keeps none.
+    /// The table that keeps the progress of runs, as `table` or `database.table`. `""` keeps none. Default: `"_rowferry_progress"`.
     state_table: Option<String>,
     /// `HOST:PORT`, at which a run serves Prometheus its metrics. Default: nowhere.
     metrics_address: Option<String>,

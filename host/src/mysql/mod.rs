@@ -46,7 +46,10 @@ use std::sync::{Arc, Once};
 use rowferry_columns::{Field, Schema};
 use serde_json::{Value, json};
 
-pub use settings::{Settings, keys};
+pub use address::Address;
+pub use server::Keys as ServerKeys;
+pub use settings::{Keys as WriterKeys, MODES, SHARD_KEYS, Settings, keys};
+pub use sql::quote_name;
 
 use crate::crew::Stop;
 use crate::error::{Result, error};

@@ -25,13 +25,14 @@ pub struct Keys {
     /// Statements to run on every connection.
     #[serde(default)]
     session: Strings,
-    /// `off`, `preferred`, `required`, `verify_ca` or `verify_identity`.
+    /// Whether to encrypt, and what to verify. Default: `"preferred"`, and `"verify_ca"` with `tls_ca`.
+    #[schemars(extend("enum" = TLS_LEVELS.map(|(name, _)| name)))]
     tls: Option<String>,
     /// The certificates to trust, in place of the public authorities.
     tls_ca: Option<PathBuf>,
-    /// How long to wait for a connection.
+    /// How long to wait for a connection. Default: `"10s"`.
     connect_timeout: Option<Timeout>,
-    /// How long to wait for each statement of rowferry's.
+    /// How long to wait for each statement of rowferry's. Default: `"5m"`.
     timeout: Option<Timeout>,
 }
 

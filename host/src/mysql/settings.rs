@@ -15,28 +15,28 @@ use crate::sink::Action;
 use crate::units::{Allowance, Strings, Switch, Timeout, choice};
 
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct Keys {
     /// `table` or `database.table`.
     table: String,
-    /// Whether to create the table from the source's columns, if it does not exist.
+    /// Whether to create the table from the source's columns, if it does not exist. Default: `false`.
     create_table: Option<Switch>,
     /// The columns of the created table's primary key.
     #[serde(default)]
     primary_key: Strings,
-    /// `insert`, `ignore`, `upsert`, `replace`, `overwrite` or `mirror`.
+    /// What becomes of the rows that are there. Default: `"insert"`.
+    #[schemars(extend("enum" = MODES.map(|(name, _)| name)))]
     mode: Option<String>,
-    /// For `mirror`: a condition in SQL for the part of the table that the source stands for.
+    /// For `mirror`: a condition in SQL for the part of the table that the source stands for. Default: the whole table.
     r#where: Option<String>,
-    /// For `mirror`: how many rows it may delete, or what share of those compared.
-    #[schemars(with = "Option<String>")]
+    /// For `mirror`: how many rows it may delete, or what share of those compared. Default: `"50%"`.
     max_deletes: Option<Allowance>,
-    /// For `upsert`: whether to look rows up first, and leave out those that have not changed.
+    /// For `upsert`: whether to look rows up first, and leave out those that have not changed. Default: `true`.
     skip_unchanged: Option<Switch>,
     /// The target's columns by position, in place of meeting by name. `["*"]` is all of them.
     columns: Option<Strings>,
-    /// Whether NULL and 0 in an AUTO_INCREMENT column take a new id.
+    /// Whether NULL and 0 in an AUTO_INCREMENT column take a new id. Default: `false`.
     generate_ids: Option<Switch>,
-    /// Whether a TIMESTAMP column takes a wall clock, in the zone of the server's session.
+    /// Whether a TIMESTAMP column takes a wall clock, in the zone of the server's session. Default: `false`.
     timestamp_as_datetime: Option<Switch>,
     /// Statements to run before the first row is written.
     #[serde(default)]
@@ -44,27 +44,27 @@ struct Keys {
     /// Statements to run after the last row is committed.
     #[serde(default)]
     post_sql: Strings,
-    /// Whether `pre_sql` and `overwrite` may run although there are no rows.
+    /// Whether `pre_sql` and `overwrite` may run although there are no rows. Default: `false`.
     allow_empty: Option<Switch>,
-    /// Whether to use LOAD DATA where the server allows it.
+    /// Whether to use LOAD DATA where the server allows it. Default: `true`.
     load_data: Option<Switch>,
-    /// How long to wait for each statement of `pre_sql` and `post_sql`.
+    /// How long to wait for each statement of `pre_sql` and `post_sql`. Default: `"1h"`.
     sql_timeout: Option<Timeout>,
-    /// How long to keep trying a server that is down or read-only.
+    /// How long to keep trying a server that is down or read-only. Default: `"2m"`.
     reconnect_timeout: Option<Timeout>,
-    /// How long `overwrite` keeps trying to swap a table that others have in use.
+    /// How long `overwrite` keeps trying to swap a table that others have in use. Default: `"5m"`.
     swap_timeout: Option<Timeout>,
     /// The URLs of replicas to pause for. Without an account, they take the writer's.
     #[serde(default)]
     replicas: Strings,
-    /// How far a replica may be behind.
+    /// How far a replica may be behind. Default: `"10s"`.
     max_lag: Option<Timeout>,
-    /// How long to pause for a replica.
+    /// How long to pause for a replica. Default: `"1h"`.
     lag_timeout: Option<Timeout>,
 }
 
 /// What a shard may have of its own, beside the keys that reach its server.
-const SHARD_KEYS: [&str; 5] = ["table", "pre_sql", "post_sql", "where", "replicas"];
+pub const SHARD_KEYS: [&str; 5] = ["table", "pre_sql", "post_sql", "where", "replicas"];
 
 pub fn keys() -> Vec<String> {
     [keys_of::<server::Keys>(), keys_of::<Keys>(), vec!["shards".to_owned()], keys_of::<crate::sink::RouteKeys>()]
@@ -81,7 +81,7 @@ pub enum Mode {
     Mirror,
 }
 
-const MODES: [(&str, Mode); 6] = [
+pub const MODES: [(&str, Mode); 6] = [
     ("insert", Mode::Insert),
     ("ignore", Mode::Ignore),
     ("upsert", Mode::Upsert),

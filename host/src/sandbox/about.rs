@@ -25,6 +25,9 @@ pub struct About {
     #[serde(rename = "properties")]
     pub settings: Map<String, Value>,
     pub required: Vec<String>,
+    /// What those schemas refer to.
+    #[serde(rename = "$defs")]
+    pub definitions: Value,
 }
 
 impl About {

@@ -22,7 +22,7 @@ const MIN_SECRET_BYTES: usize = 6;
 pub struct Keys {
     /// Hosts, as `https://host:port`. The scheme and the port may be left out.
     http: Strings,
-    /// How long one request may take.
+    /// How long one request may take. Default: `"60s"`.
     http_timeout: Option<Timeout>,
     /// Folders that it may read, with all below them.
     folders: Strings,

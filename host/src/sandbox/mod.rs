@@ -34,7 +34,7 @@ pub use bindings::{pack, unpack};
 pub use file_writer::{FileFormat, FileWriter};
 pub use imports::GuestFile;
 pub use interface::{Interface, Kind};
-pub use plugin::Plugin;
+pub use plugin::{Keys as PluginKeys, Plugin};
 pub use reader::{Chunk, Layout, Reader, Stored};
 pub use system_reader::{Split, SystemReader};
 pub use system_writer::SystemWriter;

@@ -25,7 +25,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 
 /// The host's keys in every plugin's section, beside `plugin`.
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct Keys {
     /// Refuses a plugin whose file has another hash.
     sha256: Option<String>,
     /// What the plugin may reach.

@@ -14,7 +14,7 @@ const UMASK: &str = "fs.permissions.umask-mode";
 /// The keys in `[reader]` and `[writer]`.
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
-    /// How long to wait for each answer of the storage or the metastore.
+    /// How long to wait for each answer of the storage or the metastore. Default: `"60s"`.
     timeout: Option<Timeout>,
     /// The folder with `core-site.xml` and `hdfs-site.xml`. Default: `HADOOP_CONF_DIR`.
     hadoop_conf_dir: Option<PathBuf>,

@@ -29,6 +29,7 @@ pub enum Command {
     },
     /// Checks a .wasm file, and copies it to where this user's jobs find it by name
     Install {
+        /// The .wasm file
         file: PathBuf,
         /// Replaces an installed plugin of that name, or hides a bundled one
         #[arg(long)]
@@ -36,6 +37,7 @@ pub enum Command {
     },
     /// Makes a Rust project for a new plugin, in a folder of that name
     New {
+        /// Small letters, digits, - and _
         name: String,
         #[arg(long, value_enum, default_value = "transformer")]
         kind: scaffold::Kind,

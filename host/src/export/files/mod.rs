@@ -32,15 +32,18 @@ use writers::Writers;
 
 const FILE_SIZE: Size = Size(512 << 20);
 const MIN_FILE_SIZE: Size = Size(1 << 10);
+pub const MODES: [(&str, Mode); 3] =
+    [("create", Mode::Create), ("append", Mode::Append), ("overwrite", Mode::Overwrite)];
 
 /// The keys that every target of files has.
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
-    /// `create`, `append` or `overwrite`.
+    /// What becomes of the files that are there. Default: `"create"`, and `"overwrite"` for `hive`.
+    #[schemars(extend("enum" = MODES.map(|(name, _)| name)))]
     mode: Option<String>,
-    /// Whether `overwrite` may put no rows in place of the old.
+    /// Whether `overwrite` may put no rows in place of the old. Default: `false`.
     allow_empty: Option<Switch>,
-    /// A file ends once it has passed this size.
+    /// A file ends once it has passed this size. Default: `"512MiB"`.
     file_size: Option<Size>,
 }
 
@@ -61,8 +64,7 @@ pub struct Options {
 impl Options {
     pub fn new(job: &Job, section: &Section, site: Site, scope: Scope, usual_mode: Mode) -> Result<Self> {
         let keys: Keys = section.read()?;
-        let modes = [("create", Mode::Create), ("append", Mode::Append), ("overwrite", Mode::Overwrite)];
-        let mode = keys.mode.map_or(Ok(usual_mode), |mode| choice("mode", &mode, &modes));
+        let mode = keys.mode.map_or(Ok(usual_mode), |mode| choice("mode", &mode, &MODES));
         if let Some(size) = keys.file_size.filter(|size| size.0 < MIN_FILE_SIZE.0) {
             let cause = error!("file_size is {size}, but must be at least {MIN_FILE_SIZE}; give its unit");
             return Err(section.locate(cause.at_setting("file_size")));

@@ -25,7 +25,7 @@ use partitions::Partitions;
 const WAY_OUT: &str = "write to a plain ORC, Parquet or text table, and INSERT from that in Hive";
 
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct Keys {
     /// `thrift://HOST:PORT`, or a list of them to fail over between.
     metastore: Strings,
     /// `database.table` in the metastore.

@@ -26,6 +26,8 @@ use rowferry_columns::Schema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use settings::{Keys, ShardKeys};
+
 use super::connection::Protocol;
 use crate::crew::{Stop, cores, lock};
 use crate::error::{Error, Result, error};

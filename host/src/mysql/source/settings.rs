@@ -10,23 +10,27 @@ use crate::mysql::server::{self, Server};
 use crate::mysql::sql::TableName;
 use crate::units::{Count, Strings, Switch, choice};
 
+/// With whether such a date is NULL.
+const ZERO_DATES: [(&str, bool); 2] = [("reject", false), ("null", true)];
+
 /// Those that hold for all shards.
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
-    /// `reject` or `null`: what becomes of a date that is zero, or is no day of the calendar.
+pub struct Keys {
+    /// What becomes of a date that is zero, or is no day of the calendar. Default: `"reject"`.
+    #[schemars(extend("enum" = ZERO_DATES.map(|(name, _)| name)))]
     zero_dates: Option<String>,
-    /// Whether to read TIMESTAMP as the wall clock that the session shows, and not as an instant.
+    /// Whether to read TIMESTAMP as the wall clock that the session shows, and not as an instant. Default: `false`.
     timestamp_as_datetime: Option<Switch>,
-    /// About how many rows a split holds.
+    /// About how many rows a split holds. Default: 100000.
     split_rows: Option<Count>,
-    /// The most connections that read from one server.
+    /// The most connections that read from one server. Default: 16.
     connections: Option<Count>,
-    /// Whether all of a server's connections must see the same snapshot.
+    /// Whether all of a server's connections must see the same snapshot. Default: `true`.
     consistent: Option<Switch>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct ShardKeys {
+pub struct ShardKeys {
     /// `table` or `database.table`, or a list of them.
     table: Option<Strings>,
     /// A SELECT, or a list of them.
@@ -71,8 +75,7 @@ impl Settings {
         let zero_dates = keys.zero_dates.as_deref().unwrap_or("reject");
         Ok(Self {
             shards: section.shards(&for_shards)?.into_iter().map(|own| Shard::read(own, job)).collect::<Result<_>>()?,
-            nulls_zero_dates: choice("zero_dates", zero_dates, &[("reject", false), ("null", true)])
-                .map_err(|cause| section.locate(cause))?,
+            nulls_zero_dates: choice("zero_dates", zero_dates, &ZERO_DATES).map_err(|cause| section.locate(cause))?,
             timestamp_as_datetime: keys.timestamp_as_datetime.is_some_and(|switch| switch.0),
             split_rows: keys.split_rows.map_or(100_000, |count| count.0.min(1 << 40) as u64),
             connections: keys.connections.map(|count| count.0),

@@ -1,0 +1,153 @@
+//! Which groups of keys each section takes, by its `plugin`. It follows `connectors`.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::group::Group;
+use crate::crew::Stop;
+use crate::error::Result;
+use crate::job::{Settings, SettingsKeys, TopLevel};
+use crate::sandbox::{Interface, Kind, Plugin, PluginKeys, Sandbox, catalog};
+use crate::sink::RouteKeys;
+use crate::{export, files, hive, mysql, storage};
+
+/// Those of the bundled plugins.
+const PAGES: [(&str, &str); 9] = [
+    ("orc", "orc.md"),
+    ("parquet", "parquet.md"),
+    ("text", "text.md"),
+    ("jsonl", "jsonl.md"),
+    ("generate", "generate.md"),
+    ("map", "map.md"),
+    ("script", "script.md"),
+    ("datax", "datax-values.md"),
+    ("mysql", "types.md"),
+];
+
+pub struct Outline {
+    pub top: Group,
+    pub settings: Group,
+    pub variants: Vec<Variant>,
+}
+
+/// A section with one `plugin`.
+pub struct Variant {
+    pub kind: Kind,
+    pub name: String,
+    pub groups: Vec<Group>,
+    /// The plugins that it may have as its `format`, whose keys it then takes too.
+    pub formats: Vec<(String, Group)>,
+}
+
+impl Outline {
+    /// With the plugins that a job in this folder can name.
+    pub fn gather() -> Result<Self> {
+        let sandbox = Sandbox::new(&Settings::default(), Path::new(""), &Stop::default())?;
+        let mut plugins = Vec::new();
+        for name in catalog::names(Path::new("")) {
+            match sandbox.load_alone(&name) {
+                Err(cause) if !catalog::is_bundled(&name) => log::warn!("{cause}; its keys are left out"),
+                loaded => plugins.push(loaded?),
+            }
+        }
+        let formats = |interface| plugins.iter().filter(|one| one.interface() == interface).map(own_keys).collect();
+
+        let common = Group::of::<PluginKeys>("Plugins", "plugins.md");
+        let cluster = Group::of::<storage::Keys>("Clusters", "clusters.md");
+        let guards = Group::of::<files::guards::Guards>("Guards", "files.md#guards");
+        let publishing = Group::of::<export::files::Keys>("Publishing", "writing-files.md#modes");
+        let server = Group::of::<mysql::ServerKeys>("MySQL connection", "mysql.md");
+
+        let hive_reader = Group::of::<hive::ReaderKeys>("hive reader", "hive.md");
+        let hive_writer = Group::of::<hive::WriterKeys>("hive writer", "hive.md#writing-a-table");
+        let printer = Group::of::<export::PrintKeys>("print writer", "writing-files.md");
+        let connectors = [
+            (Kind::Reader, "hive", vec![hive_reader, guards.clone(), cluster.clone()], Interface::FileReader),
+            (Kind::Writer, "hive", vec![hive_writer, publishing.clone(), cluster.clone()], Interface::FileWriter),
+            (Kind::Writer, "print", vec![printer], Interface::FileWriter),
+        ];
+        let mut variants = Vec::from(connectors.map(|(kind, name, mut groups, interface)| {
+            groups.push(common.clone());
+            Variant { kind, name: name.to_owned(), groups, formats: formats(interface) }
+        }));
+        let groups = vec![mysql_reader(&server), server.clone()];
+        variants.push(Variant { kind: Kind::Reader, name: "mysql".to_owned(), groups, formats: Vec::new() });
+
+        for plugin in &plugins {
+            let hosts = match plugin.interface() {
+                Interface::FileReader => {
+                    vec![Group::of::<files::plain::Keys>("File readers", "files.md"), guards.clone(), cluster.clone()]
+                }
+                Interface::FileWriter => {
+                    let folder = Group::of::<export::folder::Keys>("File writers", "writing-files.md");
+                    vec![folder, publishing.clone(), cluster.clone()]
+                }
+                Interface::TableWriter => vec![mysql_writer(&server), server.clone()],
+                Interface::SystemReader | Interface::Transformer | Interface::SystemWriter => Vec::new(),
+            };
+            let (name, own) = own_keys(plugin);
+            let groups = [hosts, vec![own, common.clone()]].concat();
+            variants.push(Variant { kind: plugin.interface().kind(), name, groups, formats: Vec::new() });
+        }
+        Ok(Self {
+            top: Group::of::<TopLevel>("Top level", "jobs.md"),
+            settings: Group::of::<SettingsKeys>("Settings", "jobs.md#settings"),
+            variants,
+        })
+    }
+
+    pub fn variants_of(&self, kind: Kind) -> impl Iterator<Item = &Variant> {
+        self.variants.iter().filter(move |variant| variant.kind == kind)
+    }
+}
+
+/// Each once, in the order of first use.
+pub fn groups_of<'a>(variants: impl IntoIterator<Item = &'a Variant>) -> Vec<&'a Group> {
+    let mut groups = Vec::<&Group>::new();
+    for group in variants.into_iter().flat_map(|variant| &variant.groups) {
+        if groups.iter().all(|known| known.title != group.title) {
+            groups.push(group);
+        }
+    }
+    groups
+}
+
+/// With the name that a job gives it.
+fn own_keys(plugin: &Plugin) -> (String, Group) {
+    let (kind, full_name) = (plugin.interface().kind(), plugin.name());
+    let name = full_name.strip_suffix("-writer").filter(|stem| kind == Kind::Writer && catalog::is_bundled(stem));
+    let name = name.unwrap_or(full_name);
+    let noun = if plugin.interface() == Interface::TableWriter { "values" } else { kind.names()[0] };
+    let page = PAGES.iter().find(|(known, _)| *known == name).map(|(_, page)| *page);
+    (name.to_owned(), Group::of_plugin(&format!("{name} {noun}"), page, plugin))
+}
+
+fn mysql_reader(server: &Group) -> Group {
+    let urls = json!({
+        "description": "`mysql://USER:PASSWORD@HOST:PORT/DATABASE`, or a list, of which the first that connects is read.",
+        "type": ["string", "array"],
+        "items": {"type": "string"},
+    });
+    let mut own = Group::of::<mysql::source::ShardKeys>("mysql reader", "mysql-reader.md").with("url", urls);
+    own.required.push("url".to_owned());
+    let shards = shards("More servers or databases to read.", server, own.keys.clone());
+    own.and::<mysql::source::Keys>().with("shards", shards)
+}
+
+fn mysql_writer(server: &Group) -> Group {
+    let own = Group::of::<mysql::WriterKeys>("mysql writer", "mysql.md");
+    let mut for_shards = own.keys.clone();
+    for_shards.retain(|key, _| mysql::SHARD_KEYS.contains(&key.as_str()));
+    own.with("shards", shards("The tables to share the rows out among.", server, for_shards)).and::<RouteKeys>()
+}
+
+fn shards(meaning: &str, server: &Group, own: Map<String, Value>) -> Value {
+    let listed = Vec::from_iter(own.keys().map(|key| format!("`{key}`"))).join(", ");
+    let keys = Map::from_iter(server.keys.clone().into_iter().chain(own));
+    json!({
+        "description": format!("{meaning} Each takes the section's keys, and may have its own connection, {listed}."),
+        "type": "array",
+        "items": {"type": "object", "properties": keys, "additionalProperties": false},
+    })
+}
