@@ -5,11 +5,14 @@
 mod chaos;
 mod command_line;
 mod datax;
+mod documents;
+mod examples;
 mod export;
 mod files;
 mod formats;
 mod hdfs;
 mod hive;
+mod init;
 mod job_files;
 mod mysql;
 mod replicas;
