@@ -1,8 +1,8 @@
 //! The `hive` writer, judged by what real Hive then answers.
 
-#[allow(dead_code, clippy::duplicate_mod)]
 use serde_json::json;
 
+use super::relay::relay;
 use super::source;
 use crate::support::session::{Session, VERSIONS};
 use crate::support::{Workspace, environment};
@@ -101,6 +101,73 @@ fn partitions_keep_their_own_place_and_format() {
 
         hive.run("ALTER TABLE t ADD COLUMNS (note string)");
         work.run(&(source(&work, 0..1, 1) + &writer(&hive, "t", ""))).fails(&["t day=0", "CASCADE"]);
+    });
+}
+
+#[test]
+fn a_folder_that_another_partition_owns_is_refused() {
+    on_each_version(|mut hive, work| {
+        hive.run("CREATE EXTERNAL TABLE t (id bigint) PARTITIONED BY (day int)");
+        work.run(&(source(&work, 0..2, 2) + &writer(&hive, "t", ""))).succeeds();
+        hive.run("ALTER TABLE t PARTITION (day=0) RENAME TO PARTITION (day=7)");
+        for mode in ["", "mode = 'append'"] {
+            work.run(&(source(&work, 2..4, 2) + &writer(&hive, "t", mode)))
+                .fails(&["t day=0", "to the partition day=7"]);
+        }
+        assert_eq!(rows(&mut hive, "SELECT * FROM t"), ["0|7", "1|1"]);
+        work.run(&(source(&work, 7..8, 8) + &writer(&hive, "t", ""))).succeeds();
+        assert_eq!(rows(&mut hive, "SELECT * FROM t"), ["1|1", "7|7"]);
+    });
+}
+
+#[test]
+fn a_run_that_cannot_register_its_partitions_leaves_none() {
+    on_each_version(|mut hive, work| {
+        hive.run("CREATE TABLE t (id bigint) PARTITIONED BY (city string)");
+        let job = |hive: &Session, cities: &[&str]| {
+            let given = cities.iter().map(|city| json!([cities.len(), city]));
+            work.rows(&["id int", "city string"], given) + &writer(hive, "t", "")
+        };
+        work.run(&job(&hive, &["a"])).succeeds();
+        for cities in [["a ", "b"], ["b", "b  "]] {
+            work.run(&job(&hive, &cities)).fails(&["differ only in their last spaces"]);
+        }
+        let server = hive.metastore.trim_start_matches("thrift://");
+        let unanswering = relay(server, |reply| (reply.name != "add_partitions_req").then_some(reply));
+        work.run(&job(&hive, &["a", "b"]).replace(server, &unanswering)).fails(&["did not answer add_partitions_req"]);
+        assert_eq!(hive.run("SHOW PARTITIONS t"), ["city=a"]);
+        assert_eq!(rows(&mut hive, "SELECT * FROM t"), ["1|a"]);
+    });
+}
+
+#[test]
+fn partitions_are_named_as_hive_names_them() {
+    on_each_version(|mut hive, work| {
+        let columns = ["id int", "d decimal(5,2)", "x double", "f float", "t timestamp"];
+        let given = [
+            json!(["1", "1.50", "1e10", "0.1", "2024-01-31 08:00:00"]),
+            json!(["2", "100.00", "100", "-1.5e-4", "2024-01-31 08:00:00.5"]),
+            json!(["3", "0.00", "0.001", "12345678", "2024-01-31 00:00:00.000001"]),
+        ];
+        let texts = ["id string", "d string", "x string", "f string", "t string"];
+        hive.run(&format!(
+            "SET hive.exec.dynamic.partition.mode=nonstrict
+             CREATE TABLE flat ({})
+             CREATE TABLE ours (id int) PARTITIONED BY ({})
+             CREATE TABLE hives LIKE ours",
+            columns.join(", "),
+            columns[1..].join(", ")
+        ));
+        for table in ["flat", "ours"] {
+            work.run(&(work.rows(&texts, given.clone()) + &writer(&hive, table, ""))).succeeds();
+        }
+        hive.run("INSERT INTO hives PARTITION (d, x, f, t) SELECT * FROM flat");
+        assert_eq!(
+            rows(&mut hive, "SHOW PARTITIONS ours"),
+            rows(&mut hive, "SHOW PARTITIONS hives"),
+            "{}",
+            hive.metastore
+        );
     });
 }
 

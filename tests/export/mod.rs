@@ -5,6 +5,8 @@ mod hive;
 mod kills;
 mod partitions;
 mod printing;
+#[path = "../../host/metastore/tests/metastore/relay.rs"]
+mod relay;
 mod tables_by_path;
 
 use std::path::Path;

@@ -18,6 +18,8 @@ const STATISTICS: [&str; 8] = [
     "transient_lastDdlTime",
 ];
 const SPARKS_STATISTICS: &str = "spark.sql.statistics.";
+/// The metastore nests a condition for each name, so a long list can overflow its stack.
+const DROP_PAGE: usize = 50;
 
 impl Client {
     /// Adds those of the partitions that the table lacks, in its format and in the folders of their names.
@@ -39,6 +41,17 @@ impl Client {
             let (if_not_exists, need_result) = (true, false);
             let arguments = table.as_arguments().with(3, partitions).with(4, if_not_exists).with(5, need_result);
             self.call("add_partitions_req", request(arguments.with_optional(6, catalog)))?;
+        }
+        Ok(())
+    }
+
+    /// Drops those of the partitions that the table has, and leaves their files.
+    pub fn drop_partitions(&mut self, table: &Table, names: &[impl AsRef<str>]) -> Result<()> {
+        for page in names.chunks(DROP_PAGE) {
+            let named = Struct::new().with(1, Vec::from_iter(page.iter().map(AsRef::as_ref)));
+            let (delete_data, if_exists, need_result) = (false, true, false);
+            let arguments = table.as_arguments().with(3, named).with(4, delete_data).with(5, if_exists);
+            self.call("drop_partitions_req", request(arguments.with(8, need_result)))?;
         }
         Ok(())
     }

@@ -78,6 +78,17 @@ impl Shape {
         fixed.collect::<Option<Vec<_>>>().map(|names| names.join("/"))
     }
 
+    /// How the names of its folders start.
+    pub(super) fn outermost_level(&self) -> String {
+        let mut name = String::new();
+        match self.levels.first() {
+            Some(Level::Column(position)) => escape(&self.wanted[*position].name, &mut name),
+            Some(Level::Fixed(fixed)) => name.clone_from(fixed),
+            None => {}
+        }
+        name
+    }
+
     pub(super) fn describe_levels(&self) -> Option<String> {
         let name = |level: &Level| match level {
             Level::Fixed(name) => name.clone(),
@@ -155,9 +166,30 @@ pub fn folder_name(column: &str, value: &Value<'_>) -> Result<String, &'static s
         Value::Text("" | NULL) => {
             return Err("as a partition, this text would read back as NULL; make it NULL or another text with map");
         }
-        _ => escape(&value.to_string(), &mut name),
+        _ => escape(&as_hive_spells(value), &mut name),
     }
     if name.len() > MAX_NAME_BYTES { Err("it is too long for a folder's name; shorten it with map") } else { Ok(name) }
+}
+
+/// Under another spelling, Hive would make a second partition of the same value.
+fn as_hive_spells(value: &Value<'_>) -> String {
+    let text = value.to_string();
+    match value {
+        Value::Decimal(_) if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        Value::Float32(_) | Value::Float64(_) => match text.parse::<f64>() {
+            Ok(number) if number.is_finite() => as_java_spells(number),
+            _ => text,
+        },
+        _ => text,
+    }
+}
+
+fn as_java_spells(number: f64) -> String {
+    if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        return format!("{number:?}");
+    }
+    let text = format!("{number:E}");
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
 }
 
 #[cfg(test)]

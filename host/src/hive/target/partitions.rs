@@ -14,7 +14,7 @@ use crate::export::files::{Layout, Options, Place};
 use crate::export::publish::Site;
 use crate::hive::catalog;
 use crate::sandbox::Kind;
-use crate::storage::Location;
+use crate::storage::{self, Location};
 
 /// Among the partitions that one run writes.
 const MAX_FORMATS: usize = 256;
@@ -28,6 +28,8 @@ pub struct Partitions {
     existing: Names,
     /// Of those of them that have been asked for.
     descriptors: Mutex<HashMap<String, Storage>>,
+    /// The names of all the table's partitions, by the paths of their folders. Fetched when first needed.
+    owners: OnceLock<Result<Names>>,
     usual: Encoding,
     /// Filled as they are needed, under the lock of the descriptors.
     others: Vec<OnceLock<(FormatKey, Encoding)>>,
@@ -72,7 +74,12 @@ impl Context {
             });
             // No row can go to one whose name is not of its columns' types.
             if let Ok(levels) = levels.collect::<Result<Vec<_>>>() {
-                names.entry(levels.join("/")).or_default().push(name);
+                let usual = levels.join("/");
+                // A run keeps the spaces that end a text, even for a `char`.
+                if usual != name {
+                    names.insert(name.clone(), vec![name.clone()]);
+                }
+                names.entry(usual).or_default().push(name);
             }
         }
         Ok(names)
@@ -87,7 +94,17 @@ impl Partitions {
         usual.plugin.refuse_unknown_keys(host_keys())?;
         let existing = context.names(&mut client, &zone).map_err(|cause| context.section.locate(cause))?;
         let (descriptors, others) = (Mutex::default(), (0..MAX_FORMATS).map(|_| OnceLock::new()).collect());
-        Ok(Self { context, client: Mutex::new(client), site, zone, existing, descriptors, usual, others })
+        Ok(Self {
+            context,
+            client: Mutex::new(client),
+            site,
+            zone,
+            existing,
+            descriptors,
+            owners: OnceLock::new(),
+            usual,
+            others,
+        })
     }
 
     /// The metastore's name for it, if it was there.
@@ -126,6 +143,71 @@ impl Partitions {
             ));
         }
         Ok(Place { folder: location.path(), encoding: self.encoding_of(stored)? })
+    }
+
+    /// A partition of an external table keeps its folder when it is renamed, and any can be given another's.
+    fn refuse_shared(&self, partition: &str, folder: &str) -> Result<()> {
+        // This spares a new partition the fetching of all the others.
+        if partition.is_empty() || storage::status(&*self.site.storage, folder)?.is_none() {
+            return Ok(());
+        }
+        let owners = self.owners.get_or_init(|| self.fetch_owners()).as_ref().map_err(Error::clone)?;
+        let own = self.own_name(partition)?.map_or(partition, String::as_str);
+        match owners.get(folder).into_iter().flatten().find(|owner| *owner != own) {
+            Some(other) => Err(error!(
+                "its folder {} belongs to the partition {other}; move one of them, and ALTER TABLE … SET LOCATION",
+                self.site.show(folder)
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn fetch_owners(&self) -> Result<Names> {
+        let (Context { table, storages, .. }, mut client) = (&self.context, lock(&self.client));
+        let (names, mut owners) = (client.partition_names(table)?, Names::new());
+        for Partition { name, storage, .. } in client.partitions(table, &names)? {
+            // What cannot be located is on a file system that is not written.
+            if let Ok(location) = storages.locate(&storage.location) {
+                owners.entry(location.path()).or_default().push(name);
+            }
+        }
+        Ok(owners)
+    }
+
+    /// Most metastores' databases hold such names equal, and would register only one of them.
+    fn refuse_lookalikes(&self, partitions: &[&str]) -> Result<()> {
+        let existing = self.existing.values().flatten().map(|name| (name.trim_end_matches(' '), name.as_str()));
+        let mut seen = HashMap::<&str, &str>::from_iter(existing);
+        for &name in partitions.iter().filter(|name| !self.existing.contains_key(**name)) {
+            if let Some(other) = seen.insert(name.trim_end_matches(' '), name) {
+                return Err(error!(
+                    "the partitions \"{other}\" and \"{name}\" of {} differ only in their last spaces, which a \
+                     metastore may not tell apart; trim the values with map",
+                    self.context.table.full_name()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The metastore passes over a name that its database holds equal to another, so the result is checked.
+    fn register(&self, client: &mut Client, new: &[&str]) -> Result<()> {
+        client.add_partitions(&self.context.table, new)?;
+        let names = self.context.names(client, &self.zone)?;
+        match new.iter().find(|name| !names.contains_key(**name)) {
+            Some(name) => Err(error!(
+                "the metastore took \"{name}\" for another partition of {}; change the value with map",
+                self.context.table.full_name()
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Goes by the metastore's own list, since any other name may be taken for an older partition's.
+    fn unregister(&self, client: &mut Client, new: &[&str]) -> Result<()> {
+        let names = self.context.names(client, &self.zone)?;
+        let added = Vec::from_iter(new.iter().filter_map(|name| names.get(*name)).flatten());
+        Ok(client.drop_partitions(&self.context.table, &added)?)
     }
 
     fn encoding_of(&self, stored: &Storage) -> Result<&Encoding> {
@@ -187,11 +269,13 @@ impl Layout for Partitions {
 
     fn place(&self, partition: &str) -> Result<Place<'_>> {
         self.find(partition)
+            .and_then(|place| self.refuse_shared(partition, &place.folder).map(|()| place))
             .map_err(|cause| cause.within(format_args!("{} {partition}", self.context.table.full_name())))
     }
 
     /// The statistics go first, so that they are never wrong wherever the run is killed.
     fn prepare(&self, partitions: &[&str]) -> Result<()> {
+        self.refuse_lookalikes(partitions)?;
         let (descriptors, mut client) = (lock(&self.descriptors), lock(&self.client));
         if !self.is_unchanged(&mut client, partitions, &descriptors)? {
             let table = self.context.table.full_name();
@@ -208,6 +292,13 @@ impl Layout for Partitions {
             partitions.iter().partition(|partition| names.contains_key(**partition));
         client
             .forget_statistics(table, &Vec::from_iter(present.into_iter().flat_map(|partition| &names[partition])))?;
-        if table.partition_columns.is_empty() { Ok(()) } else { Ok(client.add_partitions(table, &new)?) }
+        if table.partition_columns.is_empty() || new.is_empty() {
+            return Ok(());
+        }
+        self.register(&mut client, &new).inspect_err(|_| {
+            if let Err(cause) = self.unregister(&mut client, &new) {
+                log::warn!("new partitions of {} may stay registered, with no rows: {cause}", table.full_name());
+            }
+        })
     }
 }
