@@ -24,6 +24,29 @@ fn each_mode_does_what_it_says_when_repeated() {
 }
 
 #[test]
+fn a_file_name_claims_only_its_own_files_unless_it_is_a_prefix() {
+    let work = Workspace::new();
+    let run = |id, keys: &str| work.run(&(source(&work, id..id + 1, 1) + &writer("out", keys))).succeeds();
+    for (id, name) in (0..).zip(["orders_eu", "orders_", "orders__20240131", "orders"]) {
+        run(id, &format!("file_name = '{name}'"));
+    }
+    work.write("out/orders__0b6f3c1e_52aa_4c0e_9d1b_7f3e2a6c5d40", "{\"id\":4}\n");
+    run(5, "file_name = 'orders'\nmode = 'overwrite'");
+    assert_eq!(ids(&work, "out"), [0, 1, 2, 5]);
+    run(6, "file_name = 'orders'\nmode = 'overwrite'\nmatch_prefix = true");
+    assert_eq!(ids(&work, "out"), [6]);
+}
+
+#[test]
+fn a_name_that_promises_compression_needs_it() {
+    let work = Workspace::new();
+    let job = source(&work, 0..2, 1) + &writer("all.jsonl.gz", "").replace("path =", "file =");
+    work.run(&job).refuses(&["job.toml:7", "compression = \"gzip\""]);
+    work.run(&(job + "compression = 'gzip'")).succeeds();
+    assert_eq!(ids(&work, "all.jsonl.gz"), [0, 1]);
+}
+
+#[test]
 fn a_failed_or_empty_run_changes_nothing() {
     on_each_storage(|work, path| {
         let overwrite =
@@ -96,15 +119,23 @@ fn overwrite_removes_nothing_surprising() {
     let reader = source(&work, 0..2, 1);
     let overwrite =
         |path, keys: &str| work.run(&(reader.clone() + &writer(path, &format!("mode = 'overwrite'\n{keys}"))));
-    overwrite("rows", "file_name = 'p'").refuses(&["rows/part is this job's source"]);
-    overwrite(".", "file_name = 'job'").refuses(&["job.toml does not look like a data file"]);
+    overwrite("rows", "file_name = 'p'\nmatch_prefix = true").refuses(&["rows/part is this job's source"]);
+    work.write("notes.txt", "mine");
+    overwrite(".", "file_name = 'no'\nmatch_prefix = true").refuses(&["notes.txt does not look like a data file"]);
+    let onto_itself = writer("job.toml", "mode = 'overwrite'").replace("path =", "file =");
+    work.run(&(reader.clone() + &onto_itself)).refuses(&["job.toml is this job's", "job file"]);
+    for name in ["202401_report.xlsx", "202401_2_final", "part-time staff.doc", "scan__20240131.pdf"] {
+        work.write(&format!("mine/{name}"), "mine");
+        overwrite("mine", "").refuses(&[name, "does not look like a data file"]);
+        std::fs::remove_file(work.path("mine").join(name)).unwrap();
+    }
     work.write("notes/thesis.docx", "mine");
     overwrite("notes", "").refuses(&["job.toml:8", "thesis.docx does not look like a data file"]);
     work.write("table/day=1/000000_0", "old");
     overwrite("table", "").refuses(&["day=1 is a folder"]);
     overwrite("notes/thesis.docx", "").refuses(&["is a file, not a folder"]);
 
-    for name in ["000000_0", "part-00000-ab.c000", "_SUCCESS", ".keep"] {
+    for name in ["000000_0", "000001_0_copy_12.gz", "part-m-00000", "part-00000-ab.c000", "_SUCCESS", ".keep"] {
         work.write(&format!("hives/{name}"), "old");
     }
     overwrite("hives", "partition_by = 'day'").refuses(&["000000_0 is in no partition"]);
@@ -137,6 +168,9 @@ fn wrong_keys_and_types_are_refused_up_front() {
         ("partition_by = ['id', 'day']", "leaves no column"),
         ("file_name = '../up'", "cannot hold /"),
         ("file_name = '_hidden'", "readers would skip"),
+        ("match_prefix = true", "needs a file_name"),
+        ("extension = 'json.zst'", "take it for zstd"),
+        ("partition_by = '_day'\ncolumns = ['id bigint', '_day date']", "skip folders that start with _"),
         ("file_size = 128", "give its unit"),
         ("table = 't'", "unknown key"),
     ] {

@@ -21,6 +21,31 @@ fn overwrite_replaces_only_the_partitions_that_it_writes() {
 }
 
 #[test]
+fn overwrite_refuses_to_leave_the_rows_of_another_partitioning() {
+    let layouts = ["[]", "['a']", "['b']", "['a', 'b']", "['a', 'c']"];
+    for name in ["", "file_name = 'own'"] {
+        for old in layouts {
+            let work = Workspace::new();
+            let rows = work.rows(&["id int", "a int", "b int", "c int"], [json!([1, 2, 3, 4])]);
+            let run = |by, name| {
+                work.run(&(rows.clone() + &writer("out", &format!("mode = 'overwrite'\npartition_by = {by}\n{name}"))))
+            };
+            run(old, name).succeeds();
+            for new in layouts.into_iter().filter(|new| *new != old) {
+                let outcome = run(new, name);
+                assert!(
+                    outcome.code != Some(0) && outcome.stderr.contains("remove it"),
+                    "{old} to {new}: {}",
+                    outcome.stderr
+                );
+            }
+            run("['c']", "file_name = 'other'").succeeds();
+            assert_eq!(ids(&work, "out"), [1, 1]);
+        }
+    }
+}
+
+#[test]
 fn values_stay_text_and_read_back() {
     on_each_storage(|work, path| {
         let cities =

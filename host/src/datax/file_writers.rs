@@ -47,6 +47,7 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
 
 fn add_files(parameters: &Object<'_>, draft: &mut Draft) {
     draft.take("file_name", parameters.required("fileName"), Given::text);
+    draft.imply("match_prefix", true);
     draft.imply("extension", "");
     draft.take("mode", parameters.required("writeMode"), |given| given.choice(&MODES));
     draft.imply("allow_empty", true);

@@ -13,7 +13,10 @@ use crate::files::columns;
 use crate::job::{Job, Section, keys_of};
 use crate::sandbox::Plugin;
 use crate::storage::{self, Storages};
-use crate::units::{Strings, counted};
+use crate::units::{Strings, Switch, counted};
+
+/// The extensions by which readers of text choose how to expand it.
+const COMPRESSIONS: [(&str, &str); 4] = [(".gz", "gzip"), (".bz2", "bzip2"), (".zst", "zstd"), (".deflate", "deflate")];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
@@ -21,8 +24,10 @@ pub struct Keys {
     path: Option<String>,
     /// In place of `path`: the one file to write.
     file: Option<String>,
-    /// How the files' names start. `create` and `overwrite` then look only at files that start so. Default: `"part"`.
+    /// How the files' names start. `create` and `overwrite` then look only at its own files. Default: `"part"`.
     file_name: Option<String>,
+    /// Whether they look at every file whose name starts with `file_name`, whoever wrote it. Default: `false`.
+    match_prefix: Option<Switch>,
     /// How the files' names end. Default: as the format says.
     extension: Option<String>,
     /// The files' columns by position, as `"name type"` in Hive's spelling. Default: the source's.
@@ -74,9 +79,15 @@ impl Keys {
         let location = storages.locate(path).map_err(|cause| cause.at_setting(key))?;
         if self.file.is_none() {
             self.check_names()?;
-            return Ok((Site::at(&location), self.file_name.clone().map_or(Scope::Folder, Scope::Prefix)));
+            let scope = match (self.file_name.clone(), self.match_prefix.is_some_and(|switch| switch.0)) {
+                (None, false) => Scope::Folder,
+                (None, true) => return Err(error!("match_prefix needs a file_name").at_setting("match_prefix")),
+                (Some(name), false) => Scope::Named(name),
+                (Some(prefix), true) => Scope::Prefix(prefix),
+            };
+            return Ok((Site::at(&location), scope));
         }
-        let for_folders = ["file_name", "extension", "partition_by", "file_size"];
+        let for_folders = ["file_name", "match_prefix", "extension", "partition_by", "file_size"];
         if let Some(unused) = for_folders.into_iter().find(|key| section.get(key).is_some()) {
             return Err(error!("{unused} is for a folder of files; leave it out, or give path in place of file")
                 .at_setting(unused));
@@ -99,6 +110,24 @@ impl Keys {
             true => Err(error!("file_name cannot be empty or start with . or _, or readers would skip the files")
                 .at_setting("file_name")),
             false => Ok(()),
+        }
+    }
+
+    /// Refuses a name that promises a compression which the files would not have.
+    fn check_compression(&self, options: &Options, encoding: &Encoding) -> Result<()> {
+        let (key, name) = match (&self.file, &options.extension) {
+            (Some(file), _) => ("file", file.to_lowercase()),
+            (_, extension) => ("extension", extension.as_deref().unwrap_or_default().to_lowercase()),
+        };
+        // ORC and Parquet tell their compression inside.
+        let is_kept =
+            |ending: &str| [ending, ".orc", ".parquet"].iter().any(|own| encoding.format.extension.ends_with(own));
+        match COMPRESSIONS.into_iter().find(|(ending, _)| name.ends_with(ending) && !is_kept(ending)) {
+            Some((ending, compression)) => Err(error!(
+                "{key} ends in {ending}, so readers would take it for {compression}; set compression = \"{compression}\", or change the name"
+            )
+            .at_setting(key)),
+            None => Ok(()),
         }
     }
 
@@ -128,6 +157,12 @@ impl Keys {
             if levels.contains(&Level::Column(position)) {
                 return Err(error!("partition_by lists \"{name}\" twice").at_setting("partition_by"));
             }
+            if name.starts_with('_') {
+                return Err(error!(
+                    "readers skip folders that start with _, so rename \"{name}\" in columns or with map"
+                )
+                .at_setting("partition_by"));
+            }
             levels.push(Level::Column(position));
         }
         let is_stored = |position: &usize| !levels.contains(&Level::Column(*position));
@@ -156,6 +191,7 @@ impl Target for Folder {
         let Self { keys, plugin, options } = *self;
         let shape = keys.shape(input.schema, &options).map_err(|cause| plugin.locate(cause))?;
         let encoding = Encoding::new(plugin.clone(), &shape.stored(), options.zone.clone())?;
+        keys.check_compression(&options, &encoding).map_err(|cause| plugin.locate(cause))?;
         let at_line =
             |cause: Error| plugin.locate(cause.or_at_setting(if keys.file.is_some() { "file" } else { "path" }));
         let layout = Plain { site: options.site.clone(), encoding };

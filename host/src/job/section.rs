@@ -33,6 +33,11 @@ impl Section {
         Self { file: file.to_owned(), title: title.to_owned(), values, lines, templates: None }
     }
 
+    /// The path of the file that it is in.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.values.get(key)
     }

@@ -57,6 +57,7 @@ pub struct Options {
     allows_empty: bool,
     file_size: Size,
     spill_dir: PathBuf,
+    job_file: PathBuf,
     job_folder: PathBuf,
     reject_file: Option<PathBuf>,
 }
@@ -78,6 +79,7 @@ impl Options {
             file_size: if let Scope::File(_) = scope { Size(usize::MAX) } else { keys.file_size.unwrap_or(FILE_SIZE) },
             scope,
             spill_dir: job.settings.spill_dir.clone(),
+            job_file: section.file().into(),
             job_folder: job.folder.clone(),
             reject_file: job.settings.reject_file.clone(),
         })
@@ -144,7 +146,11 @@ impl Files {
         }
         match files.shape.only_partition() {
             Some(partition) => drop(files.look_at(&partition)?),
-            None => occupants::refuse_unpartitioned(&files.options)?,
+            None => {
+                let Self { options, shape, layout, .. } = &files;
+                let extension = options.extension(layout.usual_encoding());
+                occupants::refuse_strays(options, &options.site.path(""), &shape.outermost_level(), extension)?;
+            }
         }
         Ok(files)
     }
@@ -247,7 +253,7 @@ impl Shipment for Export<'_> {
         };
         match &options.scope {
             Scope::File(_) => self.staging.publish_one(changes, self.books.stop),
-            scope => self.staging.publish(scope.prefix(), changes, || layout.announce(&names), self.books.stop),
+            scope => self.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.books.stop),
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Mutex;
 
 use super::{Options, Place};
+use crate::crew::lock;
 use crate::error::{Result, error};
 use crate::files::transactional::FolderName;
 use crate::source::Source;
@@ -27,28 +29,45 @@ pub enum Scope {
     Folder,
     /// All, since Hive reads them all.
     Table,
+    /// Those that a job with this `file_name` has written.
+    Named(String),
+    /// All whose names start so.
     Prefix(String),
     File(String),
 }
 
 impl Scope {
-    pub(super) fn prefix(&self) -> &str {
-        if let Self::Prefix(prefix) = self { prefix } else { "" }
+    /// Starts the names of all its files.
+    pub(super) fn prefix(&self) -> String {
+        match self {
+            Self::Named(name) => format!("{name}__"),
+            Self::Prefix(prefix) => prefix.clone(),
+            _ => String::new(),
+        }
+    }
+
+    fn has(&self, file: &str) -> bool {
+        match self {
+            Self::Named(name) => before_unique(file) == Some(name.as_str()),
+            _ => file.starts_with(&self.prefix()),
+        }
     }
 
     pub(super) fn file_name(&self, run: &str, number: u32, extension: &str) -> String {
         match self {
             Self::File(name) => name.clone(),
-            Self::Prefix(prefix) => format!("{prefix}__{run}_{number:05}{extension}"),
+            Self::Named(name) | Self::Prefix(name) => format!("{name}__{run}_{number:05}{extension}"),
             Self::Folder | Self::Table => format!("{USUAL_PREFIX}__{run}_{number:05}{extension}"),
         }
     }
 }
 
 pub struct Occupants {
-    /// The identities of the files that the job reads, and of its reject file.
+    /// The identities of the job's file, of those that it reads, and of its reject file.
     own_files: HashSet<String>,
     job_folder: String,
+    /// The folders above partitions that were found to hold no rows of another partitioning.
+    clear: Mutex<HashSet<String>>,
 }
 
 impl Occupants {
@@ -62,8 +81,8 @@ impl Occupants {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned()).to_string_lossy().into_owned();
         let splits = 0..if options.mode == Mode::Overwrite { source.splits().len() as u32 } else { 0 };
         let read = splits.map(|split| real(Path::new(&source.locate_split(split))));
-        let own_files = read.chain(options.reject_file.as_deref().map(real)).collect();
-        Ok(Self { own_files, job_folder: real(&options.job_folder.join(".")) })
+        let own_files = read.chain(options.reject_file.as_deref().map(real)).chain([real(&options.job_file)]).collect();
+        Ok(Self { own_files, job_folder: real(&options.job_folder.join(".")), clear: Mutex::default() })
     }
 
     /// The names of what must make way for a partition's new files.
@@ -74,10 +93,12 @@ impl Occupants {
             _ => visible(storage, folder)?,
         };
         refuse_transactional(storage, folder, &found)?;
-        found.retain(|entry| options.mode != Mode::Append && entry.name().starts_with(options.scope.prefix()));
+        let extension = options.extension(place.encoding);
+        self.refuse_other_partitioning(options, folder, &found, extension)?;
+        found.retain(|entry| options.mode != Mode::Append && options.scope.has(entry.name()));
         let is_beside_job = storage.identity(folder) == self.job_folder;
         for entry in &found {
-            let looks_like_data = is_data(entry.name(), options.scope.prefix(), options.extension(place.encoding));
+            let looks_like_data = is_data(entry.name(), extension);
             let fault = match &options.scope {
                 _ if options.mode == Mode::Create => {
                     "is there already; set mode to append or overwrite, or write elsewhere"
@@ -100,34 +121,85 @@ impl Occupants {
         }
         Ok(found.iter().map(|entry| entry.name().to_owned()).collect())
     }
+
+    /// Looks above a partition's `folder`, and at what is `inside` it.
+    fn refuse_other_partitioning(
+        &self,
+        options: &Options,
+        folder: &str,
+        inside: &[Entry],
+        extension: &str,
+    ) -> Result<()> {
+        if options.mode == Mode::Append || matches!(options.scope, Scope::Table | Scope::File(_)) {
+            return Ok(());
+        }
+        let mut above = options.site.path("");
+        for level in folder[above.len()..].split('/').filter(|level| !level.is_empty()) {
+            if !lock(&self.clear).contains(&above) {
+                refuse_strays(options, &above, level, extension)?;
+                lock(&self.clear).insert(above.clone());
+            }
+            above = format!("{above}/{level}");
+        }
+        // In the other scopes, a folder is refused if it is displaced, and else is not the job's.
+        let below = inside.iter().filter(|entry| is_partition(entry) && matches!(options.scope, Scope::Named(_)));
+        refuse_data(options, below.cloned().collect(), extension)
+    }
 }
 
-/// Files beside the partitions would stay, and be read with them.
-pub fn refuse_unpartitioned(Options { site, scope, mode, .. }: &Options) -> Result<()> {
-    if *mode == Mode::Append || *scope == Scope::Table {
+/// Files beside the partitions of this `level`, or in those of another column, would stay and be read with them.
+pub fn refuse_strays(options: &Options, folder: &str, level: &str, extension: &str) -> Result<()> {
+    if options.mode == Mode::Append || options.scope == Scope::Table {
         return Ok(());
     }
-    let is_stray = |entry: &&Entry| {
-        !entry.is_folder && entry.name().starts_with(scope.prefix()) && is_data(entry.name(), scope.prefix(), "")
-    };
-    match visible(&*site.storage, &site.path(""))?.iter().find(is_stray) {
-        Some(file) => {
-            Err(error!("{} is in no partition, and would stay; remove it, or write elsewhere", site.show(&file.path)))
-        }
-        None => Ok(()),
-    }
+    let mut strays = visible(&*options.site.storage, folder)?;
+    strays.retain(|entry| !entry.is_folder || entry.name().split('=').next() != level.split('=').next());
+    refuse_data(options, strays, extension)
 }
 
-const IS_OWN: &str = "is this job's source or reject file, which overwrite would remove; write elsewhere";
+/// If a data file of the target's is among the `entries`, or in the partitions among them.
+fn refuse_data(Options { site, scope, .. }: &Options, mut entries: Vec<Entry>, extension: &str) -> Result<()> {
+    entries.reverse();
+    while let Some(entry) = entries.pop() {
+        if is_partition(&entry) && entry.path.matches('=').count() < MAX_LEVELS {
+            entries.extend(visible(&*site.storage, &entry.path)?);
+        } else if !entry.is_folder && scope.has(entry.name()) && is_data(entry.name(), extension) {
+            return Err(error!(
+                "{} is in no partition of this job's partition_by, and would stay; remove it, or write elsewhere",
+                site.show(&entry.path)
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn is_partition(entry: &Entry) -> bool {
+    entry.is_folder && entry.name().contains('=')
+}
+
+const IS_OWN: &str = "is this job's source, reject file or job file, which overwrite would remove; write elsewhere";
 const IS_STRANGE: &str = "does not look like a data file, and overwrite would remove it; move it, or write elsewhere";
 
 /// By the names that rowferry, DataX, Spark and Hive give, or by the extension of the new files.
-fn is_data(name: &str, prefix: &str, extension: &str) -> bool {
-    let is_numbered = name.split_once('_').is_some_and(|(task, _)| task.len() == 6 && task.parse::<u32>().is_ok());
-    let is_unique = name[prefix.len()..]
-        .rsplit_once("__")
-        .is_some_and(|(_, id)| id.bytes().take_while(u8::is_ascii_hexdigit).count() >= 8);
-    is_unique || is_numbered || name.starts_with("part-") || !extension.is_empty() && name.ends_with(extension)
+fn is_data(name: &str, extension: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_hives = match Vec::from_iter(name.split('.').next().unwrap_or(name).split('_'))[..] {
+        [task, attempt] => task.len() == 6 && [task, attempt].into_iter().all(is_number),
+        [task, attempt, "copy", copy] => task.len() == 6 && [task, attempt, copy].into_iter().all(is_number),
+        _ => false,
+    };
+    let task = ["part-m-", "part-r-", "part-"].into_iter().find_map(|start| name.strip_prefix(start));
+    let is_hadoops = task.is_some_and(|task| task.starts_with(|sign: char| sign.is_ascii_digit()));
+    is_hives || is_hadoops || before_unique(name).is_some() || !extension.is_empty() && name.ends_with(extension)
+}
+
+/// The `NAME` of `NAME__UNIQUE`, where that starts as a run's id or a UUID does.
+fn before_unique(file: &str) -> Option<&str> {
+    let is_unique = |id: &str| {
+        let digits = id.bytes().take_while(u8::is_ascii_hexdigit).count();
+        digits >= 8 && id[digits..].starts_with(['_', '-'])
+    };
+    file.rmatch_indices("__").find(|(at, _)| is_unique(&file[at + 2..])).map(|(at, _)| &file[..at])
 }
 
 /// Nothing if the folder is not there. Unlike a reader, it does not mind a run that is publishing.
@@ -153,7 +225,7 @@ fn refuse_managed_table(storage: &dyn Storage, root: &str) -> Result<()> {
         // The right to write to a partition does not bring the right to list its table.
         let inside = visible(storage, &folder).unwrap_or_default();
         refuse_transactional(storage, &folder, &inside)?;
-        let partitions = inside.into_iter().filter(|entry| entry.is_folder && entry.name().contains('='));
+        let partitions = inside.into_iter().filter(is_partition);
         let Some(other) = partitions.min_by_key(|entry| entry.path == root) else { break };
         folder = other.path;
     }
