@@ -124,12 +124,25 @@ fn only_the_rows_that_are_wanted_count_for_the_splits() {
 }
 
 #[test]
+fn a_where_cannot_leave_its_parentheses() {
+    let db = database();
+    fill(&db, "k INT PRIMARY KEY", "n", 100);
+    let read =
+        |sql: &str| Workspace::new().preview(&reader(&db, &format!("table = 's'\nsplit_rows = 10\nwhere = '{sql}'")));
+    assert_eq!(lines(read("n < 5) OR (n >= 70")).len(), 35);
+    for sql in ["n < 5)) OR ((n >= 70", "n < 5) ORDER BY (n"] {
+        read(sql).refuses(&["job.toml:6", "with this where"]);
+    }
+}
+
+#[test]
 fn views_and_columns_that_need_all_rows_are_one_split() {
     let db = database();
     fill(&db, "k INT PRIMARY KEY", "n", 100);
     let read = |keys: &str| lines(Workspace::new().preview(&reader(&db, &format!("split_rows = 10\n{keys}"))));
     assert_eq!(read("table = 's'\ncolumns = 'COUNT(*) c'"), [r#"{"c":100}"#]);
     assert_eq!(read("table = 's'\ncolumns = 'DISTINCT n % 2'").len(), 2);
+    assert_eq!(read("table = 's'\ncolumns = '/* both */ SQL_SMALL_RESULT DISTINCT n % 2'").len(), 2);
     assert_eq!(read("table = 'numbers'").len(), 10_000);
     assert_eq!(read("table = 'numbers'\nsplit_by = 'n'").len(), 10_000);
 }

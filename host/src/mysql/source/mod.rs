@@ -55,10 +55,16 @@ pub fn plan(job: &Job, earlier: Option<&Value>, stop: &Stop) -> Result<Box<dyn S
     let settings = Settings::read(job)?;
     let earlier = earlier.map(Vec::<Cuts>::deserialize).transpose().map_err(Error::new)?;
     let (mut visits, mut parts) = (Visits::default(), Vec::new());
+    let mut listed = HashSet::new();
     for shard in &settings.shards {
         let visit = visits.reach(shard, stop).map_err(|cause| shard.section.locate(cause))?;
         for index in 0..shard.tables.len() + shard.queries.len() {
             let mut part = Part::plan(visit, shard, index, &settings)?;
+            if part.table().is_some()
+                && !listed.insert((part.site, part.name.clone(), &shard.columns, &shard.condition))
+            {
+                log::warn!("{} is listed twice, so its rows are read twice", part.name);
+            }
             let cuts = earlier.as_ref().and_then(|all| all.get(parts.len()));
             part.cut(visit, cuts, settings.split_rows)?;
             parts.push(part);

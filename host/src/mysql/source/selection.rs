@@ -40,16 +40,20 @@ impl Selection {
         } else {
             // An aggregate gives a row even from none.
             let is_aggregate = !connection.query(&format!("{unfiltered} WHERE FALSE"))?.is_empty();
-            let is_distinct = words(&shard.columns[0]).next().is_some_and(|word| word.starts_with("distinct"));
-            let has_window = shard.columns.iter().flat_map(|item| words(item)).any(|word| word == "over");
+            // A comment such as `/*!50000DISTINCT*/` puts digits before a word.
+            let spans_rows = shard.columns.iter().flat_map(|item| words(item)).any(|word| {
+                matches!(word.trim_start_matches(char::is_numeric), "distinct" | "distinctrow" | "over" | "union")
+            });
             let has_variable = shard.columns.iter().any(|item| item.contains(":="));
-            selection.is_row_by_row = !(is_aggregate || is_distinct || has_window || has_variable);
+            selection.is_row_by_row = !(is_aggregate || spans_rows || has_variable);
         }
         selection.is_itemised = selection.is_row_by_row && selection.items.len() == columns.len();
         selection.condition.clone_from(&shard.condition);
-        if selection.condition.is_some() {
+        if let Some(condition) = &selection.condition {
             let refused =
                 |fault| error!("cannot read {} with this where: {fault}", selection.table).at_setting("where");
+            // If it parses within one pair of parentheses, as `a) OR (b` does, it cannot leave two.
+            connection.columns_of(&format!("{unfiltered} WHERE ({condition}\n)")).map_err(refused)?;
             connection.columns_of(&selection.select(&[], &[]).0).map_err(refused)?;
         }
         Ok((selection, columns.to_vec()))
@@ -80,7 +84,7 @@ impl Selection {
     /// The FROM and WHERE clauses, with these `conditions` beside the job's.
     pub fn from(&self, conditions: &[String]) -> String {
         let index = self.forced_index.as_ref().map(|index| format!(" FORCE INDEX ({})", quote_name(index)));
-        let own = self.condition.iter().map(|condition| format!("({condition}\n)"));
+        let own = self.condition.iter().map(|condition| format!("(({condition}\n))"));
         let all = Vec::from_iter(own.chain(conditions.iter().cloned())).join(" AND ");
         let filter = if all.is_empty() { all } else { format!(" WHERE {all}") };
         format!("FROM {}{}{filter}", self.table.quoted(), index.unwrap_or_default())
