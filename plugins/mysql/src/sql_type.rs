@@ -3,17 +3,17 @@
 use rowferry_sdk::TargetColumn;
 
 use crate::target::Target;
-use crate::target::binary::Binary;
+use crate::target::binary::{Binary, Spatial};
 use crate::target::calendar::{Calendar, CalendarKind};
 use crate::target::decimal::FixedPoint;
 use crate::target::float::{Float, Width};
-use crate::target::integer::Integer;
+use crate::target::integer::{Integer, Year};
 use crate::target::json::Json;
 use crate::target::members::Members;
 use crate::target::text::{Length, Text};
 use crate::target::time::TimeSpan;
 
-/// What the column holds. None for a type that cannot be written, such as a geometry.
+/// What the column holds. None for a type that cannot be written, such as a vector.
 pub fn target(column: &TargetColumn, time_zone: &str) -> Option<Box<dyn Target>> {
     let sql_type = column.sql_type.trim();
     let (name, rest) = sql_type.split_at(sql_type.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(sql_type.len()));
@@ -37,7 +37,7 @@ pub fn target(column: &TargetColumn, time_zone: &str) -> Option<Box<dyn Target>>
         ("int" | "integer", _) => Box::new(Integer::new(32, is_unsigned)),
         ("bigint", _) => Box::new(Integer::new(64, is_unsigned)),
         ("bit", &[bits @ 1..=64]) => Box::new(Integer::bit_field(bits as u8)),
-        ("year", [] | [4]) => Box::new(Integer::YEAR),
+        ("year", [] | [4]) => Box::new(Year),
         ("decimal", &[precision @ 1..=65, scale]) if scale <= precision => {
             Box::new(FixedPoint { precision: precision as u8, scale: scale as u8, is_unsigned })
         }
@@ -60,6 +60,8 @@ pub fn target(column: &TargetColumn, time_zone: &str) -> Option<Box<dyn Target>>
         ("tinyblob" | "blob" | "mediumblob" | "longblob", _) => {
             Box::new(Binary { lengths: 0..=large_object_bytes(&name) })
         }
+        ("geometry" | "point" | "linestring" | "polygon" | "geometrycollection" | "geomcollection", [])
+        | ("multipoint" | "multilinestring" | "multipolygon", []) => Box::new(Spatial),
         ("date", []) => Box::new(calendar(CalendarKind::Date)?),
         ("datetime", _) => Box::new(calendar(CalendarKind::DateTime)?),
         ("timestamp", _) => Box::new(calendar(CalendarKind::Timestamp)?),

@@ -23,7 +23,7 @@ const EDGES: &[(&str, &[&str])] = &[
     ("BIT(1)", &["0", "1"]),
     ("BIT(8)", &["6", "200"]),
     ("BIT(64)", &["18446744073709551615", "1"]),
-    ("YEAR", &["1901", "2155"]),
+    ("YEAR", &["1901", "2155", "0", "2000"]),
     ("DATE", &["'0001-01-01'", "'1582-10-10'", "'9999-12-31'"]),
     ("DATETIME(6)", &["'0001-01-01 00:00:00.000001'", "'9999-12-31 23:59:59.999999'", "'2024-02-29'"]),
     ("TIMESTAMP(6) NULL", &["'1970-01-01 00:00:01'", "'2038-01-19 03:14:07.999999'"]),
@@ -40,13 +40,14 @@ const EDGES: &[(&str, &[&str])] = &[
     ("BINARY(3)", &["X'00'", "X'FF80'"]),
     ("BLOB", &["''", "X'00FF5C4E'"]),
     ("GEOMETRY", &["ST_GeomFromText('LINESTRING(0 0, 1.5 2)')"]),
+    ("POINT", &["ST_GeomFromText('POINT(1 2)', 4326)"]),
+    ("GEOMETRYCOLLECTION", &["ST_GeomFromText('GEOMETRYCOLLECTION(POINT(1 2))')"]),
 ];
 
 #[test]
 fn every_type_arrives_in_another_table_unchanged() {
     let columns = String::from_iter(EDGES.iter().enumerate().map(|(at, (sql_type, _))| format!(", c{at} {sql_type}")));
     let db = Database::new(&format!("CREATE TABLE s (id INT PRIMARY KEY{columns}); CREATE TABLE t LIKE s"));
-    db.execute(&format!("ALTER TABLE t MODIFY c{} BLOB", EDGES.len() - 1));
     for id in 0..5 {
         let values =
             String::from_iter(EDGES.iter().map(|(_, values)| format!(", {}", values.get(id).unwrap_or(&"NULL"))));
@@ -67,6 +68,22 @@ fn every_type_arrives_in_another_table_unchanged() {
             assert_eq!(of("t"), of("s"), "{sql_type} by {rows}");
         }
     }
+}
+
+#[test]
+fn the_zero_year_and_shapes_are_found_again_and_other_bytes_are_no_shape() {
+    let db = Database::new(
+        "CREATE TABLE s (y YEAR PRIMARY KEY, g POINT); CREATE TABLE t LIKE s;
+         INSERT INTO s VALUES (0, POINT(1, 2)), (2000, POINT(3, 4)); INSERT INTO t VALUES (0, POINT(9, 9))",
+    );
+    let (work, job) = (Workspace::new(), reader(&db, "table = 's'") + &db.writer("mode = 'upsert'"));
+    work.run(&job).succeeds();
+    work.verify(&job).succeeds();
+    for bytes in ["X'0102'", "ST_AsBinary(g)", "ST_GeomFromText('LINESTRING(0 0, 1 1)')"] {
+        let query = format!("query = \"SELECT 1999 y, {bytes} g FROM s LIMIT 1\"");
+        work.run(&(reader(&db, &query) + &db.writer(""))).fails(&["row 1"]);
+    }
+    assert_eq!(db.rows("SELECT y + 0, ST_AsText(g) FROM t ORDER BY y"), ["0|POINT(1 2)", "2000|POINT(3 4)"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! BINARY, VARBINARY and the BLOB types.
+//! BINARY, VARBINARY, the BLOB types and the spatial types.
 
 use std::ops::RangeInclusive;
 
@@ -43,5 +43,26 @@ impl Target for Binary {
                 _ => Ok(Fit::exact(Value::Binary(bytes))),
             }
         })
+    }
+}
+
+/// Takes the bytes that the server stores: four of SRID, then WKB. The server judges them.
+pub struct Spatial;
+
+impl Target for Spatial {
+    fn family(&self) -> Family {
+        Family::Binary { padded_to: 0 }
+    }
+
+    fn output(&self, input: &DataType) -> Option<DataType> {
+        (*input == DataType::Binary).then_some(DataType::Binary)
+    }
+
+    fn holds(&self, _column: &Column) -> bool {
+        true
+    }
+
+    fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
+        Ok(conversion.input().clone())
     }
 }

@@ -14,9 +14,6 @@ pub struct Integer {
 }
 
 impl Integer {
-    /// Without the years 0 to 99, which MySQL would move to another century.
-    pub const YEAR: Self = Self { min: 1901, max: 2155, bit_field: None };
-
     pub fn new(bits: u8, is_unsigned: bool) -> Self {
         let min = if is_unsigned { 0 } else { -1 << (bits - 1) };
         Self { min, max: min + (1 << bits) - 1, bit_field: None }
@@ -58,7 +55,6 @@ impl Target for Integer {
     fn family(&self) -> Family {
         match (self.bit_field, self.min, self.max) {
             (Some(bits), ..) => Family::Bit(bits),
-            (_, 1.., _) => Family::Year,
             (_, _, ..=255) => Family::TinyInt,
             (_, 0, _) => Family::Unsigned,
             _ => Family::Number,
@@ -66,7 +62,7 @@ impl Target for Integer {
     }
 
     fn output(&self, input: &DataType) -> Option<DataType> {
-        if !number::is_source(input) || *input == DataType::Boolean && !self.contains(1) {
+        if !number::is_source(input) {
             return None;
         }
         Some(match self.bit_field {
@@ -97,5 +93,32 @@ impl Target for Integer {
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
         conversion.run(|_, value, scratch| self.fit(&value, scratch))
+    }
+}
+
+/// Sent as four digits, since the server takes the text `0` for 2000.
+pub struct Year;
+
+impl Target for Year {
+    fn family(&self) -> Family {
+        Family::Year
+    }
+
+    fn output(&self, input: &DataType) -> Option<DataType> {
+        (number::is_source(input) && *input != DataType::Boolean).then_some(DataType::Text)
+    }
+
+    fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
+        conversion.run(|_, value, scratch| {
+            let Fit { value: year, is_rounded } = Integer::new(16, true).fit(&value, scratch)?;
+            scratch.clear();
+            match year {
+                Value::UInt(0) => scratch.push_str("0000"),
+                // The server would move 1 to 99 to another century.
+                Value::UInt(1901..=2155) => year.write_text(scratch),
+                _ => return Err(Misfit::OutOfRange),
+            }
+            Ok(Fit { value: Value::Text(scratch), is_rounded })
+        })
     }
 }

@@ -73,11 +73,12 @@ fn pairs_that_never_fit_are_refused_at_open() {
         ("binary", "json"),
         ("bit(8)", "blob"),
         ("int", "uuid"),
+        ("string", "geometry"),
     ] {
         let message = pair(source, target).open(true).err().expect(source).message;
         assert!(message.starts_with(&format!("v ({source}) cannot go into column v ({target})")), "{message}");
     }
-    for target in ["geometry", "vector(3)", "year(2)", "decimal(2,3)", "datetime(7)", "enum('a", ""] {
+    for target in ["vector(3)", "year(2)", "decimal(2,3)", "datetime(7)", "enum('a", ""] {
         assert!(pair("string", target).open(true).err().expect(target).message.contains("cannot be written"));
     }
 }

@@ -96,5 +96,7 @@ fn bits_and_years() {
     pair("bit(64)", "bit(64)").keeps(&["18446744073709551615"]);
     pair("boolean", "bit(1)").check(&[("true", Exact("1"))]);
     assert_eq!(pair("int", "bit(3)").open(false).unwrap().fitters[0].output().data_type, DataType::Bit(3));
-    pair("int", "year(4)").keeps(&["1901", "2155"]).rejects(OutOfRange, &["0", "24", "1900", "2156"]);
+    pair("int", "year(4)").keeps(&["1901", "2155"]).rejects(OutOfRange, &["-1", "24", "1900", "2156"]);
+    pair("smallint", "year").check(&[("0", Exact("0000"))]);
+    pair("string", "year").check(&[("0", Exact("0000")), ("0000", Exact("0000")), (" 2024.0", Exact("2024"))]);
 }
