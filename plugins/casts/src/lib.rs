@@ -36,3 +36,6 @@ impl<T> Fit<T> {
         Fit { value: change(self.value), is_rounded: self.is_rounded }
     }
 }
+
+/// NULL in Hive's text. No number, boolean or date is spelled so, so in those it needs no `nullFormat`.
+pub const HIVE_NULL: &str = "\\N";

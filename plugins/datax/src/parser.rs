@@ -1,6 +1,6 @@
 //! Reads a value as one of DataX's types. Its readers take each value's text, and parse that.
 
-use rowferry_casts::{Casts, Fault, Kind, LONG, ReadFrom, is_double, parse_long};
+use rowferry_casts::{Casts, Fault, HIVE_NULL, Kind, LONG, ReadFrom, is_double, parse_long};
 use rowferry_sdk::{DataType, Error, Result, TimePattern, Value};
 
 /// How a column is read.
@@ -95,6 +95,7 @@ impl Parser {
         };
         Ok(match (self.kind, &self.format) {
             _ if null == Some(text) => Value::Null,
+            (kind, _) if text == HIVE_NULL && !matches!(kind, Kind::String | Kind::Bytes) => Value::Null,
             (Kind::Double, _) if !is_double(text) => return Err(Fault::NotANumber),
             (Kind::String | Kind::Double, _) => Value::Text(text),
             (Kind::Long, _) => parse_long(text)?.value.into(),

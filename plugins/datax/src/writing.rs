@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rowferry_casts::numeral::Numeral;
-use rowferry_casts::{Casts, Fault, Kind};
+use rowferry_casts::{Casts, Fault, HIVE_NULL, Kind};
 use rowferry_sdk::{Column, DataType, Error, Field, Result, TimePattern, Value};
 
 use crate::fates::{Fates, Place};
@@ -97,6 +97,7 @@ impl Writing {
         Ok(match (&self.output.data_type, &value) {
             (T::Text | T::Varchar(_) | T::Char(_), _) => text(value, scratch)?.into(),
             (T::Binary, _) => text(value, scratch)?.as_bytes().into(),
+            (_, Value::Text(HIVE_NULL)) => Value::Null,
             (T::Boolean, _) => casts.boolean(&value)?.into(),
             (T::Date, _) => day(&value)?.into(),
             (T::Timestamp, _) => casts.dates.wall_clock(&value)?.into(),

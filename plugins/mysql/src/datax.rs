@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use rowferry_casts::numeral::Numeral;
-use rowferry_casts::{Casts, Fault, Fit, Kind, LONG, ReadFrom};
+use rowferry_casts::{Casts, Fault, Fit, HIVE_NULL, Kind, LONG, ReadFrom};
 use rowferry_sdk::{Column, Context, DataType, Error, Result, Table, Time, Timestamp, Value, Values};
 
 use crate::fitter::Conversion;
@@ -134,6 +134,10 @@ impl Cast {
     fn send<'a>(&self, value: Value<'a>, scratch: &'a mut String) -> Sent<'a> {
         let Datax { casts, .. } = &*self.datax;
         let exact = |value| Ok(Fit::exact(value));
+        let takes_text = matches!(self.family, Family::Text(_) | Family::Members(_) | Family::Binary { .. });
+        if !takes_text && self.datax.read_from == ReadFrom::Files && matches!(value, Value::Text(HIVE_NULL)) {
+            return exact(Value::Null);
+        }
         match &self.family {
             Family::Number | Family::Unsigned => self.number(value, scratch).map(|sent| self.unsigned(sent)),
             Family::TinyInt => Ok(casts.long(&value).map_err(Misfit::Fatal)?.map(Value::Decimal)),
