@@ -118,13 +118,13 @@ impl<'a> Rejects<'a> {
             values.join(",").replace(['\n', '\r'], " "),
         );
         let mut file = lock(&self.file);
+        let mut path = path.clone();
         let written = match &mut *file {
             Some(file) => Ok(file),
-            none => {
-                std::fs::create_dir_all(path.with_file_name("")).and_then(|()| create(path)).map(|new| none.insert(new))
-            }
+            none => create_usual(&mut path).map(|new| none.insert(new)),
         };
-        written.and_then(|file| file.write_all(line.as_bytes())).map_err(|cause| unwritable(path, cause))?;
+        let path = self.tally.reject_file.get().map_or(path, PathBuf::from);
+        written.and_then(|file| file.write_all(line.as_bytes())).map_err(|cause| unwritable(&path, cause))?;
         self.tally.reject_file.get_or_init(|| {
             log::info!("bad rows go to {}", path.display());
             path.display().to_string()
@@ -136,6 +136,17 @@ impl<'a> Rejects<'a> {
 /// Only its owner may read it, since it holds data.
 fn create(path: &Path) -> std::io::Result<File> {
     OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+/// A scheduler's account often has no home to write in. The `path` then becomes one among the temporary files.
+fn create_usual(path: &mut PathBuf) -> std::io::Result<File> {
+    std::fs::create_dir_all(path.with_file_name("")).and_then(|()| create(path)).or_else(|cause| {
+        let spare = tempfile::Builder::new().prefix("rowferry-rejects-").suffix(".jsonl").tempfile();
+        let Some((file, spare)) = spare.ok().and_then(|spare| spare.keep().ok()) else { return Err(cause) };
+        log::warn!("cannot write {}: {cause}; taking a temporary file", path.display());
+        *path = spare;
+        Ok(file)
+    })
 }
 
 fn unwritable(path: &Path, cause: std::io::Error) -> Error {
