@@ -61,6 +61,8 @@ enum Piece<'a> {
     Written(&'a str),
     /// A variable's name and value.
     Filled(&'a str, String),
+    /// The value of a `${name:sql}`, which the author trusts to be SQL.
+    Pasted(String),
 }
 
 impl Variables {
@@ -116,6 +118,7 @@ impl Variables {
 
     fn value<'a>(&self, reference: &'a str) -> Result<Piece<'a>> {
         let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, text)| (name, Some(text)));
+        let (name, is_sql) = name.strip_suffix(":sql").map_or((name, false), |name| (name, true));
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c)) {
             return Err(error!("a variable is written ${{name}} or ${{name:-default}}, with no spaces in the name"));
         }
@@ -125,7 +128,9 @@ impl Variables {
         lock(&self.unused).remove(name);
         // As in the shell, the default also stands in for an empty value.
         match (self.given.get(name).cloned().or_else(|| std::env::var(name).ok()), default) {
-            (Some(value), _) if default.is_none() || !value.is_empty() => Ok(Piece::Filled(name, value)),
+            (Some(value), _) if default.is_none() || !value.is_empty() => {
+                Ok(if is_sql { Piece::Pasted(value) } else { Piece::Filled(name, value) })
+            }
             (_, Some(default)) => Ok(Piece::Written(default)),
             (_, None) => Err(error!(
                 "the variable \"{name}\" is not set; pass -D {name}=VALUE, set it in the environment, \
@@ -157,7 +162,7 @@ fn fill_sql(pieces: &[Piece<'_>], is_for_map: bool) -> Result<String> {
     let mut sql = SqlText::new(is_for_map);
     for piece in pieces {
         match piece {
-            Piece::Written(text) => sql.push_sql(text),
+            Piece::Written(_) | Piece::Pasted(_) => sql.push_sql(piece.text()),
             Piece::Filled(name, value) => sql.push_value(value).ok_or_else(|| {
                 error!("the value of \"{name}\" is more than a name or numbers, and would become SQL; write '${{{name}}}' in quotes")
             })?,
@@ -170,7 +175,7 @@ impl Piece<'_> {
     fn text(&self) -> &str {
         match self {
             Self::Written(text) => text,
-            Self::Filled(_, value) => value,
+            Self::Filled(_, value) | Self::Pasted(value) => value,
         }
     }
 }
