@@ -23,6 +23,9 @@ pub trait Sink: Send + Sync {
     /// The positions of the columns in whose order it takes rows fastest, if there are any.
     fn key_columns(&self) -> Vec<usize>;
 
+    /// Whether it must be given its rows in source order instead.
+    fn keeps_order(&self) -> bool;
+
     /// Whether the table holds at most one row with this key. Not so if it has a NULL.
     fn is_unique(&self, key: &[u8]) -> bool;
 

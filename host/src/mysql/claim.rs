@@ -302,6 +302,11 @@ fn undividable() -> Error {
 
 impl Claim for MySqlClaim<'_> {
     fn check_divisible(&self) -> Result<()> {
+        if let Some(why) = self.sink.ordered_because {
+            return Err(error!(
+                "the job keeps its source's order, since {why}, and workers cannot; use `rowferry run`"
+            ));
+        }
         if self.progress.is_some() && self.sink.table.has_transactions { Ok(()) } else { Err(undividable()) }
     }
 
@@ -358,7 +363,7 @@ impl Claim for MySqlClaim<'_> {
     fn open_channel(&self, _: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>> {
         let sink = self.sink;
         sink.slower_because.iter().for_each(|why| sink.say_slower(why));
-        if number > 0 && (sink.session.logs_statements || !sink.table.has_transactions) {
+        if number > 0 && (sink.session.logs_statements || !sink.table.has_transactions || sink.keeps_order()) {
             return Ok(None);
         }
         let mut link = Link::new(self, CONTROL_SLOT + 1 + number);

@@ -46,7 +46,7 @@ pub fn map(input: &[Field], table: &Table, listed: Option<&[String]>, database: 
     match table.columns.iter().find(is_missed) {
         Some(column) => Err(error!(
             "the column {} of {} is NOT NULL with no default, and the source does not fill it; \
-             give it a default, or add it with map",
+             give it a default, or add it with map. Rows are written in strict mode, where even an update needs it",
             column.target.name, table.name
         )),
         None => Ok(mapped),

@@ -24,6 +24,7 @@ mod mapping;
 mod membership;
 mod methods;
 mod mirroring;
+mod order;
 mod presence;
 mod progress;
 mod replacing;
@@ -101,6 +102,8 @@ struct MySqlSink {
     encodings: Vec<Encoding>,
     spellings: Vec<Spelling>,
     key: Option<SortKey>,
+    /// Why rows go in source order, if they do.
+    ordered_because: Option<&'static str>,
     /// The mapped column in which NULL takes a new id.
     generated_id: Option<usize>,
     id_limit: Option<IdLimit>,
@@ -160,6 +163,8 @@ impl MySqlSink {
         let statements =
             Statements::new(&settings.table, settings.mode.for_action(Action::Update), &mapped, &encodings, &session);
         let key = SortKey::choose(&table, &mapped);
+        let ordered_because =
+            if settings.keep_order { order::matters(&mut connection, &table, key.is_some())? } else { None };
         let generated_id = table.mapped_id(&mapped).filter(|_| settings.generate_ids);
         let (mut method, mut update_method, mut slower_because, mut id_limit) =
             (Method::Insert, Method::Insert, None, None);
@@ -181,7 +186,10 @@ impl MySqlSink {
                     stage,
                 )
             };
-            (method, slower_because) = choose(Action::Write)?;
+            // LOAD DATA reserves more ids than it uses, and so leaves gaps between transactions.
+            if ordered_because.is_none() || !table.generates_ids() || table.mapped_id(&mapped).is_some() {
+                (method, slower_because) = choose(Action::Write)?;
+            }
             if settings.mode == Mode::Mirror {
                 (update_method, _) = choose(Action::Update)?;
                 if ddl.is_none() || key.is_none() {
@@ -208,6 +216,7 @@ impl MySqlSink {
             mapped,
             encodings,
             key,
+            ordered_because,
             generated_id,
             id_limit,
             method,
@@ -247,7 +256,7 @@ impl MySqlSink {
     }
 
     fn skips_unchanged(&self) -> bool {
-        self.settings.mode == Mode::Upsert && self.settings.skip_unchanged && self.key.is_some()
+        self.settings.mode == Mode::Upsert && self.settings.skip_unchanged && self.key.is_some() && !self.keeps_order()
     }
 
     fn unreadable(&self, fault: Fault) -> crate::error::Error {
@@ -269,6 +278,10 @@ impl Sink for MySqlSink {
 
     fn key_columns(&self) -> Vec<usize> {
         self.key.iter().flat_map(SortKey::columns).collect()
+    }
+
+    fn keeps_order(&self) -> bool {
+        self.ordered_because.is_some()
     }
 
     fn is_unique(&self, key: &[u8]) -> bool {
@@ -406,6 +419,7 @@ impl Sink for MySqlSink {
         let replicas = Vec::from_iter(self.settings.replicas.iter().map(|replica| replica.address.to_string()));
         let lag = || ("replicas", format!("{}, at most {} behind", replicas.join(", "), self.settings.max_lag));
         lines.extend((!replicas.is_empty()).then(lag));
+        lines.extend(self.ordered_because.map(|why| ("keep_order", format!("one channel writes, since {why}"))));
         lines.extend(self.slower_because.clone().map(|why| ("note", why)));
         if self.settings.create_table {
             let fate =

@@ -34,6 +34,8 @@ pub struct Keys {
     skip_unchanged: Option<Switch>,
     /// The target's columns by position, in place of meeting by name. `["*"]` is all of them.
     columns: Option<Strings>,
+    /// Whether one channel writes in source order, where order bears on the result. Default: `false`.
+    keep_order: Option<Switch>,
     /// Whether NULL and 0 in an AUTO_INCREMENT column take a new id. Default: `false`.
     generate_ids: Option<Switch>,
     /// Whether a TIMESTAMP column takes a wall clock, in the zone of the server's session. Default: `false`.
@@ -131,6 +133,7 @@ pub struct Settings {
     /// Its place among the job's shards, if there are any.
     pub shard: Option<usize>,
     pub columns: Option<Vec<String>>,
+    pub keep_order: bool,
     pub generate_ids: bool,
     pub timestamp_as_datetime: bool,
     pub pre_sql: Vec<String>,
@@ -181,6 +184,10 @@ impl Settings {
         if keys.r#where.as_ref().is_some_and(|condition| condition.trim().is_empty()) {
             return Err(error!("where is empty; to mirror the whole table, leave it out").at_setting("where"));
         }
+        let keep_order = keys.keep_order.is_some_and(|switch| switch.0);
+        if keep_order && mode == Mode::Mirror {
+            return Err(error!("a mirror writes in the order of its key; remove keep_order").at_setting("keep_order"));
+        }
         let replica = |(index, url): (usize, &String)| {
             server.replica(url).map_err(|cause| cause.at_setting(format!("replicas[{index}]")))
         };
@@ -210,6 +217,7 @@ impl Settings {
             max_lag: keys.max_lag.unwrap_or(Timeout::seconds(10)),
             lag_timeout: keys.lag_timeout.unwrap_or(Timeout::seconds(3600)),
             columns: keys.columns.map(|names| names.0),
+            keep_order,
             generate_ids: keys.generate_ids.is_some_and(|switch| switch.0),
             timestamp_as_datetime: keys.timestamp_as_datetime.is_some_and(|switch| switch.0),
             pre_sql: statements(keys.pre_sql),

@@ -93,6 +93,10 @@ impl Sink for Shards {
         self.first().key_columns()
     }
 
+    fn keeps_order(&self) -> bool {
+        self.0.iter().any(Sink::keeps_order)
+    }
+
     fn is_unique(&self, key: &[u8]) -> bool {
         self.first().is_unique(key)
     }

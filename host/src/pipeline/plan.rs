@@ -124,7 +124,8 @@ impl Plan {
     }
 
     pub(super) fn is_sorted(&self) -> bool {
-        self.settings.sort && self.has_key() || self.sink.shards().is_some() || self.sink.max_deletes().is_some()
+        let is_needed = self.sink.keeps_order() || self.sink.shards().is_some() || self.sink.max_deletes().is_some();
+        is_needed || self.settings.sort && self.has_key()
     }
 
     fn describe(&self) -> Vec<(&'static str, String)> {
@@ -135,6 +136,9 @@ impl Plan {
         }
         lines.extend(self.sink.describe());
         let order = match self.is_sorted() {
+            true if self.sink.keeps_order() => {
+                format!("the source's, spilling to {}", self.settings.spill_dir.display())
+            }
             true => format!("by that key, spilling to {}", self.settings.spill_dir.display()),
             false => "as the splits come".to_owned(),
         };

@@ -109,9 +109,11 @@ impl Run<'_> {
 
     /// Hands on the records that are yet to be written, a batch at a time.
     fn encode_all(&self, shares: &Shares, deliver: impl Fn(Records) -> Result<()> + Sync) -> Result<()> {
+        // Records with no key sort by their origins.
+        let with_keys = self.memo.is_sorted && !self.plan.sink.keeps_order();
         self.plan.fit_all(shares, self.tally, |lot, mut rows| {
             let mut bad = std::mem::take(&mut rows.bad);
-            let records = self.tally.waits.encoding.time(|| self.plan.sink.encode(lot, &rows, self.memo.is_sorted));
+            let records = self.tally.waits.encoding.time(|| self.plan.sink.encode(lot, &rows, with_keys));
             let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
