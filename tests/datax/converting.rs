@@ -61,3 +61,43 @@ fn a_folder_is_reported_job_by_job() {
     std::fs::create_dir(work.path("empty")).unwrap();
     convert(&work, &["empty"]).refuses(&["no .json file"]);
 }
+
+#[test]
+fn a_folders_report_knows_what_the_plugins_refuse() {
+    let work = Workspace::new();
+    let copy = |reading, writing| job(txtfilereader(&["string"], reading), txtfilewriter(writing));
+    let mut bad_format = job(mysqlreader("t", json!({})), mysqlwriter("u", json!({})));
+    bad_format["common"] = json!({ "column": { "dateFormat": "QQ" } });
+    let columns = json!([{ "value": "${day}", "type": "date" }, { "index": 0, "type": "date", "format": "QQ" }]);
+    let refused = [
+        copy(json!({ "encoding": "klingon" }), json!({})),
+        copy(json!({ "column": columns }), json!({})),
+        copy(json!({}), json!({ "fileName": "_part" })),
+        copy(json!({}), json!({ "encoding": "klingon" })),
+        with_step(copy(json!({}), json!({})), "dx_filter", 0, &["like", "(?=a)"]),
+        with_step(job(mysqlreader("t", json!({})), mysqlwriter("u", json!({}))), "dx_pad", 3, &["up", "1", "x"]),
+        job(mysqlreader("t", json!({})), hdfswriter("orc", &[("a", "array<int>")], json!({}))),
+        bad_format,
+    ];
+    refused.iter().enumerate().for_each(|(n, job)| work.write(&format!("jobs/{n}.json"), job.to_string()));
+    let report = convert(&work, &["jobs"]).fails(&[]).stdout;
+    assert!(report.contains("0 will run, 8 refused"), "{report}");
+
+    let report = convert(&work, &[fixture("").to_str().unwrap()]).fails(&[]).stdout;
+    assert!(report.contains("8 jobs: 7 will run, 1 refused"), "{report}");
+}
+
+#[test]
+fn a_list_in_a_variable_and_a_price_mean_what_they_did() {
+    let mut site = Site::new("CREATE TABLE t (name TEXT); INSERT INTO t VALUES ('a'), ('b'), ('c'), ('d')");
+    let more = json!({
+        "column": ["name", "'US$5 US$five'"], "where": "name IN ('${inner}') OR name in(${whole})",
+    });
+    site.work.write("job.json", job(mysqlreader("t", more), txtfilewriter(json!({}))).to_string());
+    site.work.write("job.toml", convert(&site.work, &["job.json"]).succeeds().stdout);
+    site.set(&[("inner", "a','b"), ("whole", "'c','x'")]);
+    for name in ["job.json", "job.toml"] {
+        site.rowferry(&["run", name]).succeeds();
+        assert_eq!(site.lines_written(), ["a", "b", "c"].map(|name| format!("{name}|US$5 US$five")));
+    }
+}

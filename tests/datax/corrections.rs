@@ -124,17 +124,55 @@ fn an_empty_source_fails_and_leaves_the_target_alone() {
     let site = Site::new("CREATE TABLE t (id INT); INSERT INTO t VALUES (1)");
     site.work.write("in/_SUCCESS", "");
     site.work.write("in/000000_0", "");
+    site.work.write("none/_SUCCESS", "");
     site.work.write("out/part__old", "1\n");
     for reader in [
         hdfsreader("orc", "${dir}/in", json!({})),
         hdfsreader("text", "${dir}/in/*", json!({})),
-        txtfilereader(&["long"], json!({})),
+        txtfilereader(&["long"], json!({ "path": "${dir}/none" })),
     ] {
         for writer in [mysqlwriter("t", json!({ "preSql": ["DELETE FROM @table"] })), txtfilewriter(json!({}))] {
             site.launch(&job(reader.clone(), writer)).fails(&["no data file"]);
         }
     }
     assert_eq!((site.db.rows("SELECT * FROM t"), site.lines_written()), (vec!["1".into()], vec!["1".into()]));
+}
+
+#[test]
+fn files_with_no_rows_fail_only_a_job_that_deletes() {
+    let site = Site::new("CREATE TABLE t (id INT); INSERT INTO t VALUES (1)");
+    site.work.write("in/zero_bytes", "");
+    site.work.write("titled/rows", "id\n");
+    site.work.write("out/part__old", "1\n");
+    for reader in [
+        hdfsreader("orc", fixture("no_rows.orc"), json!({})),
+        txtfilereader(&["long"], json!({})),
+        txtfilereader(&["long"], json!({ "path": "${dir}/titled", "skipHeader": true })),
+    ] {
+        let [before, after] = ["preSql", "postSql"].map(|key| mysqlwriter("t", json!({ key: ["DELETE FROM t"] })));
+        for writer in [before, after, txtfilewriter(json!({}))] {
+            site.launch(&job(reader.clone(), writer)).fails(&["the source holds 0 rows"]);
+        }
+        for writer in [mysqlwriter("t", json!({})), txtfilewriter(json!({ "writeMode": "append" }))] {
+            assert_eq!(totals(&site.launch(&job(reader.clone(), writer)).succeeds()), [0, 0]);
+        }
+    }
+    assert_eq!((site.db.rows("SELECT * FROM t"), site.lines_written()), (vec!["1".into()], vec!["1".into()]));
+}
+
+#[test]
+fn hives_null_needs_no_null_format_in_numbers_and_dates() {
+    let site = Site::new("CREATE TABLE t (n INT, tiny TINYINT, day DATE, name TEXT)");
+    site.work.write("in/rows", "\\N,\\N,\\N,\\N\n");
+    let output = [("n", "int"), ("tiny", "tinyint"), ("day", "date"), ("name", "string")];
+    for column in [typed(&["double", "long", "date", "string"]), json!(["*"])] {
+        let reader = hdfsreader("text", "${dir}/in", json!({ "column": column }));
+        let outcome = site.launch(&job(reader.clone(), mysqlwriter("t", json!({}))));
+        assert_eq!(totals(&outcome.exits(0, &["with no nullFormat"])), [1, 0]);
+        site.launch(&job(reader, hdfswriter("text", &output, json!({ "nullFormat": "-" })))).succeeds();
+        assert_eq!(site.lines_written(), ["-|-|-|\\N"]);
+    }
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["NULL|NULL|NULL|\\N"; 2]);
 }
 
 #[test]

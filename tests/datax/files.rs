@@ -110,3 +110,19 @@ fn random_values_stay_in_their_ranges() {
         assert!((1.0..=2.0).contains(&double.parse::<f64>().unwrap()), "{line}");
     }
 }
+
+#[test]
+fn a_list_of_patterns_fails_only_if_none_matches() {
+    let site = Site::new("");
+    site.work.write("in/a1", "1\n");
+    for usual in [hdfsreader("text", "", json!({})), txtfilereader(&["long"], json!({}))] {
+        let launch = |names: [&str; 2]| {
+            let mut reader = usual.clone();
+            reader["parameter"]["path"] = names.map(|name| format!("${{dir}}/in/{name}")).into();
+            site.launch(&job(reader, txtfilewriter(json!({}))))
+        };
+        assert_eq!(totals(&launch(["b*", "a*"]).exits(0, &["b* matches nothing"])), [1, 0]);
+        launch(["b*", "c*"]).fails(&["no data file"]);
+        launch(["a*", "b"]).fails(&["does not exist"]);
+    }
+}

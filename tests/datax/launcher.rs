@@ -28,6 +28,10 @@ fn flags_are_taken_as_schedulers_spell_them() {
     launch(&work, &["job.json", "-p", "-Da=$(hunter2)"]).fails(&["DataX's shell would expand"]);
     launch(&work, &[]).exits(255, &["Usage: datax.py"]);
     launch(&work, &["job.json", "job.json"]).exits(255, &["name one job"]);
+    work.execute(&mut launcher(&work, &["--bogus", "job.json"])).exits(2, &["--bogus"]);
+    for url in ["http://u:hunter2@127.0.0.1:port/job", "htp://u:hunter2@127.0.0.1/job"] {
+        launch(&work, &[url]).fails(&["the job's URL"]);
+    }
     launch(&work, &["absent.json"]).fails(&["absent.json cannot be read"]);
 }
 
@@ -156,4 +160,26 @@ fn a_rate_limit_holds() {
     // The two rates make three channels.
     assert_eq!(totals(&site.launch(&job).succeeds()), [3000, 0]);
     assert!(started.elapsed().as_secs() >= 2);
+}
+
+#[test]
+fn gbk_may_stand_in_a_comment_but_not_in_a_value() {
+    let work = Workspace::new();
+    let (before, after) = ECHO.split_once('|').unwrap();
+    work.write("job.json", [b"// \xd6\xd0\xce\xc4\n", ECHO.as_bytes()].concat());
+    launch(&work, &["-p-Da=1 -Db=2", "job.json"]).exits(0, &["<1|2>"]);
+    work.write("job.json", [before.as_bytes(), b"\xd6\xd0", after.as_bytes()].concat());
+    launch(&work, &["job.json"]).fails(&["job.json:2: value is not UTF-8"]);
+}
+
+#[test]
+fn dirty_rows_are_saved_without_a_home() {
+    let site = Site::new("");
+    site.work.write("in/rows", "1\nx\n");
+    site.work.write("state", "a file, in which no folder can be made");
+    site.work.write("job.json", job(txtfilereader(&["long"], json!({})), txtfilewriter(json!({}))).to_string());
+    let child = site.command("job.json").env("TMPDIR", site.work.path("")).spawn().unwrap();
+    let log = finish(&site.work, child).exits(0, &["taking a temporary file"]).stdout;
+    let path = log.lines().find_map(|line| line.split_once("bad rows are in ")).unwrap().1;
+    assert!(std::fs::read_to_string(path).unwrap().contains(r#""value":"x""#));
 }

@@ -4,6 +4,7 @@ mod converting;
 mod corrections;
 mod files;
 mod launcher;
+mod order;
 mod recorded;
 mod stopping;
 mod tables;

@@ -84,3 +84,22 @@ fn an_insert_that_was_killed_writes_each_row_once() {
     assert_eq!(totals(&site.launch(&job).exits(0, &["before resuming: 20,000"])), [25_000, 0]);
     assert_eq!(count(&site), "25000|25000");
 }
+
+#[test]
+fn a_failed_insert_does_not_block_the_next_days_run() {
+    let site = Site::new("CREATE TABLE t (id INT)");
+    site.work.write("in/rows", "1\n");
+    let job = job(txtfilereader(&["long"], json!({})), mysqlwriter("t", json!({ "postSql": ["DELETE FROM gate"] })));
+    let plan = site.launch(&with_setting(job.clone(), "dryRun", true.into())).succeeds().stdout;
+    site.db.execute(plan[plan.find("CREATE TABLE").unwrap()..].split_once(";\n").unwrap().0);
+    site.launch(&job).fails(&["post_sql"]);
+
+    site.work.write("in/rows", "22\n");
+    site.launch(&job).fails(&["the source has changed", "may be doubled; starting over", "post_sql"]);
+    site.launch(&job).fails(&["resuming"]);
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["1", "22"]);
+
+    site.db.execute("CREATE TABLE gate (id INT)");
+    finish(&site.work, site.command("job.json").arg("--restart").spawn().unwrap()).succeeds();
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["1", "22", "22"]);
+}

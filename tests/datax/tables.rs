@@ -86,3 +86,31 @@ fn values_arrive_as_they_did() {
     site.launch(&job(mysqlreader("zeros", json!({})), txtfilewriter(json!({})))).succeeds();
     assert_eq!(site.lines_written(), ["null"]);
 }
+
+#[test]
+fn what_needs_a_lenient_server_is_named() {
+    let site = Site::new(
+        "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(2), n INT NOT NULL DEFAULT 5); INSERT INTO t VALUES (1, 'a', 7);
+         CREATE TABLE u (id INT PRIMARY KEY, name VARCHAR(2), n INT NOT NULL)",
+    );
+    site.work.write("in/rows", "1,b\n2,long\n");
+    let launch = |table, mut more: Value| {
+        more["column"] = json!(["id", "name"]);
+        site.launch(&job(txtfilereader(&["long", "string"], json!({})), mysqlwriter(table, more)))
+    };
+    let lenient = json!({ "writeMode": "update", "session": ["set session sql_mode=''"] });
+    launch("t", json!({ "writeMode": "insert ignore" })).exits(0, &["insert ignore passes over repeated keys only"]);
+    assert_eq!(totals(&launch("t", lenient.clone()).exits(0, &["strict mode whatever sql_mode says"])), [2, 1]);
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["1|b|7"]);
+    launch("u", lenient).fails(&["the column n of", "even an update needs it"]);
+}
+
+#[test]
+fn a_pre_sql_that_writes_the_source_draws_a_warning() {
+    let site = Site::new(SHARDS);
+    let launch = |sql: &str| {
+        site.launch(&job(mysqlreader("src_09", json!({})), mysqlwriter("dst_0", json!({ "preSql": [sql] })))).succeeds()
+    };
+    launch("INSERT INTO `src_09` VALUES (1)").exits(0, &["preSql writes", "src_09, which the reader reads as it was"]);
+    assert!(!launch("INSERT INTO other SELECT * FROM src_09").stdout.contains("preSql writes"));
+}

@@ -8,7 +8,6 @@ use super::console::printable;
 use super::{Failure, JobArguments, write_out};
 use crate::datax::{self, JobFile, Values, Verdict};
 use crate::error::{Result, error};
-use crate::job::read_text;
 use crate::units::counted;
 
 #[derive(Args)]
@@ -26,7 +25,7 @@ pub fn convert(arguments: &Arguments) -> Result<(), Failure> {
     if path.is_dir() {
         return survey(path, &values);
     }
-    let toml = read_text(path).and_then(|text| JobFile { path, text: &text, values: &values }.convert());
+    let toml = datax::read_job(path).and_then(|text| JobFile { path, text: &text, values: &values }.convert());
     write_out(&toml.map_err(Failure::refused)?).map_err(Failure::while_running)
 }
 
@@ -38,7 +37,7 @@ fn survey(folder: &Path, values: &Values) -> Result<(), Failure> {
     }
     let (mut running, mut open) = (0, 0);
     for path in files.iter().map(|file| folder.join(file)) {
-        let verdict = read_text(&path).and_then(|text| JobFile { path: &path, text: &text, values }.judge());
+        let verdict = datax::read_job(&path).and_then(|text| JobFile { path: &path, text: &text, values }.judge());
         running += usize::from(matches!(verdict, Ok(Verdict::Runs(_))));
         open += usize::from(matches!(verdict, Ok(Verdict::Depends(_))));
         write_out(&describe(&path, verdict)).map_err(Failure::while_running)?;

@@ -27,7 +27,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::datax;
 use crate::error::{Error, Result, error};
-use crate::job::{Job, Variables, read_text};
+use crate::job::{Job, Variables};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -120,7 +120,7 @@ impl JobArguments {
 
     /// The job, and whether it asks only to be checked.
     fn load_for_running(&self) -> Result<(Job, bool)> {
-        let (values, text) = (self.values()?, read_text(&self.job)?);
+        let (values, text) = (self.values()?, datax::read_job(&self.job)?);
         let file = datax::JobFile { path: &self.job, text: &text, values: &values };
         if file.is_datax() {
             return file.load();

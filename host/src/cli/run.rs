@@ -85,10 +85,6 @@ pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(
     })
 }
 
-pub fn whole(job: &Job, board: &Board, stop: &Stop) -> Result<()> {
-    pipeline::run(job, &Part::Whole, false, board, stop)
-}
-
 pub fn finish(Finishing { reported, plan }: Finishing) -> Result<(), Failure> {
     reported.carry_out(move |job, board, stop| pipeline::finish(job, &Frozen::read(&plan)?, board, stop))
 }

@@ -44,7 +44,7 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
         Some(one_or_many(given.list().into_iter().filter_map(|path| hadoop::locate(path, file_system?))))
     });
     draft.imply("as_table", true);
-    draft.imply("allow_no_files", false);
+    require_a_file(&mut draft);
 
     let mut columns = Columns::default();
     let (is_utc, by_name) = (parameters.on("parquetUtcTimestamp"), parameters.on("supportAddMiddleColumn"));
@@ -65,6 +65,12 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
         }
         text_type => text(text_type, &columns, parameters, &mut draft),
     }
+    if file_type == Some(FileType::HiveText) && !draft.has("null") {
+        parameters.whole.warn(
+            "with no nullFormat, \\N is NULL only as a number, a boolean or a date, and stays text in a string; \
+             Hive and hdfswriter mean NULL by it, so add \"nullFormat\": \"\\\\N\"",
+        );
+    }
     hadoop::add_cluster(&mut draft, parameters, context);
     Some(draft)
 }
@@ -75,12 +81,21 @@ pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft
     draft.take("path", parameters.required("path"), |given| {
         Some(one_or_many(given.list().into_iter().filter_map(|path| local_paths(path, context.unset)).flatten()))
     });
-    draft.imply("allow_no_files", false);
+    require_a_file(&mut draft);
+    draft.imply("count_empty_files", true);
     let mut columns = Columns::default();
     columns.translate(parameters.get("column"), parameters, context);
     columns.add_partitions_to(&mut draft);
     text(FileType::Csv, &columns, parameters, &mut draft);
     Some(draft)
+}
+
+/// In all of the paths together.
+fn require_a_file(draft: &mut Draft) {
+    draft.imply("allow_no_files", false);
+    if draft.values.get("path").is_some_and(Value::is_array) {
+        draft.imply("allow_no_match", true);
+    }
 }
 
 fn local_paths(given: Given<'_>, unset: Unset) -> Option<Vec<String>> {

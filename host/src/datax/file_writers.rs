@@ -28,7 +28,7 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
     let mut draft = Draft::of(format.unwrap_or_default(), parameters.line());
     let file_system = parameters.required("defaultFS");
     draft.take("path", parameters.required("path"), |path| hadoop::locate(path, file_system?));
-    add_files(parameters, &mut draft);
+    add_files(parameters, &mut draft, context);
     add_columns(parameters, format == Some("parquet"), context);
 
     parameters.pass_over(&["fieldDelimiter", "nullFormat", "encoding", "parquetSchema", "parquetUtcTimestamp"]);
@@ -45,11 +45,12 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
     Some(draft)
 }
 
-fn add_files(parameters: &Object<'_>, draft: &mut Draft) {
+fn add_files(parameters: &Object<'_>, draft: &mut Draft, context: &mut Context<'_>) {
     draft.take("file_name", parameters.required("fileName"), Given::text);
     draft.imply("match_prefix", true);
     draft.imply("extension", "");
     draft.take("mode", parameters.required("writeMode"), |given| given.choice(&MODES));
+    context.deletes = draft.values.get("mode").is_some_and(|mode| mode == "overwrite");
     draft.imply("allow_empty", true);
 }
 
@@ -89,7 +90,7 @@ fn hive_text(parameters: &Object<'_>, draft: &mut Draft) {
 pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
     let mut draft = Draft::of("text", parameters.line());
     draft.take("path", parameters.required("path"), local_path);
-    add_files(parameters, &mut draft);
+    add_files(parameters, &mut draft, context);
     draft.imply("dialect", "plain");
     draft.take("dialect", parameters.get("fileFormat"), |given| given.choice(&[("text", "plain"), ("csv", "csv")]));
     draft.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Given::text);

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::findings::{Findings, Kind};
 use super::json::{Json, Node};
+use super::text::UNREADABLE;
 use super::variables::first_kept;
 use crate::error::suggestion;
 
@@ -60,7 +61,13 @@ impl<'a> Given<'a> {
     }
 
     pub fn text(self) -> Option<&'a str> {
-        self.scalar().or_else(|| self.refused(format_args!("{} must be a string", self.key)))
+        match self.scalar() {
+            None => self.refused(format_args!("{} must be a string", self.key)),
+            Some(text) if text.contains(UNREADABLE) => {
+                self.refused(format_args!("{} is not UTF-8 text; save the job as UTF-8", self.key))
+            }
+            text => text,
+        }
     }
 
     /// Text that the translation depends on.

@@ -66,16 +66,27 @@ pub struct Jdbc {
 pub fn parse(given: Given<'_>, zone: Option<&Zone>) -> Option<Jdbc> {
     let written = given.text()?.trim();
     let (place, query) = written.split_once('?').unwrap_or((written, ""));
+    // First, since the options of a malformed one may be pieces of a password.
+    let urls = urls(given, place, query)?;
     let options = Options::new(given, query);
     options.check_zone(zone);
     let mut keys = Draft::new(given.line());
     keys.take("tls", Some(given), |_| options.tls());
     keys.take("connect_timeout", Some(given), |_| options.time("connectTimeout"));
     let session = options.value("sessionVariables").map(|variables| format!("SET {variables}"));
-    Some(Jdbc { urls: urls(given, place)?, keys, timeout: options.time("socketTimeout"), session })
+    Some(Jdbc { urls, keys, timeout: options.time("socketTimeout"), session })
 }
 
-fn urls(given: Given<'_>, place: &str) -> Option<Vec<String>> {
+fn urls(given: Given<'_>, place: &str, query: &str) -> Option<Vec<String>> {
+    let malformed = || given.refused("jdbcUrl must have the form jdbc:mysql://HOST:PORT/DATABASE?OPTIONS");
+    let holds_an_account = |option: &str| {
+        let (name, value) = option.split_once('=').unwrap_or((option, ""));
+        name.contains('@') || value.to_lowercase().contains("password=")
+    };
+    let mut options = query.split('&').take_while(|option| !option.starts_with("password="));
+    if place.contains(['@', ';', '&', '(', '=']) || options.any(holds_an_account) {
+        return malformed();
+    }
     if starts_with_kept(place) {
         given.note("A url takes no options after \"?\", so a variable that holds one must come without them.");
         return Some(vec![place.to_owned()]);
@@ -83,8 +94,8 @@ fn urls(given: Given<'_>, place: &str) -> Option<Vec<String>> {
     let (scheme, rest) = place.split_once("://").unwrap_or_default();
     let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
     let is_mysql = ["jdbc:mysql", "jdbc:mariadb"].iter().any(|known| known.eq_ignore_ascii_case(scheme));
-    if !is_mysql || hosts.contains(['(', '=']) || rest.contains(['@', ';', '&']) {
-        return given.refused("jdbcUrl must have the form jdbc:mysql://HOST:PORT/DATABASE?OPTIONS");
+    if !is_mysql {
+        return malformed();
     }
     let url = |host: &str| {
         let host = host.trim();

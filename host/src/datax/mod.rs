@@ -19,12 +19,15 @@ mod hive_columns;
 mod jdbc;
 mod json;
 mod mysql;
+mod rehearsal;
 mod settings;
+mod sql;
 mod steps;
 mod streams;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod text;
 mod to_toml;
 mod translation;
 mod variables;
@@ -33,6 +36,7 @@ mod wildcards;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use text::{read_job, read_job_from};
 pub use variables::Values;
 pub use wildcards::files_below;
 
@@ -59,22 +63,25 @@ pub enum Verdict {
 }
 
 impl JobFile<'_> {
-    /// By its name, or by a start that no TOML has.
     pub fn is_datax(&self) -> bool {
-        has_json_name(self.path) || self.text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '/'])
+        text::is_datax(self.path, self.text)
     }
 
     /// The job, and whether it asks only to be checked.
     pub fn load(&self) -> Result<(Job, bool)> {
-        let (findings, mut settings) = (self.findings(), self.site_settings()?);
+        let (findings, settings) = (self.findings(), self.site_settings()?);
         let translation = self.translate(Unset::StaysText, &settings, &findings)?;
         findings.located(Kind::Warning).iter().for_each(|warning| log::warn!("{warning}"));
         findings.check()?;
+        let is_dry_run = translation.is_dry_run;
+        Ok((self.job(translation, settings, &findings.file)?, is_dry_run))
+    }
 
+    fn job(&self, translation: Translation, mut settings: Settings, file: &str) -> Result<Job> {
         // As in DataX, relative paths start at the working directory.
-        let (folder, file) = (PathBuf::new(), &findings.file);
+        let folder = PathBuf::new();
         settings.apply(&translation.settings.into_section(file, "the settings"), &folder)?;
-        let job = Job {
+        Ok(Job {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             folder,
             reader: translation.reader.into_section(file, "the reader"),
@@ -83,8 +90,7 @@ impl JobFile<'_> {
             ),
             writer: Ok(translation.writer.into_section(file, "the writer")),
             settings,
-        };
-        Ok((job, translation.is_dry_run))
+        })
     }
 
     /// The same job as TOML, with the variables that have no value kept.
@@ -93,18 +99,22 @@ impl JobFile<'_> {
         let mut translation = self.translate(Unset::IsKept, &site, &findings)?;
         findings.located(Kind::Warning).iter().for_each(|warning| log::warn!("{warning}"));
         findings.check()?;
-        settings::state_defaults(&mut translation.settings, &site);
+        settings::state_defaults(&mut translation.settings, &translation.writer, &site);
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         Ok(to_toml::write(&name, translation, findings.of(Kind::Note).into_iter().map(|(_, note)| note)))
     }
 
+    /// An error is a refusal too.
     pub fn judge(&self) -> Result<Verdict> {
-        let findings = self.findings();
-        self.translate(Unset::IsKept, &self.site_settings()?, &findings)?;
+        let (findings, site) = (self.findings(), self.site_settings()?);
+        let translation = self.translate(Unset::IsKept, &site, &findings)?;
         Ok(match [Kind::Refusal, Kind::OpenQuestion, Kind::Warning].map(|kind| findings.of(kind)) {
             [refusals, ..] if !refusals.is_empty() => Verdict::Refused(refusals),
             [_, questions, _] if !questions.is_empty() => Verdict::Depends(questions),
-            [.., warnings] => Verdict::Runs(warnings),
+            [.., warnings] => {
+                rehearsal::open_plugins(&self.job(rehearsal::without_variables(translation), site, &findings.file)?)?;
+                Verdict::Runs(warnings)
+            }
         })
     }
 

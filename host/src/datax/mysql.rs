@@ -1,14 +1,18 @@
 //! `mysqlreader` and `mysqlwriter`.
 
+use serde_json::Value;
+
 use super::draft::{Draft, one_or_many};
 use super::given::{Given, Object};
 use super::tables::{self, MAX_TABLES};
 use super::translation::Context;
-use super::{jdbc, settings};
+use super::{jdbc, settings, sql};
 use crate::units::counted;
 
 /// How long DataX waits for an answer.
 const PATIENCE: &str = "48h";
+const STRICT: &str = "a value that does not fit its column makes a dirty row, where DataX stores it cut or as a \
+    default; set errorLimit.record to 0 to fail on one, or widen the column";
 
 pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
     parameters.pass_over(&[
@@ -47,6 +51,11 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     let has_only_names = has_tables && sources.iter().flat_map(|(_, list)| list).all(|name| tables::is_a_name(name));
     select.columns = select.columns.or_else(|| has_tables.then(|| parameters.required("column")).flatten());
     for (shard, (given, list)) in drafts.iter_mut().zip(sources) {
+        for url in urls(shard) {
+            let condition = select.condition.and_then(Given::scalar).filter(|_| has_tables);
+            let texts = list.iter().map(String::as_str).chain(condition);
+            context.tables_read.extend(texts.flat_map(|text| sql::tables_named(url, text)));
+        }
         match (has_only_names, has_tables) {
             (true, _) => shard.set("table", one_or_many(list), given),
             (_, true) => shard.set("query", one_or_many(list.iter().map(|from| select.query(from))), given),
@@ -61,8 +70,14 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     draft.imply("zero_dates", "null");
     draft.imply("timestamp_as_datetime", true);
     context.reads_mysql = true;
+    context.is_one_task = parts == 1 && (!has_tables || select.split_by.is_none());
     context.parts = Some(parts).filter(|parts| *parts > 0);
     Some(draft)
+}
+
+fn urls(server: &Draft) -> Vec<&str> {
+    let url = &server.values["url"];
+    url.as_array().map_or(std::slice::from_ref(url), Vec::as_slice).iter().filter_map(Value::as_str).collect()
 }
 
 /// What is read from each table.
@@ -109,6 +124,11 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
             context.parts = None;
             continue;
         };
+        let session = server.values.get("session").and_then(Value::as_array).into_iter().flatten();
+        if session.filter_map(Value::as_str).any(sql::ends_strict_mode) {
+            let given = parameters.get("session").unwrap_or(connection.whole);
+            given.warn(format_args!("rows are written in strict mode whatever sql_mode says; {STRICT}"));
+        }
         if server.values["url"].is_array() {
             connection.whole.refuse("the writer's jdbcUrl names several hosts; name only the one that takes writes");
         }
@@ -117,6 +137,9 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
 
     let mut draft = Draft::of("mysql", parameters.line());
     let (count, has_pre_sql) = (shards.len(), shards.iter().any(|shard| shard.has("pre_sql")));
+    scripts[0].1.inspect(|given| warn_of_written_source(*given, &shards, context));
+    context.deletes =
+        has_pre_sql || scripts[1].1.into_iter().flat_map(Given::list).filter_map(Given::scalar).any(sql::may_delete);
     // The writer has one for all its shards.
     let patience = shards.iter_mut().fold(None, |first, shard| first.or(shard.values.shift_remove("sql_timeout")));
     draft.share(shards, &["table", "pre_sql", "post_sql"]);
@@ -134,6 +157,12 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     for column in parameters.required("column").into_iter().flat_map(Given::list) {
         column.text().map(|name| draft.push("columns", tables::unquoted(name), column.line()));
     }
+    // DataX writes a task's rows in order, so its result is certain where a table has one task at a time.
+    if count > 1 || context.is_one_task || context.channels.as_ref().is_some_and(|channels| channels == 1) {
+        draft.imply("keep_order", true);
+    } else if context.channels.as_ref().is_some_and(Value::is_string) {
+        parameters.whole.note("With one channel the original keeps its source's order. For that, set keep_order.");
+    }
     if has_pre_sql {
         draft.imply("allow_empty", true);
     }
@@ -146,6 +175,20 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     draft.imply("timestamp_as_datetime", true);
     draft.imply("generate_ids", true);
     Some(draft)
+}
+
+fn warn_of_written_source(pre_sql: Given<'_>, shards: &[Draft], context: &Context<'_>) {
+    let written = shards.iter().flat_map(|shard| {
+        let statements = shard.values.get("pre_sql").and_then(Value::as_array).into_iter().flatten();
+        let url = shard.values["url"].as_str().unwrap_or_default();
+        statements.filter_map(Value::as_str).flat_map(move |statement| sql::tables_written(url, statement))
+    });
+    for (_, table) in written.filter(|place| context.tables_read.contains(place)).take(1) {
+        pre_sql.warn(format_args!(
+            "preSql writes {table}, which the reader reads as it was before preSql, where DataX reads it afterwards; \
+             if the reader needs that change, make it in a step before this job"
+        ));
+    }
 }
 
 fn target(mut shard: Draft, table: &str, given: Given<'_>, scripts: [(&str, Option<Given<'_>>); 2]) -> Draft {
@@ -164,7 +207,10 @@ fn mode(given: Given<'_>) -> Option<&'static str> {
     let is_a_priority = |word: &&str| ["low_priority", "high_priority", "delayed"].contains(word);
     match Vec::from_iter(written.split_whitespace().filter(|word| !is_a_priority(word)))[..] {
         ["insert"] => Some("insert"),
-        ["insert", "ignore"] => Some("ignore"),
+        ["insert", "ignore"] => {
+            given.warn(format_args!("insert ignore passes over repeated keys only; {STRICT}"));
+            Some("ignore")
+        }
         ["replace"] => Some("replace"),
         _ if written.starts_with("update") => Some("upsert"),
         _ => given.refused(format_args!(

@@ -22,16 +22,19 @@ const FORMATS: [(&str, &str, &str); 4] = [
 
 /// Ours, but for those where DataX has others.
 pub fn defaults() -> Settings {
-    Settings { time_zone: USUAL_ZONE.to_owned(), max_rejects: NO_LIMIT, ..Settings::default() }
+    Settings { time_zone: USUAL_ZONE.to_owned(), max_rejects: NO_LIMIT, start_over: true, ..Settings::default() }
 }
 
 /// A TOML job has to state DataX's defaults, where the `site` has none of its own.
-pub fn state_defaults(settings: &mut Draft, site: &Settings) {
+pub fn state_defaults(settings: &mut Draft, writer: &Draft, site: &Settings) {
     if !settings.has("time_zone") && site.time_zone == USUAL_ZONE {
         settings.imply("time_zone", USUAL_ZONE);
     }
     if !settings.has("max_rejects") && site.max_rejects == NO_LIMIT {
         settings.imply("max_rejects", "100%");
+    }
+    if site.start_over && writer.values["plugin"] == "mysql" && !writer.has("pre_sql") {
+        settings.imply("start_over", true);
     }
 }
 

@@ -89,6 +89,7 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
         draft.set("file", format!("{}/{}", local_path(folder)?.trim_end_matches('/'), name.text()?), folder);
         draft.imply("mode", "overwrite");
         draft.imply("allow_empty", true);
+        context.deletes = true;
     } else if let Some(print) = parameters.get("print").filter(|print| print.switch() == Some(false)) {
         draft.set("limit", 0, print);
         parameters.pass_over(&["fieldDelimiter"]);

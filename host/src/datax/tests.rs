@@ -199,7 +199,7 @@ fn any_string_means_the_same_once_converted() {
         let text = with_value(&Value::from(value).to_string());
         let (toml, original) = (convert(&text).unwrap(), translate(&text, &given).unwrap().0);
         // One without a value is an error in TOML.
-        if !text.contains("$9") && !text.contains("${9") {
+        if !text.contains("${9") {
             let job = Job::parse(Path::new("j"), &toml, &Variables::new(given.clone())).expect(&toml);
             assert_eq!(job.reader.get("columns"), Some(&original["columns"]), "{toml}");
         }
@@ -226,4 +226,43 @@ fn no_damage_to_a_job_panics() {
         }
     }
     assert_eq!(tried, 8 * 150);
+}
+
+#[test]
+fn a_converted_job_holds_no_secret() {
+    let shown = |text: &str| convert(text).unwrap_or_else(|cause| cause.to_string());
+    let table = mysqlreader("jdbc:mysql://db/crm", "t").replace("username:", "password: '$hunter2pass', username:");
+    let files = "{name: 'hdfsreader', parameter: {defaultFS: 'hdfs://ns', path: '/a', fileType: 'orc', column: ['*'],
+        hadoopConfig: {'fs.azure.account.key.a.net': 'hunter2', 'fs.azure.sas.c.a': 'hunter2', 'fs.oss.accessKeyId': 'hunter2'}}}";
+    for text in [table, job(files, WRITER)] {
+        assert!(!convert(&text).unwrap().contains("hunter2"), "{text}");
+    }
+    for url in [
+        "${base}/db;password=hunter2",
+        "${scheme}://u:hunter2@db/crm",
+        "jdbc:mysql://u:hunter2?x@db/crm",
+        "jdbc:mysql://db/crm?serverTimezone=UTC;password=hunter2",
+    ] {
+        let text = shown(&mysqlreader(url, "t"));
+        assert!(text.contains("must have the form") && !text.contains("hunter2"), "{text}");
+    }
+}
+
+#[test]
+fn sql_is_judged_by_its_words() {
+    for (mode, ends) in [
+        ("''", true),
+        ("'ANSI'", true),
+        ("REPLACE(@@sql_mode, 'STRICT_TRANS_TABLES', '')", true),
+        ("REPLACE(@@sql_mode, 'ONLY_FULL_GROUP_BY', '')", false),
+        ("'ANSI,STRICT_ALL_TABLES'", false),
+    ] {
+        assert_eq!(super::sql::ends_strict_mode(&format!("SET @@session.sql_mode = {mode}")), ends, "{mode}");
+    }
+    let read = super::sql::tables_named("mysql://db:3306/crm", "select * from `t` join ods.u");
+    let meets = |url, sql| super::sql::tables_written(url, sql).iter().any(|place| read.contains(place));
+    for sql in ["truncate table t", "DELETE FROM crm.t", "update ods.u set a = 1", "drop table if exists t"] {
+        assert!(meets("mysql://db/crm", sql) && !meets("mysql://other/crm", sql), "{sql}");
+    }
+    assert!(!meets("mysql://db/dw", "truncate t"));
 }

@@ -11,7 +11,9 @@ use super::variables::{Piece, kept, name_of, pieces};
 const WIDTH: usize = 100;
 const INDENT: &str = "    ";
 /// In the names of keys and of Hadoop's properties.
-const SECRET_WORDS: [&str; 4] = ["password", "secret", "token", "access.key"];
+const SECRET_WORDS: [&str; 7] = ["passw", "pwd", "secret", "token", "key", "credential", ".sas."];
+/// They hold one of those words, and only say where a secret is.
+const PLACE_WORDS: [&str; 2] = ["keytab", "provider"];
 
 /// `notes` become comments.
 pub fn write(original: &str, translation: Translation, notes: impl Iterator<Item = String>) -> String {
@@ -39,6 +41,9 @@ pub fn write(original: &str, translation: Translation, notes: impl Iterator<Item
         comments.push(format!("Variables: {}.", listed(&variables)));
         comments.push("Unlike in DataX, each must be set, and in SQL it stands for a value or a name.".to_owned());
     }
+    if job.pastes {
+        comments.push("But ${name:sql} is pasted as it is, so that it can hold a list with its quotes.".to_owned());
+    }
     comments.extend(BTreeSet::from_iter(notes));
     String::from_iter(comments.iter().map(|text| format!("# {}\n", text.replace(char::is_control, " ")))) + &job.text
 }
@@ -48,13 +53,16 @@ struct Writer {
     text: String,
     variables: BTreeSet<String>,
     secrets: BTreeSet<String>,
+    /// Whether any variable is pasted as SQL.
+    pastes: bool,
 }
 
 impl Writer {
     /// Puts a variable in the place of each password that is not one already.
     fn hide_secrets(&mut self, table: &mut Map<String, Value>, prefix: &str) {
         for (key, value) in table {
-            let is_secret = SECRET_WORDS.iter().any(|word| key.to_lowercase().contains(word));
+            let holds = |words: &[&str]| words.iter().any(|word| key.to_lowercase().contains(word));
+            let is_secret = holds(&SECRET_WORDS) && !holds(&PLACE_WORDS);
             match value {
                 Value::Object(inner) => self.hide_secrets(inner, prefix),
                 Value::String(text) if is_secret && !is_a_variable(text) => {
@@ -123,8 +131,17 @@ impl Writer {
                         template.truncate(template.len() - dollars);
                         template += &format!("${{dollar:-{}}}", "$".repeat(dollars));
                     }
-                    template += &format!("${{{}}}", name_of(written));
-                    self.variables.insert(name_of(written).to_owned());
+                    let name = name_of(written);
+                    template += &if is_in_a_list(&template) {
+                        self.pastes = true;
+                        format!("${{{name}:sql}}")
+                    } else if !written.ends_with('}') && template.ends_with(char::is_alphanumeric) {
+                        // Within a word it is as likely to be text, which it stays unless it is set.
+                        format!("${{{name}:-{written}}}")
+                    } else {
+                        format!("${{{name}}}")
+                    };
+                    self.variables.insert(name.to_owned());
                 }
             }
         }
@@ -134,9 +151,16 @@ impl Writer {
     }
 }
 
+/// Whether SQL ends within `IN (…)`, where jobs pass `a','b` or `'a','b'` for one variable.
+fn is_in_a_list(sql: &str) -> bool {
+    let Some((before, _)) = sql.rsplit_once('(').filter(|(_, inside)| !inside.contains(')')) else { return false };
+    let word = before.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
+    word.is_some_and(|word| word.eq_ignore_ascii_case("in"))
+}
+
 /// `$ecret` is as likely to be the password itself.
 fn is_a_variable(text: &str) -> bool {
-    let is_telling = |name: &str| ["password", "passwd", "pass", "pwd"].iter().any(|word| name.ends_with(word));
+    let is_telling = |name: &str| ["$password", "$passwd", "$pass", "$pwd"].contains(&name);
     let is_evident = |written: &str| written.ends_with('}') || is_telling(&written.to_lowercase());
     matches!(Vec::from_iter(pieces(text))[..], [Piece::Variable(written)] if is_evident(written))
 }

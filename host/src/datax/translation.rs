@@ -1,11 +1,13 @@
 //! The frame of a job, and which code translates each plugin.
 
+use std::collections::HashSet;
+
 use rowferry_columns::Zone;
 
 use super::draft::Draft;
 use super::given::{Given, Object};
 use super::variables::{Unset, Values};
-use super::{file_readers, file_writers, mysql, settings, steps, streams};
+use super::{file_readers, file_writers, mysql, settings, sql, steps, streams};
 use crate::error::suggestion;
 use crate::job::Settings;
 
@@ -58,6 +60,11 @@ pub struct Context<'a> {
     pub parts: Option<usize>,
     /// DataX's values from MySQL differ in their spelling from those that it parses.
     pub reads_mysql: bool,
+    /// Whether the reader is a single task in DataX, however many channels there are.
+    pub is_one_task: bool,
+    pub tables_read: HashSet<sql::Place>,
+    /// Whether the writer may delete what the target has.
+    pub deletes: bool,
 }
 
 impl Translation {
@@ -76,6 +83,9 @@ impl Translation {
             columns_read: None,
             parts: None,
             reads_mysql: false,
+            is_one_task: false,
+            tables_read: HashSet::new(),
+            deletes: false,
         };
         root.object("a DataX job").and_then(|root| translation.read(&root, &mut context));
         translation
@@ -108,6 +118,10 @@ impl Translation {
             parameters.whole.refuse(format_args!("the reader gives {read} columns, but the writer lists {written}"));
         }
         (self.reader, self.writer) = (reader?, writer?);
+        // Files with no rows are what a failed upstream job leaves, while a query may well have none.
+        if context.deletes && self.reader.has("path") {
+            self.reader.imply("min_rows", 1);
+        }
 
         let mut transformer = context.transformer.clone();
         if transformer.values.len() > 1 {

@@ -42,6 +42,8 @@ impl<'a> Expander<'a> {
             match self.values.get(name_of(written)).filter(|value| !value.trim().is_empty()) {
                 _ if written == "$" => out.push('$'),
                 Some(value) => out.push_str(value),
+                // `US$5` is a price.
+                None if written[1..].starts_with(|first: char| first.is_ascii_digit()) => out.push_str(written),
                 None => {
                     match self.unset {
                         Unset::StaysText => out.push_str(written),

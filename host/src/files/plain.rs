@@ -34,6 +34,10 @@ pub struct Keys {
     as_table: Option<Switch>,
     /// Whether a path with no data file is zero rows, rather than an error. Default: `true`.
     allow_no_files: Option<Switch>,
+    /// Whether a file of zero bytes is enough for `allow_no_files = false`. Not with `as_table`. Default: `false`.
+    count_empty_files: Option<Switch>,
+    /// Whether a pattern that matches nothing draws a warning, rather than an error. Default: `false`.
+    allow_no_match: Option<Switch>,
 }
 
 /// A `[reader]` of files, checked as far as it can be without them.
@@ -43,7 +47,9 @@ pub struct Request {
     pub partition_fields: Schema,
     pub guards: Guards,
     pub is_for_tables: bool,
+    pub allows_no_match: bool,
     allows_no_files: bool,
+    counts_empty_files: bool,
 }
 
 impl Request {
@@ -66,6 +72,8 @@ impl Request {
             partition_fields,
             guards,
             is_for_tables: keys.as_table.is_some_and(|switch| switch.0),
+            allows_no_match: keys.allow_no_match.is_some_and(|switch| switch.0),
+            counts_empty_files: keys.count_empty_files.is_some_and(|switch| switch.0),
             allows_no_files: keys.allow_no_files.is_none_or(|switch| switch.0),
         })
     }
@@ -111,9 +119,10 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&Roster>, stop: &Stop)
 }
 
 fn list(request: &Request, planned: Option<&Roster>) -> Result<Vec<Listed>> {
-    let (mut files, mut seen) = (Vec::new(), Seen::default());
+    let (mut files, mut seen, mut empty) = (Vec::new(), Seen::default(), 0);
     for location in &request.paths {
-        let listing = storage::list(location)?;
+        let listing = storage::list(location, request.allows_no_match)?;
+        empty += if request.counts_empty_files { listing.empty_files } else { 0 };
         transactional::refuse_folders(listing.folders.iter().map(|folder| location.storage.show(folder)))?;
         // A plan's files have passed, and the others are not read.
         if planned.is_none() {
@@ -127,7 +136,7 @@ fn list(request: &Request, planned: Option<&Roster>) -> Result<Vec<Listed>> {
             }
         }
     }
-    request.check_file_count(files.len()).map(|()| files)
+    request.check_file_count(files.len() + empty).map(|()| files)
 }
 
 /// What the paths so far have led to. They may overlap.

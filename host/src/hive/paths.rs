@@ -63,7 +63,7 @@ fn units(request: &Request, planned: Option<&Roster>) -> Result<Vec<Unit>> {
     let (mut units, mut seen) = (Vec::new(), Seen::default());
     for location in &request.paths {
         let storage = &*location.storage;
-        let found = find(location)?;
+        let found = find(location, request.allows_no_match)?;
         let named: HashSet<_> = found.iter().filter(|entry| entry.is_folder).map(|entry| entry.path.clone()).collect();
         let listing = storage::list_found(storage, found)?;
         if planned.is_none() {
@@ -101,7 +101,7 @@ fn units(request: &Request, planned: Option<&Roster>) -> Result<Vec<Unit>> {
 }
 
 /// What a path matches. Where it leads into a transactional partition, that partition's folder.
-fn find(location: &Location) -> Result<Vec<Entry>> {
+fn find(location: &Location, may_miss: bool) -> Result<Vec<Entry>> {
     let (storage, path, mut whole) = (&*location.storage, location.path(), Vec::new());
     let mut claim = |folders: &mut Vec<Entry>, rest: &[&str]| {
         let mut tables = HashSet::new();
@@ -125,7 +125,7 @@ fn find(location: &Location) -> Result<Vec<Entry>> {
     {
         return Ok(whole);
     }
-    let others = storage::matches(location, &mut claim)?;
+    let others = storage::matches(location, may_miss, &mut claim)?;
     Ok([whole, others].concat())
 }
 

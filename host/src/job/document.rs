@@ -25,19 +25,23 @@ type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
 
 /// A job, or a small file that one names.
 pub fn read_text(path: &Path) -> Result<String> {
-    read_from(std::fs::File::open(path), path)
+    String::from_utf8(read_bytes(std::fs::File::open(path), path)?).map_err(|_| not_utf8(path))
+}
+
+pub fn not_utf8(path: &Path) -> Error {
+    error!("{} is not UTF-8 text; save it as UTF-8", path.display())
 }
 
 /// `path` is its name in errors.
-pub fn read_from(opened: std::io::Result<impl Read>, path: &Path) -> Result<String> {
+pub fn read_bytes(opened: std::io::Result<impl Read>, path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = opened.and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-    let text = match read {
-        Err(cause) => Err(error!("cannot be read: {cause}")),
-        Ok(length) if length > MAX_BYTES => Err(error!("is larger than the limit of {}", Size(MAX_BYTES))),
-        Ok(_) => String::from_utf8(bytes).map_err(|_| error!("is not UTF-8 text; save it as UTF-8")),
-    };
-    text.map_err(|cause| error!("{} {cause}", path.display()))
+    match opened.and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+        Err(cause) => Err(error!("{} cannot be read: {cause}", path.display())),
+        Ok(length) if length > MAX_BYTES => {
+            Err(error!("{} is larger than the limit of {}", path.display(), Size(MAX_BYTES)))
+        }
+        Ok(_) => Ok(bytes),
+    }
 }
 
 pub struct Document<'a> {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use document::{read_from, read_text};
+pub use document::{not_utf8, read_bytes, read_text};
 pub use section::{Section, keys_of};
 pub use settings::{Counting, Keys as SettingsKeys, MAX_CHANNELS, Settings};
 pub use variables::Variables;

@@ -38,6 +38,7 @@ pub struct Settings {
     pub count_rejects: Counting,
     pub reject_file: Option<PathBuf>,
     pub state_table: Option<String>,
+    pub start_over: bool,
     pub metrics_address: Option<String>,
     pub sensitive: Vec<String>,
     /// The job's own names among those, each with the error for when no column has it.
@@ -92,6 +93,8 @@ pub struct Keys {
     reject_file: Option<PathBuf>,
     /// The table that keeps the progress of runs, as `table` or `database.table`. `""` keeps none. Default: `"_rowferry_progress"`.
     state_table: Option<String>,
+    /// Whether a run that cannot resume starts over even where that may double rows. Default: `false`.
+    start_over: Option<Switch>,
     /// `HOST:PORT`, at which a run serves Prometheus its metrics. Default: nowhere.
     metrics_address: Option<String>,
     /// Columns whose values never show in errors, rejects or differences.
@@ -120,6 +123,7 @@ impl Default for Settings {
             count_rejects: Counting::Early,
             reject_file: None,
             state_table: None,
+            start_over: false,
             metrics_address: None,
             sensitive: Vec::new(),
             unknown_sensitive: Vec::new(),
@@ -180,6 +184,7 @@ impl Settings {
         set(&mut self.max_rejects, keys.max_rejects);
         set(&mut self.reject_file, keys.reject_file.map(|path| Some(folder.join(path))));
         set(&mut self.state_table, keys.state_table.map(Some));
+        set(&mut self.start_over, keys.start_over.map(|switch| switch.0));
         set(&mut self.metrics_address, keys.metrics_address.map(|address| (!address.is_empty()).then_some(address)));
         for name in keys.sensitive.0 {
             let unknown =

@@ -142,6 +142,8 @@ impl Plan {
             let advice = "run its shares and `rowferry finish`, or give it up with --restart";
             return Err(error!("{run} belongs to a plan; {advice}").with_remedy(Remedy::Restart));
         }
+        // Never over rows that this process, or a copy beside it, has just written.
+        let may_double = self.settings.start_over && self.share.is_none() && !past.was_active_after(started);
         let resumed = self.recall(job, &past, is_safe).and_then(|()| {
             tally.resumed.get_or_init(|| ());
             let committed = Committed::new(past.entries, &tally);
@@ -158,6 +160,10 @@ impl Plan {
             Some(Remedy::StartOver) if self.share.is_some() => {
                 error!("cannot resume this share of {run}: {why}; {}", way_to_replan(&*self.sink))
                     .with_remedy(Remedy::Restart)
+            }
+            Some(Remedy::StartOver) if may_double => {
+                *forgotten = Forgotten::Run(id);
+                start_over(format_args!("cannot resume {run}: {why}. Its rows stay in the table, and may be doubled"))
             }
             Some(Remedy::StartOver) => error!(
                 "cannot resume {run}: {why}. Starting over could double its rows: remove those that are still in the \

@@ -24,14 +24,16 @@ const PUBLISHING_WAIT: Duration = Duration::from_secs(5);
 pub struct Listing {
     /// By path, which is the source order. Hidden, marker and zero-byte files are left out.
     pub files: BTreeMap<String, Entry>,
+    /// How many were left out for having zero bytes.
+    pub empty_files: usize,
     /// The folders that were met, and those that hold or stand beside a named file.
     pub folders: BTreeSet<String>,
     /// The folders that the path named, or that hold the files that it named.
     pub roots: BTreeSet<String>,
 }
 
-pub fn list(location: &Location) -> Result<Listing> {
-    list_found(&*location.storage, matches(location, |_, _| Ok(false))?)
+pub fn list(location: &Location, may_miss: bool) -> Result<Listing> {
+    list_found(&*location.storage, matches(location, may_miss, |_, _| Ok(false))?)
 }
 
 /// Of what a path [`matches`].
@@ -77,6 +79,7 @@ impl Listing {
                 return Err(error!("{} is still being uploaded; run again once it is done", storage.show(&entry.path)));
             }
             if entry.is_folder || entry.size == 0 {
+                self.empty_files += usize::from(!entry.is_folder);
                 to_look_into.push(entry);
             } else {
                 self.files.insert(entry.path.clone(), entry);
@@ -198,9 +201,10 @@ pub fn is_pattern(part: &str) -> bool {
 /// What the path names, or failing that, what it matches as a pattern.
 ///
 /// Before each step `claim` gets the folders that are matched so far, with the pattern's other parts.
-/// It may take some out, and then says so.
+/// It may take some out, and then says so. If the pattern `may_miss`, matching nothing only draws a warning.
 pub fn matches(
     location: &Location,
+    may_miss: bool,
     mut claim: impl FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool>,
 ) -> Result<Vec<Entry>> {
     let storage = &*location.storage;
@@ -228,7 +232,11 @@ pub fn matches(
         found = ask_each(storage, &found, matching)?.into_iter().flatten().collect();
     }
     if found.is_empty() && !may_be_empty {
-        return Err(error!("{} matches nothing", storage.show(&whole)));
+        let cause = error!("{} matches nothing", storage.show(&whole));
+        if !may_miss {
+            return Err(cause);
+        }
+        log::warn!("{cause}");
     }
     Ok(found)
 }

@@ -8,13 +8,19 @@ use ureq::Agent;
 use ureq::tls::TlsConfig;
 use url::Url;
 
+use crate::datax::read_job_from;
 use crate::error::{Result, error};
-use crate::job::read_from;
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-pub fn url(job: &str) -> Option<Url> {
-    Url::parse(job).ok().filter(|url| ["http", "https"].contains(&url.scheme()))
+/// None for a path. The error does not repeat the URL, which may hold a password.
+pub fn url(job: &str) -> Result<Option<Url>> {
+    match Url::parse(job) {
+        Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(Some(url)),
+        _ if job.starts_with("file://") || !job.contains("://") => Ok(None),
+        Ok(_) => Err(error!("the job's URL must start with http://, https:// or file://")),
+        Err(cause) => Err(error!("the job's URL is not valid: {cause}")),
+    }
 }
 
 /// Its name for messages, which lacks the parts that may hold a secret, and its text.
@@ -31,5 +37,5 @@ pub fn job(url: &Url) -> Result<(PathBuf, String)> {
         ureq::Error::BadUri(_) => error!("{} is not a valid URL", name.display()),
         cause => error!("{} cannot be read: {cause}", name.display()),
     })?;
-    read_from(Ok(response.into_body().into_reader()), &name).map(|text| (name, text))
+    read_job_from(Ok(response.into_body().into_reader()), &name).map(|text| (name, text))
 }

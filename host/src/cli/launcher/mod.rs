@@ -12,14 +12,16 @@ use clap::{Args, Command};
 use log::LevelFilter;
 
 use super::{Failure, console, run, write_out};
-use crate::datax::JobFile;
+use crate::datax::{self, JobFile};
 use crate::error::{Result, error};
-use crate::job::{Job, read_text};
+use crate::job::Job;
+use crate::pipeline::{self, Part};
 
 const EXIT_CODES: &str = "\
 Exit codes:
   0    the job succeeded, with its dirty rows within the limit
   1    it failed, or was refused
+  2    a flag is not known, or lacks its value
   143  stopped by SIGINT, SIGQUIT or SIGTERM
   255  no job was named";
 const HUNG_UP: u8 = 129;
@@ -41,6 +43,9 @@ pub struct Arguments {
     /// debug, info, warn or error
     #[arg(long, default_value = "info")]
     loglevel: String,
+    /// Forgets an unfinished run, and starts from the first row
+    #[arg(long)]
+    restart: bool,
     /// With --writer, prints a blank job
     #[arg(short, long)]
     reader: Option<String>,
@@ -75,18 +80,20 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
         return Err(Failure { cause: error!("name one job, by its path or its URL"), code: MISUSED });
     }
 
-    let started = SystemTime::now();
-    let finished =
-        run::carry_out(move || arguments.load(), run::whole, None).map_err(|Failure { cause, code }| Failure {
-            cause,
-            code: if code == HUNG_UP {
-                HUNG_UP
-            } else if code > 128 {
-                KILLED
-            } else {
-                1
-            },
-        })?;
+    let (started, restarts) = (SystemTime::now(), arguments.restart);
+    let finished = run::carry_out(
+        move || arguments.load(),
+        move |job, board, stop| pipeline::run(job, &Part::Whole, restarts, board, stop),
+        None,
+    );
+    let finished = finished.map_err(|Failure { cause, code }| Failure {
+        cause,
+        code: match code {
+            HUNG_UP => HUNG_UP,
+            130.. => KILLED,
+            _ => 1,
+        },
+    })?;
     if let Some(run::Finished { job, tally }) = finished {
         summary::log_dirty_rows(&tally);
         let has_steps = job.transformers.iter().any(|transformer| transformer.get("steps").is_some());
@@ -104,11 +111,11 @@ impl Arguments {
             log::warn!("java.security.krb5.conf has no effect; name that file in the environment's KRB5_CONFIG");
         }
         let job = &self.job[0];
-        let (path, text) = match download::url(job) {
+        let (path, text) = match download::url(job)? {
             Some(url) => download::job(&url)?,
             None => {
                 let path = PathBuf::from(job.strip_prefix("file://").unwrap_or(job));
-                read_text(&path).map(|text| (path, text))?
+                datax::read_job(&path).map(|text| (path, text))?
             }
         };
         JobFile { path: &path, text: &text, values: &values }.load()
