@@ -2,7 +2,6 @@
 
 use clap::{Args, ValueEnum};
 use comfy_table::{Table, presets};
-use rowferry_columns::{Batch, Field, write_json_string};
 
 use super::console::printable;
 use super::{Failure, JobArguments, print};
@@ -37,27 +36,10 @@ pub fn preview(arguments: &Arguments) -> Result<(), Failure> {
         arguments.job.load().and_then(|job| Feed::for_preview(&job, &Stop::default())).map_err(Failure::refused)?;
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
     match arguments.format {
-        Format::Jsonl => feed.preview(limit, |batch, rows| print(&json_lines(feed.schema(), batch, rows))),
+        Format::Jsonl => feed.preview(limit, |batch, rows| print(&batch.json_lines(feed.schema(), rows))),
         Format::Table => print_tables(&feed, limit),
     }
     .map_err(Failure::while_running)
-}
-
-fn json_lines(schema: &[Field], batch: &Batch, rows: usize) -> String {
-    let key = |(index, field): (usize, &Field)| {
-        let mut key = String::from(if index == 0 { '{' } else { ',' });
-        write_json_string(&field.name, &mut key);
-        key + ":"
-    };
-    let (keys, mut lines): (Vec<String>, _) = (schema.iter().enumerate().map(key).collect(), String::new());
-    for row in 0..rows {
-        for (key, value) in keys.iter().zip(batch.row(row)) {
-            lines.push_str(key);
-            value.write_json(&mut lines);
-        }
-        lines.push_str("}\n");
-    }
-    lines
 }
 
 fn print_tables(feed: &Feed, limit: usize) -> Result<()> {
