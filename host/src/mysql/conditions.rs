@@ -44,6 +44,12 @@ pub fn write_literal(sink: &MySqlSink, column: usize, field: Option<&[u8]>, sql:
     }
 }
 
+/// What follows a column's name. Given `<=> NULL` on a unique key, MySQL 5.7 deletes from the first match only.
+fn write_equality(sink: &MySqlSink, column: usize, field: Option<&[u8]>, sql: &mut Vec<u8>) {
+    sql.extend(if field.is_some() { " <=> " } else { " IS " }.bytes());
+    write_literal(sink, column, field, sql);
+}
+
 /// Matches the rows that have any of these keys, as the server compares them. NULL matches NULL.
 pub fn any_of(sink: &MySqlSink, keys: &[Key<'_>]) -> Vec<u8> {
     let names = Vec::from_iter(key_columns(sink).map(|column| (column, name(sink, column))));
@@ -61,10 +67,12 @@ pub fn any_of(sink: &MySqlSink, keys: &[Key<'_>]) -> Vec<u8> {
             .bytes(),
         );
         for (part, ((column, name), field)) in names.iter().zip(key).enumerate() {
-            if !is_list {
-                sql.extend([if part == 0 { "" } else { " AND " }, name, " <=> "].concat().bytes());
+            if is_list {
+                write_literal(sink, *column, *field, &mut sql);
+            } else {
+                sql.extend([if part == 0 { "" } else { " AND " }, name].concat().bytes());
+                write_equality(sink, *column, *field, &mut sql);
             }
-            write_literal(sink, *column, *field, &mut sql);
         }
     }
     sql.push(b')');
@@ -108,8 +116,8 @@ pub fn write_address(sink: &MySqlSink, row: &Comparison<'_>, id: Option<&[u8]>, 
                 address.extend([format!(" AND {name} = CAST('").as_bytes(), json, b"' AS JSON)"].concat());
             }
             _ => {
-                address.extend(format!(" AND {name} <=> ").bytes());
-                write_literal(sink, column, cell, address);
+                address.extend(format!(" AND {name}").bytes());
+                write_equality(sink, column, cell, address);
             }
         }
     }
