@@ -34,7 +34,7 @@ const COLUMNS: [(&str, &str, [&str; 3]); 38] = [
     ("LONGBLOB", "binary", ["REPEAT(x'ff00', 600000)", "'abcd'", "x'c3'"]),
     ("ENUM('a', '', '中,b', '2')", "string", ["''", "'中,b'", "4"]),
     ("SET('x', 'y', 'z')", "string", ["''", "'x,y,z'", "'y'"]),
-    ("JSON", "string", ["'null'", r#"'{"a": [1, 2.5, "é\\n", null], "b": 18446744073709551615}'"#, "'\"text\"'"]),
+    ("JSON", "json", ["'null'", r#"'{"a": [1, 2.5, "é\\n", null], "b": 18446744073709551615}'"#, "'\"text\"'"]),
     ("YEAR", "smallint", ["1901", "2155", "0"]),
     ("DATE", "date", ["'0001-01-01'", "'9999-12-31'", "'1582-10-10'"]),
     ("DATETIME", "timestamp", ["'1000-01-01 00:00:00'", "'9999-12-31 23:59:59'", "'1969-12-31 23:59:59'"]),
@@ -73,8 +73,11 @@ fn comes_back(writer: &str, reader: &str, instant: Option<&str>) {
     let source = format!("[reader]\nplugin = 'mysql'\nurl = '{}'\ntable = 'source'\n", db.url(db.port));
     work.run(&(source + &section("writer", writer, &folder) + zone)).succeeds();
 
+    let embeds_json = writer == "'jsonl'";
     let columns = instant.map(|instant| {
-        let columns = each(&|index, _, hive| format!("'c{index} {}'", hive.replace("instant", instant)));
+        let json = if embeds_json { "json" } else { "string" };
+        let columns =
+            each(&|index, _, hive| format!("'c{index} {}'", hive.replace("instant", instant).replace("json", json)));
         format!("columns = ['id int', {columns}]\n")
     });
     let reader = section("reader", reader, &folder) + &columns.unwrap_or_default();
@@ -83,7 +86,9 @@ fn comes_back(writer: &str, reader: &str, instant: Option<&str>) {
     for (index, (sql, ..)) in COLUMNS.iter().enumerate() {
         let is_same = format!("a.c{index} <=> b.c{index} AND HEX(a.c{index}) <=> HEX(b.c{index})");
         let same = db.rows(&format!("SELECT id FROM source a JOIN t b USING (id) WHERE {is_same} ORDER BY id"));
-        assert_eq!(same, ["0", "1", "2", "3"], "{sql}");
+        // There, JSON's null and SQL's NULL are one.
+        let first = usize::from(embeds_json && *sql == "JSON");
+        assert_eq!(same, ["0", "1", "2", "3"][first..], "{sql}");
     }
 }
 
