@@ -49,9 +49,9 @@ fn ordinary(id: usize) -> String {
         id / 250,
         id * id * id,
         id / 1000,
-        id % 3 == 0,
+        id.is_multiple_of(3),
     );
-    let with_nulls = row.split('|').enumerate().map(|(at, value)| if (id + at) % 23 == 0 { "\\N" } else { value });
+    let with_nulls = row.split('|').enumerate().map(|(at, value)| if (id + at).is_multiple_of(23) { "\\N" } else { value });
     Vec::from_iter(with_nulls).join("|")
 }
 

@@ -25,7 +25,10 @@ pub struct Arguments {
 
 pub fn plan(arguments: Arguments) -> Result<(), Failure> {
     supervise(&Arc::default(), move |board, stop| {
-        let (job, out) = (arguments.job.load()?, &arguments.out);
+        let ((job, is_dry_run), out) = (arguments.job.load_for_running()?, &arguments.out);
+        if is_dry_run {
+            return Err(error!("the job asks for a dry run, but plan would run its preSql; use check, or drop dryRun"));
+        }
         arguments.job.refuse_overwriting(Some(out), "--out")?;
         // Made first, so that a wrong path costs no pre_sql; and aside, so that a worker finds a whole file.
         let unwritable = |cause| error!("cannot write the plan to {}: {cause}", out.display());
