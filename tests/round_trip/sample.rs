@@ -51,7 +51,8 @@ fn ordinary(id: usize) -> String {
         id / 1000,
         id.is_multiple_of(3),
     );
-    let with_nulls = row.split('|').enumerate().map(|(at, value)| if (id + at).is_multiple_of(23) { "\\N" } else { value });
+    let with_nulls =
+        row.split('|').enumerate().map(|(at, value)| if (id + at).is_multiple_of(23) { "\\N" } else { value });
     Vec::from_iter(with_nulls).join("|")
 }
 
