@@ -61,11 +61,15 @@ fn the_report_is_written_however_the_run_ends() {
     let mut report = done.report.as_object().unwrap().clone();
     assert!(done.stdout.is_empty() && report.shift_remove("seconds").unwrap().as_f64().unwrap() > 0.0);
     assert_eq!(report.shift_remove("plugins").unwrap()[1]["name"], "mysql");
+    assert!(report.shift_remove("bytes_read").unwrap().as_u64().unwrap() > 0);
+    assert!(report.shift_remove("phases").unwrap()["writing"].is_f64());
+    assert!(report.shift_remove("work").unwrap()["waiting_for_target"].is_f64());
     let expected = json!({
         "version": 1, "job": "people", "status": "succeeded", "exit_code": 0, "error": null, "resumed": false,
         "rows_read": 3, "rows_added": 0, "rows_written": 3, "rows_filtered": 0, "rows_rejected": 0, "rows_ignored": 0,
         "rows_unchanged": 0, "rows_deleted": 0, "values_rounded": 0, "transactions": 1, "deadlocks": 0, "retries": 0,
-        "bytes_spilled": 0, "rows_resumed": 0, "keys_repeated": 0, "reject_file": null,
+        "bytes_spilled": 0, "rows_resumed": 0, "keys_repeated": 0, "reject_file": null, "deletes_withheld": 0,
+        "channels": 1, "hints": [],
     });
     assert_eq!(json!(report), expected);
 

@@ -110,11 +110,9 @@ fn what_post_sql_did_to_a_closed_shard_is_no_loss() {
 fn shard_by_shows_no_sensitive_value() {
     for name in ["x5550123", "5550123"] {
         let (work, db) = (Workspace::new(), Database::new(KEYLESS));
-        let keys = format!(
-            "shards = [{{}}, {{ table = 'u' }}]\nshard_by = 'CAST(name AS INT)'\n[settings]\nsensitive = ['name']\nreject_file = 'bad'"
-        );
-        let outcome =
-            work.run(&(work.rows(&["name string"], [json!([name])]) + &db.writer(&keys))).fails(&["shard_by"]);
+        let keys = "shards = [{}, { table = 'u' }]\nshard_by = 'CAST(name AS INT)'\n\
+                    [settings]\nsensitive = ['name']\nreject_file = 'bad'";
+        let outcome = work.run(&(work.rows(&["name string"], [json!([name])]) + &db.writer(keys))).fails(&["shard_by"]);
         let shown = outcome.stderr + &std::fs::read_to_string(work.path("bad")).unwrap();
         assert!(shown.contains("(sensitive)") && !shown.contains("5550123"), "{shown}");
     }

@@ -4,12 +4,13 @@
 //! [`Spelling`]. What follows depends on the [`Form`].
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
-use rowferry_columns::Value;
+use mysql_async::{Row, Value as Stored};
+use rowferry_columns::{Column, Value};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::connection::{Connection, Fault};
+use super::connection::{Connection, Fault, Protocol};
 use super::encoding::{self, Encoding, NULL, push_escaped};
 use super::spelling::Spelling;
 use super::sql::quote_name;
@@ -56,69 +57,118 @@ impl<'a> Comparison<'a> {
         self.close();
     }
 
-    /// `records` are those that would be written.
-    pub fn encode(&mut self, records: &Records, form: Form) -> Records {
-        let mut comparable = Records::with_capacity(records.bytes().len() + records.count() * 4 * DIGEST_BYTES);
-        for record in records.iter() {
-            self.take_line(record.payload());
-            let body = if form == Form::Shown { &self.line } else { record.payload() };
-            comparable.push_parts(&self.key, record.origin(), &[&self.digest, body]);
+    /// The source's rows, given as their `columns` and as where they came from.
+    pub fn encode(&mut self, columns: &[Column], origins: impl Iterator<Item = Origin>, form: Form) -> Records {
+        let (sink, mut comparable, mut sent) = (self.sink, Records::default(), String::new());
+        for (row, origin) in origins.enumerate() {
+            self.clear();
+            sent.clear();
+            for ((column, encoding), spelling) in columns.iter().zip(&sink.encodings).zip(&sink.spellings) {
+                let (value, start) = (column.get(row), sent.len());
+                let is_null = matches!(value, Value::Null);
+                // Parsing and printing it again would give the same digits.
+                let is_spelled =
+                    *spelling == Spelling::DOUBLE && matches!(value, Value::Float64(number) if number != 0.0);
+                encoding.write(value, &mut sent);
+                match &sent.as_bytes()[start..] {
+                    field if is_spelled => self.add_spelled(|_, line| line.extend_from_slice(field)),
+                    field => self.add((!is_null).then_some(field)),
+                }
+                sent.push('\t');
+            }
+            sent.pop();
+            sent.push('\n');
+            self.close();
+            let body = if form == Form::Shown { &self.line } else { sent.as_bytes() };
+            comparable.push_parts(&self.key, origin, &[&self.digest, body]);
         }
         comparable
     }
 
-    /// Goes through the rows that meet a `condition`, in one statement and so in one snapshot. With
-    /// each comes what tells it from all others, if its key does not.
+    /// Goes through the rows that meet a `condition`. `each` must not wait.
     pub fn visit(
         &mut self,
         connection: &mut Connection,
         condition: &[u8],
-        mut each: impl FnMut(&mut Self, Option<&[u8]>) -> Result<()>,
+        mut each: impl FnMut(&Self),
     ) -> Result<(), Fault> {
-        let (sink, mut escaped) = (self.sink, Vec::new());
-        // As text, a FLOAT has only six digits, and a BIT is its bytes.
-        let selected = sink.mapped.columns.iter().zip(&sink.spellings).map(|(column, spelling)| match spelling {
-            Spelling::Float { is_single: false, decimals: None } => quote_name(&column.name),
-            Spelling::Float { .. } => format!("{} + 0e0", quote_name(&column.name)),
-            _ if column.sql_type.starts_with("bit") => format!("{} + 0", quote_name(&column.name)),
-            _ => quote_name(&column.name),
-        });
-        let selected = Vec::from_iter(selected.chain([conditions::handle(sink)])).join(", ");
-        let (table, condition) = (sink.settings.table.quoted(), String::from_utf8_lossy(condition));
-        connection.stream(&format!("SELECT {selected} FROM {table} WHERE {condition}"), |row| {
-            self.clear();
-            for (position, encoding) in sink.encodings.iter().enumerate() {
-                self.add(row.bytes(position).map(|bytes| {
-                    if *encoding != Encoding::Hex && !encoding::needs_escapes(bytes) {
-                        return bytes;
-                    }
-                    escaped.clear();
-                    match encoding {
-                        Encoding::Hex => escaped.extend(hex::encode(bytes).as_bytes()),
-                        _ => push_escaped(bytes, &mut escaped),
-                    }
-                    &escaped
-                }));
-            }
-            self.close();
-            each(self, row.bytes(sink.encodings.len()))
-        })
+        // Preparing would have the server parse a long list of keys twice.
+        connection.start(&self.query(condition), Protocol::Text)?;
+        while connection.fetch(|row| {
+            self.take_stored(&row);
+            each(self);
+            ControlFlow::Continue(())
+        })? {}
+        Ok(())
     }
 
-    /// The whole table, or the job's slice of it.
+    /// The whole table, or the job's slice of it, in one statement and so in one snapshot.
     pub fn scan(&mut self, form: Form, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<(), Fault> {
-        let (mut records, mut ordinal, sink) = (Records::default(), 0, self.sink);
-        self.visit(&mut sink.connect()?, sink.settings.slice().as_bytes(), |row, handle| {
-            let mut address = std::mem::take(&mut row.scratch);
-            if form == Form::Actionable {
-                conditions::write_address(sink, row, handle, &mut address);
+        let (sink, mut ordinal, mut address, mut has_more) = (self.sink, 0, Vec::new(), true);
+        let (mut connection, mut records) = (sink.connect()?, Records::default());
+        connection.start_in_either_protocol(&self.query(sink.settings.slice().as_bytes()))?;
+        while has_more {
+            has_more = connection.fetch(|row| {
+                self.take_stored(&row);
+                if form == Form::Actionable {
+                    let handle = row.as_ref(sink.encodings.len()).and_then(integer_text);
+                    conditions::write_address(sink, self, handle.as_deref(), &mut address);
+                }
+                let body = if form == Form::Shown { &self.line } else { &address };
+                records.push_parts(&self.key, Origin { split: 0, ordinal }, &[&self.digest, body]);
+                ordinal += 1;
+                if records.bytes().len() < BATCH_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+            // It may wait, and so runs between fetches.
+            deliver(std::mem::take(&mut records)).map_err(Fault::Final)?;
+        }
+        Ok(())
+    }
+
+    /// Selects the mapped columns, each as a number or as text, and then the row's [`conditions::handle`].
+    fn query(&self, condition: &[u8]) -> String {
+        let sink = self.sink;
+        let selected = sink.mapped.columns.iter().zip(&sink.spellings).map(|(column, spelling)| {
+            let name = quote_name(&column.name);
+            match *spelling {
+                Spelling::DOUBLE => name,
+                // As text, a FLOAT has only six digits, and a BIT is its bytes.
+                Spelling::Float { .. } => format!("{name} + 0e0"),
+                _ if column.sql_type.starts_with("bit") => format!("{name} + 0"),
+                _ if column.sql_type.starts_with("date") || column.sql_type.starts_with("time") => {
+                    format!("CAST({name} AS CHAR)")
+                }
+                _ => name,
             }
-            let body = if form == Form::Shown { &row.line } else { &address };
-            records.push_parts(&row.key, Origin { split: 0, ordinal }, &[&row.digest, body]);
-            (row.scratch, ordinal) = (address, ordinal + 1);
-            if records.bytes().len() < BATCH_BYTES { Ok(()) } else { deliver(std::mem::take(&mut records)) }
-        })?;
-        deliver(records).map_err(Fault::Final)
+        });
+        let selected = Vec::from_iter(selected.chain([conditions::handle(sink)])).join(", ");
+        format!("SELECT {selected} FROM {} WHERE {}", sink.settings.table.quoted(), String::from_utf8_lossy(condition))
+    }
+
+    fn take_stored(&mut self, row: &Row) {
+        let (sink, mut escaped) = (self.sink, std::mem::take(&mut self.scratch));
+        self.clear();
+        for (position, encoding) in sink.encodings.iter().enumerate() {
+            match row.as_ref(position) {
+                Some(Stored::Bytes(bytes)) if *encoding == Encoding::Hex => {
+                    self.add(Some(hex::encode(bytes).as_bytes()))
+                }
+                Some(Stored::Bytes(bytes)) if encoding::needs_escapes(bytes) => {
+                    escaped.clear();
+                    push_escaped(bytes, &mut escaped);
+                    self.add(Some(&escaped));
+                }
+                Some(Stored::Bytes(bytes)) => self.add(Some(bytes)),
+                Some(&Stored::Int(number)) => self.add(Some(itoa::Buffer::new().format(number).as_bytes())),
+                Some(&Stored::UInt(number)) => self.add(Some(itoa::Buffer::new().format(number).as_bytes())),
+                Some(&Stored::Double(number)) => self.add_spelled(|spelling, line| spelling.write_float(number, line)),
+                None | Some(Stored::NULL) => self.add(None),
+                // The query asks for none of these. One would show as a difference, and not pass for equal.
+                Some(other) => self.add(Some(other.as_sql(false).as_bytes())),
+            }
+        }
+        self.scratch = escaped;
+        self.close();
     }
 
     fn clear(&mut self) {
@@ -128,12 +178,19 @@ impl<'a> Comparison<'a> {
 
     #[inline]
     fn add(&mut self, field: Option<&[u8]>) {
+        let Some(field) = field else {
+            self.line.extend_from_slice(NULL.as_bytes());
+            self.line.push(b'\t');
+            return self.cells.push(None);
+        };
+        self.add_spelled(|spelling, line| spelling.respell(field, line));
+    }
+
+    #[inline]
+    fn add_spelled(&mut self, write: impl FnOnce(Spelling, &mut Vec<u8>)) {
         let start = self.line.len();
-        match field {
-            Some(field) => self.sink.spellings[self.cells.len()].respell(field, &mut self.line),
-            None => self.line.extend_from_slice(NULL.as_bytes()),
-        }
-        self.cells.push(field.map(|_| start..self.line.len()));
+        write(self.sink.spellings[self.cells.len()], &mut self.line);
+        self.cells.push(Some(start..self.line.len()));
         self.line.push(b'\t');
     }
 
@@ -173,5 +230,13 @@ impl<'a> Comparison<'a> {
             Spelling::Integer { is_signed: false } => text.parse().map_or(Value::Text(text), Value::UInt),
             _ => Value::Text(text),
         }
+    }
+}
+
+fn integer_text(value: &Stored) -> Option<Vec<u8>> {
+    match value {
+        Stored::NULL => None,
+        Stored::Bytes(digits) => Some(digits.clone()),
+        number => Some(number.as_sql(false).into_bytes()),
     }
 }

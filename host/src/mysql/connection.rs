@@ -30,9 +30,6 @@ const OUTAGES: [u16; 16] =
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The protocol's own limit. A server's limit is for each value that it sends, not for a row.
 const MAX_ROW_BYTES: usize = 1 << 30;
-const STREAMED_BYTES: usize = 256 << 10;
-/// What the client holds for a value, beside its bytes.
-const CELL_BYTES: usize = 48;
 
 /// A limit, and the key that sets it.
 pub type Limit = (Timeout, &'static str);
@@ -275,6 +272,16 @@ impl Connection {
         Ok(columns.unwrap_or_default())
     }
 
+    /// The same, in binary unless the query cannot be prepared, as behind some proxies.
+    pub fn start_in_either_protocol(&mut self, sql: &str) -> Result<(), Fault> {
+        let is_plain = matches!(unaltered(sql), Cow::Borrowed(_));
+        match is_plain.then(|| self.start(sql, Protocol::Binary)) {
+            Some(Err(fault @ Fault::Refused(_))) if fault.is_outage() => Err(fault),
+            None | Some(Err(Fault::Refused(_))) => self.start(sql, Protocol::Text).map(drop),
+            Some(started) => started.map(drop),
+        }
+    }
+
     /// Lends `each` the next rows as they come, until it has had enough or a moment has passed, so the
     /// time-out is for silence only. Tells whether there may be more. False comes only from the server's
     /// own mark for the end. After a fault the connection is closed.
@@ -306,24 +313,6 @@ impl Connection {
         .inspect_err(|_| self.abandon())
     }
 
-    /// Hands on the rows of a query as they come, with every value as text.
-    pub fn stream(&mut self, sql: &str, mut each: impl FnMut(TextRow) -> Result<(), Error>) -> Result<(), Fault> {
-        self.start(sql, Protocol::Text)?;
-        let mut has_more = true;
-        while has_more {
-            // `each` may wait, or use the network itself, so it runs between fetches.
-            let (mut rows, mut bytes) = (Vec::new(), 0);
-            has_more = self.fetch(|row| {
-                let row = TextRow(row);
-                bytes += (0..row.0.len()).map(|at| row.bytes(at).map_or(0, <[u8]>::len) + CELL_BYTES).sum::<usize>();
-                rows.push(row);
-                if bytes < STREAMED_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })?;
-            rows.into_iter().try_for_each(&mut each).map_err(Fault::Final).inspect_err(|_| self.abandon())?;
-        }
-        Ok(())
-    }
-
     /// The first value of a query. None if it is NULL, or there is no row.
     pub fn value<T: std::str::FromStr>(&mut self, sql: &str) -> Result<Option<T>, Fault> {
         Ok(self.query(sql)?.first().and_then(|row| row.get(0)?.parse().ok()))
@@ -347,10 +336,6 @@ impl TextRow {
     pub fn get(&self, column: impl mysql_async::prelude::ColumnIndex) -> Option<String> {
         let bytes: Vec<u8> = self.0.get_opt(column)?.ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
-    }
-
-    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
-        if let mysql_async::Value::Bytes(bytes) = self.0.as_ref(column)? { Some(bytes) } else { None }
     }
 
     /// Empty for NULL.

@@ -3,6 +3,8 @@
 //! Its escapes are those of an SQL string, quotes included, so the same field between quotes is an
 //! INSERT's literal. Both methods thus hand the server the same text.
 
+use std::borrow::Cow;
+
 use rowferry_columns::{Column, DataType, Field, Timestamp, Value};
 
 use crate::error::{Result, error};
@@ -66,14 +68,17 @@ pub fn write_line(encodings: &[Encoding], columns: &[Column], row: usize, line: 
     line.push('\n');
 }
 
-/// None if the column at the `position` holds no 0.
-pub fn with_zeros_as_null(columns: &[Column], position: usize) -> Option<Vec<Column>> {
-    let (ids, is_zero) = (&columns[position], |id: &Value<'_>| id.as_int() == Some(0));
-    ids.iter().find(is_zero)?;
-    let mut patched = columns.to_vec();
-    let values = ids.iter().map(|id| if is_zero(&id) { Value::Null } else { id });
-    patched[position] = Column::from_values(ids.data_type().clone(), values).ok()?;
-    Some(patched)
+/// In the column at the `position`, if there is one.
+pub fn with_zeros_as_null(columns: &[Column], position: Option<usize>) -> Cow<'_, [Column]> {
+    let patch = |position: usize| {
+        let (ids, is_zero) = (&columns[position], |id: &Value<'_>| id.as_int() == Some(0));
+        ids.iter().find(is_zero)?;
+        let mut patched = columns.to_vec();
+        let values = ids.iter().map(|id| if is_zero(&id) { Value::Null } else { id });
+        patched[position] = Column::from_values(ids.data_type().clone(), values).ok()?;
+        Some(patched)
+    };
+    position.and_then(patch).map_or(columns.into(), Cow::Owned)
 }
 
 fn is_escaped(byte: u8) -> bool {

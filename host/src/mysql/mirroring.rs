@@ -161,9 +161,8 @@ pub fn find(sink: &MySqlSink, keys: Keys<'_>) -> Result<OldSelves, Fault> {
     }
     let (mut connection, mut comparison) = (sink.connect()?, Comparison::new(sink));
     for keys in conditions::chunks(sink, &keys) {
-        let visited = comparison.visit(&mut connection, &conditions::any_of(sink, keys), |row, _| {
+        let visited = comparison.visit(&mut connection, &conditions::any_of(sink, keys), |row| {
             found.rows.push(row.key(), Origin { split: 0, ordinal: 0 }, &[]);
-            Ok(())
         });
         match visited {
             Err(fault) if lacks_character(&fault) => return Ok(anywhere()),

@@ -301,8 +301,7 @@ impl Sink for MySqlSink {
     }
 
     fn encode(&self, Lot { split, .. }: Lot, rows: &Rows, with_keys: bool) -> Records {
-        let patched = self.generated_id.and_then(|id| encoding::with_zeros_as_null(rows.batch.columns(), id));
-        let columns = patched.as_deref().unwrap_or(rows.batch.columns());
+        let columns = &*encoding::with_zeros_as_null(rows.batch.columns(), self.generated_id);
         let mut records = Records::with_capacity(2 * rows.batch.byte_size());
         let (mut key, mut line) = (Vec::new(), String::new());
         for (row, &ordinal) in rows.ordinals.iter().enumerate() {
@@ -386,8 +385,9 @@ impl Sink for MySqlSink {
         Ok(vec![Sighting { past, has_owner: presence::Locks::of(&key).has_owner(&mut connection)? }])
     }
 
-    fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records {
-        Comparison::new(self).encode(&self.encode(lot, rows, false), form)
+    fn encode_comparably(&self, Lot { split, .. }: Lot, rows: &Rows, form: Form) -> Records {
+        let columns = encoding::with_zeros_as_null(rows.batch.columns(), self.generated_id);
+        Comparison::new(self).encode(&columns, rows.ordinals.iter().map(|&ordinal| Origin { split, ordinal }), form)
     }
 
     fn scan(&self, form: Form, deliver: &(dyn Fn(Records) -> Result<()> + Sync)) -> Result<()> {

@@ -35,9 +35,8 @@ fn sift<'a>(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'a>]) 
     keys.retain(|key| key.iter().all(Option::is_some));
     let (mut comparison, mut stored) = (Comparison::new(sink), HashSet::new());
     for keys in conditions::chunks(sink, &keys) {
-        let visited = comparison.visit(connection, &conditions::any_of(sink, keys), |row, _| {
+        let visited = comparison.visit(connection, &conditions::any_of(sink, keys), |row| {
             stored.insert(row.digest());
-            Ok(())
         });
         match visited {
             // As for a key that the column's character set lacks. Writing the rows finds that one.

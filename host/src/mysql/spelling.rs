@@ -28,6 +28,8 @@ pub enum Spelling {
 }
 
 impl Spelling {
+    pub const DOUBLE: Self = Self::Float { is_single: false, decimals: None };
+
     pub fn of(sql_type: &str) -> Self {
         let mut words = sql_type.split(['(', ',', ')', ' ']);
         match words.next().unwrap_or_default() {
@@ -63,9 +65,8 @@ impl Spelling {
 
     fn rewrite(self, field: &[u8], out: &mut Vec<u8>) -> Option<()> {
         let text = match self {
-            Self::Float { is_single, .. } => {
-                let (number, mut buffer) = (self.stored_float(field)?, zmij::Buffer::new());
-                out.extend(if is_single { buffer.format(number as f32) } else { buffer.format(number) }.as_bytes());
+            Self::Float { .. } => {
+                self.write_float(str::from_utf8(field).ok()?.parse().ok()?, out);
                 return Some(());
             }
             Self::Json => normal(serde_json::from_str(&unescape(field)).ok()?).to_string(),
@@ -76,10 +77,19 @@ impl Spelling {
         Some(())
     }
 
+    pub fn write_float(self, number: f64, out: &mut Vec<u8>) {
+        let (number, mut buffer) = (self.kept(number).unwrap_or(number), zmij::Buffer::new());
+        let is_single = matches!(self, Self::Float { is_single: true, .. });
+        out.extend(if is_single { buffer.format(number as f32) } else { buffer.format(number) }.as_bytes());
+    }
+
     /// What the server keeps of a number, if this is a float's.
     pub fn stored_float(self, field: &[u8]) -> Option<f64> {
+        self.kept(str::from_utf8(field).ok()?.parse().ok()?)
+    }
+
+    fn kept(self, number: f64) -> Option<f64> {
         let Self::Float { is_single, decimals } = self else { return None };
-        let number: f64 = str::from_utf8(field).ok()?.parse().ok()?;
         let round = |factor: f64| number.floor() + ((number - number.floor()) * factor).round_ties_even() / factor;
         // Adding zero turns -0 into 0.
         let number = decimals.map_or(number, |decimals| round(10_f64.powi(decimals))) + 0.0;
