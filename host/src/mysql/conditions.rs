@@ -44,9 +44,9 @@ pub fn write_literal(sink: &MySqlSink, column: usize, field: Option<&[u8]>, sql:
     }
 }
 
-/// What follows a column's name. Given `<=> NULL` on a unique key, MySQL 5.7 deletes from the first match only.
+/// What follows a column's name. Given `<=>` on a unique key that holds a NULL, MySQL 5.7's DELETE misses rows.
 fn write_equality(sink: &MySqlSink, column: usize, field: Option<&[u8]>, sql: &mut Vec<u8>) {
-    sql.extend(if field.is_some() { " <=> " } else { " IS " }.bytes());
+    sql.extend(if field.is_some() { " = " } else { " IS " }.bytes());
     write_literal(sink, column, field, sql);
 }
 
