@@ -73,7 +73,8 @@ fn comes_back(writer: &str, reader: &str, instant: Option<&str>) {
     let source = format!("[reader]\nplugin = 'mysql'\nurl = '{}'\ntable = 'source'\n", db.url(db.port));
     work.run(&(source + &section("writer", writer, &folder) + zone)).succeeds();
 
-    let embeds_json = writer == "'jsonl'";
+    // MariaDB's JSON is text.
+    let embeds_json = writer == "'jsonl'" && !db.value("SELECT VERSION()").contains("MariaDB");
     let columns = instant.map(|instant| {
         let json = if embeds_json { "json" } else { "string" };
         let columns =
