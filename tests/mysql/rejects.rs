@@ -171,7 +171,9 @@ fn rejects_that_are_counted_last_let_the_good_rows_land_but_not_post_sql() {
     let rows = (0..10).map(|id| json!([id, if id < 2 { "far too long" } else { "ok" }]));
     let job = work.rows(&["id int", "name string"], rows) + "[[transformer]]\nplugin = 'map'\nfilter = 'id < 5'\n";
     let keys = |share| {
-        format!("post_sql = 'DELETE FROM t WHERE id = 4'\n[settings]\ncount_rejects = 'last'\nmax_rejects = '{share}%'")
+        let settings = format!("[settings]\ncount_rejects = 'last'\nmax_rejects = '{share}%'");
+        // With no progress table, the second run writes the rows again.
+        format!("mode = 'replace'\npost_sql = 'DELETE FROM t WHERE id = 4'\n{settings}")
     };
     work.run(&(job.clone() + &db.writer(&keys(39)))).fails(&["allows 1 bad row"]);
     assert_eq!(db.rows("SELECT id FROM t ORDER BY id"), ["2", "3", "4"]);
