@@ -16,7 +16,8 @@ use crate::storage::{self, Storages};
 use crate::units::{Strings, Switch, counted};
 
 /// The extensions by which readers of text choose how to expand it.
-const COMPRESSIONS: [(&str, &str); 4] = [(".gz", "gzip"), (".bz2", "bzip2"), (".zst", "zstd"), (".deflate", "deflate")];
+pub const COMPRESSIONS: [(&str, &str); 4] =
+    [(".gz", "gzip"), (".bz2", "bzip2"), (".zst", "zstd"), (".deflate", "deflate")];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use walkdir::{DirEntry, WalkDir};
 
-const COMPRESSIONS: [(&str, &str); 4] = [("gz", "gzip"), ("bz2", "bzip2"), ("zst", "zstd"), ("deflate", "deflate")];
+use crate::export::folder::COMPRESSIONS;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -61,8 +61,8 @@ impl Format {
 
 /// The `compression` that the end of a name stands for.
 pub fn compression(path: &str) -> Option<&'static str> {
-    let (_, extension) = path.rsplit_once('.')?;
-    COMPRESSIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map(|(_, name)| *name)
+    let ending = &path[path.rfind('.')?..];
+    COMPRESSIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(ending)).map(|(_, name)| *name)
 }
 
 /// One that a reader of this local path would not skip.
