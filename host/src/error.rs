@@ -11,6 +11,36 @@ pub struct Error {
     /// The key at fault, until the job's section turns it into a line.
     setting: Option<String>,
     remedy: Option<Remedy>,
+    kind: Option<ErrorKind>,
+}
+
+/// What a scheduler can tell from an error. The serialized names are the report's `error_kind`.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    /// The job, the source or the target is wrong, as was found before any row was read.
+    Refused,
+    /// A server could not be reached, or was lost for longer than the job waits.
+    Unavailable,
+    /// The source is not there yet, or its writer has not finished.
+    NotReady,
+    /// Another run is working on the same job or target.
+    Busy,
+    /// There are more bad rows than the job allows.
+    BadRows,
+    /// An unfinished run can be neither continued nor safely repeated.
+    CannotResume,
+    /// By a signal.
+    Stopped,
+    /// Any other failure while running.
+    Failed,
+}
+
+impl ErrorKind {
+    /// Whether the job is refused until a person acts, so that a scheduler need not try again.
+    pub fn needs_a_person(self) -> bool {
+        matches!(self, Self::Refused | Self::CannotResume)
+    }
 }
 
 /// What may still bring a run to its end.
@@ -22,13 +52,11 @@ pub enum Remedy {
     Resume,
     /// Writing every row again, which is safe.
     StartOver,
-    /// The same, but only the user can say whether it is safe.
-    Restart,
 }
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), setting: None, remedy: None }
+        Self { message: message.to_string(), setting: None, remedy: None, kind: None }
     }
 
     /// Puts a place, such as a file, before the message.
@@ -47,6 +75,19 @@ impl Error {
 
     pub fn with_remedy(self, remedy: Remedy) -> Self {
         Self { remedy: Some(remedy), ..self }
+    }
+
+    pub fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind: Some(kind), ..self }
+    }
+
+    /// Gives it a kind, unless it has one already.
+    pub fn or_kind(self, kind: ErrorKind) -> Self {
+        Self { kind: self.kind.or(Some(kind)), ..self }
+    }
+
+    pub fn kind(&self) -> Option<ErrorKind> {
+        self.kind
     }
 
     pub fn remedy(&self) -> Option<Remedy> {

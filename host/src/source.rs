@@ -115,6 +115,19 @@ pub struct SplitSize {
 pub trait SplitReader {
     /// The next rows. None comes only after the last, once their number has been checked.
     fn next(&mut self) -> Result<Option<Rows>>;
+
+    /// In all the rows that it has given.
+    fn changed_values(&self) -> ChangedValues {
+        ChangedValues::default()
+    }
+}
+
+/// How many values a reader did not give as the source stores them.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ChangedValues {
+    pub nulled: u64,
+    pub cut: u64,
+    pub rounded: u64,
 }
 
 /// Rows of one split, at any stage of the pipeline.

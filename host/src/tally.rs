@@ -96,6 +96,10 @@ pub struct Tally {
     /// Rows with the key of an earlier row of the source.
     pub keys_repeated: Counter,
     pub values_rounded: Counter,
+    /// Shortened to fit their declared type, by the source's own rules.
+    pub values_cut: Counter,
+    /// Read as NULL, by the source's own rules, though it holds something else.
+    pub values_nulled: Counter,
     pub transactions: Counter,
     /// How many wrote to one table at once, as was found best.
     pub channels: Counter,
@@ -184,7 +188,7 @@ impl Tally {
         Ok(())
     }
 
-    fn counters(&self) -> [&Counter; 18] {
+    fn counters(&self) -> [&Counter; 20] {
         [
             &self.rows_read,
             &self.rows_added,
@@ -198,6 +202,8 @@ impl Tally {
             &self.rows_resumed,
             &self.keys_repeated,
             &self.values_rounded,
+            &self.values_cut,
+            &self.values_nulled,
             &self.transactions,
             &self.channels,
             &self.deadlocks,

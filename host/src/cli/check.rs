@@ -80,6 +80,8 @@ fn check_data(job: &Job, plan: &Planned, limit: usize, tally: &Tally) -> Result<
         ("rows rejected", &tally.rows_rejected),
         ("keys repeated", &tally.keys_repeated),
         ("values rounded", &tally.values_rounded),
+        ("values cut", &tally.values_cut),
+        ("values nulled", &tally.values_nulled),
     ];
     let counts = counts.map(|(label, counter)| format!("{label:<14} {}\n", HumanCount(counter.get()))).concat();
     write_out(&format!("\n{counts}{}", String::from_iter(bad_rows.iter().map(|row| printable(row) + "\n"))))?;

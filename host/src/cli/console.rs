@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use clap::ValueEnum;
@@ -10,10 +10,16 @@ use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use serde_json::{Value, json};
 
+use crate::crew::lock;
+
+/// The log has the rest.
+const MAX_REPORTED_WARNINGS: usize = 100;
+
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_ON_STDOUT: AtomicBool = AtomicBool::new(false);
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 static JOB: OnceLock<String> = OnceLock::new();
+static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum LogFormat {
@@ -48,6 +54,18 @@ pub fn name_job(name: &str) {
     JOB.get_or_init(|| name.to_owned());
 }
 
+/// Those logged so far, each once.
+pub fn warnings() -> Vec<String> {
+    lock(&WARNINGS).clone()
+}
+
+fn keep_warning(message: &str) {
+    let mut kept = lock(&WARNINGS);
+    if kept.len() < MAX_REPORTED_WARNINGS && !kept.iter().any(|known| known == message) {
+        kept.push(message.to_owned());
+    }
+}
+
 /// Only a log in JSON shows the `report`.
 pub fn write(level: Level, message: &str, report: Option<Value>) {
     let name = match level {
@@ -57,6 +75,9 @@ pub fn write(level: Level, message: &str, report: Option<Value>) {
         Level::Info => "info",
         Level::Debug | Level::Trace => "debug",
     };
+    if level == Level::Warn {
+        keep_warning(message);
+    }
     let text = if is_json() {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let mut line = json!({"time": time, "level": name, "job": JOB.get(), "message": message});

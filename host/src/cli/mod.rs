@@ -26,14 +26,14 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::datax;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::job::{Job, Variables};
 
 const EXIT_CODES: &str = "\
 Exit codes:
   0      every row is accounted for
-  1      failed while running, or verify found a difference
-  2      refused before any row was read
+  1      failed, and trying again may help; or verify found a difference
+  2      refused, and nothing was written; it needs a person
   128+N  stopped by signal N";
 
 /// Moves tables between Hive and MySQL.
@@ -143,11 +143,17 @@ struct Failure {
 
 impl Failure {
     fn while_running(cause: Error) -> Self {
-        Self { cause, code: 1 }
+        Self::of_kind(cause, ErrorKind::Failed)
     }
 
     fn refused(cause: Error) -> Self {
-        Self { cause, code: 2 }
+        Self::of_kind(cause, ErrorKind::Refused)
+    }
+
+    /// `usual` is the kind of an error that has none of its own.
+    fn of_kind(cause: Error, usual: ErrorKind) -> Self {
+        let code = if cause.kind().unwrap_or(usual).needs_a_person() { 2 } else { 1 };
+        Self { cause: cause.or_kind(usual), code }
     }
 }
 

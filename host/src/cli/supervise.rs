@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::Failure;
 use super::progress::Progress;
 use crate::crew::Stop;
-use crate::error::{Remedy, Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::network::RUNTIME;
 use crate::tally::Board;
 
@@ -33,8 +33,8 @@ pub fn supervise(
     match signal {
         // A retry would be a new run, and add the rows again.
         Some(_) if board.tally().finished.get().is_some() => Ok(()),
-        Some(number) => Err(Failure { cause, code: 128 + number }),
-        None if board.has_begun() && cause.remedy() != Some(Remedy::Restart) => Err(Failure::while_running(cause)),
+        Some(number) => Err(Failure { cause: cause.with_kind(ErrorKind::Stopped), code: 128 + number }),
+        None if board.has_begun() => Err(Failure::while_running(cause)),
         None => Err(Failure::refused(cause)),
     }
 }

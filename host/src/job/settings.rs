@@ -23,6 +23,8 @@ pub struct Settings {
     pub adapt: bool,
     pub memory: Size,
     pub time_zone: String,
+    /// By the job or the site file, so that it is no mere default.
+    pub is_time_zone_stated: bool,
     pub sort: bool,
     pub spill_dir: PathBuf,
     pub transaction_rows: usize,
@@ -109,6 +111,7 @@ impl Default for Settings {
             adapt: true,
             memory: Size(512 << 20),
             time_zone: "UTC".to_owned(),
+            is_time_zone_stated: false,
             sort: true,
             spill_dir: std::env::temp_dir(),
             transaction_rows: 10_000,
@@ -169,6 +172,7 @@ impl Settings {
         set(&mut self.channels, keys.channels.map(|count| count.0));
         set(&mut self.adapt, keys.adapt.map(|switch| switch.0));
         set(&mut self.memory, keys.memory);
+        self.is_time_zone_stated |= keys.time_zone.is_some();
         set(&mut self.time_zone, keys.time_zone);
         set(&mut self.sort, keys.sort.map(|switch| switch.0));
         set(&mut self.spill_dir, keys.spill_dir.map(|path| folder.join(path)));

@@ -10,7 +10,7 @@ use super::workers::way_to_replan;
 use super::{Plan, Planned};
 use crate::connectors;
 use crate::crew::Stop;
-use crate::error::{Error, Remedy, Result, error};
+use crate::error::{Error, ErrorKind, Remedy, Result, error};
 use crate::job::Job;
 use crate::ledger::{Memo, Past, Share};
 use crate::sink::{Claim, Purpose};
@@ -57,7 +57,7 @@ pub fn run(job: &Job, part: &Part, restarts: bool, board: &Board, stop: &Stop) -
         match cause.remedy().filter(|_| attempts < MAX_ATTEMPTS) {
             Some(Remedy::StartOver) => log::warn!("{cause}; starting over"),
             Some(Remedy::Resume) => log::warn!("{cause}; going on from what it has"),
-            Some(Remedy::Restart | Remedy::Retry) | None => return Err(cause),
+            Some(Remedy::Retry) | None => return Err(cause),
         }
         board.post(board.tally().for_next_attempt());
         attempts += 1;
@@ -140,7 +140,7 @@ impl Plan {
         let (is_safe, id) = (self.may_start_over(&past), past.memo.id.clone());
         if past.memo.is_divided && self.share.is_none() {
             let advice = "run its shares and `rowferry finish`, or give it up with --restart";
-            return Err(error!("{run} belongs to a plan; {advice}").with_remedy(Remedy::Restart));
+            return Err(error!("{run} belongs to a plan; {advice}").with_kind(ErrorKind::CannotResume));
         }
         // Never over rows that this process, or a copy beside it, has just written.
         let may_double = self.settings.start_over && self.share.is_none() && !past.was_active_after(started);
@@ -159,7 +159,7 @@ impl Plan {
             }
             Some(Remedy::StartOver) if self.share.is_some() => {
                 error!("cannot resume this share of {run}: {why}; {}", way_to_replan(&*self.sink))
-                    .with_remedy(Remedy::Restart)
+                    .with_kind(ErrorKind::CannotResume)
             }
             Some(Remedy::StartOver) if may_double => {
                 *forgotten = Forgotten::Run(id);
@@ -169,7 +169,7 @@ impl Plan {
                 "cannot resume {run}: {why}. Starting over could double its rows: remove those that are still in the \
                  table, and then run with --restart"
             )
-            .with_remedy(Remedy::Restart),
+            .with_kind(ErrorKind::CannotResume),
             _ => why,
         })
     }

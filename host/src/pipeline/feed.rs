@@ -206,6 +206,10 @@ impl Feed {
                 return Ok(ControlFlow::Break(()));
             }
         }
+        let changed = reader.changed_values();
+        tally.values_nulled.add(changed.nulled);
+        tally.values_cut.add(changed.cut);
+        tally.values_rounded.add(changed.rounded);
         stages.iter_mut().try_for_each(Transformer::close).map_err(here)?;
         Ok(ControlFlow::Continue(()))
     }

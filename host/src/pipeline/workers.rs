@@ -16,7 +16,7 @@ use super::frozen::Frozen;
 use super::run::check_books;
 use crate::connectors::{self, Destination, Writing};
 use crate::crew::Stop;
-use crate::error::{Error, Remedy, Result, error};
+use crate::error::{Error, ErrorKind, Remedy, Result, error};
 use crate::job::{Job, Settings};
 use crate::ledger::{Past, Share};
 use crate::records::Records;
@@ -151,7 +151,7 @@ pub fn finish(job: &Job, frozen: &Frozen, board: &Board, stop: &Stop) -> Result<
     check_rejects(&job.settings, &tally).and_then(|()| check_books(frozen.rows, &tally))?;
     claim.resume(0, &Records::default()).and_then(|()| claim.finish()).map_err(|cause| match cause.remedy() {
         Some(Remedy::StartOver) => {
-            error!("the run cannot be finished: {cause}; {}", way_to_replan(&*sink)).with_remedy(Remedy::Restart)
+            error!("the run cannot be finished: {cause}; {}", way_to_replan(&*sink)).with_kind(ErrorKind::CannotResume)
         }
         _ => cause,
     })

@@ -11,7 +11,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::{Failure, console};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::tally::Tally;
 use crate::units::counted;
 use timing::Timing;
@@ -26,6 +26,8 @@ pub struct Report<'a> {
     status: &'static str,
     exit_code: u8,
     error: Option<String>,
+    error_kind: Option<ErrorKind>,
+    warnings: Vec<String>,
     resumed: bool,
     reject_file: Option<&'a String>,
     #[serde(flatten)]
@@ -43,10 +45,20 @@ impl<'a> Report<'a> {
             1..128 => "failed",
             _ => "stopped",
         };
-        let (error, seconds) = (failure.map(|failure| failure.cause.to_string()), elapsed.as_millis() as f64 / 1000.0);
-        let (resumed, reject_file) = (tally.resumed.get().is_some(), tally.reject_file.get());
-        let timing = Timing::new(tally, elapsed);
-        Self { version: FORMAT_VERSION, job, status, exit_code, error, resumed, reject_file, tally, seconds, timing }
+        Self {
+            version: FORMAT_VERSION,
+            job,
+            status,
+            exit_code,
+            error: failure.map(|failure| failure.cause.to_string()),
+            error_kind: failure.and_then(|failure| failure.cause.kind()),
+            warnings: console::warnings(),
+            resumed: tally.resumed.get().is_some(),
+            reject_file: tally.reject_file.get(),
+            tally,
+            seconds: elapsed.as_millis() as f64 / 1000.0,
+            timing: Timing::new(tally, elapsed),
+        }
     }
 
     /// Logs where the time went, and then the counts.
@@ -74,6 +86,8 @@ impl<'a> Report<'a> {
             (&tally.rows_rejected, "rows rejected"),
             (&tally.keys_repeated, "keys repeated"),
             (&tally.values_rounded, "values rounded"),
+            (&tally.values_cut, "values cut"),
+            (&tally.values_nulled, "values made NULL"),
             (&tally.deadlocks, "deadlocks"),
             (&tally.retries, "retries"),
         ] {
