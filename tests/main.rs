@@ -3,11 +3,13 @@
 //! `scripts/test` provides the servers and the plugins. A test that lacks them fails.
 
 mod chaos;
+mod columnar;
 mod command_line;
 mod datax;
 mod documents;
 mod examples;
 mod export;
+mod expressions;
 mod files;
 mod formats;
 mod hdfs;
@@ -18,5 +20,6 @@ mod mysql;
 mod replicas;
 mod round_trip;
 mod sandbox;
+mod secrets;
 mod spark;
 mod support;

@@ -1,0 +1,1 @@
+//! The SQL of `map`, against Hive's own answers.

@@ -1,0 +1,1 @@
+//! The order in which rows are written never changes the outcome.

@@ -1,0 +1,1 @@
+//! Proxies and look-alikes between rowferry and MySQL.
