@@ -42,6 +42,12 @@ pub struct Settings {
     pub state_table: Option<String>,
     pub start_over: bool,
     pub metrics_address: Option<String>,
+    /// Empty says that there is none, whatever `hive-site.xml` names.
+    pub metastore: Option<Vec<String>>,
+    pub metastore_principal: Option<String>,
+    /// Whether a DataX job reads every write of a transactional table that no metastore knows.
+    pub counts_all_writes: bool,
+    pub is_for_datax: bool,
     pub sensitive: Vec<String>,
     /// The job's own names among those, each with the error for when no column has it.
     pub unknown_sensitive: Vec<(String, Error)>,
@@ -55,6 +61,13 @@ pub enum Counting {
     Early,
     /// Once every good row is written. A share is then of the rows that were not filtered.
     Last,
+}
+
+/// The `snapshot` in which every write that has left a file counts, committed or not.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum AllWrites {
+    All,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -99,6 +112,12 @@ pub struct Keys {
     start_over: Option<Switch>,
     /// `HOST:PORT`, at which a run serves Prometheus its metrics. Default: nowhere.
     metrics_address: Option<String>,
+    /// The Hive metastore of a reader or writer that names none. `[]` is none. Default: that of `hive-site.xml`.
+    metastore: Option<Strings>,
+    /// That metastore's Kerberos principal.
+    metastore_principal: Option<String>,
+    /// For DataX jobs: `"all"` reads every write of a transactional table that no metastore knows.
+    snapshot: Option<AllWrites>,
     /// Columns whose values never show in errors, rejects or differences.
     #[serde(default)]
     sensitive: Strings,
@@ -128,6 +147,10 @@ impl Default for Settings {
             state_table: None,
             start_over: false,
             metrics_address: None,
+            metastore: None,
+            metastore_principal: None,
+            counts_all_writes: false,
+            is_for_datax: false,
             sensitive: Vec::new(),
             unknown_sensitive: Vec::new(),
         }
@@ -190,6 +213,9 @@ impl Settings {
         set(&mut self.state_table, keys.state_table.map(Some));
         set(&mut self.start_over, keys.start_over.map(|switch| switch.0));
         set(&mut self.metrics_address, keys.metrics_address.map(|address| (!address.is_empty()).then_some(address)));
+        set(&mut self.metastore, keys.metastore.map(|uris| Some(uris.0)));
+        set(&mut self.metastore_principal, keys.metastore_principal.map(Some));
+        self.counts_all_writes |= keys.snapshot.is_some();
         for name in keys.sensitive.0 {
             let unknown =
                 error!("sensitive lists \"{name}\", which is no column; correct it, or its values would show");
