@@ -82,7 +82,12 @@ impl Veil {
 
     /// For one that a plugin raised over its rows.
     pub fn cover_error(&self, cause: Error) -> Error {
-        if self.0.is_empty() { cause } else { Error::new(without_quotations(&cause.to_string())) }
+        if self.0.is_empty() {
+            return cause;
+        }
+        let covered = Error::new(without_quotations(&cause.to_string()));
+        let covered = cause.kind().into_iter().fold(covered, Error::with_kind);
+        cause.remedy().into_iter().fold(covered, Error::with_remedy)
     }
 
     pub fn cover(&self, mut bad: BadRow) -> BadRow {

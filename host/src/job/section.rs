@@ -172,7 +172,8 @@ impl Section {
         while !path.is_empty() && !self.lines.contains_key(path) {
             path = &path[..path.rfind(['.', '[']).unwrap_or(0)];
         }
-        error!("{}:{}: {cause}", self.file, self.lines.get(path).unwrap_or(&1))
+        let located = error!("{}:{}: {cause}", self.file, self.lines.get(path).unwrap_or(&1));
+        cause.kind().into_iter().fold(located, Error::with_kind)
     }
 
     /// Like [`locate`](Self::locate), but leaves alone an error that is about no setting.
