@@ -12,6 +12,7 @@ use crate::crew::lock;
 use crate::error::{Error, Result};
 use crate::ledger::Entry;
 use crate::sandbox::{Kind, Usages};
+use crate::units::counted;
 
 const MAX_LABEL_BYTES: usize = 32;
 const MAX_LABELS: usize = 100;
@@ -89,6 +90,10 @@ pub struct Tally {
     pub rows_ignored: Counter,
     pub rows_unchanged: Counter,
     pub rows_deleted: Counter,
+    /// Those that `overwrite` removed from a Hive table.
+    pub rows_replaced: Counter,
+    /// The same by partition, which is `""` in a table that has none. None where the old files could not be read.
+    pub partitions_replaced: Mutex<BTreeMap<String, Option<u64>>>,
     /// Rows that a mirror has kept, since a bad row may be theirs.
     pub deletes_withheld: Counter,
     /// Those of the written rows that earlier processes had committed.
@@ -188,7 +193,7 @@ impl Tally {
         Ok(())
     }
 
-    fn counters(&self) -> [&Counter; 20] {
+    fn counters(&self) -> [&Counter; 21] {
         [
             &self.rows_read,
             &self.rows_added,
@@ -198,6 +203,7 @@ impl Tally {
             &self.rows_ignored,
             &self.rows_unchanged,
             &self.rows_deleted,
+            &self.rows_replaced,
             &self.deletes_withheld,
             &self.rows_resumed,
             &self.keys_repeated,
@@ -221,6 +227,15 @@ impl Tally {
         self.rows_unchanged.add(entry.unchanged);
         self.rows_deleted.add(entry.deleted);
         self.keys_repeated.add(entry.repeated);
+    }
+
+    pub fn note_replaced(&self, partitions: Vec<(String, Option<u64>)>) {
+        for (name, rows) in partitions {
+            let old = rows.map_or_else(|| "files that could not be read".to_owned(), |rows| counted(rows, "row"));
+            log::info!("replaced {old} of {}", if name.is_empty() { "the table" } else { &name });
+            self.rows_replaced.add(rows.unwrap_or(0));
+            lock(&self.partitions_replaced).insert(name, rows);
+        }
     }
 
     pub fn count_causes(&self, stage: Kind, bad: &[BadRow]) {

@@ -54,13 +54,13 @@ impl Workspace {
         format!("[reader]\nplugin = {:?}\npath = 'rows'\ncolumns = {columns:?}\n", plugin("lines"))
     }
 
-    /// `rowferry ARGUMENTS`, clear of the user's site file, cache, state and plugins.
+    /// `rowferry ARGUMENTS`, clear of the user's site file, cache, state, plugins and metastore.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rowferry"));
         command.args(arguments).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env("ROWFERRY_CONFIG", "/dev/null").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command.env("XDG_STATE_HOME", self.path("state")).env("XDG_DATA_HOME", self.path("data"));
-        command.env_remove("ROWFERRY_PLUGIN_PATH");
+        command.env_remove("ROWFERRY_PLUGIN_PATH").env("HIVE_CONF_DIR", self.path("hive-conf"));
         command
     }
 

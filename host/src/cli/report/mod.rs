@@ -82,6 +82,7 @@ impl<'a> Report<'a> {
             (&tally.rows_ignored, "rows ignored"),
             (&tally.rows_unchanged, "rows unchanged"),
             (&tally.rows_deleted, "rows deleted"),
+            (&tally.rows_replaced, "rows replaced"),
             (&tally.deletes_withheld, "deletes withheld"),
             (&tally.rows_rejected, "rows rejected"),
             (&tally.keys_repeated, "keys repeated"),
