@@ -98,7 +98,11 @@ fn the_bundled_plugins_and_the_examples_conform() {
     let orc = format!("plugin = 'orc'\npath = {:?}", fixture("h23_orc_zlib/table"));
     for (name, reader, checks) in [
         ("orc", orc.clone(), 6),
-        ("parquet", format!("plugin = 'parquet'\npath = {:?}", fixture("h23_parquet/table")), 6),
+        (
+            "parquet",
+            format!("plugin = 'parquet'\nassume_time_zone = 'UTC'\npath = {:?}", fixture("h23_parquet/table")),
+            6,
+        ),
         ("text", format!("plugin = 'text'\npath = '{EXAMPLES}/email-domain/sample.txt'"), 6),
         ("script", format!("{orc}\n[[transformer]]\nplugin = 'script'\ncode = 'return [row, {{ ...row }}]'"), 5),
         ("map", format!("{orc}\n[[transformer]]\nplugin = 'map'\nfilter = 'id > 1'\nselect = ['c_str']"), 6),

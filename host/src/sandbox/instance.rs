@@ -87,15 +87,20 @@ impl<'a, Guest> Instance<'a, Guest> {
     }
 
     pub fn context(&self) -> types::Context {
-        let has_sensitive = !self.plugin.run.settings.sensitive.is_empty();
+        let settings = &self.plugin.run.settings;
+        let memory = settings.plugin_memory.map_or(settings.memory.0, |limit| limit.0.min(settings.memory.0));
+        let switches =
+            [("sensitive", !settings.sensitive.is_empty()), ("time-zone-stated", settings.is_time_zone_stated)];
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name, "true".to_owned()));
+        let properties = switches.chain([("memory", memory.to_string())]);
         types::Context {
             settings: serde_json::Value::Object(self.plugin.settings.clone()).to_string(),
-            time_zone: self.plugin.run.settings.time_zone.clone(),
+            time_zone: settings.time_zone.clone(),
             started_at: self.chance.started_at as i64,
             seed: self.chance.seed,
             batch_rows: BATCH_ROWS,
             batch_bytes: BATCH_BYTES,
-            properties: Vec::from_iter(has_sensitive.then(|| ("sensitive".to_owned(), "true".to_owned()))),
+            properties: properties.map(|(name, value)| (name.to_owned(), value)).collect(),
         }
     }
 
