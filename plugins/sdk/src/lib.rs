@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![deny(missing_docs)]
 
+pub mod counts;
 mod error;
 mod file;
 mod file_writer;

@@ -53,6 +53,10 @@ pub struct Context {
     pub batch_bytes: usize,
     /// Whether the job hides some columns. Then put no value into a message.
     pub has_sensitive: bool,
+    /// Whether the job or the site file states `time_zone`. If not, do not take it for the zone of another system.
+    pub is_time_zone_stated: bool,
+    /// How many bytes an instance may hold in all. Size caches and read-ahead by it.
+    pub memory: u64,
 }
 
 /// A context for a plugin's own tests.
@@ -65,6 +69,8 @@ impl Default for Context {
             batch_rows: 4096,
             batch_bytes: 2 << 20,
             has_sensitive: false,
+            is_time_zone_stated: false,
+            memory: 512 << 20,
         }
     }
 }

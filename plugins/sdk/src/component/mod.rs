@@ -6,6 +6,7 @@
 #![allow(missing_docs, unsafe_code)]
 
 pub mod common;
+pub mod counts;
 pub mod file_writer;
 pub mod reader;
 pub mod system_reader;
@@ -49,13 +50,16 @@ fn open<S: Settings, T: 'static, R>(
         log::write(log::Level::Fatal, &format!("panicked: {}", panic.payload_as_str().unwrap_or("no message")));
     }));
     let opened = parse_settings(&context.settings).and_then(|settings| {
+        let property = |wanted: &str| context.properties.iter().find(|(name, _)| name == wanted).map(|(_, value)| &**value);
         let context = Context {
-            time_zone: context.time_zone,
+            time_zone: context.time_zone.clone(),
             started_at: context.started_at,
             seed: context.seed,
             batch_rows: context.batch_rows as usize,
             batch_bytes: context.batch_bytes as usize,
-            has_sensitive: context.properties.iter().any(|(name, value)| name == "sensitive" && value == "true"),
+            has_sensitive: property("sensitive") == Some("true"),
+            is_time_zone_stated: property("time-zone-stated") == Some("true"),
+            memory: property("memory").and_then(|bytes| bytes.parse().ok()).unwrap_or(Context::default().memory),
         };
         open(settings, &context)
     });
