@@ -16,6 +16,7 @@ mod comparison;
 mod conditions;
 mod connection;
 mod definition;
+mod deletions;
 mod encoder;
 mod encoding;
 mod evidence;
