@@ -119,3 +119,69 @@ fn a_plugin_says_how_its_settings_are_filled_whatever_it_is_named() {
     assert_eq!(outcome.stdout, "{\"city\":\"Xi'an12\"}\n");
     work.preview(&job).refuses(&["job.toml:7: the variable \"city\" is not set"]);
 }
+
+#[test]
+fn a_job_has_a_limited_number_of_transformers() {
+    let work = Workspace::new();
+    let job = |count| one_row(&work) + &"[[transformer]]\nplugin = 'map'\n".repeat(count);
+    assert_eq!(work.preview(&job(64)).succeeds().rows(), [json!({"id": 1})]);
+    work.preview(&job(1000)).refuses(&["job.toml:133: ", "at most 64 [[transformer]]"]);
+}
+
+#[test]
+fn no_message_is_huge() {
+    let work = Workspace::new();
+    let (word, words, number) = ("k".repeat(3 << 20), "k ".repeat(3 << 19), "9".repeat(3 << 20));
+    for (rest, cause, most) in [
+        (format!("{word} = 1"), "unknown key", 2000),
+        (format!("'{words}' = 1"), "unknown key", 2000),
+        (format!("[settings]\nchannels = {number}"), "too large a number", 2000),
+        (format!("[settings]\nchannels = '{number}'"), "a whole number", 2000),
+        (format!("[settings]\nmemory = '{words}'"), "a size such as", 2000),
+        (format!("[settings]\nmemory = '${{{word}}}'"), "is not set", 2000),
+        (format!("[settings]\ntime_zone = '{words}'"), "is not a time zone", 10_000),
+        (format!("[[transformer]]\nplugin = '{word}'"), "there is no plugin", 2000),
+        (format!("[[transformer]]\nplugin = 'map'\nselect = ['{word}']"), "column", 2000),
+    ] {
+        let outcome = work.run(&format!("{}{rest}\n[writer]\nplugin = 'print'", one_row(&work)));
+        let lengths = [outcome.stderr.len(), outcome.report["error"].as_str().unwrap().len()];
+        assert!(lengths.iter().all(|&length| length < most), "{cause}: {lengths:?}");
+        outcome.refuses(&["job.toml:", cause]);
+    }
+}
+
+#[test]
+fn what_windows_and_word_processors_do_to_a_job_is_named() {
+    let work = Workspace::new();
+    for (line, cause) in [
+        (r#"path = "C:\Users\me\a.csv""#, "a backslash starts an escape"),
+        (r#"path = "data\in.csv""#, "a backslash starts an escape"),
+        (r#"path = "data\""#, "a backslash starts an escape"),
+        (r#"path = "C:\temp\new.csv""#, "a Windows path"),
+        (r"path = 'C:\Users\me\a.csv'", "a Windows path"),
+        ("path = “a.csv”", "curly quotes"),
+        ("path = ‘my data.csv’", "curly quotes"),
+        ("path = \"a.csv”", "curly quotes"),
+        ("path = “a.csv\"", "curly quotes"),
+        ("path = ['a.csv', “b.csv”]", "curly quotes"),
+        ("path\u{a0}= 'a.csv'", "invisible space"),
+        ("path =\u{3000}'a.csv'", "invisible space"),
+        ("path = ['a.csv'，'b.csv']", "full-width punctuation"),
+        ("path ＝ 'a.csv'", "full-width punctuation"),
+    ] {
+        work.preview(&format!("[reader]\nplugin = 'text'\n{line}\n")).refuses(&["job.toml:3: ", cause]);
+    }
+    let other = work.preview("[reader]\nplugin = 'text'\npath = '“a”，b' c # “d”").refuses(&["not valid TOML"]);
+    assert!(!other.stderr.contains("the line has"), "{}", other.stderr);
+}
+
+#[test]
+fn every_command_names_its_job_in_the_log() {
+    let work = Workspace::new();
+    let job = format!("name = 'nightly'\n{}unknown = 1\n[writer]\nplugin = 'print'", one_row(&work));
+    for verb in ["run", "check", "verify", "preview", "status"] {
+        let log = work.execute(work.job_command(verb, &job).args(["--log-format", "json", "-Dunused=1"])).stderr;
+        let names_it = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["job"] == "nightly";
+        assert!(log.contains("unused") && log.lines().all(names_it), "{verb}: {log}");
+    }
+}

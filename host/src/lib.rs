@@ -4,6 +4,7 @@
 
 mod error;
 
+mod address_space;
 mod bad_row;
 pub mod cli;
 mod connectors;
@@ -20,6 +21,7 @@ mod network;
 mod pipeline;
 mod records;
 mod sandbox;
+mod secrets;
 mod sink;
 mod sort;
 mod source;

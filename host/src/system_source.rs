@@ -6,6 +6,7 @@ use crate::error::{Result, error};
 use crate::ledger::fingerprint;
 use crate::records::Origin;
 use crate::sandbox::{Plugin, Split, SystemReader};
+use crate::secrets;
 use crate::source::{Place, Rows, Source, SplitReader, SplitSize};
 use crate::units::counted;
 
@@ -59,7 +60,8 @@ impl Source for SystemSource {
     }
 
     fn locate_split(&self, split: u32) -> String {
-        self.splits[split as usize].name.clone()
+        // The plugin may have named it by a URL with a token.
+        secrets::hide(&self.splits[split as usize].name)
     }
 
     /// Without the tokens, which may be new for each plan.

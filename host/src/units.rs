@@ -169,6 +169,15 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
+/// Leaves out the middle of a text of over `limit` bytes, since a message ends with its way out.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let (start, end) = (text.floor_char_boundary(limit / 4), text.ceil_char_boundary(text.len() - limit / 4));
+    format!("{}…{}", &text[..start], &text[end..])
+}
+
 /// One of the words that the `key` takes, in any case.
 pub fn choice<T: Copy>(key: &str, given: &str, choices: &[(&str, T)]) -> Result<T> {
     let spelling = given.trim().to_lowercase().replace('-', "_");

@@ -1,4 +1,4 @@
-//! Keeps the values of `settings.sensitive` columns out of messages and the reject file.
+//! Keeps the values of `settings.sensitive` columns out of messages and the reject file, and [`secrets`] out of bad rows.
 
 use std::collections::HashSet;
 
@@ -7,6 +7,7 @@ use rowferry_columns::{Field, Value};
 use super::BadRow;
 use crate::error::Error;
 use crate::json::json_string;
+use crate::secrets;
 
 pub const HIDDEN: &str = "(sensitive)";
 /// A shorter value would be found in any sentence.
@@ -90,7 +91,23 @@ impl Veil {
         cause.remedy().into_iter().fold(covered, Error::with_remedy)
     }
 
-    pub fn cover(&self, mut bad: BadRow) -> BadRow {
+    pub fn cover(&self, bad: BadRow) -> BadRow {
+        let mut bad = self.cover_columns(bad);
+        for text in [&mut bad.reason].into_iter().chain(&mut bad.value).chain(&mut bad.column) {
+            *text = secrets::hide(text);
+        }
+        for (_, json) in &mut bad.values {
+            // A number or a nested value that holds one becomes a string, and so stays JSON.
+            let text: String = serde_json::from_str(json).unwrap_or_else(|_| json.clone());
+            let shown = secrets::hide(&text);
+            if shown != text {
+                *json = json_string(&shown);
+            }
+        }
+        bad
+    }
+
+    fn cover_columns(&self, mut bad: BadRow) -> BadRow {
         if self.0.is_empty() {
             return bad;
         }

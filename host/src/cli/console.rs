@@ -11,9 +11,15 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use serde_json::{Value, json};
 
 use crate::crew::lock;
+use crate::secrets;
+use crate::units::shorten;
 
 /// The log has the rest.
 const MAX_REPORTED_WARNINGS: usize = 100;
+/// Room for a statement or a list of columns.
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
+/// Room for a path or a snapshot.
+const MAX_WORD_BYTES: usize = 1000;
 
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_ON_STDOUT: AtomicBool = AtomicBool::new(false);
@@ -29,8 +35,20 @@ pub enum LogFormat {
     Json,
 }
 
+/// A message as it may leave the process: with no secret, and not huge, whatever it quotes.
+pub fn presentable(message: &str) -> String {
+    let words =
+        String::from_iter(secrets::hide(message).split_inclusive(' ').map(|word| shorten(word, MAX_WORD_BYTES)));
+    shorten(&words, MAX_MESSAGE_BYTES)
+}
+
+/// The same as a line of text.
+pub fn printable(message: &str) -> String {
+    escaped(&presentable(message))
+}
+
 /// Escapes control characters, so that no value or plugin can steer a terminal or forge a line.
-pub fn printable(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let escaped = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escaped).collect()
 }
@@ -51,7 +69,7 @@ pub fn is_json() -> bool {
 }
 
 pub fn name_job(name: &str) {
-    JOB.get_or_init(|| name.to_owned());
+    JOB.get_or_init(|| shorten(name, MAX_WORD_BYTES));
 }
 
 /// Those logged so far, each once.
@@ -75,6 +93,7 @@ pub fn write(level: Level, message: &str, report: Option<Value>) {
         Level::Info => "info",
         Level::Debug | Level::Trace => "debug",
     };
+    let message = &presentable(message);
     if level == Level::Warn {
         keep_warning(message);
     }
@@ -84,9 +103,9 @@ pub fn write(level: Level, message: &str, report: Option<Value>) {
         report.into_iter().for_each(|report| line["report"] = report);
         line.to_string()
     } else if level == Level::Info {
-        printable(message)
+        escaped(message)
     } else {
-        format!("{name}: {}", printable(message))
+        format!("{name}: {}", escaped(message))
     };
     let out: &mut dyn Write =
         if IS_ON_STDOUT.load(Ordering::Relaxed) { &mut std::io::stdout() } else { &mut std::io::stderr() };

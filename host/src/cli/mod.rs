@@ -123,10 +123,13 @@ impl JobArguments {
         let (values, text) = (self.values()?, datax::read_job(&self.job)?);
         let file = datax::JobFile { path: &self.job, text: &text, values: &values };
         if file.is_datax() {
+            // Before it is loaded, which may log warnings.
+            console::name_job(&self.job.file_stem().unwrap_or_default().to_string_lossy());
             return file.load();
         }
         let variables = Variables::new(values);
         let job = Job::parse(&self.job, &text, &variables)?;
+        console::name_job(&job.name);
         // Schedulers pass the same variables to every job, so this is no error.
         for name in variables.unused().into_iter().filter(|_| job.writer.is_ok()) {
             log::warn!("the job does not use the variable \"{name}\"");
@@ -159,6 +162,7 @@ impl Failure {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    crate::address_space::limit_malloc_arenas();
     let line = help::parse();
     console::start_logging(line.verbose, line.log_format);
     let outcome = match line.command {

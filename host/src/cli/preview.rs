@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 use comfy_table::{Table, presets};
 
-use super::console::printable;
+use super::console::escaped;
 use super::{Failure, JobArguments, print};
 use crate::crew::Stop;
 use crate::error::Result;
@@ -46,7 +46,7 @@ fn print_tables(feed: &Feed, limit: usize) -> Result<()> {
     let new_page = || {
         let mut page = Table::new();
         page.load_style(presets::ASCII_FULL_CONDENSED)
-            .set_header(feed.schema().iter().map(|field| printable(&field.name)));
+            .set_header(feed.schema().iter().map(|field| escaped(&field.name)));
         page
     };
     let mut page = new_page();
@@ -55,7 +55,7 @@ fn print_tables(feed: &Feed, limit: usize) -> Result<()> {
             if page.row_count() == PAGE_ROWS {
                 print(&format!("{}\n", std::mem::replace(&mut page, new_page())))?;
             }
-            page.add_row(batch.row(row).map(|value| printable(&value.abridged())));
+            page.add_row(batch.row(row).map(|value| escaped(&value.abridged())));
         }
         Ok(())
     });

@@ -11,7 +11,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::variables::Filling;
-use super::{Section, Variables};
+use super::{Section, Variables, mistakes};
 use crate::error::{Error, Result, error};
 use crate::units::Size;
 
@@ -59,7 +59,10 @@ impl<'a> Document<'a> {
             Ok(root) => Ok(Self { root: root.into_inner(), ..document }),
             Err(cause) => {
                 let offset = cause.span().map_or(0, |span| span.start);
-                Err(document.at(offset, error!("this is not valid TOML: {}", cause.message())))
+                let (before, after) = text.split_at(text.floor_char_boundary(offset));
+                let before = before.trim_start_matches('\u{feff}').rsplit('\n').next().unwrap_or_default();
+                let advice = mistakes::advice(before, after.lines().next().unwrap_or_default());
+                Err(document.at(offset, error!("this is not valid TOML: {}", advice.unwrap_or(cause.message()))))
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Job files. What a section's keys mean is up to the connector or plugin that reads it.
 
 mod document;
+mod mistakes;
 mod quoting;
 mod section;
 mod settings;
@@ -16,8 +17,11 @@ pub use section::{Section, keys_of};
 pub use settings::{Counting, Keys as SettingsKeys, MAX_CHANNELS, Settings};
 pub use variables::Variables;
 
-use crate::error::Result;
+use crate::error::{Result, error};
 use document::Document;
+
+/// Each takes an instance of its plugin for each split that is being read.
+const MAX_TRANSFORMERS: usize = 64;
 
 pub struct Job {
     pub name: String,
@@ -45,11 +49,17 @@ impl Job {
         let mut settings = Settings::default();
         settings.apply_site(variables)?;
         document.optional("settings")?.iter().try_for_each(|section| settings.apply(section, document.folder()))?;
+        let transformers = document.repeated("transformer")?;
+        if let Some(excess) = transformers.get(MAX_TRANSFORMERS) {
+            return Err(excess.locate(error!(
+                "a job may have at most {MAX_TRANSFORMERS} [[transformer]] sections; one map can set many columns"
+            )));
+        }
         Ok(Self {
             name: top.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             folder: document.folder().to_owned(),
             reader: document.required("reader")?,
-            transformers: document.repeated("transformer")?,
+            transformers,
             writer: document.required("writer"),
             settings,
         })

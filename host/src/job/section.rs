@@ -8,6 +8,10 @@ use serde_json::{Map, Value};
 
 use super::variables::{Filling, Variables};
 use crate::error::{Error, Result, error, suggestion};
+use crate::units::shorten;
+
+/// Of a key, or of what is said of its value.
+const MAX_QUOTED_BYTES: usize = 400;
 
 #[derive(Clone, Default)]
 pub struct Section {
@@ -95,7 +99,9 @@ impl Section {
             let (path, message) = (cause.path(), cause.inner().to_string());
             self.locate(match message.strip_prefix("missing field `") {
                 Some(key) => error!("{} needs the key \"{}\"", self.title, key.trim_end_matches('`')),
-                None => error!("{path}: {message}").at_setting(path.to_string()),
+                None => {
+                    error!("{}: {}", shortened(&path.to_string()), shortened(&message)).at_setting(path.to_string())
+                }
             })
         })
     }
@@ -137,7 +143,7 @@ impl Section {
     fn unknown_key(&self, key: &str, known: &[String]) -> Error {
         let advice = suggestion(key, known.iter().map(String::as_str));
         let advice = advice.unwrap_or_else(|| format!("; its keys are {}", known.join(", ")));
-        error!("unknown key \"{key}\" in {}{advice}", self.title).at_setting(key)
+        error!("unknown key \"{}\" in {}{advice}", shortened(key), self.title).at_setting(key)
     }
 
     /// Those of a plugin's settings that it has, as the JSON object that the plugin is opened with.
@@ -180,6 +186,10 @@ impl Section {
     pub fn locate_setting(&self, cause: Error) -> Error {
         if cause.setting().is_some() { self.locate(cause) } else { cause }
     }
+}
+
+fn shortened(text: &str) -> String {
+    shorten(text, MAX_QUOTED_BYTES)
 }
 
 fn fill(written: &Value, path: &str, string: &dyn Fn(&str) -> Result<String>) -> Result<Value> {

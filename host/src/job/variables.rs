@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::quoting::SqlText;
 use crate::crew::lock;
 use crate::error::{Result, error};
+use crate::secrets;
 
 const ALL_BUT_COLON: &AsciiSet = &NON_ALPHANUMERIC.remove(b':');
 
@@ -66,8 +67,13 @@ enum Piece<'a> {
 }
 
 impl Variables {
+    /// Any process can read a command line, but DataX jobs have no other way to take a password. So a value whose
+    /// name says that it is secret is hidden too.
     pub fn new(given: impl IntoIterator<Item = (String, String)>) -> Self {
         let given: HashMap<_, _> = given.into_iter().collect();
+        for (name, value) in given.iter().filter(|(name, _)| secrets::has_secret_name(name)) {
+            secrets::register_secret(name, value);
+        }
         Self { unused: Arc::new(Mutex::new(given.keys().cloned().collect())), given: given.into() }
     }
 
@@ -82,11 +88,19 @@ impl Variables {
             return Ok(template.to_owned());
         }
         let pieces = self.pieces(template)?;
+        for piece in &pieces {
+            if let Piece::Written(text) = piece {
+                secrets::register_written(text);
+            }
+        }
         let plain = || pieces.iter().map(Piece::text).collect();
         match filling {
             Filling::Url => Ok(fill_url(&pieces)),
             // A string that is only a variable is the caller's own SQL.
             Filling::Sql | Filling::Expression if pieces.len() > 1 => fill_sql(&pieces, filling == Filling::Expression),
+            Filling::Path if is_windows_path(template) => Err(error!(
+                "this is a Windows path, with a drive and backslashes; write it as this machine names it, with /"
+            )),
             Filling::Path => match pieces.iter().find(|piece| piece.text().is_empty()) {
                 Some(Piece::Filled(name, _)) => Err(error!(
                     "the variable \"{name}\" is empty, so the path would name another folder; \
@@ -127,7 +141,8 @@ impl Variables {
         }
         lock(&self.unused).remove(name);
         // As in the shell, the default also stands in for an empty value.
-        match (self.given.get(name).cloned().or_else(|| std::env::var(name).ok()), default) {
+        let from_environment = || std::env::var(name).ok().inspect(|value| secrets::register_variable(name, value));
+        match (self.given.get(name).cloned().or_else(from_environment), default) {
             (Some(value), _) if default.is_none() || !value.is_empty() => {
                 Ok(if is_sql { Piece::Pasted(value) } else { Piece::Filled(name, value) })
             }
@@ -138,6 +153,11 @@ impl Variables {
             )),
         }
     }
+}
+
+/// Between double quotes, TOML has made a tab of the `\t` in `C:\temp`.
+fn is_windows_path(path: &str) -> bool {
+    matches!(path.as_bytes(), [drive, b':', next, ..] if drive.is_ascii_alphabetic() && (*next == b'\\' || next.is_ascii_control()))
 }
 
 /// A value between `://` and `@` is escaped, so that any password can come from a variable. One
