@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::unruly;
-use crate::support::{Outcome, Workspace, fixture, plugin};
+use crate::support::{Database, Outcome, Workspace, fixture, plugin};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/plugins/rust");
 
@@ -29,7 +29,58 @@ fn a_name_is_sought_beside_the_job_then_on_the_path_then_among_the_installed() {
     preview().refuses(&["is not a WASM file"]);
 
     let listed = command(&work, &["list"]).exits(0, &["\"email-domain\" is not a WASM file"]).stdout;
-    assert!(listed.lines().any(|line| line.split_whitespace().take(4).eq(["orc", "0.1.0", "file-reader", "bundled"])));
+    let orc = ["orc", "0.1.0", "file-reader", &plugin("orc")];
+    assert!(listed.lines().any(|line| line.split_whitespace().take(4).eq(orc)), "{listed}");
+}
+
+fn sha256sum(file: &str) -> String {
+    let output = std::process::Command::new("sha256sum").arg(file).output().unwrap().stdout;
+    String::from_utf8_lossy(&output[..64]).into_owned()
+}
+
+#[test]
+fn no_file_takes_the_place_of_a_bundled_plugin() {
+    let db = Database::new("CREATE TABLE t (phone TEXT)");
+    for file in ["plugins/map", "shared/map", "data/rowferry/plugins/map", "plugins/mysql-writer"] {
+        let work = Workspace::new();
+        work.copy(plugin("discard"), &format!("{file}.wasm"));
+        let job = work.rows(&["phone string"], [json!(["13812345678"])])
+            + "[[transformer]]\nplugin = 'Map'\nset = { phone = 'mask(phone, 3, 4)' }\n"
+            + &db.writer("pre_sql = 'DELETE FROM t'");
+        let outcome = work.execute(work.job_command("run", &job).env("ROWFERRY_PLUGIN_PATH", "shared")).succeeds();
+        assert_eq!(db.rows("SELECT * FROM t"), ["138****5678"]);
+        assert!(outcome.report["warnings"].to_string().contains(&format!("{file}.wasm is not used")), "{file}");
+        for (entry, name) in outcome.report["plugins"].as_array().unwrap().iter().zip(["lines", "map", "mysql"]) {
+            assert_eq!([&entry["origin"], &entry["sha256"]], [&json!(plugin(name)), &json!(sha256sum(&plugin(name)))]);
+        }
+    }
+}
+
+#[test]
+fn a_file_with_a_bundled_name_is_used_by_its_path() {
+    let work = Workspace::new();
+    work.copy(plugin("email-domain"), "plugins/map.wasm");
+    let job = domain_job(&work, "column = 'email'").replace("Email-Domain", "plugins/map.wasm");
+    assert_eq!(work.preview(&job).succeeds().rows()[0]["domain"], "b.org");
+}
+
+#[test]
+fn the_origin_of_an_embedded_plugin_is_bundled() {
+    let work = Workspace::new();
+    let shown = work.execute(work.command(&["plugin", "inspect", "generate"]).env_remove("ROWFERRY_BUNDLED_DIR"));
+    assert!(shown.succeeds().stdout.contains("from     bundled\n"));
+}
+
+#[test]
+fn inspect_shows_the_hosts_keys_too() {
+    for (name, keys) in [
+        ("mysql", ["round", "url", "mode", "sha256"]),
+        ("text", ["delimiter", "path", "columns", "grants"]),
+        ("text-writer", ["delimiter", "path", "mode", "grants"]),
+    ] {
+        let shown = command(&Workspace::new(), &["inspect", name]).succeeds().stdout;
+        assert!(keys.iter().all(|key| shown.contains(&format!("\n| {key} "))), "{shown}");
+    }
 }
 
 #[test]
@@ -42,8 +93,7 @@ fn a_pin_admits_one_file() {
         "{shown}"
     );
     let hash = shown.lines().find_map(|line| line.strip_prefix("sha256")).unwrap().trim();
-    let by_coreutils = std::process::Command::new("sha256sum").arg(plugin("email-domain")).output().unwrap().stdout;
-    assert!(by_coreutils.starts_with(hash.as_bytes()));
+    assert_eq!(hash, sha256sum(&plugin("email-domain")));
 
     let job = domain_job(&work, &format!("sha256 = '{}'\ncolumn = 'email'", hash.to_uppercase()));
     work.preview(&job).succeeds();
@@ -58,7 +108,7 @@ fn install_replaces_and_hides_nothing_unasked() {
     let work = Workspace::new();
     work.write("text.wasm", "hello");
     command(&work, &["install", "text.wasm"]).refuses(&["is not a WASM file"]);
-    command(&work, &["install", &plugin("text")]).refuses(&["would hide the bundled plugin text", "--force"]);
+    command(&work, &["install", "--force", &plugin("text")]).refuses(&["always means a bundled plugin"]);
     work.write("data/rowferry/plugins/lines.wasm", "older");
     command(&work, &["install", &plugin("lines")]).refuses(&["another lines is installed", "--force"]);
     command(&work, &["install", "--force", &plugin("lines")]).succeeds();

@@ -1,5 +1,7 @@
 //! Each grant, given and withheld.
 
+use std::time::Duration;
+
 use super::unruly;
 use crate::support::{Database, Outcome, Service, Workspace};
 
@@ -13,10 +15,11 @@ fn ask(work: &Workspace, act: &str, what: &str, grants: &str) -> Outcome {
 #[test]
 fn a_variable_needs_its_grant_and_never_shows() {
     let work = Workspace::new();
-    ask(&work, "read a variable", "TOKEN", "grants.env = ['TOKEN']").exits(0, &["got 13 bytes: $TOKEN"]);
+    ask(&work, "read a variable", "TOKEN", "grants.env = ['TOKEN']").exits(0, &["got 13 bytes: ${TOKEN}"]);
     ask(&work, "read a variable", "OTHER", "grants.env = ['TOKEN']")
         .fails(&["unruly.wasm asked for the variable OTHER, which the job does not grant", "grants.env"]);
-    let seen = ask(&work, "look around", "", "grants.env = ['TOKEN']").exits(0, &[r#"sees [("TOKEN", "$TOKEN")] []"#]);
+    let seen =
+        ask(&work, "look around", "", "grants.env = ['TOKEN']").exits(0, &[r#"sees [("TOKEN", "${TOKEN}")] []"#]);
     assert!(!seen.stderr.contains(SECRET));
 }
 
@@ -55,6 +58,20 @@ fn only_a_granted_host_is_reached() {
             .fails(&[&format!("unruly.wasm asked for the host {}, which the job does not grant", other.url)]);
     }
     assert_eq!((granted.take_requests().len(), other.take_requests().len()), (2, 0));
+}
+
+#[test]
+fn waiting_for_a_host_is_not_computing() {
+    let slow = Service::new(|_, _| {
+        std::thread::sleep(Duration::from_millis(15));
+        ("200 OK".into(), String::new())
+    });
+    let ask = |act, service: &Service| {
+        let keys = format!("grants.http = '{}'\n[settings]\nplugin_timeout = '1s'", service.url);
+        ask(&Workspace::new(), act, &service.url, &keys)
+    };
+    assert_eq!(ask("send 200 requests", &slow).succeeds().rows().len(), 6);
+    ask("send requests for ever", &Service::saying("")).fails(&["was stopped after computing for 1s"]);
 }
 
 #[test]

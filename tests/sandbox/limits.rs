@@ -1,9 +1,15 @@
 //! The sandbox, with plugins from `.wasm` paths.
 
+use std::fs::{File, Permissions};
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
+
 use serde_json::json;
 
 use super::unruly;
-use crate::support::{Database, Outcome, Workspace, fixture, plugin};
+use crate::support::{Database, Outcome, Workspace, fixture, plugin, signal};
 
 fn preview(act: &str, settings: &str) -> Outcome {
     let work = Workspace::new();
@@ -143,13 +149,88 @@ fn a_file_that_is_no_such_plugin_is_explained() {
 }
 
 #[test]
-fn compiled_code_is_cached_where_it_can_be() {
+fn time_in_which_the_process_does_not_run_is_not_computing() {
+    let work = Workspace::new();
+    let job = unruly(&work, "spin") + "[settings]\nplugin_timeout = '5s'";
+    let mut child = work.job_command("preview", &job).spawn().unwrap();
+    // As on a busy machine, it gets a little of each tenth of a second: under 5 s in all.
+    let started = Instant::now();
+    while started.elapsed() < Duration::from_secs(8) {
+        signal(child.id(), "STOP");
+        std::thread::sleep(Duration::from_millis(100));
+        signal(child.id(), "CONT");
+        assert!(child.try_wait().unwrap().is_none(), "{}", work.finish(child).stderr);
+    }
+    child.kill().unwrap();
+    work.finish(child);
+}
+
+/// A preview of `job` under `ulimit -v`.
+fn preview_within(mebibytes: usize, work: &Workspace, job: &str) -> Outcome {
+    let (preview, mut limited) = (work.job_command("preview", job), Command::new("sh"));
+    limited.args(["-c", &format!("ulimit -v {}; exec \"$@\"", mebibytes << 10), "sh"]);
+    limited.arg(preview.get_program()).args(preview.get_args()).current_dir(work.path(""));
+    limited.envs(preview.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    work.execute(limited.stdout(Stdio::piped()).stderr(Stdio::piped()))
+}
+
+#[test]
+fn plugins_run_in_little_address_space() {
+    let work = Workspace::new();
+    let stage = format!("[[transformer]]\nplugin = {:?}\nact = 'look around'\n", plugin("unruly"));
+    let job = unruly(&work, "drop and double") + &stage.repeat(3);
+    assert_eq!(preview_within(2048, &work, &job).succeeds().rows().len(), 6);
+    let hoarding = |memory| unruly(&work, "hoard") + &format!("[settings]\nmemory = '{memory}'");
+    preview_within(2048, &work, &hoarding("200MiB")).fails(&["was stopped at its memory limit of 200 MiB"]);
+    preview_within(1024, &work, &hoarding("2GiB")).fails(&["was refused memory by the system", "ulimit -v"]);
+}
+
+#[test]
+fn under_yarn_the_virtual_size_stays_small() {
+    let work = Workspace::new();
+    let job = work.rows(&["id int"], (0..100_000).map(|id| json!([id])));
+    let mut child =
+        work.job_command("preview", &job).env("CONTAINER_ID", "container_1_0001_01_000002").spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmPeak:")?.strip_suffix("kB")).unwrap();
+    // One instance alone would otherwise reserve 4 GiB.
+    assert!(peak.trim().parse::<u64>().unwrap() < 2 << 20, "{peak} kB");
+    work.finish(child).succeeds();
+}
+
+#[test]
+fn cached_code_is_used_only_if_it_is_whole_and_the_users_own() {
     let work = Workspace::new();
     let job = work.rows(&["id int"], [json!([1])]);
-    work.write("file", "");
-    for cache in ["cache", "cache", "file/cache"] {
-        let outcome = work.execute(work.job_command("preview", &job).env("XDG_CACHE_HOME", work.path(cache)));
-        assert_eq!(outcome.succeeds().rows().len(), 1);
+    let compiles = |cache| {
+        let mut preview = work.job_command("preview", &job);
+        let outcome = work.execute(preview.arg("-v").env("XDG_CACHE_HOME", work.path(cache))).succeeds();
+        assert_eq!(outcome.rows().len(), 1);
+        outcome.stderr.contains("compiling a plugin")
+    };
+    let compiles_once = || assert_eq!([compiles("cache"), compiles("cache")], [true, false]);
+    compiles_once();
+
+    let folder = work.path("cache/rowferry/code");
+    let entry = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut code = std::fs::read(&entry).unwrap();
+    let middle = code.len() / 2;
+    std::fs::write(&entry, &code[..middle]).unwrap();
+    compiles_once();
+    code[middle] ^= 1;
+    std::fs::write(&entry, code).unwrap();
+    compiles_once();
+
+    let unused = File::create(folder.join("unused")).unwrap();
+    unused.set_modified(SystemTime::now() - Duration::from_secs(31 * 24 * 3600)).unwrap();
+    for path in [&entry, &folder] {
+        std::fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
     }
-    assert!(work.path("cache/rowferry/code/modules").read_dir().unwrap().next().is_some());
+    compiles_once();
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o755);
+    assert_eq!(folder.read_dir().unwrap().count(), 1);
+
+    work.write("file", "");
+    assert!(compiles("file/cache"));
 }

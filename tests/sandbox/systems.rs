@@ -103,3 +103,10 @@ fn check_sends_nothing_and_verify_is_refused() {
     work.check(&(job + "token_variable = 'HOME'")).refuses(&["job.toml:5", "asked for the variable HOME"]);
     assert!(service.take_requests().is_empty());
 }
+
+#[test]
+fn a_system_that_stays_down_is_to_be_tried_again() {
+    let (work, service) = (Workspace::new(), Service::new(|_, _| ("503 Busy".into(), String::new())));
+    let outcome = work.run(&(reader(&service) + "[writer]\nplugin = 'print'")).fails(&["status 503"]);
+    assert_eq!(outcome.report["error_kind"], "unavailable");
+}

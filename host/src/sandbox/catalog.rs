@@ -1,7 +1,7 @@
 //! Finds the plugin that a job names.
 //!
-//! A file that was dropped in comes before a bundled plugin, so that a later release can bundle a
-//! name without changing the jobs that already use it.
+//! A bundled name always means the bundled plugin, so that no file dropped into a folder can take the
+//! place of the `map` that masks a column.
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use flate2::read::GzDecoder;
+use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result, error, suggestion};
 use crate::units::Size;
@@ -39,9 +40,25 @@ const BUNDLED: [(&str, &[u8]); 13] = bundled!(
 );
 
 pub struct Found {
-    /// None if it is bundled.
+    /// None if it is embedded in the binary.
     pub path: Option<PathBuf>,
     pub bytes: Vec<u8>,
+    pub sha256: String,
+}
+
+impl Found {
+    fn new(path: Option<PathBuf>, bytes: Vec<u8>) -> Self {
+        Self { path, sha256: hex::encode(Sha256::digest(&bytes)), bytes }
+    }
+
+    fn at(path: &Path) -> Result<Self> {
+        Ok(Self::new(Some(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())), read(path)?))
+    }
+
+    /// Its file's path, or `bundled`.
+    pub fn origin(&self) -> String {
+        self.path.as_ref().map_or("bundled".to_owned(), |path| path.display().to_string())
+    }
 }
 
 pub fn is_path(name: &str) -> bool {
@@ -57,6 +74,8 @@ pub fn check_name(name: &str) -> Result<()> {
     let is_allowed = |sign: char| matches!(sign, 'a'..='z' | '0'..='9' | '-' | '_');
     if CONNECTORS.contains(&name.trim_end_matches("-writer")) {
         Err(error!("\"{name}\" is the name of rowferry's own connector; give the plugin another name"))
+    } else if is_bundled(name) || name.strip_suffix("-writer").is_some_and(is_bundled) {
+        Err(error!("\"{name}\" always means a bundled plugin; give yours another name, or name its file in the job"))
     } else if name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES && name.chars().all(is_allowed) {
         Ok(())
     } else {
@@ -88,23 +107,44 @@ pub fn names(job_folder: &Path) -> BTreeSet<String> {
 /// What a name means under `[writer]`, so that a format's reader and writer can go by the same.
 pub fn writer_name(name: &str, job_folder: &Path) -> String {
     let suffixed = format!("{name}-writer");
+    if is_bundled(name) && !is_bundled(&suffixed) {
+        if let Some(path) = dropped_in(&suffixed, job_folder) {
+            warn_of_unused(&path, name);
+        }
+        return name.to_owned();
+    }
     let known = names(job_folder).into_iter().find(|known| known.eq_ignore_ascii_case(&suffixed));
     known.unwrap_or_else(|| name.to_owned())
 }
 
-pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
-    let from_file = |path: PathBuf| Ok(Found { bytes: read(&path)?, path: Some(path) });
-    if is_path(name) {
-        return from_file(job_folder.join(name));
-    }
+fn dropped_in(name: &str, job_folder: &Path) -> Option<PathBuf> {
     let (folders, file_names) = (folders(job_folder), [name, &name.to_lowercase()].map(|name| format!("{name}.wasm")));
     let mut paths = folders.iter().flat_map(|folder| file_names.iter().map(|file| folder.join(file)));
     // A broken link counts, or the job would quietly run with another plugin.
-    if let Some(path) = paths.find(|path| path.symlink_metadata().is_ok()) {
-        if is_bundled(name) {
-            log::info!("{} takes the place of the bundled plugin", path.display());
+    paths.find(|path| path.symlink_metadata().is_ok())
+}
+
+fn warn_of_unused(path: &Path, name: &str) {
+    log::warn!(
+        "{} is not used, since \"{name}\" always means the bundled plugin; to use that file, name it by its path",
+        path.display()
+    );
+}
+
+pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
+    if is_path(name) {
+        return Found::at(&job_folder.join(name));
+    }
+    let file = dropped_in(name, job_folder);
+    if let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) {
+        let found = bundled(name, packed)?;
+        if let Some(path) = file.filter(|path| !read(path).is_ok_and(|bytes| bytes == found.bytes)) {
+            warn_of_unused(&path, name);
         }
-        return from_file(path);
+        return Ok(found);
+    }
+    if let Some(path) = file {
+        return Found::at(&path);
     }
     if CONNECTORS.iter().any(|own| own.eq_ignore_ascii_case(name)) {
         return Err(error!(
@@ -112,21 +152,22 @@ pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
              docs/reference.md lists their keys"
         ));
     }
-    let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) else {
-        let names = names(job_folder);
-        let names = Vec::from_iter(CONNECTORS.into_iter().chain(names.iter().map(String::as_str)));
-        let folders = Vec::from_iter(folders.iter().map(|folder| folder.display().to_string())).join(" or ");
-        let advice = suggestion(name, names.clone());
-        let advice = advice.unwrap_or_else(|| format!("; use {}, or put {name}.wasm into {folders}", names.join(", ")));
-        return Err(error!("there is no plugin \"{name}\"{advice}"));
-    };
-    let mut bytes = Vec::new();
+    let names = names(job_folder);
+    let names = Vec::from_iter(CONNECTORS.into_iter().chain(names.iter().map(String::as_str)));
+    let folders = Vec::from_iter(folders(job_folder).iter().map(|folder| folder.display().to_string())).join(" or ");
+    let advice = suggestion(name, names.clone());
+    let advice = advice.unwrap_or_else(|| format!("; use {}, or put {name}.wasm into {folders}", names.join(", ")));
+    Err(error!("there is no plugin \"{name}\"{advice}"))
+}
+
+fn bundled(name: &str, packed: &[u8]) -> Result<Found> {
     // The tests run on freshly built components.
-    match std::env::var_os("ROWFERRY_BUNDLED_DIR") {
-        Some(folder) => bytes = read(&Path::new(&folder).join(format!("{name}.wasm")))?,
-        None => drop(GzDecoder::new(*packed).read_to_end(&mut bytes).map_err(Error::new)?),
+    if let Some(folder) = std::env::var_os("ROWFERRY_BUNDLED_DIR") {
+        return Found::at(&Path::new(&folder).join(format!("{name}.wasm")));
     }
-    Ok(Found { path: None, bytes })
+    let mut bytes = Vec::new();
+    GzDecoder::new(packed).read_to_end(&mut bytes).map_err(Error::new)?;
+    Ok(Found::new(None, bytes))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

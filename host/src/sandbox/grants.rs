@@ -11,11 +11,10 @@ use super::bindings::grants as wire;
 use super::imports::{Answer, refusal};
 use super::instance::State;
 use crate::error::{Error, Result, error};
+use crate::secrets;
 use crate::units::{Strings, Timeout};
 
 const HTTP_TIMEOUT: Timeout = Timeout::seconds(60);
-/// A shorter value is hardly a secret, and would be found in any sentence.
-const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -50,7 +49,10 @@ impl Grants {
             Ok(real) if real.is_dir() && !spelling.is_empty() => Ok((spelling, real)),
             _ => Err(error!("grants.folders has \"{spelling}\", which is no folder").at_setting("grants.folders")),
         };
-        let variable = |name: String| (name.clone(), std::env::var(name).ok());
+        let variable = |name: String| {
+            let value = std::env::var(&name).ok().inspect(|value| secrets::register_secret(&name, value));
+            (name, value)
+        };
         Ok(Self {
             origins: keys.http.0.iter().map(|host| origin(host)).collect::<Result<_>>()?,
             http_timeout: keys.http_timeout,
@@ -65,14 +67,6 @@ impl Grants {
         let folders = self.folders.iter().map(|(_, real)| real.display().to_string());
         let all = Vec::from_iter(hosts.chain(folders).chain(self.variables.iter().map(|(name, _)| format!("${name}"))));
         if all.is_empty() { String::new() } else { format!(", granted {}", all.join(", ")) }
-    }
-
-    /// The plugin's words, without the values of its variables.
-    pub(super) fn cover(&self, words: &str) -> String {
-        let secrets = self.variables.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        secrets
-            .filter(|(_, value)| value.len() >= MIN_SECRET_BYTES)
-            .fold(words.to_owned(), |words, (name, value)| words.replace(value, &format!("${name}")))
     }
 
     pub(super) fn http_timeout(&self) -> Timeout {

@@ -48,6 +48,10 @@ impl wire::Host for State {
             ureq::Error::Http(_) | ureq::Error::BadUri(_) => {
                 refusal(format_args!("a request to {host} is not valid HTTP"))
             }
+            // What TLS refuses, such as a certificate, no second try will mend.
+            ureq::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
+                refusal(format_args!("{host}: {cause}"))
+            }
             _ => types::Error { kind: types::ErrorKind::Retryable, ..refusal(format_args!("{host}: {cause}")) },
         }))
     }

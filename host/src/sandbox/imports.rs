@@ -62,7 +62,7 @@ impl bindings::log::Host for State {
         if self.logged > limit.0 {
             return Err(error!("was stopped after logging {limit}; if it needs to, raise settings.plugin_log").into());
         }
-        let message = self.grants.cover(&message);
+        let message = crate::secrets::hide(&message);
         let line = &message[..message.floor_char_boundary(MAX_LOG_LINE_BYTES)];
         match level {
             Level::Debug => self.log.write(log::Level::Debug, line),

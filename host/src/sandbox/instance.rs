@@ -17,7 +17,7 @@ use super::wasi::Wasi;
 use super::{Plugin, Run};
 use crate::bad_row::BadRow;
 use crate::crew::lock;
-use crate::error::{Error, Remedy, Result, error};
+use crate::error::{Error, ErrorKind, Remedy, Result, error};
 use crate::ledger::Chance;
 use crate::records::Origin;
 
@@ -72,12 +72,12 @@ impl<'a, Guest> Instance<'a, Guest> {
             waited: Duration::ZERO,
             last_words: None,
             memory: MemoryCap::new(run.settings.plugin_memory.unwrap_or(run.settings.memory)),
-            stopwatch: Stopwatch::default(),
+            stopwatch: Stopwatch::start(),
         };
         let mut store = Store::new(plugin.linked.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(run.settings.plugin_output.0);
-        store.epoch_deadline_callback(move |mut store| store.data_mut().stopwatch.tick(&run));
+        store.epoch_deadline_callback(move |store| store.data().stopwatch.tick(&run));
         store.set_epoch_deadline(1);
 
         match plugin.linked.instantiate(&mut store).and_then(|instance| bind(&mut store, &instance)) {
@@ -108,7 +108,7 @@ impl<'a, Guest> Instance<'a, Guest> {
         &mut self,
         call: impl FnOnce(&Guest, &mut Store<State>) -> wasmtime::Result<Result<T, types::Error>>,
     ) -> Result<T> {
-        self.store.data_mut().stopwatch = Stopwatch::default();
+        self.store.data_mut().stopwatch = Stopwatch::start();
         self.store.set_epoch_deadline(1);
         let started = Instant::now();
         let answer = call(&self.guest, &mut self.store);
@@ -117,9 +117,12 @@ impl<'a, Guest> Instance<'a, Guest> {
         plugin.usage.note_memory(state.memory.used);
         self.has_crashed = answer.is_err();
         answer.map_err(|cause| explain(plugin, state, &cause))?.map_err(|refusal| {
-            let cause = error!("{} (plugin {})", plugin.grants.cover(&refusal.message), plugin.name());
+            let cause = error!("{} (plugin {})", refusal.message, plugin.name());
             let cause = refusal.setting.into_iter().fold(cause, Error::at_setting);
-            if refusal.kind == types::ErrorKind::Retryable { cause.with_remedy(Remedy::Retry) } else { cause }
+            match refusal.kind == types::ErrorKind::Retryable {
+                true => cause.with_remedy(Remedy::Retry).with_kind(ErrorKind::Unavailable),
+                false => cause,
+            }
         })
     }
 
@@ -159,8 +162,6 @@ impl<'a, Guest> Instance<'a, Guest> {
         for (row, &ordinal) in (0..).zip(ordinals) {
             match rejects.next_if(|reject| reject.row == row) {
                 Some(types::Reject { column, value, reason, .. }) => {
-                    let grants = &self.plugin.grants;
-                    let (value, reason) = (value.map(|value| grants.cover(&value)), grants.cover(&reason));
                     let found = BadRow { origin: Origin { split, ordinal }, column, value, reason, values: Vec::new() };
                     bad.push(
                         input
@@ -201,6 +202,9 @@ fn explain(plugin: &Plugin, state: &mut State, cause: &wasmtime::Error) -> Error
         _ if cause.root_cause().to_string().contains("fuel") => {
             let limit = plugin.run.settings.plugin_output;
             format!("returned over {limit} from one call; make its batches smaller, or raise settings.plugin_output")
+        }
+        _ if cause.root_cause().downcast_ref() == Some(&rustix::io::Errno::NOMEM) => {
+            "was refused memory by the system; lower settings.memory, or raise a limit such as ulimit -v".to_owned()
         }
         _ => format!("failed: {}", cause.root_cause()),
     };

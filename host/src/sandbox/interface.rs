@@ -7,6 +7,7 @@ use wasmtime::Module;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wit_component::ComponentEncoder;
 
+use super::code_cache;
 use super::instance::State;
 use crate::error::{Result, error};
 
@@ -114,7 +115,7 @@ pub fn compile(linker: &Linker<State>, bytes: &[u8]) -> Result<(Interface, Insta
         [0, b'a', b's', b'm', ..] => bytes.into(),
         _ => return Err(error!("is not a WASM file")),
     };
-    let component = Component::from_binary(linker.engine(), &component);
+    let component = code_cache::compile(linker.engine(), &component);
     let component = component.map_err(|cause| error!("is not a valid WASM component: {cause:#}"))?;
     let interface = Interface::of(&component)?;
     let linked = linker.instantiate_pre(&component);

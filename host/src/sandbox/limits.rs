@@ -2,13 +2,23 @@
 
 use std::time::Duration;
 
-use wasmtime::{Engine, ResourceLimiter, UpdateDeadline};
+use rustix::time::{ClockId, clock_gettime};
+use wasmtime::{Config, Engine, ResourceLimiter, UpdateDeadline};
 
 use super::Run;
+use crate::address_space;
 use crate::error::error;
 use crate::units::Size;
 
 const TICK: Duration = Duration::from_millis(100);
+
+/// An instance reserves all 4 GiB that it can address, so that its code needs no bounds checks. Where
+/// address space is limited, the code checks, and a memory moves when it outgrows its room.
+pub fn fit_address_space(config: &mut Config) {
+    if *address_space::IS_LIMITED {
+        config.memory_reservation(16 << 20).memory_reservation_for_growth(64 << 20).memory_guard_size(64 << 10);
+    }
+}
 
 /// Advances the engine's epoch for as long as it lives.
 pub fn start_clock(engine: &Engine) {
@@ -20,22 +30,27 @@ pub fn start_clock(engine: &Engine) {
     });
 }
 
-/// The time that the present call has computed.
-///
-/// A running guest notices every tick, and one that waits for storage only the last. So counting
-/// the noticed ticks holds neither a slow disk nor a suspended process against a plugin.
-#[derive(Default)]
-pub struct Stopwatch(Duration);
+/// The processor time of the present call, which stays on one thread. Neither waiting nor a busy machine adds to it.
+pub struct Stopwatch {
+    started: Duration,
+}
+
+fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
 
 impl Stopwatch {
-    pub fn tick(&mut self, run: &Run) -> wasmtime::Result<UpdateDeadline> {
+    pub fn start() -> Self {
+        Self { started: thread_time() }
+    }
+
+    pub fn tick(&self, run: &Run) -> wasmtime::Result<UpdateDeadline> {
         run.stop.check()?;
         let limit = run.settings.plugin_timeout;
-        if self.0 > limit.0 {
+        if thread_time().saturating_sub(self.started) > limit.0 {
             let advice = "if it needs longer, raise settings.plugin_timeout";
             return Err(error!("was stopped after computing for {limit} in one call; {advice}").into());
         }
-        self.0 += TICK;
         Ok(UpdateDeadline::Continue(1))
     }
 }
@@ -64,6 +79,11 @@ impl MemoryCap {
 impl ResourceLimiter for MemoryCap {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.grow(desired - current)
+    }
+
+    fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> wasmtime::Result<()> {
+        // Otherwise the plugin is at its own maximum, and is told so.
+        if cause.root_cause().is::<rustix::io::Errno>() { Err(cause) } else { Ok(()) }
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {

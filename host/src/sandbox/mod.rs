@@ -6,6 +6,7 @@
 mod about;
 mod bindings;
 pub mod catalog;
+mod code_cache;
 mod file_writer;
 mod grants;
 mod http;
@@ -23,12 +24,12 @@ mod usage;
 mod wasi;
 mod writer;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use etcetera::BaseStrategy;
 use wasmtime::component::Linker;
-use wasmtime::{Cache, CacheConfig, Config, Engine, ProfilingStrategy};
+use wasmtime::{Config, Engine, ProfilingStrategy};
 
 pub use bindings::{pack, unpack};
 pub use file_writer::{FileFormat, FileWriter};
@@ -47,6 +48,7 @@ use crate::error::{Result, error};
 use crate::job::Settings;
 use crate::ledger::Chance;
 use instance::State;
+use plugin::Compiled;
 
 #[derive(Clone)]
 pub struct Sandbox {
@@ -54,6 +56,8 @@ pub struct Sandbox {
     /// Where the paths of plugins start.
     folder: PathBuf,
     run: Arc<Run>,
+    /// By name, so that sections with one plugin share its code.
+    compiled: Arc<Mutex<HashMap<String, Compiled>>>,
     pub usages: Usages,
 }
 
@@ -69,7 +73,7 @@ impl Sandbox {
         let linker = linker().map_err(|cause| error!("cannot start the plugin sandbox: {cause:#}"))?;
         limits::start_clock(linker.engine());
         let run = Arc::new(Run { settings: settings.clone(), chance: Mutex::new(Chance::fresh()), stop: stop.clone() });
-        Ok(Self { linker, folder: folder.to_owned(), run, usages: Usages::default() })
+        Ok(Self { linker, folder: folder.to_owned(), run, compiled: Arc::default(), usages: Usages::default() })
     }
 
     pub fn chance(&self) -> Chance {
@@ -84,7 +88,8 @@ impl Sandbox {
 
 fn linker() -> wasmtime::Result<Linker<State>> {
     let mut config = Config::new();
-    config.epoch_interruption(true).relaxed_simd_deterministic(true).cache(code_cache());
+    config.epoch_interruption(true).relaxed_simd_deterministic(true);
+    limits::fit_address_space(&mut config);
     if std::env::var_os("ROWFERRY_PERF_MAP").is_some() {
         config.profiler(ProfilingStrategy::PerfMap);
     }
@@ -92,11 +97,4 @@ fn linker() -> wasmtime::Result<Linker<State>> {
     wasi::link(&mut linker)?;
     imports::link(&mut linker)?;
     Ok(linker)
-}
-
-/// Without one, as under an account with no home, each start compiles the plugins again.
-fn code_cache() -> Option<Cache> {
-    let mut config = CacheConfig::new();
-    config.with_directory(etcetera::choose_base_strategy().ok()?.cache_dir().join("rowferry/code"));
-    Cache::new(config).inspect_err(|cause| log::debug!("going on without a code cache: {cause:#}")).ok()
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
 use super::about::About;
@@ -17,6 +16,7 @@ use super::instance::State;
 use super::interface::{Interface, Kind, compile};
 use super::usage::Usage;
 use super::{Run, Sandbox};
+use crate::crew::lock;
 use crate::error::{Error, Remedy, Result, error};
 use crate::job::{Section, keys_of};
 
@@ -32,6 +32,8 @@ pub struct Keys {
     #[serde(default)]
     grants: grants::Keys,
 }
+
+pub(super) type Compiled = (Arc<Found>, Interface, InstancePre<State>);
 
 #[derive(Clone)]
 pub struct Plugin {
@@ -103,22 +105,30 @@ impl Sandbox {
     }
 
     fn compile(&self, name: &str, pin: Option<&str>, section: &Section) -> Result<Plugin> {
-        let found = catalog::find(name, &self.folder)?;
-        if let Some((_, actual)) =
-            pin.map(|pin| (pin, sha256(&found))).filter(|(pin, actual)| !pin.trim().eq_ignore_ascii_case(actual))
-        {
+        let known = lock(&self.compiled).get(name).cloned();
+        let found = match &known {
+            Some((found, ..)) => found.clone(),
+            None => Arc::new(catalog::find(name, &self.folder)?),
+        };
+        if pin.is_some_and(|pin| !pin.trim().eq_ignore_ascii_case(&found.sha256)) {
             let cause = error!(
-                "\"{name}\" ({}) is not the pinned plugin, since its sha256 is {actual}; \
+                "\"{name}\" ({}) is not the pinned plugin, since its sha256 is {}; \
                  restore the pinned file, or pin this one if you trust it",
-                place(&found)
+                found.origin(),
+                found.sha256
             );
             return Err(cause.at_setting("sha256"));
         }
-        let (interface, linked) = compile(&self.linker, &found.bytes).map_err(|cause| error!("\"{name}\" {cause}"))?;
+        let (interface, linked) = match known {
+            Some((_, interface, linked)) => (interface, linked),
+            None => compile(&self.linker, &found.bytes).map_err(|cause| error!("\"{name}\" {cause}"))?,
+        };
+        lock(&self.compiled).insert(name.to_owned(), (found.clone(), interface, linked.clone()));
+        let usage = self.usages.enter(name, interface.kind(), &found);
         let mut plugin = Plugin {
             name: name.to_owned(),
             section: Arc::new(section.clone()),
-            found: found.into(),
+            found,
             interface,
             about: Arc::default(),
             linked,
@@ -126,20 +136,12 @@ impl Sandbox {
             grants: Arc::default(),
             stage: interface.kind() as u32,
             log: Arc::new(PluginLog::new(name, !self.run.settings.sensitive.is_empty())),
-            usage: self.usages.enter(name, interface.kind()),
+            usage,
             run: self.run.clone(),
         };
         plugin.about = About::ask(&plugin)?.into();
         Ok(plugin)
     }
-}
-
-fn sha256(found: &Found) -> String {
-    hex::encode(Sha256::digest(&found.bytes))
-}
-
-fn place(found: &Found) -> String {
-    found.path.as_ref().map_or("bundled".to_owned(), |path| path.display().to_string())
 }
 
 impl Plugin {
@@ -164,18 +166,18 @@ impl Plugin {
     }
 
     pub fn sha256(&self) -> String {
-        sha256(&self.found)
+        self.found.sha256.clone()
     }
 
     /// Its file's path, or `bundled`.
-    pub fn place(&self) -> String {
-        place(&self.found)
+    pub fn origin(&self) -> String {
+        self.found.origin()
     }
 
     /// For the plan: its name, where that was found, and what it is granted.
     pub fn describe(&self) -> String {
         let is_dropped_in = self.found.path.is_some() && !catalog::is_path(&self.name);
-        let place = if is_dropped_in { format!(" ({})", self.place()) } else { String::new() };
+        let place = if is_dropped_in { format!(" ({})", self.origin()) } else { String::new() };
         format!("{}{place}{}", self.name, self.grants.describe())
     }
 

@@ -1,4 +1,4 @@
-//! The time and memory that each plugin of a run has used, for the report.
+//! Where each plugin of a run came from, and the time and memory that it has used, for the report.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -7,12 +7,15 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Kind;
+use super::catalog::Found;
 use crate::crew::lock;
 
 #[derive(Debug)]
 pub struct Usage {
     name: String,
     kind: Kind,
+    origin: String,
+    sha256: String,
     microseconds: AtomicU64,
     peak_memory: AtomicUsize,
 }
@@ -32,11 +35,18 @@ pub struct Usages(Arc<Mutex<Vec<Arc<Usage>>>>);
 
 impl Usages {
     /// A resumed run may load its reader again, while each transformer is a stage of its own.
-    pub(super) fn enter(&self, name: &str, kind: Kind) -> Arc<Usage> {
+    pub(super) fn enter(&self, name: &str, kind: Kind, found: &Found) -> Arc<Usage> {
         let mut all = lock(&self.0);
         let known = all.iter().find(|usage| kind == Kind::Reader && usage.kind == kind && usage.name == name).cloned();
         known.unwrap_or_else(|| {
-            let usage = Arc::new(Usage { name: name.to_owned(), kind, microseconds: 0.into(), peak_memory: 0.into() });
+            let usage = Arc::new(Usage {
+                name: name.to_owned(),
+                kind,
+                origin: found.origin(),
+                sha256: found.sha256.clone(),
+                microseconds: 0.into(),
+                peak_memory: 0.into(),
+            });
             all.push(usage.clone());
             usage
         })
@@ -48,7 +58,14 @@ impl Usages {
         all.sort_by_key(|usage| usage.kind as u8);
         let entry = |usage: &Arc<Usage>| {
             let (seconds, peak) = (usage.microseconds.load(Relaxed) as f64 / 1e6, usage.peak_memory.load(Relaxed));
-            json!({"name": usage.name, "kind": usage.kind, "seconds": seconds, "peak_memory": peak})
+            json!({
+                "name": usage.name,
+                "kind": usage.kind,
+                "origin": usage.origin,
+                "sha256": usage.sha256,
+                "seconds": seconds,
+                "peak_memory": peak,
+            })
         };
         all.iter().map(entry).collect()
     }

@@ -10,7 +10,7 @@ use clap::Subcommand;
 use comfy_table::{Table, presets};
 
 use super::console::printable;
-use super::schema::{Group, kind_of_value};
+use super::schema::{Group, host_groups, kind_of_value};
 use super::{Failure, JobArguments, print, write_out};
 use crate::crew::Stop;
 use crate::error::{Error, Result, error};
@@ -31,7 +31,7 @@ pub enum Command {
     Install {
         /// The .wasm file
         file: PathBuf,
-        /// Replaces an installed plugin of that name, or hides a bundled one
+        /// Replaces an installed plugin of that name
         #[arg(long)]
         force: bool,
     },
@@ -85,7 +85,7 @@ fn list() -> Result<()> {
         match sandbox.load_alone(&name) {
             Ok(plugin) => {
                 let (about, kind) = (plugin.about(), plugin.interface().name());
-                table.add_row([&name, &about.version, kind, &plugin.place(), &about.summary].map(printable));
+                table.add_row([&name, &about.version, kind, &plugin.origin(), &about.summary].map(printable));
             }
             Err(cause) => log::warn!("{cause}"),
         }
@@ -100,20 +100,29 @@ fn describe(plugin: &Plugin) -> String {
         ("version", &about.version),
         ("kind", plugin.interface().name()),
         ("summary", &about.summary),
-        ("from", &plugin.place()),
+        ("from", &plugin.origin()),
         ("sha256", &plugin.sha256()),
     ];
     let facts = facts.map(|(label, text)| format!("{label:<8} {}\n", printable(text))).concat();
-    let mut settings = Table::new();
-    settings.load_style(presets::ASCII_MARKDOWN).set_header(["setting", "type", "meaning"]);
-    for (key, schema) in &Group::of_plugin("", None, plugin).keys {
-        let is_file = about.settings[key]["format"] == "text-file";
-        let kind = if is_file { "path of a file that it reads".to_owned() } else { kind_of_value(schema) };
-        let need = if about.required.contains(key) { ", required" } else { "" };
-        let meaning = schema["description"].as_str().unwrap_or_default();
-        settings.add_row([key.as_str(), &(kind + need), meaning].map(printable));
+    let own = Group::of_plugin("", None, plugin);
+    let hosts = host_groups(plugin.interface());
+    let tables = [("setting", std::slice::from_ref(&own)), ("key of the host", &hosts[..])];
+    facts + &tables.map(|(heading, groups)| describe_keys(heading, groups, plugin)).concat()
+}
+
+fn describe_keys(heading: &str, groups: &[Group], plugin: &Plugin) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN).set_header([heading, "type", "meaning"]);
+    for group in groups {
+        for (key, schema) in &group.keys {
+            let is_file = plugin.about().settings.get(key).is_some_and(|own| own["format"] == "text-file");
+            let kind = if is_file { "path of a file that it reads".to_owned() } else { kind_of_value(schema) };
+            let need = if group.required.contains(key) { ", required" } else { "" };
+            let meaning = schema["description"].as_str().unwrap_or_default();
+            table.add_row([key.as_str(), &(kind + need), meaning].map(printable));
+        }
     }
-    if settings.is_empty() { facts } else { format!("{facts}\n{settings}\n") }
+    if table.is_empty() { String::new() } else { format!("\n{table}\n") }
 }
 
 fn install(file: &Path, force: bool) -> Result<()> {
@@ -121,11 +130,7 @@ fn install(file: &Path, force: bool) -> Result<()> {
     let (name, folder) = (&plugin.about().name, catalog::users_folder()?);
     catalog::check_name(name).map_err(|cause| cause.within(file.display()))?;
     let target = folder.join(format!("{name}.wasm"));
-    if !force && catalog::is_bundled(name) {
-        return Err(error!(
-            "it would hide the bundled plugin {name} from all your jobs; if that is meant, add --force"
-        ));
-    } else if !force && std::fs::read(&target).is_ok_and(|installed| installed != plugin.bytes()) {
+    if !force && std::fs::read(&target).is_ok_and(|installed| installed != plugin.bytes()) {
         return Err(error!("another {name} is installed as {}; to replace it, add --force", target.display()));
     }
     // Written aside, so that a job that starts meanwhile finds a whole file.

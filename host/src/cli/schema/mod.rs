@@ -16,6 +16,7 @@ use super::print;
 use crate::error::{Result, error};
 pub use group::Group;
 use outline::Outline;
+pub use outline::host_groups;
 pub use reference::kind_of_value;
 
 #[derive(Args)]

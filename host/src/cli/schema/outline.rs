@@ -53,41 +53,25 @@ impl Outline {
         }
         let formats = |interface| plugins.iter().filter(|one| one.interface() == interface).map(own_keys).collect();
 
-        let common = Group::of::<PluginKeys>("Plugins", "plugins.md");
-        let cluster = Group::of::<storage::Keys>("Clusters", "clusters.md");
-        let guards = Group::of::<files::guards::Guards>("Guards", "files.md#guards");
-        let publishing = Group::of::<export::files::Keys>("Publishing", "writing-files.md#modes");
-        let server = Group::of::<mysql::ServerKeys>("MySQL connection", "mysql.md");
-
+        let [common, cluster, guards, publishing, server] = shared_groups();
         let hive_reader = Group::of::<hive::ReaderKeys>("hive reader", "hive.md");
         let hive_writer = Group::of::<hive::WriterKeys>("hive writer", "hive.md#writing-a-table");
         let printer = Group::of::<export::PrintKeys>("print writer", "writing-files.md");
         let connectors = [
-            (Kind::Reader, "hive", vec![hive_reader, guards.clone(), cluster.clone()], Interface::FileReader),
-            (Kind::Writer, "hive", vec![hive_writer, publishing.clone(), cluster.clone()], Interface::FileWriter),
+            (Kind::Reader, "hive", vec![hive_reader, guards, cluster.clone()], Interface::FileReader),
+            (Kind::Writer, "hive", vec![hive_writer, publishing, cluster], Interface::FileWriter),
             (Kind::Writer, "print", vec![printer], Interface::FileWriter),
         ];
         let mut variants = Vec::from(connectors.map(|(kind, name, mut groups, interface)| {
             groups.push(common.clone());
             Variant { kind, name: name.to_owned(), groups, formats: formats(interface) }
         }));
-        let groups = vec![mysql_reader(&server), server.clone()];
+        let groups = vec![mysql_reader(&server), server];
         variants.push(Variant { kind: Kind::Reader, name: "mysql".to_owned(), groups, formats: Vec::new() });
 
         for plugin in &plugins {
-            let hosts = match plugin.interface() {
-                Interface::FileReader => {
-                    vec![Group::of::<files::plain::Keys>("File readers", "files.md"), guards.clone(), cluster.clone()]
-                }
-                Interface::FileWriter => {
-                    let folder = Group::of::<export::folder::Keys>("File writers", "writing-files.md");
-                    vec![folder, publishing.clone(), cluster.clone()]
-                }
-                Interface::TableWriter => vec![mysql_writer(&server), server.clone()],
-                Interface::SystemReader | Interface::Transformer | Interface::SystemWriter => Vec::new(),
-            };
-            let (name, own) = own_keys(plugin);
-            let groups = [hosts, vec![own, common.clone()]].concat();
+            let ((name, own), mut groups) = (own_keys(plugin), host_groups(plugin.interface()));
+            groups.insert(groups.len() - 1, own);
             variants.push(Variant { kind: plugin.interface().kind(), name, groups, formats: Vec::new() });
         }
         Ok(Self {
@@ -99,6 +83,31 @@ impl Outline {
 
     pub fn variants_of(&self, kind: Kind) -> impl Iterator<Item = &Variant> {
         self.variants.iter().filter(move |variant| variant.kind == kind)
+    }
+}
+
+fn shared_groups() -> [Group; 5] {
+    [
+        Group::of::<PluginKeys>("Plugins", "plugins.md"),
+        Group::of::<storage::Keys>("Clusters", "clusters.md"),
+        Group::of::<files::guards::Guards>("Guards", "files.md#guards"),
+        Group::of::<export::files::Keys>("Publishing", "writing-files.md#modes"),
+        Group::of::<mysql::ServerKeys>("MySQL connection", "mysql.md"),
+    ]
+}
+
+/// The keys that the host reads in the section of such a plugin. The last group is that of all plugins.
+pub fn host_groups(interface: Interface) -> Vec<Group> {
+    let [common, cluster, guards, publishing, server] = shared_groups();
+    match interface {
+        Interface::FileReader => {
+            vec![Group::of::<files::plain::Keys>("File readers", "files.md"), guards, cluster, common]
+        }
+        Interface::FileWriter => {
+            vec![Group::of::<export::folder::Keys>("File writers", "writing-files.md"), publishing, cluster, common]
+        }
+        Interface::TableWriter => vec![mysql_writer(&server), server, common],
+        Interface::SystemReader | Interface::Transformer | Interface::SystemWriter => vec![common],
     }
 }
 

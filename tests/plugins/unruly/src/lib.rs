@@ -112,6 +112,13 @@ impl Transformer for Unruly {
             "read a file" => show(grants::read_file(&self.what)?),
             "list a folder" => show(grants::list_folder(&self.what)?.join(" ").into()),
             "send a request" => show(http::Request::new("GET", &self.what).send()?.successful()?.body),
+            "send 200 requests" => {
+                (0..200).try_for_each(|_| http::Request::new("GET", &self.what).send().map(drop))?;
+                honestly(all.collect())
+            }
+            "send requests for ever" => loop {
+                drop(http::Request::new("GET", &self.what).send());
+            },
             "panic" => panic!("out of \u{1b}[31mcheese"),
             "spin" => loop {
                 black_box(());
