@@ -1,15 +1,15 @@
 //! How to reach a Hadoop cluster, and as whom.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::Configuration;
 use crate::error::{Result, error};
 use crate::units::Timeout;
-
-const UMASK: &str = "fs.permissions.umask-mode";
 
 /// The keys in `[reader]` and `[writer]`.
 #[derive(Deserialize, JsonSchema)]
@@ -33,10 +33,10 @@ pub struct Cluster {
     pub timeout: Timeout,
     pub user: Option<String>,
     pub keytab: Option<Keytab>,
-    /// The permissions that new files and folders lack.
-    pub(super) umask: u32,
-    pub(super) conf_dir: Option<PathBuf>,
-    pub(super) properties: Vec<(String, String)>,
+    /// The job's, or else the environment's.
+    pub conf_dir: Option<PathBuf>,
+    properties: Vec<(String, String)>,
+    configuration: OnceLock<Result<Configuration>>,
 }
 
 pub struct Keytab {
@@ -63,16 +63,25 @@ impl Cluster {
         };
         let mut properties = Vec::new();
         keys.hadoop.into_iter().for_each(|(name, value)| flatten(name, value, &mut properties));
-        let umask = properties.iter().find(|(name, _)| name == UMASK).map(|(_, digits)| u32::from_str_radix(digits, 8));
-        let not_octal = |_| error!("{UMASK} must be in octal digits, such as \"027\"").at_setting("hadoop");
+        let variable = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let usual = || variable("HADOOP_CONF_DIR").or_else(|| Some(variable("HADOOP_HOME")?.join("etc/hadoop")));
+        let conf_dir = keys.hadoop_conf_dir.map(|folder| existing(folder, "hadoop_conf_dir")).transpose()?;
         Ok(Self {
-            umask: umask.unwrap_or(Ok(0o022)).map_err(not_octal)?,
             timeout: keys.timeout.unwrap_or(Timeout::seconds(60)),
             user: keys.user,
             keytab,
-            conf_dir: keys.hadoop_conf_dir.map(|folder| existing(folder, "hadoop_conf_dir")).transpose()?,
+            conf_dir: conf_dir.or_else(usual),
             properties,
+            configuration: OnceLock::new(),
         })
+    }
+
+    /// Hadoop's files, under the job's properties. A job that stays on this machine never reads them.
+    pub fn configuration(&self) -> Result<&Configuration> {
+        let files =
+            self.conf_dir.iter().flat_map(|folder| ["core-site.xml", "hdfs-site.xml"].map(|name| folder.join(name)));
+        let read = || Configuration::read(&Vec::from_iter(files), &self.properties);
+        self.configuration.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 }
 

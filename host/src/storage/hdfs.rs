@@ -1,17 +1,21 @@
 //! HDFS, through hdfs-native, which has no time-outs of its own for the NameNode.
 
 use std::future::pending;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::{Instant, UNIX_EPOCH};
 
 use futures_util::future::select_ok;
+use hdfs_native::acl::AclEntryScope;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
+use super::address::NAMENODES;
 use super::cluster::{Cluster, Keytab};
-use super::{Entry, NewFile, OpenFile, Storage};
+use super::{Entry, NewFile, OpenFile, Storage, configuration};
 use crate::crew::lock;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::network;
 
 const READ_ATTEMPTS: u32 = 3;
@@ -19,64 +23,109 @@ const READ_ATTEMPTS: u32 = 3;
 const WRITE_BYTES: usize = 4 << 20;
 /// So many that one is all but sure to ask the right NameNode first.
 const SCOUTS: usize = 24;
+const SOCKET_TIMEOUT: &str = "dfs.client.socket-timeout";
+const UMASK: &str = "fs.permissions.umask-mode";
+/// The client starts a relative path at the user's home.
+const TRASH: &str = ".Trash";
 
 #[derive(Clone)]
 pub struct Hdfs {
     client: Arc<Mutex<Arc<Client>>>,
     /// Held by the one call that looks for another NameNode, since that takes many connections.
     scouting: Arc<tokio::sync::Mutex<()>>,
-    root: String,
+    /// When the NameNode stopped taking calls. All calls share one wait for it.
+    down_since: Arc<Mutex<Option<Instant>>>,
+    /// A name service, or `HOST:PORT`.
+    address: String,
     cluster: Arc<Cluster>,
+    /// The permissions that new files and folders lack.
+    umask: u32,
 }
 
 /// Whether it may stand for several NameNodes.
-fn is_name_service(root: &str) -> bool {
-    root.matches(':').count() == 1
+fn is_name_service(address: &str) -> bool {
+    !address.contains(':')
 }
 
-fn client(root: &str, cluster: &Cluster, shuffles_namenodes: bool) -> Result<Arc<Client>, HdfsError> {
+fn client(address: &str, cluster: &Cluster, shuffles_namenodes: bool) -> Result<Arc<Client>> {
+    let configuration = cluster.configuration()?;
+    let mut config = Vec::from_iter(configuration.below("").map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let mut set = |name: &str, value: &str| config.push((name.to_owned(), value.to_owned()));
     // Short enough that a silent DataNode is given up, and another tried, within our own limit.
-    let mut config = vec![("dfs.client.socket-timeout".to_owned(), (cluster.timeout.0.as_millis() / 3).to_string())];
-    if !is_name_service(root) {
+    let patience = cluster.timeout.0.as_millis() / 3;
+    let stated = configuration.get(SOCKET_TIMEOUT).and_then(|millis| millis.parse().ok()).filter(|millis| *millis > 0);
+    set(SOCKET_TIMEOUT, &stated.map_or(patience, |millis: u128| millis.min(patience)).to_string());
+    if let Some(names) = configuration.get(&format!("{NAMENODES}{address}")) {
+        set(&format!("{NAMENODES}{address}"), &Vec::from_iter(names.split(',').map(str::trim)).join(","));
+    } else {
         // With no second NameNode to fail over to, minutes of retries would only hide the cause.
-        config.push(("dfs.client.failover.max.attempts".to_owned(), "2".to_owned()));
+        set("dfs.client.failover.max.attempts", "2");
     }
-    let mut builder = ClientBuilder::new().with_url(root).with_io_runtime(network::RUNTIME.handle().clone());
-    if let Some(folder) = &cluster.conf_dir {
-        builder = builder.with_config_dir(folder.to_string_lossy());
+    // Only the active NameNode is asked. The client would read from an Observer without having it catch up.
+    let service = address.split(':').next().unwrap_or_default();
+    set(
+        &format!("dfs.client.failover.proxy.provider.{service}"),
+        "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider",
+    );
+    if shuffles_namenodes {
+        set(&format!("dfs.client.failover.random.order.{service}"), "true");
     }
+
+    let builder = ClientBuilder::new().with_url(format!("hdfs://{address}"));
+    // It is to read no file of its own.
+    let mut builder = builder.with_config_dir("/dev/null").with_io_runtime(network::RUNTIME.handle().clone());
     if let Some(user) = &cluster.user {
         builder = builder.with_user(user);
     }
     if let Some(Keytab { principal, path }) = &cluster.keytab {
         builder = builder.with_kerberos_principal(principal).with_kerberos_keytab(path.to_string_lossy());
-        config.push(("hadoop.security.authentication".to_owned(), "kerberos".to_owned()));
+        set("hadoop.security.authentication", "kerberos");
     }
-    config.extend(cluster.properties.clone());
-    if let Some((_, service)) = root.split_once("://").filter(|_| shuffles_namenodes) {
-        config.push((format!("dfs.client.failover.random.order.{service}"), "true".to_owned()));
-    }
-    builder.with_config(config).build().map(Arc::new)
+    builder.with_config(config).build().map(Arc::new).map_err(|cause| error!("hdfs://{address}: {cause}"))
 }
 
 impl Hdfs {
-    pub fn new(root: String, cluster: &Arc<Cluster>) -> Result<Self> {
-        if root.contains('@') {
-            return Err(error!("an HDFS path holds no user; give it as the key user"));
+    pub fn new(address: String, cluster: &Arc<Cluster>) -> Result<Self> {
+        let umask = cluster.configuration()?.get(UMASK).map_or(Ok(0o022), configuration::umask);
+        Ok(Self {
+            client: Arc::new(Mutex::new(client(&address, cluster, false)?)),
+            scouting: Arc::default(),
+            down_since: Arc::default(),
+            address,
+            cluster: cluster.clone(),
+            umask: umask.map_err(|cause| cause.within(UMASK).at_setting("hadoop"))?,
+        })
+    }
+
+    /// Waits half of the time-out for a NameNode that is down or starting.
+    fn ask<T>(&self, call: impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
+        let (patience, started, mut attempt) = (self.cluster.timeout.0 / 2, Instant::now(), 0);
+        loop {
+            let answer = self.ask_any(&call)?;
+            if !answer.as_ref().is_err_and(was_not_taken) {
+                *lock(&self.down_since) = None;
+                return Ok(answer);
+            }
+            let since = *lock(&self.down_since).get_or_insert_with(|| {
+                log::warn!("{} takes no calls; waiting up to {}s for it", self.show(""), patience.as_secs());
+                Instant::now()
+            });
+            // In safe mode, the answers to other calls start the shared wait anew.
+            if since.min(started).elapsed() >= patience {
+                return Ok(answer);
+            }
+            attempt += 1;
+            std::thread::sleep(network::back_off(attempt));
         }
-        let client = client(&root, cluster, false).map_err(|cause| {
-            error!("{root}: {cause}; give the NameNode as hdfs://HOST:PORT, or set HADOOP_CONF_DIR for a name service")
-        })?;
-        Ok(Self { client: Arc::new(Mutex::new(client)), scouting: Arc::default(), root, cluster: cluster.clone() })
     }
 
     /// A client fails over from a NameNode that refuses it, but waits for ever on one whose machine is
     /// gone. So a slow call is also made by a new client that has reached another.
-    fn ask<T>(&self, call: impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
+    fn ask_any<T>(&self, call: &impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
         let usual = lock(&self.client).clone();
         let scout = async || {
-            let scout = client(&self.root, &self.cluster, true)?;
-            scout.get_file_info("/").await.map(|_| scout)
+            let scout = client(&self.address, &self.cluster, true)?;
+            scout.get_file_info("/").await.map(|_| scout).map_err(explain)
         };
         let another = async || {
             let _alone = self.scouting.lock().await;
@@ -88,7 +137,7 @@ impl Hdfs {
         };
         let elsewhere = async {
             tokio::time::sleep(self.cluster.timeout.0 / 3).await;
-            if is_name_service(&self.root)
+            if is_name_service(&self.address)
                 && let Some(other) = another().await
             {
                 return call(&other).await;
@@ -103,8 +152,25 @@ impl Hdfs {
     /// The inner error is the client's own, for callers that expect one.
     fn wait<T>(&self, call: impl Future<Output = Result<T, HdfsError>>) -> Result<Result<T, HdfsError>> {
         let limit = self.cluster.timeout;
-        network::wait(limit.0, call)
-            .map_err(|_| error!("HDFS did not answer within {limit}; check the address, or raise the key timeout"))
+        network::wait(limit.0, call).map_err(|_| {
+            error!("HDFS did not answer within {limit}; check the address, or raise the key timeout")
+                .with_kind(ErrorKind::Unavailable)
+        })
+    }
+
+    /// What something new at the `path` gets of `all` permissions. As in POSIX and Hadoop 3, a default ACL
+    /// takes the umask's place: else it would cut the ACL's mask, and with it the rights of those that it names.
+    fn permissions(&self, path: &str, all: u32) -> Result<u32> {
+        for folder in Path::new(path).ancestors().skip(1).filter_map(Path::to_str) {
+            match self.ask(async |client| client.get_acl_status(folder).await)? {
+                Ok(acl) if acl.entries.iter().any(|entry| entry.scope == AclEntryScope::Default) => return Ok(all),
+                Err(cause) if is_missing(&cause) => {}
+                // The NameNode may have ACLs turned off.
+                Ok(_) | Err(HdfsError::RPCError(..)) => break,
+                Err(cause) => return Err(explain(cause)),
+            }
+        }
+        Ok(all & !self.umask)
     }
 
     fn file_status(&self, path: &str) -> Result<Option<FileStatus>> {
@@ -119,7 +185,8 @@ impl Hdfs {
         let reader = reader.map_err(explain)?;
         match status {
             Some(status) if self.has_open_block(&status, &reader)? => {
-                Err(error!("the file is still being written; run again once it is closed"))
+                Err(error!("the file is still being written; run again once it is closed")
+                    .with_kind(ErrorKind::NotReady))
             }
             _ => Ok(reader),
         }
@@ -141,15 +208,37 @@ impl Hdfs {
 fn unless_missing<T>(answer: Result<T, HdfsError>) -> Result<Option<T>> {
     match answer {
         Ok(found) => Ok(Some(found)),
-        Err(HdfsError::FileNotFound(_)) => Ok(None),
-        Err(HdfsError::RPCError(class, _)) if class.ends_with("FileNotFoundException") => Ok(None),
+        Err(cause) if is_missing(&cause) => Ok(None),
         Err(cause) => Err(explain(cause)),
     }
 }
 
+fn is_missing(cause: &HdfsError) -> bool {
+    matches!(cause, HdfsError::FileNotFound(_)) || is_exception(cause, &["FileNotFoundException"])
+}
+
+fn is_exception(cause: &HdfsError, classes: &[&str]) -> bool {
+    let (HdfsError::RPCError(class, _) | HdfsError::FatalRPCError(class, _)) = cause else { return false };
+    classes.iter().any(|name| class.ends_with(name))
+}
+
+/// Whether a call surely had no effect, and may well succeed later.
+fn was_not_taken(cause: &HdfsError) -> bool {
+    use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
+    match cause {
+        HdfsError::IOError(cause) => matches!(cause.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable),
+        _ => is_exception(cause, &["StandbyException", "RetriableException", "SafeModeException"]),
+    }
+}
+
+fn now_in_millis() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+}
+
 fn explain(cause: HdfsError) -> Error {
     const LOG_IN: &str = "run kinit and set hadoop_conf_dir, or give kerberos_principal and kerberos_keytab";
-    match cause {
+    let kind = was_not_taken(&cause).then_some(ErrorKind::Unavailable);
+    let explained = match cause {
         HdfsError::NoSASLMechanism => error!("HDFS wants Kerberos; {LOG_IN}"),
         // The client drops what the NameNode says as it hangs up.
         HdfsError::IOError(cause) if cause.kind() == std::io::ErrorKind::ConnectionAborted => {
@@ -160,9 +249,11 @@ fn explain(cause: HdfsError) -> Error {
         HdfsError::RPCError(_, message) | HdfsError::FatalRPCError(_, message) => {
             error!("HDFS refused: {}", message.lines().next().unwrap_or_default())
         }
-        HdfsError::IOError(cause) => error!("cannot reach HDFS: {cause}; check the address and that it is running"),
+        HdfsError::IOError(cause) => error!("cannot reach HDFS: {cause}; check the address and that it is running")
+            .with_kind(ErrorKind::Unavailable),
         cause => error!("HDFS: {cause}"),
-    }
+    };
+    kind.into_iter().fold(explained, Error::with_kind)
 }
 
 fn entry(status: &FileStatus) -> Entry {
@@ -200,13 +291,14 @@ impl Storage for Hdfs {
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
-        let options = WriteOptions::default().create_parent(false).permission(0o666 & !self.cluster.umask);
+        let options = WriteOptions::default().create_parent(false).permission(self.permissions(path, 0o666)?);
         let writer = self.ask(async |client| client.create(path, &options).await)?.map_err(explain)?;
         Ok(Box::new(NewHdfsFile { hdfs: self.clone(), writer }))
     }
 
     fn make_folder(&self, path: &str) -> Result<()> {
-        self.ask(async |client| client.mkdirs(path, 0o777 & !self.cluster.umask, true).await)?.map_err(explain)
+        let permissions = self.permissions(path, 0o777)?;
+        self.ask(async |client| client.mkdirs(path, permissions, true).await)?.map_err(explain)
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -217,15 +309,41 @@ impl Storage for Hdfs {
         unless_missing(self.ask(async |client| client.delete(path, with_contents).await)?).map(drop)
     }
 
+    fn remove_file(&self, path: &str) -> Result<()> {
+        self.remove_folder(path, false)
+    }
+
+    /// As in Hadoop, either the NameNode's configuration or the client's can turn it on.
+    fn has_trash(&self) -> Result<bool> {
+        let minutes = self.cluster.configuration()?.get("fs.trash.interval").and_then(|text| text.parse::<f64>().ok());
+        if minutes.is_some_and(|minutes| minutes > 0.0) {
+            return Ok(true);
+        }
+        // The client tells the NameNode's setting in no other way. It leaves alone what is in the trash.
+        match self.ask(async |client| client.trash(TRASH).await)? {
+            Err(HdfsError::TrashNotEnabled) => Ok(false),
+            answer => answer.map(|_| true).map_err(explain),
+        }
+    }
+
+    fn trash(&self, path: &str, original: &str) -> Result<()> {
+        let mut kept = format!("{TRASH}/Current{original}");
+        let folder = kept.rsplit_once('/').unwrap_or_default().0;
+        self.ask(async |client| client.mkdirs(folder, 0o700, true).await)?.map_err(explain)?;
+        if self.file_status(&kept)?.is_some() {
+            kept += &now_in_millis().to_string();
+        }
+        self.ask(async |client| client.rename(path, &kept, false).await)?.map_err(explain)
+    }
+
     fn touch(&self, path: &str) -> Result<()> {
         /// HDFS's -1.
         const UNCHANGED: u64 = u64::MAX;
-        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        self.ask(async |client| client.set_times(path, now, UNCHANGED).await)?.map_err(explain)
+        self.ask(async |client| client.set_times(path, now_in_millis(), UNCHANGED).await)?.map_err(explain)
     }
 
     fn show(&self, path: &str) -> String {
-        format!("{}{path}", self.root)
+        format!("hdfs://{}{path}", self.address)
     }
 }
 

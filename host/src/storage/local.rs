@@ -68,6 +68,10 @@ impl Storage for Local {
         }
     }
 
+    fn remove_file(&self, path: &str) -> Result<()> {
+        fs::remove_file(path).map_err(Error::new)
+    }
+
     fn touch(&self, path: &str) -> Result<()> {
         File::open(path).and_then(|file| file.set_modified(std::time::SystemTime::now())).map_err(Error::new)
     }

@@ -1,8 +1,10 @@
 //! Files, on HDFS or on this machine.
 
+mod address;
 mod ahead;
 mod cluster;
 mod coalescing;
+mod configuration;
 mod hdfs;
 mod listing;
 mod local;
@@ -13,13 +15,14 @@ use std::sync::{Arc, Mutex};
 
 pub use ahead::{Ahead, Errand};
 pub use cluster::{Cluster, Keys};
+pub use configuration::Configuration;
 pub use listing::{
     Listing, PUBLISHING, above_partitions, await_publishing, entries, is_hidden, list, list_found, matches,
     other_table, publisher, refuse_other_tables, status, visible,
 };
 
 use crate::crew::{Stop, lock};
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::job::Section;
 
 /// How many folders or files a listing asks about at once.
@@ -53,6 +56,18 @@ pub trait Storage: Send + Sync {
 
     /// Removes a folder, with all that it holds or else only if it is empty. It may be gone already.
     fn remove_folder(&self, path: &str, with_contents: bool) -> Result<()>;
+
+    fn remove_file(&self, path: &str) -> Result<()>;
+
+    /// Whether its users expect to find in a trash what was replaced.
+    fn has_trash(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Moves a file or a folder to where the trash keeps what was removed from `original`.
+    fn trash(&self, _path: &str, _original: &str) -> Result<()> {
+        Err(error!("this storage has no trash"))
+    }
 
     /// Sets its time of change to now.
     fn touch(&self, path: &str) -> Result<()>;
@@ -121,7 +136,8 @@ impl Entry {
             Some(_) => "changed",
             None => "vanished",
         };
-        Err(error!("the file {change} after it was listed; run again once nothing writes to it"))
+        let cause = error!("the file {change} after it was listed; run again once nothing writes to it");
+        Err(cause.with_kind(ErrorKind::NotReady))
     }
 }
 
@@ -189,8 +205,13 @@ impl Storages {
             None => (scheme.to_ascii_lowercase(), ("", rest)),
         });
         match parts {
-            Some((scheme, (authority, pattern))) if scheme == "hdfs" || scheme == "viewfs" => {
-                Ok(Location { storage: self.hdfs(&scheme, authority)?, base: String::new(), pattern: pattern.into() })
+            Some((scheme, (authority, pattern))) if scheme == "hdfs" => {
+                Ok(Location { storage: self.hdfs(authority)?, base: String::new(), pattern: pattern.into() })
+            }
+            Some((scheme, (authority, path))) if scheme == "viewfs" => {
+                let (url, pattern) = address::follow_mount(self.cluster.configuration()?, authority, path)?;
+                let mounted = self.locate(&url)?;
+                Ok(Location { base: mounted.path(), pattern, storage: mounted.storage })
             }
             Some((scheme, ("", pattern))) if scheme == "file" => Ok(local(String::new(), pattern)),
             Some((scheme, _)) => Err(error!("{scheme}:// cannot be reached; use hdfs://, file:/// or a local path")),
@@ -206,12 +227,18 @@ impl Storages {
         }
     }
 
-    fn hdfs(&self, scheme: &str, authority: &str) -> Result<Arc<hdfs::Hdfs>> {
-        let (mut clients, root) = (lock(&self.clients), format!("{scheme}://{authority}"));
-        if let Some(client) = clients.get(&root) {
+    /// One client serves all the spellings of its cluster.
+    fn hdfs(&self, authority: &str) -> Result<Arc<hdfs::Hdfs>> {
+        let mut clients = lock(&self.clients);
+        if let Some(client) = clients.get(authority) {
             return Ok(client.clone());
         }
-        let client = Arc::new(hdfs::Hdfs::new(root.clone(), &self.cluster)?);
-        Ok(clients.entry(root).or_insert(client).clone())
+        let address = address::resolve(self.cluster.configuration()?, authority)?;
+        let client = match clients.get(&address) {
+            Some(client) => client.clone(),
+            None => Arc::new(hdfs::Hdfs::new(address.clone(), &self.cluster)?),
+        };
+        clients.extend([(address, client.clone()), (authority.to_owned(), client.clone())]);
+        Ok(client)
     }
 }
