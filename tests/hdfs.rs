@@ -1,4 +1,7 @@
-//! Reading from a real HDFS.
+//! A real HDFS.
+
+mod addresses;
+mod policies;
 
 use std::net::TcpListener;
 use std::process::Command;
@@ -35,6 +38,13 @@ fn generate(work: &Workspace, format: &str, rows: usize, length: usize) -> Vec<u
     );
     work.run(&job).succeeds();
     std::fs::read(work.path(&format!("made.{format}"))).unwrap()
+}
+
+/// One of Hadoop's configuration files.
+fn xml(properties: &[(&str, &str)]) -> String {
+    let property =
+        |(name, value): &(&str, &str)| format!("<property><name>{name}</name><value>{value}</value></property>");
+    format!("<configuration>{}</configuration>", String::from_iter(properties.iter().map(property)))
 }
 
 fn print(format: &str, path: &str) -> String {
@@ -144,5 +154,5 @@ fn a_file_of_many_blocks_and_splits_reaches_mysql() {
 fn a_namenode_that_never_answers_times_out() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let job = format!("[reader]\nplugin = 'orc'\npath = 'hdfs://{}/t'\ntimeout = '1s'", silent.local_addr().unwrap());
-    Workspace::new().preview(&job).refuses(&["job.toml:3", "HDFS did not answer within 1s"]);
+    Workspace::new().preview(&job).fails(&["job.toml:3", "HDFS did not answer within 1s"]);
 }

@@ -22,9 +22,11 @@ start_ha() {
   hadoop_xml "${client[@]}" >"$dir/client/hdfs-site.xml"
   # Failing over needs a fencing method, though a NameNode that steps down is never fenced.
   # Hadoop fills in the two variables from each node's system properties.
+  # It has a trash, of which its clients' configuration says nothing, and ACLs.
   configure_hdfs "$dir" "$url" "${client[@]}" "dfs.namenode.shared.edits.dir=$dir/edits" \
     'dfs.ha.fencing.methods=shell(true)' dfs.ha.standby.checkpoints=false dfs.heartbeat.interval=1 \
-    "dfs.ha.namenode.id=\${node}" "dfs.datanode.address=127.0.0.1:\${port}" port=0
+    "dfs.ha.namenode.id=\${node}" "dfs.datanode.address=127.0.0.1:\${port}" port=0 \
+    fs.trash.interval=1440 dfs.namenode.acls.enabled=true
 
   for node in nn1 nn2; do add_node "$dir" $node "$QUICK_JIT" -Dnode=$node "$HDFS_SERVER.namenode.NameNode"; done
   for node in dn1 dn2; do

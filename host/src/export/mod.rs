@@ -53,6 +53,11 @@ pub trait Outlet: Send + Sync {
         Vec::new()
     }
 
+    /// Whether a run takes the place of the one before, so that repeating it doubles nothing.
+    fn replaces(&self) -> bool {
+        false
+    }
+
     /// The most. With one, it gets the rows in source order.
     fn splits_at_once(&self) -> usize;
 

@@ -19,7 +19,7 @@ use crate::ledger::Memo;
 use crate::sandbox::Sandbox;
 use crate::sink::Purpose;
 use crate::tally::Tally;
-use crate::units::counted;
+use crate::units::{Allowance, counted};
 
 pub struct Delivery {
     pub(super) feed: Feed,
@@ -77,13 +77,19 @@ impl Delivery {
         let rejects = Rejects::open(&self.feed, &job.name, &self.settings, &Memo::new_id(), tally)?;
         let reject = |bad| rejects.add(bad);
         let shipment = self.outlet.begin(Books { tally, reject: &reject, stop: &self.feed.stop })?;
-        if let Err(cause) = self.deliver(&*shipment, &rejects, tally) {
+        // A job that allows no bad row, and yet goes on after one, wants its good rows written. But its retry
+        // must not double them.
+        let keeps_good_rows = || {
+            self.settings.max_rejects == Allowance::Rows(0) && self.outlet.replaces() && tally.rows_written.get() > 0
+        };
+        let delivered = self.deliver(&*shipment, &rejects, tally);
+        if let Err(cause) = delivered.and_then(|()| if keeps_good_rows() { Ok(()) } else { rejects.check() }) {
             if let Err(unheard) = shipment.abort() {
                 log::warn!("the writer could not be told of the failure: {}", self.feed.veil.cover_error(unheard));
             }
             return Err(cause);
         }
-        shipment.commit()?;
+        shipment.commit().and_then(|()| rejects.check())?;
         tally.finished.get_or_init(|| ());
         Ok(())
     }
@@ -103,7 +109,7 @@ impl Delivery {
         })?;
         feed.finish_reading(tally);
         shipment.flush().map_err(|cause| feed.veil.cover_error(cause))?;
-        rejects.check().and_then(|()| check_books(feed.rows_expected(), tally))
+        check_books(feed.rows_expected(), tally)
     }
 
     /// For `check --data`.

@@ -38,7 +38,7 @@ pub const MODES: [(&str, Mode); 3] =
 /// The keys that every target of files has.
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
-    /// What becomes of the files that are there. Default: `"create"`, and `"overwrite"` for `hive`.
+    /// What becomes of the files that are there. `hive` needs it stated. Default: `"create"`.
     #[schemars(extend("enum" = MODES.map(|(name, _)| name)))]
     mode: Option<String>,
     /// Whether `overwrite` may put no rows in place of the old. Default: `false`.
@@ -187,6 +187,10 @@ impl Outlet for Files {
         self.shape.names()
     }
 
+    fn replaces(&self) -> bool {
+        self.options.mode == Mode::Overwrite
+    }
+
     fn splits_at_once(&self) -> usize {
         if let Scope::File(_) = self.options.scope { 1 } else { cores() }
     }
@@ -252,6 +256,10 @@ impl Shipment for Export<'_> {
             layout.prepare(&names).map(|()| changes)
         };
         match &options.scope {
+            // One rename over the old file would leave nothing for the trash.
+            Scope::File(name) if options.mode == Mode::Overwrite && options.site.has_trash()? => {
+                self.staging.publish(name, changes, || Ok(()), self.books.stop)
+            }
             Scope::File(_) => self.staging.publish_one(changes, self.books.stop),
             scope => self.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.books.stop),
         }

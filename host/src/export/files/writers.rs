@@ -121,7 +121,7 @@ impl<'a> Writers<'a> {
         Ok(OpenFile {
             number,
             writer: partition.encoding.open(number)?,
-            stored: self.staging.create(number)?,
+            stored: self.staging.create(number, &partition.folder)?,
             rows: 0,
             bytes: 0,
         })

@@ -109,6 +109,16 @@ impl Journal {
         })
     }
 
+    /// Where each file that was moved out is kept, and where it was.
+    pub fn replaced(&self, site: &Site, home: &str) -> Vec<(String, String)> {
+        let mut replaced = Vec::new();
+        for (index, change) in self.changes.iter().enumerate() {
+            let old = change.old.iter().enumerate();
+            replaced.extend(old.map(|(file, name)| (displaced(home, index, file), change.path(site, name))));
+        }
+        replaced
+    }
+
     /// From any point, even of an earlier undoing.
     pub fn undo(&self, site: &Site, home: &str) -> Result<()> {
         self.each_change(|index, change, is_new| {

@@ -78,8 +78,9 @@ impl Staging {
         &self.owner.id
     }
 
-    pub fn create(&self, file: u32) -> Result<Box<dyn NewFile>> {
-        self.site.storage.create(&journal::staged(&self.home(), file)).map_err(|cause| self.unwritable(cause))
+    /// Of those that will be published in the `folder`.
+    pub fn create(&self, file: u32, folder: &str) -> Result<Box<dyn NewFile>> {
+        self.site.create(&journal::staged(&self.home(), file), folder).map_err(|cause| self.unwritable(cause))
     }
 
     pub fn unwritable(&self, cause: Error) -> Error {

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::Staging;
+use super::journal::Journal;
 use super::owner::Owner;
 use crate::crew::{POLL, Stop};
 use crate::error::{Result, error};
-use crate::storage::{self, Entry, Location, Storage};
+use crate::files::guards::ancestors;
+use crate::storage::{self, Entry, Location, NewFile, Storage};
 
 /// A run on another machine loses the lock when it is watched for so long with no heartbeat.
 const SILENT_FOR: Duration = Duration::from_secs(30);
@@ -20,11 +22,13 @@ pub struct Site {
     root: String,
     /// Whether partitions may be outside the root, as only a metastore can say.
     pub has_outposts: bool,
+    /// Whether replaced files are removed even where the storage has a trash.
+    pub skips_trash: bool,
 }
 
 impl Site {
     pub fn at(location: &Location) -> Self {
-        Self { storage: location.storage.clone(), root: location.path(), has_outposts: false }
+        Self { storage: location.storage.clone(), root: location.path(), has_outposts: false, skips_trash: false }
     }
 
     /// Of something inside the root, or with `""` of the root.
@@ -44,6 +48,26 @@ impl Site {
         self.storage
             .rename(from, to)
             .map_err(|cause| cause.within(format_args!("cannot move {} to {to}", self.show(from))))
+    }
+
+    /// Starts a file that is `staged` for a `folder`. A file takes its group and its ACL from the folder that
+    /// it is made in, and keeps them when it moves. So it is made there, hidden, and moved aside at once.
+    pub(super) fn create(&self, staged: &str, folder: &str) -> Result<Box<dyn NewFile>> {
+        for above in ancestors(folder).take_while(|above| *above != self.root) {
+            if self.has(above)? {
+                let hidden = format!("{above}/.rowferry-new-{:016x}", fastrand::u64(..));
+                let file = self.storage.create(&hidden)?;
+                return self
+                    .rename(&hidden, staged)
+                    .map(|()| file)
+                    .inspect_err(|_| drop(self.storage.remove_file(&hidden)));
+            }
+        }
+        self.storage.create(staged)
+    }
+
+    pub fn has_trash(&self) -> Result<bool> {
+        Ok(!self.skips_trash && self.storage.has_trash()?)
     }
 
     /// The folder of the run that has the lock.
@@ -100,9 +124,22 @@ impl Site {
 
     /// Readers skip such a folder, so a failure costs only room.
     pub(super) fn discard(&self, hidden: &str) {
-        if let Err(cause) = self.storage.remove_folder(hidden, true) {
-            log::warn!("{} is of no more use, but cannot be removed: {cause}", self.show(hidden));
+        if let Err(cause) = self.trash_replaced(hidden).and_then(|()| self.storage.remove_folder(hidden, true)) {
+            log::warn!("{} is left for a later run to remove: {cause}", self.show(hidden));
         }
+    }
+
+    /// Under their old paths. They wait until now, so that publishing can be undone without the trash.
+    fn trash_replaced(&self, hidden: &str) -> Result<()> {
+        let replaced = Journal::read(self, hidden)?.map(|journal| journal.replaced(self, hidden)).unwrap_or_default();
+        if replaced.is_empty() || !self.has_trash()? {
+            return Ok(());
+        }
+        let trashed = storage::ask_each(&*self.storage, &replaced, |(kept, original)| match self.has(kept)? {
+            true => self.storage.trash(kept, original),
+            false => Ok(()),
+        });
+        trashed.map(drop).map_err(|cause| cause.within("the files that were replaced cannot go to the trash"))
     }
 }
 
