@@ -7,6 +7,9 @@ use crate::zone::{Zone, shifted};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const USUAL_FORMATS: [&str; 3] = ["yyyy-MM-dd HH:mm:ss", "yyyy-MM-dd", "HH:mm:ss"];
+/// After a day and a `T` or a space. The usual formats would drop such a time of day, its offset or its PM.
+const OTHER_TIMES: [&str; 7] =
+    ["HH:mm:ss.SSSXXX", "HH:mm:ssXXX", "hh:mm:ss a", "HH:mm:ss", "HH:mmXXX", "hh:mm a", "HH:mm"];
 
 /// DataX's `common.column`, but for its zone.
 #[derive(Debug, Clone, serde::Deserialize, schemars::JsonSchema)]
@@ -34,6 +37,8 @@ impl Default for Formats {
 pub struct Dates {
     /// In the order that text is tried: datetime, date, time, and the extra ones.
     patterns: Vec<TimePattern>,
+    /// Tried before those, if the first two are the usual ones.
+    other_times: Vec<TimePattern>,
     /// For each of the first three.
     is_usual: [bool; 3],
     this_year: u32,
@@ -46,12 +51,18 @@ impl Dates {
         let named = [("datetime", &formats.datetime), ("date", &formats.date), ("time", &formats.time)];
         let mut dates = Self {
             patterns: Vec::new(),
+            other_times: Vec::new(),
             is_usual: [0, 1, 2].map(|index| named[index].1 == USUAL_FORMATS[index]),
             this_year: today.ymd().0 as u32,
             zone: Zone::new(&context.time_zone)?,
         };
         for (key, format) in named.into_iter().chain(formats.extra.iter().map(|format| ("extra", format))) {
             dates.patterns.push(dates.pattern(format).map_err(|cause| cause.at_setting(format!("formats.{key}")))?);
+        }
+        if dates.has_usual_formats() {
+            let formats =
+                OTHER_TIMES.iter().flat_map(|time| ["'T'", " "].map(|sign| format!("yyyy-MM-dd{sign}{time}")));
+            dates.other_times = formats.map(|format| dates.pattern(&format)).collect::<Result<_>>()?;
         }
         Ok(dates)
     }
@@ -74,7 +85,16 @@ impl Dates {
         if text.starts_with([' ', '\t']) {
             return Err(Fault::NotADate);
         }
-        self.parse_by(&self.patterns, text)
+        // Nearly all text is spelled by a usual format, and is spared these tries.
+        let is_usual = match text.as_bytes().get(10..) {
+            None | Some([]) => true,
+            Some([b' ', time @ ..]) => time.len() >= 8 && !time.iter().any(|sign| b"Z+-Mm".contains(sign)),
+            Some(_) => false,
+        };
+        match if is_usual { Err(Fault::NotADate) } else { self.parse_by(&self.other_times, text) } {
+            Err(Fault::NotADate) => self.parse_by(&self.patterns, text),
+            read => read,
+        }
     }
 
     pub fn parse_by(&self, patterns: &[TimePattern], text: &str) -> Result<Timestamp, Fault> {
