@@ -63,6 +63,24 @@ fn a_folder_is_reported_job_by_job() {
 }
 
 #[test]
+fn a_variable_in_any_value_is_no_cause_for_refusal() {
+    let work = Workspace::new();
+    let reader = |more| txtfilereader(&["string"], more);
+    let jobs = [
+        job(reader(json!({})), txtfilewriter(json!({ "fileName": "${name}" }))),
+        job(reader(json!({})), hdfswriter("orc", &[("a", "string")], json!({ "fileName": "day_$day" }))),
+        job(reader(json!({ "nullFormat": "${null}", "fieldDelimiter": "${sign}" })), txtfilewriter(json!({}))),
+    ];
+    jobs.iter().enumerate().for_each(|(n, job)| work.write(&format!("jobs/{n}.json"), job.to_string()));
+    assert!(convert(&work, &["jobs"]).succeeds().stdout.contains("3 jobs: 3 will run"));
+    work.write(
+        "jobs/hidden.json",
+        job(reader(json!({})), txtfilewriter(json!({ "fileName": "_${name}" }))).to_string(),
+    );
+    assert!(convert(&work, &["jobs"]).fails(&[]).stdout.contains("readers would skip the files"));
+}
+
+#[test]
 fn a_folders_report_knows_what_the_plugins_refuse() {
     let work = Workspace::new();
     let copy = |reading, writing| job(txtfilereader(&["string"], reading), txtfilewriter(writing));

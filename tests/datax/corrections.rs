@@ -161,18 +161,23 @@ fn files_with_no_rows_fail_only_a_job_that_deletes() {
 }
 
 #[test]
-fn hives_null_needs_no_null_format_in_numbers_and_dates() {
+fn hives_null_needs_no_null_format() {
     let site = Site::new("CREATE TABLE t (n INT, tiny TINYINT, day DATE, name TEXT)");
     site.work.write("in/rows", "\\N,\\N,\\N,\\N\n");
     let output = [("n", "int"), ("tiny", "tinyint"), ("day", "date"), ("name", "string")];
     for column in [typed(&["double", "long", "date", "string"]), json!(["*"])] {
         let reader = hdfsreader("text", "${dir}/in", json!({ "column": column }));
         let outcome = site.launch(&job(reader.clone(), mysqlwriter("t", json!({}))));
-        assert_eq!(totals(&outcome.exits(0, &["with no nullFormat"])), [1, 0]);
+        assert_eq!(totals(&outcome.succeeds()), [1, 0]);
         site.launch(&job(reader, hdfswriter("text", &output, json!({ "nullFormat": "-" })))).succeeds();
-        assert_eq!(site.lines_written(), ["-|-|-|\\N"]);
+        assert_eq!(site.lines_written(), ["-|-|-|-"]);
     }
-    assert_eq!(site.db.rows("SELECT * FROM t"), ["NULL|NULL|NULL|\\N"; 2]);
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["NULL|NULL|NULL|NULL"; 2]);
+
+    // Outside Hive's text it may be meant, in a string.
+    let reader = txtfilereader(&["double", "long", "date", "string"], json!({}));
+    site.launch(&job(reader, txtfilewriter(json!({})))).succeeds();
+    assert_eq!(site.lines_written(), ["null|null|null|\\N"]);
 }
 
 #[test]
@@ -199,7 +204,7 @@ fn a_day_that_does_not_exist_is_dirty() {
     let site = Site::new("CREATE TABLE t (day DATE)");
     site.work.write("in/rows", "2024-02-29\n2024-02-31\n");
     for name in ["string", "date"] {
-        let outcome = site.launch(&job(txtfilereader(&[name], json!({})), mysqlwriter("t", json!({}))));
+        let outcome = site.launch(&with_no_limit(job(txtfilereader(&[name], json!({})), mysqlwriter("t", json!({})))));
         assert_eq!(totals(&outcome.exits(0, &["dirty: ", "row 2"])), [2, 1]);
     }
     assert_eq!(site.db.rows("SELECT * FROM t"), ["2024-02-29"; 2]);
@@ -265,6 +270,41 @@ fn what_hive_left_unfinished_is_skipped() {
         site.launch(&job(hdfsreader("text", path, json!({})), txtfilewriter(json!({})))).succeeds();
         assert_eq!(site.lines_written(), ["done"]);
     }
+}
+
+#[test]
+fn a_variable_that_is_not_set_reaches_no_row_and_no_statement() {
+    let site = Site::new(
+        "CREATE TABLE t (`$os` TEXT); CREATE TABLE u LIKE t; INSERT INTO t VALUES ('$x'); INSERT INTO u VALUES ('old')",
+    );
+    site.work.write("in/rows", "1\n");
+    let writer = |condition: &str| mysqlwriter("u", json!({ "preSql": [format!("DELETE FROM u WHERE {condition}")] }));
+    let reader = |condition: &str| mysqlreader("t", json!({ "where": condition }));
+    let constant = txtfilereader(&[], json!({ "column": [{ "value": "${dt}", "type": "string" }] }));
+    for job in [
+        job(reader("`$os` = '${dt}'"), writer("TRUE")),
+        job(reader("TRUE"), writer("`$os` = '$dt'")),
+        job(constant, writer("TRUE")),
+        job(reader("TRUE"), txtfilewriter(json!({ "path": "${out}/dt=$dt" }))),
+    ] {
+        site.launch(&job).fails(&["the variable \"dt\" is not set", "-Ddt=VALUE"]);
+    }
+    assert_eq!((site.db.value("SELECT * FROM u"), site.work.path("out").exists()), ("old".into(), false));
+
+    let text = job(reader("`$os` = '$x'"), writer("TRUE")).to_string().replace("$x", "\\u0024x");
+    site.work.write("job.json", format!("// for ${{dt}}\n{text}"));
+    site.rowferry(&["run", "job.json"]).succeeds();
+    assert_eq!(site.db.value("SELECT * FROM u"), "$x");
+}
+
+#[test]
+fn a_time_of_day_is_kept_however_it_is_spelled() {
+    let site = Site::new("CREATE TABLE t (at DATETIME)");
+    site.work.write("in/rows", "2024-03-01T08:30:00\n2024-03-01 08:30\n2024-03-01T00:30:00Z\n");
+    for name in ["string", "date"] {
+        site.launch(&job(txtfilereader(&[name], json!({})), mysqlwriter("t", json!({})))).succeeds();
+    }
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["2024-03-01 08:30:00"; 6]);
 }
 
 #[test]

@@ -83,6 +83,7 @@ fn parquet_columns_go_by_name_or_are_ignored() {
     for (more, first) in [
         (json!({ "column": columns, "supportAddMiddleColumn": true }), "2|1"),
         (json!({ "column": columns, "ignoreIndex": [1] }), "1|null"),
+        (json!({ "column": columns, "ignoreIndex": [1], "supportAddMiddleColumn": true }), "2|null"),
     ] {
         site.launch(&job(hdfsreader("parquet", &table, more), txtfilewriter(json!({})))).succeeds();
         assert!(site.lines_written().contains(&first.to_owned()), "{:?}", site.lines_written());
@@ -112,17 +113,48 @@ fn random_values_stay_in_their_ranges() {
 }
 
 #[test]
-fn a_list_of_patterns_fails_only_if_none_matches() {
+fn each_of_a_list_of_patterns_must_match() {
     let site = Site::new("");
     site.work.write("in/a1", "1\n");
     for usual in [hdfsreader("text", "", json!({})), txtfilereader(&["long"], json!({}))] {
-        let launch = |names: [&str; 2]| {
+        let launch = |names: [&str; 2], may_miss: bool| {
             let mut reader = usual.clone();
             reader["parameter"]["path"] = names.map(|name| format!("${{dir}}/in/{name}")).into();
+            reader["parameter"]["allowNoMatch"] = may_miss.into();
             site.launch(&job(reader, txtfilewriter(json!({}))))
         };
-        assert_eq!(totals(&launch(["b*", "a*"]).exits(0, &["b* matches nothing"])), [1, 0]);
-        launch(["b*", "c*"]).fails(&["no data file"]);
-        launch(["a*", "b"]).fails(&["does not exist"]);
+        launch(["b*", "a*"], false).fails(&["b* matches nothing"]);
+        assert_eq!(totals(&launch(["b*", "a*"], true).exits(0, &["b* matches nothing"])), [1, 0]);
+        launch(["b*", "c*"], true).fails(&["no data file"]);
+        launch(["a*", "b"], true).fails(&["does not exist"]);
+    }
+}
+
+#[test]
+fn files_whose_columns_have_moved_are_read_by_name_or_refused() {
+    let site = Site::new("");
+    for format in ["parquet", "orc"] {
+        // Each value is its column's name.
+        let store = |file: &str, names: &[&str]| {
+            let columns = Vec::from_iter(names.iter().map(|name| format!("{name} string")));
+            let reader = site.work.rows(&Vec::from_iter(columns.iter().map(String::as_str)), [json!(names)]);
+            site.work.run(&format!("{reader}[writer]\nplugin = '{format}'\nfile = '{format}/{file}'")).succeeds();
+        };
+        let launch = |path: &str, more| {
+            site.launch(&job(hdfsreader(format, format!("${{dir}}/{format}/{path}"), more), txtfilewriter(json!({}))))
+        };
+        store("1", &["a", "b"]);
+        store("2", &["a", "renamed", "added"]);
+        store("3", &["b", "a"]);
+        store("4", &["a", "middle", "b"]);
+        launch("[12]", json!({})).succeeds();
+        assert_eq!(site.lines_written(), ["a|b|null", "a|renamed|added"]);
+
+        for (path, column) in [("[13]", typed(&["string"; 2])), ("[14]", json!(["*"]))] {
+            launch(path, json!({ "column": column })).fails(&["in different places", "supportAddMiddleColumn"]);
+        }
+        let named = ["a", "middle", "b"].map(|name| json!({ "index": 0, "name": name, "type": "string" }));
+        launch("[134]", json!({ "column": named, "supportAddMiddleColumn": true })).succeeds();
+        assert_eq!(site.lines_written(), ["a|middle|b", "a|null|b", "a|null|b"]);
     }
 }

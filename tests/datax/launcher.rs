@@ -140,7 +140,7 @@ fn dirty_rows_are_reported_whatever_the_limit() {
     let site = Site::new("CREATE TABLE t (id INT)");
     site.work.write("in/rows", "1\nx\n3\n");
     let job = job(txtfilereader(&["long"], json!({})), mysqlwriter("t", json!({})));
-    for (limit, code) in [(json!({}), 0), (json!({ "record": 1, "percentage": 0 }), 0), (json!({ "percentage": 0 }), 1)]
+    for (limit, code) in [(json!({}), 1), (json!({ "record": 1, "percentage": 0 }), 0), (json!({ "percentage": 0 }), 1)]
     {
         let log =
             site.launch(&with_setting(job.clone(), "errorLimit", limit)).exits(code, &["bad rows are in "]).stdout;
@@ -179,7 +179,7 @@ fn dirty_rows_are_saved_without_a_home() {
     site.work.write("state", "a file, in which no folder can be made");
     site.work.write("job.json", job(txtfilereader(&["long"], json!({})), txtfilewriter(json!({}))).to_string());
     let child = site.command("job.json").env("TMPDIR", site.work.path("")).spawn().unwrap();
-    let log = finish(&site.work, child).exits(0, &["taking a temporary file"]).stdout;
+    let log = finish(&site.work, child).fails(&["taking a temporary file"]).stdout;
     let path = log.lines().find_map(|line| line.split_once("bad rows are in ")).unwrap().1;
     assert!(std::fs::read_to_string(path).unwrap().contains(r#""value":"x""#));
 }

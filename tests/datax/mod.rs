@@ -2,6 +2,7 @@
 
 mod converting;
 mod corrections;
+mod dirty;
 mod files;
 mod launcher;
 mod order;
@@ -26,7 +27,7 @@ fn fixture(path: &str) -> PathBuf {
     repository("tests/fixtures/datax").join(path)
 }
 
-/// A job with one channel, and no limit on dirty rows.
+/// A job with one channel, and no `errorLimit`.
 fn job(reader: Value, writer: Value) -> Value {
     json!({ "job": { "setting": { "speed": { "channel": 1 } }, "content": [{ "reader": reader, "writer": writer }] } })
 }
@@ -34,6 +35,10 @@ fn job(reader: Value, writer: Value) -> Value {
 fn with_setting(mut job: Value, key: &str, value: Value) -> Value {
     job["job"]["setting"][key] = value;
     job
+}
+
+fn with_no_limit(job: Value) -> Value {
+    with_setting(job, "errorLimit", json!({ "percentage": 1 }))
 }
 
 fn with_step(mut job: Value, name: &str, column: usize, paras: &[&str]) -> Value {

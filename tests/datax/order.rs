@@ -7,7 +7,7 @@ use super::*;
 fn load(site: &Site, rows: &str, more: Value) -> Outcome {
     site.work.write("in/rows", rows);
     let reader = txtfilereader(&["long", "long"], json!({ "nullFormat": "" }));
-    site.launch(&job(reader, mysqlwriter("t", more))).succeeds()
+    site.launch(&with_no_limit(job(reader, mysqlwriter("t", more)))).succeeds()
 }
 
 #[test]

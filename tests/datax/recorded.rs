@@ -115,7 +115,15 @@ fn shards_to_hive_with_their_nulls() {
 
 #[test]
 fn string_transformers() {
-    Recording::of("5-string-transformers").assert_met();
+    // It has a dirty row, and no errorLimit.
+    let recording = Recording::of("5-string-transformers");
+    let summary = recording.parts().0.join("\n") + "\n";
+    Recording::of("5-string-transformers").but("exit code: 0", "exit code: 1").but(&summary, "").assert_met();
+
+    let site = recording.site();
+    site.work.write("site.toml", "[settings]\nmax_rejects = 1");
+    let run = site.command(&recording.job()).env("ROWFERRY_CONFIG", "site.toml").spawn().unwrap();
+    assert!(recording.assert_result(&site, finish(&site.work, run)).stdout.ends_with(&summary));
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn an_account_with_the_four_row_grants_is_enough() {
             "dst_0",
             json!({ "writeMode": mode, "preSql": ["DELETE FROM dst_0", "INSERT INTO dst_0 VALUES (2)"] }),
         );
-        let job = job(mysqlreader("src_[08-10]", json!({ "splitPk": "`id`" })), writer);
+        let job = with_no_limit(job(mysqlreader("src_[08-10]", json!({ "splitPk": "`id`" })), writer));
         assert_eq!(
             totals(&site.launch(&with_setting(job, "speed", json!({ "channel": 4 }))).succeeds()),
             [3, dirty],
@@ -96,7 +96,7 @@ fn what_needs_a_lenient_server_is_named() {
     site.work.write("in/rows", "1,b\n2,long\n");
     let launch = |table, mut more: Value| {
         more["column"] = json!(["id", "name"]);
-        site.launch(&job(txtfilereader(&["long", "string"], json!({})), mysqlwriter(table, more)))
+        site.launch(&with_no_limit(job(txtfilereader(&["long", "string"], json!({})), mysqlwriter(table, more))))
     };
     let lenient = json!({ "writeMode": "update", "session": ["set session sql_mode=''"] });
     launch("t", json!({ "writeMode": "insert ignore" })).exits(0, &["insert ignore passes over repeated keys only"]);
@@ -106,11 +106,14 @@ fn what_needs_a_lenient_server_is_named() {
 }
 
 #[test]
-fn a_pre_sql_that_writes_the_source_draws_a_warning() {
+fn a_pre_sql_that_may_change_the_source_is_refused() {
     let site = Site::new(SHARDS);
     let launch = |sql: &str| {
-        site.launch(&job(mysqlreader("src_09", json!({})), mysqlwriter("dst_0", json!({ "preSql": [sql] })))).succeeds()
+        site.launch(&job(mysqlreader("src_09", json!({})), mysqlwriter("dst_0", json!({ "preSql": [sql] }))))
     };
-    launch("INSERT INTO `src_09` VALUES (1)").exits(0, &["preSql writes", "src_09, which the reader reads as it was"]);
-    assert!(!launch("INSERT INTO other SELECT * FROM src_09").stdout.contains("preSql writes"));
+    for sql in ["INSERT INTO `src_09` VALUES (1)", "CALL fill()"] {
+        launch(sql).fails(&["preSql may change", "src_09, which the reader would read as it was"]);
+    }
+    assert_eq!(site.db.value("SELECT COUNT(*) FROM src_09"), "0");
+    launch("INSERT INTO other SELECT * FROM src_09").succeeds();
 }

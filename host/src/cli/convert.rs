@@ -7,7 +7,7 @@ use clap::Args;
 use super::console::printable;
 use super::{Failure, JobArguments, write_out};
 use crate::datax::{self, JobFile, Values, Verdict};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::units::counted;
 
 #[derive(Args)]
@@ -30,7 +30,8 @@ pub fn convert(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn survey(folder: &Path, values: &Values) -> Result<(), Failure> {
-    let mut files = datax::files_below(folder, &['.']).collect::<Result<Vec<_>>>().map_err(Failure::refused)?;
+    let files = datax::files_below(folder, &['.']).collect::<Result<Vec<_>, _>>();
+    let mut files = files.map_err(|cause| Failure::refused(Error::new(cause)))?;
     files.retain(|file| datax::has_json_name(file));
     if files.is_empty() {
         return Err(Failure::refused(error!("there is no .json file in {}", folder.display())));

@@ -32,6 +32,7 @@ impl Columns {
     pub fn translate(&mut self, column: Option<Given<'_>>, parameters: &Object<'_>, context: &mut Context<'_>) {
         let entries = column.map(Given::list).unwrap_or_default();
         let is_all = entries.is_empty() || matches!(entries[..], [only] if only.scalar().map(str::trim) == Some("*"));
+        self.are_by_name &= !is_all;
         for entry in entries.iter().filter(|_| !is_all) {
             self.fields.get_or_insert(1);
             let Some(column) = entry.object("a column").and_then(|entry| self.column(&entry)) else { continue };
@@ -64,7 +65,16 @@ impl Columns {
     fn column(&mut self, entry: &Object<'_>) -> Option<Draft> {
         let mut column = Draft::new(entry.line());
         match (entry.get("index"), entry.get_even_blank("value"), entry.get("name")) {
-            (_, None, Some(name)) if self.are_by_name => column.take("name", Some(name), Given::text),
+            (index, None, Some(name)) if self.are_by_name => {
+                let index = index.and_then(Given::scalar).and_then(|index| index.trim().parse().ok());
+                match index.is_some_and(|index| self.ignored.contains(&index)) {
+                    true => column.set("index", MAX_FIELDS - 1, name),
+                    false => column.take("name", Some(name), Given::text),
+                }
+            }
+            (Some(given), None, None) if self.are_by_name => {
+                return given.refused("with supportAddMiddleColumn, each column needs its \"name\"");
+            }
             (Some(given), None, _) => {
                 let index = given.parse::<usize>("a column's number, from 0")?;
                 if index >= MAX_FIELDS {

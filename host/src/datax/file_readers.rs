@@ -44,17 +44,24 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
         Some(one_or_many(given.list().into_iter().filter_map(|path| hadoop::locate(path, file_system?))))
     });
     draft.imply("as_table", true);
-    require_a_file(&mut draft);
+    require_a_file(parameters, &mut draft);
+    // DataX lacks these, and passes over them.
+    for (key, ours) in
+        [("metastore", "metastore"), ("metastorePrincipal", "metastore_principal"), ("snapshot", "snapshot")]
+    {
+        draft.take(ours, parameters.get(key), |given| Some(one_or_many(given.texts())));
+    }
 
     let mut columns = Columns::default();
     let (is_utc, by_name) = (parameters.on("parquetUtcTimestamp"), parameters.on("supportAddMiddleColumn"));
     let ignored = parameters.get("ignoreIndex").into_iter().flat_map(Given::list);
     if file_type == Some(FileType::Parquet) {
         draft.take("assume_time_zone", is_utc, |_| Some("UTC"));
-        columns.are_by_name = by_name.is_some();
         columns.ignored = ignored.filter_map(|index| index.parse("a column's number")).collect();
     }
+    columns.are_by_name = by_name.is_some() && plugin != "text";
     columns.translate(parameters.required("column"), parameters, context);
+    draft.take("match_columns", by_name.filter(|_| columns.are_by_name), |_| Some("name"));
     columns.add_partitions_to(&mut draft);
     match file_type? {
         FileType::Orc | FileType::Parquet => {
@@ -64,12 +71,6 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
             }
         }
         text_type => text(text_type, &columns, parameters, &mut draft),
-    }
-    if file_type == Some(FileType::HiveText) && !draft.has("null") {
-        parameters.whole.warn(
-            "with no nullFormat, \\N is NULL only as a number, a boolean or a date, and stays text in a string; \
-             Hive and hdfswriter mean NULL by it, so add \"nullFormat\": \"\\\\N\"",
-        );
     }
     hadoop::add_cluster(&mut draft, parameters, context);
     Some(draft)
@@ -81,7 +82,7 @@ pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft
     draft.take("path", parameters.required("path"), |given| {
         Some(one_or_many(given.list().into_iter().filter_map(|path| local_paths(path, context.unset)).flatten()))
     });
-    require_a_file(&mut draft);
+    require_a_file(parameters, &mut draft);
     draft.imply("count_empty_files", true);
     let mut columns = Columns::default();
     columns.translate(parameters.get("column"), parameters, context);
@@ -90,12 +91,10 @@ pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft
     Some(draft)
 }
 
-/// In all of the paths together.
-fn require_a_file(draft: &mut Draft) {
+/// In all of the paths together. Unlike in DataX, each pattern must match, or a late day would go missing.
+fn require_a_file(parameters: &Object<'_>, draft: &mut Draft) {
     draft.imply("allow_no_files", false);
-    if draft.values.get("path").is_some_and(Value::is_array) {
-        draft.imply("allow_no_match", true);
-    }
+    draft.take("allow_no_match", parameters.on("allowNoMatch"), |_| Some(true));
 }
 
 fn local_paths(given: Given<'_>, unset: Unset) -> Option<Vec<String>> {
@@ -128,6 +127,9 @@ fn text(file_type: FileType, columns: &Columns, parameters: &Object<'_>, draft: 
     draft.take("compression", parameters.get("compress"), |given| given.choice(&COMPRESSIONS));
     draft.take("skip_lines", parameters.on("skipHeader"), |_| Some(1));
     draft.imply("fields", columns.fields.map_or(Value::from("all"), Value::from));
+    if !is_csv {
+        draft.imply("null", "\\N");
+    }
     draft.take("null", parameters.get_even_blank("nullFormat"), Given::text);
     if !draft.has("null") {
         draft.imply("empty_is_null", false);

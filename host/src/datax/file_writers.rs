@@ -39,6 +39,8 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
             let choices = if binary == "orc" { &ORC_COMPRESSIONS[..] } else { &PARQUET_COMPRESSIONS };
             draft.imply("compression", "none");
             draft.take("compression", compress, |given| given.choice(choices));
+            // Java's, in which DataX counts the days before 1582.
+            draft.imply("calendar", "hybrid");
         }
     }
     hadoop::add_cluster(&mut draft, parameters, context);

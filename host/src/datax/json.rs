@@ -31,7 +31,7 @@ pub enum Json {
 
 pub struct Document {
     pub root: Node,
-    /// The line and the name of each `${name}` that has no value.
+    /// The line of each variable that has no value, and how it is written.
     pub unset: Vec<(usize, String)>,
 }
 
@@ -47,9 +47,7 @@ pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<Do
             return Err(error!("{file} is larger than {} with its variables filled in", Size(MAX_FILLED_BYTES)));
         }
         source.line_ends.push(filled.len());
-        // A `$` without braces is as likely to be part of a password.
-        let braced = source.variables.without_value[met..].iter().filter(|written| written.ends_with('}'));
-        unset.extend(braced.map(|written| (number, name_of(written).to_owned())));
+        unset.extend(source.variables.without_value[met..].iter().map(|written| (number, (*written).to_owned())));
     }
 
     let options = ParseOptions {
@@ -58,8 +56,9 @@ pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<Do
         ..ParseOptions::default()
     };
     let malformed = |line: usize, cause: &dyn ToString| -> Error {
-        let advice = unset.iter().find(|(at, _)| *at == line);
-        let advice = advice.map(|(_, name)| format!("; the variable \"{name}\" on this line is not set"));
+        // A `$` without braces is as likely to be part of a password.
+        let name = unset.iter().find(|(at, written)| *at == line && written.ends_with('}')).map(|(_, it)| name_of(it));
+        let advice = name.map(|name| format!("; the variable \"{name}\" on this line is not set"));
         error!(
             "{file}:{line}: this is not valid JSON: {}{}",
             cause.to_string().to_lowercase(),

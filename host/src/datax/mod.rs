@@ -30,10 +30,10 @@ mod tests;
 mod text;
 mod to_toml;
 mod translation;
+mod unset;
 mod variables;
 mod wildcards;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 pub use text::{read_job, read_job_from};
@@ -41,7 +41,7 @@ pub use variables::Values;
 pub use wildcards::files_below;
 
 use crate::error::Result;
-use crate::job::{Job, Settings, Variables};
+use crate::job::{Counting, Job, Settings, Variables};
 use findings::{Findings, Kind};
 use translation::Translation;
 use variables::Unset;
@@ -80,6 +80,10 @@ impl JobFile<'_> {
     fn job(&self, translation: Translation, mut settings: Settings, file: &str) -> Result<Job> {
         // As in DataX, relative paths start at the working directory.
         let folder = PathBuf::new();
+        // Only a job with no `errorLimit` takes DataX's default.
+        if translation.settings.has("max_rejects") {
+            settings.count_rejects = Counting::Early;
+        }
         settings.apply(&translation.settings.into_section(file, "the settings"), &folder)?;
         Ok(Job {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
@@ -99,7 +103,7 @@ impl JobFile<'_> {
         let mut translation = self.translate(Unset::IsKept, &site, &findings)?;
         findings.located(Kind::Warning).iter().for_each(|warning| log::warn!("{warning}"));
         findings.check()?;
-        settings::state_defaults(&mut translation.settings, &translation.writer, &site);
+        settings::state_defaults(&mut translation.settings, &site);
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         Ok(to_toml::write(&name, translation, findings.of(Kind::Note).into_iter().map(|(_, note)| note)))
     }
@@ -131,15 +135,11 @@ impl JobFile<'_> {
 
     fn translate(&self, unset: Unset, site: &Settings, findings: &Findings) -> Result<Translation> {
         let document = json::parse(&findings.file, self.text, self.values, unset)?;
-        let mut named = BTreeSet::new();
-        for (line, name) in document.unset.iter().filter(|(_, name)| unset == Unset::StaysText && named.insert(name)) {
-            findings.add(
-                Kind::Warning,
-                *line,
-                format_args!("the variable \"{name}\" is not set, and stays as written"),
-            );
+        let translation = Translation::new(given::Given::root(&document.root, findings), self.values, unset, site);
+        if unset == Unset::StaysText {
+            unset::judge(&document.unset, &translation, findings);
         }
-        Ok(Translation::new(given::Given::root(&document.root, findings), self.values, unset, site))
+        Ok(translation)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::units::counted;
 /// How long DataX waits for an answer.
 const PATIENCE: &str = "48h";
 const STRICT: &str = "a value that does not fit its column makes a dirty row, where DataX stores it cut or as a \
-    default; set errorLimit.record to 0 to fail on one, or widen the column";
+    default";
 
 pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
     parameters.pass_over(&[
@@ -54,8 +54,9 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     for (shard, (given, list)) in drafts.iter_mut().zip(sources) {
         for url in strings(&shard.values["url"]) {
             let condition = select.condition.and_then(Given::scalar).filter(|_| has_tables);
-            let texts = list.iter().map(String::as_str).chain(condition);
-            context.tables_read.extend(texts.flat_map(|text| sql::tables_named(url, text)));
+            let queries = list.iter().map(|text| if has_tables { format!("from {text}") } else { text.clone() });
+            let texts = queries.chain(condition.map(str::to_owned));
+            context.tables_read.extend(texts.flat_map(|text| sql::tables_read(url, &text)));
         }
         match (has_only_names, has_tables) {
             (true, _) => shard.set("table", one_or_many(list), given),
@@ -133,7 +134,7 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
 
     let mut draft = Draft::of("mysql", parameters.line());
     let (count, has_pre_sql) = (shards.len(), shards.iter().any(|shard| shard.has("pre_sql")));
-    scripts[0].1.inspect(|given| warn_of_written_source(*given, &shards, context));
+    scripts[0].1.inspect(|given| refuse_written_source(*given, &shards, context));
     context.deletes =
         has_pre_sql || scripts[1].1.into_iter().flat_map(Given::list).filter_map(Given::scalar).any(sql::may_delete);
     // The writer has one for all its shards.
@@ -173,16 +174,17 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     Some(draft)
 }
 
-fn warn_of_written_source(pre_sql: Given<'_>, shards: &[Draft], context: &Context<'_>) {
-    let written = shards.iter().flat_map(|shard| {
+/// DataX reads after `preSql`, and we before it, so that a source that fails costs the target nothing.
+fn refuse_written_source(pre_sql: Given<'_>, shards: &[Draft], context: &Context<'_>) {
+    let changed = shards.iter().find_map(|shard| {
         let statements = shard.values.get("pre_sql").and_then(Value::as_array).into_iter().flatten();
         let url = shard.values["url"].as_str().unwrap_or_default();
-        statements.filter_map(Value::as_str).flat_map(move |statement| sql::tables_written(url, statement))
+        statements.filter_map(Value::as_str).find_map(|statement| sql::changed(url, statement, &context.tables_read))
     });
-    for (_, table) in written.filter(|place| context.tables_read.contains(place)).take(1) {
-        pre_sql.warn(format_args!(
-            "preSql writes {table}, which the reader reads as it was before preSql, where DataX reads it afterwards; \
-             if the reader needs that change, make it in a step before this job"
+    if let Some(table) = changed {
+        pre_sql.refuse(format_args!(
+            "preSql may change {table}, which the reader would read as it was before that, where DataX reads it \
+             afterwards; run that statement in a step before this job"
         ));
     }
 }

@@ -6,7 +6,7 @@ use rowferry_columns::{DataType, Field, MAX_FIELDS, Schema};
 use serde_json::{Value, json};
 
 use super::translation::Translation;
-use super::variables::first_kept;
+use super::variables::{filled_with, first_kept};
 use crate::connectors;
 use crate::crew::Stop;
 use crate::error::Result;
@@ -34,6 +34,8 @@ pub fn without_variables(mut translation: Translation) -> Translation {
                         *entry = stand_in(entry);
                     }
                 }
+                // `match_prefix` needs one.
+                Value::String(text) if key == "file_name" => *text = filled_with(text, "x"),
                 rows if key == "rows" && is_open(rows) => *rows = 1.into(),
                 // A cluster's name may be known only where the job runs.
                 path if ["path", "file"].contains(&key.as_str())

@@ -6,11 +6,9 @@ use serde_json::Value;
 use super::draft::Draft;
 use super::given::{Given, Object};
 use super::translation::Context;
-use crate::job::{MAX_CHANNELS, Settings};
-use crate::units::Allowance;
+use crate::job::{Counting, MAX_CHANNELS, Settings};
 
 const USUAL_ZONE: &str = "GMT+8";
-const NO_LIMIT: Allowance = Allowance::PerBillion(1_000_000_000);
 const RATES: [(&str, &str); 2] = [("record", "rows_per_second"), ("byte", "bytes_per_second")];
 /// DataX's name, ours, and the default of both.
 const FORMATS: [(&str, &str, &str); 4] = [
@@ -20,21 +18,25 @@ const FORMATS: [(&str, &str, &str); 4] = [
     ("encoding", "encoding", "utf-8"),
 ];
 
-/// Ours, but for those where DataX has others.
+/// Ours, but for those where DataX has others. As there, a dirty row does not stop a job that has no
+/// `errorLimit`. But the job fails once its good rows are written.
 pub fn defaults() -> Settings {
-    Settings { time_zone: USUAL_ZONE.to_owned(), max_rejects: NO_LIMIT, start_over: true, ..Settings::default() }
+    Settings {
+        time_zone: USUAL_ZONE.to_owned(),
+        is_time_zone_stated: true,
+        count_rejects: Counting::Last,
+        is_for_datax: true,
+        ..Settings::default()
+    }
 }
 
 /// A TOML job has to state DataX's defaults, where the `site` has none of its own.
-pub fn state_defaults(settings: &mut Draft, writer: &Draft, site: &Settings) {
+pub fn state_defaults(settings: &mut Draft, site: &Settings) {
     if !settings.has("time_zone") && site.time_zone == USUAL_ZONE {
         settings.imply("time_zone", USUAL_ZONE);
     }
-    if !settings.has("max_rejects") && site.max_rejects == NO_LIMIT {
-        settings.imply("max_rejects", "100%");
-    }
-    if site.start_over && writer.values["plugin"] == "mysql" && !writer.has("pre_sql") {
-        settings.imply("start_over", true);
+    if !settings.has("max_rejects") && site.count_rejects == Counting::Last {
+        settings.imply("count_rejects", "last");
     }
 }
 

@@ -259,9 +259,30 @@ fn sql_is_judged_by_its_words() {
     ] {
         assert_eq!(super::sql::ends_strict_mode(&format!("SET @@session.sql_mode = {mode}")), ends, "{mode}");
     }
-    let read = super::sql::tables_named("mysql://db:3306/crm", "select * from `t` join ods.u");
-    let meets = |url, sql| super::sql::tables_written(url, sql).iter().any(|place| read.contains(place));
-    for sql in ["truncate table t", "DELETE FROM crm.t", "update ods.u set a = 1", "drop table if exists t"] {
+    let query = "select city, b from `t` join ods.u using (a, city), (select 1, city from v) x, w order by a, city";
+    let read = super::sql::tables_read("mysql://db:3306/crm", query).into_iter().collect();
+    let meets = |url, sql| super::sql::changed(url, sql, &read).is_some();
+    for sql in [
+        "truncate city",
+        "insert into city select * from t on duplicate key update t = 1",
+        "delete from city where a in (select a from t)",
+        "update city set a = (select a from t)",
+        "create table if not exists t (a int)",
+        "analyze table t",
+    ] {
+        assert!(!meets("mysql://db/crm", sql), "{sql}");
+    }
+    for sql in [
+        "truncate table t",
+        "DELETE FROM crm.t",
+        "update ods.u set a = 1",
+        "drop table if exists t",
+        "/* first */ replace v values (1)",
+        "do 0; delete x from city join w x",
+        "update city, t set t.a = 1",
+        "rename table city to t",
+        "call refresh()",
+    ] {
         assert!(meets("mysql://db/crm", sql) && !meets("mysql://other/crm", sql), "{sql}");
     }
     assert!(!meets("mysql://db/dw", "truncate t"));

@@ -23,18 +23,30 @@ pub fn files_in_place_of(pattern: &str) -> Result<Option<Vec<String>>> {
     let (theirs, ours) = (matcher(&below.replace('?', "{?,}"), false)?, matcher(below, true)?);
 
     let root = Path::new(if folder.is_empty() { "." } else { folder });
-    // As DataX does, it passes over a folder that it cannot list.
-    let mut files = Vec::from_iter(files_below(root, &['.', '_']).flatten());
+    let mut files = Vec::new();
+    for found in files_below(root, &['.', '_']) {
+        match found {
+            Ok(file) => files.push(file),
+            // DataX passes over a folder that it may not list, and so over its rows.
+            Err(cause) if is_forbidden(&cause) => return Err(Error::new(cause)),
+            Err(_) => {}
+        }
+    }
     files.retain(|file| theirs.is_match(file));
     let is_missed = files.iter().any(|file| !ours.is_match(file));
     Ok(is_missed.then(|| files.iter().map(|file| format!("{folder}{}", file.display())).collect()))
 }
 
+fn is_forbidden(cause: &walkdir::Error) -> bool {
+    cause.io_error().is_some_and(|cause| cause.kind() == std::io::ErrorKind::PermissionDenied)
+        && !cause.path().is_some_and(|path| path.ends_with("lost+found"))
+}
+
 /// Their paths from the `root`, in order, without what starts with a `hidden` character.
-pub fn files_below<'a>(root: &'a Path, hidden: &'a [char]) -> impl Iterator<Item = Result<PathBuf>> + 'a {
+pub fn files_below<'a>(root: &'a Path, hidden: &'a [char]) -> impl Iterator<Item = walkdir::Result<PathBuf>> + 'a {
     let is_shown =
         move |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(hidden);
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
     let files = entries.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()));
-    files.map(move |file| Ok(file.map_err(Error::new)?.path().strip_prefix(root).map_err(Error::new)?.to_owned()))
+    files.map(move |file| file.map(|file| file.path().strip_prefix(root).unwrap_or(file.path()).to_owned()))
 }

@@ -19,7 +19,7 @@ use crate::pipeline::{self, Part};
 
 const EXIT_CODES: &str = "\
 Exit codes:
-  0    the job succeeded, with its dirty rows within the limit
+  0    the job succeeded, with no more dirty rows than errorLimit allows
   1    it failed, or was refused
   2    a flag is not known, or lacks its value
   143  stopped by SIGINT, SIGQUIT or SIGTERM
@@ -83,7 +83,11 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
     let (started, restarts) = (SystemTime::now(), arguments.restart);
     let finished = run::carry_out(
         move || arguments.load(),
-        move |job, board, stop| pipeline::run(job, &Part::Whole, restarts, board, stop),
+        move |job, board, stop| {
+            let outcome = pipeline::run(job, &Part::Whole, restarts, board, stop);
+            summary::log_dirty_rows(&board.tally());
+            outcome
+        },
         None,
     );
     let finished = finished.map_err(|Failure { cause, code }| Failure {
@@ -95,7 +99,6 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
         },
     })?;
     if let Some(run::Finished { job, tally }) = finished {
-        summary::log_dirty_rows(&tally);
         let has_steps = job.transformers.iter().any(|transformer| transformer.get("steps").is_some());
         // No failure, since a retry would be a new run.
         drop(write_out(&summary::block(&job.settings, has_steps, &tally, started, SystemTime::now())));
