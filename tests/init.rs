@@ -43,7 +43,10 @@ fn rows_go_through_mysql_and_every_format() {
     assert_eq!(init_and_run(&work, &["tsv", "print", "--to-format", "csv"]), PEOPLE);
     assert_eq!(init_and_run(&work, &["generate", "print"]).lines().count(), 100);
     let transactional = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/demo/orders");
-    assert!(init_and_run(&work, &[transactional, "print"]).contains("back again"));
+    rowferry(&work, &["init", "--force", transactional, "print"]).succeeds();
+    let job = std::fs::read_to_string(work.path("job.toml")).unwrap();
+    work.run(&job).refuses(&["snapshot = \"all\""]);
+    assert!(work.run(&job.replace("# snapshot", "snapshot")).succeeds().stdout.contains("back again"));
 }
 
 #[test]
@@ -53,6 +56,7 @@ fn rows_go_through_hive_and_hdfs() {
     let table = format!("{0},{0}/{1}.t", hive.metastore, hive.database);
     work.write("people.csv", PEOPLE);
     init_and_run(&work, &["people.csv", &table]);
+    assert!(std::fs::read_to_string(work.path("job.toml")).unwrap().contains("\nmode = \"append\""));
     let described = hive.run("DESCRIBE FORMATTED t").join(" ");
     let folder = described.split_whitespace().skip_while(|word| *word != "Location:").nth(1).unwrap();
     for source in [&table, folder] {
@@ -90,6 +94,10 @@ fn refusals_keep_files_and_show_no_password() {
         ("generate one.csv --mode append", "create, overwrite"),
         ("generate print --key id", "only for a target in MySQL"),
         ("print generate", "only a target"),
+        ("a.csv a.xlsx", "cannot write .xlsx files"),
+        ("a.XLS print", "cannot read .XLS files"),
+        ("a.csv a.avro.gz", "cannot write .avro files"),
+        ("a.csv a.gz", "tells no format"),
     ] {
         let outcome = rowferry(&work, &Vec::from_iter(["init"].into_iter().chain(arguments.split(' '))));
         assert!(!outcome.refuses(&[phrase]).stderr.contains("hunter2"), "{arguments}");

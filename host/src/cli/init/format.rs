@@ -9,6 +9,9 @@ use walkdir::{DirEntry, WalkDir};
 use crate::export::folder::COMPRESSIONS;
 use crate::files::transactional::FolderName;
 
+const FOREIGN: &str = "xlsx xlsm xlsb xls ods numbers avro arrow feather rc seq xml html yaml yml sql sqlite sqlite3 \
+    duckdb dbf mdb accdb sav dta sas7bdat h5 hdf5 pkl pdf docx tar tgz 7z rar xz";
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     Orc,
@@ -44,6 +47,13 @@ impl Format {
             "json" | "ndjson" => Some(Self::Jsonl),
             extension => Self::from_str(extension, false).ok(),
         }
+    }
+
+    /// The extension of a name that promises a format which no bundled plugin has.
+    pub fn foreign(path: &str) -> Option<&str> {
+        let name = if compression(path).is_some() { path.rsplit_once('.')?.0 } else { path };
+        let (_, extension) = name.rsplit_once('.')?;
+        FOREIGN.split(' ').any(|known| known.eq_ignore_ascii_case(extension)).then_some(extension)
     }
 
     pub fn of_file(path: &Path) -> Option<Self> {

@@ -126,6 +126,9 @@ fn reader(job: &mut Draft, source: &Place, password: &str, arguments: &Arguments
             job.offer("partitions", "\"dt = '${day}'\"", "a condition on the partition columns");
         }
         Place::Files { path, local } => {
+            if arguments.from_format.is_none() {
+                refuse_foreign(path, local.as_deref(), "read", "--from-format")?;
+            }
             let sample = local.as_deref().and_then(format::first_file);
             let seen = || Format::of_name(path).or_else(|| Format::of_file(sample.as_deref()?));
             let known = arguments.from_format.or_else(seen);
@@ -135,6 +138,7 @@ fn reader(job: &mut Draft, source: &Place, password: &str, arguments: &Arguments
             job.set("path", &text(path), "a file, a folder or a pattern");
             if sample.as_deref().is_some_and(format::is_transactional) {
                 job.set("as_table", "true", "it is transactional; only its metastore knows of aborted writes");
+                job.offer("snapshot", "\"all\"", "with no metastore: every write counts, even an aborted one");
             }
             if let Some(dialect) = format.dialect() {
                 job.set("dialect", &text(dialect), "with a header line; see `rowferry plugin inspect text`");
@@ -185,7 +189,7 @@ fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments
         }
         Place::Hive { .. } => {
             name_table(job, target, password);
-            // Not the writer's own default, so that a first try loses nothing.
+            // So that a first try loses nothing.
             set_mode(job, "append", &file_modes)?;
             job.offer("partition", "{ dt = \"${day}\" }", "partition columns with one value for all rows");
         }
@@ -193,7 +197,17 @@ fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments
             if path.contains('*') {
                 return Err(error!("the target cannot be a pattern; name a folder or a file"));
             }
-            let named = Format::of_name(path).filter(|_| !local.as_ref().is_some_and(|path| path.is_dir()));
+            if arguments.to_format.is_none() {
+                refuse_foreign(path, local.as_deref(), "write", "--to-format")?;
+            }
+            let is_folder = local.as_ref().is_some_and(|path| path.is_dir());
+            let named = Format::of_name(path).filter(|_| !is_folder);
+            let has_ending = || format::compression(path).is_some() || path.to_lowercase().ends_with(".zip");
+            if named.is_none() && !is_folder && has_ending() {
+                return Err(error!(
+                    "the target's name tells no format; end it like .csv or .csv.gz, or with / for a folder"
+                ));
+            }
             let format = arguments.to_format.or(named).unwrap_or(Format::Parquet);
             job.set("plugin", &text(format.plugin()), "");
             format.dialect().into_iter().for_each(|dialect| job.set("dialect", &text(dialect), ""));
@@ -224,6 +238,16 @@ fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments
         }
     }
     Ok(())
+}
+
+fn refuse_foreign(path: &str, local: Option<&Path>, verb: &str, flag: &str) -> Result<()> {
+    match Format::foreign(path).filter(|_| !local.is_some_and(Path::is_dir)) {
+        Some(extension) => Err(error!(
+            "rowferry cannot {verb} .{extension} files; use .csv, which spreadsheets take too, or .tsv, .jsonl, .orc \
+             or .parquet. If the name misleads, give {flag}"
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The keys that a reader and a writer of a table share. `password` is a variable's name.
