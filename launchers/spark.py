@@ -17,6 +17,7 @@ import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,16 @@ TOKEN = re.compile(
       (\s*[=:])?""",
     re.DOTALL | re.VERBOSE,
 )
+# In DataX's JSON, single quotes take escapes too.
+DATAX_TOKEN = re.compile(TOKEN.pattern.replace(r"[^'\n]", r"(?:[^'\\]|\\.)"), TOKEN.flags)
+# In a string of TOML or of DataX's JSON: a pair of surrogates, a code point, or another escape.
+ESCAPE = re.compile(
+    r"""\\u([dD][89abAB]HEX{2})\\u([dD][c-fC-F]HEX{2})
+    | \\(xHEX{2} | uHEX{4} | U00HEX{6})
+    | \\([ \t\r]*\n\s* | .)""".replace("HEX", "[0-9a-fA-F]"),
+    re.VERBOSE,
+)
+LETTERS = {"b": "\b", "e": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 # As in host/src/job/variables.rs, where `$${` is a plain `${`; and in host/src/datax/variables.rs.
 VARIABLE = re.compile(r"\$(\$\{)|\$\{([^\s:}]+)(?::sql)?(?::-([^}]*))?\}")
 DATAX_VARIABLE = re.compile(r"\$([A-Za-z0-9_]+)|\$\{([A-Za-z0-9_]+)\}")
@@ -124,14 +135,30 @@ def matches(folder, pattern):
     return glob.glob(os.path.join(re.sub(r"([*?[])", r"[\1]", folder), loose))
 
 
-def strings_of(text):
-    # type: (str) -> list[tuple[str, str]]
+def unescape(escape):
+    # type: (re.Match[str]) -> str
+    high, low, number, other = escape.groups()
+    if other is not None:
+        return "" if "\n" in other else LETTERS.get(other, other)
+    if number:
+        character = struct.pack("<I", int(number[1:], 16)).decode("utf-32-le", "replace")
+    else:
+        character = struct.pack("<HH", int(high, 16), int(low, 16)).decode("utf-16-le")
+    return portable(character.encode("utf-8"))
+
+
+def strings_of(text, is_json=False):
+    # type: (str, bool) -> list[tuple[str, str]]
     """Each string value, after its key."""
     key, found = "", []
-    for token in TOKEN.finditer(text):
-        bare, strings = token.group(1), [s for s in token.group(2, 3, 4, 5) if s is not None]
+    for token in (DATAX_TOKEN if is_json else TOKEN).finditer(text):
+        strings = [
+            ESCAPE.sub(unescape, token.group(n)) if is_json or n in (2, 4) else token.group(n)
+            for n in (2, 3, 4, 5)
+            if token.group(n) is not None
+        ]
         if token.group(6):
-            key = (bare or strings[0]).split(".")[-1]
+            key = (token.group(1) or strings[0]).split(".")[-1]
         else:
             found += [(key, string) for string in strings]
     return found
@@ -162,7 +189,7 @@ class Parcel(object):
         job, (folder, self.job) = read(options.job), os.path.split(options.job)
         if is_datax(self.job, job):
             # As in DataX, its relative paths start at the working folder.
-            folder, strings = ".", strings_of(self.fill_datax(portable(job)))
+            folder, strings = ".", strings_of(self.fill_datax(portable(job)), is_json=True)
         else:
             strings = [(key, self.fill(string)) for key, string in strings_of(portable(job))]
         self.folder = real_folder(folder)  # type: str
@@ -441,7 +468,7 @@ class Driver(object):
         self.space = None  # type: Workspace | None
         self.shares = []  # type: list[dict[str, Any]]
         self.report = {}  # type: dict[str, Any]
-        self.has_planned = self.is_closing = False
+        self.has_planned = self.may_succeed_later = self.is_closing = False
         self.stopped_by = 0
 
     def say(self, level, message):
@@ -516,6 +543,8 @@ class Driver(object):
         checking = spark.parallelize([0], 1)
         (checked,) = checking.map(lambda _: attempt(parcel, program, check, attempts)).collect()
         if checked["exit_code"]:
+            # As rowferry says of a server that is down, or of a source that is late.
+            self.may_succeed_later = checked["exit_code"] == FAILED and "log" in checked
             raise Failure("the job failed its check, with " + describe_failure(checked))
 
         code = space.run("plan", ["--out", space.plan] + ["--restart"] * self.options.restart)
@@ -578,9 +607,11 @@ class Driver(object):
             self.say("error", error)
         if code and self.has_planned:
             self.say("info", "what was committed stays, and the same command goes on if it can")
-        report = {"version": 1, "job": None, "error": error}  # type: dict[str, Any]
+        report = {"version": 1, "job": None, "error_kind": None}  # type: dict[str, Any]
+        report["error"] = error
         for share in self.shares:
             report["job"] = share.get("job") or report["job"]
+            report["error_kind"] = report["error_kind"] or share.get("error_kind")
             for name in share:
                 if name.startswith("rows_"):
                     report[name] = report.get(name, 0) + share[name]
@@ -651,7 +682,7 @@ def main():
     except Stopped as stop:
         code, error = 128 + stop.args[0], "stopped by signal {}".format(stop.args[0])
     except Exception as cause:
-        code = FAILED if driver.has_planned else REFUSED
+        code = FAILED if driver.has_planned or driver.may_succeed_later else REFUSED
         error = cause.args[0] if isinstance(cause, Failure) else "%s" % cause
     driver.is_closing = True
     shutil.rmtree(scratch, ignore_errors=True)

@@ -61,6 +61,22 @@ class Shipping(unittest.TestCase):
         self.assertEqual(Path(space.folder, "keys/etl.keytab").read_text(), "right")
         self.assertEqual(Path(space.folder, space.parcel.job).read_text(), job)
 
+    def test_an_escaped_name_is_that_of_its_file(self):
+        for job, name in [
+            (r'x = "\u5ba2\U0001F642\x41 \"\\u0041"', 'jobs/客🙂A "\\u0041'),
+            ('x = """ke\\\n   y"""', "jobs/key"),
+            (r"x = 'a\u0041'", r"jobs/a\u0041"),
+            (r'{"x": "keys\/\u5ba2\ud83d\uDE42"}', "keys/客🙂"),
+            (r"{'x': 'it\'s', 'y': '\ud83d'}", "it's"),
+        ]:
+            with self.subTest(job):
+                self.write(name, "right")
+                shipped = Path(self.unpack(job).folder, name.replace("jobs/", ""))
+                self.assertEqual(shipped.read_text(), "right")
+        self.write("jobs/客/a.csv")
+        with self.assertRaisesRegex(spark.Failure, "relative path"):
+            self.unpack(r'"p\u0061th" = "\u5ba2"')
+
     def test_a_site_files_paths_start_at_it(self):
         self.write("etc/site.toml", "[settings]\nspill_dir = '${B}'")
         environment = self.unpack("", B="spill").environment
