@@ -30,6 +30,7 @@ install_mysql() {
     mysql-8.4) install_once "$1" from_conda mysql-server=8.4 mysql-client=8.4 ;;
     mysql-5.7) install_once "$1" from_conda mysql=5.7 ;;
     mariadb) install_once "$1" unpack_mariadb mariadb-server-core mariadb-client-core ;;
+    mariadb-plugins) install_once "$1" from_debs mariadb-server ;;
   esac
 }
 
@@ -74,7 +75,8 @@ start_mysql() {
   failed_to_start "$dir"
 }
 
-# make_certificates DIR: writes ca.pem, and server.pem and server.key for loopback, signed by it.
+# make_certificates DIR: writes ca.pem, and signed by it server.pem and server.key for loopback, and client.pem
+# and client.key. server-v1.pem and client-v1.pem are of X.509 version 1, as MySQL's manual makes them.
 make_certificates() (
   mkdir -p "$1"
   cd "$1" || exit
@@ -92,15 +94,24 @@ keyUsage = critical, digitalSignature, keyEncipherment
 extendedKeyUsage = serverAuth
 subjectAltName = IP:127.0.0.1, DNS:localhost
 authorityKeyIdentifier = keyid
+[client]
+extendedKeyUsage = clientAuth
 END
   local request=(openssl req -config openssl.cnf -newkey rsa:2048 -nodes)
   quietly "${request[@]}" -subj '/CN=rowferry test CA' -keyout ca.key -out ca.pem \
     -x509 -days 365 -extensions authority
   quietly "${request[@]}" -subj /CN=localhost -keyout server.key -out server.csr
-  quietly openssl x509 -req -in server.csr -out server.pem -CA ca.pem -CAkey ca.key \
-    -set_serial 2 -days 365 -extfile openssl.cnf -extensions server
+  quietly "${request[@]}" -subj /CN=client -keyout client.key -out client.csr
+  local name signing
+  for name in server client; do
+    signing=(-in "$name.csr" -CA ca.pem -CAkey ca.key -set_serial "$RANDOM" -days 365)
+    quietly openssl x509 -req "${signing[@]}" -out "$name.pem" -extfile openssl.cnf -extensions "$name"
+    # From 3.2 on, OpenSSL must be asked for version 1.
+    openssl req -config openssl.cnf -x509v1 "${signing[@]}" -out "$name-v1.pem" 2>/dev/null ||
+      quietly openssl x509 -req "${signing[@]}" -out "$name-v1.pem"
+  done
   # MySQL 5.7 reads only the older key format, which OpenSSL 3 must be asked for.
   openssl rsa -traditional -in server.key -out server.key 2>/dev/null ||
     quietly openssl rsa -in server.key -out server.key
-  rm ca.key server.csr openssl.cnf
+  rm ca.key server.csr client.csr openssl.cnf
 )
