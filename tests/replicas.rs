@@ -65,7 +65,7 @@ fn a_replica_that_is_out_of_reach_holds_up_only_writing() {
     let keys = format!("replicas = '{}'\nlag_timeout = '1s'\n", db.url(dead.local_addr().unwrap().port()));
     std::thread::spawn(move || dead.incoming().for_each(drop));
     let job = |more: &str| work.rows(&["id int"], [json!([1])]) + &db.writer(&(keys.clone() + more));
-    work.check(&job("")).refuses(&["cannot tell the lag"]);
+    work.check(&job("")).fails(&["cannot tell the lag"]);
     for more in ["mode = 'replace'", "pre_sql = 'DELETE FROM t'"] {
         work.run(&job(more)).fails(&["pausing, since the replica", "raise lag_timeout"]);
     }

@@ -105,7 +105,7 @@ impl Destination {
         &self,
         purpose: Purpose,
         input: &[Field],
-        fit: impl FnOnce(&TargetTable) -> Result<Schema>,
+        fit: impl FnMut(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Arc<dyn Sink>> {
         mysql::sink(self.settings.clone(), purpose, input, fit, stop)

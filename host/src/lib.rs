@@ -7,6 +7,7 @@ mod error;
 mod address_space;
 mod bad_row;
 pub mod cli;
+mod clock;
 mod connectors;
 mod crew;
 mod datax;

@@ -3,6 +3,7 @@
 use rowferry_columns::Batch;
 use serde_json::Value;
 
+use crate::clock::ServerClock;
 use crate::error::Result;
 use crate::ledger::{Entry, Memo, Past, Refusal, Share, Sighting};
 use crate::records::{Record, Records};
@@ -84,6 +85,9 @@ pub trait Sink: Send + Sync {
 
     /// The table's rows that may be the old selves of the source's with these `keys`.
     fn find(&self, keys: Keys<'_>) -> Result<OldSelves>;
+
+    /// The time zones of the servers that run the job's SQL.
+    fn clocks(&self) -> Vec<ServerClock>;
 
     /// The statements that would create the tables which a run needs, if it was only checked.
     fn definitions(&self) -> Vec<&str>;

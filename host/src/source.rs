@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rowferry_columns::{Batch, Schema};
 
 use crate::bad_row::BadRow;
+use crate::clock::ServerClock;
 use crate::crew::Stop;
 use crate::error::Result;
 use crate::files::Roster;
@@ -60,6 +61,11 @@ pub trait Source: Send + Sync {
     /// Its files, if it is made of any.
     fn roster(&self) -> Option<&Roster> {
         None
+    }
+
+    /// The time zones of the servers that run the job's SQL.
+    fn clocks(&self) -> Vec<ServerClock> {
+        Vec::new()
     }
 
     /// Fails if several processes could not read its splits as the job asks.

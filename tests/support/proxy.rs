@@ -16,6 +16,8 @@ const COM_QUERY: u8 = 3;
 pub enum Fate {
     Pass,
     Replace(String),
+    /// The proxy itself answers with this error.
+    Refuse(u16, &'static str),
     /// Both ends see the connection close, and the statement is lost.
     Cut,
     /// The same, but the statement arrives.
@@ -121,6 +123,11 @@ fn relay(
         }
         match &fate {
             Fate::Pass => {}
+            Fate::Refuse(code, message) => {
+                let error = [&[0xff][..], &code.to_le_bytes(), b"#HY000", message.as_bytes()].concat();
+                client.write_all(&[&(error.len() as u32 | (1 << 24)).to_le_bytes()[..], &error].concat())?;
+                continue;
+            }
             Fate::Replace(text) => {
                 packet = [&[COM_QUERY], text.as_bytes()].concat();
                 header = (packet.len() as u32).to_le_bytes();

@@ -165,6 +165,9 @@ pub fn main() -> ExitCode {
     crate::address_space::limit_malloc_arenas();
     let line = help::parse();
     console::start_logging(line.verbose, line.log_format);
+    if matches!(line.command, Command::Init(_) | Command::Check(_) | Command::Preview(_) | Command::Status(_)) {
+        crate::network::shorten_patience();
+    }
     let outcome = match line.command {
         Command::Init(arguments) => init::init(&arguments).map_err(Failure::refused),
         Command::Run(arguments) => run::run(arguments),

@@ -119,7 +119,7 @@ impl<'a> Comparison<'a> {
     /// The whole table, or the job's slice of it, in one statement and so in one snapshot.
     pub fn scan(&mut self, form: Form, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<(), Fault> {
         let (sink, mut ordinal, mut address, mut has_more) = (self.sink, 0, Vec::new(), true);
-        let mut connection = sink.connect()?;
+        let mut connection = sink.connect_patiently()?;
         connection.start_in_either_protocol(&self.query(sink.settings.slice().as_bytes()))?;
         while has_more {
             let mut records = Records::with_capacity(BATCH_BYTES + BATCH_BYTES / 8);

@@ -3,23 +3,21 @@
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
 use mysql_async::prelude::Queryable;
-use mysql_async::{
-    BinaryProtocol, Column, Conn, DriverError, Opts, OptsBuilder, QueryResult, Row, Statement, TextProtocol,
-};
+use mysql_async::{BinaryProtocol, Column, Conn, DriverError, QueryResult, Row, Statement, TextProtocol};
 
-use super::fault::{Fault, classify};
+use super::fault::{Fault, IS_READ_ONLY, SILENCE, classify};
 use crate::crew::{POLL, Stop};
+use crate::error::Error;
 use crate::network;
 use crate::units::Timeout;
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
-/// The protocol's own limit. A server's limit is for each value that it sends, not for a row.
-const MAX_ROW_BYTES: usize = 1 << 30;
 
 /// A limit, and the key that sets it.
 pub type Limit = (Timeout, &'static str);
@@ -56,12 +54,17 @@ pub struct Connection {
     pub has_written: bool,
     /// How many warnings the last query drew whose rows were all fetched.
     pub warnings: u16,
+    /// Whether rowferry itself has made it read-only, so that a refusal to write is no outage.
+    pub only_reads: bool,
+    /// Whether its last call met one. Shared, so that it can be asked after the connection has been handed on.
+    pub is_in_outage: Arc<AtomicBool>,
     unread: Option<Unread>,
+    address: String,
     stop: Stop,
 }
 
 /// Waits for the client, until the limit or the stop.
-fn wait<T>(call: impl Future<Output = mysql_async::Result<T>>, (limit, key): Limit, stop: &Stop) -> Result<T, Fault> {
+pub fn wait<T>(call: impl Future<Output = T>, (limit, key): Limit, stop: &Stop) -> Result<T, Fault> {
     let stopped = async {
         loop {
             tokio::time::sleep(POLL).await;
@@ -70,16 +73,14 @@ fn wait<T>(call: impl Future<Output = mysql_async::Result<T>>, (limit, key): Lim
             }
         }
     };
-    let answered = async { call.await.map_err(classify) };
     let first = async {
-        tokio::select! { answer = answered => answer, stop = stopped => stop }
+        tokio::select! { answer = call => Ok(answer), stop = stopped => stop }
     };
-    network::wait(limit.0, first)
-        .unwrap_or_else(|_| Err(Fault::Lost(format!("MySQL did not answer within {limit}, the job's {key}"))))
+    network::wait(limit.0, first).unwrap_or_else(|_| Err(Fault::Lost(format!("{SILENCE} {limit}, the job's {key}"))))
 }
 
-fn closed() -> Fault {
-    Fault::Lost("the connection is closed".to_owned())
+fn closed(address: &str) -> Fault {
+    Fault::Lost(format!("the connection to MySQL at {address} is closed"))
 }
 
 /// The client turns `:name` into `?` before it prepares, and now and then takes a string's inside for SQL.
@@ -90,18 +91,19 @@ fn unaltered(sql: &str) -> Cow<'_, str> {
 }
 
 impl Connection {
-    pub fn open(options: Opts, connect_timeout: Timeout, timeout: Timeout, stop: &Stop) -> Result<Self, Fault> {
-        let options = OptsBuilder::from_opts(options).max_allowed_packet(Some(MAX_ROW_BYTES));
-        let conn = wait(async { Conn::new(options).await }, (connect_timeout, "connect_timeout"), stop)?;
-        Ok(Self {
+    pub fn new(conn: Conn, address: String, timeout: Timeout, stop: &Stop) -> Self {
+        Self {
             id: conn.id(),
             conn: Some(conn),
             timeout: (timeout, "timeout"),
             has_written: false,
             warnings: 0,
+            only_reads: false,
+            is_in_outage: Arc::default(),
             unread: None,
+            address,
             stop: stop.clone(),
-        })
+        }
     }
 
     fn call<T>(
@@ -109,8 +111,14 @@ impl Connection {
         stop: &Stop,
         call: impl AsyncFnOnce(&mut Conn) -> mysql_async::Result<T>,
     ) -> Result<T, Fault> {
-        let conn = self.conn.as_mut().ok_or_else(closed)?;
-        let answer = wait(call(conn), self.timeout, stop);
+        let conn = self.conn.as_mut().ok_or_else(|| closed(&self.address))?;
+        let answer = wait(call(conn), self.timeout, stop).and_then(|answer| answer.map_err(classify));
+        let answer = answer.map_err(|fault| match fault {
+            Fault::Lost(how) => Fault::Lost(format!("lost the connection to MySQL at {}: {how}", self.address)),
+            fault if self.only_reads && fault.code() == Some(IS_READ_ONLY) => Fault::Final(Error::new(fault)),
+            fault => fault,
+        });
+        self.is_in_outage.store(answer.as_ref().is_err_and(Fault::is_outage), Ordering::Relaxed);
         if matches!(answer, Err(Fault::Lost(_) | Fault::Final(_))) {
             self.abandon();
         }
@@ -134,6 +142,14 @@ impl Connection {
             let records = conn.info().split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
             Ok(Reply { affected_rows: conn.affected_rows(), warnings: conn.get_warnings().into(), records })
         })
+    }
+
+    /// For what a proxy, an older server or a look-alike may refuse. False if it did.
+    pub fn run_if_allowed(&mut self, sql: &str) -> Result<bool, Fault> {
+        match self.run(sql) {
+            Err(fault @ Fault::Refused(_)) if !fault.is_outage() => Ok(false),
+            reply => reply.map(|_| true),
+        }
     }
 
     /// Not cut short by the stop, since only its answer tells whether the rows are in.
@@ -210,7 +226,7 @@ impl Connection {
     /// time-out is for silence only. Tells whether there may be more. False comes only from the server's
     /// own mark for the end. After a fault the connection is closed.
     pub fn fetch(&mut self, mut each: impl FnMut(Row) -> ControlFlow<()>) -> Result<bool, Fault> {
-        let Unread { statement } = self.unread.as_ref().ok_or_else(closed)?;
+        let Unread { statement } = self.unread.as_ref().ok_or_else(|| closed(&self.address))?;
         let (statement, stop, started) = (statement.clone(), self.stop.clone(), Instant::now());
         let has_more = self.call(&stop, async |conn| {
             loop {

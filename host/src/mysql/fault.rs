@@ -1,18 +1,42 @@
 //! How a call to the server fails, and whether trying again may help.
 
 use std::fmt::{self, Display};
+use std::io;
 
-use mysql_async::{DriverError, ServerError};
+use mysql_async::{DriverError, IoError, ServerError};
 
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 pub const DEADLOCK: u16 = 1213;
 pub const LOCK_WAIT_TIMEOUT: u16 = 1205;
+pub const IS_READ_ONLY: u16 = 1792;
+/// How the fault of a time-out starts.
+pub const SILENCE: &str = "it did not answer within";
+/// From a node of a cluster that is not ready, and from ProxySQL for LOAD DATA LOCAL.
+const UNKNOWN_COMMAND: u16 = 1047;
 const OPTION_FORBIDS: u16 = 1290;
-/// A cluster that is not ready, faults of the network or of a commit, a killed statement, a read-only
-/// server, and what proxies say of a server that they have lost.
-const OUTAGES: [u16; 16] =
-    [1047, 1158, 1159, 1160, 1161, 1180, 1317, 1792, 1836, 2002, 2003, 2006, 2013, 3100, 3101, 9001];
+/// Faults of the network or of a commit, a killed statement, a server that is read-only or offline, and what
+/// proxies say of a server that they have lost.
+const OUTAGES: [u16; 18] = [
+    1158,
+    1159,
+    1160,
+    1161,
+    1180,
+    1317,
+    IS_READ_ONLY,
+    1836,
+    2002,
+    2003,
+    2006,
+    2013,
+    3032,
+    3100,
+    3101,
+    3168,
+    9001,
+    9002,
+];
 
 #[derive(Debug)]
 pub enum Fault {
@@ -42,9 +66,23 @@ impl Fault {
         match self {
             Self::Lost(_) => true,
             Self::Refused(no) if no.code == OPTION_FORBIDS => no.message.contains("read-only"),
+            Self::Refused(no) if no.code == UNKNOWN_COMMAND => !no.message.contains("LOAD DATA"),
             Self::Refused(no) => OUTAGES.contains(&no.code) || self.is_too_many_connections(),
             Self::Final(_) => false,
         }
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Lost(how) if how.contains(SILENCE))
+    }
+
+    /// As an error of its kind, with the `advice` after it.
+    pub fn advising(self, advice: &str) -> Error {
+        let (is_outage, cause) = match self {
+            Self::Final(cause) => return cause,
+            fault => (fault.is_outage(), Error::new(format_args!("{fault}{advice}"))),
+        };
+        if is_outage { cause.with_kind(ErrorKind::Unavailable) } else { cause }
     }
 }
 
@@ -60,7 +98,7 @@ impl Display for Fault {
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        if let Fault::Final(cause) = fault { cause } else { Self::new(fault) }
+        fault.advising("")
     }
 }
 
@@ -73,6 +111,9 @@ pub fn classify(cause: mysql_async::Error) -> Fault {
             "the SQL seems to hold a parameter such as ? or :name; use a job variable for it, or if there is none, put \
              a space after each - and /",
         )),
+        mysql_async::Error::Io(IoError::Io(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+            Fault::Lost("the server has hung up".to_owned())
+        }
         cause => {
             let chain = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source());
             Fault::Lost(chain.last().map(ToString::to_string).unwrap_or_default())

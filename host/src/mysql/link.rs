@@ -6,7 +6,7 @@ use super::claim::MySqlClaim;
 use super::connection::Connection;
 use super::fault::{DEADLOCK, Fault, LOCK_WAIT_TIMEOUT};
 use super::presence::CONTROL_SLOT;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::network;
 
 /// A deadlock is found at once and passes quickly. Each wait for a lock is long.
@@ -50,6 +50,7 @@ impl<'a> Link<'a> {
     /// `work` must leave no transaction open when it succeeds.
     pub fn persist<T>(&mut self, mut work: impl FnMut(&mut Connection) -> Result<T, Fault>) -> Result<T> {
         let (settings, tally) = (&self.claim.sink.settings, self.claim.tally);
+        let patience = settings.server.reconnect_timeout;
         let (mut deadlocks, mut lock_waits, mut outages) = (0, 0, 0);
         let (mut out_since, mut said) = (None, String::new());
         loop {
@@ -70,7 +71,7 @@ impl<'a> Link<'a> {
                 }
                 _ if fault.is_outage() => {
                     outages += 1;
-                    let is_late = out_since.get_or_insert_with(Instant::now).elapsed() > settings.reconnect_timeout.0;
+                    let is_late = out_since.get_or_insert_with(Instant::now).elapsed() > patience.0;
                     (is_late && outages >= LEAST_ATTEMPTS_IN_OUTAGE, "check the server, or raise reconnect_timeout")
                 }
                 (Fault::Refused(_), _) => return Err(error!("cannot write to {}: {fault}", settings.table)),
@@ -78,10 +79,11 @@ impl<'a> Link<'a> {
             };
             let (attempts, cause) = (deadlocks + lock_waits + outages, fault.to_string());
             if is_enough {
-                return Err(error!(
-                    "gave up writing to {} after {attempts} attempts: {cause}; {advice}",
-                    settings.table
-                ));
+                let (table, address) = (&settings.table, &settings.server.address);
+                let kind = if fault.is_outage() { ErrorKind::Unavailable } else { ErrorKind::Failed };
+                let cause =
+                    error!("gave up writing to {table} at {address} after {attempts} attempts: {cause}; {advice}");
+                return Err(cause.with_kind(kind));
             }
             let is_news = fault.code() != Some(DEADLOCK) && cause != said;
             log::log!(if is_news { log::Level::Warn } else { log::Level::Debug }, "{cause}; trying again");

@@ -163,7 +163,7 @@ pub fn find(sink: &MySqlSink, keys: Keys<'_>) -> Result<OldSelves, Fault> {
     if sink.key.as_ref().is_some_and(SortKey::has_prefix) {
         return Ok(anywhere());
     }
-    let (mut connection, mut comparison) = (sink.connect()?, Comparison::new(sink));
+    let (mut connection, mut comparison) = (sink.connect_patiently()?, Comparison::new(sink));
     for keys in conditions::chunks(sink, &keys) {
         let visited = comparison.visit(&mut connection, &conditions::any_of(sink, keys), Protocol::Text, |row| {
             found.rows.push(row.key(), Origin { split: 0, ordinal: 0 }, &[]);

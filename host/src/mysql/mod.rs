@@ -56,6 +56,7 @@ pub use server::Keys as ServerKeys;
 pub use settings::{Keys as WriterKeys, MODES, SHARD_KEYS, Settings, keys};
 pub use sql::quote_name;
 
+use crate::clock::ServerClock;
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::ledger::{Past, Share, Sighting, fingerprint};
@@ -85,7 +86,7 @@ pub fn sink(
     mut shards: Vec<Settings>,
     purpose: Purpose,
     input: &[Field],
-    fit: impl FnOnce(&TargetTable) -> Result<Schema>,
+    fit: impl FnMut(&TargetTable) -> Result<Schema>,
     stop: &Stop,
 ) -> Result<Arc<dyn Sink>> {
     Ok(match shards.pop_if(|only| only.shard.is_none()) {
@@ -133,6 +134,11 @@ impl MySqlSink {
     fn connect(&self) -> Result<Connection, Fault> {
         let mut connection = self.connect_as_client()?;
         self.session.apply(&mut connection).map(|()| connection)
+    }
+
+    /// The same, waiting for a server that is down.
+    fn connect_patiently(&self) -> Result<Connection, Fault> {
+        self.connector.persist(|| self.connect()).map_err(Fault::Final)
     }
 
     /// What a job's progress and locks go by. All jobs that overwrite or mirror one table share it.
@@ -275,7 +281,7 @@ impl Sink for MySqlSink {
     }
 
     fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>> {
-        let (key, mut connection) = (self.key_of(job, share), self.connect()?);
+        let (key, mut connection) = (self.key_of(job, share), self.connect_patiently()?);
         let progress = self.settings.state_table.as_ref().map(|name| Progress::new(name, &key, &self.settings.table));
         let mut past = None;
         for progress in progress.into_iter().chain(self.progress_of_slice(job)) {
@@ -298,6 +304,10 @@ impl Sink for MySqlSink {
 
     fn find(&self, keys: Keys<'_>) -> Result<OldSelves> {
         mirroring::find(self, keys).map_err(|fault| self.unreadable(fault))
+    }
+
+    fn clocks(&self) -> Vec<ServerClock> {
+        vec![self.session.clock(&self.settings, &self.table)]
     }
 
     fn definitions(&self) -> Vec<&str> {

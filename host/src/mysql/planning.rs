@@ -4,11 +4,12 @@ use std::sync::Once;
 
 use rowferry_columns::{Field, Schema};
 
+use super::connection::Connection;
 use super::definition::Definition;
 use super::encoding::Encoding;
 use super::methods::Method;
 use super::replicas::Replicas;
-use super::session::{Connector, Session};
+use super::session::{Connector, Session, with_first_connection};
 use super::settings::{Mode, Settings};
 use super::sort_key::SortKey;
 use super::spelling::Spelling;
@@ -25,22 +26,28 @@ impl MySqlSink {
         settings: Settings,
         purpose: Purpose,
         input: &[Field],
-        fit: impl FnOnce(&TargetTable) -> Result<Schema>,
+        mut fit: impl FnMut(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Self> {
-        let section = settings.section.clone();
-        Self::inspect(settings, purpose, input, fit, stop).map_err(|cause| section.locate(cause))
+        let inspect = |connector, connection| {
+            Self::inspect(settings.clone(), connector, connection, purpose, input, &mut fit, stop)
+        };
+        with_first_connection(&settings.server, stop, inspect).map_err(|cause| settings.section.locate(cause))
     }
 
     fn inspect(
         settings: Settings,
+        connector: Connector,
+        mut connection: Connection,
         purpose: Purpose,
         input: &[Field],
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Self> {
-        let (connector, mut connection) = Connector::first(&settings.server, stop)?;
-        let mut session = Session::learn(&mut connection, &settings.server)?;
+        if purpose != Purpose::Verify {
+            connector.product.check_target(&mut connection, settings.state_table.is_some())?;
+        }
+        let mut session = Session::learn(&mut connection, &connector, &settings)?;
         session.apply(&mut connection)?;
         let is_new = settings.create_table && !Table::exists(&mut connection, &settings.table)?;
         if is_new && purpose == Purpose::Verify {
@@ -62,6 +69,7 @@ impl MySqlSink {
         let mapped = mapping::map(input, &table, settings.columns.as_deref(), session.database)?;
         let encodings = Encoding::of_columns(&fit(&mapped)?, &mapped, session.utc_offset)?;
         session.pins_zone = encodings.iter().any(|encoding| matches!(encoding, Encoding::Instant { .. }));
+        session.check_slice(&settings, &table)?;
 
         let statements =
             Statements::new(&settings.table, settings.mode.for_action(Action::Update), &mapped, &encodings, &session);

@@ -96,17 +96,21 @@ impl Presence {
     pub fn take(connector: &Connector, locks: Vec<Locks>, rival: &str, stop: &Stop) -> Result<Self> {
         let stop = stop.child();
         let connector = connector.with_limits(SILENCE, &stop);
-        let (mut connection, started, mut has_said) = (connector.connect()?, Instant::now(), false);
-        for locks in &locks {
-            while locks.try_to_own(&mut connection)? == Some(false) {
-                if started.elapsed() > PATIENCE.0 {
-                    return Err(error!("{rival} is still running after {PATIENCE}; let it finish, or stop it"));
-                }
-                if !std::mem::replace(&mut has_said, true) {
-                    log::info!("{rival} is running; waiting up to {PATIENCE}");
+        let mut has_said = false;
+        let mut connection = connector.persist(|| {
+            let (mut connection, started) = (connector.connect()?, Instant::now());
+            for locks in &locks {
+                while locks.try_to_own(&mut connection)? == Some(false) {
+                    if started.elapsed() > PATIENCE.0 {
+                        return Err(error!("{rival} is still running after {PATIENCE}; let it finish, or stop it"));
+                    }
+                    if !std::mem::replace(&mut has_said, true) {
+                        log::info!("{rival} is running; waiting up to {PATIENCE}");
+                    }
                 }
             }
-        }
+            Ok(connection)
+        })?;
         let ended = stop.clone();
         let heartbeat = std::thread::spawn(move || {
             while ended.sleep(HEARTBEAT).is_ok() {

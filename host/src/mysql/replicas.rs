@@ -9,7 +9,7 @@ use super::server::Server;
 use super::session::Connector;
 use super::settings::Settings;
 use crate::crew::{Stop, lock};
-use crate::error::{Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::sink::Purpose;
 use crate::units::Timeout;
 
@@ -38,7 +38,7 @@ impl Replicas {
             let mut replica = Replica { server: server.clone(), connection: None };
             match (purpose != Purpose::Verify).then(|| replica.lag(stop)) {
                 Some(Err(fault)) if purpose == Purpose::Check || !fault.is_outage() => {
-                    let cause = error!("cannot tell the lag of {}: {fault}", server.address);
+                    let cause = Error::from(fault).within(format_args!("cannot tell the lag of {}", server.address));
                     Err(cause.at_setting(format!("replicas[{index}]")))
                 }
                 _ => Ok(replica),
@@ -59,9 +59,9 @@ impl Replicas {
         while let Some(why) = replicas.iter_mut().find_map(|replica| replica.complaint(self.max_lag, &self.stop)) {
             if started.elapsed() > self.patience.0 {
                 let patience = self.patience;
-                return Err(error!(
-                    "{why}, after a pause of {patience}; run again once it has caught up, or raise lag_timeout"
-                ));
+                let cause =
+                    error!("{why}, after a pause of {patience}; run again once it has caught up, or raise lag_timeout");
+                return Err(cause.with_kind(ErrorKind::Unavailable));
             }
             if !std::mem::replace(&mut has_said, true) {
                 log::info!("pausing, since {why}");
@@ -86,7 +86,7 @@ impl Replica {
 
     /// In seconds, of the slowest of its sources. None if one of them has stopped.
     fn lag(&mut self, stop: &Stop) -> Result<Option<u64>, Fault> {
-        let connect = || Connector::try_first(&self.server, stop).map(|(_, connection)| connection);
+        let connect = || Connector::connect_once(&self.server, stop);
         let mut connection = self.connection.take().map_or_else(connect, Ok)?;
         let sources = match connection.query("SHOW REPLICA STATUS") {
             Err(fault) if fault.code() == Some(SYNTAX_ERROR) => connection.query("SHOW SLAVE STATUS"),

@@ -8,9 +8,11 @@ use serde::de::{Deserializer, Error as _};
 use serde_json::Value;
 
 use super::address::Address;
+use super::session::tls::{Level, Tls};
+use super::session::zone::NamedZone;
 use crate::error::{Result, error};
-use crate::job::{Section, read_text};
-use crate::units::{Strings, Timeout, choice};
+use crate::job::{Job, Section, read_text};
+use crate::units::{Strings, Switch, Timeout, choice};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
@@ -25,15 +27,27 @@ pub struct Keys {
     /// Statements to run on every connection.
     #[serde(default)]
     session: Strings,
-    /// Whether to encrypt, and what to verify. Default: `"preferred"`, and `"verify_ca"` with `tls_ca`.
+    /// Whether to encrypt, and what to verify. Default: `"preferred"`; `"required"` with `tls_cert`, and `"verify_ca"` with `tls_ca`.
     #[schemars(extend("enum" = TLS_LEVELS.map(|(name, _)| name)))]
     tls: Option<String>,
     /// The certificates to trust, in place of the public authorities.
     tls_ca: Option<PathBuf>,
+    /// The client's certificate, for an account that requires one.
+    tls_cert: Option<PathBuf>,
+    /// Its private key. Default: the file of `tls_cert`.
+    tls_key: Option<PathBuf>,
     /// How long to wait for a connection. Default: `"10s"`.
     connect_timeout: Option<Timeout>,
     /// How long to wait for each statement of rowferry's. Default: `"5m"`.
     timeout: Option<Timeout>,
+    /// How long to keep trying a server that is down, or a target that is read-only. Default: `"2m"`.
+    reconnect_timeout: Option<Timeout>,
+}
+
+/// The reader and the writer each describe this key, which bears on the session too.
+#[derive(Deserialize)]
+struct WallClocks {
+    timestamp_as_datetime: Option<Switch>,
 }
 
 /// A string that not even the error about its type may show.
@@ -49,36 +63,32 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Tls {
-    Off,
-    Preferred,
-    Required,
-    VerifyCa,
-    VerifyIdentity,
-}
-
-const TLS_LEVELS: [(&str, Tls); 5] = [
-    ("off", Tls::Off),
-    ("preferred", Tls::Preferred),
-    ("required", Tls::Required),
-    ("verify_ca", Tls::VerifyCa),
-    ("verify_identity", Tls::VerifyIdentity),
+const TLS_LEVELS: [(&str, Level); 5] = [
+    ("off", Level::Off),
+    ("preferred", Level::Preferred),
+    ("required", Level::Required),
+    ("verify_ca", Level::VerifyCa),
+    ("verify_identity", Level::VerifyIdentity),
 ];
 
 #[derive(Clone)]
 pub struct Server {
     pub address: Address,
     pub tls: Tls,
-    pub tls_ca: Option<String>,
     pub session: Vec<String>,
+    /// Whether the job takes a TIMESTAMP as the server shows it, so that sessions keep the server's zone.
+    pub shows_wall_clocks: bool,
+    /// The one that sessions are to take.
+    pub zone: Option<NamedZone>,
     pub connect_timeout: Timeout,
     pub timeout: Timeout,
+    pub reconnect_timeout: Timeout,
 }
 
 impl Server {
-    pub fn read(section: &Section, job_folder: &Path) -> Result<Self> {
-        Self::from_keys(section.read()?, job_folder).map_err(|cause| section.locate(cause))
+    pub fn read(section: &Section, job: &Job) -> Result<Self> {
+        let shows_wall_clocks = section.read::<WallClocks>()?.timestamp_as_datetime.is_some_and(|switch| switch.0);
+        Self::from_keys(section.read()?, shows_wall_clocks, job).map_err(|cause| section.locate(cause))
     }
 
     /// Reached in the same way, and with the same account unless the URL has its own.
@@ -90,9 +100,10 @@ impl Server {
         Ok(Self { address, session: Vec::new(), ..self.clone() })
     }
 
-    fn from_keys(keys: Keys, job_folder: &Path) -> Result<Self> {
+    fn from_keys(keys: Keys, shows_wall_clocks: bool, job: &Job) -> Result<Self> {
+        let tls = keys.tls(&job.folder)?;
         let mut address = Address::parse(&keys.url.0, keys.user.as_deref()).map_err(|cause| cause.at_setting("url"))?;
-        let from_file = keys.password_file.map(|path| read_password(&job_folder.join(path))).transpose()?;
+        let from_file = keys.password_file.map(|path| read_password(&job.folder.join(path))).transpose()?;
         let mut passwords =
             [address.password.take(), keys.password.map(|secret| secret.0), from_file].into_iter().flatten();
         address.password = passwords.next();
@@ -100,20 +111,43 @@ impl Server {
             return Err(error!("the password is given twice; keep one of url's, password and password_file"));
         }
 
-        let tls_ca = keys.tls_ca.map(|path| read_file(&job_folder.join(path), "tls_ca")).transpose()?;
-        let usual_tls = if tls_ca.is_some() { Tls::VerifyCa } else { Tls::Preferred };
-        let tls = keys.tls.map_or(Ok(usual_tls), |level| choice("tls", &level, &TLS_LEVELS))?;
-        if tls_ca.is_some() && !matches!(tls, Tls::VerifyCa | Tls::VerifyIdentity) {
-            return Err(error!("tls_ca is used only with tls = \"verify_ca\" or \"verify_identity\"").at_setting("tls"));
-        }
+        let zone = NamedZone { name: job.settings.time_zone.clone(), zone: job.settings.zone()? };
         Ok(Self {
             address,
             tls,
-            tls_ca,
             session: statements(keys.session),
+            shows_wall_clocks,
+            zone: (job.settings.is_time_zone_stated && !shows_wall_clocks).then_some(zone),
             connect_timeout: keys.connect_timeout.unwrap_or(Timeout::seconds(10)),
             timeout: keys.timeout.unwrap_or(Timeout::seconds(300)),
+            reconnect_timeout: keys.reconnect_timeout.unwrap_or(Timeout::seconds(120)),
         })
+    }
+}
+
+impl Keys {
+    fn tls(&self, job_folder: &Path) -> Result<Tls> {
+        let read =
+            |path: &Option<PathBuf>, key| path.as_ref().map(|path| read_file(&job_folder.join(path), key)).transpose();
+        let authorities = read(&self.tls_ca, "tls_ca")?;
+        let identity = match (read(&self.tls_cert, "tls_cert")?, read(&self.tls_key, "tls_key")?) {
+            (None, Some(_)) => return Err(error!("tls_key is used only with tls_cert").at_setting("tls_key")),
+            (cert, key) => cert.map(|cert| (cert.clone(), key.unwrap_or(cert))),
+        };
+        let (least, rule) = match (&authorities, &identity) {
+            (Some(_), _) => {
+                (Level::VerifyCa, Some("tls_ca is used only with tls = \"verify_ca\" or \"verify_identity\""))
+            }
+            (None, Some(_)) => (Level::Required, Some("tls_cert is used only with tls = \"required\" or above")),
+            (None, None) => (Level::Preferred, None),
+        };
+        let level = self.tls.as_ref().map_or(Ok(least), |level| choice("tls", level, &TLS_LEVELS))?;
+        let tls = Tls { level, authorities, identity };
+        match rule {
+            Some(rule) if level < least => Err(error!("{rule}").at_setting("tls")),
+            Some(_) => tls.config().map(|_| tls),
+            None => Ok(tls),
+        }
     }
 }
 
@@ -128,5 +162,7 @@ fn read_file(path: &Path, key: &str) -> Result<String> {
 
 fn read_password(path: &Path) -> Result<String> {
     let text = read_file(path, "password_file")?;
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+    let password = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
+    crate::secrets::register_secret("password_file", &password);
+    Ok(password)
 }

@@ -52,8 +52,6 @@ pub struct Keys {
     load_data: Option<Switch>,
     /// How long to wait for each statement of `pre_sql` and `post_sql`. Default: `"1h"`.
     sql_timeout: Option<Timeout>,
-    /// How long to keep trying a server that is down or read-only. Default: `"2m"`.
-    reconnect_timeout: Option<Timeout>,
     /// How long `overwrite` keeps trying to swap a table that others have in use. Default: `"5m"`.
     swap_timeout: Option<Timeout>,
     /// The URLs of replicas to pause for. Without an account, they take the writer's.
@@ -141,7 +139,6 @@ pub struct Settings {
     pub allow_empty: bool,
     pub load_data: bool,
     pub sql_timeout: Timeout,
-    pub reconnect_timeout: Timeout,
     pub swap_timeout: Timeout,
     pub replicas: Vec<Server>,
     pub max_lag: Timeout,
@@ -157,7 +154,7 @@ impl Settings {
     pub fn read(section: &Section, job: &Job) -> Result<Vec<Self>> {
         let is_sharded = section.get("shards").is_some();
         let read = |(index, section): (usize, &Section)| {
-            let server = Server::read(section, &job.folder)?;
+            let server = Server::read(section, job)?;
             let settings =
                 Self::from_keys(section.read()?, server, section, job).map_err(|cause| section.locate(cause))?;
             Ok(Self { shard: is_sharded.then_some(index), ..settings })
@@ -225,7 +222,6 @@ impl Settings {
             allow_empty: keys.allow_empty.is_some_and(|switch| switch.0),
             load_data: keys.load_data.is_none_or(|switch| switch.0),
             sql_timeout: keys.sql_timeout.unwrap_or(Timeout::seconds(3600)),
-            reconnect_timeout: keys.reconnect_timeout.unwrap_or(Timeout::seconds(120)),
             swap_timeout: keys.swap_timeout.unwrap_or(Timeout::seconds(300)),
         })
     }

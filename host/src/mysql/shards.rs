@@ -13,6 +13,7 @@ use super::MySqlSink;
 use super::claim::MySqlClaim;
 use super::presence::Presence;
 use super::settings::Settings;
+use crate::clock::ServerClock;
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::ledger::{Memo, Past, Share, Sighting};
@@ -33,13 +34,15 @@ impl Shards {
         shards: Vec<Settings>,
         purpose: Purpose,
         input: &[Field],
-        fit: impl FnOnce(&TargetTable) -> Result<Schema>,
+        mut fit: impl FnMut(&TargetTable) -> Result<Schema>,
         stop: &Stop,
     ) -> Result<Self> {
-        let (mut sinks, mut fit, mut fitted) = (Vec::<MySqlSink>::new(), Some(fit), Schema::new());
+        let (mut sinks, mut fitted) = (Vec::<MySqlSink>::new(), Schema::new());
         for settings in shards {
             let fit_once = |table: &TargetTable| {
-                fit.take().into_iter().try_for_each(|fit| fit(table).map(|schema| fitted = schema))?;
+                if sinks.is_empty() {
+                    fitted = fit(table)?;
+                }
                 match sinks.first().and_then(|first| difference(&first.mapped, table)) {
                     Some(how) => Err(error!("all shards must have the same columns, but {how}").at_setting("table")),
                     None => Ok(fitted.clone()),
@@ -197,6 +200,10 @@ impl Sink for Shards {
             found.doubt = found.doubt.max(doubt);
         }
         Ok(found)
+    }
+
+    fn clocks(&self) -> Vec<ServerClock> {
+        self.0.iter().flat_map(MySqlSink::clocks).collect()
     }
 
     fn definitions(&self) -> Vec<&str> {

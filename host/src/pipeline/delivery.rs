@@ -11,6 +11,7 @@ use super::rejects::Rejects;
 use super::run::check_books;
 use super::throttle::Throttle;
 use crate::bad_row::BadRow;
+use crate::clock;
 use crate::crew::{Stop, cores};
 use crate::error::Result;
 use crate::export::{Books, Input, Outlet, Shipment, Target};
@@ -41,6 +42,7 @@ impl Delivery {
         }
         // A stop of its own, so that the writer can still be told of a failure.
         let mut feed = Feed::plan(job, sandbox, &stop.child())?;
+        clock::check(job, &feed.source.clocks(), &feed.schemas, clock::Target::Export)?;
         let shares = Shares::of(job.settings.memory);
         let outlet = target.plan(&Input {
             schema: feed.schema(),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::budget::{Budget, Shares};
 use crate::bad_row::{BadRow, Lineage, Veil};
+use crate::clock;
 use crate::connectors;
 use crate::crew::Stop;
 use crate::error::{Error, Result, error};
@@ -40,7 +41,8 @@ pub struct Feed {
 
 impl Feed {
     pub fn for_preview(job: &Job, stop: &Stop) -> Result<Self> {
-        Self::plan(job, &Sandbox::new(&job.settings, &job.folder, stop)?, stop)
+        let feed = Self::plan(job, &Sandbox::new(&job.settings, &job.folder, stop)?, stop)?;
+        clock::check(job, &feed.source.clocks(), &feed.schemas, clock::Target::Preview).map(|()| feed)
     }
 
     pub(super) fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::Feed;
 use super::delivery::Delivery;
 use super::routing::Route;
+use crate::clock;
 use crate::connectors::{self, Destination, Writing};
 use crate::crew::Stop;
 use crate::error::{Result, error};
@@ -93,6 +94,8 @@ impl Plan {
         let destination = Destination::new(job, section, writer)?;
         let feed = Feed::plan_as_of(job, &sandbox, earlier, stop)?;
         let (sink, fitted) = Self::sink_for(&destination, feed.schema(), purpose, &feed.stop)?;
+        let clocks = [feed.source.clocks(), sink.clocks()].concat();
+        clock::check(job, &clocks, &feed.schemas, clock::Target::Table(&sink.table().columns))?;
         if feed.splits.is_empty() && purpose != Purpose::Verify {
             sink.allow_empty()?;
         }

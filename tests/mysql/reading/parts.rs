@@ -25,9 +25,9 @@ fn parts_come_in_order_with_types_that_hold_them_all() {
 }
 
 #[test]
-fn a_table_that_is_listed_twice_draws_a_warning() {
+fn a_table_that_is_listed_twice_is_refused() {
     let (work, db) = (Workspace::new(), Database::new("CREATE TABLE a (x INT)"));
-    work.preview(&reader(&db, "table = ['a', '`a`']")).exits(0, &[".a is listed twice"]);
+    work.preview(&reader(&db, "table = ['a', '`a`']")).refuses(&["job.toml:4", ".a is listed twice"]);
     let halves = "table = 'a'\nshards = [{ where = 'x < 0' }, { where = 'x >= 0' }]";
     assert!(!work.preview(&reader(&db, halves)).succeeds().stderr.contains("twice"));
 }

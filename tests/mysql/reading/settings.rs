@@ -32,11 +32,14 @@ fn the_first_url_that_connects_is_read() {
     let db = Database::new(TABLE);
     let broken = Proxy::new(db.port, |_| Fate::Cut);
     let job = |ports: [u16; 2]| {
-        format!("[reader]\nplugin = 'mysql'\nurl = {:?}\ntable = 's'\ntls = 'off'", ports.map(|port| db.url(port)))
+        format!(
+            "[reader]\nplugin = 'mysql'\nurl = {:?}\ntable = 's'\ntls = 'off'\nreconnect_timeout = '1s'",
+            ports.map(|port| db.url(port))
+        )
     };
     let work = Workspace::new();
     assert_eq!(lines(work.preview(&job([broken.port, db.port]))).len(), 2);
-    work.preview(&job([broken.port; 2])).refuses(&["job.toml:3", "cannot connect"]);
+    work.preview(&job([broken.port; 2])).fails(&["job.toml:3", "cannot connect", "gave up"]);
 }
 
 #[test]

@@ -71,6 +71,18 @@ fn an_open_transaction_is_not_waited_for() {
 }
 
 #[test]
+fn a_stored_function_is_read_over_one_connection() {
+    let function = "CREATE FUNCTION Digits() RETURNS INT READS SQL DATA RETURN (SELECT COUNT(*) FROM digits)";
+    let (work, db) = (Workspace::new(), Database::new(&format!("{}; {function}", accounts())));
+    db.execute(&format!("GRANT EXECUTE ON {0}.* TO {0}", db.name));
+    for (condition, is_shared) in [("id < digits()", false), ("id < ABS(10)", can_lock())] {
+        let job = reader(&db, &format!("table = 's'\nsplit_rows = 2\nwhere = '{condition}'"));
+        let outcome = work.execute(work.job_command("preview", &job).arg("-v")).succeeds();
+        assert_eq!((outcome.rows().len(), outcome.stderr.contains(" connections\n")), (10, is_shared), "{condition}");
+    }
+}
+
+#[test]
 fn check_takes_no_lock_and_says_when_there_is_no_one_snapshot() {
     let db = Database::new(&(accounts() + "; CREATE TABLE m ENGINE = MyISAM SELECT * FROM s"));
     let is_hold = |text: &str| text.contains("LOCK") || text.starts_with("START");

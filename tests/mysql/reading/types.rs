@@ -150,8 +150,35 @@ fn dates_that_are_no_day_are_bad_rows_or_null() {
     let outcome = work.run(&(from.clone() + &db.writer("[settings]\nmax_rejects = 4"))).succeeds();
     assert_eq!(outcome.counts(["rows_read", "rows_rejected"]), [6, 4]);
     assert_eq!(db.rows("SELECT id, d FROM t"), ["1|2024-01-31", "6|2024-02-29"]);
-    work.run(&(from + "zero_dates = 'null'\n" + &db.writer("mode = 'replace'"))).succeeds();
-    assert_eq!(db.rows("SELECT id FROM t WHERE COALESCE(d, dt, ts) IS NULL"), ["2", "3", "4", "5"]);
+    let job =
+        |kind| format!("{from}zero_dates = '{kind}'\n{}", db.writer("mode = 'replace'\n[settings]\nmax_rejects = 2"));
+    let nulled = "SELECT id FROM t WHERE COALESCE(d, dt, ts) IS NULL";
+    let outcome = work.run(&job("null")).succeeds();
+    assert_eq!(outcome.counts(["rows_rejected", "values_nulled"]), [2, 4]);
+    assert_eq!(db.rows(nulled), ["2", "5"]);
+    assert_eq!(work.run(&job("null_invalid")).succeeds().counts(["rows_rejected", "values_nulled"]), [0, 6]);
+    assert_eq!(db.rows(nulled), ["2", "3", "4", "5"]);
+}
+
+#[test]
+fn a_datax_job_makes_null_only_a_date_of_all_zeros() {
+    let db = Database::new(
+        "SET sql_mode = 'ALLOW_INVALID_DATES'; CREATE TABLE s (id INT PRIMARY KEY, born DATE, seen DATETIME);
+         INSERT INTO s VALUES (1, '0000-00-00', 0), (2, '1985-00-00', NULL), (3, '0000-00-00', '0000-00-00 12:00:00'),
+            (4, '1985-06-00', '1985-06-00 08:30:00'), (5, '2023-02-30', '2023-02-30 01:00:00');
+         CREATE TABLE t LIKE s",
+    );
+    let work = Workspace::new();
+    let run = |dirty: u32| {
+        work.write(
+            "job.json",
+            super::datax_copy(&db, json!({ "errorLimit": { "record": dirty } }), json!({}), json!({})),
+        );
+        work.execute(&mut work.command(&["run", "job.json", "--report", "report.json"]))
+    };
+    run(0).fails(&["1985-00-00"]);
+    assert_eq!(run(4).succeeds().counts(["rows_written", "rows_rejected", "values_nulled"]), [1, 4, 2]);
+    assert_eq!(db.rows("SELECT * FROM t"), ["1|NULL|NULL"]);
 }
 
 #[test]
@@ -166,7 +193,25 @@ fn a_row_may_be_larger_than_any_packet() {
 
 #[test]
 fn what_the_server_cuts_is_not_cut_in_silence() {
-    let db = Database::new("CREATE TABLE s (a TEXT); INSERT INTO s VALUES (REPEAT('a', 20)), ('b')");
-    let keys = "query = 'SELECT GROUP_CONCAT(a) FROM s'\nsession = 'SET group_concat_max_len = 8'";
-    Workspace::new().preview(&reader(&db, keys)).exits(0, &["warning 1260", "GROUP_CONCAT"]);
+    let db = Database::new("CREATE TABLE s (a TEXT); INSERT INTO s VALUES (REPEAT('a', 2000)), ('b')");
+    let (work, keys) = (Workspace::new(), "query = 'SELECT GROUP_CONCAT(a ORDER BY a) g FROM s'");
+    assert_eq!(work.preview(&reader(&db, keys)).succeeds().rows(), [json!({ "g": "a".repeat(2000) + ",b" })]);
+    let limited = format!("{keys}\nsession = 'SET group_concat_max_len = 8'");
+    work.preview(&reader(&db, &limited)).fails(&["warning 1260", "GROUP_CONCAT", "raise group_concat_max_len"]);
+    let too_long = "query = 'SELECT REPEAT(a, @@max_allowed_packet) FROM s LIMIT 1'";
+    work.preview(&reader(&db, too_long)).fails(&["raise max_allowed_packet"]);
+    work.preview(&reader(&db, "query = 'SELECT CAST(a AS SIGNED) FROM s'")).exits(0, &["warning 1292"]);
+}
+
+#[test]
+fn an_invisible_column_is_read_when_it_is_named_and_can_be_the_key() {
+    let db = Database::on(
+        "ROWFERRY_TEST_MYSQL_8_4",
+        "CREATE TABLE s (id INT INVISIBLE PRIMARY KEY, a INT); INSERT INTO s (id, a) VALUES (1, 30), (2, 20), (3, 10)",
+    );
+    let rows = |keys| {
+        Workspace::new().preview(&reader(&db, &format!("table = 's'\nsplit_rows = 1\n{keys}"))).succeeds().rows()
+    };
+    assert_eq!(rows(""), [30, 20, 10].map(|a| json!({ "a": a })));
+    assert_eq!(rows("columns = ['*', 'id']"), [1, 2, 3].map(|id| json!({ "a": 40 - 10 * id, "id": id })));
 }

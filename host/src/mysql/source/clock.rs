@@ -1,13 +1,14 @@
 //! The session's time zone, in which the server shows a TIMESTAMP.
 //!
-//! Setting it to UTC would change what the job's own SQL means. Its name tells nothing, being mostly
-//! `SYSTEM`, so its offsets are learnt by asking the server.
+//! Its name tells nothing, being mostly `SYSTEM`, and the server's rules may not be ours. So its offsets are
+//! learnt by asking the server.
 
 use rowferry_columns::Timestamp;
 
 use crate::error::error;
 use crate::mysql::connection::Connection;
 use crate::mysql::fault::Fault;
+use crate::mysql::session::zone;
 
 /// The last that every server can show.
 const LAST_SECOND: i64 = i32::MAX as i64;
@@ -22,13 +23,9 @@ pub struct Clock(Vec<(i64, i64)>);
 
 impl Clock {
     pub fn learn(connection: &mut Connection) -> Result<Self, Fault> {
-        Self::search(|instants| {
-            let shown = Vec::from_iter(instants.iter().map(|instant| format!("FROM_UNIXTIME({instant})")));
-            let rows = connection.query(&format!("SELECT {}", shown.join(",")))?;
-            let offset = |(at, instant)| Some(Timestamp::parse(&rows.first()?.get(at)?)?.seconds - instant);
-            let unknown = || error!("the server does not tell its time zone; set timestamp_as_datetime = true");
-            instants.iter().enumerate().map(offset).collect::<Option<_>>().ok_or_else(|| Fault::Final(unknown()))
-        })
+        let unknown =
+            || Fault::Final(error!("the server does not tell its time zone; set timestamp_as_datetime = true"));
+        Self::search(|instants| zone::offsets_at(connection, instants)?.ok_or_else(unknown))
     }
 
     /// Samples each week, and halves those in which the offset changes.

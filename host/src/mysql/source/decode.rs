@@ -6,10 +6,12 @@ use mysql_async::Value as Sent;
 use rowferry_columns::{Column, DataType, Date, Decimal, Time, Timestamp, Value};
 
 use super::clock::Clock;
+use super::settings::ZeroDates;
 
 /// Why a value cannot be read.
 pub enum Misfit {
     ZeroDate,
+    InvalidDate,
     TwoInstants,
     UnclearBits,
     NotText,
@@ -19,20 +21,21 @@ pub enum Misfit {
 /// For one column of a result.
 pub struct Decoder {
     pub clock: Option<Arc<Clock>>,
-    pub nulls_zero_dates: bool,
+    pub zero_dates: ZeroDates,
     /// The width of a BIT that an expression gives. It may come as its bytes or as digits.
     pub computed_bits: Option<u32>,
 }
 
 impl Decoder {
-    /// After a misfit the column is as it was.
+    /// Tells whether it has made the value NULL. After a misfit the column is as it was.
     #[inline]
-    pub fn push(&self, sent: &Sent, column: &mut Column) -> Result<(), Misfit> {
-        let value = match self.value(sent, column.data_type()) {
-            Err(Misfit::ZeroDate) if self.nulls_zero_dates => Value::Null,
-            value => value?,
+    pub fn push(&self, sent: &Sent, column: &mut Column) -> Result<bool, Misfit> {
+        let (value, is_nulled) = match self.value(sent, column.data_type()) {
+            Err(Misfit::ZeroDate) if self.zero_dates != ZeroDates::Reject => (Value::Null, true),
+            Err(Misfit::InvalidDate) if self.zero_dates == ZeroDates::NullInvalid => (Value::Null, true),
+            value => (value?, false),
         };
-        column.push(value).map_err(|_| Misfit::OtherType)
+        column.push(value).map(|()| is_nulled).map_err(|_| Misfit::OtherType)
     }
 
     #[inline]
@@ -61,9 +64,10 @@ impl Decoder {
                 let nanos = seconds * 1_000_000_000 + i64::from(micros) * 1000;
                 Value::Time(Time(if is_negative { -nanos } else { nanos }))
             }
+            (Sent::Date(0, 0, 0, 0, 0, 0, 0), _) => return Err(Misfit::ZeroDate),
             (&Sent::Date(year, month, day, hours, minutes, seconds, micros), _) => {
                 let date = Date::from_ymd(year.into(), month.into(), day.into()).filter(|_| year > 0);
-                let date = date.ok_or(Misfit::ZeroDate)?;
+                let date = date.ok_or(Misfit::InvalidDate)?;
                 let seconds = date.midnight().seconds + seconds_of(hours, minutes, seconds);
                 let time = Timestamp { seconds, nanos: micros.saturating_mul(1000) };
                 match data_type {
@@ -125,7 +129,10 @@ fn decimal(text: &[u8]) -> Option<Decimal> {
 impl Misfit {
     pub fn reason(&self, data_type: &DataType) -> String {
         match self {
-            Self::ZeroDate => "it is no day of the years 1 to 9999; correct it, or set zero_dates = \"null\"".into(),
+            Self::ZeroDate => "it is a zero date; correct it, or set zero_dates = \"null\"".into(),
+            Self::InvalidDate => {
+                "it is no day of the years 1 to 9999; correct it, or set zero_dates = \"null_invalid\"".into()
+            }
             Self::TwoInstants => "the session's clock shows this time twice, so its instant is not known; set \
                                   session = \"SET time_zone = '+00:00'\""
                 .into(),

@@ -29,6 +29,8 @@ use serde_json::{Value, json};
 pub use settings::{Keys, ShardKeys};
 
 use super::connection::Protocol;
+use super::session::{Family, wait_out};
+use crate::clock::ServerClock;
 use crate::crew::{Stop, cores, lock};
 use crate::error::{Error, Result, error};
 use crate::job::Job;
@@ -53,36 +55,30 @@ const CONNECTIONS: usize = 256;
 /// `earlier` is the snapshot of a run that is to be resumed.
 pub fn plan(job: &Job, earlier: Option<&Value>, stop: &Stop) -> Result<Box<dyn Source>> {
     let settings = Settings::read(job)?;
-    let earlier = earlier.map(Vec::<Cuts>::deserialize).transpose().map_err(Error::new)?;
-    let (mut visits, mut parts) = (Visits::default(), Vec::new());
-    let mut listed = HashSet::new();
-    for shard in &settings.shards {
-        let visit = visits.reach(shard, stop).map_err(|cause| shard.section.locate(cause))?;
-        for index in 0..shard.tables.len() + shard.queries.len() {
-            let mut part = Part::plan(visit, shard, index, &settings)?;
-            if part.table().is_some()
-                && !listed.insert((part.site, part.name.clone(), &shard.columns, &shard.condition))
-            {
-                log::warn!("{} is listed twice, so its rows are read twice", part.name);
-            }
-            let cuts = earlier.as_ref().and_then(|all| all.get(parts.len()));
-            part.cut(visit, cuts, settings.split_rows)?;
-            parts.push(part);
-        }
-    }
+    let earlier = earlier.map(Vec::<Cuts>::deserialize).transpose().map_err(Error::new)?.unwrap_or_default();
+    let (visits, mut parts) = wait_out(settings.reconnect_timeout(), stop, || plan_parts(&settings, &earlier, stop))?;
     name_apart(&mut parts, &visits.all);
 
     let usual = (CONNECTIONS / visits.all.len()).clamp(1, CONNECTIONS_PER_SITE);
     let most = settings.connections.unwrap_or(usual).min(cores());
     let reading = |Visit { number, site, roams, .. }| {
         let own = Vec::from_iter(parts.iter().filter(|part| part.site == number));
-        Reading { site, roams, method: Method::new(&own, most, settings.is_consistent), pool: Arc::default() }
+        let product = &site.connector.product;
+        let method = Method::new(&own, most, settings.is_consistent, product);
+        if method.needs_snapshot && product.family == Family::Analytic {
+            return Err(own[0].locate(error!(
+                "the server is {}, which would read each split at another moment; if nothing writes to the source \
+                 meanwhile, or that does no harm, set consistent = false",
+                product.name
+            )));
+        }
+        Ok(Reading { site, roams, method, pool: Arc::default() })
     };
     let splits = parts.iter().enumerate().flat_map(|(at, part)| (0..part.splits()).map(move |split| (at, split)));
     Ok(Box::new(MySqlSource {
         schema: schema::unite(&parts)?,
         splits: splits.collect(),
-        sites: visits.all.into_iter().map(reading).collect(),
+        sites: visits.all.into_iter().map(reading).collect::<Result<_>>()?,
         parts,
         settings,
         hides_values: !job.settings.sensitive.is_empty(),
@@ -90,6 +86,27 @@ pub fn plan(job: &Job, earlier: Option<&Value>, stop: &Stop) -> Result<Box<dyn S
         warned: Arc::default(),
         stop: stop.clone(),
     }))
+}
+
+fn plan_parts(settings: &Settings, earlier: &[Cuts], stop: &Stop) -> Result<(Visits, Vec<Part>)> {
+    let (mut visits, mut parts) = (Visits::default(), Vec::new());
+    let mut listed = HashSet::new();
+    for shard in &settings.shards {
+        let visit = visits.reach(shard, stop).map_err(|cause| shard.section.locate(cause))?;
+        for index in 0..shard.tables.len() + shard.queries.len() {
+            let mut part = Part::plan(visit, shard, index, settings)?;
+            if part.table().is_some()
+                && !listed.insert((part.site, part.name.clone(), &shard.columns, &shard.condition))
+            {
+                return Err(
+                    part.locate(error!("{} is listed twice, which would double its rows; list it once", part.name))
+                );
+            }
+            part.cut(visit, earlier.get(parts.len()), settings.split_rows)?;
+            parts.push(part);
+        }
+    }
+    Ok((visits, parts))
 }
 
 /// The `[reader]`, without what only says how to reach the rows.
@@ -136,8 +153,10 @@ impl MySqlSource {
     /// All at the start, so that they are close in time, and come before anything that the writer does.
     fn take_snapshots(&self) -> Result<()> {
         let open = |Reading { site, method, pool, .. }: &Reading| {
-            let refused = |fault| error!("cannot take a snapshot at {}: {fault}", site.server.address);
-            method.open(site).map(|connections| pool.fill(connections)).map_err(refused)
+            let connections = site.connector.persist(|| method.open(site));
+            let refused =
+                |cause: Error| cause.within(format_args!("cannot take a snapshot at {}", site.server.address));
+            connections.map(|connections| pool.fill(connections)).map_err(refused)
         };
         lock(&self.opened).get_or_insert_with(|| self.sites.iter().try_for_each(open)).clone()
     }
@@ -152,7 +171,7 @@ impl MySqlSource {
         }
     }
 
-    /// Passes on each kind of the server's warnings once. They tell of values that its SQL cut or made NULL.
+    /// Passes on each kind of the server's warnings once. They tell of values that the job's SQL could not convert.
     fn warner(&self, part: &Part) -> impl Fn(&str, &str) + Send + 'static {
         let (warned, name, hides_values) = (self.warned.clone(), part.name.clone(), self.hides_values);
         move |code, text| {
@@ -186,13 +205,14 @@ impl Source for MySqlSource {
         if !part.still_has(columns, &places, &found) {
             return Err(error!("its columns have changed since the run was planned; run again"));
         }
-        let nulls_zero_dates = self.settings.nulls_zero_dates;
+        let zero_dates = self.settings.zero_dates;
         let field = |(&column, place): (&usize, usize)| {
             let (clock, computed_bits) = (site.clock.clone(), schema::computed_bits(&found[place]));
-            (self.schema[column].clone(), place, Decoder { clock, nulls_zero_dates, computed_bits })
+            (self.schema[column].clone(), place, Decoder { clock, zero_dates, computed_bits })
         };
         let fields = columns.iter().zip(places).map(field).collect();
-        Scan { fields, origin: Origin { split, ordinal: 0 }, warn: Box::new(self.warner(part)) }.start(connection, loan)
+        let (origin, warn) = (Origin { split, ordinal: 0 }, Box::new(self.warner(part)));
+        Scan { fields, origin, warn, nulled: 0 }.start(connection, loan)
     }
 
     fn part_of(&self, split: u32) -> usize {
@@ -224,6 +244,10 @@ impl Source for MySqlSource {
     /// Only where it was cut. Whether the rows are still the same is for their digests to tell.
     fn snapshot(&self) -> Option<Value> {
         Some(self.parts.iter().map(|part| json!(part.cuts)).collect())
+    }
+
+    fn clocks(&self) -> Vec<ServerClock> {
+        self.sites.iter().map(|reading| reading.site.zone.clone()).collect()
     }
 
     fn check_divisible(&self) -> Result<()> {

@@ -12,6 +12,8 @@ use super::settings::{Settings, Shard};
 use super::site::Visit;
 use crate::error::{Error, Result, error};
 use crate::job::Section;
+use crate::mysql::fault::Fault;
+use crate::mysql::session::timestamp_columns;
 use crate::mysql::sql::TableName;
 
 pub struct Part {
@@ -86,7 +88,8 @@ impl Part {
             Some(_) => return Err(error!("{} was split by another key then", self.name)),
             None => {
                 let bounds = Search { connection: &mut visit.connection, selection, key, clock }.bounds(rows);
-                let failed = |fault| self.locate(error!("cannot split {}: {fault}", self.name));
+                let failed =
+                    |fault: Fault| self.locate(Error::from(fault).within(format_args!("cannot split {}", self.name)));
                 Cuts { key: signature, bounds: bounds.map_err(failed)? }
             }
         };
@@ -111,7 +114,8 @@ impl Part {
 
     /// Whether it reads nothing but one table, so that a lock on that holds its rows still.
     pub fn can_be_locked(&self) -> bool {
-        self.has_transactions.is_some() && matches!(&self.rows, Rows::Table(selection, _) if !selection.has_subquery())
+        self.has_transactions.is_some()
+            && matches!(&self.rows, Rows::Table(selection, _) if !selection.may_read_other_tables)
     }
 
     /// The key after which a split starts, for a message.
@@ -147,10 +151,12 @@ impl Part {
 type Planned = (Rows, Vec<Column>, Option<bool>);
 
 fn plan_query(visit: &mut Visit, query: &str) -> Result<Planned> {
-    let columns = visit.connection.columns_of(query).map_err(|fault| error!("cannot run the query: {fault}"))?;
+    let columns =
+        visit.connection.columns_of(query).map_err(|fault| Error::from(fault).within("cannot run the query"))?;
     if columns.is_empty() {
         return Err(error!("the query gives no columns; it must be one SELECT"));
     }
+    visit.note_query(query)?;
     Ok((Rows::Query(query.to_owned()), columns.to_vec(), None))
 }
 
@@ -158,9 +164,10 @@ fn plan_table(visit: &mut Visit, written: &str, shard: &Shard, settings: &Settin
     let name = TableName::parse(written, visit.database.as_deref())?;
     let (table, has_transactions) = visit.describe(&name).map_err(|fault| {
         let advice = if fault.is_denied() { "; check its name, and grant SELECT on it" } else { "" };
-        error!("cannot read the table {name}: {fault}{advice}")
+        fault.advising(advice).within(format_args!("cannot read the table {name}"))
     })?;
     let (mut selection, columns) = Selection::plan(&mut visit.connection, name, shard)?;
+    shard.columns.iter().chain(&shard.condition).for_each(|sql| visit.note_sql(sql, &timestamp_columns(&table)));
     let key = Key::choose(&mut visit.connection, &table, shard.split_by.as_deref())?;
     let key = key.filter(|_| selection.is_row_by_row);
     if let Some(key) = &key {

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use crate::crew::{POLL, Stop, lock};
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::mysql::connection::Connection;
 
 #[derive(Default)]
@@ -40,7 +40,9 @@ impl Pool {
             drop(state);
             // The split that lost the last one is about to say why.
             stop.sleep(10 * POLL)?;
-            return Err(error!("the connections that held the snapshot are gone; run again"));
+            return Err(
+                error!("the connections that held the snapshot are gone; run again").with_kind(ErrorKind::Unavailable)
+            );
         };
         state.lent += 1;
         Ok((connection, Loan { pool: self.clone() }))

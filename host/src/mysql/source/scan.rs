@@ -9,17 +9,20 @@ use rowferry_columns::{Batch, Column, DataType, Field, Value};
 use super::decode::{Decoder, show};
 use super::pool::Loan;
 use crate::bad_row::BadRow;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Remedy, Result, error};
 use crate::mysql::connection::Connection;
 use crate::mysql::fault::Fault;
 use crate::records::Origin;
-use crate::source::{Rows, SplitReader};
+use crate::source::{ChangedValues, Rows, SplitReader};
 
 /// A batch ends with the row that takes it to one of these.
 const BATCH_ROWS: usize = 4096;
 const BATCH_BYTES: usize = 2 << 20;
 /// What a value counts as, beside its bytes.
 const SLOT_BYTES: usize = 8;
+/// Warnings that a value was cut or dropped, or the result cut short, at one of the server's limits.
+const LIMITS: [(&str, &str); 3] =
+    [("1260", "group_concat_max_len"), ("1301", "max_allowed_packet"), ("1931", "max_recursive_iterations")];
 
 /// Is told the code and text of each warning that the query drew.
 type Warn = dyn Fn(&str, &str) + Send;
@@ -30,21 +33,44 @@ pub struct Scan {
     /// Of the next row.
     pub origin: Origin,
     pub warn: Box<Warn>,
+    /// How many values of good rows have been made NULL.
+    pub nulled: u64,
 }
 
-/// The batches that a scan's thread has made, and then None.
-struct Batches(Receiver<Result<Option<Rows>>>);
+/// What a scan's thread sends.
+enum Message {
+    Rows(Rows),
+    End(ChangedValues),
+}
+
+struct Batches {
+    messages: Receiver<Result<Message>>,
+    changed: ChangedValues,
+}
 
 pub fn failed(fault: Fault) -> Error {
     match fault {
-        Fault::Lost(how) => error!("lost the connection to MySQL before all rows had come: {how}; run again"),
+        Fault::Lost(_) if fault.is_timeout() => fault.advising("; raise it for a query that is slow to start"),
+        // The snapshot went with the connection, so only a new attempt can go on.
+        Fault::Lost(_) => fault.advising(", before all rows had come").with_remedy(Remedy::Retry),
         fault => fault.into(),
     }
 }
 
 impl SplitReader for Batches {
     fn next(&mut self) -> Result<Option<Rows>> {
-        self.0.recv().unwrap_or_else(|_| Err(error!("the rows have stopped before their end; please report this")))
+        let stopped = |_| Err(error!("the rows have stopped before their end; please report this"));
+        Ok(match self.messages.recv().unwrap_or_else(stopped)? {
+            Message::Rows(rows) => Some(rows),
+            Message::End(changed) => {
+                self.changed = changed;
+                None
+            }
+        })
+    }
+
+    fn changed_values(&self) -> ChangedValues {
+        self.changed
     }
 }
 
@@ -56,20 +82,21 @@ impl Scan {
         let read = move || {
             loop {
                 match self.batch(&mut connection) {
-                    Ok((rows, true)) => sender.send(Ok(Some(rows))).ok()?,
+                    Ok((rows, true)) => sender.send(Ok(Message::Rows(rows))).ok()?,
                     Ok((last, false)) => {
                         loan.give_back(connection);
                         if !last.ordinals.is_empty() || !last.bad.is_empty() {
-                            sender.send(Ok(Some(last))).ok()?;
+                            sender.send(Ok(Message::Rows(last))).ok()?;
                         }
-                        return sender.send(Ok(None)).ok();
+                        let changed = ChangedValues { nulled: self.nulled, ..ChangedValues::default() };
+                        return sender.send(Ok(Message::End(changed))).ok();
                     }
                     Err(cause) => return sender.send(Err(cause)).ok(),
                 }
             }
         };
         std::thread::Builder::new().spawn(read).map_err(|cause| error!("cannot start a thread: {cause}"))?;
-        Ok(Box::new(Batches(receiver)))
+        Ok(Box::new(Batches { messages: receiver, changed: ChangedValues::default() }))
     }
 
     /// Also tells whether there may be more.
@@ -90,9 +117,7 @@ impl Scan {
             has_more = fetched.map_err(failed)?;
         }
         if !has_more && connection.warnings > 0 {
-            let warnings = connection.query("SHOW WARNINGS LIMIT 8")?;
-            let grave = warnings.iter().filter(|row| row.text("Level") != "Note");
-            grave.for_each(|row| (self.warn)(&row.text("Code"), &row.text("Message")));
+            self.heed_warnings(connection)?;
         }
 
         let typed = columns.into_iter().zip(&self.fields).map(|(column, (field, ..))| column.widen(&field.data_type));
@@ -104,25 +129,37 @@ impl Scan {
         Ok((Rows { bad, ..rows }, has_more))
     }
 
+    fn heed_warnings(&self, connection: &mut Connection) -> Result<()> {
+        for row in connection.query("SHOW WARNINGS").map_err(failed)?.iter().filter(|row| row.text("Level") != "Note") {
+            let (code, message) = (row.text("Code"), row.text("Message"));
+            if let Some((_, limit)) = LIMITS.iter().find(|(known, _)| *known == code) {
+                return Err(error!("the server has cut the result: {message} (MySQL warning {code}); raise {limit}"));
+            }
+            (self.warn)(&code, &message);
+        }
+        Ok(())
+    }
+
     /// Gives the row's size. A bad row goes in too, with NULL for what cannot be read.
     #[inline]
-    fn push(&self, row: &Row, columns: &mut [Column], bad: &mut Vec<BadRow>) -> usize {
-        let mut bytes = SLOT_BYTES * columns.len();
+    fn push(&mut self, row: &Row, columns: &mut [Column], bad: &mut Vec<BadRow>) -> usize {
+        let (mut bytes, mut nulled, bad_before) = (SLOT_BYTES * columns.len(), 0, bad.len());
         for (column, (field, place, decoder)) in columns.iter_mut().zip(&self.fields) {
             let sent = row.as_ref(*place).unwrap_or(&Sent::NULL);
             if let Sent::Bytes(sent) = sent {
                 bytes += sent.len();
             }
-            if let Err(misfit) = decoder.push(sent, column) {
+            if let Err(misfit) = decoder.push(sent, column).map(|is_nulled| nulled += u64::from(is_nulled)) {
                 // Every column takes NULL, and the batch checks their lengths.
                 drop(column.push(Value::Null));
-                if bad.last().is_none_or(|last| last.origin != self.origin) {
+                if bad.len() == bad_before {
                     let (column, value) = (Some(field.name.clone()), Some(show(sent)));
                     let reason = misfit.reason(&field.data_type);
                     bad.push(BadRow { origin: self.origin, column, value, reason, values: Vec::new() });
                 }
             }
         }
+        self.nulled += if bad.len() == bad_before { nulled } else { 0 };
         bytes
     }
 }

@@ -4,7 +4,7 @@ use mysql_async::Column;
 
 use super::key::Key;
 use super::settings::Shard;
-use crate::error::{Result, error};
+use crate::error::{Error, Result};
 use crate::mysql::connection::Connection;
 use crate::mysql::fault::Fault;
 use crate::mysql::sql::{TableName, quote_name};
@@ -20,20 +20,29 @@ pub struct Selection {
     forced_index: Option<String>,
     /// Whether each row comes from one of the table's alone, so that the table can be cut.
     pub is_row_by_row: bool,
+    /// By a subquery or a stored function.
+    pub may_read_other_tables: bool,
 }
 
 impl Selection {
     /// Also gives its columns.
     pub fn plan(connection: &mut Connection, table: TableName, shard: &Shard) -> Result<(Self, Vec<Column>)> {
         let items = if shard.columns.is_empty() { vec!["*".to_owned()] } else { shard.columns.clone() };
-        let mut selection =
-            Self { table, items, is_itemised: false, condition: None, forced_index: None, is_row_by_row: true };
+        let mut selection = Self {
+            table,
+            items,
+            is_itemised: false,
+            condition: None,
+            forced_index: None,
+            is_row_by_row: true,
+            may_read_other_tables: false,
+        };
         let blame = |key: &'static str, table: &TableName, fault: Fault| {
-            error!("cannot read {table} with these {key}: {fault}").at_setting(key)
+            Error::from(fault).within(format_args!("cannot read {table} with these {key}")).at_setting(key)
         };
         let unfiltered = selection.select(&[], &[]).0;
         let columns = connection.columns_of(&unfiltered).map_err(|fault| match shard.columns.is_empty() {
-            true => error!("cannot read {}: {fault}", selection.table),
+            true => Error::from(fault).within(format_args!("cannot read {}", selection.table)),
             false => blame("columns", &selection.table, fault),
         })?;
         if shard.columns.is_empty() {
@@ -51,12 +60,13 @@ impl Selection {
         selection.is_itemised = selection.is_row_by_row && selection.items.len() == columns.len();
         selection.condition.clone_from(&shard.condition);
         if let Some(condition) = &selection.condition {
-            let refused =
-                |fault| error!("cannot read {} with this where: {fault}", selection.table).at_setting("where");
+            let place = format!("cannot read {} with this where", selection.table);
+            let refused = |fault: Fault| Error::from(fault).within(&place).at_setting("where");
             // If it parses within one pair of parentheses, as `a) OR (b` does, it cannot leave two.
             connection.columns_of(&format!("{unfiltered} WHERE ({condition}\n)")).map_err(refused)?;
             connection.columns_of(&selection.select(&[], &[]).0).map_err(refused)?;
         }
+        selection.may_read_other_tables = may_read_tables(connection, shard.columns.iter().chain(&shard.condition))?;
         Ok((selection, columns.to_vec()))
     }
 
@@ -77,11 +87,6 @@ impl Selection {
         self.condition.is_none()
     }
 
-    /// Whether it may look at other tables too.
-    pub fn has_subquery(&self) -> bool {
-        self.items.iter().chain(&self.condition).flat_map(|sql| words(sql)).any(|word| word == "select")
-    }
-
     /// The FROM and WHERE clauses, with these `conditions` beside the job's.
     pub fn from(&self, conditions: &[String]) -> String {
         let index = self.forced_index.as_ref().map(|index| format!(" FORCE INDEX ({})", quote_name(index)));
@@ -98,6 +103,19 @@ impl Selection {
             false => (self.items.clone(), wanted.to_vec()),
         };
         (format!("SELECT {}\n{}", items.join("\n,"), self.from(conditions)), places)
+    }
+}
+
+fn may_read_tables<'a>(connection: &mut Connection, sql: impl Iterator<Item = &'a String>) -> Result<bool, Fault> {
+    let words = Vec::from_iter(sql.filter(|sql| sql.contains('(')).flat_map(|sql| words(sql)));
+    if words.is_empty() || words.iter().any(|word| word == "select") {
+        return Ok(!words.is_empty());
+    }
+    // An account sees the functions that it may call.
+    let query = format!("SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_NAME IN ('{}')", words.join("','"));
+    match connection.query(&query) {
+        Err(fault @ Fault::Refused(_)) if !fault.is_outage() => Ok(true),
+        functions => Ok(!functions?.is_empty()),
     }
 }
 

@@ -8,18 +8,28 @@ use crate::error::{Result, error};
 use crate::job::{Job, Section, keys_of};
 use crate::mysql::server::{self, Server};
 use crate::mysql::sql::TableName;
-use crate::units::{Count, Strings, Switch, choice};
+use crate::units::{Count, Strings, Switch, Timeout, choice};
 
-/// With whether such a date is NULL.
-const ZERO_DATES: [(&str, bool); 2] = [("reject", false), ("null", true)];
+const ZERO_DATES: [(&str, ZeroDates); 3] =
+    [("reject", ZeroDates::Reject), ("null", ZeroDates::Null), ("null_invalid", ZeroDates::NullInvalid)];
+
+/// Which dates that are no day become NULL.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ZeroDates {
+    Reject,
+    /// Those of all zeros, which stand for no date.
+    Null,
+    /// Also those such as 1985-06-00, which hold something.
+    NullInvalid,
+}
 
 /// Those that hold for all shards.
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
-    /// What becomes of a date that is zero, or is no day of the calendar. Default: `"reject"`.
+    /// `"null"` reads a date of all zeros as NULL, and `"null_invalid"` any that is no day of the calendar. Default: `"reject"`.
     #[schemars(extend("enum" = ZERO_DATES.map(|(name, _)| name)))]
     zero_dates: Option<String>,
-    /// Whether to read TIMESTAMP as the wall clock that the session shows, and not as an instant. Default: `false`.
+    /// Whether to read TIMESTAMP as the wall clock that the server shows, and not as an instant. Default: `false`.
     timestamp_as_datetime: Option<Switch>,
     /// About how many rows a split holds. Default: 100000.
     split_rows: Option<Count>,
@@ -46,7 +56,7 @@ pub struct ShardKeys {
 
 pub struct Settings {
     pub shards: Vec<Shard>,
-    pub nulls_zero_dates: bool,
+    pub zero_dates: ZeroDates,
     pub timestamp_as_datetime: bool,
     pub split_rows: u64,
     pub connections: Option<usize>,
@@ -75,12 +85,18 @@ impl Settings {
         let zero_dates = keys.zero_dates.as_deref().unwrap_or("reject");
         Ok(Self {
             shards: section.shards(&for_shards)?.into_iter().map(|own| Shard::read(own, job)).collect::<Result<_>>()?,
-            nulls_zero_dates: choice("zero_dates", zero_dates, &ZERO_DATES).map_err(|cause| section.locate(cause))?,
+            zero_dates: choice("zero_dates", zero_dates, &ZERO_DATES).map_err(|cause| section.locate(cause))?,
             timestamp_as_datetime: keys.timestamp_as_datetime.is_some_and(|switch| switch.0),
             split_rows: keys.split_rows.map_or(100_000, |count| count.0.min(1 << 40) as u64),
             connections: keys.connections.map(|count| count.0),
             is_consistent: keys.consistent.is_none_or(|switch| switch.0),
         })
+    }
+
+    /// The longest of its servers'.
+    pub fn reconnect_timeout(&self) -> Timeout {
+        let servers = self.shards.iter().flat_map(|shard| &shard.servers);
+        Timeout(servers.map(|server| server.reconnect_timeout.0).max().unwrap_or_default())
     }
 
     /// Which rows are read. How values are read is left out: correcting that after a failure must not
@@ -101,9 +117,9 @@ impl Shard {
     fn read(section: Section, job: &Job) -> Result<Self> {
         let servers = match section.get("url") {
             Some(Value::Array(urls)) if !urls.is_empty() => {
-                urls.iter().map(|url| Server::read(&section.with_value("url", url.clone()), &job.folder)).collect()
+                urls.iter().map(|url| Server::read(&section.with_value("url", url.clone()), job)).collect()
             }
-            _ => Server::read(&section, &job.folder).map(|server| vec![server]),
+            _ => Server::read(&section, job).map(|server| vec![server]),
         }?;
         let keys: ShardKeys = section.read()?;
         // A blank one, as from a variable with an empty default, is none.

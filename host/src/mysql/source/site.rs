@@ -4,28 +4,27 @@ use std::sync::Arc;
 
 use super::clock::Clock;
 use super::settings::Shard;
+use crate::clock::{Reliance, ServerClock};
 use crate::crew::Stop;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::job::Section;
 use crate::mysql::connection::Connection;
 use crate::mysql::fault::Fault;
 use crate::mysql::server::Server;
-use crate::mysql::session::{Connector, run_users_statements};
+use crate::mysql::session::{Connector, Family, Product, run_users_statements, unlimit, zone};
 use crate::mysql::sql::{TableName, quote_name};
 use crate::mysql::table::Table;
 
 /// The job's `session` may change these. A proxy or an older server may refuse one.
-const PREFERENCES: [&str; 3] = [
+const PREFERENCES: [&str; 5] = [
     // A slow writer leaves rows unread and connections idle. This is the most that every server takes.
     "SET net_write_timeout = 2147483",
     "SET wait_timeout = 2147483",
+    "/*M!100300 SET idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */",
+    // By default MySQL cuts the value at 1,024 bytes.
+    "SET group_concat_max_len = 1073741824",
     // MySQL 8 fails if a row that it sorts does not fit. It takes the memory only as it needs it.
     "/*!80012 SET sort_buffer_size = GREATEST(@@sort_buffer_size, 67108864) */",
-];
-
-/// These come after the job's `session`, which thus cannot undo them.
-const NEEDS: [&str; 2] = [
-    "SET NAMES utf8mb4, autocommit = 1, sql_select_limit = 18446744073709551615",
-    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
 ];
 
 pub struct Site {
@@ -33,24 +32,27 @@ pub struct Site {
     pub connector: Connector,
     /// Learnt only where a TIMESTAMP needs it.
     pub clock: Option<Arc<Clock>>,
+    /// What the job's other parts must agree with.
+    pub zone: ServerClock,
 }
 
 impl Site {
     pub fn connect(&self) -> Result<Connection, Fault> {
         let mut connection = self.connector.connect()?;
-        prepare(&mut connection, &self.server).map(|()| connection)
+        prepare(&mut connection, &self.server, &self.connector.product).map(|()| connection)
     }
 }
 
-fn prepare(connection: &mut Connection, server: &Server) -> Result<(), Fault> {
-    for statement in PREFERENCES {
-        match connection.run(statement) {
-            Ok(_) | Err(Fault::Refused(_)) => {}
-            Err(fault) => return Err(fault),
-        }
-    }
+fn prepare(connection: &mut Connection, server: &Server, product: &Product) -> Result<(), Fault> {
+    PREFERENCES.iter().try_for_each(|statement| connection.run_if_allowed(statement).map(drop))?;
     run_users_statements(connection, server)?;
-    NEEDS.iter().try_for_each(|statement| connection.run(statement).map(drop))
+    // These come after the job's `session`, which thus cannot undo them.
+    unlimit(connection)?;
+    product.needs(false).iter().try_for_each(|statement| connection.run(statement).map(drop))?;
+    let access = if product.family == Family::TiDb { "" } else { ", READ ONLY" };
+    connection.run(format!("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ{access}"))?;
+    connection.only_reads = true;
+    Ok(())
 }
 
 /// Makes `database` the one in which a connection looks for tables, if the site's URL names another.
@@ -72,6 +74,30 @@ impl Visit {
     pub fn learn_clock(&mut self) -> Result<&Clock> {
         let clock = self.site.clock.take().map_or_else(|| Clock::learn(&mut self.connection).map(Arc::new), Ok)?;
         Ok(self.site.clock.insert(clock))
+    }
+
+    /// `instants` are the TIMESTAMP columns that it can name.
+    pub fn note_sql(&mut self, sql: &str, instants: &[&str]) {
+        self.site.zone.reliance = self.site.zone.reliance.max(Reliance::of(sql, instants));
+    }
+
+    /// The same for a query, any of whose words may be a table.
+    pub fn note_query(&mut self, query: &str) -> Result<(), Fault> {
+        if self.site.zone.is_chosen || self.site.zone.reliance == Reliance::Any {
+            return Ok(());
+        }
+        let words = query.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let words = Vec::from_iter(words.filter(|word| word.parse::<u64>().is_err())).join("','");
+        let rows = self.connection.query(&format!(
+            "SELECT DISTINCT COLUMN_NAME FROM information_schema.COLUMNS WHERE DATA_TYPE = 'timestamp' \
+             AND TABLE_NAME IN ('{words}') AND (TABLE_SCHEMA = DATABASE() OR TABLE_SCHEMA IN ('{words}'))"
+        ));
+        let names = match rows {
+            Err(fault @ Fault::Refused(_)) if !fault.is_outage() => Vec::new(),
+            rows => rows?.iter().map(|row| row.text(0)).collect(),
+        };
+        self.note_sql(query, &Vec::from_iter(names.iter().map(String::as_str)));
+        Ok(())
     }
 
     /// Also tells whether it has transactions, which is not known of a view.
@@ -98,7 +124,7 @@ impl Visits {
     pub fn reach(&mut self, shard: &Shard, stop: &Stop) -> Result<&mut Visit> {
         let mut causes = Vec::new();
         for server in &shard.servers {
-            match self.find(server, stop) {
+            match self.find(server, &shard.section, stop) {
                 Ok(number) => {
                     causes.iter().for_each(|cause| log::warn!("{cause}; reading from {}", server.address));
                     let (visit, database) = (&mut self.all[number], &server.address.database);
@@ -109,15 +135,17 @@ impl Visits {
                     }
                     return Ok(visit);
                 }
-                Err(cause) if cause.setting() == Some("url") => causes.push(cause.to_string()),
+                Err(cause) if cause.setting() == Some("url") => causes.push(cause),
                 Err(cause) => return Err(cause),
             }
             stop.check()?;
         }
-        Err(error!("{}", causes.join("; and ")).at_setting("url"))
+        let all = error!("{}", Vec::from_iter(causes.iter().map(Error::to_string)).join("; and ")).at_setting("url");
+        let may_come_back = causes.iter().any(|cause| cause.kind() == Some(ErrorKind::Unavailable));
+        Err(if may_come_back { all.with_kind(ErrorKind::Unavailable) } else { all })
     }
 
-    fn find(&mut self, server: &Server, stop: &Stop) -> Result<usize> {
+    fn find(&mut self, server: &Server, section: &Section, stop: &Stop) -> Result<usize> {
         if let Some(visit) = self.all.iter().find(|visit| is_same_site(&visit.site.server, server)) {
             return Ok(visit.number);
         }
@@ -126,8 +154,9 @@ impl Visits {
         }
         let (connector, mut connection) = Connector::first(server, stop)
             .inspect_err(|cause| self.unreachable.push((server.clone(), cause.clone())))?;
-        prepare(&mut connection, server)?;
-        let (number, site) = (self.all.len(), Site { server: server.clone(), connector, clock: None });
+        prepare(&mut connection, server, &connector.product)?;
+        let zone = zone::clock_of(&mut connection, server, section)?;
+        let (number, site) = (self.all.len(), Site { server: server.clone(), connector, clock: None, zone });
         self.all.push(Visit { number, site, connection, database: server.address.database.clone(), roams: false });
         Ok(number)
     }
@@ -137,6 +166,5 @@ fn is_same_site(one: &Server, other: &Server) -> bool {
     let (a, b) = (&one.address, &other.address);
     (&a.host, a.port, &a.user, &a.password, a.database.is_some())
         == (&b.host, b.port, &b.user, &b.password, b.database.is_some())
-        && (one.tls, &one.tls_ca, &one.session, one.timeout)
-            == (other.tls, &other.tls_ca, &other.session, other.timeout)
+        && (&one.tls, &one.session, one.timeout) == (&other.tls, &other.session, other.timeout)
 }
