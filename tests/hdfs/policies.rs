@@ -126,12 +126,13 @@ fn new_files_and_folders_take_their_folders_default_acl() {
     cluster.shell("-setfacl -m default:group:all:rwx @/t");
     cluster.shell("-setfacl -m default:group:few:rwx,default:other::--- @/t/day=1");
     cluster.write(1, &[1, 2], BY_DAY);
-    let acls = cluster.shell("-getfacl @/t/day=1/* @/t/day=2 @/t/day=2/*");
+    let acls = cluster.shell("-getfacl -R @/t/day=*");
     let rights = |acl: &str| {
         let entries = acl.lines().filter(|line| !line.starts_with(['#', 'u', 'd']) && !line.starts_with("group::"));
         Vec::from_iter(entries.filter_map(|line| line.split('\t').next())).join(" ")
     };
     let expected = [
+        "other::r-x",
         "group:few:rwx mask::rw- other::---",
         "group:all:rwx mask::rwx other::r-x",
         "group:all:rwx mask::rw- other::r--",
