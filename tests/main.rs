@@ -17,6 +17,7 @@ mod hive;
 mod init;
 mod job_files;
 mod mysql;
+mod released;
 mod replicas;
 mod round_trip;
 mod sandbox;

@@ -3,14 +3,20 @@
 //! A sink stores these as JSON, under [`VERSION`]. That version also covers the bytes of records,
 //! which the spans bound and digest.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::records::Record;
 
-pub const VERSION: u32 = 1;
+/// Version 1 lacks the fields that have defaults, and is read as it is.
+pub const VERSION: u32 = 2;
+/// Enough to notice that two sources overlap by a hundredth.
+const SAMPLED_PARTS: usize = 200;
 
 /// All that makes a second reading give the same rows as the first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,11 +33,49 @@ pub struct Memo {
     pub snapshot: Option<Value>,
     /// A digest of its splits.
     pub splits: String,
+    #[serde(default)]
+    pub provenance: Option<Provenance>,
+    /// Whether the target's key is sensitive, so that none of its values may be stored.
+    #[serde(default)]
+    pub hides_keys: bool,
+}
+
+/// What tells an edited job, which has another identity, from an unrelated one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Provenance {
+    pub name: String,
+    /// A digest of the job's file with its variables unfilled. Too short to give away a password in it.
+    pub text: String,
+    /// The least digests of the names of the source's files, tables or queries.
+    parts: Vec<u32>,
+}
+
+impl Provenance {
+    pub fn new(name: &str, text: &str, parts: impl Iterator<Item = String>) -> Self {
+        let digests = BTreeSet::from_iter(parts.map(|part| xxh3_64(part.as_bytes()) as u32));
+        let parts = digests.into_iter().take(SAMPLED_PARTS).collect();
+        Self { name: name.to_owned(), text: text[..6].to_owned(), parts }
+    }
 }
 
 impl Memo {
     pub fn new_id() -> String {
         format!("{:012x}", fastrand::u64(..1 << 48))
+    }
+
+    /// As `2024-01-31T02:00:03Z`.
+    pub fn started(&self) -> impl Display + use<> {
+        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(self.chance.started_at))
+    }
+
+    /// Whether the `other` run may be one of this job before an edit. One file with other variables is taken
+    /// for another slice of the rows, such as another day.
+    pub fn may_follow_an_edit_of(&self, other: &Self) -> bool {
+        let is_related = |(own, other): (&Provenance, &Provenance)| {
+            own.text != other.text
+                && (own.name == other.name || own.parts.iter().any(|part| other.parts.contains(part)))
+        };
+        self.job != other.job && self.provenance.as_ref().zip(other.provenance.as_ref()).is_none_or(is_related)
     }
 }
 
@@ -45,7 +89,7 @@ pub struct Chance {
 
 impl Chance {
     pub fn fresh() -> Self {
-        let started_at = std::time::SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
+        let started_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
         Self { started_at, seed: fastrand::u64(..) }
     }
 }
@@ -65,11 +109,28 @@ pub struct Entry {
     pub spans: Vec<Span>,
     /// Only the target's own: reading again finds the others.
     pub rejects: Vec<Refusal>,
+    /// Records in earlier spans that the target refused then, and has taken now.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retried: Vec<Rank>,
+    /// Whether its ranks lack their keys, which reading the source puts back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hides_keys: bool,
     /// In a divided run, in place of all that: how many shares it has, or that one is complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shares: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub complete: Option<Completion>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rank(#[serde(with = "hex")] pub Vec<u8>);
+
+impl Entry {
+    pub fn ranks_mut(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+        let bounds = self.spans.iter_mut().flat_map(|span| [&mut span.first, &mut span.last]);
+        let refused = self.rejects.iter_mut().map(|refusal| &mut refusal.rank);
+        bounds.chain(refused).chain(self.retried.iter_mut().map(|rank| &mut rank.0))
+    }
 }
 
 /// What a complete share leaves with its run, in each shard.
@@ -118,9 +179,21 @@ pub struct Digest {
 
 impl Digest {
     pub fn add(&mut self, record: Record<'_>) {
-        self.rows += 1;
-        self.sum = self.sum.wrapping_add(xxhash_rust::xxh3::xxh3_64(record.bytes()));
+        self.merge(Self { rows: 1, sum: xxh3_64(record.bytes()) });
     }
+
+    pub fn merge(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.sum = self.sum.wrapping_add(other.sum);
+    }
+}
+
+/// By which a retry knows the rows of a finished run, wherever in the source they are by then.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct RunDigest {
+    pub payloads: Digest,
+    /// The digests of a few payloads that the target took.
+    pub samples: Vec<u64>,
 }
 
 /// A record that the target would not take.
@@ -138,7 +211,11 @@ pub struct Past {
     pub memo: Memo,
     /// Its report's counts, if it has finished.
     pub books: Option<Value>,
+    /// If it has finished, but its process ended before it could say so.
+    pub unreported: Option<RunDigest>,
     pub entries: Vec<Entry>,
+    /// Whether the target can only refuse again the rows that it has refused.
+    pub refusals_hold: bool,
     /// Since it last wrote anything down, by the target's clock.
     pub idle: Duration,
     /// Just before that was asked.
@@ -154,6 +231,11 @@ pub struct Sighting {
 }
 
 impl Past {
+    /// Whether the same command goes on with it.
+    pub fn is_open(&self) -> bool {
+        self.books.is_none() || self.unreported.is_some()
+    }
+
     /// True only if that is certain.
     pub fn was_active_after(&self, time: Instant) -> bool {
         self.idle < self.seen_at.duration_since(time)

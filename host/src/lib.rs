@@ -11,6 +11,7 @@ mod clock;
 mod connectors;
 mod crew;
 mod datax;
+mod exit;
 mod export;
 mod files;
 mod hive;

@@ -35,6 +35,11 @@ pub fn key_of(rank: &[u8]) -> &[u8] {
     &rank[..rank.len().saturating_sub(ORIGIN)]
 }
 
+/// The rest of a rank, which alone tells a source's records apart.
+pub fn without_key(rank: &[u8]) -> &[u8] {
+    &rank[key_of(rank).len()..]
+}
+
 pub fn origin_of(rank: &[u8]) -> Origin {
     let origin = rank.last_chunk::<ORIGIN>().map_or(0, |bytes| u128::from_be_bytes(*bytes));
     Origin { split: (origin >> 96) as u32, ordinal: (origin >> 32) as u64 }

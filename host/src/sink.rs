@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::clock::ServerClock;
 use crate::error::Result;
-use crate::ledger::{Entry, Memo, Past, Refusal, Share, Sighting};
+use crate::ledger::{Entry, Memo, Past, Refusal, RunDigest, Share, Sighting};
 use crate::records::{Record, Records};
 use crate::source::Rows;
 use crate::tally::Tally;
@@ -56,13 +56,16 @@ pub trait Sink: Send + Sync {
     /// All of its settings that bear on which rows the table ends with.
     fn identity(&self) -> Value;
 
-    /// Whether a new run removes or repairs whatever a failed one left.
-    fn starts_clean(&self) -> bool;
+    /// Whether a row that is written again takes the place of the one with its key.
+    fn replaces_by_key(&self) -> bool {
+        self.on_repeat() == OnRepeat::LastWins && !self.key_columns().is_empty()
+    }
 
-    /// Whether a row that is written again takes the place of its earlier self.
-    fn absorbs_repeats(&self) -> bool;
+    fn has_nullable_key(&self) -> bool {
+        self.key_columns().into_iter().any(|column| self.table().columns[column].nullable)
+    }
 
-    /// Whether these records are an exception to that.
+    /// Whether some of these records have a NULL in their key, and so meet no row.
     fn would_double(&self, records: &Records) -> bool;
 
     /// Takes the job with this identity, or a share of it, from whoever had it. It waits a while for a live owner.
@@ -183,8 +186,12 @@ pub trait Claim: Send + Sync {
     /// Fails if workers could not keep their progress in the target.
     fn check_divisible(&self) -> Result<()>;
 
-    /// Forgets the past, and does what must happen before the first row. It comes as late as it can.
-    fn begin(&self, memo: &Memo) -> Result<()>;
+    /// Fails if it is plain already that [`begin`](Self::begin) would find an unfinished run's rows in its way.
+    fn check_start(&self, memo: &Memo, start: Start) -> Result<()>;
+
+    /// Forgets the past, and does what must happen before the first row. It comes as late as it can. It fails
+    /// unless the rows of unfinished runs are gone by then, or will be replaced.
+    fn begin(&self, memo: &Memo, start: Start) -> Result<()>;
 
     /// Goes on with the past run, if the table still has the rows `written`, among them the `samples`,
     /// and those of its complete shares.
@@ -194,7 +201,20 @@ pub trait Claim: Send + Sync {
     fn open_channel(&self, shard: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>>;
 
     /// Does what must happen once every row is committed, and closes the run. A share only says that it is complete.
-    fn finish(&self) -> Result<()>;
+    /// With a `digest`, the run stays [unreported](crate::exit) until the process exits.
+    fn finish(&self, digest: Option<&RunDigest>) -> Result<()>;
+
+    /// Takes the past run's success for this process's own, if the table still has its rows, among them the `samples`.
+    fn confirm(&self, samples: &Records) -> Result<()>;
+}
+
+/// What bears on whether a new run may begin.
+#[derive(Debug, Clone, Copy)]
+pub struct Start {
+    /// Whether the user answers for the rows that unfinished runs have left.
+    pub is_forced: bool,
+    /// Whether no unique key would stop some of its rows from being added twice.
+    pub has_keyless_rows: bool,
 }
 
 /// One connection.

@@ -58,6 +58,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Those whose values stand in its snapshot.
+    fn snapshot_columns(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
     /// Its files, if it is made of any.
     fn roster(&self) -> Option<&Roster> {
         None

@@ -14,6 +14,8 @@ struct State {
     left: usize,
     may_crash: bool,
     victim: Option<u32>,
+    /// Whether a table has been swapped, or a run recorded as finished.
+    has_closed: bool,
     met: Vec<String>,
 }
 
@@ -26,16 +28,21 @@ impl Faults {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(!seed);
         Self(Mutex::new(State {
-            left: rng.usize(3..9),
+            left: rng.usize(4..10),
             may_crash: seed.is_multiple_of(3),
             rng,
             victim: None,
+            has_closed: false,
             met: Vec::new(),
         }))
     }
 
     pub fn met(&self) -> Vec<String> {
         self.0.lock().unwrap().met.clone()
+    }
+
+    pub fn has_closed(&self) -> bool {
+        self.0.lock().unwrap().has_closed
     }
 
     /// Lets faults befall a process until it ends.
@@ -50,17 +57,24 @@ impl Faults {
 
     pub fn befall(&self, statement: Statement<'_>) -> Fate {
         let state = &mut *self.0.lock().unwrap();
-        // Once a run is recorded as finished the next is a new one, so its exit code must get through.
-        if statement.text.contains("status = 'finished'") {
-            state.victim = None;
+        // The process exits without waiting for the answer.
+        if statement.acknowledges_run() {
+            return Fate::Pass;
         }
+        let finishes = |text: &str| text.starts_with("UPDATE") && text.contains("status = 'finished'");
+        let is_swap = statement.text.starts_with("RENAME") && statement.text.contains("`.`t` TO");
+        state.has_closed |= is_swap || finishes(statement.text);
+        // A server that does not sync its commits may lose a finished run, and nobody is left to notice.
+        state.may_crash &= !finishes(statement.text);
         let (place, odds) = match statement.text.split(' ').next().unwrap() {
             _ if statement.commits_rows() => ("at COMMIT of rows", 8),
-            "RENAME" if statement.text.contains("`.`t` TO") => ("at the swap", 2),
+            _ if is_swap => ("at the swap", 2),
+            _ if finishes(statement.previous) || statement.text == "SELECT CONNECTION_ID()" => ("at the very end", 2),
             "COMMIT" => ("at another COMMIT", 25),
             _ => ("elsewhere", 120),
         };
-        if state.left == 0 || state.rng.u32(..odds) > 0 {
+        // However many faults came before, one may come at the end.
+        if state.left == usize::from(place != "at the very end") || state.left == 0 || state.rng.u32(..odds) > 0 {
             return Fate::Pass;
         }
         let (arrives, kind) = (state.rng.bool(), state.rng.u8(..10));

@@ -1,7 +1,8 @@
 //! Seeded schedules of faults, each of which must end with exactly the right table.
 //!
 //! They run on a MySQL of their own, which they crash. It syncs no commit, so a crash also loses
-//! transactions that it had acknowledged.
+//! transactions that it had acknowledged. Between attempts, an operator may edit the job, rewrite the source,
+//! and mend or empty the target. A refusal is right only after one of those, and the operator does as it says.
 
 mod faults;
 mod scenario;
@@ -22,8 +23,8 @@ static TURN: Mutex<()> = Mutex::new(());
 fn play(seed: u64, is_sabotaged: bool, met: &mut Vec<String>) -> Result<(), String> {
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let (work, mut scenario) = (Workspace::new(), Scenario::new(seed));
-    let db = Database::on(SERVER, &(scenario.schema() + "; FLUSH LOGS"));
-    let (reader, faults) = (scenario.reader(&work), Arc::new(Faults::new(seed)));
+    let db = Database::on(SERVER, &scenario.schema());
+    let faults = Arc::new(Faults::new(seed));
     let judge = faults.clone();
     let proxy = Proxy::new(db.port, move |statement| match judge.befall(statement) {
         Fate::Pass if is_sabotaged && statement.records_rows() => {
@@ -31,16 +32,40 @@ fn play(seed: u64, is_sabotaged: bool, met: &mut Vec<String>) -> Result<(), Stri
         }
         fate => fate,
     });
+    let operate = |sql: &str| {
+        db.reconnect();
+        // A stalled transaction would hold its locks for ever.
+        let stalled = db.rows(&format!("SELECT id FROM information_schema.processlist WHERE user = '{}'", db.name));
+        stalled.iter().for_each(|id| db.end_connection(id));
+        db.execute(&format!("{sql}; FLUSH LOGS"));
+    };
+    operate(&scenario.restore());
+    let reader = scenario.reader(&work);
 
-    let mut log = format!("seed {seed}: {scenario}\n");
+    let (mut log, mut may_refuse, mut restarts) = (format!("seed {seed}: {scenario}\n"), false, false);
     let outcome = loop {
         let before = faults.met().len();
-        let outcome = faults.expose(&work, work.start(&(reader.clone() + &scenario.writer(&db.url(proxy.port)))));
+        let mut command = work.job_command("run", &(reader.clone() + &scenario.writer(&db.url(proxy.port))));
+        let outcome =
+            faults.expose(&work, command.args(std::mem::take(&mut restarts).then_some("--restart")).spawn().unwrap());
         log += &format!("--- {:?} ended with {:?}\n{}", &faults.met()[before..], outcome.code, outcome.stderr);
         match outcome.code {
             Some(0) => break outcome,
+            Some(2) if may_refuse && outcome.report["error_kind"] == "cannot_resume" => {
+                operate(&scenario.restore());
+                met.push("a refusal, and --restart".to_owned());
+                restarts = true;
+                continue;
+            }
+            Some(2) => return Err(log + "it called for a person with no cause"),
             _ if faults.met().len() == before => return Err(log + "it failed with no fault"),
             _ => {}
+        }
+        if !is_sabotaged && let Some((change, sql)) = scenario.meddle(&work, faults.has_closed()) {
+            operate(&sql);
+            log += &format!("--- {change}\n");
+            met.push(change.to_owned());
+            may_refuse = true;
         }
     };
     met.extend(faults.met());

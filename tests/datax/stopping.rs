@@ -86,20 +86,19 @@ fn an_insert_that_was_killed_writes_each_row_once() {
 }
 
 #[test]
-fn a_failed_insert_does_not_block_the_next_days_run() {
+fn a_failed_insert_is_not_started_over_on_another_source_without_a_word_from_its_owner() {
     let site = Site::new("CREATE TABLE t (id INT)");
     site.work.write("in/rows", "1\n");
     let job = job(txtfilereader(&["long"], json!({})), mysqlwriter("t", json!({ "postSql": ["DELETE FROM gate"] })));
     let plan = site.launch(&with_setting(job.clone(), "dryRun", true.into())).succeeds().stdout;
     site.db.execute(plan[plan.find("CREATE TABLE").unwrap()..].split_once(";\n").unwrap().0);
     site.launch(&job).fails(&["post_sql"]);
+    site.launch(&job).fails(&["resuming", "post_sql"]);
 
     site.work.write("in/rows", "22\n");
-    site.launch(&job).fails(&["the source has changed", "may be doubled; starting over", "post_sql"]);
-    site.launch(&job).fails(&["resuming"]);
-    assert_eq!(site.db.rows("SELECT * FROM t"), ["1", "22"]);
-
     site.db.execute("CREATE TABLE gate (id INT)");
+    site.launch(&job).fails(&["the source has changed", "could double", "--restart"]);
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["1"]);
     finish(&site.work, site.command("job.json").arg("--restart").spawn().unwrap()).succeeds();
-    assert_eq!(site.db.rows("SELECT * FROM t"), ["1", "22", "22"]);
+    assert_eq!(site.db.rows("SELECT * FROM t"), ["1", "22"]);
 }

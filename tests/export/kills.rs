@@ -185,3 +185,42 @@ fn a_kill_at_any_time_leaves_all_the_old_rows_or_all_the_new() {
         }
     });
 }
+
+/// Kills a run that has published, while it waits for room in the pipe of its report.
+fn kill_at_the_end(work: &Workspace, job: &str, path: &str) {
+    let (_unread, mut pipe) = std::io::pipe().unwrap();
+    std::io::Write::write_all(&mut pipe, &[0; 1 << 16]).unwrap();
+    work.write("job.toml", job);
+    let mut child = work.command(&["run", "job.toml", "--report", "/dev/stdout"]).stdout(pipe).spawn().unwrap();
+    let mut log = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
+    assert!(log.any(|line| line.unwrap().contains("succeeded")), "nothing was published to {path}");
+    kill(child);
+}
+
+#[test]
+fn an_append_that_was_killed_after_it_had_published_is_not_repeated() {
+    on_each_storage(|work, path| {
+        let append = |first| job(work, path, first, 3, "append");
+        kill_at_the_end(work, &append(0), path);
+        let refusal = work.run(&append(1)).refuses(&["was killed after it had published", "--restart"]);
+        assert_eq!(refusal.report["error_kind"], "cannot_resume");
+        work.run(&append(0)).exits(0, &["has published these rows"]);
+        assert_eq!(ids(work, path), [0, 1, 2]);
+
+        kill_at_the_end(work, &append(3), path);
+        work.execute(work.job_command("run", &append(6)).arg("--restart")).succeeds();
+        work.run(&append(6)).succeeds();
+        assert_eq!(ids(work, path), [0, 1, 2, 3, 4, 5, 6, 6, 7, 7, 8, 8]);
+    });
+}
+
+#[test]
+fn an_append_whose_published_files_are_gone_is_repeated() {
+    let work = Workspace::new();
+    let append = job(&work, "out", 0, 1, "append");
+    kill_at_the_end(&work, &append, "out");
+    std::fs::remove_dir_all(work.path("out/day=0")).unwrap();
+    work.run(&append).succeeds();
+    assert_eq!(ids(&work, "out"), [0]);
+    assert_is_tidy(&work);
+}

@@ -6,6 +6,7 @@ mod conversions;
 mod creating;
 mod faults;
 mod interrupting;
+mod leftovers;
 mod mapping;
 mod mirroring;
 mod modes;

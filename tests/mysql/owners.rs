@@ -77,7 +77,8 @@ fn a_second_copy_waits_for_a_live_owner_and_never_repeats_its_work() {
     let job = people(&work, 0..50) + &db.writer(SMALL_STEPS);
     let owner = hold(&work, &db, &job, 2, |statement| statement.commits_rows());
     let started = Instant::now();
-    work.run(&job).refuses(&["another copy of this job is still running after 30s"]);
+    let busy = work.run(&job).fails(&["another copy of this job is still running after 30s"]);
+    assert_eq!(busy.report["error_kind"], "busy");
     assert!(started.elapsed() > Duration::from_secs(30));
 
     let mut second = work.start(&job);

@@ -25,7 +25,7 @@ fn a_retry_resumes_under_another_name_and_tuning_and_the_next_run_is_new() {
         assert_eq!(outcome.counts(["rows_read", "rows_written", "rows_resumed"]), [100, 100, 30]);
         assert_eq!(outcome.report["resumed"], true);
         assert_has_each(&db, 100);
-        assert_eq!(db.rows("SELECT entry, version, status FROM _rowferry_progress"), ["0|1|finished"]);
+        assert_eq!(db.rows("SELECT entry, version, status FROM _rowferry_progress"), ["0|2|finished"]);
 
         db.execute("DELETE FROM t");
         assert_eq!(retry().succeeds().report["resumed"], false);
@@ -37,7 +37,7 @@ fn two_days(work: &Workspace, db: &Database) -> [String; 2] {
     [("first", 0..50), ("second", 50..100)].map(|(day, ids)| {
         let reader = people(work, ids).replace("'rows'", &format!("'{day}'"));
         std::fs::rename(work.path("rows"), work.path(day)).unwrap();
-        reader + &db.writer(SMALL_STEPS)
+        format!("name = '{day}'\n{reader}{}", db.writer(SMALL_STEPS))
     })
 }
 
@@ -50,7 +50,7 @@ fn two_dates_run_side_by_side() {
     assert!(!work.run(&second).succeeds().stderr.contains("warning"));
     held.die(&db, Fate::Cut);
     db.execute("DELETE FROM t WHERE id >= 50");
-    work.run(&second).exits(0, &["has left an unfinished run"]);
+    work.run(&second).succeeds();
     assert_eq!(work.run(&first).succeeds().counts(["rows_resumed"]), [10]);
     assert_has_each(&db, 100);
 }
@@ -95,7 +95,7 @@ fn a_transactional_table_is_finished_as_it_was() {
         }
     };
     copy(|name| name.contains("0000004_"));
-    let reader = "[reader]\nplugin = 'hive'\npath = 't'\ncolumns = ['id int', 'name string', 'amount decimal(12,2)']\n";
+    let reader = "[reader]\nplugin = 'hive'\npath = 't'\nsnapshot = 'all'\ncolumns = ['id int', 'name string', 'amount decimal(12,2)']\n";
     let job = reader.to_owned() + &db.writer(&SMALL_STEPS.replace("10", "3"));
     kill_after(&work, &db, &job, 1);
     copy(|name| !name.contains("0000004_"));
@@ -104,11 +104,13 @@ fn a_transactional_table_is_finished_as_it_was() {
 }
 
 /// Checks what each kind of job does when, after a kill, `change` has made resuming wrong.
-fn assert_starts_over_or_refuses(change: fn(&Workspace, &Database), cause: &str, first_name: &str) {
+/// If it `empties` the table, each starts over.
+fn assert_starts_over_or_refuses(change: fn(&Workspace, &Database), cause: &str, first_name: &str, empties: bool) {
     for (schema, keys, is_safe) in [
         (NO_KEY, "", false),
         (TABLE, "", false),
-        (NO_KEY, "mode = 'upsert'", false),
+        (TABLE, "mode = 'ignore'", false),
+        (NO_KEY, "pre_sql = 'DELETE FROM t WHERE id < 5'", false),
         (TABLE, "mode = 'upsert'", true),
         (NO_KEY, "pre_sql = 'DELETE FROM t'", true),
     ] {
@@ -117,7 +119,7 @@ fn assert_starts_over_or_refuses(change: fn(&Workspace, &Database), cause: &str,
         let job = people(&work, 0..50) + &db.writer(&format!("{keys}\n{SMALL_STEPS}"));
         kill_after(&work, &db, &job, 2);
         change(&work, &db);
-        let outcome = if is_safe {
+        let outcome = if is_safe || empties {
             work.run(&job).exits(0, &[cause, "starting over"])
         } else {
             let before = db.value(COUNT);
@@ -139,19 +141,19 @@ fn a_changed_source_is_noticed() {
     fn rename(work: &Workspace, name: &str) {
         work.write("rows/part", std::fs::read_to_string(work.path("rows/part")).unwrap().replacen("n0", name, 1));
     }
-    assert_starts_over_or_refuses(|work, _| rename(work, "x0"), "its rows are not those", "x0");
-    assert_starts_over_or_refuses(|work, _| rename(work, "longer"), "its splits are not those", "longer");
+    assert_starts_over_or_refuses(|work, _| rename(work, "x0"), "its rows are not those", "x0", false);
+    assert_starts_over_or_refuses(|work, _| rename(work, "longer"), "the source has changed", "longer", false);
 }
 
 #[test]
 fn an_emptied_or_replaced_target_is_noticed() {
-    assert_starts_over_or_refuses(|_, db| db.execute("DELETE FROM t"), "emptied or replaced", "n0");
+    assert_starts_over_or_refuses(|_, db| db.execute("DELETE FROM t"), "emptied or replaced", "n0", true);
     let replace = |_: &Workspace, db: &Database| {
         // Servers keep a table's age in seconds.
         db.execute("DO SLEEP(1.1); CREATE TABLE u LIKE t; INSERT INTO u SELECT id + 20, 'other' FROM t");
         db.execute("DROP TABLE t; RENAME TABLE u TO t");
     };
-    assert_starts_over_or_refuses(replace, "replaced since", "n0");
+    assert_starts_over_or_refuses(replace, "replaced since", "n0", false);
 }
 
 #[test]
@@ -160,8 +162,9 @@ fn rows_with_null_in_their_key_are_not_started_over() {
         let work = Workspace::new();
         let db = with_progress(&work, "CREATE TABLE t (id INT UNIQUE)");
         let job = |count| {
-            let ids = std::iter::once(first_id.clone()).chain((0..count).map(|id| json!(id)));
-            work.rows(&["id int"], ids.map(|id| json!([id]))) + &db.writer(&format!("mode = 'upsert'\n{SMALL_STEPS}"))
+            let ids = (0..count).map(|id| json!(id)).chain([first_id.clone()]);
+            let keys = format!("mode = 'upsert'\npre_sql = 'DELETE FROM t WHERE id > 99'\n{SMALL_STEPS}");
+            work.rows(&["id int"], ids.map(|id| json!([id]))) + &db.writer(&keys)
         };
         kill_after(&work, &db, &job(30), 1);
         work.run(&job(31)).exits(code, &["the source has changed", phrase]);
@@ -200,11 +203,13 @@ fn last_nights_run_is_not_passed_off_as_tonights_and_old_progress_goes() {
 
     kill_after(&work, &db, &job("replace"), 1);
     let statuses = || db.rows("SELECT status FROM _rowferry_progress ORDER BY status");
+    db.execute("CREATE TABLE u LIKE t");
+    let other = job("ignore").replace("table = 't'", "table = 'u'");
     age(8 * 24);
-    work.run(&job("ignore")).succeeds();
+    work.run(&other).succeeds();
     assert_eq!(statuses(), ["", "finished", "writing"]);
     age(23 * 24);
-    work.run(&job("ignore")).succeeds();
+    work.run(&other).succeeds();
     assert_eq!(statuses(), ["finished"]);
 }
 
@@ -248,6 +253,6 @@ fn progress_goes_where_it_can_or_the_job_warns() {
 
     let has_warned = run(db.writer("")).succeeds().stderr.contains("cannot resume");
     assert_eq!(has_warned, Profile::current() == Profile::RowGrants);
-    elsewhere.execute("UPDATE runs SET version = 2");
+    elsewhere.execute("UPDATE runs SET version = 3");
     run(db.administrators_writer(&keys)).refuses(&["a later rowferry"]);
 }

@@ -92,6 +92,11 @@ impl Database {
         RUNTIME.block_on(self.conn.borrow_mut().query_drop(sql)).unwrap();
     }
 
+    /// It may have ended already.
+    pub fn end_connection(&self, id: &str) {
+        drop(RUNTIME.block_on(self.conn.borrow_mut().query_drop(format!("KILL {id}"))));
+    }
+
     /// False if it met a deadlock.
     pub fn succeeds(&self, sql: &str) -> bool {
         match RUNTIME.block_on(self.conn.borrow_mut().query_drop(sql)) {

@@ -40,6 +40,11 @@ impl Statement<'_> {
         self.text.contains("\"spans\"")
     }
 
+    /// The last statement of a run that must not be repeated.
+    pub fn acknowledges_run(self) -> bool {
+        self.text.starts_with("UPDATE") && self.text.contains("AND entry = 0 AND epoch =")
+    }
+
     pub fn commits_rows(self) -> bool {
         self.text == "COMMIT" && Self { text: self.previous, ..self }.records_rows()
     }

@@ -10,9 +10,9 @@ use tempfile::TempDir;
 
 use super::environment;
 
-/// The path of a freshly built component.
+/// The path of a component: a bundled one, or one of the tests or the examples.
 pub fn plugin(name: &str) -> String {
-    format!("{}/{name}.wasm", environment("ROWFERRY_BUNDLED_DIR"))
+    format!("{}/{name}.wasm", environment("ROWFERRY_TEST_PLUGINS"))
 }
 
 #[track_caller]

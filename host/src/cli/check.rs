@@ -52,7 +52,9 @@ pub fn check(arguments: Arguments) -> Result<(), Failure> {
 
 pub fn show_plan(job: &Job, tally: &Tally, stop: &Stop) -> Result<Planned> {
     let planned = Planned::new(job, Purpose::Check, tally, stop)?;
+    let next_run = if let Planned::Table(plan) = &planned { plan.describe_next_run()? } else { None };
     let lines = [("job", job.name.clone())].into_iter().chain(planned.describe());
+    let lines = lines.chain(next_run.map(|what| ("next run", what)));
     write_out(&String::from_iter(lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text)))))?;
     if let Planned::Table(plan) = &planned {
         write_out(&describe_table(plan))?;

@@ -188,7 +188,7 @@ pub fn main() -> ExitCode {
             log::error!("{}", failure.cause);
             failure.code.into()
         },
-        |()| ExitCode::SUCCESS,
+        |()| crate::exit::succeed(),
     )
 }
 

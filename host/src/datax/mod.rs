@@ -87,6 +87,7 @@ impl JobFile<'_> {
         settings.apply(&translation.settings.into_section(file, "the settings"), &folder)?;
         Ok(Job {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            text_digest: crate::ledger::fingerprint(self.text),
             folder,
             reader: translation.reader.into_section(file, "the reader"),
             transformers: Vec::from_iter(

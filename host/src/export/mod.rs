@@ -61,6 +61,11 @@ pub trait Outlet: Send + Sync {
     /// The most. With one, it gets the rows in source order.
     fn splits_at_once(&self) -> usize;
 
+    /// Whether a run that fails leaves nothing.
+    fn is_all_or_nothing(&self) -> bool {
+        false
+    }
+
     /// The rows that it would refuse, as far as it can tell without writing.
     fn try_rows(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>>;
 
@@ -73,6 +78,8 @@ pub struct Books<'a> {
     pub tally: &'a Tally,
     /// For rows that prove bad only in [`Shipment::flush`].
     pub reject: &'a (dyn Fn(Vec<BadRow>) -> Result<()> + Sync),
+    /// Whether the user answers for the rows of earlier runs.
+    pub restarts: bool,
     pub stop: &'a Stop,
 }
 

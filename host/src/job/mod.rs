@@ -25,6 +25,8 @@ const MAX_TRANSFORMERS: usize = 64;
 
 pub struct Job {
     pub name: String,
+    /// Of its file, with the variables unfilled.
+    pub text_digest: String,
     /// Where relative paths start.
     pub folder: PathBuf,
     pub reader: Section,
@@ -57,6 +59,7 @@ impl Job {
         }
         Ok(Self {
             name: top.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
+            text_digest: crate::ledger::fingerprint(text),
             folder: document.folder().to_owned(),
             reader: document.required("reader")?,
             transformers,

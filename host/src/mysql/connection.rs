@@ -157,6 +157,14 @@ impl Connection {
         self.call(&Stop::default(), async |conn| conn.query_drop("COMMIT").await)
     }
 
+    /// Sends a statement and waits for no answer, as the last act of the process.
+    pub fn send_and_leave(mut self, sql: &str) {
+        let (Some(mut conn), _runtime) = (self.conn.take(), network::RUNTIME.enter()) else { return };
+        // The first poll writes it to the idle socket.
+        drop(futures_util::FutureExt::now_or_never(conn.query_drop(sql)));
+        std::mem::forget(conn);
+    }
+
     /// After a fault, the caller rolls back.
     pub fn in_transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         self.run("BEGIN")?;

@@ -32,8 +32,8 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// `may_be_another` table by now.
-    pub fn is_in(&self, connection: &mut Connection, table: &TableName, may_be_another: bool) -> Result<bool, Fault> {
+    /// Rows with no key are looked for only if it `scans`.
+    pub fn is_in(&self, connection: &mut Connection, table: &TableName, scans: bool) -> Result<bool, Fault> {
         let (sink, table) = (self.sink, table.quoted());
         let least = match sink.settings.mode {
             Mode::Insert | Mode::Overwrite => self.written,
@@ -46,10 +46,10 @@ impl Evidence<'_> {
         }
         let (columns, most) = match &sink.key {
             Some(key) => (Vec::from_iter(key.columns()), usize::MAX),
-            None if may_be_another => (Vec::from_iter(0..sink.encodings.len()), SAMPLES_WITHOUT_KEY),
+            None if scans => (Vec::from_iter(0..sink.encodings.len()), SAMPLES_WITHOUT_KEY),
             None => return Ok(true),
         };
-        for sample in self.samples.iter().take(most) {
+        for sample in self.samples.iter().step_by(self.samples.count().div_ceil(most).max(1)) {
             if connection.query(&self.search(&table, &columns, sample))?.is_empty() {
                 return Ok(false);
             }
@@ -62,7 +62,8 @@ impl Evidence<'_> {
         for (position, field) in fields(row.payload()).enumerate().filter(|(position, _)| columns.contains(position)) {
             let column = &self.sink.mapped.columns[position];
             let is_inexact = ["float", "double", "json"].iter().any(|name| column.sql_type.starts_with(name));
-            if !is_inexact && field.is_none_or(|field| field.len() <= MAX_COMPARED_BYTES) {
+            let keeps_null = self.sink.generated_id != Some(position);
+            if !is_inexact && field.map_or(keeps_null, |field| field.len() <= MAX_COMPARED_BYTES) {
                 sql.extend(format!(" AND {} <=> ", quote_name(&column.name)).bytes());
                 write_literal(self.sink, position, field, &mut sql);
             }

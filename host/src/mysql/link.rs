@@ -47,6 +47,10 @@ impl<'a> Link<'a> {
         Ok(self.connection.insert(connection))
     }
 
+    pub fn into_connection(self) -> Option<Connection> {
+        self.connection
+    }
+
     /// `work` must leave no transaction open when it succeeds.
     pub fn persist<T>(&mut self, mut work: impl FnMut(&mut Connection) -> Result<T, Fault>) -> Result<T> {
         let (settings, tally) = (&self.claim.sink.settings, self.claim.tally);

@@ -51,7 +51,8 @@ impl Membership {
                     .map(|complete| complete.books),
             ))
         })?;
-        Ok((Self { whole, share: share.clone(), head, samples: Samples::default() }, books))
+        let samples = Samples::new(head.memo.hides_keys);
+        Ok((Self { whole, share: share.clone(), head, samples }, books))
     }
 
     /// Keeps the run open until the transaction ends.

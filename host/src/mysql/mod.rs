@@ -95,6 +95,10 @@ pub fn sink(
     })
 }
 
+fn key_of_table(table: &sql::TableName) -> String {
+    fingerprint(table.quoted())
+}
+
 struct MySqlSink {
     settings: Settings,
     connector: Connector,
@@ -144,7 +148,7 @@ impl MySqlSink {
     /// What a job's progress and locks go by. All jobs that overwrite or mirror one table share it.
     fn key_of(&self, job: &str, share: Option<(&str, usize)>) -> String {
         let key = match self.settings.shard {
-            _ if self.settings.mode.owns_table() => fingerprint(self.settings.table.quoted()),
+            _ if self.settings.mode.owns_table() => key_of_table(&self.settings.table),
             Some(shard) => fingerprint(format!("{job} {shard}")),
             None => job.to_owned(),
         };
@@ -255,19 +259,11 @@ impl Sink for MySqlSink {
         json!([table.quoted(), mode.to_string(), columns, pre_sql, server.session, condition])
     }
 
-    fn starts_clean(&self) -> bool {
-        self.settings.mode.owns_table() || self.prepares_table()
-    }
-
-    fn absorbs_repeats(&self) -> bool {
-        self.settings.mode.meets_old_rows() && self.key.is_some()
-    }
-
-    /// A unique key takes any number of NULLs, so such a row does not meet its earlier self.
+    /// A unique key takes any number of NULLs.
     fn would_double(&self, records: &Records) -> bool {
         let mut nullable = self.key_columns().into_iter().filter(|&column| self.mapped.columns[column].nullable);
         let is_null = |record: Record<'_>, column| encoding::fields(record.payload()).nth(column) == Some(None);
-        self.absorbs_repeats() && nullable.any(|column| records.iter().any(|record| is_null(record, column)))
+        nullable.any(|column| records.iter().any(|row| is_null(row, column)))
     }
 
     fn claim<'a>(
@@ -287,7 +283,7 @@ impl Sink for MySqlSink {
         for progress in progress.into_iter().chain(self.progress_of_slice(job)) {
             past = past.or(match progress.peek(&mut connection) {
                 Err(Fault::Refused(_)) => None,
-                found => found?.map(|found| found.into_past(None)).filter(|past| past.memo.job == job),
+                found => found?.map(|found| found.into_past()).filter(|past| past.memo.job == job),
             });
         }
         Ok(vec![Sighting { past, has_owner: presence::Locks::of(&key).has_owner(&mut connection)? }])

@@ -51,7 +51,8 @@ impl MySqlSink {
         session.apply(&mut connection)?;
         let is_new = settings.create_table && !Table::exists(&mut connection, &settings.table)?;
         if is_new && purpose == Purpose::Verify {
-            return Err(error!("no run has created {} yet; run the job first", settings.table).at_setting("table"));
+            let cause = error!("no run has created {} yet; run the job first", settings.table);
+            return Err(cause.at_setting("table").with_kind(crate::error::ErrorKind::NotReady));
         }
         let may_empty = settings.mode == Mode::Mirror && settings.allow_empty && purpose != Purpose::Verify;
         if input.is_empty() && (is_new || may_empty) {

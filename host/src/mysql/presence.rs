@@ -10,7 +10,7 @@ use super::connection::Connection;
 use super::fault::Fault;
 use super::session::Connector;
 use crate::crew::Stop;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::job::MAX_CHANNELS;
 use crate::units::Timeout;
 
@@ -33,6 +33,10 @@ impl Locks {
 
     pub fn has_owner(&self, connection: &mut Connection) -> Result<bool, Fault> {
         Ok(ask(connection, &format!("IS_USED_LOCK('{}')", self.0))?.is_some())
+    }
+
+    pub fn is_occupied(&self, connection: &mut Connection, slot: usize) -> Result<bool, Fault> {
+        Ok(ask(connection, &format!("IS_USED_LOCK('{}.{slot}')", self.0))?.is_some())
     }
 
     /// Takes a slot, unless its last connection stays. One that is closing gets a moment to do so, since a KILL
@@ -102,7 +106,8 @@ impl Presence {
             for locks in &locks {
                 while locks.try_to_own(&mut connection)? == Some(false) {
                     if started.elapsed() > PATIENCE.0 {
-                        return Err(error!("{rival} is still running after {PATIENCE}; let it finish, or stop it"));
+                        let cause = error!("{rival} is still running after {PATIENCE}; let it finish, or stop it");
+                        return Err(cause.with_kind(ErrorKind::Busy));
                     }
                     if !std::mem::replace(&mut has_said, true) {
                         log::info!("{rival} is running; waiting up to {PATIENCE}");

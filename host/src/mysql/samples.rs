@@ -20,10 +20,16 @@ const SAMPLES: usize = 8;
 const MAX_SAMPLE_BYTES: usize = 16 << 10;
 
 /// Lines, with only the fields that are searched by.
-#[derive(Default)]
-pub struct Samples(Mutex<Vec<String>>);
+pub struct Samples {
+    lines: Mutex<Vec<String>>,
+    hides_keys: bool,
+}
 
 impl Samples {
+    pub fn new(hides_keys: bool) -> Self {
+        Self { lines: Mutex::default(), hides_keys }
+    }
+
     /// Draws on `rows` that were written to the `table`, until it has enough.
     pub fn draw(
         &self,
@@ -33,22 +39,26 @@ impl Samples {
         rows: &[Record<'_>],
     ) -> Result<(), Fault> {
         // Without a key a sample is a whole row, and finding it costs a scan.
-        let most = if sink.key.is_some() { SAMPLES } else { usize::from(!sink.settings.has_secrets) };
+        let most = match sink.key {
+            Some(_) if self.hides_keys => 0,
+            Some(_) => SAMPLES,
+            None => usize::from(!sink.settings.has_secrets),
+        };
         for row in rows.iter().step_by(rows.len().div_ceil(SAMPLES).max(1)) {
-            if lock(&self.0).len() >= most {
+            if lock(&self.lines).len() >= most {
                 break;
             }
             let line = searched_fields(sink, *row);
             // It may have been ignored, or have got another key from the server.
             if line.len() <= MAX_SAMPLE_BYTES && is_in(sink, connection, table, &line, false)? {
-                lock(&self.0).push(line);
+                lock(&self.lines).push(line);
             }
         }
         Ok(())
     }
 
     pub fn lines(&self) -> Vec<String> {
-        lock(&self.0).clone()
+        lock(&self.lines).clone()
     }
 }
 

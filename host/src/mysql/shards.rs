@@ -16,9 +16,9 @@ use super::settings::Settings;
 use crate::clock::ServerClock;
 use crate::crew::Stop;
 use crate::error::{Result, error};
-use crate::ledger::{Memo, Past, Share, Sighting};
+use crate::ledger::{Memo, Past, RunDigest, Share, Sighting};
 use crate::records::{Record, Records, shard_prefix};
-use crate::sink::{Action, Channel, Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink, TargetTable};
+use crate::sink::{Action, Channel, Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink, Start, TargetTable};
 use crate::source::Rows;
 use crate::tally::Tally;
 use crate::units::{Allowance, counted};
@@ -140,14 +140,6 @@ impl Sink for Shards {
         self.0.iter().map(Sink::identity).collect()
     }
 
-    fn starts_clean(&self) -> bool {
-        self.0.iter().all(Sink::starts_clean)
-    }
-
-    fn absorbs_repeats(&self) -> bool {
-        self.first().absorbs_repeats()
-    }
-
     fn would_double(&self, records: &Records) -> bool {
         self.first().would_double(records)
     }
@@ -163,11 +155,13 @@ impl Sink for Shards {
         self.0.iter().for_each(|sink| servers.entry(sink.settings.server.address.to_string()).or_default().push(sink));
         let presences = servers.values().map(|sinks| MySqlClaim::appear(sinks, job, share)).collect::<Result<_>>()?;
         let taken = self.0.iter().map(|sink| MySqlClaim::take(sink, job, share, None, tally));
-        let (claims, pasts): (Vec<_>, Vec<_>) = taken.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let (mut claims, pasts): (Vec<_>, Vec<_>) = taken.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let written = |past: &Option<Past>| past.iter().flat_map(|past| &past.entries).map(|entry| entry.written).sum();
         let written = pasts.iter().map(written).collect();
         let is_any_closed = pasts.iter().flatten().any(|past| past.books.is_some());
         let mut past = join(pasts, claims.iter().all(|claim| claim.progress.is_some()));
+        claims.iter_mut().for_each(|claim| claim.is_past_open = past.as_ref().is_some_and(Past::is_open));
+        past.iter_mut().for_each(|past| past.refusals_hold |= is_any_closed);
         // A mirror compares again, and could not write what it finds to a shard that is closed.
         if let Some(past) =
             past.as_mut().filter(|past| past.books.is_none() && is_any_closed && self.max_deletes().is_some())
@@ -255,29 +249,42 @@ impl Claim for ShardsClaim<'_> {
         self.claims.iter().try_for_each(Claim::check_divisible)
     }
 
-    fn begin(&self, memo: &Memo) -> Result<()> {
-        self.claims.iter().try_for_each(|claim| claim.begin(memo))
+    fn check_start(&self, memo: &Memo, start: Start) -> Result<()> {
+        self.claims.iter().try_for_each(|claim| claim.check_start(memo, start))
+    }
+
+    fn begin(&self, memo: &Memo, start: Start) -> Result<()> {
+        self.claims.iter().try_for_each(|claim| claim.begin(memo, start))
     }
 
     fn resume(&self, written: u64, samples: &Records) -> Result<()> {
-        for (shard, claim) in self.claims.iter().enumerate() {
-            let (mut own, is_its) =
-                (Records::default(), |row: &Record<'_>| row.key().starts_with(&shard_prefix(shard)));
-            samples.iter().filter(is_its).for_each(|row| own.push_record(row));
-            claim.resume(self.written[shard].min(written), &own)?;
-        }
-        Ok(())
+        let mut claims = self.claims.iter().enumerate();
+        claims.try_for_each(|(shard, claim)| claim.resume(self.written[shard].min(written), &of_shard(samples, shard)))
     }
 
     fn open_channel(&self, shard: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>> {
         self.claims[shard].open_channel(0, number, action)
     }
 
-    fn finish(&self) -> Result<()> {
+    /// The last shard alone keeps the `digest`, so that one statement acknowledges the run.
+    fn finish(&self, digest: Option<&RunDigest>) -> Result<()> {
         // No shard is swapped or closed while another may still turn out to have lost rows.
         self.claims.iter().try_for_each(MySqlClaim::check_complete)?;
         self.claims.iter().try_for_each(MySqlClaim::hand_over)?;
-        self.claims.iter().try_for_each(MySqlClaim::close)?;
-        self.claims.iter().try_for_each(MySqlClaim::clean_up)
+        let last = self.claims.len() - 1;
+        self.claims.iter().enumerate().try_for_each(|(shard, claim)| claim.close(digest.filter(|_| shard == last)))?;
+        self.claims.iter().try_for_each(MySqlClaim::clean_up)?;
+        self.claims[last].acknowledge_at_exit()
     }
+
+    fn confirm(&self, samples: &Records) -> Result<()> {
+        let mut claims = self.claims.iter().enumerate();
+        claims.try_for_each(|(shard, claim)| claim.confirm(&of_shard(samples, shard)))
+    }
+}
+
+fn of_shard(records: &Records, shard: usize) -> Records {
+    let (mut own, is_its) = (Records::default(), |row: &Record<'_>| row.key().starts_with(&shard_prefix(shard)));
+    records.iter().filter(is_its).for_each(|row| own.push_record(row));
+    own
 }

@@ -1,19 +1,22 @@
 //! What earlier processes of a run have committed, and the account of what this one commits.
 //!
 //! A transaction is recorded as spans of ranks. Reading again gives the same records, so those in a
-//! span are left out, once their digest shows that they are the ones that were written.
+//! span are left out, once their digest shows that they are the ones that were written. Those that the
+//! target refused are offered to it again, since the cause may be gone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::crew::lock;
-use crate::error::{Remedy, Result, error};
-use crate::ledger::{Digest, Entry, Refusal, Span};
-use crate::records::{Record, Records, key_of, origin_of};
+use crate::error::{Error, Remedy, Result, error};
+use crate::ledger::{Digest, Entry, Past, Rank, Refusal, Span};
+use crate::records::{Record, Records, key_of, origin_of, without_key};
+use crate::sink::{OnRepeat, Sink};
 use crate::tally::Tally;
 
-/// By which the target is checked. Few, since each costs a query.
-const SAMPLES: usize = 64;
+/// The target is checked by their first and last rows. Few, since each row costs a query.
+const SAMPLED_SPANS: usize = 32;
 /// Keeps an entry far below any server's limit for a statement.
 const ITEMS_PER_ENTRY: usize = 200;
 
@@ -24,19 +27,69 @@ pub struct Committed {
     /// For each span, of the records that this reading has found in it.
     found: Vec<Mutex<Digest>>,
     refusals: HashMap<Vec<u8>, Refusal>,
+    refusals_hold: bool,
+    /// Where the last row with a key wins: for each key of a refused record, the first such rank.
+    contested: HashMap<Vec<u8>, Vec<u8>>,
+    /// Whether a later record with such a key is committed, which a retry would overwrite.
+    is_outrun: AtomicBool,
     samples: Mutex<Records>,
 }
 
+fn changed() -> Error {
+    let cause =
+        error!("the source has changed, or how it is read and fitted: its rows are not those that were written");
+    cause.with_remedy(Remedy::StartOver)
+}
+
+pub fn hide_keys(entry: &mut Entry) {
+    let mut has_hidden = false;
+    for rank in entry.ranks_mut().filter(|rank| !key_of(rank).is_empty()) {
+        (*rank, has_hidden) = (without_key(rank).to_vec(), true);
+    }
+    entry.hides_keys = has_hidden;
+}
+
+/// Undoes [`hide_keys`]. `read` hands it all records of the splits that it asks for.
+pub fn restore_keys(
+    entries: &mut [Entry],
+    read: impl FnOnce(&[u32], &(dyn Fn(Records) + Sync)) -> Result<()>,
+) -> Result<()> {
+    let hidden = Vec::from_iter(entries.iter_mut().filter(|entry| entry.hides_keys).flat_map(Entry::ranks_mut));
+    let wanted = HashSet::<Vec<u8>>::from_iter(hidden.iter().map(|origin| origin.to_vec()));
+    let splits = std::collections::BTreeSet::from_iter(wanted.iter().map(|origin| origin_of(origin).split));
+    let found = Mutex::new(HashMap::new());
+    read(&Vec::from_iter(splits), &|records| {
+        let ranks = records.iter().map(Record::rank).filter(|rank| wanted.contains(without_key(rank)));
+        lock(&found).extend(ranks.map(|rank| (without_key(rank).to_vec(), rank.to_vec())));
+    })?;
+    hidden
+        .into_iter()
+        .try_for_each(|rank| lock(&found).get(rank).map(|whole| rank.clone_from(whole)).ok_or_else(changed))
+}
+
 impl Committed {
-    /// Enters their counts in the `tally`.
-    pub fn new(entries: Vec<Entry>, tally: &Tally) -> Self {
-        let mut committed = Self::default();
+    /// Enters the counts of the `past` run in the `tally`.
+    pub fn of(past: Past, sink: &dyn Sink, tally: &Tally) -> Self {
+        let mut committed = Self { refusals_hold: past.refusals_hold, ..Self::new(past.entries, tally) };
+        if sink.on_repeat() == OnRepeat::LastWins && !committed.refusals_hold {
+            for rank in committed.refusals.keys().filter(|rank| sink.is_unique(key_of(rank))) {
+                let first = committed.contested.entry(key_of(rank).to_vec()).or_insert_with(|| rank.clone());
+                *first = rank.min(first).clone();
+            }
+        }
+        committed
+    }
+
+    fn new(entries: Vec<Entry>, tally: &Tally) -> Self {
+        let (mut committed, mut retried) = (Self::default(), Vec::new());
         for entry in entries {
             tally.enter(&entry);
             tally.rows_resumed.add(entry.written);
             committed.spans.extend(entry.spans);
             committed.refusals.extend(entry.rejects.into_iter().map(|refusal| (refusal.rank.clone(), refusal)));
+            retried.extend(entry.retried);
         }
+        retried.iter().for_each(|Rank(rank)| drop(committed.refusals.remove(rank)));
         committed.spans.sort_unstable_by(|a, b| a.first.cmp(&b.first));
         committed.found.resize_with(committed.spans.len(), Mutex::default);
         committed
@@ -54,7 +107,7 @@ impl Committed {
         self.spans.partition_point(|span| *span.last < *rank)
     }
 
-    /// Gives the records that are yet to be written, and hands on those that the target refused.
+    /// Gives the records that are yet to be written, and hands on those whose refusal holds.
     pub fn sift(&self, records: Records, mut refused: impl FnMut(Record<'_>, &Refusal)) -> Records {
         if self.spans.is_empty() {
             return records;
@@ -67,10 +120,19 @@ impl Committed {
                 continue;
             };
             lock(&self.found[index]).add(record);
-            if let Some(refusal) = self.refusals.get(rank) {
-                refused(record, refusal);
-            } else if span.first == rank && index.is_multiple_of(self.spans.len().div_ceil(SAMPLES)) {
-                lock(&self.samples).push_record(record);
+            match self.refusals.get(rank) {
+                Some(refusal) if self.refusals_hold => refused(record, refusal),
+                Some(_) => left.push_record(record),
+                None => {
+                    if self.contested.get(record.key()).is_some_and(|refused| **refused < *rank) {
+                        self.is_outrun.store(true, Relaxed);
+                    }
+                    if (span.first == rank || span.last == rank)
+                        && index.is_multiple_of(self.spans.len().div_ceil(SAMPLED_SPANS))
+                    {
+                        lock(&self.samples).push_record(record);
+                    }
+                }
             }
         }
         left
@@ -79,12 +141,14 @@ impl Committed {
     /// Ends a reading, which must have found just what was committed. Gives some of those records.
     pub fn check(&self) -> Result<Records> {
         let is_same = |(span, found): (&Span, &Mutex<Digest>)| std::mem::take(&mut *lock(found)) == span.digest;
-        if self.spans.iter().zip(&self.found).all(is_same) {
-            return Ok(std::mem::take(&mut lock(&self.samples)));
+        if !self.spans.iter().zip(&self.found).all(is_same) {
+            return Err(changed());
         }
-        let cause =
-            error!("the source has changed, or how it is read and fitted: its rows are not those that were written");
-        Err(cause.with_remedy(Remedy::StartOver))
+        if self.is_outrun.load(Relaxed) {
+            let cause = error!("a row that the table refused cannot be tried again after a later one with its key");
+            return Err(cause.with_remedy(Remedy::StartOver));
+        }
+        Ok(std::mem::take(&mut lock(&self.samples)))
     }
 
     /// How many of the records have the unique key of the one before them in the whole sorted run.
@@ -95,7 +159,7 @@ impl Committed {
             let committed =
                 self.spans_before(record.rank()).checked_sub(1).map(|index| key_of(&self.spans[index].last));
             let is_repeat = record.key() == previous || committed == Some(record.key());
-            repeats += u64::from(is_repeat && is_unique(record.key()));
+            repeats += u64::from(is_repeat && is_unique(record.key()) && !self.refusals.contains_key(record.rank()));
             previous = record.key();
         }
         *last_key = previous.to_vec();
@@ -105,8 +169,13 @@ impl Committed {
     /// A transaction's records follow each other in the sorted run, or else within each split, but
     /// for the committed ones between them.
     pub fn account(&self, records: &Records, is_sorted: bool, counts: Entry, refusals: &[Refusal]) -> Vec<Entry> {
-        let mut stretches = BTreeMap::new();
+        let (mut stretches, mut retried) = (BTreeMap::new(), Vec::new());
+        let refused = HashSet::<&[u8]>::from_iter(refusals.iter().map(|refusal| &refusal.rank[..]));
         for record in records.iter() {
+            if self.refusals.contains_key(record.rank()) {
+                retried.extend((!refused.contains(record.rank())).then(|| Rank(record.rank().to_vec())));
+                continue;
+            }
             let place = (self.spans_before(record.rank()), if is_sorted { 0 } else { record.origin().split });
             let (_, last, digest) = stretches.entry(place).or_insert((record, record, Digest::default()));
             *last = record;
@@ -117,18 +186,16 @@ impl Committed {
             last: last.rank().to_vec(),
             digest,
         });
-        let mut rejects = refusals.iter().cloned();
-        let next = || Entry {
+        let (mut rejects, mut retried) = (refusals.iter().cloned(), retried.into_iter());
+        let mut fill = |entry| Entry {
             spans: spans.by_ref().take(ITEMS_PER_ENTRY).collect(),
             rejects: rejects.by_ref().take(ITEMS_PER_ENTRY).collect(),
-            ..Entry::default()
+            retried: retried.by_ref().take(ITEMS_PER_ENTRY).collect(),
+            ..entry
         };
-        let is_filled = |entry: &Entry| !entry.spans.is_empty() || !entry.rejects.is_empty();
-        let lists = std::iter::repeat_with(next).take_while(is_filled);
-        let mut counts = Some(counts);
-        lists
-            .map(|Entry { spans, rejects, .. }| Entry { spans, rejects, ..counts.take().unwrap_or_default() })
-            .collect()
+        let first = fill(counts);
+        let is_filled = |entry: &Entry| entry.spans.len() + entry.rejects.len() + entry.retried.len() > 0;
+        std::iter::once(first).chain(std::iter::repeat_with(|| fill(Entry::default())).take_while(is_filled)).collect()
     }
 }
 
@@ -149,7 +216,7 @@ mod tests {
         records
     }
 
-    /// Each process commits some of its transactions, in any order, and dies.
+    /// Each process commits some of its transactions, in any order, and dies. The target refuses some records for a while.
     #[test]
     fn any_series_of_processes_commits_each_record_once() {
         for seed in 0..100 {
@@ -157,7 +224,12 @@ mod tests {
             let read = || source(&mut fastrand::Rng::with_seed(seed), is_sorted);
             let (mut stored, mut table) = (Vec::<String>::new(), Vec::new());
             loop {
-                let entries = stored.iter().map(|json| serde_json::from_str(json).unwrap()).collect();
+                let mut entries = Vec::from_iter(stored.iter().map(|json| serde_json::from_str(json).unwrap()));
+                let read_all = |_: &[u32], deliver: &(dyn Fn(Records) + Sync)| {
+                    deliver(read());
+                    Ok(())
+                };
+                restore_keys(&mut entries, read_all).unwrap();
                 let (tally, mut last_key) = (Tally::default(), Vec::new());
                 let committed = Committed::new(entries, &tally);
                 let left = committed.sift(read(), |_, _| unreachable!());
@@ -172,10 +244,15 @@ mod tests {
                     let mut records = Records::default();
                     rows.iter().for_each(|record| records.push_record(*record));
                     let repeated = committed.repeats(&records, &mut last_key, |_| true);
-                    let counts = Verdict::default().counts(records.count(), repeated);
-                    let entries = committed.account(&records, is_sorted, counts, &[]);
+                    let (refused, taken): (Vec<Record<'_>>, Vec<_>) = rows.iter().partition(|_| rng.u8(..20) == 0);
+                    let refusal =
+                        |row: &Record<'_>| Refusal { rank: row.rank().to_vec(), column: None, reason: String::new() };
+                    let verdict = Verdict { refusals: refused.iter().map(refusal).collect(), ..Verdict::default() };
+                    let counts = verdict.counts(records.count(), repeated);
+                    let mut entries = committed.account(&records, is_sorted, counts, &verdict.refusals);
+                    entries.iter_mut().filter(|_| seed % 3 == 0).for_each(hide_keys);
                     stored.extend(entries.iter().map(|entry| serde_json::to_string(entry).unwrap()));
-                    table.extend(rows.iter().map(|record| record.bytes().to_vec()));
+                    table.extend(taken.iter().map(|record| record.bytes().to_vec()));
                 }
             }
             let mut expected = Vec::from_iter(read().iter().map(|record| record.bytes().to_vec()));

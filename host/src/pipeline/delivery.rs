@@ -75,10 +75,14 @@ impl Delivery {
         self.outlet.splits_at_once().min(self.settings.channels)
     }
 
-    pub(super) fn run(&self, job: &Job, tally: &Tally) -> Result<()> {
+    pub(super) fn is_all_or_nothing(&self) -> bool {
+        self.outlet.is_all_or_nothing()
+    }
+
+    pub(super) fn run(&self, job: &Job, restarts: bool, tally: &Tally) -> Result<()> {
         let rejects = Rejects::open(&self.feed, &job.name, &self.settings, &Memo::new_id(), tally)?;
         let reject = |bad| rejects.add(bad);
-        let shipment = self.outlet.begin(Books { tally, reject: &reject, stop: &self.feed.stop })?;
+        let shipment = self.outlet.begin(Books { tally, reject: &reject, restarts, stop: &self.feed.stop })?;
         // A job that allows no bad row, and yet goes on after one, wants its good rows written. But its retry
         // must not double them.
         let keeps_good_rows = || {

@@ -100,6 +100,11 @@ impl Feed {
         }
     }
 
+    /// The source's, unless that would hold sensitive values. The same source is then cut in the same places anew.
+    pub(super) fn snapshot(&self) -> Option<Value> {
+        self.source.snapshot().filter(|_| !self.source.snapshot_columns().iter().any(|name| self.veil.hides(name)))
+    }
+
     /// Labelled lines.
     pub(super) fn describe(&self) -> Vec<(&'static str, String)> {
         let bound = if self.rows_expected().is_some() { "" } else { "at most " };

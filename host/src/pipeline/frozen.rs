@@ -45,7 +45,7 @@ impl Plan {
         };
         Frozen {
             version: FORMAT_VERSION,
-            memo: Memo { snapshot: feed.source.snapshot(), ..memo },
+            memo: Memo { snapshot: feed.snapshot(), ..memo },
             columns: feed.schema().iter().map(ToString::to_string).collect(),
             rows: feed.rows_expected(),
             splits: (0..).zip(&feed.splits).map(split).collect(),

@@ -22,6 +22,7 @@ mod rejects;
 mod replacing;
 mod routing;
 mod run;
+mod run_digest;
 pub mod status;
 mod throttle;
 mod trial;

@@ -147,6 +147,10 @@ impl Plan {
         !self.sink.key_columns().is_empty()
     }
 
+    pub(super) fn hides_keys(&self) -> bool {
+        self.sink.key_columns().into_iter().any(|column| self.feed.veil.hides(&self.sink.table().columns[column].name))
+    }
+
     pub(super) fn is_sorted(&self) -> bool {
         let is_needed = self.sink.keeps_order() || self.sink.shards().is_some() || self.sink.max_deletes().is_some();
         is_needed || self.settings.sort && self.has_key()

@@ -6,7 +6,7 @@ use super::Feed;
 use super::reject_file::{self, RejectFile};
 use crate::bad_row::BadRow;
 use crate::crew::lock;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::job::{Counting, Settings};
 use crate::tally::Tally;
 use crate::units::counted;
@@ -17,6 +17,8 @@ pub struct Rejects<'a> {
     rows_at_most: u64,
     /// None if the only bad row is the error itself.
     file: Option<Mutex<RejectFile>>,
+    /// The one that comes first in the source, so far.
+    first: Mutex<Option<BadRow>>,
     tally: &'a Tally,
 }
 
@@ -32,6 +34,7 @@ impl<'a> Rejects<'a> {
             settings: settings.clone(),
             rows_at_most: feed.rows_at_most().unwrap_or(u64::MAX),
             file: file.map(Mutex::new),
+            first: Mutex::default(),
             tally,
         })
     }
@@ -57,11 +60,15 @@ impl<'a> Rejects<'a> {
             self.write(&bad)?;
             if self.tally.rows_rejected.add(1) > self.limit() {
                 let cause = bad.to_error(&self.feed.source.locate(bad.origin));
-                return Err(if self.settings.max_rejects.is_none() {
-                    cause
-                } else {
-                    error!("{}. The last: {cause}", self.excess(self.limit()))
-                });
+                let cause = match self.settings.max_rejects.is_none() {
+                    true => cause,
+                    false => error!("{}. The last: {cause}", self.excess(self.limit())),
+                };
+                return Err(cause.with_kind(ErrorKind::BadRows));
+            }
+            let mut first = lock(&self.first);
+            if first.as_ref().is_none_or(|first| bad.origin < first.origin) {
+                *first = Some(bad);
             }
         }
         Ok(())
@@ -78,13 +85,21 @@ impl<'a> Rejects<'a> {
     }
 
     fn check_against(&self, limit: u64) -> Result<()> {
-        if self.tally.rows_rejected.get() > limit { Err(self.excess(limit)) } else { Ok(()) }
+        if self.tally.rows_rejected.get() <= limit {
+            return Ok(());
+        }
+        let show = |bad: &BadRow| format!(". The first: {}", bad.to_error(&self.feed.source.locate(bad.origin)));
+        let first = lock(&self.first).as_ref().map(show).unwrap_or_default();
+        Err(error!("{}{first}", self.excess(limit)).with_kind(ErrorKind::BadRows))
     }
 
     fn excess(&self, limit: u64) -> Error {
         let path = self.tally.reject_file.get().map_or("", String::as_str);
         let (allowance, limit) = (self.settings.max_rejects, counted(limit, "bad row"));
-        error!("max_rejects = {allowance} allows {limit}, and there are more; see {path}, and correct them or raise it")
+        error!(
+            "max_rejects = {allowance} allows {limit}, and there are more; see {path}, and correct them or raise it \
+             (errorLimit, in a DataX job)"
+        )
     }
 
     fn write(&self, bad: &BadRow) -> Result<()> {

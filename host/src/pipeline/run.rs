@@ -4,13 +4,15 @@
 //! ranges. Without one, the channels draw on a queue while the readers fill it. A resumed run writes
 //! nothing until it has found the rows that were committed unchanged, in the source and in the target.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc;
 
 use super::Plan;
 use super::budget::{Budget, Shares};
-use super::committed::Committed;
+use super::committed::{Committed, hide_keys};
 use super::queue::Queue;
 use super::rejects::Rejects;
+use super::run_digest::Digester;
 use super::throttle::Throttle;
 use super::writing::Writing;
 use crate::bad_row::BadRow;
@@ -18,7 +20,7 @@ use crate::error::{Result, error};
 use crate::json::json_or_null;
 use crate::ledger::{Entry, Memo, Refusal};
 use crate::records::{Record, Records};
-use crate::sink::{Action, Channel, Claim, Verdict};
+use crate::sink::{Action, Channel, Claim, Start, Verdict};
 use crate::sort::Sorter;
 use crate::tally::Tally;
 
@@ -27,9 +29,14 @@ pub struct Run<'a> {
     pub claim: &'a dyn Claim,
     pub memo: Memo,
     pub is_new: bool,
+    /// See [`Start::is_forced`].
+    pub is_forced: bool,
     pub committed: Committed,
     pub rejects: Rejects<'a>,
     pub tally: &'a Tally,
+    pub digester: Digester,
+    /// Among the records so far.
+    pub has_null_keys: AtomicBool,
 }
 
 impl Run<'_> {
@@ -44,7 +51,14 @@ impl Run<'_> {
         self.tally.writing_ended.get_or_init(std::time::Instant::now);
         self.rejects.check()?;
         check_books(self.plan.feed.rows_expected(), self.tally)?;
-        self.claim.finish()
+        // Writing the same rows again would do no harm, or a share's record would stop it.
+        let (sink, is_share) = (&self.plan.sink, self.plan.share.is_some());
+        let may_repeat = is_share || sink.deletes_extra_rows() || sink.replaces_by_key() && !self.has_keyless_rows();
+        self.claim.finish((!may_repeat).then(|| self.digester.digest()).as_ref())
+    }
+
+    fn has_keyless_rows(&self) -> bool {
+        !self.plan.has_key() || self.has_null_keys.load(Relaxed)
     }
 
     pub(super) fn writing<'s>(&'s self, shares: &'s Shares) -> Writing<'s> {
@@ -116,6 +130,10 @@ impl Run<'_> {
         self.plan.fit_all(shares, self.tally, |lot, mut rows| {
             let mut bad = std::mem::take(&mut rows.bad);
             let records = self.tally.waits.encoding.time(|| self.plan.sink.encode(lot, &rows, with_keys));
+            if !self.plan.sink.deletes_extra_rows() {
+                self.digester.add(&records);
+                self.has_null_keys.fetch_or(self.plan.sink.would_double(&records), Relaxed);
+            }
             let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
@@ -123,12 +141,18 @@ impl Run<'_> {
     }
 
     pub(super) fn resume(&self) -> Result<()> {
-        if self.is_new { Ok(()) } else { self.claim.resume(self.tally.rows_resumed.get(), &self.committed.check()?) }
+        if self.is_new {
+            return Ok(());
+        }
+        let samples = self.committed.check()?;
+        self.digester.sample(samples.iter());
+        self.claim.resume(self.tally.rows_resumed.get(), &samples)
     }
 
     pub(super) fn begin(&self) -> Result<()> {
         self.plan.feed.stop.check()?;
-        if self.is_new { self.claim.begin(&self.memo) } else { Ok(()) }
+        let start = Start { is_forced: self.is_forced, has_keyless_rows: self.has_keyless_rows() };
+        if self.is_new { self.claim.begin(&self.memo, start) } else { Ok(()) }
     }
 
     fn begin_with_nothing(&self) -> Result<()> {
@@ -144,12 +168,16 @@ impl Run<'_> {
         let account = |verdict: &Verdict| {
             let would_double = self.plan.sink.would_double(records);
             let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
-            self.committed.account(records, self.memo.is_sorted, counts, &verdict.refusals)
+            let mut entries = self.committed.account(records, self.memo.is_sorted, counts, &verdict.refusals);
+            entries.iter_mut().filter(|_| self.plan.hides_keys()).for_each(hide_keys);
+            entries
         };
         let tolerated = self.rejects.left();
         let verdict = channel.commit(records, tolerated, &account)?;
         if verdict.refusals.len() as u64 <= tolerated {
             self.tally.enter(&verdict.counts(records.count(), repeated));
+            let is_taken = |record: &Record<'_>| verdict.refusals.iter().all(|refusal| refusal.rank != record.rank());
+            self.digester.sample(records.iter().take(1).filter(is_taken));
         }
         self.rejects.add(verdict.refused(records).map(|(record, refusal)| self.refused(record, refusal)).collect())
     }

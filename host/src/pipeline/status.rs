@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::workers::sink_alone;
 use crate::crew::Stop;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::job::Job;
 use crate::ledger::Sighting;
 use crate::tally::Tally;
@@ -56,13 +56,18 @@ pub struct Counts {
 }
 
 pub fn status(job: &Job, stop: &Stop) -> Result<Status> {
-    let (sink, identity) = sink_alone(job, &Vec::new(), stop)?;
-    let (seen, all) = (sink.look(&identity, None)?, Tally::default());
+    let found = match sink_alone(job, &Vec::new(), stop) {
+        // The first run creates the table.
+        Err(cause) if cause.kind() == Some(ErrorKind::NotReady) => None,
+        found => Some(found?),
+    };
+    let look = |share| found.as_ref().map_or(Ok(Vec::new()), |(sink, identity)| sink.look(identity, share));
+    let (seen, all) = (look(None)?, Tally::default());
     let past = seen.iter().filter_map(|seen| seen.past.as_ref()).max_by_key(|past| past.memo.chance.started_at);
     let (mut state, mut idle, mut shares) = (sum_up(&seen, &all)?, idle_of(&seen), Vec::new());
     if let Some(past) = past.filter(|past| past.books.is_none()) {
         for index in 0..past.entries.iter().find_map(|entry| entry.shares).unwrap_or(0) {
-            let (seen, own) = (sink.look(&identity, Some((&past.memo.id, index)))?, Tally::default());
+            let (seen, own) = (look(Some((&past.memo.id, index)))?, Tally::default());
             shares.push(ShareStatus { state: sum_up(&seen, &own)?, counts: Counts::of(&own) });
             state = state.max(sum_up(&seen, &all)?);
             idle = idle.into_iter().chain(idle_of(&seen)).min();

@@ -37,12 +37,8 @@ pub(super) fn sink_alone(job: &Job, schema: &Schema, stop: &Stop) -> Result<(Arc
 }
 
 /// For a run whose shares cannot go on.
-pub(super) fn way_to_replan(sink: &dyn Sink) -> &'static str {
-    match sink.starts_clean() {
-        true => "open a new run with `rowferry plan --restart`",
-        false => "remove those of its rows that a second run would double, and then use `rowferry plan --restart`",
-    }
-}
+pub(super) const WAY_TO_REPLAN: &str =
+    "remove those of its rows that a second run would double, if any, and then use `rowferry plan --restart`";
 
 /// The splits of each share. The largest go first, each to the share that has the least so far.
 fn divide(weights: &[u64], count: usize) -> Vec<Vec<u32>> {
@@ -61,7 +57,7 @@ fn divide(weights: &[u64], count: usize) -> Vec<Vec<u32>> {
 
 impl Plan {
     /// Prepares the target, once. Asked again while its run is open, it gives that run's plan.
-    pub(super) fn open(&mut self, job: &Job, restarts: bool, tally: &Tally) -> Result<Frozen> {
+    pub(super) fn open(&mut self, job: &Job, restarts: bool, is_forced: bool, tally: &Tally) -> Result<Frozen> {
         let sink = self.sink.clone();
         if sink.max_deletes().is_some() {
             return Err(error!(
@@ -72,8 +68,7 @@ impl Plan {
         let (claim, past) = sink.claim(&self.identity, None, tally)?;
         claim.check_divisible()?;
         if let Some(past) = past.filter(|past| past.memo.job == self.identity && past.books.is_none() && !restarts) {
-            let is_safe = self.may_start_over(&past);
-            let go_on = || self.recall(job, &past, is_safe).and_then(|()| claim.resume(0, &Records::default()));
+            let go_on = || self.recall(job, &past).and_then(|()| claim.resume(0, &Records::default()));
             let why = match past.memo.is_divided.then(go_on) {
                 Some(Ok(())) => {
                     log::info!("the job's last plan is still open, so this is the same");
@@ -83,20 +78,16 @@ impl Plan {
                 Some(Err(why)) => why,
                 None => error!("it was not divided"),
             };
-            if !is_safe {
-                return Err(error!(
-                    "the job has an unfinished run that cannot go on as this plan: {why}. Starting over could double its \
-                     rows: remove those that are still in the table, and then plan with --restart"
-                ));
-            }
+            let why = why.within("the job's unfinished run cannot go on");
+            claim.check_start(&self.new_memo(job), self.start(is_forced)).map_err(|refusal| refusal.within(&why))?;
             // It has put the source back as it was then.
-            return Err(why.within("the job's unfinished run cannot go on").with_remedy(Remedy::StartOver));
+            return Err(why.with_remedy(Remedy::StartOver));
         }
         if sink.allow_empty().is_err() && !self.has_rows()? {
             sink.allow_empty()?;
         }
-        let memo = crate::ledger::Memo { is_divided: true, ..self.new_memo() };
-        claim.begin(&memo).map(|()| self.freeze(memo))
+        let memo = crate::ledger::Memo { is_divided: true, ..self.new_memo(job) };
+        claim.begin(&memo, self.start(is_forced)).map(|()| self.freeze(memo))
     }
 
     fn has_rows(&self) -> Result<bool> {
@@ -149,9 +140,9 @@ pub fn finish(job: &Job, frozen: &Frozen, board: &Board, stop: &Stop) -> Result<
     tally.reading_since.get_or_init(std::time::Instant::now);
     books_of_shares(&past, sink.shards().unwrap_or(1))?.into_iter().try_for_each(|books| tally.add_books(books))?;
     check_rejects(&job.settings, &tally).and_then(|()| check_books(frozen.rows, &tally))?;
-    claim.resume(0, &Records::default()).and_then(|()| claim.finish()).map_err(|cause| match cause.remedy() {
+    claim.resume(0, &Records::default()).and_then(|()| claim.finish(None)).map_err(|cause| match cause.remedy() {
         Some(Remedy::StartOver) => {
-            error!("the run cannot be finished: {cause}; {}", way_to_replan(&*sink)).with_kind(ErrorKind::CannotResume)
+            error!("the run cannot be finished: {cause}; {WAY_TO_REPLAN}").with_kind(ErrorKind::CannotResume)
         }
         _ => cause,
     })
@@ -185,7 +176,8 @@ fn check_rejects(settings: &Settings, tally: &Tally) -> Result<(), Error> {
         return Ok(());
     }
     let rejected = counted(rejected, "bad row");
-    Err(error!("the shares have {rejected} in all, more than max_rejects = {allowance}; see the workers' reject files"))
+    Err(error!("the shares have {rejected} in all, more than max_rejects = {allowance}; see the workers' reject files")
+        .with_kind(ErrorKind::BadRows))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ mod shape;
 mod writers;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Zone;
 use schemars::JsonSchema;
@@ -19,12 +19,13 @@ use serde::Deserialize;
 pub use occupants::{Mode, Scope};
 pub use shape::{Level, Shape, folder_name};
 
-use super::publish::{Change, Site, Staging};
+use super::publish::{Change, Receipt, Site, Staging};
 use super::{Books, Encoding, Input, Outlet, Shipment};
 use crate::bad_row::BadRow;
-use crate::crew::{Stop, cores, waiters};
+use crate::crew::{Stop, cores, lock, waiters};
 use crate::error::{Result, error};
 use crate::job::{Job, Section};
+use crate::ledger::Digest;
 use crate::source::Rows;
 use crate::units::{Size, Switch, choice};
 use occupants::Occupants;
@@ -132,12 +133,15 @@ pub struct Files {
     layout: Box<dyn Layout>,
     occupants: Occupants,
     memory: usize,
+    /// The job's identity, if it appends.
+    appender: Option<String>,
 }
 
 impl Files {
     pub fn plan(options: Options, shape: Shape, layout: Box<dyn Layout>, input: &Input<'_>) -> Result<Self> {
         let occupants = Occupants::new(&options, input.source)?;
-        let files = Self { options, shape, layout, occupants, memory: input.memory };
+        let appender = (options.mode == Mode::Append).then(input.identity).transpose()?;
+        let files = Self { options, shape, layout, occupants, memory: input.memory, appender };
         if input.source.splits().is_empty() {
             files.options.refuse_empty()?;
         }
@@ -195,6 +199,10 @@ impl Outlet for Files {
         if let Scope::File(_) = self.options.scope { 1 } else { cores() }
     }
 
+    fn is_all_or_nothing(&self) -> bool {
+        true
+    }
+
     fn try_rows(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
         let mut bad = Vec::new();
         for (partition, rows) in self.shape.deal(split, rows, &mut bad)? {
@@ -205,7 +213,8 @@ impl Outlet for Files {
 
     fn begin<'a>(&'a self, books: Books<'a>) -> Result<Box<dyn Shipment + 'a>> {
         let staging = Arc::new(Staging::open(&self.options.site)?);
-        Ok(Box::new(Export { files: self, writers: Writers::new(self, staging.clone(), books), staging, books }))
+        let writers = Writers::new(self, staging.clone(), books);
+        Ok(Box::new(Export { files: self, writers, staging, books, digest: Mutex::default() }))
     }
 }
 
@@ -214,10 +223,16 @@ struct Export<'a> {
     writers: Writers<'a>,
     staging: Arc<Staging>,
     books: Books<'a>,
+    /// Of the rows, if they are appended.
+    digest: Mutex<Digest>,
 }
 
 impl Shipment for Export<'_> {
     fn write(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
+        if self.files.appender.is_some() {
+            let digest = Receipt::digest(&rows.batch);
+            lock(&self.digest).merge(digest);
+        }
         let mut bad = Vec::new();
         for (partition, rows) in self.files.shape.deal(split, rows, &mut bad)? {
             self.writers.write(&partition, split, rows, &mut bad)?;
@@ -235,6 +250,14 @@ impl Shipment for Export<'_> {
     }
 
     fn commit(&self) -> Result<()> {
+        let Some(job) = &self.files.appender else { return self.publish() };
+        let receipt = Receipt::new(job, *lock(&self.digest));
+        self.staging.publish_once(&receipt, self.books.restarts, || self.publish())
+    }
+}
+
+impl Export<'_> {
+    fn publish(&self) -> Result<()> {
         let Files { options, shape, layout, occupants, .. } = self.files;
         let mut written = self.writers.written();
         if self.books.tally.rows_written.get() == 0 {

@@ -73,18 +73,16 @@ impl Journal {
             }
         }
         let journal = Self { version: VERSION, prefix: prefix.to_owned(), changes, is_new };
-        let (draft, bytes) = (format!("{home}/{NAME}.draft"), serde_json::to_vec(&journal).map_err(Error::new)?);
-        let written = site.storage.create(&draft).and_then(|mut file| file.write(bytes).and_then(|()| file.close()));
-        written.map_err(|cause| cause.within(site.show(&draft)))?;
+        let draft = format!("{home}/{NAME}.draft");
+        site.write(&draft, serde_json::to_vec(&journal).map_err(Error::new)?)?;
         site.rename(&draft, &format!("{home}/{NAME}")).map(|()| journal)
     }
 
     /// None if no file has moved.
     pub fn read(site: &Site, home: &str) -> Result<Option<Self>> {
         let path = format!("{home}/{NAME}");
-        let Some(entry) = storage::status(&*site.storage, &path)? else { return Ok(None) };
-        let bytes = site.storage.open(&entry).and_then(|mut file| file.read(0, entry.size as usize));
-        let fault = match serde_json::from_slice::<Self>(&bytes.map_err(|cause| cause.within(site.show(&path)))?) {
+        let Some(bytes) = site.read(&path)? else { return Ok(None) };
+        let fault = match serde_json::from_slice::<Self>(&bytes) {
             Ok(journal) if journal.version != VERSION => {
                 "is of a later version of rowferry; run this job with that one"
             }
@@ -93,6 +91,11 @@ impl Journal {
             Err(_) => "is damaged; see which files the folder should hold, and then remove the journal",
         };
         Err(error!("{} {fault}", site.show(&path)))
+    }
+
+    /// The paths of the new files.
+    pub fn published(&self, site: &Site) -> Vec<String> {
+        self.changes.iter().flat_map(|change| change.new.iter().map(|(_, name)| change.path(site, name))).collect()
     }
 
     /// In each folder the old files go first, so that a reader never meets a row twice.

@@ -6,7 +6,7 @@
 //! ```text
 //! .rowferry-OWNER/OWNER/         writing; a later run removes it if its owner is dead
 //! .rowferry-publishing/OWNER/    publishing; a later run undoes its journal if its owner is dead
-//! .rowferry-OWNER/               done, either way; it holds only what is to be removed
+//! .rowferry-OWNER/               done, either way; it holds what is to be removed, and any receipt
 //! ```
 //!
 //! The first move is the lock, since no folder can be renamed onto one that holds something. Under it
@@ -18,13 +18,15 @@
 
 mod journal;
 mod owner;
+mod receipt;
 mod site;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 pub use journal::Change;
+pub use receipt::Receipt;
 pub use site::Site;
 
 use crate::crew::{Stop, lock};
@@ -45,6 +47,8 @@ pub struct Staging {
     home: Arc<Mutex<String>>,
     /// Whether the target's folder is there only for this.
     is_root_spare: AtomicBool,
+    /// Then the folder stays until the process exits.
+    has_receipt: OnceLock<()>,
     /// Ends the heartbeat when it is dropped.
     _alive: mpsc::Sender<()>,
 }
@@ -70,7 +74,14 @@ impl Staging {
                 storage.touch(&home).unwrap_or_else(|cause| log::debug!("no heartbeat at {home}: {cause}"));
             }
         });
-        Self { site: site.clone(), owner, home, is_root_spare: false.into(), _alive: alive }
+        Self {
+            site: site.clone(),
+            owner,
+            home,
+            is_root_spare: false.into(),
+            has_receipt: OnceLock::new(),
+            _alive: alive,
+        }
     }
 
     /// Unlike every other run's.
@@ -174,7 +185,9 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        self.site.discard(&self.own_folder());
+        if self.has_receipt.get().is_none() {
+            self.site.discard(&self.own_folder());
+        }
         if self.is_root_spare.load(Relaxed) {
             // It stays if it holds anything. An empty one could pass for a day with no rows.
             drop(self.site.storage.remove_folder(&self.site.path(""), false));

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use super::Staging;
 use super::journal::Journal;
 use super::owner::Owner;
+use super::{Staging, receipt};
 use crate::crew::{POLL, Stop};
 use crate::error::{Result, error};
 use crate::files::guards::ancestors;
@@ -15,6 +15,7 @@ use crate::storage::{self, Entry, Location, NewFile, Storage};
 const SILENT_FOR: Duration = Duration::from_secs(30);
 /// Its files go when its last heartbeat is so old: far more than two clocks may differ by.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+const RECEIPTS_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Clone)]
 pub struct Site {
@@ -42,6 +43,18 @@ impl Site {
 
     pub(super) fn has(&self, path: &str) -> Result<bool> {
         storage::status(&*self.storage, path).map(|entry| entry.is_some())
+    }
+
+    /// A small file, if it is there.
+    pub(super) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let Some(entry) = storage::status(&*self.storage, path)? else { return Ok(None) };
+        let bytes = self.storage.open(&entry).and_then(|mut file| file.read(0, entry.size as usize));
+        bytes.map(|bytes| Some(bytes.to_vec())).map_err(|cause| cause.within(self.show(path)))
+    }
+
+    pub(super) fn write(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
+        let written = self.storage.create(path).and_then(|mut file| file.write(bytes).and_then(|()| file.close()));
+        written.map_err(|cause| cause.within(self.show(path)))
     }
 
     pub(super) fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -116,7 +129,11 @@ impl Site {
                 Ok(home) => !is_abandoned(home.as_ref().unwrap_or(&entry)),
                 Err(_) => true,
             };
-            if !owner.is_alive().unwrap_or_else(has_heartbeat) {
+            let awaits_retry = || {
+                let has_receipt = self.has(&format!("{}/{}", entry.path, receipt::NAME)).unwrap_or(true);
+                has_receipt && !is_older(&entry, RECEIPTS_KEPT_FOR)
+            };
+            if !owner.is_alive().unwrap_or_else(has_heartbeat) && !awaits_retry() {
                 self.discard(&entry.path);
             }
         }
@@ -144,5 +161,9 @@ impl Site {
 }
 
 fn is_abandoned(folder: &Entry) -> bool {
-    (UNIX_EPOCH + Duration::from_nanos(folder.modified)).elapsed().is_ok_and(|age| age > ABANDONED_AFTER)
+    is_older(folder, ABANDONED_AFTER)
+}
+
+fn is_older(folder: &Entry, limit: Duration) -> bool {
+    (UNIX_EPOCH + Duration::from_nanos(folder.modified)).elapsed().is_ok_and(|age| age > limit)
 }

@@ -5,6 +5,7 @@
 //! connection, so the step is repeated, and is never recorded after its effect was lost.
 
 mod closing;
+mod leftovers;
 mod script;
 mod taking;
 
@@ -25,9 +26,9 @@ use super::sql::TableName;
 use super::staging::Staging;
 use super::table::Table;
 use crate::error::{Error, Remedy, Result, error};
-use crate::ledger::{Completion, Memo};
+use crate::ledger::{Completion, Memo, RunDigest, fingerprint};
 use crate::records::Records;
-use crate::sink::{Action, Channel, Claim, Sink};
+use crate::sink::{Action, Channel, Claim, Sink, Start};
 use crate::tally::Tally;
 use crate::units::counted;
 
@@ -40,9 +41,15 @@ pub struct MySqlClaim<'a> {
     /// If it is a worker's.
     pub membership: Option<Membership>,
     past: Option<Head>,
+    /// Whether the past run is unfinished or unreported, on any shard.
+    pub is_past_open: bool,
     /// The past run's complete shares.
     shares: Vec<Completion>,
     run: OnceLock<OpenRun>,
+    /// The head that closes the run.
+    finished: OnceLock<Head>,
+    /// If the run has begun on trust that `pre_sql` deletes what the job writes.
+    relies_on_pre_sql: OnceLock<bool>,
     _presence: Option<Presence>,
 }
 
@@ -132,19 +139,23 @@ impl MySqlClaim<'_> {
             Some(staging) => (staging.new.clone(), staging.definition(connection)?),
             None => (target.clone(), evidence::birth(connection, target)?),
         };
-        let starts_over = self.sink.starts_clean() || self.sink.absorbs_repeats();
+        let starts_over = self.sink.deletes_extra_rows() || self.sink.prepares_table() || self.sink.replaces_by_key();
         let is_another = mark != head.mark;
         // A share that starts over would keep its plan's mark, so `finish` judges that.
         Ok(if is_another && starts_over && (self.membership.is_none() || self.staging(&head.memo).is_some()) {
             Some(format!("the target {target} was altered or replaced since"))
-        } else if !rows.is_in(connection, &table, is_another)?
+        } else if !rows.is_in(connection, &table, true)?
             || !samples::are_in(self.sink, connection, &table, &self.shares, is_another)?
         {
-            Some(format!("the target {table} lacks rows that it wrote, as if it was emptied or replaced since"))
+            Some(lacks_rows(&table))
         } else {
             None
         })
     }
+}
+
+fn lacks_rows(table: &TableName) -> String {
+    format!("the target {table} lacks rows that it wrote, as if it was emptied or replaced since")
 }
 
 fn undividable() -> Error {
@@ -155,15 +166,28 @@ impl Claim for MySqlClaim<'_> {
     fn check_divisible(&self) -> Result<()> {
         if let Some(why) = self.sink.ordered_because {
             return Err(error!(
-                "the job keeps its source's order, since {why}, and workers cannot; use `rowferry run`"
+                "the job keeps its source's order, since {why}, and workers cannot; use `rowferry run`, or set \
+                 keep_order = false if the order does not matter"
             ));
         }
         if self.progress.is_some() && self.sink.table.has_transactions { Ok(()) } else { Err(undividable()) }
     }
 
-    fn begin(&self, memo: &Memo) -> Result<()> {
+    fn check_start(&self, memo: &Memo, start: Start) -> Result<()> {
+        if self.membership.is_some() || self.sink.prepares_table() {
+            return Ok(());
+        }
+        Link::new(self, CONTROL_SLOT).persist(|connection| match self.leftovers(connection, memo, start)? {
+            (harmful, _) if harmful.is_empty() || connection.in_transaction(|open| self.is_empty(open))? => Ok(()),
+            (harmful, _) => Err(self.in_the_way(&harmful)),
+        })
+    }
+
+    fn begin(&self, memo: &Memo, start: Start) -> Result<()> {
         let (settings, staging) = (&self.sink.settings, self.staging(memo));
-        let mut head = Head { memo: memo.clone(), mark: String::new(), books: None };
+        let pre_sql = self.sink.prepares_table().then(|| fingerprint(settings.pre_sql.join(";")));
+        let mut head =
+            Head { memo: memo.clone(), mark: String::new(), books: None, pre_sql, written: 0, unreported: None };
         if let Some(membership) = &self.membership {
             (head.mark, head.memo.snapshot) = (membership.head.mark.clone(), None);
             Link::new(self, CONTROL_SLOT).persist(|connection| {
@@ -178,12 +202,22 @@ impl Claim for MySqlClaim<'_> {
         }
         // Without it, a run still resumes as long as its source stands still.
         head.memo.snapshot.take_if(|snapshot| snapshot.to_string().len() > self.sink.session.max_packet_bytes / 2);
-        Link::new(self, CONTROL_SLOT).persist(|connection| self.set_status(connection, PREPARING, &head))?;
+        let leftovers = Link::new(self, CONTROL_SLOT).persist(|connection| {
+            let (harmful, harmless) = self.leftovers(connection, memo, start)?;
+            Self::supersede(connection, &harmless, start)?;
+            if harmful.is_empty() {
+                self.set_status(connection, PREPARING, &head)?;
+            }
+            Ok(harmful)
+        })?;
         Link::for_script(self).persist(|connection| {
             if self.has_status(connection, WRITING, &memo.id)? {
                 return Ok(());
             }
-            self.run_script(connection, "pre_sql", &settings.pre_sql)?;
+            match leftovers.is_empty() || self.has_status(connection, PREPARING, &memo.id)? {
+                true => self.run_script(connection, "pre_sql", &settings.pre_sql)?,
+                false => self.clear(connection, &leftovers, &memo.id)?,
+            }
             self.check_columns(connection)?;
             head.mark = match &staging {
                 Some(staging) => staging.create(connection)?,
@@ -200,8 +234,9 @@ impl Claim for MySqlClaim<'_> {
         let rows = Evidence { sink: self.sink, written, samples };
         let mut link = Link::new(self, CONTROL_SLOT);
         // On a shard that was closed before the others, `post_sql` may have done anything to the rows.
-        if head.books.is_none()
-            && let Some(why) = link.persist(|connection| self.doubt(connection, &head, &rows))?
+        if (head.books.is_none() || self.sink.settings.post_sql.is_empty())
+            && let Some(why) =
+                link.persist(|connection| connection.in_transaction(|open| self.doubt(open, &head, &rows)))?
         {
             return Err(Error::new(why).with_remedy(Remedy::StartOver));
         }
@@ -226,7 +261,19 @@ impl Claim for MySqlClaim<'_> {
         Ok(Some(Box::new(MySqlChannel::new(self, self.run()?, action, link))))
     }
 
-    fn finish(&self) -> Result<()> {
-        self.hand_over().and_then(|()| self.close()).and_then(|()| self.clean_up())
+    fn confirm(&self, samples: &Records) -> Result<()> {
+        let (table, written) = (&self.sink.settings.table, self.past.as_ref().map_or(0, |head| head.written));
+        let rows = Evidence { sink: self.sink, written, samples };
+        let is_in = |connection: &mut Connection| connection.in_transaction(|open| rows.is_in(open, table, true));
+        if !Link::new(self, CONTROL_SLOT).persist(is_in)? {
+            return Err(Error::new(lacks_rows(table)).with_remedy(Remedy::StartOver));
+        }
+        self.acknowledge_at_exit()
+    }
+
+    fn finish(&self, digest: Option<&RunDigest>) -> Result<()> {
+        self.hand_over()?;
+        self.close(digest)?;
+        self.clean_up().and_then(|()| self.acknowledge_at_exit())
     }
 }

@@ -17,8 +17,30 @@ impl MySqlClaim<'_> {
         key: &str,
         statements: &[String],
     ) -> Result<(), Fault> {
+        self.within_script(connection, |connection| self.run_statements(connection, key, statements))
+    }
+
+    /// The same for any `work`, which has the scripts' time-out, and is committed.
+    pub(super) fn within_script(
+        &self,
+        connection: &mut Connection,
+        work: impl FnOnce(&mut Connection) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let usual_timeout = std::mem::replace(&mut connection.timeout, (self.sink.settings.sql_timeout, "sql_timeout"));
+        work(connection)?;
+        connection.commit()?;
+        connection.timeout = usual_timeout;
+        connection.run("UNLOCK TABLES")?;
+        self.sink.session.apply(connection)
+    }
+
+    pub(super) fn run_statements(
+        &self,
+        connection: &mut Connection,
+        key: &str,
+        statements: &[String],
+    ) -> Result<(), Fault> {
         let settings = &self.sink.settings;
-        let usual_timeout = std::mem::replace(&mut connection.timeout, (settings.sql_timeout, "sql_timeout"));
         for (index, statement) in statements.iter().enumerate() {
             let started = Instant::now();
             let Err(fault) = connection.run(statement) else { continue };
@@ -31,10 +53,7 @@ impl MySqlClaim<'_> {
             let cause = error!("{key} failed: {fault}").at_setting(format!("{key}[{index}]"));
             return Err(Fault::Final(settings.section.locate(cause)));
         }
-        connection.commit()?;
-        connection.timeout = usual_timeout;
-        connection.run("UNLOCK TABLES")?;
-        self.sink.session.apply(connection)
+        Ok(())
     }
 
     /// A statement outlives its connection, and a DELETE that we gave up on must not land later.

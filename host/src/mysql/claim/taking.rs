@@ -12,7 +12,8 @@ use crate::mysql::fault::Fault;
 use crate::mysql::link::Link;
 use crate::mysql::membership::Membership;
 use crate::mysql::presence::{CONTROL_SLOT, Locks, Presence};
-use crate::mysql::progress::{self, Progress, Standing};
+use crate::mysql::progress::{self, Found, Progress, Standing};
+use crate::mysql::settings::Mode;
 use crate::sink::{Claim, Sink};
 use crate::tally::Tally;
 
@@ -46,25 +47,40 @@ impl<'a> MySqlClaim<'a> {
             progress: None,
             membership: None,
             past: None,
+            is_past_open: false,
             shares: Vec::new(),
             run: OnceLock::new(),
+            finished: OnceLock::new(),
+            relies_on_pre_sql: OnceLock::new(),
             _presence,
         };
 
-        let (progress, found) = Link::new(&claim, CONTROL_SLOT).persist(|connection| {
+        let (progress, found, is_overtaken) = Link::new(&claim, CONTROL_SLOT).persist(|connection| {
             claim.locks.evict_channels(connection)?;
-            let Some(progress) = claim.open_progress(connection, &key)? else { return Ok((None, None)) };
+            let Some(progress) = claim.open_progress(connection, &key)? else { return Ok((None, None, false)) };
             let found = progress.take_over(connection)?;
             progress.tidy(connection)?;
-            if share.is_none() {
-                claim.note_neighbours(connection, &progress)?;
-            }
-            Ok((Some(progress), found))
+            let is_overtaken = match found.as_ref().filter(|found| !found.entries.is_empty() && share.is_none()) {
+                Some(found) if !sink.deletes_extra_rows() && !found.head.memo.is_divided => {
+                    progress.is_overtaken(connection, &found.head, sink.replaces_by_key())?
+                }
+                _ => false,
+            };
+            Ok((Some(progress), found, is_overtaken))
         })?;
         (claim.progress, claim.past) = (progress, found.as_ref().map(|found| found.head.clone()));
         claim.shares.extend(found.iter().flat_map(|found| &found.entries).filter_map(|entry| entry.complete.clone()));
-        let obstacle = (!sink.table.has_transactions).then(|| format!("{target} is a view or has no transactions"));
-        let mut past = found.map(|found| found.into_past(obstacle));
+        let mut past = found.map(Found::into_past);
+        if let Some(past) = &mut past {
+            claim.is_past_open = past.is_open();
+            // Nothing but its definition makes a staging table refuse a row, and it may have been swapped already.
+            past.refusals_hold = sink.settings.mode == Mode::Overwrite;
+            if past.books.is_none() && !sink.table.has_transactions {
+                past.obstacle = Some(format!("{target} is a view or has no transactions"));
+            } else if past.is_open() && is_overtaken {
+                past.obstacle = Some("a like job has written to the table since".to_owned());
+            }
+        }
         if let Some(share) = share {
             past = claim.join(job, share, past)?;
         }
@@ -90,7 +106,9 @@ impl<'a> MySqlClaim<'a> {
         let complete = |books| Past {
             memo,
             books: Some(books),
+            unreported: None,
             entries: Vec::new(),
+            refusals_hold: false,
             idle: Default::default(),
             seen_at,
             obstacle: None,
@@ -117,22 +135,5 @@ impl<'a> MySqlClaim<'a> {
              `rowferry check` prints that table for a DBA, and settings.state_table names another"
         );
         Ok(None)
-    }
-
-    /// An edit makes a job another one, which knows nothing of the rows that it wrote before.
-    fn note_neighbours(&self, connection: &mut Connection, progress: &Progress) -> Result<(), Fault> {
-        if self.sink.starts_clean() || self.sink.absorbs_repeats() {
-            return Ok(());
-        }
-        for key in progress.unfinished_neighbours(connection)? {
-            if !Locks::of(&key).has_owner(connection)? {
-                log::warn!(
-                    "another job ({key}) has left an unfinished run in {}; if that was this job before an edit, \
-                     its rows are now added a second time",
-                    self.sink.settings.table
-                );
-            }
-        }
-        Ok(())
     }
 }

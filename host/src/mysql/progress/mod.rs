@@ -20,8 +20,8 @@ pub use table::{Standing, USUAL_NAME, definition, describe, standing};
 use super::connection::{Connection, TextRow};
 use super::fault::Fault;
 use super::sql::{TableName, quote_text};
-use crate::error::{Error, Remedy, Result, error};
-use crate::ledger::{Entry, Memo, Past, VERSION};
+use crate::error::{Error, ErrorKind, Remedy, Result, error};
+use crate::ledger::{Entry, Memo, Past, RunDigest, VERSION};
 
 const COLUMNS: &str = "job, entry, version, epoch, run, status, target, updated_at, body";
 /// Unlike UNIX_TIMESTAMP(NOW()), it has no hour that comes twice.
@@ -31,6 +31,8 @@ const MICROSECONDS: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTA
 pub const PREPARING: &str = "preparing";
 pub const WRITING: &str = "writing";
 pub const FINISHED: &str = "finished";
+/// An edited job has begun since, so that the entries no longer tell what the table holds.
+const SUPERSEDED: &str = "superseded";
 
 /// The body of a head.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +41,15 @@ pub struct Head {
     /// By which the target is known again, as it was after `pre_sql`.
     pub mark: String,
     pub books: Option<Value>,
+    /// A digest of the job's `pre_sql`, if it has any.
+    #[serde(default)]
+    pub pre_sql: Option<String>,
+    /// To this table, once the run has finished.
+    #[serde(default)]
+    pub written: u64,
+    /// See [`Past::unreported`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreported: Option<RunDigest>,
 }
 
 /// A run that got as far as writing.
@@ -47,12 +58,14 @@ pub struct Found {
     pub entries: Vec<Entry>,
     pub idle: Duration,
     pub seen_at: Instant,
+    is_superseded: bool,
 }
 
 impl Found {
-    pub fn into_past(self, obstacle: Option<String>) -> Past {
-        let Self { head: Head { memo, books, .. }, entries, idle, seen_at } = self;
-        Past { memo, books, entries, idle, seen_at, obstacle }
+    pub fn into_past(self) -> Past {
+        let Self { head: Head { memo, books, unreported, .. }, entries, idle, seen_at, is_superseded } = self;
+        let obstacle = is_superseded.then(|| "an edited job has written to the table since".to_owned());
+        Past { memo, books, unreported, entries, refusals_hold: false, idle, seen_at, obstacle }
     }
 }
 
@@ -66,6 +79,8 @@ pub struct Progress {
     last_entry: AtomicU64,
     /// How many entries are known to be committed.
     entries: AtomicU64,
+    /// The rows that they have written.
+    written: AtomicU64,
 }
 
 /// The entries of one transaction.
@@ -73,11 +88,12 @@ pub struct Progress {
 pub struct Receipt {
     first: u64,
     count: u64,
+    written: u64,
 }
 
 impl Progress {
     pub fn new(name: &TableName, key: &str, target: &TableName) -> Self {
-        let [epoch, last_entry, entries] = Default::default();
+        let [epoch, last_entry, entries, written] = Default::default();
         Self {
             name: name.clone(),
             key: key.to_owned(),
@@ -85,7 +101,17 @@ impl Progress {
             epoch,
             last_entry,
             entries,
+            written,
         }
+    }
+
+    /// Another job's, with the same target.
+    pub fn of_job(&self, key: &str) -> Self {
+        Self { target: self.target.clone(), ..Self::new(&self.name, key, &self.name) }
+    }
+
+    pub fn written(&self) -> u64 {
+        self.written.load(Relaxed)
     }
 
     /// `FROM … WHERE …` for one of the job's rows.
@@ -100,8 +126,11 @@ impl Progress {
     }
 
     fn update_head(&self, connection: &mut Connection, assignments: &str) -> Result<(), Fault> {
-        let sql = format!("UPDATE {} SET {assignments} WHERE job = '{}' AND entry = 0", self.name.quoted(), self.key);
-        connection.run(sql).map(drop)
+        connection.run(self.head_update(assignments)).map(drop)
+    }
+
+    fn head_update(&self, assignments: &str) -> String {
+        format!("UPDATE {} SET {assignments} WHERE job = '{}' AND entry = 0", self.name.quoted(), self.key)
     }
 
     fn insert(&self, entry: u64, body: &str) -> String {
@@ -112,7 +141,7 @@ impl Progress {
 
     fn body<T: DeserializeOwned>(&self, row: &TextRow) -> Result<T, Fault> {
         let why = match row.text("version").parse() {
-            Ok(VERSION) => match serde_json::from_str(&row.text("body")) {
+            Ok(1..=VERSION) => match serde_json::from_str(&row.text("body")) {
                 Ok(body) => return Ok(body),
                 Err(cause) => format!("is damaged ({cause}); delete the rows with job = '{}'", self.key),
             },
@@ -133,6 +162,7 @@ impl Progress {
         self.epoch.store(number(head, "epoch"), Relaxed);
         self.last_entry.store(entries.last().map_or(0, |row| number(row, "entry")), Relaxed);
         self.entries.store(entries.len() as u64, Relaxed);
+        self.written.store(found.iter().flat_map(|found| &found.entries).map(|entry| entry.written).sum(), Relaxed);
         Ok(found)
     }
 
@@ -142,9 +172,8 @@ impl Progress {
     }
 
     /// With a lock, so that a proxy asks the primary.
-    pub fn own_entries(&self, connection: &mut Connection) -> Result<Vec<Entry>, Fault> {
-        let (_, found) = connection.in_transaction(|connection| self.read(connection, "LOCK IN SHARE MODE"))?;
-        Ok(found.map(|found| found.entries).unwrap_or_default())
+    pub fn current(&self, connection: &mut Connection) -> Result<Option<Found>, Fault> {
+        connection.in_transaction(|connection| self.read(connection, "LOCK IN SHARE MODE")).map(|(_, found)| found)
     }
 
     fn read(&self, connection: &mut Connection, lock: &str) -> Result<(Vec<TextRow>, Option<Found>), Fault> {
@@ -157,6 +186,7 @@ impl Progress {
                 entries: entries.iter().map(|row| self.body(row)).collect::<Result<_, _>>()?,
                 idle: Duration::from_micros(rows.iter().map(|row| number(row, "idle")).min().unwrap_or(0)),
                 seen_at,
+                is_superseded: head.text("status") == SUPERSEDED,
             }),
             _ => None,
         };
@@ -229,8 +259,27 @@ impl Progress {
             let facts = format!("version = {VERSION}, run = {}, status = '{status}', body = {body}", quote_text(run));
             self.update_head(connection, &format!("{facts}, updated_at = UTC_TIMESTAMP(6)"))
         })?;
-        self.entries.store(0, Relaxed);
+        [&self.entries, &self.written].iter().for_each(|count| count.store(0, Relaxed));
         Ok(())
+    }
+
+    /// Within the transaction that has removed the past run's rows: puts the `next` run in its place, not yet begun.
+    pub fn clear(&self, connection: &mut Connection, next: &str) -> Result<(), Fault> {
+        self.fence(connection, next)?;
+        connection.run(format!("DELETE {}", self.rows_from(1)))?;
+        self.update_head(connection, &format!("run = {}, status = '{PREPARING}', body = ''", quote_text(next)))
+    }
+
+    pub fn supersede(&self, connection: &mut Connection) -> Result<(), Fault> {
+        connection.in_transaction(|connection| {
+            self.fence(connection, "").and_then(|_| self.update_head(connection, &format!("status = '{SUPERSEDED}'")))
+        })
+    }
+
+    /// The statement that records that the finished run has reported its success, unless another has taken over.
+    pub fn acknowledgement(&self, head: &Head) -> Result<String, Fault> {
+        let body = json(&Head { unreported: None, ..head.clone() })?;
+        Ok(format!("{} AND epoch = {}", self.head_update(&format!("body = {body}")), self.epoch.load(Relaxed)))
     }
 
     pub fn forget_entries(&self, connection: &mut Connection, run: &str) -> Result<(), Fault> {
@@ -248,12 +297,13 @@ impl Progress {
         for (number, entry) in (first..).zip(entries) {
             connection.run(self.insert(number, &json(entry)?))?;
         }
-        Ok(Receipt { first, count })
+        Ok(Receipt { first, count, written: entries.iter().map(|entry| entry.written).sum() })
     }
 
     /// Call it once for each transaction that is known to be committed.
     pub fn count(&self, receipt: Receipt) {
         self.entries.fetch_add(receipt.count, Relaxed);
+        self.written.fetch_add(receipt.written, Relaxed);
     }
 
     /// The read takes a lock, so it waits for a COMMIT that is still on its way, and a proxy sends it
@@ -284,7 +334,9 @@ fn number(row: &TextRow, column: &str) -> u64 {
 }
 
 fn taken_over() -> Fault {
-    Fault::Final(error!("another copy of this job has taken it over, and goes on in its place"))
+    Fault::Final(
+        error!("another copy of this job has taken it over, and goes on in its place").with_kind(ErrorKind::Busy),
+    )
 }
 
 /// As an SQL string.

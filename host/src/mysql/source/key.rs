@@ -98,8 +98,12 @@ impl Key {
         Ok(Some(Self { columns, index, row_order, is_unique: false }))
     }
 
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| &*column.name)
+    }
+
     pub fn names(&self) -> String {
-        Vec::from_iter(self.columns.iter().map(|column| &*column.name)).join(", ")
+        Vec::from_iter(self.columns()).join(", ")
     }
 
     /// Differs if bounds that were found for it would mean something else.

@@ -250,6 +250,10 @@ impl Source for MySqlSource {
         self.sites.iter().map(|reading| reading.site.zone.clone()).collect()
     }
 
+    fn snapshot_columns(&self) -> Vec<&str> {
+        self.parts.iter().filter_map(Part::key).flat_map(key::Key::columns).collect()
+    }
+
     fn check_divisible(&self) -> Result<()> {
         if !self.settings.is_consistent || self.splits.len() <= self.sites.len() {
             return Ok(());
