@@ -5,7 +5,7 @@ use rowferry_columns::{Batch, Column, DataType, Schema, Value};
 use super::inspect::Decoding;
 use super::{FileSource, Opened, TableFile};
 use crate::error::Result;
-use crate::source::{Rows, SplitReader};
+use crate::source::{ChangedValues, Rows, SplitReader};
 
 pub struct Scan<'a> {
     source: &'a FileSource,
@@ -16,6 +16,8 @@ pub struct Scan<'a> {
     /// Those of them that the file has.
     stored: Schema,
     decoding: Decoding<'a>,
+    /// By the conversion to the table's types.
+    rounded: u64,
 }
 
 impl<'a> Scan<'a> {
@@ -25,13 +27,14 @@ impl<'a> Scan<'a> {
         let (stored, wanted): (Vec<_>, Vec<_>) = found.unzip();
         let stored = stored.into_iter().map(|column| source.schema[column].clone()).collect();
         let decoding = file.data.decode(opened, split, chunks, &wanted)?;
-        Ok(Self { source, file, split, columns: columns.to_vec(), stored, decoding })
+        Ok(Self { source, file, split, columns: columns.to_vec(), stored, decoding, rounded: 0 })
     }
 
     /// Converts what the file holds, and adds what it lacks.
-    fn complete(&self, rows: Rows) -> Result<Rows> {
+    fn complete(&mut self, rows: Rows) -> Result<Rows> {
         let advice = |stored: &DataType| format!("the file has it as {stored}, so give the column that type");
-        let rows = self.file.mapping.conversion.fit(self.split, rows, &self.stored, advice)?;
+        let (rows, rounded) = self.file.mapping.conversion.fit_and_count(self.split, rows, &self.stored, advice)?;
+        self.rounded += rounded;
         let count = rows.batch.rows();
         let mut stored = rows.batch.into_columns().into_iter();
         let sources = &self.file.mapping.sources;
@@ -52,5 +55,10 @@ impl<'a> Scan<'a> {
 impl SplitReader for Scan<'_> {
     fn next(&mut self) -> Result<Option<Rows>> {
         self.decoding.next()?.map(|rows| self.complete(rows)).transpose()
+    }
+
+    fn changed_values(&self) -> ChangedValues {
+        let changed = self.decoding.changed_values();
+        ChangedValues { rounded: changed.rounded.saturating_add(self.rounded), ..changed }
     }
 }

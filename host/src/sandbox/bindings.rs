@@ -10,6 +10,10 @@ pub mod reader {
     });
 }
 
+pub mod counts {
+    wasmtime::component::bindgen!({ path: "../wit/counts", world: "counting" });
+}
+
 macro_rules! world_beside_reader {
     ($module:ident, $world:literal) => {
         pub mod $module {
@@ -35,6 +39,7 @@ world_beside_reader!(file_writer, "file-writer-plugin");
 world_beside_reader!(system_reader, "system-reader-plugin");
 world_beside_reader!(system_writer, "system-writer-plugin");
 
+pub use counts::rowferry::counts::changed_values;
 pub use reader::exports::rowferry::plugin::about::Description;
 pub use reader::rowferry::plugin::{files, grants, http, log, types, zones};
 

@@ -1,4 +1,4 @@
-//! What plugins may call: the interfaces of `wit/host.wit` that need no grant.
+//! What plugins may call: the interfaces of `wit/host.wit` that need no grant, and `wit/counts`.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -8,7 +8,7 @@ use rowferry_columns::Zone;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use super::bindings::log::Level;
-use super::bindings::{self, files, types, zones};
+use super::bindings::{self, changed_values, files, types, zones};
 use super::instance::{HostFailure, State};
 use crate::bad_row::without_quotations;
 use crate::crew::lock;
@@ -21,6 +21,7 @@ const MAX_READ_BYTES: u32 = 16 << 20;
 pub type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
 
 pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    bindings::counts::Counting::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     bindings::reader::ReaderPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
@@ -88,6 +89,15 @@ impl zones::Host for State {
             let (before, after) = zone.offsets_at_wall_clock(time);
             zones::Offsets { before, after }
         })
+    }
+}
+
+impl changed_values::Host for State {
+    fn add(&mut self, nulled: u64, cut: u64, rounded: u64) {
+        let all = &mut self.changed;
+        for (sum, more) in [(&mut all.nulled, nulled), (&mut all.cut, cut), (&mut all.rounded, rounded)] {
+            *sum = sum.saturating_add(more);
+        }
     }
 }
 

@@ -20,6 +20,7 @@ use crate::crew::lock;
 use crate::error::{Error, ErrorKind, Remedy, Result, error};
 use crate::ledger::Chance;
 use crate::records::Origin;
+use crate::source::ChangedValues;
 
 // Fixed, so that a split always falls into the same batches.
 const BATCH_ROWS: u32 = 4096;
@@ -34,6 +35,8 @@ pub struct State {
     pub log: Arc<PluginLog>,
     /// Bytes, shown or not.
     pub logged: usize,
+    /// As the plugin has counted them.
+    pub changed: ChangedValues,
     /// For storage and the network, in the present call.
     pub waited: Duration,
     /// Its `fatal` log line.
@@ -69,6 +72,7 @@ impl<'a, Guest> Instance<'a, Guest> {
             grants: plugin.grants.clone(),
             log: plugin.log.clone(),
             logged: 0,
+            changed: ChangedValues::default(),
             waited: Duration::ZERO,
             last_words: None,
             memory: MemoryCap::new(run.settings.plugin_memory.unwrap_or(run.settings.memory)),
@@ -124,6 +128,10 @@ impl<'a, Guest> Instance<'a, Guest> {
                 false => cause,
             }
         })
+    }
+
+    pub fn changed_values(&self) -> ChangedValues {
+        self.store.data().changed
     }
 
     pub fn broke_contract(&self, how: impl Display) -> Error {

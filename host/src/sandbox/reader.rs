@@ -9,7 +9,7 @@ use super::instance::Instance;
 use super::numbering::Numbering;
 use super::{GuestFile, Plugin};
 use crate::error::Result;
-use crate::source::Rows;
+use crate::source::{ChangedValues, Rows};
 
 pub struct Layout {
     pub schema: Schema,
@@ -67,6 +67,10 @@ impl<'a> Reader<'a> {
     /// Rejected rows included.
     pub fn rows_given(&self) -> u64 {
         self.numbering.rows_given
+    }
+
+    pub fn changed_values(&self) -> ChangedValues {
+        self.instance.changed_values()
     }
 
     /// Whether its last call ended in a trap or at a limit, rather than with an answer.

@@ -14,8 +14,21 @@ impl Conversion {
     /// Gives the rows the types of the `wanted` columns, and makes bad rows of those that would lose by
     /// it. `advice` is the way out for a value of that type. A column that has its type costs nothing.
     pub fn fit(&self, split: u32, rows: Rows, wanted: &[Field], advice: impl Fn(&DataType) -> String) -> Result<Rows> {
+        self.fit_and_count(split, rows, wanted, advice).map(|(rows, _)| rows)
+    }
+
+    /// Also gives how many values of the good rows were rounded.
+    pub fn fit_and_count(
+        &self,
+        split: u32,
+        rows: Rows,
+        wanted: &[Field],
+        advice: impl Fn(&DataType) -> String,
+    ) -> Result<(Rows, u64)> {
+        let mut rounded = 0;
         let convert = |(column, field): (&Column, &Field)| {
-            (*column.data_type() != field.data_type).then(|| self.apply(column, &field.data_type)).transpose()
+            let is_other = *column.data_type() != field.data_type;
+            is_other.then(|| self.convert(column, &field.data_type, &mut rounded)).transpose()
         };
         let converted = Vec::from_iter(rows.batch.columns().iter().zip(wanted).map(convert));
 
@@ -38,11 +51,11 @@ impl Conversion {
             }
         }
         if !misfits.is_empty() {
-            return self.fit(split, set_aside(rows, misfits)?, wanted, advice);
+            return self.fit_and_count(split, set_aside(rows, misfits)?, wanted, advice);
         }
         let count = rows.batch.rows();
         let columns = rows.batch.into_columns().into_iter().zip(converted).map(|(old, new)| Ok(new?.unwrap_or(old)));
-        Ok(Rows { batch: Batch::new(count, columns.collect::<Result<_>>()?)?, ..rows })
+        Ok((Rows { batch: Batch::new(count, columns.collect::<Result<_>>()?)?, ..rows }, rounded))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Values of one type as another: a file's as the table's of today, or a source's as a new file's.
 //!
 //! In reading, the results are Hive's. But where Hive would cut a value, round it or make it NULL, it
-//! is refused. [`writing`] has its own rules for flat values.
+//! is refused. Only a float takes the nearest number, which is counted. [`writing`] has its own rules
+//! for flat values.
 
 mod misfits;
 mod writing;
@@ -66,26 +67,33 @@ impl Conversion {
 
     /// Only for types that it [`allows`](Self::allows).
     pub fn apply(&self, column: &Column, to: &DataType) -> Result<Column> {
-        let children = || column.children().iter().zip(to.children()).map(|(child, to)| self.apply(child, to));
+        self.convert(column, to, &mut 0)
+    }
+
+    fn convert(&self, column: &Column, to: &DataType, rounded: &mut u64) -> Result<Column> {
+        let children = |rounded: &mut u64| {
+            let pairs = column.children().iter().zip(to.children());
+            pairs.map(|(child, to)| self.convert(child, to, rounded)).collect::<Result<Vec<_>>>()
+        };
         let values = match (column.values(), column.data_type(), to) {
             (_, from, _) if from == to => return Ok(column.clone()),
             (Values::Text(_), DataType::Varchar(_) | DataType::Json, DataType::Text) => column.values().clone(),
-            _ if !to.is_nested() => return self.apply_flat(column, to),
+            _ if !to.is_nested() => return self.convert_flat(column, to, rounded),
             (Values::Struct(rows, members), DataType::Struct(stored), DataType::Struct(wanted)) => {
                 let member = |(position, field): (usize, &Field)| match self.member(stored, position, field) {
-                    Some(own) => self.apply(&members[own], &field.data_type),
+                    Some(own) => self.convert(&members[own], &field.data_type, rounded),
                     None => Ok(Column::repeat(field.data_type.clone(), &Value::Null, *rows)?),
                 };
                 Values::Struct(*rows, wanted.iter().enumerate().map(member).collect::<Result<_>>()?)
             }
-            (Values::Repeated(offsets, _), ..) => Values::Repeated(offsets.clone(), children().collect::<Result<_>>()?),
-            (Values::Union(tags, _), ..) => Values::Union(tags.clone(), children().collect::<Result<_>>()?),
-            _ => return self.apply_flat(column, to),
+            (Values::Repeated(offsets, _), ..) => Values::Repeated(offsets.clone(), children(rounded)?),
+            (Values::Union(tags, _), ..) => Values::Union(tags.clone(), children(rounded)?),
+            _ => return self.convert_flat(column, to, rounded),
         };
         Ok(Column::new(to.clone(), column.validity().cloned(), values)?)
     }
 
-    fn apply_flat(&self, column: &Column, to: &DataType) -> Result<Column> {
+    fn convert_flat(&self, column: &Column, to: &DataType, rounded: &mut u64) -> Result<Column> {
         let (mut converted, mut text) = (Column::empty(to.clone()), String::new());
         let is_padded = matches!(column.data_type(), DataType::Char(_));
         for value in column.iter() {
@@ -96,13 +104,40 @@ impl Conversion {
                 (Value::Int(_) | Value::UInt(_) | Value::Decimal(_), DataType::Decimal { .. }) => Some(value.clone()),
                 (Value::Float32(float), DataType::Float64) => Some(Value::Float64((*float).into())),
                 (Value::Text(text), DataType::Binary) => Some(Value::Binary(text.as_bytes())),
-                (Value::Instant(time), DataType::Timestamp) => Some(Value::Timestamp(wall_clock(*time, &self.zone))),
+                (Value::Instant(time), DataType::Timestamp) => Some(Value::Timestamp(self.timestamp_of(*time)?)),
                 _ if self.is_for_writing => writing::convert(&value, is_padded, to, &self.zone, &mut text),
+                (_, DataType::Float32 | DataType::Float64) if is_number(column.data_type()) => {
+                    let float = spell(&value, false, to, &mut text).and_then(|()| parse(&text, to));
+                    float.inspect(|float| *rounded += u64::from(!has_digits(float, &text)))
+                }
                 _ => spell(&value, is_padded, to, &mut text).and_then(|()| fit_text(&mut text, to)),
             };
             converted.push(same.ok_or_else(|| error!("{to} cannot hold {}", value.abridged()))?)?;
         }
         Ok(converted)
+    }
+
+    fn timestamp_of(&self, instant: Timestamp) -> Result<Timestamp> {
+        let time = wall_clock(instant, &self.zone);
+        if self.is_for_writing
+            && let (before, after) = self.zone.offsets_at_wall_clock(time.seconds)
+            && before != after
+        {
+            return Err(error!(
+                "it is in the hour that the job's time_zone shows twice, so a timestamp cannot hold it; \
+                 set time_zone = \"UTC\", keep it an instant, or cast it to timestamp in map"
+            ));
+        }
+        Ok(time)
+    }
+}
+
+/// A float counts as the fewest digits that read back as it, so a decimal 0.1 is a double 0.1.
+fn has_digits(float: &Value<'_>, digits: &str) -> bool {
+    match float {
+        Value::Float32(float) => float.to_string() == digits,
+        Value::Float64(float) => float.to_string() == digits,
+        _ => false,
     }
 }
 
@@ -211,6 +246,22 @@ mod tests {
             assert!(conversion(false).allows(column.data_type(), &to), "{from} to {to}");
             let converted = conversion(false).apply(&column, &to).ok().map(|column| column.get(0).to_string());
             assert_eq!(converted.as_deref(), expected, "{text} from {from} to {to}");
+        }
+    }
+
+    #[test]
+    fn counts_the_numbers_that_a_float_rounds() {
+        for (from, text, to, expected) in [
+            ("bigint", "9007199254740993", "double", 1),
+            ("bigint", "9007199254740992", "double", 0),
+            ("int", "16777217", "float", 1),
+            ("decimal(5,2)", "0.10", "double", 0),
+            ("double", "0.123456789012", "float", 1),
+            ("double", "NaN", "float", 0),
+        ] {
+            let mut rounded = 0;
+            conversion(false).convert(&one(from, text), &to.parse().unwrap(), &mut rounded).unwrap();
+            assert_eq!(rounded, expected, "{text} from {from} to {to}");
         }
     }
 

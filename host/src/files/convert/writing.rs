@@ -2,7 +2,7 @@
 
 use rowferry_columns::{DataType, Decimal, Field, Timestamp, Value, Zone};
 
-use super::{fit_text, is_number, parse, spell, wall_clock};
+use super::{fit_text, has_digits, is_number, parse, spell, wall_clock};
 
 pub fn allows(from: &DataType, to: &DataType) -> bool {
     use DataType as T;
@@ -64,17 +64,11 @@ fn dated(wall_clock: Timestamp, to: &DataType, zone: &Zone) -> Option<Value<'sta
     }
 }
 
-/// A float counts as the fewest digits that read back as it, so a decimal 0.1 is a double 0.1.
 fn number<'a>(value: &Value<'_>, to: &DataType, digits: &'a mut String) -> Option<Value<'a>> {
     spell(value, false, &DataType::Float64, digits)?;
     match to {
         DataType::Boolean => matches!(&**digits, "0" | "1").then(|| Value::Boolean(digits == "1")),
-        DataType::Float32 => {
-            parse(digits, to).filter(|new| matches!(new, Value::Float32(float) if float.to_string() == *digits))
-        }
-        DataType::Float64 => {
-            parse(digits, to).filter(|new| matches!(new, Value::Float64(float) if float.to_string() == *digits))
-        }
+        DataType::Float32 | DataType::Float64 => parse(digits, to).filter(|float| has_digits(float, digits)),
         DataType::Decimal { .. } => Decimal::parse(digits).map(Value::Decimal),
         _ => Value::parse(digits, to),
     }
@@ -117,6 +111,7 @@ mod tests {
             ("timestamp", "2024-01-31 01:00:00", INSTANT, Some("2024-01-31 00:00:00Z")),
             ("timestamp", "2024-03-31 02:30:00", INSTANT, None),
             (INSTANT, "2024-01-31 23:30:00", "timestamp", Some("2024-02-01 00:30:00")),
+            (INSTANT, "2024-10-27 00:30:00", "timestamp", None),
             (INSTANT, "2024-01-31 23:30:00", "string", Some("2024-01-31 23:30:00Z")),
         ] {
             let (column, to): (_, DataType) = (one(from, text), to.parse().unwrap());

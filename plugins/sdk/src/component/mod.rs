@@ -50,7 +50,8 @@ fn open<S: Settings, T: 'static, R>(
         log::write(log::Level::Fatal, &format!("panicked: {}", panic.payload_as_str().unwrap_or("no message")));
     }));
     let opened = parse_settings(&context.settings).and_then(|settings| {
-        let property = |wanted: &str| context.properties.iter().find(|(name, _)| name == wanted).map(|(_, value)| &**value);
+        let property =
+            |wanted: &str| context.properties.iter().find(|(name, _)| name == wanted).map(|(_, value)| &**value);
         let context = Context {
             time_zone: context.time_zone.clone(),
             started_at: context.started_at,
