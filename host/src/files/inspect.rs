@@ -9,12 +9,16 @@ use super::rows_in;
 use crate::crew::{Stop, lock, waiters};
 use crate::error::{Result, error};
 use crate::sandbox::{Chunk, Layout, Plugin, Reader, Stored};
-use crate::source::{Rows, SplitReader};
+use crate::source::{ChangedValues, Rows, SplitReader};
 use crate::storage::{Entry, Storage};
 use crate::units::counted;
 
-/// The only thing that files say of themselves which the host uses: "inserts,updates,deletes".
+// The properties of a layout that the host uses.
+/// "inserts,updates,deletes".
 const EVENT_COUNTS: &str = "hive.acid.stats";
+const INFERRED: &str = "rowferry.inferred";
+const UNSEEN: &str = "rowferry.unseen";
+
 /// How many of the latest schemas a file's is compared with.
 const SCHEMAS_TRIED: usize = 16;
 /// For the ends of the files that wait to be inspected.
@@ -44,8 +48,18 @@ pub struct DataFile {
     /// None is empty.
     pub chunks: Vec<Chunk>,
     pub event_counts: Option<String>,
+    pub sample: Sample,
     /// What was read to inspect it.
     pub(super) ends: Ends,
+}
+
+/// What the reader of a format with no schema says of the file's first rows.
+#[derive(Clone, Default)]
+pub struct Sample {
+    /// Whether they gave the columns and their types.
+    pub is_inferred: bool,
+    /// The positions of the columns of which they tell nothing.
+    pub unseen: Vec<usize>,
 }
 
 impl Format {
@@ -83,12 +97,16 @@ pub fn inspect(files: &[(Listed, Arc<Format>)], stop: &Stop) -> Result<Vec<DataF
         let layout = ahead.with(index, |file| reader.inspect(file.for_guest()));
         let (Layout { schema, mut chunks, properties }, ends) = layout.map_err(|cause| cause.within(listed.show()))?;
         chunks.retain(|chunk| chunk.rows != Some(0));
-        let event_counts = properties.into_iter().find(|(name, _)| name == EVENT_COUNTS).map(|(_, counts)| counts);
+        let property = |wanted: &str| properties.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
+        let event_counts = property(EVENT_COUNTS).cloned();
+        let unseen =
+            property(UNSEEN).into_iter().flat_map(|list| list.split(',')).flat_map(str::parse::<usize>).collect();
+        let sample = Sample { is_inferred: property(INFERRED).is_some(), unseen };
 
         let mut schemas = lock(&schemas);
         let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
         let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
-        Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, ends })
+        Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, sample, ends })
     })
 }
 
@@ -119,5 +137,9 @@ impl SplitReader for Decoding<'_> {
             self.reader.close()?;
         }
         Ok(rows)
+    }
+
+    fn changed_values(&self) -> ChangedValues {
+        self.reader.changed_values()
     }
 }

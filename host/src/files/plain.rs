@@ -38,6 +38,8 @@ pub struct Keys {
     count_empty_files: Option<Switch>,
     /// Whether a pattern that matches nothing draws a warning, rather than an error. Default: `false`.
     allow_no_match: Option<Switch>,
+    /// Whether a listed column that no file has may put NULL in place of the target's values. Default: `false`.
+    allow_missing_columns: Option<Switch>,
 }
 
 /// A `[reader]` of files, checked as far as it can be without them.
@@ -48,6 +50,7 @@ pub struct Request {
     pub guards: Guards,
     pub is_for_tables: bool,
     pub allows_no_match: bool,
+    pub allows_missing_columns: bool,
     allows_no_files: bool,
     counts_empty_files: bool,
 }
@@ -73,6 +76,7 @@ impl Request {
             guards,
             is_for_tables: keys.as_table.is_some_and(|switch| switch.0),
             allows_no_match: keys.allow_no_match.is_some_and(|switch| switch.0),
+            allows_missing_columns: keys.allow_missing_columns.is_some_and(|switch| switch.0),
             counts_empty_files: keys.count_empty_files.is_some_and(|switch| switch.0),
             allows_no_files: keys.allow_no_files.is_none_or(|switch| switch.0),
         })
@@ -103,18 +107,21 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&Roster>, stop: &Stop)
     let mut files = inspect(&listed.into_iter().map(|file| (file, format.clone())).collect::<Vec<_>>(), stop)?;
     files.iter().try_for_each(transactional::refuse_events)?;
     let mut schema =
-        columns::agree(format.declared.as_deref(), &files).map_err(|cause| section.locate_setting(cause))?;
+        columns::agree(format.declared.as_deref(), &mut files).map_err(|cause| section.locate_setting(cause))?;
     files.retain(|file| !file.chunks.is_empty());
     partitions::note_undeclared(partition_fields, &files);
     partitions::refuse_clash(partition_fields, &schema).map_err(at_line)?;
 
     let conversion = Conversion::for_reading(false, job.settings.zone()?);
-    let files = place(files, schema.len(), partition_fields, &conversion).map_err(at_line)?;
+    let files = place(files, &schema, partition_fields, &conversion).map_err(at_line)?;
     if !schema.is_empty() {
         schema.extend_from_slice(partition_fields);
     }
     let source = FileSource::new(schema, files, roster);
     guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
+    if !request.allows_missing_columns {
+        columns::refuse_missing(job, &source, stop)?;
+    }
     Ok(source)
 }
 
@@ -154,15 +161,18 @@ impl Seen {
     }
 }
 
-/// Columns go by position.
-fn place(files: Vec<DataFile>, columns: usize, partition: &[Field], conversion: &Conversion) -> Result<Vec<TableFile>> {
+fn place(
+    files: Vec<DataFile>,
+    columns: &[Field],
+    partition: &[Field],
+    conversion: &Conversion,
+) -> Result<Vec<TableFile>> {
     let mut placed = Vec::<TableFile>::new();
     for data in files {
         let mapping = match placed.last().filter(|last| Arc::ptr_eq(&last.data.schema, &data.schema)) {
             Some(last) => last.mapping.clone(),
             None => {
-                let stored = columns::stored(&[], &data.schema).map(Some).chain(std::iter::repeat(None));
-                Arc::new(Mapping { sources: stored.take(columns).collect(), conversion: conversion.clone() })
+                Arc::new(Mapping { sources: columns::sources(columns, &data.schema), conversion: conversion.clone() })
             }
         };
         let partition = partitions::along(&data.listed.entry.path, partition);

@@ -1,6 +1,11 @@
 //! The one schema that all files are read as.
 
+mod inferred;
+mod missing;
+
 use rowferry_columns::{DataType, Field, Schema};
+
+pub use missing::refuse_missing;
 
 use super::DataFile;
 use crate::error::{Error, Result, error};
@@ -28,8 +33,31 @@ pub fn stored<'a>(within: &'a [u32], fields: &'a [Field]) -> impl Iterator<Item 
         .map(move |(position, field)| Stored { path: [within, &[position]].concat(), field: field.clone() })
 }
 
+/// For each of the `agreed` columns, the file's own.
+pub fn sources(agreed: &[Field], fields: &[Field]) -> Vec<Option<Stored>> {
+    let own = Vec::from_iter(stored(&[], fields));
+    let order = order_by_name(agreed, fields).unwrap_or_else(|| (0..agreed.len()).collect());
+    order.into_iter().map(|position| own.get(position).cloned()).collect()
+}
+
+/// The position of each of the `agreed` among the `fields`, if both have the same names, in any order.
+fn order_by_name(agreed: &[Field], fields: &[Field]) -> Option<Vec<usize>> {
+    if agreed.len() != fields.len() || is_nameless(fields) {
+        return None;
+    }
+    let mut is_taken = vec![false; fields.len()];
+    let find = |(position, column): (usize, &Field)| {
+        let mut candidates = std::iter::once(position).chain(0..fields.len());
+        candidates.find(|&own| fields[own].is_named(&column.name) && !std::mem::replace(&mut is_taken[own], true))
+    };
+    agreed.iter().enumerate().map(find).collect()
+}
+
 /// The declared columns, if they suit every file; with none, the columns that all files share.
-pub fn agree(declared: Option<&[Field]>, files: &[DataFile]) -> Result<Schema> {
+pub fn agree(declared: Option<&[Field]>, files: &mut [DataFile]) -> Result<Schema> {
+    if declared.is_none() && files.iter().any(|file| file.sample.is_inferred) {
+        return inferred::merge(files);
+    }
     // Hive leaves files with no rows, and at times no columns, in empty buckets.
     let mut filled = files.iter().filter(|file| !file.chunks.is_empty());
     if let Some(declared) = declared {
@@ -61,7 +89,8 @@ pub fn agree(declared: Option<&[Field]>, files: &[DataFile]) -> Result<Schema> {
 
 fn difference(one: &[Field], other: &[Field]) -> Option<String> {
     let differs = |(a, b): &(&Field, &Field)| !a.is_named(&b.name) || a.data_type != b.data_type;
-    match one.iter().zip(other).find(differs) {
+    let order = order_by_name(one, other).unwrap_or_else(|| (0..other.len()).collect());
+    match one.iter().zip(order.into_iter().map(|position| &other[position])).find(differs) {
         Some((a, b)) => Some(format!("the first has \"{a}\" where the second has \"{b}\"")),
         None if one.len() != other.len() => Some(format!("they have {} and {} columns", one.len(), other.len())),
         None => None,
