@@ -2,6 +2,7 @@
 //!
 //! The csv crate will not do: it cannot quote empty text and leave NULL bare.
 
+use rowferry_lines::input::BYTE_ORDER_MARK;
 use rowferry_lines::{Form, Syntax, refusal};
 use rowferry_sdk::{DataType, Field, Result, Value};
 
@@ -11,7 +12,8 @@ use crate::spelled::{Speller, has_line_break, runs_into};
 const NO_NULL: Fault = "OpenCSVSerde has no NULL; set null to the text that shall stand for it, such as \"\"";
 const ONE_LINE: Fault = "it has a line break, which OpenCSVSerde takes for a row's end; replace it, or use ORC";
 const LIKE_NULL: Fault = "it is spelled like NULL; set null to another text, such as '\\N'";
-const NO_QUOTE: Fault = "it has the delimiter or a line break, and there is no quote; set quote, or another delimiter";
+const NO_QUOTE: Fault = "it has the delimiter, a line break or a byte-order mark, and there is no quote; \
+                         set quote, or another delimiter";
 const BLANK_LINE: Fault = "the row would be a blank line, which readers skip; set null to a text such as '\\N', \
                            and keep the quote";
 
@@ -35,7 +37,8 @@ pub fn push_field(value: &Value<'_>, form: &Form, speller: &mut Speller, out: &m
     let bytes = speller.spell(value);
     let (is_open_csv, has_break) = (form.syntax == Syntax::OpenCsv, has_line_break(bytes));
     let is_like_null = !is_open_csv && form.null.as_deref() == Some(bytes);
-    let is_cut = has_break || runs_into(bytes, &form.delimiter);
+    // Bare at the start of a line, the mark would be taken for the start of another file.
+    let is_cut = has_break || runs_into(bytes, &form.delimiter) || bytes.starts_with(BYTE_ORDER_MARK);
     match form.quote {
         // Quotes tell only text from NULL.
         _ if is_like_null && !matches!(value, Value::Text(_) | Value::Binary(_)) => return Err(LIKE_NULL),

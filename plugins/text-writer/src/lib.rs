@@ -105,7 +105,7 @@ impl FileWriter for TextWriter {
             extension: settings.extension(&form),
             is_plain: settings.is_plain(),
             line_end: settings.line_end().to_owned(),
-            speller: Speller::new(&form),
+            speller: Speller::new(&form, settings.escapes_formulas(&form)?),
             compressor: Compressor::new(settings.compression.unwrap_or_default())?,
             text: Vec::new(),
             charset,

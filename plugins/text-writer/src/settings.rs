@@ -32,6 +32,8 @@ pub struct Settings {
     pub encoding: Option<String>,
     /// Whether each file starts with the mark by which a spreadsheet knows Unicode. By default only in UTF-16.
     pub byte_order_mark: Option<bool>,
+    /// Whether a `'` goes before text that a spreadsheet would run as a formula. By default as `byte_order_mark`, in CSV.
+    pub escape_formulas: Option<bool>,
     /// How each file is compressed, as a whole. By default none.
     pub compression: Option<Compression>,
     /// How binary values are written. By default `text`, and `base64` for `hive`.
@@ -102,6 +104,15 @@ impl Settings {
             return Err(refusal("serde_properties", message));
         }
         Ok(form)
+    }
+
+    /// A job that asks for the mark writes for a spreadsheet.
+    pub fn escapes_formulas(&self, form: &Form) -> Result<bool> {
+        let is_csv = form.syntax == Syntax::Csv && !self.is_plain();
+        if self.escape_formulas.is_some() && !is_csv {
+            return Err(refusal("escape_formulas", "escape_formulas has a meaning only with dialect = \"csv\""));
+        }
+        Ok(is_csv && self.escape_formulas.or(self.byte_order_mark) == Some(true))
     }
 
     pub fn line_end(&self) -> &str {

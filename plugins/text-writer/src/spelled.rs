@@ -9,33 +9,55 @@ use rowferry_sdk::Value;
 pub struct Speller {
     binary: Binary,
     is_hive: bool,
+    escapes_formulas: bool,
     text: String,
+    escaped: Vec<u8>,
 }
 
 impl Speller {
-    pub fn new(form: &Form) -> Self {
-        Self { binary: form.binary, is_hive: form.syntax == Syntax::Hive, text: String::new() }
+    pub fn new(form: &Form, escapes_formulas: bool) -> Self {
+        let is_hive = form.syntax == Syntax::Hive;
+        Self { binary: form.binary, is_hive, escapes_formulas, text: String::new(), escaped: Vec::new() }
     }
 
     #[inline]
     pub fn spell<'a>(&'a mut self, value: &Value<'a>) -> &'a [u8] {
-        let Self { binary, is_hive, text } = self;
+        let bytes = Self::plainly(value, self.binary, self.is_hive, &mut self.text);
+        if !self.escapes_formulas || !is_formula(bytes) {
+            return bytes;
+        }
+        self.escaped.clear();
+        self.escaped.push(b'\'');
+        self.escaped.extend_from_slice(bytes);
+        &self.escaped
+    }
+
+    #[inline]
+    fn plainly<'a>(value: &Value<'a>, binary: Binary, is_hive: bool, text: &'a mut String) -> &'a [u8] {
         text.clear();
         match *value {
             Value::Text(text) | Value::Json(text) => return text.as_bytes(),
-            Value::Binary(bytes) if *binary == Binary::Text => return bytes,
-            Value::Binary(bytes) if *binary == Binary::Base64 => {
+            Value::Binary(bytes) if binary == Binary::Text => return bytes,
+            Value::Binary(bytes) if binary == Binary::Base64 => {
                 base64::engine::general_purpose::STANDARD.encode_string(bytes, text);
             }
-            Value::Float32(float) if *is_hive && has_exponent_in_java(float.into()) => write_exponent(float, text),
-            Value::Float64(float) if *is_hive && has_exponent_in_java(float) => write_exponent(float, text),
-            Value::Instant(time) if *is_hive => {
+            Value::Float32(float) if is_hive && has_exponent_in_java(float.into()) => write_exponent(float, text),
+            Value::Float64(float) if is_hive && has_exponent_in_java(float) => write_exponent(float, text),
+            Value::Instant(time) if is_hive => {
                 time.write_text(text);
                 text.push_str(" UTC");
             }
             _ => value.write_text(text),
         }
         text.as_bytes()
+    }
+}
+
+/// Whether a spreadsheet would run it. A negative number is no formula, whatever its column's type.
+fn is_formula(bytes: &[u8]) -> bool {
+    match bytes {
+        [b'-', b'0'..=b'9' | b'.', ..] => !str::from_utf8(bytes).is_ok_and(|text| text.parse::<f64>().is_ok()),
+        _ => matches!(bytes, [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..]),
     }
 }
 

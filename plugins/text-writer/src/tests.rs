@@ -92,3 +92,24 @@ fn what_would_read_back_changed_is_not_written() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn a_file_for_a_spreadsheet_holds_no_formula() {
+    let cell = |settings: Json, data_type: &str, value| {
+        let (bytes, _) = write(&settings, &[&format!("c {data_type}")], &[vec![Some(value)]]).unwrap();
+        String::from_utf8(bytes).unwrap().split_once('\n').unwrap().1.trim_end().to_owned()
+    };
+    let marked = || json!({"byte_order_mark": true});
+    for text in ["=1+1", "+8613800000000", "-1+1", "-", "-inf", "@SUM(A1)", "\t=1"] {
+        assert_eq!(cell(marked(), "string", text), format!("'{text}"));
+    }
+    assert_eq!(cell(marked(), "string", "\r=1"), "\"'\r=1\"");
+    assert_eq!(cell(marked(), "string", "=A(1,\"b\")"), "\"'=A(1,\"\"b\"\")\"");
+    for (data_type, text) in [("int", "-5"), ("decimal(3,2)", "-0.50"), ("string", "-1.5e3"), ("string", "a=b")] {
+        assert_eq!(cell(marked(), data_type, text), text);
+    }
+    assert_eq!(cell(json!({}), "string", "=1"), "=1");
+    assert_eq!(cell(json!({"byte_order_mark": true, "escape_formulas": false}), "string", "=1"), "=1");
+    assert_eq!(cell(json!({"escape_formulas": true}), "string", "=1"), "'=1");
+    assert_eq!(file(json!({"byte_order_mark": true, "header": ["=n"]}), "int", Some("1")), r"\xef\xbb\xbf\'=n\n1\n");
+}
