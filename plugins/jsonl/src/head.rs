@@ -1,6 +1,6 @@
 //! The first lines of a file: whether it is JSON Lines, and which columns it has.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rowferry_lines::input::Lines;
 use rowferry_sdk::{DataType, Error, Field, MAX_FIELDS, Result, Schema};
@@ -13,8 +13,14 @@ const SAMPLE_BYTES: u64 = 4 << 20;
 const IS_ARRAY: &str = "it holds a JSON array, not one object on each line; jq -c '.[]' rewrites it";
 const IS_SPREAD: &str = "an object is spread over several lines, as in pretty-printed JSON; jq -c . rewrites it";
 
+pub struct Head {
+    pub schema: Schema,
+    /// The positions of the declared columns that no row has a key for, or of the others that are all `null`.
+    pub unseen: Vec<usize>,
+}
+
 /// None for a file of no rows.
-pub fn read(mut lines: Lines, declared: Option<&Schema>) -> Result<Option<Schema>> {
+pub fn read(mut lines: Lines, declared: Option<&Schema>) -> Result<Option<Head>> {
     if !advance(&mut lines)? {
         return Ok(None);
     }
@@ -28,22 +34,36 @@ pub fn read(mut lines: Lines, declared: Option<&Schema>) -> Result<Option<Schema
     if is_open && has_more && Object::of_line(current(&lines)).is_err() {
         return refusal(IS_SPREAD);
     }
-    if let Some(declared) = declared {
-        return Ok(Some(declared.clone()));
-    }
     let mut sample = Sample::default();
-    sample.add(&first)?;
+    let mut lacking = Vec::from_iter(declared.into_iter().flatten().map(|field| field.name.to_lowercase()).enumerate());
+    // Gives whether further rows could tell more.
+    let mut add = |line: &[u8]| -> Result<bool> {
+        if declared.is_none() {
+            return sample.add(line).map(|()| true);
+        }
+        let keys = Object::of_line(line).into_iter().flat_map(|object| object.0);
+        let keys = HashSet::<String>::from_iter(keys.map(|(key, _)| key.to_lowercase()));
+        lacking.retain(|(_, name)| !keys.contains(name));
+        Ok(!lacking.is_empty())
+    };
+    let mut wants_more = add(&first)?;
     for _ in 1..SAMPLE_ROWS {
-        if !has_more || lines.bytes_passed() > SAMPLE_BYTES {
+        if !wants_more || !has_more || lines.bytes_passed() > SAMPLE_BYTES {
             break;
         }
-        sample.add(current(&lines))?;
+        wants_more = add(current(&lines))?;
         has_more = advance(&mut lines)?;
+    }
+    if let Some(declared) = declared {
+        let unseen = lacking.into_iter().map(|(position, _)| position).collect();
+        return Ok(Some(Head { schema: declared.clone(), unseen }));
     }
     if sample.columns.is_empty() {
         return refusal(&Object::of_line(&first).err().unwrap_or_else(|| "the rows have no keys; list columns".into()));
     }
-    Ok(Some(sample.columns.into_iter().map(|(name, seen)| Field::new(name, seen.data_type())).collect()))
+    let unseen = (0..sample.columns.len()).filter(|&position| !sample.columns[position].1.any).collect();
+    let schema = sample.columns.into_iter().map(|(name, seen)| Field::new(name, seen.data_type())).collect();
+    Ok(Some(Head { schema, unseen }))
 }
 
 #[derive(Default)]

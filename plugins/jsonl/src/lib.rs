@@ -12,6 +12,7 @@ mod tests;
 mod values;
 
 use rowferry_lines::input::{Compression, Input, Lines};
+use rowferry_lines::reading::{INFERRED, unseen};
 use rowferry_lines::{refusal, times};
 use rowferry_sdk::{Chunk, ColumnPath, Context, File, FileReader, Layout, Result, Schema};
 use schemars::JsonSchema;
@@ -76,20 +77,30 @@ impl FileReader for Jsonl {
 
     fn inspect(&mut self, file: &File) -> Result<Layout> {
         let (input, lines) = self.lines(file)?;
-        Ok(match head::read(lines, self.declared.as_ref())? {
-            Some(schema) => Layout::new(schema, rowferry_lines::input::chunks(file, input.can_be_cut(), &self.context)),
-            None => Layout::new(self.declared.clone().unwrap_or_default(), Vec::new()),
-        })
+        let Some(head) = head::read(lines, self.declared.as_ref())? else {
+            return Ok(Layout::new(self.declared.clone().unwrap_or_default(), Vec::new()));
+        };
+        let chunks = rowferry_lines::input::chunks(file, input.can_be_cut(), &self.context);
+        let mut layout = Layout::new(head.schema, chunks);
+        if self.declared.is_none() {
+            layout.properties.push((INFERRED.into(), "true".into()));
+            layout.chunks.iter_mut().for_each(|chunk| chunk.properties.clone_from(&layout.properties));
+        }
+        layout.properties.push(unseen(head.unseen.into_iter()));
+        Ok(layout)
     }
 
     fn scan(&mut self, file: File, chunks: Vec<Chunk>, wanted: Vec<ColumnPath>) -> Result<JsonlScan> {
         let schema = match &self.declared {
             Some(declared) => declared.clone(),
-            None => head::read(self.lines(&file)?.1, None)?.unwrap_or_default(),
+            None => head::read(self.lines(&file)?.1, None)?.map(|head| head.schema).unwrap_or_default(),
         };
         let (input, all) = self.lines(&file)?;
         let lines = input.lines_of_part(&chunks, 0)?.unwrap_or(all);
-        JsonlScan::new(file.name(), lines, schema, wanted, self.parser.clone(), &self.context)
+        // The host declares the columns that it has merged from several files, which makes them no less a guess.
+        let is_inferred = chunks.iter().flat_map(|chunk| &chunk.properties).any(|(name, _)| name == INFERRED);
+        let parser = Parser { is_inferred: self.parser.is_inferred || is_inferred, ..self.parser.clone() };
+        JsonlScan::new(file.name(), lines, schema, wanted, parser, &self.context)
     }
 }
 

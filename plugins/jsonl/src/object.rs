@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use rowferry_lines::input::Lines;
+use rowferry_lines::input::{BYTE_ORDER_MARK, Lines};
 use rowferry_sdk::Result;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
@@ -59,7 +59,8 @@ impl<'de> Visitor<'de> for Object<'de> {
 
 /// Moves to the next line that is not blank, if there is one.
 pub fn advance(lines: &mut Lines) -> Result<bool> {
-    while lines.advance()? {
+    // Another entry of an archive starts before its first line, which is as a blank one.
+    while lines.advance()? || lines.next_entry()? {
         if !current(lines).is_empty() {
             return Ok(true);
         }
@@ -70,7 +71,7 @@ pub fn advance(lines: &mut Lines) -> Result<bool> {
 /// Without the byte-order mark that each of several joined files may have left.
 pub fn current(lines: &Lines) -> &[u8] {
     let line = lines.line();
-    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
+    line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii()
 }
 
 fn is_too_deep(line: &[u8]) -> bool {

@@ -5,6 +5,14 @@ use rowferry_sdk::{Batch, Column, ColumnPath, DataType, Decimal, Error, Reject, 
 /// What a value is taken to add to a batch besides its text: the most that any slot takes.
 pub const SLOT_BYTES: usize = 16;
 
+/// The property of a layout whose columns and types were taken from the file's first rows.
+pub const INFERRED: &str = "rowferry.inferred";
+
+/// The property of a layout that lists the columns of which the file's first rows tell nothing.
+pub fn unseen(columns: impl Iterator<Item = usize>) -> (String, String) {
+    ("rowferry.unseen".into(), Vec::from_iter(columns.map(|column| column.to_string())).join(","))
+}
+
 pub fn changed() -> Error {
     Error::new("the file has changed since the run was planned; run the job again")
 }

@@ -94,7 +94,12 @@ impl Nest {
                 let kept = self.keys.distinct(entries.clone().filter_map(|mut entry| entry.next()), key_type, parser);
                 self.offsets.push(kept.len())?;
                 let mut kept = kept.iter().map(|(_, index)| *index).peekable();
-                for (_, mut entry) in entries.enumerate().filter(|(index, _)| kept.next_if_eq(index).is_some()) {
+                for (index, mut entry) in entries.enumerate() {
+                    if kept.next_if_eq(&index).is_none() {
+                        let flaw = Flaw::part_dropped("a key is NULL, or is there twice");
+                        parser.note(&flaw, text.unwrap_or_default(), &self.data_type);
+                        continue;
+                    }
                     keys.push_piece(entry.next(), parser)?;
                     values.push_piece(entry.next(), parser)?;
                 }
@@ -118,7 +123,7 @@ impl Nest {
                 let mut parts = pieces.map(|pieces| pieces.at_most(most)).into_iter().flatten();
                 members.iter_mut().try_for_each(|member| member.push_piece(parts.next(), parser))?;
                 if let (Some(text), Some(_)) = (text, parts.next()) {
-                    parser.note(&Flaw::null("it has more members"), text, &self.data_type);
+                    parser.note(&Flaw::part_dropped("it has more members"), text, &self.data_type);
                 }
             }
         }

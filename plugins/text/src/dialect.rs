@@ -24,6 +24,10 @@ pub struct Dialect {
     pub fields: Option<Positional>,
     pub empty_is_null: bool,
     pub quoted_null: bool,
+    /// Whether the job says nothing of how NULL is written.
+    pub null_is_default: bool,
+    /// Whether the job says that the files have quoting.
+    states_quoting: bool,
     pub keeps_stray_quotes: bool,
     pub skip_empty_rows: bool,
     pub skip_empty_lines: bool,
@@ -60,6 +64,8 @@ impl Dialect {
             fields,
             empty_is_null: settings.empty_is_null == Some(true),
             quoted_null: settings.quoted_null.unwrap_or(false),
+            null_is_default: settings.null.is_none() && settings.empty_is_null.is_none(),
+            states_quoting: settings.quote.is_some() || settings.multiline.is_some(),
             keeps_stray_quotes: settings.stray_quotes == Some(StrayQuotes::Keep),
             skip_empty_rows,
             skip_empty_lines: settings.skip_empty_lines.unwrap_or(skip_empty_rows || fields.is_some()),
@@ -82,6 +88,11 @@ impl Dialect {
             dialect.form.delimiter = b"\t".into();
         }
         dialect
+    }
+
+    /// Whether a quote may well be text. Programs that write tabs or bars often quote nothing.
+    pub fn doubts_quotes(&self) -> bool {
+        !self.states_quoting && !matches!(&self.form.delimiter[..], b"," | b";")
     }
 
     /// The columns that the declared ones are read as.
@@ -108,6 +119,9 @@ fn has_nested_key(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Map(key, _) if key.is_nested())
         || data_type.children().into_iter().any(has_nested_key)
 }
+
+/// The name of a first column that has none, such as the index of pandas or R.
+pub const UNNAMED: &str = "_col0";
 
 /// Text columns `_col0`, `_col1`…
 pub fn numbered(count: usize) -> Schema {

@@ -6,7 +6,7 @@ use rowferry_lines::Syntax;
 use rowferry_lines::shown;
 use rowferry_sdk::{DataType, Error, Field, MAX_FIELDS, Result, Schema};
 
-use crate::dialect::{Dialect, numbered};
+use crate::dialect::{Dialect, UNNAMED, numbered};
 use crate::records::{Records, UNDECODABLE};
 use crate::settings::Policy;
 
@@ -19,39 +19,122 @@ const USUAL_DELIMITERS: [(u8, &str, &str); 5] = [
     (1, "Hive's ^A", "dialect = \"hive\" and no delimiter"),
 ];
 const BY_POSITION: &str = "to read by position instead, list columns and set header = false and skip_lines = 1";
+const ANOTHER_FILE: &str = "it holds several files, and a later one is unlike the first";
+const READ_APART: &str = "put the files in a folder, and read that";
 
 pub struct Head {
     pub schema: Schema,
     /// Which field of a row holds each column.
     pub positions: Vec<usize>,
-    /// The header's fields, if there is one. Any beyond the columns are empty, as they must be in a row.
+    /// How many fields a row has.
+    pub width: usize,
+    /// The header's fields, if there is one. Any beyond the width are empty, as they must be in a row.
     pub names: Vec<String>,
     /// How many lines come before the rows.
     pub lines: u64,
+    /// Whether R wrote the file, which quotes all text and writes NULL as a bare `NA`.
+    pub is_from_r: bool,
+    /// The last of the lines that the job has skipped.
+    skipped: Option<Vec<u8>>,
+    is_empty: bool,
 }
 
 impl Head {
     /// Leaves the records about to give the first row.
     pub fn read(records: &mut Records, declared: Option<&[Field]>) -> Result<Self> {
-        let dialect = records.dialect.clone();
-        records.lines.skip(dialect.form.skip_lines)?;
+        let mut head = Self::of_file(records, declared)?;
+        while head.is_empty && records.lines.next_file()? {
+            head = Self::of_file(records, declared)?;
+        }
+        Ok(head)
+    }
+
+    /// Moves to the next row, of this file or of one that follows it in the same stored file.
+    #[inline]
+    pub fn advance(&mut self, records: &mut Records) -> Result<bool> {
+        while !records.advance()? {
+            if !records.lines.next_file()? {
+                return Ok(false);
+            }
+            self.follow(records)?;
+        }
+        Ok(true)
+    }
+
+    /// Reads the heads of an archive's other entries, so that planning finds one that does not suit.
+    pub fn check_entries(&mut self, records: &mut Records) -> Result<()> {
+        while records.lines.next_entry()? {
+            self.follow(records)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the current row is the header again. With the names in another order it could be data, or the
+    /// start of rows whose values would be swapped.
+    #[inline]
+    pub fn is_repeated(&self, records: &Records) -> Result<bool> {
+        let is = |cell: &[u8], name: &String| cell.trim_ascii().eq_ignore_ascii_case(name.as_bytes());
+        let has_only_names = self.names.len() > 1
+            && records.len() == self.names.len()
+            && records.cells().all(|cell| self.names.iter().any(|name| is(cell.bytes, name)));
+        if !has_only_names || !self.names.iter().all(|name| records.cells().any(|cell| is(cell.bytes, name))) {
+            return Ok(false);
+        }
+        if records.cells().zip(&self.names).all(|(cell, name)| is(cell.bytes, name)) {
+            return Ok(true);
+        }
+        let cause = "it has the header's names in another order, as if another file starts here";
+        Err(Error::new(format!("{cause}; {READ_APART}, or if it is data, set header = false and skip_lines = 1"))
+            .within(records.place()))
+    }
+
+    fn of_file(records: &mut Records, declared: Option<&[Field]>) -> Result<Self> {
+        let (dialect, empty_rows) = (records.dialect.clone(), records.empty_rows);
+        records.release();
+        let mut skipped = None;
+        for _ in 0..dialect.form.skip_lines {
+            if !records.lines.advance()? {
+                break;
+            }
+            skipped = Some(records.lines.line().to_vec());
+        }
         let mut head = Self::by_position(declared.unwrap_or_default().to_vec(), records.lines.count());
-        if records.advance()? && (!dialect.form.is_table || dialect.header || declared.is_none()) {
+        let is_empty = !records.advance()?;
+        if !is_empty && (!dialect.form.is_table || dialect.header || declared.is_none()) {
             let (place, mut first) = (records.place(), Sample::of(records));
             if dialect.header {
                 head.lines = records.lines.count();
                 records.expect_columns(first.fields.len());
-                records.empty_rows = 0;
+                records.empty_rows = empty_rows;
                 first.next = records.advance()?.then(|| Box::new(Sample::of(records)));
             }
             head = first.interpret(head, declared, &dialect).map_err(|error| error.within(place))?;
         }
         records.hold();
-        Ok(head)
+        Ok(Self { skipped, is_empty, ..head })
+    }
+
+    /// Reads the head of a later file, whose columns may come in another order.
+    #[cold]
+    fn follow(&mut self, records: &mut Records) -> Result<()> {
+        let place = records.lines.place(records.lines.count() + 1);
+        let next = Self::of_file(records, Some(&self.schema)).map_err(|error| error.within(ANOTHER_FILE))?;
+        let cause = if !records.dialect.header && next.skipped.is_some() && next.skipped != self.skipped {
+            "the line that skip_lines passes over is not the same, so it may be a row, or name other columns"
+        } else if records.is_part && !next.is_empty && (&next.positions, next.width) != (&self.positions, self.width) {
+            "its columns are in another order, and the file is read in parts"
+        } else {
+            if !next.is_empty {
+                *self = Self { skipped: self.skipped.take(), ..next };
+            }
+            return Ok(());
+        };
+        Err(Error::new(format!("{ANOTHER_FILE}: {place}: {cause}; {READ_APART}")))
     }
 
     fn by_position(schema: Schema, lines: u64) -> Self {
-        Self { positions: (0..schema.len()).collect(), schema, names: Vec::new(), lines }
+        let (positions, width) = ((0..schema.len()).collect(), schema.len());
+        Self { schema, positions, width, names: Vec::new(), lines, is_from_r: false, skipped: None, is_empty: false }
     }
 }
 
@@ -89,12 +172,18 @@ impl Sample {
             });
         }
         let names = self.names(declared.is_some(), dialect)?;
-        let named = &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)];
+        let mut named = names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)].to_vec();
+        let has_index = named.first().is_some_and(String::is_empty);
+        if has_index {
+            let listed =
+                declared.and_then(<[Field]>::first).filter(|first| !named.iter().any(|name| first.is_named(name)));
+            named[0] = listed.map_or(UNNAMED, |first| &first.name).to_owned();
+        }
         let head = match declared {
-            Some(declared) => Head { positions: find_declared(declared, named)?, ..head },
-            None => Head::by_position(as_text(check_distinct(named)?.to_vec()), head.lines),
+            Some(declared) => Head { positions: find_declared(declared, &named)?, width: named.len(), ..head },
+            None => Head::by_position(as_text(check_distinct(&named)?.to_vec()), head.lines),
         };
-        Ok(Head { names, ..head })
+        Ok(Head { names, is_from_r: has_index && self.line.starts_with(b"\"\"") && dialect.null_is_default, ..head })
     }
 
     fn check_delimiter(&self, columns: Option<usize>, dialect: &Dialect) -> Result<()> {
@@ -121,7 +210,12 @@ impl Sample {
     fn names(&self, is_declared: bool, dialect: &Dialect) -> Result<Vec<String>> {
         let filled = |sample: &Self| sample.fields.iter().filter(|field| !field.trim_ascii().is_empty()).count();
         let may_be_short = is_declared && dialect.ragged_rows == Policy::Coerce;
-        if filled(self) == 1 && !may_be_short && self.next.as_deref().is_some_and(|next| filled(next) > 1) {
+        let is_index_and_one = matches!(&self.fields[..], [index, _] if index.is_empty());
+        if filled(self) == 1
+            && !may_be_short
+            && !is_index_and_one
+            && self.next.as_deref().is_some_and(|next| filled(next) > 1)
+        {
             return Err(Error::new(
                 "it has one field and the next row has more; if it is a title, set skip_lines to pass over it",
             ));
@@ -158,8 +252,9 @@ fn find_declared(declared: &[Field], names: &[String]) -> Result<Vec<usize>> {
         })
     };
     let positions = declared.iter().map(find).collect::<Result<Vec<usize>>>()?;
+    // An index has no name for the job to list.
     if check_distinct(names)?.len() > positions.len()
-        && let Some(extra) = (0..names.len()).find(|position| !positions.contains(position))
+        && let Some(extra) = (usize::from(names[0] == UNNAMED)..names.len()).find(|at| !positions.contains(at))
     {
         let (name, advice) = (shown(names[extra].as_bytes()), "list them all, and leave some out with map's select");
         return Err(Error::new(format!("the header names {name:?}, which is not in columns; {advice}")));

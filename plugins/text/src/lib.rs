@@ -7,6 +7,7 @@
 mod builder;
 mod dialect;
 mod head;
+mod preamble;
 mod records;
 mod scan;
 mod settings;
@@ -17,14 +18,14 @@ mod values;
 use std::rc::Rc;
 
 use rowferry_lines::input::{CHUNK_BYTES, Input, chunks};
-use rowferry_lines::reading::changed;
+use rowferry_lines::reading::{changed, unseen};
 use rowferry_sdk::{Chunk, ColumnPath, Context, File, FileReader, Layout, Result, Schema};
 
 use crate::dialect::{Dialect, Positional, numbered};
 use crate::head::Head;
 use crate::records::Records;
 use crate::scan::TextScan;
-use crate::settings::Settings;
+use crate::settings::{Policy, Settings};
 
 struct Text {
     dialect: Dialect,
@@ -33,12 +34,16 @@ struct Text {
 }
 
 impl Text {
-    /// Reads as far as the first row, which the records then give again.
-    fn begin(&self, file: &File) -> Result<(Input, Head, Records)> {
+    fn records(&self, file: &File) -> Result<(Input, Records)> {
         let dialect = Rc::new(self.dialect.for_file(file.name()));
         let (input, lines) = Input::open(file, dialect.compression, dialect.encoding)?;
         let lines = lines.less_footer(dialect.form.footer_lines);
-        let mut records = Records::new(lines, dialect, self.declared.as_ref().map(Vec::len));
+        Ok((input, Records::new(lines, dialect, self.declared.as_ref().map(Vec::len))))
+    }
+
+    /// Reads as far as the first row, which the records then give again.
+    fn begin(&self, file: &File) -> Result<(Input, Head, Records)> {
+        let (input, mut records) = self.records(file)?;
         let head = Head::read(&mut records, self.declared.as_deref())?;
         Ok((input, head, records))
     }
@@ -69,9 +74,21 @@ impl FileReader for Text {
         {
             return Ok(Layout::new(declared.clone(), chunks(file, false, &self.context)));
         }
-        let (input, head, records) = self.begin(file)?;
-        let chunks = if records.is_at_end() { Vec::new() } else { chunks(file, self.can_cut(&input), &self.context) };
-        Ok(Layout::new(head.schema, chunks))
+        let begun = self.begin(file);
+        if self.dialect.header && (begun.is_err() || self.declared.is_none()) {
+            preamble::refuse(self.records(file)?.1, self.declared.as_deref())?;
+        }
+        let (input, mut head, mut records) = begun?;
+        if !head.advance(&mut records)? {
+            return Ok(Layout::new(head.schema, Vec::new()));
+        }
+        let may_lack = self.dialect.ragged_rows == Policy::Coerce && !self.dialect.form.is_table;
+        let lacking =
+            unseen((0..head.schema.len()).filter(|&column| may_lack && head.positions[column] >= records.len()));
+        head.check_entries(&mut records)?;
+        let mut layout = Layout::new(head.schema, chunks(file, self.can_cut(&input), &self.context));
+        layout.properties.push(lacking);
+        Ok(layout)
     }
 
     fn scan(&mut self, file: File, chunks: Vec<Chunk>, wanted: Vec<ColumnPath>) -> Result<TextScan> {

@@ -2,6 +2,7 @@
 
 use rowferry_lines::reading::{self, SLOT_BYTES, changed};
 use rowferry_lines::shown;
+use rowferry_sdk::counts::{self, Changed};
 use rowferry_sdk::{ColumnPath, Context, Reject, Result, Rows, Scan, log};
 
 use crate::builder::Builder;
@@ -11,8 +12,8 @@ use crate::records::Records;
 use crate::settings::Policy;
 use crate::values::Parser;
 
-/// Holds the batch that it is building. Warns when it reaches the end, once for each kind of thing
-/// that it let pass.
+/// Holds the batch that it is building. When it reaches the end it counts the values that it changed,
+/// and warns once for each kind of thing that it let pass.
 pub struct TextScan {
     file_name: String,
     head: Head,
@@ -23,6 +24,7 @@ pub struct TextScan {
     batch_bytes: usize,
     ragged: Tally,
     coerced: Tally,
+    pub changed: Changed,
 }
 
 impl TextScan {
@@ -40,37 +42,52 @@ impl TextScan {
             batch_bytes: context.batch_bytes,
             ragged: Tally::default(),
             coerced: Tally::default(),
+            changed: Changed::default(),
         })
     }
 
     /// Why the current row is bad, whatever its values.
-    fn misshapen(&mut self) -> Option<String> {
-        let Self { records, head, .. } = self;
-        if let Some(fault) = records.fault {
-            return Some(fault.to_owned());
+    fn misshapen(&mut self) -> Result<Option<String>> {
+        let (fields, columns) = (self.records.len(), self.head.width);
+        if let Some(fault) = self.records.fault {
+            return Ok(Some(fault.to_owned()));
         }
-        let (fields, columns) = (records.len(), head.schema.len());
-        let is_padded =
-            || fields <= head.names.len() && records.cells().skip(columns).all(|cell| cell.bytes.is_empty());
-        let drops_rest = matches!(records.dialect.fields, Some(Positional::First(_)));
-        if fields == columns || fields > columns && (drops_rest || is_padded()) {
-            let names = head.names.iter().map(String::as_bytes);
-            let is_header = head.names.len() > 1 && records.cells().map(|cell| cell.bytes.trim_ascii()).eq(names);
-            return is_header.then(|| "it repeats the header; remove the line".to_owned());
+        if fields >= columns && self.dropped_fields() == 0 {
+            let reason = "it repeats the header; remove the line, or read files that were joined from a folder";
+            return Ok(self.head.is_repeated(&self.records)?.then(|| reason.to_owned()));
         }
+        let Self { records, ragged, .. } = self;
         let cause = || format!("has {fields} field{}, not {columns}", if fields == 1 { "" } else { "s" });
         if records.dialect.ragged_rows == Policy::Reject {
-            return Some(format!("it {}; mend the line, or set ragged_rows = \"coerce\"", cause()));
+            let may_lack_quoting = records.dialect.doubts_quotes() && records.cells().any(|cell| cell.is_quoted);
+            let setting = if may_lack_quoting { "quote = \"\" for no quoting" } else { "ragged_rows = \"coerce\"" };
+            return Ok(Some(format!("it {}; mend the line, or set {setting}", cause())));
         }
-        self.ragged.add(|| format!("{}, which {}", records.place(), cause()));
-        None
+        ragged.add(|| format!("{}, which {}", records.place(), cause()));
+        Ok(None)
+    }
+
+    /// How many fields the current row has beyond the columns, unless the job or the header expects them.
+    #[inline]
+    fn dropped_fields(&self) -> usize {
+        let Self { records, head, .. } = self;
+        let is_padded =
+            || records.len() <= head.names.len() && records.cells().skip(head.width).all(|cell| cell.bytes.is_empty());
+        match records.len().saturating_sub(head.width) {
+            0 => 0,
+            _ if matches!(records.dialect.fields, Some(Positional::First(_))) || is_padded() => 0,
+            extra => extra,
+        }
     }
 
     /// Adds the current row to every builder, even if it turns out bad.
     fn push_row(&mut self, builders: &mut [Builder], row: usize) -> Result<Option<Reject>> {
-        let mut reject = None;
+        let (mut reject, mut lacking) = (None, 0);
+        self.parser.na_is_null = self.head.is_from_r;
         for (builder, path) in builders.iter_mut().zip(&self.wanted) {
-            builder.push(self.records.cell(self.head.positions[path[0]]), &mut self.parser)?;
+            let cell = self.records.cell(self.head.positions[path[0]]);
+            lacking += u64::from(cell.is_none());
+            builder.push(cell, &mut self.parser)?;
             let Some(finding) = self.parser.take_finding() else { continue };
             let column = &self.head.schema[path[0]].name;
             if finding.rejects {
@@ -79,6 +96,12 @@ impl TextScan {
             } else {
                 self.coerced.add(|| format!("{:?} in column {column}, {}", finding.value, self.records.place()));
             }
+        }
+        let Changed { nulled, cut, rounded } = self.parser.take_changed();
+        if reject.is_none() {
+            self.changed.nulled += nulled + lacking;
+            self.changed.cut += cut + self.dropped_fields() as u64;
+            self.changed.rounded += rounded;
         }
         Ok(reject)
     }
@@ -109,14 +132,14 @@ impl Scan for TextScan {
         let mut builders: Vec<_> = self.wanted.iter().map(builder).collect();
         let (mut built, mut good, mut rejects) = (0, Vec::new(), Vec::new());
         self.parser.bytes = 0;
-        while good.len() + rejects.len() < self.batch_rows && self.records.advance()? {
+        while good.len() + rejects.len() < self.batch_rows && self.head.advance(&mut self.records)? {
             let row = good.len() + rejects.len();
             let row_bytes = self.records.text().len() + SLOT_BYTES * builders.len();
             if row > 0 && self.parser.bytes + row_bytes > self.batch_bytes {
                 self.records.hold();
                 break;
             }
-            if let Some(reason) = self.misshapen() {
+            if let Some(reason) = self.misshapen()? {
                 rejects.push(Reject::new(row, reason).with_value(shown(self.records.lines.line())));
                 continue;
             }
@@ -127,6 +150,7 @@ impl Scan for TextScan {
             built += 1;
         }
         if good.is_empty() && rejects.is_empty() {
+            counts::add(std::mem::take(&mut self.changed));
             self.take_warnings().iter().for_each(|warning| log::warning(warning));
             return Ok(None);
         }

@@ -79,7 +79,7 @@ pub enum DialectName {
 pub enum Policy {
     /// The row is rejected.
     Reject,
-    /// The row goes on with NULL, or whatever else Hive gives, and a warning counts such rows.
+    /// The row goes on with NULL, or whatever else Hive gives, and the report counts such values.
     Coerce,
 }
 

@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead, Read};
 
-use encoding_rs::Encoding;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use rowferry_sdk::{Error, Result};
 use schemars::JsonSchema;
@@ -10,22 +9,25 @@ use serde::Deserialize;
 
 use super::blocks::Blocks;
 use super::stored::{Stored, failure};
-use super::zip::Zip;
 
-const UNREAD_EXTENSIONS: [&str; 8] = ["7z", "br", "lzma", "lzo", "lzo_deflate", "rar", "tgz", "xz"];
+const UNREAD_EXTENSIONS: [&str; 7] = ["7z", "br", "lzma", "lzo", "lzo_deflate", "rar", "xz"];
+/// How many of a file's first bytes tell what it is.
+pub const SIGNATURE_BYTES: usize = 512;
+const TAR_SIGNATURE_AT: usize = 257;
 
 /// How files start that are not text, and the way out.
-const SIGNATURES: [(&[u8], &str); 10] = [
-    (b"\xff\x06\0\0sNaPpY", "Snappy; set compression = \"snappy-frames\""),
-    (b"\x1f\x8b\x08", "gzip; set compression = \"gzip\""),
-    (b"BZh91AY&SY", "bzip2; set compression = \"bzip2\""),
-    (b"\x28\xb5\x2f\xfd", "zstd; set compression = \"zstd\""),
-    (b"PK\x03\x04", "a zip archive or a workbook; set compression = \"zip\", or save it as CSV"),
-    (b"\xfd7zXZ\0", "xz; decompress it first"),
-    (b"\x89LZO\0", "LZO; decompress it first"),
-    (b"PAR1\x15", "Parquet; read it as that"),
-    (b"SEQ\x06", "a SequenceFile; copy the table to ORC in Hive"),
-    (b"RCF\x01\x00", "an RCFile; copy the table to ORC in Hive"),
+const SIGNATURES: [(&[u8], &str, &str); 11] = [
+    (b"\xff\x06\0\0sNaPpY", "Snappy", "set compression = \"snappy-frames\""),
+    (b"\x1f\x8b\x08", "gzip", "set compression = \"gzip\""),
+    (b"BZh91AY&SY", "bzip2", "set compression = \"bzip2\""),
+    (b"\x28\xb5\x2f\xfd", "zstd", "set compression = \"zstd\""),
+    (b"PK\x03\x04", "a zip archive or a workbook", "set compression = \"zip\", or save it as CSV"),
+    (b"\xd0\xcf\x11\xe0\xa1\xb1", "a workbook", "save it as CSV"),
+    (b"\xfd7zXZ\0", "xz", "decompress it first"),
+    (b"\x89LZO\0", "LZO", "decompress it first"),
+    (b"PAR1\x15", "Parquet", "read it as that"),
+    (b"SEQ\x06", "a SequenceFile", "copy the table to ORC in Hive"),
+    (b"RCF\x01\x00", "an RCFile", "copy the table to ORC in Hive"),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -47,7 +49,7 @@ impl Compression {
     pub fn by_name(name: &str, stored: &mut Stored) -> Result<Self> {
         let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
         Ok(match extension.as_deref().unwrap_or_default() {
-            "gz" => Self::Gzip,
+            "gz" | "tgz" => Self::Gzip,
             "bz2" => Self::Bzip2,
             "zst" | "zstd" => Self::Zstd,
             "deflate" => Self::Deflate,
@@ -58,13 +60,17 @@ impl Compression {
             other if UNREAD_EXTENSIONS.contains(&other) => {
                 return Err(Error::new(format!(".{other} files cannot be read; use gzip, bzip2, zstd or none")));
             }
-            _ => refuse_binary(stored.fill_buf().map_err(failure)?).map(|()| Self::None)?,
+            _ => match binary_kind(stored.fill_buf().map_err(failure)?) {
+                Some((kind, way_out)) => return Err(Error::new(format!("this is not text but {kind}; {way_out}"))),
+                None => Self::None,
+            },
         })
     }
 
-    pub fn expand(self, stored: Stored, encoding: &'static Encoding) -> io::Result<Box<dyn Read>> {
+    /// An archive stays as it is: its entries are expanded one by one.
+    pub fn expand(self, stored: Stored) -> io::Result<Box<dyn Read>> {
         Ok(match self {
-            Self::None => Box::new(stored),
+            Self::None | Self::Zip => Box::new(stored),
             Self::Gzip => Box::new(MultiGzDecoder::new(stored)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(stored)),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(stored)?),
@@ -72,16 +78,19 @@ impl Compression {
             Self::HadoopSnappy => Box::new(Blocks::snappy(stored)),
             Self::HadoopLz4 => Box::new(Blocks::lz4(stored)),
             Self::SnappyFrames => Box::new(snap::read::FrameDecoder::new(stored)),
-            Self::Zip => Box::new(Zip::open(stored.file(), encoding)?),
         })
     }
 }
 
-fn refuse_binary(start: &[u8]) -> Result<()> {
-    let known = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)).map(|(_, what)| *what);
-    // Text too may start with these three letters.
-    let orc = (start.starts_with(b"ORC") && start.contains(&0)).then_some("ORC; read it as that");
-    known.or(orc).map_or(Ok(()), |what| Err(Error::new(format!("this is not text but {what}"))))
+/// What a file that starts so is, if it is not text, and the way out.
+pub fn binary_kind(start: &[u8]) -> Option<(&'static str, &'static str)> {
+    let known = SIGNATURES.iter().find(|(signature, ..)| start.starts_with(signature));
+    // Text too may have these letters.
+    let has = |at: usize, letters: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(letters));
+    let others =
+        [(0, "ORC", "ORC", "read it as that"), (TAR_SIGNATURE_AT, "ustar", "a tar archive", "unpack it first")];
+    let other = others.into_iter().find(|&(at, letters, ..)| has(at, letters.as_bytes()) && start.contains(&0));
+    known.map(|&(_, kind, way_out)| (kind, way_out)).or(other.map(|(.., kind, way_out)| (kind, way_out)))
 }
 
 /// Goes on into a stream that was appended to the first, as Hadoop does.

@@ -1,4 +1,7 @@
 //! Lines, which as in Hadoop end with LF, CRLF or CR.
+//!
+//! One stored file may hold several: the entries of an archive, or files that were joined. The lines
+//! stop at the end of each.
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -9,8 +12,10 @@ use rowferry_sdk::{Error, Result};
 
 use super::encoding::{Transcoder, UNDECODABLE};
 use super::stored::failure;
+use super::zip::Zip;
 
 pub const MAX_ROW_BYTES: usize = 32 << 20;
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const READ_BYTES: usize = 64 << 10;
 
 /// Positions in the buffer. The line break is `end..next`.
@@ -37,6 +42,10 @@ pub struct Lines {
     ahead: VecDeque<Line>,
     footer_lines: usize,
     count: u64,
+    /// Whether a line that starts with a byte-order mark starts another file.
+    stops_at_marks: bool,
+    /// With the name of the entry that these lines are of.
+    archive: Option<(Box<Zip>, String)>,
 }
 
 impl Lines {
@@ -55,18 +64,67 @@ impl Lines {
             ahead: VecDeque::new(),
             footer_lines: 0,
             count: 0,
+            stops_at_marks: false,
+            archive: None,
         }
+    }
+
+    pub(super) fn of_archive(archive: Zip) -> Result<Self> {
+        let mut lines = Self::new(std::io::empty(), UTF_8, 0);
+        lines.archive = Some((Box::new(archive), String::new()));
+        lines.next_entry().map(|_| lines)
+    }
+
+    pub fn stopping_at_marks(self, stops_at_marks: bool) -> Self {
+        Self { stops_at_marks, ..self }
     }
 
     pub fn less_footer(self, lines: u64) -> Self {
         Self { footer_lines: lines as usize, ..self }
     }
 
-    /// Moves to the next line, if there is one.
+    /// Moves to the next line, if this file has one.
+    #[inline]
     pub fn advance(&mut self) -> Result<bool> {
+        self.step(self.stops_at_marks)
+    }
+
+    /// The same within a value, where a byte-order mark is text.
+    pub fn advance_in_value(&mut self) -> Result<bool> {
+        self.step(false)
+    }
+
+    /// From the end of one file to the start of the next, if there is one.
+    pub fn next_file(&mut self) -> Result<bool> {
+        if !self.stops_at_marks || !self.is_at_mark() {
+            return self.next_entry();
+        }
+        self.count += self.ahead.len() as u64;
+        self.ahead.clear();
+        self.unsearched += BYTE_ORDER_MARK.len();
+        Ok(true)
+    }
+
+    /// From anywhere in an archive's entry to the start of the next, if there is one.
+    pub fn next_entry(&mut self) -> Result<bool> {
+        let Some((archive, _)) = &mut self.archive else { return Ok(false) };
+        let Some((name, lines)) = archive.next_entry()? else { return Ok(false) };
+        let archive = self.archive.take().map(|(archive, _)| (archive, name));
+        *self = Self { archive, footer_lines: self.footer_lines, stops_at_marks: self.stops_at_marks, ..lines };
+        Ok(true)
+    }
+
+    fn is_at_mark(&self) -> bool {
+        self.buffer[self.unsearched..self.filled].starts_with(BYTE_ORDER_MARK)
+    }
+
+    fn step(&mut self, stops_at_marks: bool) -> Result<bool> {
         self.current = Line::default();
         while self.ahead.len() <= self.footer_lines {
             let Some(line) = self.find()? else { return Ok(false) };
+            if stops_at_marks && self.is_at_mark() {
+                return Ok(false);
+            }
             self.unsearched = line.next;
             self.ahead.push_back(line);
         }
@@ -106,9 +164,10 @@ impl Lines {
 
     /// Where the line of that number is, for a message.
     pub fn place(&self, line: u64) -> String {
-        match self.origin {
-            0 => format!("line {line}"),
-            origin => format!("line {line} after byte {origin}"),
+        match (&self.archive, self.origin) {
+            (Some((_, entry)), _) => format!("line {line} of {entry}"),
+            (None, 0) => format!("line {line}"),
+            (None, origin) => format!("line {line} after byte {origin}"),
         }
     }
 

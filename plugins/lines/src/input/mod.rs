@@ -10,11 +10,13 @@ mod zip;
 use std::io::{Cursor, Read};
 
 use encoding_rs::Encoding;
-use rowferry_sdk::{Chunk, Context, File, Result};
+use rowferry_sdk::{Chunk, Context, Error, File, Result};
 
 pub use self::compression::Compression;
-pub use self::lines::{Lines, MAX_ROW_BYTES};
+use self::compression::{SIGNATURE_BYTES, binary_kind};
+pub use self::lines::{BYTE_ORDER_MARK, Lines, MAX_ROW_BYTES};
 use self::stored::{Stored, failure};
+use self::zip::Zip;
 use crate::reading::changed;
 
 pub const CHUNK_BYTES: u64 = 16 << 20;
@@ -32,6 +34,28 @@ pub fn chunks(file: &File, can_be_cut: bool, context: &Context) -> Vec<Chunk> {
     (0..file.size().div_ceil(step.max(1))).map(|index| chunk(index * step)).collect()
 }
 
+/// The lines of a file or of an archive's entry.
+struct Text {
+    lines: Lines,
+    encoding: &'static Encoding,
+    mark_bytes: usize,
+}
+
+impl Text {
+    fn of(mut bytes: impl Read + 'static, encoding: &'static Encoding, is_expanded: bool) -> Result<Self> {
+        let (mut start, mut more) = (Vec::new(), [0; SIGNATURE_BYTES]);
+        bytes.by_ref().take(3).read_to_end(&mut start).map_err(failure)?;
+        let length = bytes.read(&mut more).map_err(failure)?;
+        start.extend_from_slice(&more[..length]);
+        if let Some((kind, _)) = binary_kind(&start).filter(|_| is_expanded) {
+            return Err(Error::new(format!("decompressed, this is not text but {kind}; unpack it first")));
+        }
+        let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((encoding, 0));
+        let lines = Lines::new(Cursor::new(start.split_off(mark_bytes)).chain(bytes), encoding, 0);
+        Ok(Self { lines, encoding, mark_bytes })
+    }
+}
+
 /// What the start of a file told about the rest.
 pub struct Input {
     file: File,
@@ -41,7 +65,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// Also gives all the file's lines.
+    /// Also gives all the file's lines, or those of an archive's first entry.
     pub fn open(file: &File, compression: Option<Compression>, encoding: &'static Encoding) -> Result<(Self, Lines)> {
         let mut stored = Stored::new(file, 0..file.size());
         let compression = match compression {
@@ -49,16 +73,13 @@ impl Input {
             Some(compression) => compression,
             None => Compression::by_name(file.name(), &mut stored)?,
         };
-        let mut bytes = compression.expand(stored, encoding).map_err(failure)?;
-
-        let mut start = Vec::new();
-        bytes.by_ref().take(3).read_to_end(&mut start).map_err(failure)?;
-        let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((encoding, 0));
-        let bytes = Cursor::new(start.split_off(mark_bytes)).chain(bytes);
-
+        let Text { lines, encoding, mark_bytes } = if compression == Compression::Zip {
+            Text { lines: Lines::of_archive(Zip::open(file, encoding).map_err(failure)?)?, encoding, mark_bytes: 0 }
+        } else {
+            Text::of(compression.expand(stored).map_err(failure)?, encoding, compression != Compression::None)?
+        };
         // In these encodings no byte of a longer character looks like a line break.
         let can_be_cut = compression == Compression::None && encoding.is_ascii_compatible();
-        let lines = Lines::new(bytes, encoding, 0);
         Ok((Self { file: file.clone(), encoding, mark_bytes: mark_bytes as u64, can_be_cut }, lines))
     }
 

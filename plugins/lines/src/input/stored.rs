@@ -21,10 +21,6 @@ impl Stored {
         Self { file: file.clone(), unread: range, piece: Cursor::default() }
     }
 
-    pub fn file(&self) -> &File {
-        &self.file
-    }
-
     /// Moves what is left to a new stream.
     pub fn take_rest(&mut self) -> Self {
         std::mem::replace(self, Self::new(&self.file, 0..0))

@@ -1,17 +1,16 @@
-//! The entries of a zip archive as one text, in the archive's order.
+//! The entries of a zip archive, in the archive's order.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 use flate2::CrcReader;
 use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
-use rowferry_sdk::{Error, File};
+use rowferry_sdk::{Error, File, Result};
 
-use super::stored::{Stored, carried};
-
-type Summed = BufReader<CrcReader<Box<dyn Read>>>;
+use super::stored::{Stored, carried, failure};
+use super::{Lines, Text};
 
 struct Archived(File);
 
@@ -23,6 +22,7 @@ impl ReaderAt for Archived {
 }
 
 struct Entry {
+    name: String,
     place: ZipArchiveEntryWayfinder,
     is_deflated: bool,
     checksum: u32,
@@ -31,10 +31,8 @@ struct Entry {
 pub struct Zip {
     archive: ZipArchive<Archived>,
     unread: VecDeque<Entry>,
-    /// With the checksum that it must come to.
-    current: Option<(Summed, u32)>,
+    /// Of the entries that have no byte-order mark.
     encoding: &'static Encoding,
-    last_byte: Option<u8>,
 }
 
 impl Zip {
@@ -47,8 +45,9 @@ impl Zip {
             listed += 1;
             let (name, method) =
                 (String::from_utf8_lossy(entry.file_path().as_ref()).into_owned(), entry.compression_method());
-            // What macOS adds to an archive.
-            if entry.is_dir() || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store") {
+            // What macOS and Hadoop add to a folder.
+            let is_hidden = name.rsplit('/').next().is_some_and(|last| last.starts_with('.'));
+            if entry.is_dir() || name.starts_with("__MACOSX/") || is_hidden {
                 continue;
             }
             if name == "[Content_Types].xml" {
@@ -59,56 +58,40 @@ impl Zip {
                 return Err(refusal(format!("its entry {name:?} is encrypted, or not deflated; unpack the archive")));
             }
             let is_deflated = method == CompressionMethod::DEFLATE;
-            unread.push_back(Entry { place: entry.wayfinder(), is_deflated, checksum: entry.crc32() });
+            unread.push_back(Entry { name, place: entry.wayfinder(), is_deflated, checksum: entry.crc32() });
         }
         // Some programs let the count wrap round, so there may be more.
         if listed < archive.entries_hint() {
             return Err(io::Error::other("its list of entries ends early"));
         }
-        Ok(Self { archive, unread, current: None, encoding, last_byte: None })
+        Ok(Self { archive, unread, encoding })
     }
 
-    fn begin(&mut self, entry: &Entry) -> io::Result<()> {
-        let (start, end) = self.archive.get_entry(entry.place).map_err(unzipping)?.compressed_data_range();
+    /// The name and the lines of the next entry.
+    pub fn next_entry(&mut self) -> Result<Option<(String, Lines)>> {
+        let Some(Entry { name, place, is_deflated, checksum }) = self.unread.pop_front() else { return Ok(None) };
+        let (start, end) = self.archive.get_entry(place).map_err(unzipping).map_err(failure)?.compressed_data_range();
         let stored = Stored::new(&self.archive.get_ref().0, start..end);
-        let bytes: Box<dyn Read> =
-            if entry.is_deflated { Box::new(DeflateDecoder::new(stored)) } else { Box::new(stored) };
-        let mut bytes = BufReader::new(CrcReader::new(bytes));
-        let (encoding, mark_bytes) = Encoding::for_bom(bytes.fill_buf()?).unwrap_or((self.encoding, 0));
-        if self.last_byte.is_none() {
-            self.encoding = encoding;
-        } else if encoding != self.encoding || !encoding.is_ascii_compatible() {
-            return Err(refusal("its entries are in UTF-16 or in several encodings; unpack the archive".into()));
-        } else if encoding == UTF_8 {
-            bytes.consume(mark_bytes);
-        }
-        self.current = Some((bytes, entry.checksum));
-        Ok(())
+        let bytes: Box<dyn Read> = if is_deflated { Box::new(DeflateDecoder::new(stored)) } else { Box::new(stored) };
+        let text = Text::of(Checked { bytes: CrcReader::new(bytes), checksum }, self.encoding, true);
+        let lines = text.map_err(|error| error.within(&name))?.lines;
+        Ok(Some((name, lines)))
     }
 }
 
-impl Read for Zip {
+struct Checked {
+    bytes: CrcReader<Box<dyn Read>>,
+    checksum: u32,
+}
+
+impl Read for Checked {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        while !out.is_empty() {
-            if let Some((bytes, checksum)) = &mut self.current {
-                let length = bytes.read(out)?;
-                if length > 0 {
-                    self.last_byte = Some(out[length - 1]);
-                    return Ok(length);
-                }
-                if bytes.get_ref().crc().sum() != *checksum {
-                    return Err(io::Error::other("an entry's checksum is wrong"));
-                }
+        match self.bytes.read(out)? {
+            0 if !out.is_empty() && self.bytes.crc().sum() != self.checksum => {
+                Err(io::Error::other("an entry's checksum is wrong"))
             }
-            let Some(entry) = self.unread.pop_front() else { break };
-            self.begin(&entry)?;
-            // Or else the last row of one entry and the first of the next would become one.
-            if !matches!(self.last_byte, None | Some(b'\n' | b'\r')) {
-                (out[0], self.last_byte) = (b'\n', Some(b'\n'));
-                return Ok(1);
-            }
+            length => Ok(length),
         }
-        Ok(0)
     }
 }
 

@@ -15,7 +15,15 @@ const TEXT_AFTER_QUOTE: &str = "text follows a closing quote; double the quotes 
 const OPEN_AT_LINE_END: &str = "a quote is still open at the end of the line; close it, or set multiline = true";
 
 /// Reads further lines while a quote is open. Returns why the row is bad, if it is.
-pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Result<Option<&'static str>> {
+pub fn split(
+    lines: &mut Lines,
+    dialect: &Dialect,
+    columns: Option<usize>,
+    fields: &mut Fields,
+) -> Result<Option<&'static str>> {
+    // How many fields each of the row's lines has with quotes as text, while they all have the same.
+    let mut width = None;
+    let width_of = |lines: &Lines| Pieces::new(lines.line(), &dialect.form.delimiter, None).count();
     let (first_line, mut at) = (lines.count(), 0);
     // Past its first line a broken row has no certain end, and rejecting it might take good rows along.
     let runaway = |lines: &Lines, how: &str| {
@@ -40,9 +48,13 @@ pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Resul
                     return Ok(Some(OPEN_AT_LINE_END));
                 }
                 fields.rewritten.extend_from_slice(lines.line_break());
-                if !lines.advance()? {
+                if lines.count() == first_line && dialect.doubts_quotes() {
+                    width = Some(width_of(lines));
+                }
+                if !lines.advance_in_value()? {
                     return Err(runaway(lines, "and is never closed"));
                 }
+                width = width.filter(|&width| width == width_of(lines));
                 if fields.rewritten.len() + lines.line().len() > MAX_ROW_BYTES {
                     return Err(runaway(lines, &format!("and its row passes {} MiB", MAX_ROW_BYTES >> 20)));
                 }
@@ -65,10 +77,21 @@ pub fn split(lines: &mut Lines, dialect: &Dialect, fields: &mut Fields) -> Resul
         }
         fields.end(quote.is_some() && !has_stray_quotes);
         if bare.len() == rest.len() {
-            return Ok(None);
+            let is_whole = |width| width == fields.spans.len() || dialect.fields.is_none() && columns == Some(width);
+            return if width.is_some_and(is_whole) { Err(may_be_rows(lines, first_line)) } else { Ok(None) };
         }
         at += bare.len() + dialect.form.delimiter.len();
     }
+}
+
+#[cold]
+fn may_be_rows(lines: &Lines, first_line: u64) -> Error {
+    Error::new(format!(
+        "{}: a quote opens here and closes on {}, but each of those lines could be a whole row; set quote = \"\" if \
+         the file has no quoting, as from mysql -B or Hive, or multiline = true if they are one row",
+        lines.place(first_line),
+        lines.place(lines.count())
+    ))
 }
 
 /// Copies up to the closing quote, and gives the position after it. None if the line ends first.

@@ -58,6 +58,8 @@ pub struct Records {
     pub fault: Option<&'static str>,
     /// How many rows were left out that could have been rows of NULLs.
     pub empty_rows: u64,
+    /// Whether other parts of the file are read apart from these lines.
+    pub is_part: bool,
     columns: Option<usize>,
     fields: Fields,
     is_rewritten: bool,
@@ -68,10 +70,11 @@ pub struct Records {
 impl Records {
     pub fn new(lines: Lines, dialect: Rc<Dialect>, columns: Option<usize>) -> Self {
         Self {
+            lines: lines.stopping_at_marks(dialect.form.syntax == Syntax::Csv),
             dialect,
-            lines,
             fault: None,
             empty_rows: 0,
+            is_part: false,
             columns,
             fields: Fields::default(),
             is_rewritten: false,
@@ -80,16 +83,17 @@ impl Records {
         }
     }
 
-    /// The same kind of records, from other lines.
+    /// The same kind of records, from a part of the file.
     pub fn restart(self, lines: Lines) -> Self {
-        Self::new(lines, self.dialect, self.columns)
+        Self { is_part: true, ..Self::new(lines, self.dialect, self.columns) }
     }
 
-    /// Moves to the next row, if there is one.
+    /// Moves to the next row, if this file has one.
     pub fn advance(&mut self) -> Result<bool> {
         if std::mem::take(&mut self.is_held) {
             return Ok(!self.is_at_end);
         }
+        self.is_at_end = false;
         while self.lines.advance()? {
             self.split()?;
             let Dialect { skip_empty_rows, skip_empty_lines, .. } = *self.dialect;
@@ -109,8 +113,9 @@ impl Records {
         self.is_held = true;
     }
 
-    pub fn is_at_end(&self) -> bool {
-        self.is_at_end
+    /// Undoes [`hold`](Self::hold), as before another file.
+    pub fn release(&mut self) {
+        self.is_held = false;
     }
 
     pub fn expect_columns(&mut self, columns: usize) {
@@ -133,7 +138,7 @@ impl Records {
             let ranges = Pieces::new(line, &dialect.form.delimiter, escape).at_most(most).ranges();
             self.fields.spans.extend(ranges.map(|range| Span { range, is_quoted: false }));
         } else if dialect.form.syntax == Syntax::Csv {
-            self.fault = csv::split(&mut self.lines, dialect, &mut self.fields)?;
+            self.fault = csv::split(&mut self.lines, dialect, self.columns, &mut self.fields)?;
         } else {
             opencsv::split(line, dialect, &mut self.fields);
         }

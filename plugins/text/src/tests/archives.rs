@@ -5,10 +5,11 @@ use std::io::Write;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 use serde_json::json;
 
+use super::files::compress;
 use super::{Job, assert_has};
 
 /// Every other entry is deflated.
-fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = ZipArchiveWriter::new(Vec::new());
     for (index, (name, bytes)) in entries.iter().enumerate() {
         let method = if index % 2 == 0 { CompressionMethod::DEFLATE } else { CompressionMethod::STORE };
@@ -29,27 +30,35 @@ fn numbers() -> Job {
 }
 
 #[test]
-fn the_entries_of_an_archive_are_one_text() {
+fn the_entries_of_an_archive_are_one_table() {
     let entries: [(_, &[u8]); 5] = [
         ("b.csv", b"\xef\xbb\xbfn\n1\n2"),
         ("__MACOSX/._b.csv", b"\0\x05"),
         ("empty.csv", b""),
-        ("a/a.csv", b"\xef\xbb\xbf3\r\n"),
-        ("c.csv", b"4"),
+        ("a/a.csv", b"\xff\xfen\0\n\x003\0"),
+        ("c.csv", b"n\r\n4"),
     ];
     assert_eq!(Job::new(json!({}), "n int").read_named("a.ZIP", zip(&entries)).unwrap().rows, ["1", "2", "3", "4"]);
     assert!(numbers().rows(zip(&[])).is_empty());
 }
 
 #[test]
-fn an_archive_that_cannot_be_one_text_is_refused() {
+fn an_archive_of_other_things_than_text_is_refused() {
     assert_has(&numbers().error(zip(&[("[Content_Types].xml", b"<a/>")])), "workbook");
-    assert_has(&numbers().error(zip(&[("a", b"\xff\xfen\0"), ("b", b"\xff\xfe1\0")])), "UTF-16");
+    assert_has(&numbers().error(zip(&[("a.gz", &compress("gz", b"n\n1\n"))])), "a.gz: decompressed, this is not text");
+
+    let mut tar = [b"a.csv".as_slice(), &[0; 252], b"ustar\0"].concat();
+    tar.resize(1024, 0);
+    let error = |name, bytes: &[u8]| Job::new(json!({}), "").read_named(name, bytes).unwrap_err().message;
+    assert_has(&error("a.tar", &tar), "a tar archive; unpack it");
+    for name in ["a.tar.gz", "a.tgz"] {
+        assert_has(&error(name, &compress("gz", &tar)), "a tar archive; unpack it");
+    }
 }
 
 #[test]
 fn a_damaged_archive_gives_its_rows_or_an_error() {
-    let whole = zip(&[("a", b"n\n1\n2\n"), ("b", b"3\n4\n")]);
+    let whole = zip(&[("a", b"n\n1\n2\n"), ("b", b"n\n3\n4\n")]);
     for at in 1..whole.len() {
         assert_has(&numbers().error(&whole[..at]), "cut short");
         let mut damaged = whole.clone();

@@ -74,6 +74,53 @@ fn a_file_that_is_not_what_the_job_says_is_an_error() {
 }
 
 #[test]
+fn the_index_of_pandas_and_r_is_a_column_that_may_be_left_out() {
+    let (pandas, r) = (",id,name\n0,7,NA\n", "\"\",\"id\",\"name\"\n\"1\",NA,\"NA\"\n\"2\",8,NA\n");
+    let rows = |columns, text| Job::new(json!({}), columns).rows(text).join(" ");
+    assert_eq!(rows("", pandas), r#""0","7","NA""#);
+    assert_eq!(rows(COLUMNS, pandas), r#"7,"NA""#);
+    assert_eq!(rows("row int; id int; name string", pandas), r#"0,7,"NA""#);
+    assert_eq!(rows("id int; name string; _col0 int", pandas), r#"7,"NA",0"#);
+    assert_eq!(rows("", ",name\n0,a\n"), r#""0","a""#);
+    assert_eq!(rows(COLUMNS, r), r#"null,"NA" 8,null"#);
+    assert_has(&Job::new(json!({}), "").error("id,,name\n1,2,3\n"), "gives column 2 no name");
+}
+
+#[test]
+fn lines_above_the_header_are_named() {
+    for (above, cause) in [
+        ("# exported\n# by me\n", "comments; if the header is line 3, set skip_lines = 2"),
+        ("# a, b, c, d\n\n# e\n", "comments; if the header is line 4, set skip_lines = 3"),
+        ("#v2\n", "comments; if the header is line 2, set skip_lines = 1"),
+        ("Staff\nof 2024\n", "a title; if the header is line 3, set skip_lines = 2"),
+        ("Staff, 2024,,\n", "a title; if the header is line 2, set skip_lines = 1"),
+    ] {
+        for columns in ["", "a int; b int; c int; d int"] {
+            assert_has(&Job::new(json!({}), columns).error(format!("{above}a,b,c,d\n1,2,3,4\n")), cause);
+        }
+    }
+    assert_eq!(Job::new(json!({}), "").rows("#,color\n#1,red\n2,blue\n").len(), 2);
+    assert_has(&Job::new(json!({}), "").error("id;price\n1;2,5\n2;3,5\n"), "set delimiter");
+}
+
+#[test]
+fn a_quote_in_tab_separated_text_swallows_no_rows() {
+    let tsv = |mut settings: Json| {
+        settings["dialect"] = "tsv".into();
+        Job::new(settings, "")
+    };
+    for rows in ["1\t\"big\n2\tb\n3\t5\"\n", "\"1\ta\n2\tb\n3\t5\"\n"] {
+        let text = format!("id\tname\n{rows}");
+        assert_has(&tsv(json!({})).error(&text), "line 2: a quote opens here and closes on line 4, but each");
+        assert_eq!(tsv(json!({"quote": ""})).rows(&text).len(), 3);
+    }
+    assert_eq!(tsv(json!({"multiline": true})).rows("id\tname\n1\t\"a\n2\tb\"\n"), [r#""1","a\n2\tb""#]);
+    // As a spreadsheet saves a cell of two lines.
+    assert_eq!(tsv(json!({})).rows("a\tb\tc\n1\t\"x\ny\"\t3\n"), [r#""1","x\ny","3""#]);
+    assert_has(&tsv(json!({})).reason("a\tb\tc\n1\t\"x\ty\"\n"), "quote = \"\"");
+}
+
+#[test]
 fn a_bad_row_is_rejected_alone() {
     let job = Job::new(json!({"multiline": false}), COLUMNS);
     let cases: [(&[u8], &str); 7] = [
@@ -109,6 +156,10 @@ fn unambiguous_spellings_are_read() {
         (json!({}), "decimal(6,2)", "-1234.5|-1,234.50|-1.2345e3|-1234.5000", r#""-1234.50""#),
         (json!({"decimal_mark": ","}), "double", "1234,5|1.234,50", "1234.5"),
         (json!({"decimal_mark": "."}), "int", "1,234", "1234"),
+        (json!({"decimal_mark": ","}), "int", "1.000", "1000"),
+        (json!({"decimal_mark": "."}), "int", "1.000", "1"),
+        (json!({}), "int", "1000.000|1000.0|1,000.000", "1000"),
+        (json!({}), "decimal(6,3)", "1.000", r#""1.000""#),
         (json!({}), "boolean", "TRUE|t|Yes|y|1|on", "true"),
         (json!({}), "boolean", "False|F|no|N|0|off", "false"),
         (
@@ -139,6 +190,9 @@ fn unambiguous_spellings_are_read() {
 fn doubtful_values_are_rejected_with_the_way_out() {
     let cases = [
         ("int", "1,234|1,5|1.234,5|12,34,567", "set decimal_mark"),
+        ("int", "1.000|-12.000|1.234", "could mark a fraction or thousands"),
+        ("decimal(9,2)", "1.000|250.500", "could mark a fraction or thousands"),
+        ("int", "NA|null", "if it means NULL"),
         ("int", "1.5", "declare the column decimal"),
         ("bigint", "1.23457E+11", "may have lost digits"),
         ("tinyint unsigned", "-1|256|99999999999999999999", "out of range"),

@@ -170,6 +170,26 @@ fn what_hive_lets_pass_is_counted_or_rejected() {
 }
 
 #[test]
+fn each_changed_value_is_counted_once() {
+    for (columns, text, expected) in [
+        ("a int; b double; c date", &b"1.0\x011e3\x01\\N"[..], [0, 0, 0]),
+        ("a int; b boolean; c array<int>", b"x\x011\x01y\x022\x02z", [4, 0, 0]),
+        ("a int; b decimal(3,1); c date; d float", b"9.9\x011.25\x012020-02-30\x011e39", [0, 0, 4]),
+        ("a varchar(1); b char(1); c struct<x:int>", b"ab\x01a  \x011\x022", [0, 2, 0]),
+        ("a map<int,int>", b"1.5\x031\x021\x032\x02x\x033", [0, 2, 1]),
+        ("a int; b int; c int", b"1\n1\x012\x013\x014", [2, 1, 0]),
+        // A rejected row has no values.
+        ("a int; b string", b"x\x01\xff", [0, 0, 0]),
+    ] {
+        let (job, file) = (table(json!({}), columns), File::from_bytes("data", text.into()));
+        let (chunks, wanted) = (vec![Chunk::new(0, file.size())], all(columns.split(';').count()));
+        let mut scan = job.open().unwrap().scan(file, chunks, wanted).unwrap();
+        scan.next().unwrap().unwrap();
+        assert_eq!([scan.changed.nulled, scan.changed.cut, scan.changed.rounded], expected, "{columns}");
+    }
+}
+
+#[test]
 fn only_wanted_columns_are_parsed() {
     let job = Job::new(json!({"dialect": "hive", "bad_values": "reject"}), "a int; s struct<x:int,y:string>; b int");
     let (file, mut outcome) =

@@ -4,6 +4,7 @@ mod archives;
 mod csv;
 mod files;
 mod hive;
+mod joined;
 mod positional;
 mod properties;
 

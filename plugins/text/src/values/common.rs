@@ -10,6 +10,7 @@ use crate::dialect::Dialect;
 use crate::settings::DecimalMark;
 
 const WHICH_MARK: &str = "a comma in it could mark a fraction or thousands; set decimal_mark to \",\" or \".\"";
+const WHICH_POINT: &str = "its point could mark a fraction or thousands; set decimal_mark to \".\" or \",\"";
 const BADLY_GROUPED: &str = "its commas and points do not suit decimal_mark";
 const BOOLEANS: [(&str, &str); 6] =
     [("true", "false"), ("1", "0"), ("t", "f"), ("yes", "no"), ("y", "n"), ("on", "off")];
@@ -36,6 +37,7 @@ pub fn parse<'a>(
         T::Date | T::Timestamp | T::Instant => {
             times::parse(utf8(trimmed)?, data_type, &dialect.form.patterns, time_zone).map_err(Flaw::null)
         }
+        _ if dialect.decimal_mark.is_none() && may_be_thousands(trimmed, data_type) => Err(Flaw::null(WHICH_POINT)),
         // Nothing is rounded: even where a flaw is let pass, NULL is the plainer answer.
         _ => number(plain(trimmed, dialect.decimal_mark, scratch)?, data_type).map_err(|flaw| Flaw::null(flaw.cause)),
     }
@@ -53,6 +55,19 @@ fn binary<'a>(bytes: &'a [u8], spelling: Binary, out: &'a mut Vec<u8>) -> Parsed
 fn boolean(bytes: &[u8]) -> Option<bool> {
     let is = |word: &str| bytes.eq_ignore_ascii_case(word.as_bytes());
     BOOLEANS.iter().find(|(yes, no)| is(yes) || is(no)).map(|(yes, _)| is(yes))
+}
+
+/// Whether it is like `1.000`, in a column whose values do not have three digits after the point.
+#[inline]
+fn may_be_thousands(bytes: &[u8], data_type: &DataType) -> bool {
+    let [whole @ .., b'.', b'0'..=b'9', b'0'..=b'9', last @ b'0'..=b'9'] = split_sign(bytes).1 else { return false };
+    let is_doubtful = match data_type {
+        DataType::Float32 | DataType::Float64 => false,
+        // With another digit it has too many for the scale in any case.
+        DataType::Decimal { scale, .. } => *scale < 3 && *last == b'0',
+        _ => true,
+    };
+    is_doubtful && matches!(whole, [b'1'..=b'9', rest @ ..] if rest.len() < 3 && rest.iter().all(u8::is_ascii_digit))
 }
 
 /// The number with a point before its fraction and nothing between its thousands.
@@ -83,12 +98,8 @@ fn number(bytes: &[u8], data_type: &DataType) -> Parsed<'static> {
     match *data_type {
         DataType::Decimal { precision, scale } => numbers::decimal(bytes, precision, scale),
         DataType::Float32 | DataType::Float64 => {
-            let is_spelled_out = unsigned.first().is_some_and(u8::is_ascii_alphabetic);
-            match numbers::float(utf8(bytes)?, data_type).ok_or(Flaw::null(NOT_A_NUMBER))? {
-                Value::Float32(float) if float.is_infinite() && !is_spelled_out => Err(Flaw::null(OUT_OF_RANGE)),
-                Value::Float64(float) if float.is_infinite() && !is_spelled_out => Err(Flaw::null(OUT_OF_RANGE)),
-                value => Ok(value),
-            }
+            let value = numbers::float(utf8(bytes)?, data_type).ok_or(Flaw::null(NOT_A_NUMBER))?;
+            if numbers::overflows(bytes, &value) { Err(Flaw::null(OUT_OF_RANGE)) } else { Ok(value) }
         }
         _ => numbers::integer(is_negative, digits(unsigned).map_or_else(|| whole_number(bytes), Ok)?, data_type),
     }
@@ -101,7 +112,7 @@ fn whole_number(bytes: &[u8]) -> Result<u64, Flaw<'static>> {
             Err(Flaw::null("with an exponent it may have lost digits; write them all, or declare the column decimal"))
         }
         Ok(Value::Decimal(number)) => number.unscaled.unsigned_abs().try_into().map_err(|_| Flaw::null(OUT_OF_RANGE)),
-        Err(Flaw { cause, coerced: Some(Value::Null) }) => Err(Flaw::null(cause)),
+        Err(Flaw { cause, coerced: Some(Value::Null), .. }) => Err(Flaw::null(cause)),
         _ => Err(Flaw::null("it has a fraction; declare the column decimal")),
     }
 }

@@ -5,7 +5,7 @@ use rowferry_lines::Binary;
 use rowferry_sdk::{DataType, Date, Timestamp, Value};
 
 use super::numbers::{self, NOT_A_NUMBER, OUT_OF_RANGE, digits, split_point, split_sign};
-use super::{Flaw, Parsed, common, utf8};
+use super::{Change, Flaw, Parsed, common, utf8};
 use crate::dialect::Dialect;
 
 const ROLLS_OVER: &str = "the calendar has no such day or time";
@@ -23,28 +23,31 @@ pub fn parse<'a>(
         T::Text | T::Varchar(_) | T::Char(_) | T::Json => text(bytes, data_type, dialect.form.escape, scratch),
         T::Int8 | T::Int16 | T::Int32 | T::Int64 => integer(bytes, data_type),
         T::Decimal { precision, scale } => numbers::decimal(bytes, precision, scale),
-        T::Float32 | T::Float64 => float(bytes, data_type).ok_or(Flaw::null(NOT_A_NUMBER)),
+        T::Float32 | T::Float64 => {
+            let value = float(bytes, data_type).ok_or(Flaw::null(NOT_A_NUMBER))?;
+            exact_if(!numbers::overflows(bytes, &value), Change::Rounded, OUT_OF_RANGE, value)
+        }
         T::Boolean => boolean(bytes, dialect.form.extended_booleans).ok_or(Flaw::null("it is neither true nor false")),
         T::Binary if dialect.form.binary == Binary::Base64 => {
             Ok(Value::Binary(if base64(bytes, scratch) { scratch } else { bytes }))
         }
         T::Date => {
             let (date, is_exact) = date(bytes).ok_or(Flaw::null("it is not written as 2024-01-31"))?;
-            exact_if(is_exact, ROLLS_OVER, Value::Date(date))
+            exact_if(is_exact, Change::Rounded, ROLLS_OVER, Value::Date(date))
         }
         T::Timestamp => {
             let formatted = dialect.form.patterns.iter().find_map(|pattern| pattern.read(bytes));
             let time = formatted.map(|time| (time, true)).or_else(|| timestamp(bytes.trim_ascii()));
             let (time, is_exact) = time.ok_or(Flaw::null("it is not written as 2024-01-31 08:00:00"))?;
-            exact_if(is_exact, ROLLS_OVER, Value::Timestamp(time))
+            exact_if(is_exact, Change::Rounded, ROLLS_OVER, Value::Timestamp(time))
         }
         _ => common::parse(bytes, data_type, dialect, time_zone, scratch),
     }
 }
 
 #[inline]
-fn exact_if<'a>(is_exact: bool, cause: &'static str, value: Value<'a>) -> Parsed<'a> {
-    if is_exact { Ok(value) } else { Err(Flaw::changed(cause, value)) }
+fn exact_if<'a>(is_exact: bool, change: Change, cause: &'static str, value: Value<'a>) -> Parsed<'a> {
+    if is_exact { Ok(value) } else { Err(Flaw::changed(change, cause, value)) }
 }
 
 #[inline]
@@ -63,7 +66,7 @@ fn text<'a>(mut bytes: &'a [u8], data_type: &DataType, escape: Option<u8>, scrat
         DataType::Varchar(length) | DataType::Char(length) if text.len() > length as usize => {
             let end = text.char_indices().nth(length as usize).map_or(text.len(), |(end, _)| end);
             let (kept, cut) = text.split_at(end);
-            exact_if(cut.bytes().all(|byte| byte == b' '), "it is too long", Value::Text(kept))
+            exact_if(cut.bytes().all(|byte| byte == b' '), Change::Cut, "it is too long", Value::Text(kept))
         }
         DataType::Json => Ok(Value::Json(text)),
         _ => Ok(Value::Text(text)),
@@ -96,7 +99,7 @@ fn integer(bytes: &[u8], data_type: &DataType) -> Parsed<'static> {
     }
     let magnitude = if whole.is_empty() { 0 } else { digits(whole).ok_or(Flaw::null(OUT_OF_RANGE))? };
     let value = numbers::integer(is_negative, magnitude, data_type)?;
-    exact_if(fraction.iter().all(|&digit| digit == b'0'), "it has a fraction", value)
+    exact_if(fraction.iter().all(|&digit| digit == b'0'), Change::Rounded, "it has a fraction", value)
 }
 
 /// Java's spelling, less hexadecimal.

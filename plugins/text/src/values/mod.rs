@@ -8,11 +8,15 @@ use std::rc::Rc;
 
 use rowferry_lines::Syntax;
 use rowferry_lines::shown;
+use rowferry_sdk::counts::Changed;
 use rowferry_sdk::{Column, DataType, Result, Value};
 
 use crate::dialect::Dialect;
 use crate::records::{Cell, UNDECODABLE};
 use crate::settings::Policy;
+
+/// How other programs write NULL.
+const USUAL_NULLS: [&str; 6] = ["NULL", "\\N", "NA", "N/A", "#N/A", "None"];
 
 type Parsed<'a> = Result<Value<'a>, Flaw<'a>>;
 
@@ -21,20 +25,33 @@ pub struct Flaw<'a> {
     cause: &'static str,
     /// What may stand for it. With none, its row is always rejected.
     coerced: Option<Value<'a>>,
+    change: Change,
+}
+
+#[derive(Clone, Copy)]
+enum Change {
+    Nulled,
+    Cut,
+    Rounded,
 }
 
 impl<'a> Flaw<'a> {
     pub fn null(cause: &'static str) -> Self {
-        Self::changed(cause, Value::Null)
+        Self::changed(Change::Nulled, cause, Value::Null)
     }
 
-    fn changed(cause: &'static str, value: Value<'a>) -> Self {
-        Self { cause, coerced: Some(value) }
+    /// Of a nested value that loses a part.
+    pub fn part_dropped(cause: &'static str) -> Self {
+        Self::changed(Change::Cut, cause, Value::Null)
+    }
+
+    fn changed(change: Change, cause: &'static str, value: Value<'a>) -> Self {
+        Self { cause, coerced: Some(value), change }
     }
 }
 
 fn utf8(bytes: &[u8]) -> Result<&str, Flaw<'static>> {
-    str::from_utf8(bytes).map_err(|_| Flaw { cause: UNDECODABLE, coerced: None })
+    str::from_utf8(bytes).map_err(|_| Flaw { cause: UNDECODABLE, coerced: None, change: Change::Nulled })
 }
 
 /// The worst flaw in one field, which may hold many values.
@@ -51,18 +68,26 @@ struct Findings {
     last: Finding,
     is_new: bool,
     has_example: bool,
+    changed: Changed,
 }
 
 impl Findings {
     #[cold]
     fn note(&mut self, flaw: &Flaw<'_>, bytes: &[u8], data_type: &DataType, policy: Policy) {
         let rejects = flaw.coerced.is_none() || policy == Policy::Reject;
+        *match flaw.change {
+            Change::Nulled => &mut self.changed.nulled,
+            Change::Cut => &mut self.changed.cut,
+            Change::Rounded => &mut self.changed.rounded,
+        } += 1;
         let is_first = !std::mem::replace(&mut self.is_new, true);
         if is_first || rejects && !self.last.rejects {
             self.last.rejects = rejects;
             // Of the values that pass, only the first is ever shown.
             if rejects || !self.has_example {
-                self.last.reason = format!("it does not fit {data_type}: {}", flaw.cause);
+                let may_be_null = USUAL_NULLS.iter().any(|null| bytes.eq_ignore_ascii_case(null.as_bytes()));
+                let advice = if may_be_null { "; if it means NULL, set null to that text" } else { "" };
+                self.last.reason = format!("it does not fit {data_type}: {}{advice}", flaw.cause);
                 self.last.value = shown(bytes);
             }
         }
@@ -73,6 +98,8 @@ pub struct Parser {
     pub dialect: Rc<Dialect>,
     /// About how large the batch is so far.
     pub bytes: usize,
+    /// Whether `NA` is NULL too.
+    pub na_is_null: bool,
     time_zone: String,
     scratch: Vec<u8>,
     findings: Findings,
@@ -80,12 +107,20 @@ pub struct Parser {
 
 impl Parser {
     pub fn new(dialect: Rc<Dialect>, time_zone: &str) -> Self {
-        Self { dialect, bytes: 0, time_zone: time_zone.to_owned(), scratch: Vec::new(), findings: Findings::default() }
+        Self {
+            dialect,
+            bytes: 0,
+            na_is_null: false,
+            time_zone: time_zone.to_owned(),
+            scratch: Vec::new(),
+            findings: Findings::default(),
+        }
     }
 
     #[inline]
     pub fn is_null(&self, bytes: &[u8]) -> bool {
         self.dialect.empty_is_null && bytes.is_empty()
+            || self.na_is_null && bytes == b"NA"
             || self.dialect.form.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
     }
 
@@ -129,20 +164,30 @@ impl Parser {
 
     /// Appends a text that only equal keys share. False for NULL.
     pub fn write_key(&mut self, bytes: &[u8], data_type: &DataType, out: &mut String) -> bool {
-        self.with_value(Cell { bytes, is_quoted: false }, data_type, |value| {
+        // A key that is kept is counted when it is pushed.
+        let counted = self.findings.changed;
+        let is_present = self.with_value(Cell { bytes, is_quoted: false }, data_type, |value| {
             value.write_text(out);
             !matches!(value, Value::Null)
-        })
+        });
+        self.findings.changed = counted;
+        is_present
     }
 
     pub fn note(&mut self, flaw: &Flaw<'_>, bytes: &[u8], data_type: &DataType) {
         self.findings.note(flaw, bytes, data_type, self.dialect.bad_values);
     }
 
+    /// How many values were noted since the last call.
+    #[inline]
+    pub fn take_changed(&mut self) -> Changed {
+        std::mem::take(&mut self.findings.changed)
+    }
+
     /// What was noted since the last call.
     #[inline]
     pub fn take_finding(&mut self) -> Option<&Finding> {
-        let Findings { last, is_new, has_example } = &mut self.findings;
+        let Findings { last, is_new, has_example, .. } = &mut self.findings;
         *has_example |= *is_new && !last.rejects;
         std::mem::take(is_new).then_some(last)
     }

@@ -3,7 +3,7 @@
 use rowferry_lines::reading;
 use rowferry_sdk::{DataType, Decimal, Value};
 
-use super::{Flaw, Parsed};
+use super::{Change, Flaw, Parsed};
 
 pub const NOT_A_NUMBER: &str = "it is not a number";
 pub const OUT_OF_RANGE: &str = "it is out of range; declare a wider type";
@@ -53,6 +53,7 @@ pub fn decimal(bytes: &[u8], precision: u8, scale: u8) -> Parsed<'static> {
     let rounded = number.round(scale).filter(|rounded| rounded.fits(precision)).ok_or(Flaw::null(OUT_OF_RANGE))?;
     if number.scale > scale && number.with_scale(scale).is_none() {
         return Err(Flaw::changed(
+            Change::Rounded,
             "it has more digits after the point; declare a greater scale",
             Value::Decimal(rounded),
         ));
@@ -77,4 +78,15 @@ pub fn float(text: &str, data_type: &DataType) -> Option<Value<'static>> {
         DataType::Float32 => text.parse().ok().map(Value::Float32),
         _ => text.parse().ok().map(Value::Float64),
     }
+}
+
+/// Whether digits gave an infinite float.
+#[inline]
+pub fn overflows(bytes: &[u8], float: &Value<'_>) -> bool {
+    let is_infinite = match *float {
+        Value::Float32(float) => float.is_infinite(),
+        Value::Float64(float) => float.is_infinite(),
+        _ => false,
+    };
+    is_infinite && bytes.iter().any(u8::is_ascii_digit)
 }
