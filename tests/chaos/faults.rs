@@ -67,11 +67,11 @@ impl Faults {
         // A server that does not sync its commits may lose a finished run, and nobody is left to notice.
         state.may_crash &= !finishes(statement.text);
         let (place, odds) = match statement.text.split(' ').next().unwrap() {
-            _ if statement.commits_rows() => ("at COMMIT of rows", 8),
+            _ if statement.commits_rows() => ("at COMMIT of rows", 7),
             _ if is_swap => ("at the swap", 2),
             _ if finishes(statement.previous) || statement.text == "SELECT CONNECTION_ID()" => ("at the very end", 2),
-            "COMMIT" => ("at another COMMIT", 25),
-            _ => ("elsewhere", 120),
+            "COMMIT" => ("at another COMMIT", 50),
+            _ => ("elsewhere", 400),
         };
         // However many faults came before, one may come at the end.
         if state.left == usize::from(place != "at the very end") || state.left == 0 || state.rng.u32(..odds) > 0 {

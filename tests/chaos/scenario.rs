@@ -104,7 +104,7 @@ impl Scenario {
     /// `has_closed` stay bad, so then nothing is mended.
     pub fn meddle(&mut self, work: &Workspace, has_closed: bool) -> Option<(&'static str, String)> {
         let nothing = "DO 0".to_owned();
-        Some(match self.rng.u8(..10) {
+        Some(match self.rng.u8(..8) {
             0 => {
                 self.lists_columns ^= true;
                 ("the job is edited", nothing)
