@@ -19,6 +19,8 @@ pub struct Fitter {
     type_name: String,
     nullable: bool,
     may_round: bool,
+    /// Whether text becomes whole numbers by no rule that says what its point means.
+    doubts_points: bool,
 }
 
 impl Fitter {
@@ -42,8 +44,9 @@ impl Fitter {
         let target = cast.as_ref().and_then(Cast::target).unwrap_or(target);
         let data_type = (target.output(cast.as_ref().map_or(&input.data_type, Cast::output)))
             .ok_or_else(|| Error::new(format!("{pair}; check which columns meet, or change its type")))?;
-        let output = Field::new(name, data_type);
-        Ok(Self { cast, target, output, type_name, nullable: *nullable, may_round: settings.round || datax.is_some() })
+        let doubts_points = datax.is_none() && data_type.integer_range().is_some();
+        let (output, may_round) = (Field::new(name, data_type), settings.round || datax.is_some());
+        Ok(Self { cast, target, output, type_name, nullable: *nullable, may_round, doubts_points })
     }
 
     pub fn output(&self) -> &Field {
@@ -101,6 +104,7 @@ impl<'a> Conversion<'a> {
             scratch.clear();
             let fitted = match value {
                 Value::Null => Ok(Fit::exact(Value::Null)),
+                Value::Text(text) if fitter.doubts_points && may_be_thousands(text) => Err(Misfit::AmbiguousPoint),
                 value => fit(row, value, &mut scratch),
             };
             output.push(match fitted {
@@ -121,6 +125,13 @@ impl<'a> Conversion<'a> {
         }
         Ok(output)
     }
+}
+
+/// As `1.000` is in much of the world.
+fn may_be_thousands(text: &str) -> bool {
+    let Some((before, after)) = text.trim_ascii().trim_start_matches(['+', '-']).split_once('.') else { return false };
+    let is_grouped = (1..=3).contains(&before.len()) && after.len() == 3 && !before.starts_with('0');
+    is_grouped && before.bytes().chain(after.bytes()).all(|byte| byte.is_ascii_digit())
 }
 
 /// What fitting the columns of one batch has found.

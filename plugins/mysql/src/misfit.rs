@@ -10,6 +10,7 @@ pub enum Misfit {
     OutOfRange,
     EmptyText,
     NotANumber,
+    AmbiguousPoint,
     NotFinite,
     TooLong,
     TooShort,
@@ -56,6 +57,10 @@ impl Misfit {
             Self::OutOfRange => ("has no room for a value in this range", "use a wider type, or correct the source"),
             Self::EmptyText => ("cannot hold empty text", "make it NULL in the source, or use a text column"),
             Self::NotANumber => ("needs a number, and this text is not one", USE_TEXT),
+            Self::AmbiguousPoint => (
+                "cannot tell whether the point in this text marks a fraction or thousands",
+                "give the column a numeric type in the reader, with its decimal_mark",
+            ),
             Self::NotFinite => ("cannot hold a float that is not finite", "make it NULL in the source"),
             Self::TooLong => ("is too short for this value", "use a longer column"),
             Self::TooShort => ("would pad this value with zero bytes", "use a varbinary column"),

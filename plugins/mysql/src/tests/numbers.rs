@@ -25,6 +25,8 @@ fn text_is_a_number_only_in_its_plain_spellings() {
     int.check(&[(" +007\t", Exact("7")), ("5.", Exact("5")), ("1.20e2", Exact("120")), ("TRUE", Exact("1"))]);
     int.check(&[("-0", Exact("0")), ("0e99999999999999999999", Exact("0")), ("1e-99999999999999", Rounded("0"))]);
     int.rejects(NotANumber, &["12abc", "1,000", "1 000", "0x10", "1e", ".", "-", "--1", "１", "NaN", "null", "\\N"]);
+    int.rejects(AmbiguousPoint, &["1.000", " -999.250"]);
+    int.check(&[("1.00", Exact("1")), ("0.000", Exact("0")), ("1000.000", Exact("1000"))]);
     int.rejects(EmptyText, &["", "  "]).rejects(OutOfRange, &["1e99999999999999999999"]);
 }
 
