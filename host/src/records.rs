@@ -12,6 +12,7 @@ const ORIGIN: usize = 16;
 /// Of the digest that a comparable record's payload starts with.
 pub const DIGEST_BYTES: usize = 16;
 pub const MAX_SHARDS: usize = 4096;
+pub const SHARD_PREFIX_BYTES: usize = 3;
 
 /// Where a row came from. Splits are numbered in source order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +23,7 @@ pub struct Origin {
 }
 
 /// What the keys of a shard's records start with. As a whole key it is not unique.
-pub fn shard_prefix(shard: usize) -> [u8; 3] {
+pub fn shard_prefix(shard: usize) -> [u8; SHARD_PREFIX_BYTES] {
     [(shard >> 8) as u8, shard as u8, 1]
 }
 
@@ -57,6 +58,12 @@ impl<'a> Record<'a> {
         let lengths = u64::from_le_bytes(*bytes.first_chunk()?);
         let key_end = HEADER + lengths as u32 as usize;
         Some(Self { bytes: bytes.get(..key_end + ORIGIN + (lengths >> 32) as usize)?, key_end })
+    }
+
+    /// The start of the record at the start of `bytes`, up to its payload, which need not be there.
+    pub fn head(bytes: &'a [u8]) -> Option<Self> {
+        let key_end = HEADER + u32::from_le_bytes(*bytes.first_chunk()?) as usize;
+        Some(Self { bytes: bytes.get(..key_end + ORIGIN)?, key_end })
     }
 
     pub fn bytes(self) -> &'a [u8] {
@@ -119,6 +126,14 @@ impl Records {
         self.count += 1;
     }
 
+    /// The same record under another key.
+    pub fn push_with_key(&mut self, key: &[u8], record: Record<'_>) {
+        self.bytes.extend((key.len() as u64 | (record.payload().len() as u64) << 32).to_le_bytes());
+        self.bytes.extend_from_slice(key);
+        self.bytes.extend_from_slice(&record.bytes[record.key_end..]);
+        self.count += 1;
+    }
+
     pub fn without_payloads(&self) -> Self {
         let mut bare = Self::default();
         self.iter().for_each(|record| bare.push(record.key(), record.origin(), &[]));
@@ -154,6 +169,14 @@ impl Records {
     pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
         let mut rest = &self.bytes[..];
         std::iter::from_fn(move || Record::first(rest).inspect(|record| rest = &rest[record.bytes.len()..]))
+    }
+}
+
+impl<'a> FromIterator<Record<'a>> for Records {
+    fn from_iter<I: IntoIterator<Item = Record<'a>>>(records: I) -> Self {
+        let mut packed = Self::default();
+        records.into_iter().for_each(|record| packed.push_record(record));
+        packed
     }
 }
 

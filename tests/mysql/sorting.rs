@@ -70,3 +70,16 @@ fn a_spill_with_no_room_is_named_and_leaves_the_table_alone() {
     work.execute(limited.stderr(std::process::Stdio::piped())).fails(&["cannot sort in", "set settings.spill_dir"]);
     assert_eq!(db.rows("SELECT id FROM t"), ["-1"]);
 }
+
+#[test]
+fn wide_rows_are_spilled_once() {
+    const WIDTH: usize = 3 << 19;
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT PRIMARY KEY, v LONGTEXT)"));
+    let (reader, random) = (work.rows(&["id int", "v string"], []), &mut fastrand::Rng::with_seed(1));
+    let value = String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(WIDTH));
+    (0..12).for_each(|file| work.write(&format!("rows/{file}"), format!("[{},\"{value}\"]\n", file * 5 % 12)));
+    let job = reader + &db.writer("[settings]\nmemory = '16MiB'");
+    let [spilled] = work.run(&job).succeeds().counts(["bytes_spilled"]);
+    assert!((11..13).contains(&(spilled as usize / WIDTH)), "{spilled}");
+    assert_eq!(db.value("SELECT COUNT(DISTINCT MD5(v)), SUM(id), MIN(LENGTH(v)) FROM t"), format!("1|66|{WIDTH}"));
+}

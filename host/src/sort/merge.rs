@@ -37,6 +37,11 @@ impl RecordStream for Merge<'_> {
                 self.cursors.push(Reverse(cursor));
             }
         }
+        if self.cursors.peek().is_some_and(|top| top.0.record().is_none())
+            && let Some(mut top) = self.cursors.peek_mut()
+        {
+            top.0.next_block()?;
+        }
         Ok(self.cursors.peek().and_then(|top| top.0.record()))
     }
 }
@@ -48,19 +53,33 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
+    /// None if it is at the head of a wide one, which the next block holds.
     fn record(&self) -> Option<Record<'_>> {
         Record::first(&self.block[self.offset..])
+    }
+
+    fn head(&self) -> Option<Record<'_>> {
+        Record::head(&self.block[self.offset..])
+    }
+
+    fn next_block(&mut self) -> Result<bool> {
+        (self.block, self.offset) = (Vec::new(), 0);
+        let Some(block) = self.blocks.next() else { return Ok(false) };
+        self.block = block?;
+        Ok(true)
     }
 
     /// Moves to the next record in the range. False if there is none.
     fn advance(&mut self, start: &[u8], end: Option<&[u8]>) -> Result<bool> {
         loop {
-            self.offset += self.record().map_or(0, |record| record.bytes().len());
-            if self.record().is_none() {
-                let Some(block) = self.blocks.next() else { return Ok(false) };
-                (self.block, self.offset) = (block?, 0);
+            if self.record().is_none() && self.head().is_some() {
+                self.next_block()?;
             }
-            if let Some(key) = self.record().map(Record::key).filter(|key| *key >= start) {
+            self.offset += self.record().map_or(0, |record| record.bytes().len());
+            if self.head().is_none() && !self.next_block()? {
+                return Ok(false);
+            }
+            if let Some(key) = self.head().map(Record::key).filter(|key| *key >= start) {
                 return Ok(end.is_none_or(|end| key < end));
             }
         }
@@ -69,7 +88,7 @@ impl Cursor<'_> {
 
 impl Ord for Cursor<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.record().map(Record::rank).cmp(&other.record().map(Record::rank))
+        self.head().map(Record::rank).cmp(&other.head().map(Record::rank))
     }
 }
 

@@ -16,11 +16,11 @@ use std::sync::Mutex;
 
 use crate::crew::{Stop, lock};
 use crate::error::Result;
-use crate::records::{RecordStream, Records};
+use crate::records::{Record, RecordStream, Records};
 use crate::tally::Tally;
 use buffer::Buffer;
 pub use merge::Merge;
-use run::{BLOCK_BYTES, Run};
+use run::{BLOCK_BYTES, Run, WIDE_BYTES};
 use spill::SpillFile;
 
 /// Compressing is half of a sort's work, and only a large spill needs the room that it saves.
@@ -89,6 +89,17 @@ impl Sorted<'_> {
         Merge::new(&self.runs, &[], None)
     }
 
+    /// Whether a later record has its key.
+    pub fn has_repeat_of(&self, record: Record<'_>) -> Result<bool> {
+        let mut repeats = Merge::new(&self.runs, record.key(), Some(&[record.key(), &[0]].concat()));
+        while let Some(other) = repeats.next()? {
+            if other.rank() > record.rank() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Cuts the keys from `start`, and below `end`, into at most `wanted` ranges of about equal count.
     pub fn ranges(&self, start: &[u8], end: Option<&[u8]>, wanted: usize) -> Vec<Merge<'_>> {
         let is_within = |(key, _): &(&[u8], usize)| *key >= start && end.is_none_or(|end| *key < end);
@@ -107,7 +118,7 @@ impl Sorted<'_> {
 
     /// Merges runs, if need be, until so many `ranges` can be read at once in about `memory` bytes.
     pub fn fit_ranges_into(&mut self, memory: usize, ranges: usize, stop: &Stop) -> Result<()> {
-        let blocks = memory / (BLOCK_BYTES + self.widest());
+        let blocks = memory / (BLOCK_BYTES + self.widest().min(WIDE_BYTES));
         let most_runs = (blocks / ranges).max(2);
         while self.runs.len() > most_runs {
             let fan_in = self.runs.len().div_ceil(most_runs).min(blocks).max(2);

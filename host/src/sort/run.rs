@@ -7,10 +7,14 @@ use crate::error::Result;
 /// A block ends with the record that takes it past this size.
 pub const BLOCK_BYTES: usize = 32 << 10;
 
+/// A larger record has a block of its own, and its head ends the block before. So a merge holds only the one that
+/// it is at, however many runs it reads.
+pub const WIDE_BYTES: usize = 64 << 10;
+
 /// Enough to balance the ranges to about a percent each, and to enter a run with little to skip.
 pub const MARKS_PER_RUN: usize = 256;
 
-/// Whole records, end to end.
+/// Records end to end, of which the last may be only the head of a [wide](WIDE_BYTES) one.
 pub type Blocks<'a> = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send + 'a>;
 
 pub struct Run {

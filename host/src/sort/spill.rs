@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::run::{BLOCK_BYTES, Blocks, Body, MARKS_PER_RUN, Mark, Run};
+use super::run::{BLOCK_BYTES, Blocks, Body, MARKS_PER_RUN, Mark, Run, WIDE_BYTES};
 use crate::error::{Error, Result, error};
 use crate::records::Record;
 use crate::tally::Tally;
@@ -38,6 +38,17 @@ impl<'a> SpillFile<'a> {
         Self::new(self.folder, self.packed_from, self.tally)
     }
 
+    fn append(&mut self, file: &File, block: &[u8]) -> Result<()> {
+        let packed = (self.length >= self.packed_from).then(|| lz4_flex::compress_prepend_size(block));
+        let body = packed.as_deref().unwrap_or(block);
+        for part in [&(body.len() as u64).to_le_bytes()[..], body] {
+            file.write_all_at(part, self.length).map_err(|cause| failure(self.folder, cause))?;
+            self.length += part.len() as u64;
+        }
+        self.tally.bytes_spilled.add(LENGTH_BYTES + body.len());
+        Ok(())
+    }
+
     pub fn start_run(&mut self, count: usize) -> Result<RunWriter<'_, 'a>> {
         let file = match &self.file {
             Some(file) => file.clone(),
@@ -66,22 +77,19 @@ impl RunWriter<'_, '_> {
         {
             self.marks.push(Mark { key: record.key().into(), index: self.count, offset: self.spill.length });
         }
-        self.block.extend_from_slice(record.bytes());
+        let bytes = record.bytes();
         self.count += 1;
-        self.widest = self.widest.max(record.bytes().len());
+        self.widest = self.widest.max(bytes.len());
+        if record.payload().len() > WIDE_BYTES {
+            self.block.extend_from_slice(&bytes[..bytes.len() - record.payload().len()]);
+            return self.write_block().and_then(|()| self.spill.append(&self.file, bytes));
+        }
+        self.block.extend_from_slice(bytes);
         if self.block.len() >= BLOCK_BYTES { self.write_block() } else { Ok(()) }
     }
 
     fn write_block(&mut self) -> Result<()> {
-        let packed =
-            (self.spill.length >= self.spill.packed_from).then(|| lz4_flex::compress_prepend_size(&self.block));
-        let body = packed.as_ref().unwrap_or(&self.block);
-        let stored = [&(body.len() as u64).to_le_bytes()[..], body].concat();
-        self.block.clear();
-        self.file.write_all_at(&stored, self.spill.length).map_err(|cause| failure(self.spill.folder, cause))?;
-        self.spill.length += stored.len() as u64;
-        self.spill.tally.bytes_spilled.add(stored.len());
-        Ok(())
+        self.spill.append(&self.file, &self.block).map(|()| self.block.clear())
     }
 
     pub fn finish(mut self) -> Result<Run> {
