@@ -1,12 +1,14 @@
 //! Where rows go.
 
+use std::collections::HashSet;
+
 use rowferry_columns::Batch;
 use serde_json::Value;
 
 use crate::clock::ServerClock;
 use crate::error::Result;
 use crate::ledger::{Entry, Memo, Past, Refusal, RunDigest, Share, Sighting};
-use crate::records::{Record, Records};
+use crate::records::{Record, RecordStream, Records};
 use crate::source::Rows;
 use crate::tally::Tally;
 use crate::units::Allowance;
@@ -29,6 +31,29 @@ pub trait Sink: Send + Sync {
 
     /// Whether an update may have to wait for another row to give up a unique value.
     fn has_second_key(&self) -> bool;
+
+    /// Whether a row may have to wait for its parent in the same table.
+    fn has_parents(&self) -> bool;
+
+    /// Whether the order of rows with different keys may bear on what the table ends with. It is known once
+    /// all are encoded. Rows that collide need no order where that fails the job either way.
+    fn may_collide(&self, allows_bad_rows: bool) -> bool;
+
+    /// Gives a record for each unique value of a shard's `rows`, with the same key wherever the table holds
+    /// two values equal. The order of two rows matters if their records share a key and differ in payload.
+    fn unique_values(
+        &self,
+        shard: usize,
+        rows: &mut dyn RecordStream,
+        deliver: &dyn Fn(Records) -> Result<()>,
+    ) -> Result<()>;
+
+    /// Pairs of positions among a shard's refused `rows`: one, and another that must be written before it.
+    fn dependencies(&self, shard: usize, rows: &[Record<'_>]) -> Result<Vec<(usize, usize)>>;
+
+    /// For each key by which a row can meet its earlier self, the columns in which a NULL prevents that.
+    /// Empty if no row needs to, or every row can.
+    fn nullable_keys(&self) -> &[Vec<usize>];
 
     /// Whether the table holds at most one row with this key. Not so if it has a NULL.
     fn is_unique(&self, key: &[u8]) -> bool;
@@ -88,6 +113,24 @@ pub trait Sink: Send + Sync {
 
     /// The table's rows that may be the old selves of the source's with these `keys`.
     fn find(&self, keys: Keys<'_>) -> Result<OldSelves>;
+
+    /// For each of the `records` that has a unique key: its comparable key with no shard, and as payload
+    /// its shard's prefix and what a channel needs to delete it.
+    fn addresses(&self, records: &Records) -> Records;
+
+    /// Hands on those of the `addresses`, which are sorted, whose keys the shard has.
+    fn look_up(
+        &self,
+        shard: usize,
+        addresses: &mut dyn RecordStream,
+        found: &mut dyn FnMut(Record<'_>) -> Result<()>,
+    ) -> Result<()>;
+
+    /// The same for two shards only if they are one table.
+    fn place(&self, shard: usize) -> Result<String>;
+
+    /// Why a row cannot leave this shard for another, if it cannot.
+    fn obstacle_to_moving(&self, shard: usize) -> Result<Option<String>>;
 
     /// The time zones of the servers that run the job's SQL.
     fn clocks(&self) -> Vec<ServerClock>;
@@ -228,12 +271,37 @@ pub trait Channel: Send {
     fn commit(
         &mut self,
         records: &Records,
-        tolerates: u64,
+        tolerates: Tolerance<'_>,
         account: &dyn Fn(&Verdict) -> Vec<Entry>,
     ) -> Result<Verdict>;
 
     /// Deletes the `old` rows and writes the `new` in one transaction. If it refuses any, it commits nothing.
     fn exchange(&mut self, old: &Records, new: &Records, account: &dyn Fn(&Verdict) -> Vec<Entry>) -> Result<Verdict>;
+}
+
+/// Which refusals a transaction commits in spite of.
+#[derive(Clone, Copy)]
+pub struct Tolerance<'a> {
+    pub bad_rows: u64,
+    pub blocked: IfBlocked<'a>,
+}
+
+/// Is asked about a row that was refused for another's sake: one that has its unique value, or its missing parent.
+pub type IfBlocked<'a> = &'a dyn Fn(Record<'_>) -> Result<Blocked>;
+
+impl Tolerance<'_> {
+    pub fn of(bad_rows: u64) -> Self {
+        Self { bad_rows, blocked: &|_| Ok(Blocked::Bad) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Blocked {
+    Bad,
+    /// It will be tried again after the others.
+    Deferred,
+    /// A later row takes its place, so it counts as written.
+    Superseded,
 }
 
 /// All records that it does not mention were written.
@@ -245,6 +313,8 @@ pub struct Verdict {
     pub unchanged: usize,
     /// In the records' order.
     pub refusals: Vec<Refusal>,
+    /// The ranks of those that were [deferred](Blocked::Deferred), and so have no fate yet.
+    pub deferred: HashSet<Vec<u8>>,
 }
 
 impl Verdict {
@@ -256,7 +326,7 @@ impl Verdict {
 
     /// For a transaction of so many `records`.
     pub fn counts(&self, records: usize, repeated: u64) -> Entry {
-        let written = (records - self.ignored - self.unchanged - self.refusals.len()) as u64;
+        let written = (records - self.ignored - self.unchanged - self.refusals.len() - self.deferred.len()) as u64;
         let (ignored, unchanged) = (self.ignored as u64, self.unchanged as u64);
         Entry { transactions: 1, written, ignored, unchanged, repeated, ..Entry::default() }
     }
@@ -269,6 +339,12 @@ pub struct TargetTable {
     pub database: &'static str,
     /// One for each column of the source, in its order.
     pub columns: Vec<TargetColumn>,
+}
+
+impl TargetTable {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name == name)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

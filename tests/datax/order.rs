@@ -13,7 +13,7 @@ fn load(site: &Site, rows: &str, more: Value) -> Outcome {
 #[test]
 fn rows_meet_on_a_second_unique_key_in_source_order() {
     let site = Site::new("CREATE TABLE t (id INT PRIMARY KEY, n INT UNIQUE)");
-    for (mode, kept) in [("replace", "1|7"), ("update", "1|7"), ("insert ignore", "2|7"), ("insert", "2|7")] {
+    for (mode, kept) in [("replace", "1|7"), ("update", "2|7"), ("insert ignore", "2|7"), ("insert", "2|7")] {
         load(&site, "2,7\n1,7\n", json!({ "writeMode": mode, "preSql": ["DELETE FROM t"] }));
         assert_eq!(site.db.rows("SELECT * FROM t"), [kept], "{mode}");
     }

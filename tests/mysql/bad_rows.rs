@@ -80,3 +80,27 @@ fn a_row_larger_than_a_packet_is_named() {
     let job = work.rows(&["v binary"], [json!(["x"]), json!(["x".repeat(33 << 20)])]) + &db.writer("load_data = false");
     work.run(&job).fails(&["rows/part, row 2", "max_allowed_packet"]);
 }
+
+#[test]
+fn a_value_that_the_tables_own_expression_cannot_take_is_a_bad_row() {
+    let point = |srid: &str| format!("{srid}\0\0\0\u{1}\u{1}\0\0\0{}", "\0".repeat(16));
+    let (plane, unknown) = (point("\0"), point("\u{7}"));
+    for (server, column, hive_type, good, bad) in [
+        ("ROWFERRY_TEST_MYSQL", "TEXT, g DATE AS (STR_TO_DATE(v, '%Y%m%d')) STORED", "string", "20240131", "x"),
+        ("ROWFERRY_TEST_MYSQL", "TEXT, g TEXT AS (JSON_EXTRACT(v, '$.a')) STORED", "string", "{}", "{"),
+        ("ROWFERRY_TEST_MYSQL_8_4", "TEXT, g INT AS ('a' REGEXP v) STORED", "string", "a", "("),
+        ("ROWFERRY_TEST_MYSQL_8_4", "TEXT, g VARBINARY(16) AS (INET6_ATON(v)) STORED", "string", "::1", "x"),
+        ("ROWFERRY_TEST_MYSQL_8_4", "POINT NOT NULL SRID 0", "binary", &plane, &unknown),
+    ] {
+        let work = Workspace::new();
+        let db = Database::on(server, &format!("CREATE TABLE t (id INT PRIMARY KEY, v {column})"));
+        let rows = (1..=9).map(|id| json!([id, if id == 4 { bad } else { good }]));
+        let reader = work.rows(&["id int", &format!("v {hive_type}")], rows);
+        work.run(&(reader.clone() + &db.writer(""))).fails(&["rows/part, row 4"]);
+        for mode in MODES {
+            db.execute("DELETE FROM t");
+            let job = reader.clone() + &db.writer(&format!("mode = '{mode}'\n[settings]\nmax_rejects = 1"));
+            assert_eq!(work.run(&job).succeeds().counts(["rows_written", "rows_rejected"]), [8, 1], "{mode} {column}");
+        }
+    }
+}

@@ -70,3 +70,41 @@ fn a_timestamp_can_take_the_wall_clock_of_the_session() {
     assert_eq!(db.value("SELECT at FROM t"), "2024-01-31 05:00:00.500");
     work.verify(&job).succeeds();
 }
+
+#[test]
+fn a_star_leaves_out_invisible_columns() {
+    let (work, db) = (Workspace::new(), Database::on("ROWFERRY_TEST_MYSQL_8_4", "DO 0"));
+    db.execute("SET sql_generate_invisible_primary_key = ON; CREATE TABLE t (a INT, hidden INT INVISIBLE, b TEXT)");
+    work.run(&(people(&work, [7]) + &db.writer("columns = ['*']"))).succeeds();
+    assert_eq!(db.rows("SELECT my_row_id, a, hidden, b FROM t"), ["1|7|NULL|n7"]);
+    work.run(&(people(&work, [8]) + &db.writer("columns = ['hidden', 'b']"))).succeeds();
+    assert_eq!(db.rows("SELECT hidden FROM t WHERE b = 'n8'"), ["8"]);
+}
+
+#[test]
+fn a_column_that_the_source_has_lost_keeps_its_values() {
+    let schema = "CREATE TABLE t (n INT AUTO_INCREMENT PRIMARY KEY, id INT UNIQUE, name TEXT, twice INT AS (2 * id),
+        made DATETIME DEFAULT CURRENT_TIMESTAMP, kind VARCHAR(8) DEFAULT 'new', city TEXT);
+        INSERT INTO t (id, made) VALUES (1, '2020-01-01')";
+    for (keys, culprit) in [
+        ("mode = 'overwrite'", "mode overwrite"),
+        ("mode = 'replace'", "mode replace"),
+        ("pre_sql = 'TRUNCATE TABLE t'", "pre_sql"),
+        ("pre_sql = \"DELETE FROM t WHERE id = 1 OR name = 'it''s' -- all\"", "pre_sql"),
+    ] {
+        let (work, db) = (Workspace::new(), Database::new(schema));
+        let job = people(&work, [1]) + &db.administrators_writer(keys);
+        work.run(&job).succeeds();
+        for column in ["kind", "city"] {
+            db.execute(&format!("UPDATE t SET {column} = 'kept'"));
+            let cause = format!("the column {column} of {}.t, which has values that {culprit} would destroy", db.name);
+            work.run(&job).refuses(&["job.toml:9", &cause, r#"columns = ["id", "name"]"#]);
+            assert_eq!(db.rows(&format!("SELECT {column} FROM t")), ["kept"]);
+            work.run(&(job.clone() + "columns = ['id', 'name']")).succeeds();
+            assert_eq!(db.rows("SELECT id, kind, city FROM t"), ["1|new|NULL"]);
+        }
+    }
+    let (work, db) = (Workspace::new(), Database::new(&format!("{schema}; UPDATE t SET city = 'kept'")));
+    work.run(&(people(&work, [2]) + &db.writer("pre_sql = 'DELETE FROM t WHERE id = 2'"))).succeeds();
+    assert_eq!(db.rows("SELECT id, city FROM t ORDER BY id"), ["1|kept", "2|NULL"]);
+}

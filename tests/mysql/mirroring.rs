@@ -75,8 +75,8 @@ fn any_key_under_any_collation_ends_as_an_insert_would() {
             let rows = Vec::from_iter((0..40).map(|row| json!([value(), (row % 3 > 0).then_some(row % 3), value()])));
             let reader = work.rows(&[&format!("k {hive_type}"), "part int", &format!("v {hive_type}")], rows);
             // The server drops the rows that repeat a key, and gives the rest back as a source.
-            db.execute("DELETE FROM u");
-            work.run(&(reader + &db.writer("mode = 'ignore'").replace("'t'", "'u'"))).succeeds();
+            work.run(&(reader + &db.writer("mode = 'ignore'\npre_sql = 'DELETE FROM u'").replace("'t'", "'u'")))
+                .succeeds();
             let source = format!(
                 "[reader]\nplugin = 'mysql'\nurl = '{}'\nquery = 'SELECT k, part, v FROM u'\n",
                 db.url(db.port)

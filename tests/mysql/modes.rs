@@ -14,7 +14,7 @@ fn each_mode_meets_an_old_row_in_its_way() {
         let (work, db) = (Workspace::new(), Database::new(SURROGATE));
         db.execute("INSERT INTO t VALUES (1, 'a', 0, 'old'), (2, 'z', 0, 'old')");
         let reader = work.rows(&["cid string", "n int"], [json!(["b", 2]), json!(["a", 1])]);
-        let outcome = work.run(&(reader + &db.writer(&format!("mode = '{mode}'")))).succeeds();
+        let outcome = work.run(&(reader + &db.writer(&format!("mode = '{mode}'\ncolumns = ['cid', 'n']")))).succeeds();
         assert_eq!(db.rows("SELECT id = 1, cid, n, note FROM t ORDER BY cid"), [met, "0|b|2|new", "0|z|0|old"]);
         assert_eq!(outcome.counts(["rows_read", "rows_written", "rows_ignored"]), [2, written, ignored]);
     }
@@ -98,10 +98,54 @@ fn running_out_of_ids_is_never_taken_for_a_conflict() {
 }
 
 #[test]
-fn a_mode_that_needs_a_key_warns_without_one() {
-    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT, name TEXT)"));
-    work.run(&(people(&work, 0..2) + &db.writer("mode = 'upsert'"))).exits(0, &["warning: ", "may only add rows"]);
-    assert_eq!(db.rows(ALL_ROWS), ["0|n0", "1|n1"]);
+fn a_mode_that_needs_a_key_is_refused_without_one() {
+    let schema = "CREATE TABLE t (n INT AUTO_INCREMENT PRIMARY KEY, id INT, name TEXT, other INT, UNIQUE (id, other));
+        CREATE TABLE u (id INT)";
+    for mode in ["ignore", "upsert", "replace"] {
+        let (work, db) = (Workspace::new(), Database::new(schema));
+        let run = |sql| work.run(&(people(&work, 0..2) + &db.writer(&format!("mode = '{mode}'\npre_sql = '{sql}'"))));
+        for sql in ["", "DELETE FROM u", "UPDATE t SET name = \"delete\""] {
+            run(sql).refuses(&["job.toml:9", "fills no unique key", "mode insert"]);
+        }
+        for sql in ["delete from `t` where id < 2", "DO 0; DELETE t FROM t"] {
+            run(sql).succeeds();
+            assert_eq!(db.rows("SELECT id, name FROM t ORDER BY id"), ["0|n0", "1|n1"]);
+        }
+    }
+}
+
+#[test]
+fn a_key_that_the_server_completes_or_a_view_hides_will_do() {
+    for schema in [
+        "CREATE TABLE t (id INT, name TEXT, shop INT DEFAULT 1, UNIQUE (shop, id))",
+        "CREATE TABLE t (id INT, name TEXT, twice INT AS (2 * id) STORED UNIQUE)",
+        "CREATE TABLE u (id INT PRIMARY KEY, name TEXT); CREATE VIEW t AS SELECT * FROM u",
+    ] {
+        let (work, db) = (Workspace::new(), Database::new(schema));
+        for _ in 0..2 {
+            work.run(&(people(&work, 0..2) + &db.writer("mode = 'upsert'"))).succeeds();
+        }
+        assert_eq!(db.rows("SELECT id, name FROM t ORDER BY id"), ["0|n0", "1|n1"], "{schema}");
+    }
+    let (work, db) =
+        (Workspace::new(), Database::new("CREATE TABLE u (id INT, name TEXT); CREATE VIEW t AS SELECT * FROM u"));
+    work.run(&(people(&work, 0..2) + &db.writer("mode = 'upsert'"))).refuses(&["fills no unique key"]);
+}
+
+#[test]
+fn a_row_with_null_in_every_key_is_a_bad_row() {
+    for mode in ["ignore", "upsert", "replace"] {
+        let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (a INT UNIQUE, b INT UNIQUE)"));
+        let reader = work.rows(&["a int", "b int"], [json!([1, null]), json!([null, null]), json!([null, 2])]);
+        let run = |keys| work.run(&(reader.clone() + &db.writer(&format!("mode = '{mode}'\n{keys}"))));
+        run("").fails(&["row 2, column a", "every run would add it again"]);
+        for _ in 0..2 {
+            assert_eq!(run("[settings]\nmax_rejects = 1").succeeds().counts(["rows_rejected"]), [1]);
+        }
+        assert_eq!(db.rows("SELECT * FROM t ORDER BY a, b"), ["NULL|2", "1|NULL"], "{mode}");
+        run("pre_sql = 'DELETE FROM t'").succeeds();
+        assert_eq!(db.value("SELECT COUNT(*) FROM t"), "3");
+    }
 }
 
 #[test]

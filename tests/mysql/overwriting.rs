@@ -140,3 +140,19 @@ fn a_source_with_no_good_row_or_a_repeated_key_leaves_the_old_table() {
     work.run(&(people(&work, []) + &writer(&db, "allow_empty = true"))).succeeds();
     assert_is_overwritten(&db, 0);
 }
+
+#[test]
+fn a_zero_date_as_a_default_is_no_obstacle() {
+    let work = Workspace::new();
+    let db = Database::new(
+        "SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, day DATE NOT NULL DEFAULT '0000-00-00', other INT)",
+    );
+    for (mode, day) in [("overwrite", "2024-01-30"), ("upsert", "2024-01-31")] {
+        let keys = format!("mode = '{mode}'\nsession = \"SET sql_mode = 'TRADITIONAL'\"");
+        let outcome =
+            work.run(&(work.rows(&["id int", "day date"], [json!([1, day])]) + &db.administrators_writer(&keys)));
+        assert!(!outcome.succeeds().stderr.contains("Invalid default"));
+        assert_eq!(db.rows(ALL_ROWS), [format!("1|{day}|NULL")]);
+    }
+    assert!(db.value("SHOW CREATE TABLE t").contains("DEFAULT '0000-00-00'"));
+}

@@ -117,3 +117,63 @@ fn shard_by_shows_no_sensitive_value() {
         assert!(shown.contains("(sensitive)") && !shown.contains("5550123"), "{shown}");
     }
 }
+
+const PARTED: &str = "CREATE TABLE t (id INT PRIMARY KEY, part INT); CREATE TABLE u LIKE t;
+    INSERT INTO t VALUES (1, 0), (2, 0), (8, 0); INSERT INTO u VALUES (3, 1)";
+const BY_PART: &str = "shards = [{}, { table = 'u' }]\nshard_by = 'part'\n";
+
+fn parted(work: &Workspace, db: &Database, rows: &[[u8; 2]], keys: &str) -> String {
+    work.rows(&["id int", "part int"], rows.iter().map(|row| json!(row))) + &db.writer(&format!("{BY_PART}{keys}"))
+}
+
+#[test]
+fn a_row_that_moves_leaves_its_old_shard() {
+    for (mode, key) in [("upsert", "id INT"), ("replace", "id INT"), ("upsert", "id VARCHAR(8)")] {
+        let (work, db) = (Workspace::new(), Database::new(&PARTED.replace("id INT", key)));
+        let job = parted(&work, &db, &[[1, 1], [2, 0], [3, 0], [1, 1], [4, 1]], &format!("mode = '{mode}'"));
+        for deleted in [2, 0] {
+            assert_eq!(work.run(&job).succeeds().counts(["rows_deleted"]), [deleted], "{mode}");
+            assert_eq!(ids(&db), ["2 3 8", "1 4"]);
+        }
+    }
+}
+
+#[test]
+fn a_row_stays_if_its_new_shard_refuses_it_and_moves_after_a_kill() {
+    let work = Workspace::new();
+    let db = with_progress(&work, PARTED);
+    db.execute(
+        "CREATE TABLE known (id INT PRIMARY KEY); INSERT INTO known VALUES (1), (3);
+         ALTER TABLE u ADD FOREIGN KEY (id) REFERENCES known (id)",
+    );
+    let job = parted(&work, &db, &[[1, 1], [2, 1]], "mode = 'upsert'\n[settings]\nmax_rejects = 1");
+    hold(&work, &db, &job, 1, |statement| statement.text.contains("`.`t` WHERE TRUE AND")).die(&db, Fate::Cut);
+    assert_eq!(ids(&db), ["1 2 8", "1 3"]);
+    assert_eq!(work.run(&job).exits(0, &["resuming"]).counts(["rows_rejected", "rows_deleted"]), [1, 1]);
+    assert_eq!(ids(&db), ["2 8", "1 3"]);
+}
+
+#[test]
+fn a_move_that_would_lose_something_is_refused() {
+    let child = "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)";
+    for (change, rows, mode, cause) in [
+        ("DO 0", &[[1, 1]][..], "ignore", "mode ignore neither moves"),
+        ("ALTER TABLE t ADD note TEXT", &[[1, 1]], "upsert", "would lose its column note"),
+        (child, &[[1, 1]], "upsert", "would set off the foreign key"),
+        ("DO 0", &[[5, 0], [5, 1]], "replace", "sends them to different shards"),
+    ] {
+        let (work, db) = (Workspace::new(), Database::new(&format!("{PARTED}; {change}")));
+        let mode = format!("mode = '{mode}'");
+        work.run(&parted(&work, &db, rows, &mode)).fails(&["row 1", cause]);
+        work.run(&parted(&work, &db, &[[1, 0], [3, 1]], &mode)).succeeds();
+        assert_eq!(ids(&db), ["1 2 8", "3"]);
+    }
+}
+
+#[test]
+fn a_table_that_is_two_shards_keeps_its_rows() {
+    let (work, db) = (Workspace::new(), Database::new(PARTED));
+    let job = parted(&work, &db, &[[1, 1], [2, 0]], "mode = 'upsert'").replace("{ table = 'u' }", "{}");
+    assert_eq!(work.run(&job).succeeds().counts(["rows_deleted"]), [0]);
+    assert_eq!(ids(&db), ["1 2 8", "3"]);
+}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::interrupting::NO_KEY;
 use super::{TABLE, people};
-use crate::support::{Database, Workspace};
+use crate::support::{Database, Fate, Proxy, Workspace};
 
 #[test]
 fn each_kind_of_difference_is_counted_and_shown() {
@@ -74,4 +74,26 @@ fn bad_rows_count_as_differences_unless_the_job_tolerates_them() {
     assert!(work.verify(&job(1)).succeeds().stdout.contains("bad        1"));
     work.verify(&job(0)).fails(&["than max_rejects allows"]);
     work.verify(&(people(&work, []) + &db.writer("pre_sql = 'DELETE FROM t'"))).fails(&["differs"]);
+}
+
+/// The proxy answers a SELECT outside a transaction from a copy that lags.
+#[test]
+fn the_table_is_read_where_it_is_written() {
+    let schema = format!("{TABLE}; CREATE TABLE lagging LIKE t; INSERT INTO lagging VALUES (1, 'n1')");
+    let (work, db) = (Workspace::new(), Database::new(&schema));
+    let (scans, scanned) = std::sync::mpsc::channel();
+    let proxy = Proxy::new(db.port, move |statement| {
+        let is_scan = statement.text.starts_with("SELECT `id`, `name`") && scans.send(()).is_ok();
+        match is_scan && statement.previous != "BEGIN" {
+            true => Fate::Replace(statement.text.replace(".`t`", ".`lagging`")),
+            false => Fate::Pass,
+        }
+    });
+    // With a colon it is not prepared, and so the proxy sees it.
+    let keys = "tls = 'off'\nmode = 'mirror'\nwhere = \"name <> ':a'\"";
+    let job = people(&work, [1]) + &Database::writer_at(&db.url(proxy.port), keys);
+    work.verify(&job).fails(&["differs"]);
+    work.run(&job).succeeds();
+    assert_eq!(db.rows("SELECT * FROM t"), ["1|n1"]);
+    assert_eq!(scanned.try_iter().count(), 2);
 }

@@ -4,23 +4,25 @@
 //! back and sent again by INSERT, in halves, down to the rows at fault. Its entry in the progress
 //! table commits with it, and so tells whether a COMMIT that got no answer has landed.
 
+use std::collections::HashMap;
+
 use super::claim::{MySqlClaim, OpenRun};
 use super::connection::Connection;
-use super::fault::Fault;
+use super::fault::{DEADLOCK, Fault, LOCK_WAIT_TIMEOUT};
+use super::identity::Identity;
 use super::link::Link;
 use super::methods::{DUPLICATE_KEY, IS_REFERENCED, Method, Sender, Setback};
 use super::progress::Receipt;
 use super::settings::Mode;
-use super::sql::Statements;
-use super::{mirroring, sieve};
-use crate::bad_row::without_quotations;
+use super::sql::{Statements, with_any_date};
+use super::{foreign_keys, mirroring, refusals, sieve, sort_key};
 use crate::error::{Result, error};
-use crate::ledger::{Entry, Refusal};
+use crate::ledger::Entry;
 use crate::records::{Record, Records};
-use crate::sink::{Action, Channel, Verdict};
+use crate::sink::{Action, Blocked, Channel, Tolerance, Verdict};
 
-/// What servers and proxies answer when they do not allow LOAD DATA LOCAL.
-const LOAD_FORBIDDEN: [u16; 4] = [1148, 1235, 3948, 4166];
+const NO_PARENT: [u16; 2] = [1216, 1452];
+const STREAK: usize = 3;
 
 pub struct MySqlChannel<'a> {
     link: Link<'a>,
@@ -32,6 +34,7 @@ struct Writer<'a> {
     claim: &'a MySqlClaim<'a>,
     run: &'a OpenRun,
     action: Action,
+    mode: Mode,
     method: Method,
     statements: Statements,
     /// Of the last transaction that was committed.
@@ -42,14 +45,17 @@ struct Writer<'a> {
 
 impl<'a> MySqlChannel<'a> {
     pub fn new(claim: &'a MySqlClaim<'a>, run: &'a OpenRun, action: Action, link: Link<'a>) -> Self {
-        let (sink, mode) = (claim.sink, claim.sink.settings.mode.for_action(action));
-        let statements = Statements::new(run.table(sink), mode, &sink.mapped, &sink.encodings, &sink.session);
+        let sink = claim.sink;
+        // It may replace no row, and so the server must object where it would.
+        let mode = if sink.cascade.is_some() { Mode::Insert } else { sink.settings.mode.for_action(action) };
+        let statements =
+            Statements::new(run.table(sink), mode, &sink.mapped, &sink.encodings, &sink.identity, &sink.session);
         let method = match action {
             Action::Write => sink.method,
             Action::Update => sink.update_method,
             Action::Delete => Method::Insert,
         };
-        Self { link, writer: Writer { claim, run, action, method, statements, last: None, in_doubt: None } }
+        Self { link, writer: Writer { claim, run, action, mode, method, statements, last: None, in_doubt: None } }
     }
 }
 
@@ -61,7 +67,7 @@ impl Channel for MySqlChannel<'_> {
     fn commit(
         &mut self,
         records: &Records,
-        tolerates: u64,
+        tolerates: Tolerance<'_>,
         account: &dyn Fn(&Verdict) -> Vec<Entry>,
     ) -> Result<Verdict> {
         let (rows, writer) = (Vec::from_iter(records.iter()), &mut self.writer);
@@ -73,7 +79,7 @@ impl Channel for MySqlChannel<'_> {
 
     fn exchange(&mut self, old: &Records, new: &Records, account: &dyn Fn(&Verdict) -> Vec<Entry>) -> Result<Verdict> {
         let [old, new] = [old, new].map(|records| Vec::from_iter(records.iter()));
-        self.link.persist(|connection| self.writer.attempt(connection, Some(&old), &new, 0, account))
+        self.link.persist(|connection| self.writer.attempt(connection, Some(&old), &new, Tolerance::of(0), account))
     }
 }
 
@@ -83,7 +89,7 @@ impl Writer<'_> {
         connection: &mut Connection,
         replaced: Option<&[Record<'_>]>,
         rows: &[Record<'_>],
-        tolerates: u64,
+        tolerates: Tolerance<'_>,
         account: &dyn Fn(&Verdict) -> Vec<Entry>,
     ) -> Result<Verdict, Fault> {
         if let Some(landed) = self.catch_up(connection)? {
@@ -92,18 +98,21 @@ impl Writer<'_> {
         connection.run("BEGIN")?;
         let sink = self.claim.sink;
         let verdict = match (self.action, replaced) {
-            (Action::Delete, _) => mirroring::delete(sink, connection, rows).map(|()| Verdict::default())?,
+            (Action::Delete, _) => self.delete(connection, rows, tolerates)?,
             (_, Some(old)) => {
                 mirroring::delete(sink, connection, old)?;
-                self.send_in_halves(connection, rows, u64::MAX)?
+                self.send_in_halves(connection, rows, Tolerance::of(u64::MAX), Verdict::default())?
             }
             _ if sink.skips_unchanged() => {
                 let changed = sieve::changed(sink, connection, rows)?;
                 Verdict { unchanged: rows.len() - changed.len(), ..self.send(connection, &changed, tolerates)? }
             }
+            _ if matches!(self.mode, Mode::Insert | Mode::Overwrite) => {
+                self.send_each_key_once(connection, rows, tolerates)?
+            }
             _ => self.send(connection, rows, tolerates)?,
         };
-        if verdict.refusals.len() as u64 > tolerates {
+        if verdict.refusals.len() as u64 > tolerates.bad_rows {
             return connection.run("ROLLBACK").map(|_| verdict);
         }
         self.check_ids(connection)?;
@@ -112,7 +121,7 @@ impl Writer<'_> {
             membership.fence(connection)?;
             let mut refusals = verdict.refusals.iter().peekable();
             let is_taken = |row: &Record<'_>| refusals.next_if(|next| next.rank == row.rank()).is_none();
-            let taken = Vec::from_iter(rows.iter().copied().filter(is_taken));
+            let taken = Vec::from_iter(rows.iter().copied().filter(is_taken).filter(|_| self.action != Action::Delete));
             membership.samples.draw(sink, connection, self.run.table(sink), &taken)?;
         }
         let receipt = progress.record(connection, self.run.id(), &account(&verdict))?;
@@ -121,14 +130,75 @@ impl Writer<'_> {
         Ok(self.confirm().unwrap_or_default())
     }
 
-    fn send(&mut self, connection: &mut Connection, rows: &[Record<'_>], tolerates: u64) -> Result<Verdict, Fault> {
+    /// Refuses only rows that others refer to, and only if it `tolerates` any.
+    fn delete(
+        &self,
+        connection: &mut Connection,
+        rows: &[Record<'_>],
+        tolerates: Tolerance<'_>,
+    ) -> Result<Verdict, Fault> {
+        let (sink, mut verdict) = (self.claim.sink, Verdict::default());
+        match mirroring::delete(sink, connection, rows) {
+            Err(fault) if fault.code() == Some(IS_REFERENCED) && tolerates.bad_rows > 0 => {}
+            deleted => return deleted.map(|()| verdict),
+        }
+        connection.run("ROLLBACK")?;
+        connection.run("BEGIN")?;
+        for row in rows {
+            match mirroring::delete(sink, connection, &[*row]) {
+                Err(Fault::Refused(no)) if no.code == IS_REFERENCED => {
+                    verdict.refusals.push(refusals::of(sink, self.run, *row, Some(no.code), &no.message));
+                }
+                deleted => deleted?,
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// The sort has brought a key's rows together, so the server need not refuse each repeat in its turn.
+    fn send_each_key_once(
+        &mut self,
+        connection: &mut Connection,
+        rows: &[Record<'_>],
+        tolerates: Tolerance<'_>,
+    ) -> Result<Verdict, Fault> {
+        let is_repeat =
+            |one: &Record<'_>, other: &Record<'_>| one.key() == other.key() && sort_key::is_unique(one.key());
+        let (sink, firsts) = (self.claim.sink, Vec::from_iter(rows.chunk_by(is_repeat).map(|rows| rows[0])));
+        let mut verdict = self.send(connection, &firsts, tolerates)?;
+        if firsts.len() == rows.len() || verdict.refusals.len() as u64 > tolerates.bad_rows {
+            return Ok(verdict);
+        }
+        // Whether each has met its key. If it was refused for another cause, the next may yet take the key.
+        let refused = HashMap::<_, _>::from_iter(
+            verdict.refusals.iter().map(|refusal| (refusal.rank.clone(), refusals::has_met_key(sink, refusal))),
+        );
+        let mut undecided = Vec::new();
+        for rows in rows.chunk_by(is_repeat) {
+            match refused.get(rows[0].rank()) {
+                Some(false) => undecided.extend_from_slice(&rows[1..]),
+                _ => verdict.refusals.extend(rows[1..].iter().map(|row| refusals::of_repeat(sink, *row))),
+            }
+        }
+        let mut verdict = self.send_in_halves(connection, &undecided, tolerates, verdict)?;
+        let places = HashMap::<_, _>::from_iter(rows.iter().enumerate().map(|(place, row)| (row.rank(), place)));
+        verdict.refusals.sort_by_cached_key(|refusal| places.get(&refusal.rank[..]).copied());
+        Ok(verdict)
+    }
+
+    fn send(
+        &mut self,
+        connection: &mut Connection,
+        rows: &[Record<'_>],
+        tolerates: Tolerance<'_>,
+    ) -> Result<Verdict, Fault> {
         match self.sender(connection).send(self.method, rows) {
             Ok(ignored) => Ok(Verdict { ignored, ..Verdict::default() }),
             Err(setback) => {
                 self.note(setback)?;
                 connection.run("ROLLBACK")?;
                 connection.run("BEGIN")?;
-                self.send_in_halves(connection, rows, tolerates)
+                self.send_in_halves(connection, rows, tolerates, Verdict::default())
             }
         }
     }
@@ -146,8 +216,10 @@ impl Writer<'_> {
             self.in_doubt = None;
         }
         if self.method == Method::LoadThroughStage {
-            let statements = &self.statements;
-            connection.run(if connection.has_written { &statements.empty_stage } else { &statements.create_stage })?;
+            match connection.has_written {
+                true => connection.run(&self.statements.empty_stage),
+                false => with_any_date(connection, |connection| connection.run(&self.statements.create_stage)),
+            }?;
         }
         connection.has_written = true;
         Ok(None)
@@ -177,8 +249,7 @@ impl Writer<'_> {
     }
 
     fn sender<'s>(&'s self, connection: &'s mut Connection) -> Sender<'s> {
-        let sink = self.claim.sink;
-        Sender { sink, mode: sink.settings.mode.for_action(self.action), statements: &self.statements, connection }
+        Sender { sink: self.claim.sink, mode: self.mode, statements: &self.statements, connection }
     }
 
     /// Passes on the faults that INSERT would meet as well.
@@ -189,7 +260,12 @@ impl Writer<'_> {
                 self.method = Method::Insert;
             }
             Setback::Rows { code, .. } => log::debug!("looking for the row that the server objects to (code {code:?})"),
-            Setback::Fault(fault) if fault.code().is_some_and(|code| LOAD_FORBIDDEN.contains(&code)) => {
+            // Each server and proxy has its own way to forbid it. INSERT meets the real fault, if there is one.
+            Setback::Fault(fault @ Fault::Refused(_))
+                if self.method != Method::Insert
+                    && !fault.is_outage()
+                    && !matches!(fault.code(), Some(DEADLOCK | LOCK_WAIT_TIMEOUT)) =>
+            {
                 self.claim.sink.say_slower(&format!("rows go by INSERT, since LOAD DATA was refused: {fault}"));
                 self.method = Method::Insert;
             }
@@ -198,28 +274,60 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Adds to a `verdict`.
     fn send_in_halves(
         &self,
         connection: &mut Connection,
         rows: &[Record<'_>],
-        tolerates: u64,
+        tolerates: Tolerance<'_>,
+        mut verdict: Verdict,
     ) -> Result<Verdict, Fault> {
-        let (mut pending, mut verdict) = (vec![rows], Verdict::default());
-        while let Some(rows) = pending.pop().filter(|_| verdict.refusals.len() as u64 <= tolerates) {
-            connection.run("SAVEPOINT rowferry")?;
-            match self.sender(connection).send(Method::Insert, rows) {
-                Ok(ignored) => verdict.ignored += ignored,
-                Err(Setback::Fault(fault)) => return Err(fault),
-                Err(Setback::Rows { code, message }) => {
-                    connection.run("ROLLBACK TO SAVEPOINT rowferry")?;
-                    match rows.split_at(rows.len() / 2) {
-                        ([], [row]) => verdict.refusals.push(self.refusal(*row, code, &message)),
-                        (first, second) => pending.extend([second, first]),
-                    }
+        let (sink, mut pending, mut has_savepoint) = (self.claim.sink, vec![rows], false);
+        // Halving sends two statements for each bad row where most are bad, so after several in a row it goes by ones.
+        let mut streak = 0;
+        while let Some(mut rows) = pending.pop().filter(|_| verdict.refusals.len() as u64 <= tolerates.bad_rows) {
+            if streak >= STREAK && rows.len() > 1 {
+                pending.push(&rows[1..]);
+                rows = &rows[..1];
+            }
+            if !has_savepoint {
+                connection.run("SAVEPOINT rowferry")?;
+            }
+            let sent = self.sender(connection).send(Method::Insert, rows);
+            has_savepoint = sent.is_err();
+            let (code, message) = match sent {
+                Ok(ignored) => {
+                    (verdict.ignored, streak) = (verdict.ignored + ignored, 0);
+                    continue;
                 }
+                Err(Setback::Fault(fault)) => return Err(fault),
+                Err(Setback::Rows { code, message }) => (code, message),
+            };
+            connection.run("ROLLBACK TO SAVEPOINT rowferry")?;
+            let row = match rows.split_at(rows.len() / 2) {
+                ([], [row]) => *row,
+                (first, second) => {
+                    pending.extend([second, first]);
+                    continue;
+                }
+            };
+            if let Some(foreign_key) = sink.cascade.as_ref().filter(|_| code == Some(DUPLICATE_KEY)) {
+                return Err(Fault::Final(foreign_keys::cascade_error(&sink.settings, foreign_key)));
+            }
+            streak += 1;
+            match self.is_blocked(code, &message).then(|| (tolerates.blocked)(row)).transpose().map_err(Fault::Final)? {
+                None | Some(Blocked::Bad) => verdict.refusals.push(refusals::of(sink, self.run, row, code, &message)),
+                Some(Blocked::Deferred) => verdict.deferred.extend([row.rank().to_vec()]),
+                Some(Blocked::Superseded) => {}
             }
         }
         Ok(verdict)
+    }
+
+    /// Whether the row might be taken once another has been written.
+    fn is_blocked(&self, code: Option<u16>, message: &str) -> bool {
+        self.mode == Mode::Upsert && (code == Some(DUPLICATE_KEY) || Identity::is_mismatch(code, message))
+            || self.claim.sink.has_parents && code.is_some_and(|code| NO_PARENT.contains(&code))
     }
 
     /// For a table where nothing can be undone, and so nothing may be sent twice.
@@ -231,8 +339,7 @@ impl Writer<'_> {
         });
         sent.map_err(|setback| {
             let cause = match setback {
-                Setback::Rows { message, .. } if self.claim.sink.settings.has_secrets => without_values(&message),
-                Setback::Rows { message, .. } => message,
+                Setback::Rows { code, message } => refusals::reason(self.claim.sink, code, &message),
                 Setback::Fault(fault) => fault.to_string(),
             };
             let table = &self.claim.sink.settings.table;
@@ -240,50 +347,5 @@ impl Writer<'_> {
                 "cannot write to {table}: {cause}; with no transactions, it may hold more rows than were counted"
             ))
         })
-    }
-
-    fn refusal(&self, row: Record<'_>, code: Option<u16>, message: &str) -> Refusal {
-        let sink = self.claim.sink;
-        // The server counts rows within the statement, and knows the table by its staging name.
-        let mut message = message.trim_end_matches(" at row 1").to_owned();
-        if let Some(staging) = &self.run.staging {
-            message = message.replace(&staging.new.table, &sink.settings.table.table);
-        }
-        let is_named =
-            |name: &&String| message.ends_with(&format!("olumn '{name}'")) || message.ends_with(&format!(".`{name}`"));
-        let column = sink.mapped.columns.iter().map(|column| &column.name).find(is_named).cloned();
-        // The reason is stored with the progress.
-        if sink.settings.has_secrets {
-            message = without_values(&message);
-        }
-        let advice = match (code, sink.settings.mode) {
-            (Some(DUPLICATE_KEY), Mode::Insert) => {
-                "; to allow keys that are there already, use mode upsert, replace or ignore"
-            }
-            (Some(DUPLICATE_KEY), Mode::Overwrite) => "; the source repeats this key",
-            (Some(DUPLICATE_KEY), Mode::Mirror) => "; another row of the source, or one outside where, has this key",
-            _ => "",
-        };
-        let reason = code.map_or(message.clone(), |code| format!("{message} (MySQL error {code}){advice}"));
-        Refusal { rank: row.rank().to_vec(), column, reason }
-    }
-}
-
-/// The server quotes the value, and after it the name of the key or the column, which stays.
-fn without_values(message: &str) -> String {
-    let name = [" for key ", " for column "].into_iter().filter_map(|words| message.rfind(words)).max();
-    let (values, name) = message.split_at(name.unwrap_or(message.len()));
-    without_quotations(values) + &name.replace('\'', "")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_cannot_pass_for_the_keys_name() {
-        for message in ["Duplicate entry 'O'Hara-1' for key 'uk'", "Duplicate entry 'a' for key 'b' for key 'uk'"] {
-            assert_eq!(without_values(message), "Duplicate entry (sensitive) for key uk");
-        }
     }
 }

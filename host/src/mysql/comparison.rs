@@ -15,7 +15,7 @@ use super::encoder::Encoder;
 use super::encoding::{self, Encoding, NULL, push_escaped, push_hex};
 use super::fault::Fault;
 use super::spelling::Spelling;
-use super::sql::quote_name;
+use super::sql::{begin_on_primary, quote_name};
 use super::{MySqlSink, conditions, sort_key};
 use crate::error::Result;
 use crate::records::{DIGEST_BYTES, Origin, Records};
@@ -42,6 +42,10 @@ impl<'a> Comparison<'a> {
 
     pub fn key(&self) -> &[u8] {
         &self.key
+    }
+
+    pub fn line(&self) -> &[u8] {
+        &self.line
     }
 
     pub fn digest(&self) -> [u8; DIGEST_BYTES] {
@@ -120,6 +124,7 @@ impl<'a> Comparison<'a> {
     pub fn scan(&mut self, form: Form, deliver: &mut dyn FnMut(Records) -> Result<()>) -> Result<(), Fault> {
         let (sink, mut ordinal, mut address, mut has_more) = (self.sink, 0, Vec::new(), true);
         let mut connection = sink.connect_patiently()?;
+        begin_on_primary(&mut connection)?;
         connection.start_in_either_protocol(&self.query(sink.settings.slice().as_bytes()))?;
         while has_more {
             let mut records = Records::with_capacity(BATCH_BYTES + BATCH_BYTES / 8);

@@ -15,7 +15,7 @@ pub fn map(input: &[Field], table: &Table, listed: Option<&[String]>, database: 
     if input.is_empty() {
         return Ok(mapped);
     }
-    let stored = table.columns.iter().filter(|column| !column.is_generated);
+    let stored = table.columns.iter().filter(|column| !column.is_generated && !column.is_invisible);
     let all = listed
         .filter(|listed| *listed == ["*"])
         .map(|_| Vec::from_iter(stored.map(|column| column.target.name.clone())));

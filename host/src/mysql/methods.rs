@@ -4,6 +4,7 @@
 //! are checked, and whatever is not expected is a [`Setback`].
 
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use mysql_async::ServerError;
@@ -16,7 +17,7 @@ use super::mirroring::{count_outside, lacks_character};
 use super::replacing;
 use super::session::Session;
 use super::settings::{Mode, Settings};
-use super::sql::Statements;
+use super::sql::{Statements, with_any_date};
 use super::table::Table;
 use crate::error::Result;
 use crate::records::Record;
@@ -32,10 +33,41 @@ pub const DUPLICATE_KEY: u16 = 1062;
 pub const IS_REFERENCED: u16 = 1451;
 /// Deprecated syntax, and a statement that a replica might run differently.
 const HARMLESS_WARNINGS: [u16; 2] = [1287, 1592];
-/// Faults of a row whose SQLSTATE does not say so: its size, a string, a partition, a SIGNAL, a CHECK.
-const ROW_ERRORS: [u16; 6] = [1118, 1366, 1526, 1644, 1748, 3819];
-/// The SQLSTATE classes of a warning made an error, bad data, a constraint, and a trigger's SIGNAL.
-const ROW_STATES: [&str; 4] = ["01", "22", "23", "45"];
+/// Faults of a row whose SQLSTATE does not say so.
+const ROW_ERRORS: [RangeInclusive<u16>; 24] = [
+    // Its size, its partition, and its point's reference system.
+    1118..=1118,
+    1526..=1526,
+    1748..=1748,
+    3643..=3643,
+    // A view's CHECK OPTION, a SIGNAL, a CHECK.
+    1369..=1369,
+    1643..=1644,
+    3819..=3819,
+    // A text that its character set lacks.
+    1300..=1300,
+    1366..=1366,
+    1977..=1977,
+    3854..=3854,
+    3988..=3988,
+    // A value that a function cannot take, in a generated column, an index, a CHECK or a trigger.
+    1210..=1210,
+    1256..=1259,
+    1301..=1301,
+    1411..=1411,
+    1525..=1525,
+    3513..=3514,
+    3751..=3752,
+    3903..=3907,
+    // The same for a regular expression, and for JSON.
+    1139..=1139,
+    3684..=3700,
+    3143..=3143,
+    4035..=4046,
+];
+/// The SQLSTATE classes of a warning made an error, a trigger's query with no row or with several, bad data, a
+/// constraint, a view's CHECK OPTION, a trigger's SIGNAL, and an unknown reference system.
+const ROW_STATES: [&str; 8] = ["01", "02", "21", "22", "23", "44", "45", "SR"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Method {
@@ -71,7 +103,8 @@ impl From<Fault> for Setback {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Refused(no)
-                if ROW_ERRORS.contains(&no.code) || ROW_STATES.iter().any(|class| no.state.starts_with(class)) =>
+                if ROW_ERRORS.iter().any(|codes| codes.contains(&no.code))
+                    || ROW_STATES.iter().any(|class| no.state.starts_with(class)) =>
             {
                 Self::Rows { code: Some(no.code), message: no.message }
             }
@@ -121,7 +154,7 @@ impl Method {
         } else if create_stage.is_some() && replacing::is_upsert(connection, table, mapped)? {
             return Ok((Self::LoadReplacing, None));
         } else {
-            match create_stage.map(|sql| connection.run(sql)).transpose() {
+            match create_stage.map(|sql| with_any_date(connection, |connection| connection.run(sql))).transpose() {
                 Ok(_) => return Ok((Self::LoadThroughStage, None)),
                 Err(fault) if fault.code() == Some(1044) => format!(
                     "rows go by INSERT; with the grant CREATE TEMPORARY TABLES on {}, upsert is faster",
@@ -166,11 +199,15 @@ impl Sender<'_> {
         let (mode, session) = (self.mode, &self.sink.session);
         // Each ignored row is a warning, and all must be read back to be sure that none is worse.
         let most_rows = if mode == Mode::Ignore { session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
+        let takes_new_ids = mode == Mode::Upsert && self.sink.generated_id.is_some();
+        let identity = &self.sink.identity;
+        let is_keyless = |row: &Record<'_>| takes_new_ids && !identity.is_in(row.payload());
+        let method = if rows.iter().any(is_keyless) { Method::Insert } else { method };
         let send = |rows| match method {
             Method::Load => self.load(rows, &self.statements.load, mode),
             Method::LoadReplacing => self.load_replacing(rows),
             Method::LoadThroughStage => self.load_through_stage(rows),
-            Method::Insert => self.insert(rows),
+            Method::Insert => self.insert_all(rows),
         };
         rows.chunks(most_rows).map(send).sum()
     }
@@ -200,8 +237,15 @@ impl Sender<'_> {
         self.audit(&reply, rows.len(), Mode::Upsert)
     }
 
-    fn insert(&mut self, mut rows: &[Record<'_>]) -> Result<usize, Setback> {
-        let (before, after) = &self.statements.insert;
+    fn insert_all(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let (sink, statements, is_upsert) = (self.sink, self.statements, self.mode == Mode::Upsert);
+        let has_key = |row: &Record<'_>| !is_upsert || sink.identity.is_in(row.payload());
+        let after = |row: &Record<'_>| if has_key(row) { &statements.insert.1 } else { &statements.after_keyless };
+        rows.chunk_by(|one, other| has_key(one) == has_key(other)).map(|rows| self.insert(rows, after(&rows[0]))).sum()
+    }
+
+    fn insert(&mut self, mut rows: &[Record<'_>], after: &str) -> Result<usize, Setback> {
+        let before = &self.statements.insert.0;
         let packet_bytes = self.sink.session.max_packet_bytes;
         let room = packet_bytes.saturating_sub(after.len() + PACKET_OVERHEAD);
         let mut ignored = 0;

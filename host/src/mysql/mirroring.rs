@@ -6,9 +6,9 @@ use super::encoder::Encoder;
 use super::fault::Fault;
 use super::settings::Settings;
 use super::sort_key::SortKey;
-use super::sql::{TableName, quote_text};
+use super::sql::{begin_on_primary, with_any_date};
 use super::table::Table;
-use super::{MySqlSink, conditions, encoding};
+use super::{MySqlSink, conditions, encoding, foreign_keys};
 use crate::error::{Result, error};
 use crate::records::{Origin, Record};
 use crate::sink::{Doubt, Keys, OldSelves};
@@ -37,13 +37,8 @@ pub fn check_possible(
         );
         return Err(cause.at_setting("generate_ids"));
     }
-    if let Some(foreign_key) = cascade_into_itself(connection, name)? {
-        let cause = error!(
-            "mode mirror cannot be used, since deleting a row of {name} would delete or change others of its rows \
-             through the foreign key {foreign_key}; make that ON DELETE RESTRICT, or add \
-             session = \"SET foreign_key_checks = 0\""
-        );
-        return Err(cause.at_setting("mode"));
+    if let Some(foreign_key) = foreign_keys::cascade_into_itself(connection, name)? {
+        return Err(foreign_keys::cascade_error(settings, &foreign_key));
     }
     match connection.rehearse(&format!("DELETE FROM {} WHERE {slice}", name.quoted())) {
         Err(fault) if fault.is_denied() => {
@@ -58,37 +53,6 @@ pub fn check_possible(
     }
 }
 
-/// The name of a foreign key of the table that its own deletes set off, at once or through other tables.
-fn cascade_into_itself(connection: &mut Connection, table: &TableName) -> Result<Option<String>, Fault> {
-    if connection.value::<u8>("SELECT @@foreign_key_checks")? == Some(0) {
-        return Ok(None);
-    }
-    let mut parents = |child: &TableName, rules: &str| {
-        let rows = connection.query(&format!(
-            "SELECT CONSTRAINT_NAME, UNIQUE_CONSTRAINT_SCHEMA, REFERENCED_TABLE_NAME \
-             FROM information_schema.REFERENTIAL_CONSTRAINTS \
-             WHERE CONSTRAINT_SCHEMA = {} AND TABLE_NAME = {} AND DELETE_RULE IN ({rules})",
-            quote_text(&child.database),
-            quote_text(&child.table)
-        ))?;
-        let parents = rows.iter().map(|row| (row.text(0), TableName { database: row.text(1), table: row.text(2) }));
-        Ok::<_, Fault>(Vec::from_iter(parents))
-    };
-    // With lower_case_table_names, the server spells them its own way.
-    let folded = |name: &TableName| name.quoted().to_lowercase();
-    let (mut pending, mut seen) = (parents(table, "'CASCADE', 'SET NULL', 'SET DEFAULT'")?, Vec::new());
-    while let Some((foreign_key, parent)) = pending.pop() {
-        if folded(&parent) == folded(table) {
-            return Ok(Some(foreign_key));
-        }
-        if !seen.contains(&parent) {
-            pending.extend(parents(&parent, "'CASCADE'")?.into_iter().map(|(_, next)| (foreign_key.clone(), next)));
-            seen.push(parent);
-        }
-    }
-    Ok(None)
-}
-
 /// Whether a column was compared with a text that its character set cannot hold.
 pub fn lacks_character(fault: &Fault) -> bool {
     matches!(fault.code(), Some(1267 | 1270 | 1271 | 3854 | 3988))
@@ -96,11 +60,7 @@ pub fn lacks_character(fault: &Fault) -> bool {
 
 /// Within a transaction. The `rows` are the table's own, as a scan gave them.
 pub fn delete(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
-    // The table may hold dates such as 0000-00-00, which the usual mode does not let a statement name.
-    connection.run("SET @rowferry_mode = @@sql_mode, sql_mode = 'ALLOW_INVALID_DATES'")?;
-    let deleted = delete_by_addresses(sink, connection, rows);
-    let restored = connection.run("SET sql_mode = @rowferry_mode").inspect_err(|_| connection.abandon());
-    deleted.and(restored.map(drop))
+    with_any_date(connection, |connection| delete_by_addresses(sink, connection, rows))
 }
 
 fn delete_by_addresses(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
@@ -164,6 +124,7 @@ pub fn find(sink: &MySqlSink, keys: Keys<'_>) -> Result<OldSelves, Fault> {
         return Ok(anywhere());
     }
     let (mut connection, mut comparison) = (sink.connect_patiently()?, Comparison::new(sink));
+    begin_on_primary(&mut connection)?;
     for keys in conditions::chunks(sink, &keys) {
         let visited = comparison.visit(&mut connection, &conditions::any_of(sink, keys), Protocol::Text, |row| {
             found.rows.push(row.key(), Origin { split: 0, ordinal: 0 }, &[]);

@@ -1,7 +1,8 @@
 //! MySQL and MariaDB as a sink.
 //!
 //! [`planning`] reads the [`settings`], opens a [`session`], looks at the [`table`] or its [`definition`], and finds the
-//! [`mapping`]. Rows become lines of one [`encoding`] by the [`encoder`], and are ordered by [`sort_key`].
+//! [`mapping`], which must pass the [`safeguards`]. Rows become lines of one [`encoding`] by the [`encoder`], and
+//! are ordered by [`sort_key`], unless their [`order`] matters or they have [`collisions`].
 //!
 //! A run first takes the job's [`claim`]: its [`presence`] on the server, and its [`progress`]. A
 //! [`channel`] owns the transactions, in which it sends lines by one of the [`methods`], to the table or
@@ -12,6 +13,7 @@
 mod address;
 mod channel;
 mod claim;
+mod collisions;
 mod comparison;
 mod conditions;
 mod connection;
@@ -21,7 +23,9 @@ mod encoder;
 mod encoding;
 mod evidence;
 mod fault;
+mod foreign_keys;
 mod grants;
+mod identity;
 mod link;
 mod mapping;
 mod membership;
@@ -31,8 +35,10 @@ mod order;
 mod planning;
 mod presence;
 mod progress;
+mod refusals;
 mod replacing;
 mod replicas;
+mod safeguards;
 mod samples;
 mod server;
 mod session;
@@ -44,6 +50,7 @@ pub mod source;
 mod spelling;
 mod sql;
 mod staging;
+mod strays;
 mod table;
 
 use std::sync::{Arc, Once};
@@ -60,17 +67,19 @@ use crate::clock::ServerClock;
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::ledger::{Past, Share, Sighting, fingerprint};
-use crate::records::{Origin, Record, Records};
+use crate::records::{Origin, Record, RecordStream, Records};
 use crate::sink::{Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink, TargetTable};
 use crate::source::Rows;
 use crate::tally::Tally;
 use crate::units::{Allowance, counted};
 use claim::MySqlClaim;
+use collisions::Collisions;
 use comparison::Comparison;
 use connection::Connection;
 use encoder::Encoder;
 use encoding::Encoding;
 use fault::Fault;
+use identity::Identity;
 use methods::Method;
 use progress::Progress;
 use replicas::Replicas;
@@ -110,6 +119,13 @@ struct MySqlSink {
     encodings: Vec<Encoding>,
     spellings: Vec<Spelling>,
     key: Option<SortKey>,
+    identity: Identity,
+    collisions: Collisions,
+    nullable_keys: Vec<Vec<usize>>,
+    /// Whether the table has a foreign key to itself.
+    has_parents: bool,
+    /// For `replace`: the foreign key by which replacing a row would delete or change others.
+    cascade: Option<String>,
     /// Why rows go in source order, if they do.
     ordered_because: Option<&'static str>,
     /// The mapped column in which NULL takes a new id.
@@ -162,13 +178,17 @@ impl MySqlSink {
     }
 
     fn skips_unchanged(&self) -> bool {
-        self.settings.mode == Mode::Upsert && self.settings.skip_unchanged && self.key.is_some() && !self.keeps_order()
+        let is_told_to_keep_order = self.keeps_order() && self.settings.keep_order.is_some();
+        self.settings.mode == Mode::Upsert
+            && self.settings.skip_unchanged
+            && self.key.is_some()
+            && !is_told_to_keep_order
     }
 
     fn unreadable(&self, fault: Fault) -> crate::error::Error {
         match fault {
             Fault::Final(cause) => cause,
-            fault => error!("cannot read {}: {fault}", self.settings.table),
+            fault => crate::error::Error::from(fault).within(format_args!("cannot read {}", self.settings.table)),
         }
     }
 
@@ -191,9 +211,32 @@ impl Sink for MySqlSink {
     }
 
     fn has_second_key(&self) -> bool {
-        let has_own_ids =
-            self.table.integer_id().is_some_and(|id| self.mapped.columns.iter().all(|column| column.name != id));
-        self.table.unique_keys.len() > 1 + usize::from(has_own_ids)
+        self.table.has_second_key(&self.mapped)
+    }
+
+    fn has_parents(&self) -> bool {
+        self.has_parents
+    }
+
+    fn may_collide(&self, allows_bad_rows: bool) -> bool {
+        self.collisions.are_possible(self.on_repeat() == OnRepeat::BadRow && !allows_bad_rows)
+    }
+
+    fn unique_values(
+        &self,
+        _: usize,
+        rows: &mut dyn RecordStream,
+        deliver: &dyn Fn(Records) -> Result<()>,
+    ) -> Result<()> {
+        collisions::unique_values(self, rows, deliver).map_err(|fault| self.unreadable(fault))
+    }
+
+    fn dependencies(&self, _: usize, rows: &[Record<'_>]) -> Result<Vec<(usize, usize)>> {
+        collisions::dependencies(self, rows).map_err(|fault| self.unreadable(fault))
+    }
+
+    fn nullable_keys(&self) -> &[Vec<usize>] {
+        &self.nullable_keys
     }
 
     fn is_unique(&self, key: &[u8]) -> bool {
@@ -214,6 +257,7 @@ impl Sink for MySqlSink {
 
     fn encode(&self, Lot { split, .. }: Lot, rows: &Rows, with_keys: bool) -> Records {
         let columns = &*encoding::with_zeros_as_null(rows.batch.columns(), self.generated_id);
+        self.collisions.note(columns, self.generated_id);
         let mut records = Records::with_capacity(2 * rows.batch.byte_size());
         let (mut encoder, mut key, mut line) = (Encoder::new(&self.encodings, columns), Vec::new(), Vec::new());
         for (row, &ordinal) in rows.ordinals.iter().enumerate() {
@@ -300,6 +344,27 @@ impl Sink for MySqlSink {
 
     fn find(&self, keys: Keys<'_>) -> Result<OldSelves> {
         mirroring::find(self, keys).map_err(|fault| self.unreadable(fault))
+    }
+
+    fn addresses(&self, records: &Records) -> Records {
+        strays::addresses(self, records)
+    }
+
+    fn look_up(
+        &self,
+        _: usize,
+        addresses: &mut dyn RecordStream,
+        found: &mut dyn FnMut(Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        strays::look_up(self, addresses, found).map_err(|fault| self.unreadable(fault))
+    }
+
+    fn place(&self, _: usize) -> Result<String> {
+        strays::place(self).map_err(|fault| self.unreadable(fault))
+    }
+
+    fn obstacle_to_moving(&self, _: usize) -> Result<Option<String>> {
+        strays::obstacle_to_moving(self).map_err(|fault| self.unreadable(fault))
     }
 
     fn clocks(&self) -> Vec<ServerClock> {

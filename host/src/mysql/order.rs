@@ -1,28 +1,45 @@
-//! Whether the order in which rows are written bears on what the table ends with.
+//! Whether rows must be written in source order, as far as the table alone tells.
+//!
+//! What depends on the rows themselves is in [`collisions`](super::collisions).
 
 use super::connection::Connection;
 use super::fault::Fault;
+use super::settings::{Mode, Settings};
+use super::sort_key::SortKey;
 use super::sql::quote_text;
 use super::table::Table;
+use crate::sink::TargetTable;
 
-/// Why it does, if it does. `has_key` is whether rows are sorted by one of its keys, which keeps that
-/// key's repeats in order.
-pub fn matters(connection: &mut Connection, table: &Table, has_key: bool) -> Result<Option<&'static str>, Fault> {
-    let (database, name) = (quote_text(&table.name.database), quote_text(&table.name.table));
-    let parents = format!(
-        "SELECT 1 FROM information_schema.KEY_COLUMN_USAGE WHERE TABLE_SCHEMA = {database} AND TABLE_NAME = {name} \
-         AND REFERENCED_TABLE_SCHEMA = {database} AND REFERENCED_TABLE_NAME = {name}"
-    );
+/// Why they must, if they must. With `keep_order`, all that the order could change counts, down to generated ids.
+pub fn matters(
+    connection: &mut Connection,
+    settings: &Settings,
+    table: &Table,
+    mapped: &TargetTable,
+    has_parents: bool,
+) -> Result<Option<&'static str>, Fault> {
+    let (mode, is_asked) = (settings.mode, settings.keep_order == Some(true));
+    if settings.keep_order == Some(false) || mode == Mode::Mirror {
+        return Ok(None);
+    }
+    // Sorting by a key keeps that key's repeats in order.
+    let (has_key, has_stable_key) = (SortKey::choose(table, mapped).is_some(), table.stable_keys(mapped).count() > 0);
     let triggers = format!(
-        "SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = {database} AND EVENT_OBJECT_TABLE = {name}"
+        "SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = {} AND EVENT_OBJECT_TABLE = {}",
+        quote_text(&table.name.database),
+        quote_text(&table.name.table)
     );
-    Ok(Some(if table.unique_keys.len() > usize::from(has_key) {
+    Ok(Some(if is_asked && table.unique_keys.len() > usize::from(has_key) {
         "rows may meet on another unique key"
-    } else if table.generates_ids() {
+    } else if mode.meets_old_rows() && has_stable_key && !has_key {
+        "rows may meet on a unique key that they cannot be sorted by"
+    } else if is_asked && table.generates_ids() {
         "the table generates ids"
-    } else if !table.has_transactions {
+    } else if !table.has_transactions
+        && (is_asked || mode.meets_old_rows() && (!has_key || table.has_second_key(mapped)))
+    {
         "the table is a view or has no transactions"
-    } else if !connection.query(&parents)?.is_empty() {
+    } else if has_parents && (is_asked || mode == Mode::Replace) {
         "the table has a foreign key to itself"
     } else if !connection.query(&triggers)?.is_empty() {
         "the table has a trigger"

@@ -4,19 +4,21 @@ use std::sync::Once;
 
 use rowferry_columns::{Field, Schema};
 
+use super::collisions::Collisions;
 use super::connection::Connection;
 use super::definition::Definition;
 use super::encoding::Encoding;
+use super::identity::Identity;
 use super::methods::Method;
 use super::replicas::Replicas;
 use super::session::{Connector, Session, with_first_connection};
 use super::settings::{Mode, Settings};
 use super::sort_key::SortKey;
 use super::spelling::Spelling;
-use super::sql::Statements;
+use super::sql::{Statements, on_primary};
 use super::staging::Staging;
 use super::table::Table;
-use super::{MySqlSink, mapping, mirroring, order, progress};
+use super::{MySqlSink, deletions, foreign_keys, mapping, mirroring, order, progress, safeguards};
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::sink::{Action, Purpose, TargetTable};
@@ -49,7 +51,8 @@ impl MySqlSink {
         }
         let mut session = Session::learn(&mut connection, &connector, &settings)?;
         session.apply(&mut connection)?;
-        let is_new = settings.create_table && !Table::exists(&mut connection, &settings.table)?;
+        let is_new = settings.create_table
+            && !on_primary(&mut connection, |connection| Table::exists(connection, &settings.table))?;
         if is_new && purpose == Purpose::Verify {
             let cause = error!("no run has created {} yet; run the job first", settings.table);
             return Err(cause.at_setting("table").with_kind(crate::error::ErrorKind::NotReady));
@@ -72,20 +75,31 @@ impl MySqlSink {
         session.pins_zone = encodings.iter().any(|encoding| matches!(encoding, Encoding::Instant { .. }));
         session.check_slice(&settings, &table)?;
 
-        let statements =
-            Statements::new(&settings.table, settings.mode.for_action(Action::Update), &mapped, &encodings, &session);
         let key = SortKey::choose(&table, &mapped);
-        let ordered_because =
-            if settings.keep_order { order::matters(&mut connection, &table, key.is_some())? } else { None };
         let generated_id = table.mapped_id(&mapped).filter(|_| settings.generate_ids);
+        let identity = Identity::new(&settings, &table, &mapped, key.as_ref(), generated_id);
+        let update = settings.mode.for_action(Action::Update);
+        let statements = Statements::new(&settings.table, update, &mapped, &encodings, &identity, &session);
+        let parents = foreign_keys::to_itself(&mut connection, &settings.table)?;
+        let ordered_because = order::matters(&mut connection, &settings, &table, &mapped, !parents.is_empty())?;
+        let mut cascade = None;
         let (mut method, mut update_method, mut slower_because, mut id_limit) =
             (Method::Insert, Method::Insert, None, None);
         if settings.mode == Mode::Overwrite && purpose != Purpose::Verify {
             Staging::check_possible(&mut connection, &settings.table)?;
         }
         if !input.is_empty() && purpose != Purpose::Verify {
-            table.refuse_constant_key(&mapped, settings.mode)?;
+            safeguards::check_keys(&mut connection, &settings, &table, &mapped)?;
             statements.check_allowed(&mut connection, &settings)?;
+            if settings.mode == Mode::Replace {
+                cascade = foreign_keys::cascade_into_itself(&mut connection, &settings.table)?;
+            }
+            if let Some(foreign_key) = cascade.as_ref().filter(|_| !deletions::may_delete(&settings)) {
+                return Err(foreign_keys::cascade_error(&settings, foreign_key));
+            }
+            if ddl.is_none() {
+                safeguards::check_values_kept(&mut connection, &settings, &table, &mapped)?;
+            }
             let stage = ddl.is_none().then_some(&*statements.create_stage);
             let mut choose = |action| {
                 Method::choose(
@@ -99,7 +113,7 @@ impl MySqlSink {
                 )
             };
             // LOAD DATA reserves more ids than it uses, and so leaves gaps between transactions.
-            if ordered_because.is_none() || !table.generates_ids() || table.mapped_id(&mapped).is_some() {
+            if settings.keep_order != Some(true) || !table.generates_ids() || table.mapped_id(&mapped).is_some() {
                 (method, slower_because) = choose(Action::Write)?;
             }
             if settings.mode == Mode::Mirror {
@@ -109,16 +123,17 @@ impl MySqlSink {
                 }
             }
             id_limit = table.id_limit(&mut connection, &mapped, &session, settings.mode)?;
-            if key.is_none() && settings.mode.meets_old_rows() {
-                let (table, mode) = (&settings.table, settings.mode);
-                log::warn!("the source fills no whole unique key of {table}, so mode {mode} may only add rows");
-            }
         }
         let state_table = settings.state_table.as_ref().filter(|_| purpose == Purpose::Check);
         let progress_plan = state_table.map(|name| progress::describe(&mut connection, name)).transpose()?;
         Ok(Self {
             replicas: Replicas::new(&settings, purpose, stop)?,
             spellings: mapped.columns.iter().map(|column| Spelling::of(&column.sql_type)).collect(),
+            collisions: Collisions::new(&table, &mapped, key.as_ref(), &parents),
+            nullable_keys: safeguards::nullable_keys(&settings, &table, &mapped, generated_id),
+            has_parents: !parents.is_empty(),
+            identity,
+            cascade,
             update_method,
             settings,
             connector,

@@ -32,9 +32,10 @@ pub struct Keys {
     max_deletes: Option<Allowance>,
     /// For `upsert`: whether to look rows up first, and leave out those that have not changed. Default: `true`.
     skip_unchanged: Option<Switch>,
-    /// The target's columns by position, in place of meeting by name. `["*"]` is all of them.
+    /// The target's columns by position, in place of meeting by name. `["*"]` is all that are visible.
     columns: Option<Strings>,
-    /// Whether one channel writes in source order, where order bears on the result. Default: `false`.
+    /// Whether one channel writes in source order wherever that could show, as in generated ids; with `false`, not
+    /// even for a trigger. Default: only where the rows that the table ends with may depend on it.
     keep_order: Option<Switch>,
     /// Whether NULL and 0 in an AUTO_INCREMENT column take a new id. Default: `false`.
     generate_ids: Option<Switch>,
@@ -131,7 +132,7 @@ pub struct Settings {
     /// Its place among the job's shards, if there are any.
     pub shard: Option<usize>,
     pub columns: Option<Vec<String>>,
-    pub keep_order: bool,
+    pub keep_order: Option<bool>,
     pub generate_ids: bool,
     pub timestamp_as_datetime: bool,
     pub pre_sql: Vec<String>,
@@ -181,8 +182,8 @@ impl Settings {
         if keys.r#where.as_ref().is_some_and(|condition| condition.trim().is_empty()) {
             return Err(error!("where is empty; to mirror the whole table, leave it out").at_setting("where"));
         }
-        let keep_order = keys.keep_order.is_some_and(|switch| switch.0);
-        if keep_order && mode == Mode::Mirror {
+        let keep_order = keys.keep_order.map(|switch| switch.0);
+        if keep_order == Some(true) && mode == Mode::Mirror {
             return Err(error!("a mirror writes in the order of its key; remove keep_order").at_setting("keep_order"));
         }
         let replica = |(index, url): (usize, &String)| {

@@ -17,7 +17,7 @@ use crate::clock::ServerClock;
 use crate::crew::Stop;
 use crate::error::{Result, error};
 use crate::ledger::{Memo, Past, RunDigest, Share, Sighting};
-use crate::records::{Record, Records, shard_prefix};
+use crate::records::{Record, RecordStream, Records, shard_prefix};
 use crate::sink::{Action, Channel, Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink, Start, TargetTable};
 use crate::source::Rows;
 use crate::tally::Tally;
@@ -102,6 +102,31 @@ impl Sink for Shards {
 
     fn has_second_key(&self) -> bool {
         self.0.iter().any(Sink::has_second_key)
+    }
+
+    fn has_parents(&self) -> bool {
+        self.0.iter().any(Sink::has_parents)
+    }
+
+    fn may_collide(&self, allows_bad_rows: bool) -> bool {
+        self.0.iter().any(|sink| sink.may_collide(allows_bad_rows))
+    }
+
+    fn unique_values(
+        &self,
+        shard: usize,
+        rows: &mut dyn RecordStream,
+        deliver: &dyn Fn(Records) -> Result<()>,
+    ) -> Result<()> {
+        self.0[shard].unique_values(0, rows, &|values| deliver(values.prefixed(&shard_prefix(shard))))
+    }
+
+    fn dependencies(&self, shard: usize, rows: &[Record<'_>]) -> Result<Vec<(usize, usize)>> {
+        self.0[shard].dependencies(0, rows)
+    }
+
+    fn nullable_keys(&self) -> &[Vec<usize>] {
+        self.0.iter().map(Sink::nullable_keys).find(|keys| !keys.is_empty()).unwrap_or_default()
     }
 
     fn is_unique(&self, key: &[u8]) -> bool {
@@ -194,6 +219,27 @@ impl Sink for Shards {
             found.doubt = found.doubt.max(doubt);
         }
         Ok(found)
+    }
+
+    fn addresses(&self, records: &Records) -> Records {
+        self.first().addresses(records)
+    }
+
+    fn look_up(
+        &self,
+        shard: usize,
+        addresses: &mut dyn RecordStream,
+        found: &mut dyn FnMut(Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.0[shard].look_up(0, addresses, found)
+    }
+
+    fn place(&self, shard: usize) -> Result<String> {
+        self.0[shard].place(0)
+    }
+
+    fn obstacle_to_moving(&self, shard: usize) -> Result<Option<String>> {
+        self.0[shard].obstacle_to_moving(0)
     }
 
     fn clocks(&self) -> Vec<ServerClock> {

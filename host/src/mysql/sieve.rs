@@ -27,6 +27,12 @@ pub fn changed<'a>(
     connection: &mut Connection,
     rows: &[Record<'a>],
 ) -> Result<Vec<Record<'a>>, Fault> {
+    // An earlier row may change the one that a later is compared with, under what looks like another key.
+    let has_keyless = rows.iter().any(|row| !sink.identity.is_in(row.payload()));
+    if has_keyless || sink.collisions.key_may_repeat_unseen() && rows.iter().all(|row| !sort_key::is_unique(row.key()))
+    {
+        return Ok(rows.to_vec());
+    }
     match sift_if_it_pays(sink, connection, rows) {
         // As for a key that the column's character set lacks. Writing the rows finds that one.
         Err(fault @ Fault::Refused(_)) if !fault.is_outage() && !connection.is_lost() => Ok(rows.to_vec()),
@@ -53,15 +59,25 @@ fn sift_if_it_pays<'a>(
 /// What the table has from the first row's key to the last's, or nothing if that is much more than the `rows`.
 fn scan_stretch(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<Stored, Fault> {
     let [first, last] = [0, rows.len() - 1].map(|row| conditions::key_in(sink, rows[row].payload()));
-    let Some(stretch) = conditions::between(sink, &first, &last) else { return Ok(Stored::new()) };
-    let (table, most) = (sink.settings.table.quoted(), SCAN_PAYS_BELOW * rows.len());
-    let condition = String::from_utf8_lossy(&stretch);
-    let count = format!("SELECT COUNT(*) FROM (SELECT 1 FROM {table} WHERE {condition} LIMIT {most}) AS stretch");
     let mut stored = Stored::with_capacity(rows.len());
-    if connection.value(&count)?.is_some_and(|count: usize| count < most) {
+    if let Some(stretch) = short_stretch(sink, connection, [&first, &last], rows.len())? {
         Comparison::new(sink).visit(connection, &stretch, Protocol::Binary, |row| remember(&mut stored, row))?;
     }
     Ok(stored)
+}
+
+/// A condition for the rows from one key to another, if reading them all costs less than asking for so many `keys`.
+pub fn short_stretch(
+    sink: &MySqlSink,
+    connection: &mut Connection,
+    [first, last]: [&conditions::Key<'_>; 2],
+    keys: usize,
+) -> Result<Option<Vec<u8>>, Fault> {
+    let Some(stretch) = conditions::between(sink, first, last) else { return Ok(None) };
+    let (table, most) = (sink.settings.table.quoted(), SCAN_PAYS_BELOW * keys);
+    let condition = String::from_utf8_lossy(&stretch);
+    let count = format!("SELECT COUNT(*) FROM (SELECT 1 FROM {table} WHERE {condition} LIMIT {most}) AS stretch");
+    Ok(connection.value(&count)?.is_some_and(|count: usize| count < most).then_some(stretch))
 }
 
 fn remember(stored: &mut Stored, row: &Comparison<'_>) {

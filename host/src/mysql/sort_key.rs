@@ -1,7 +1,7 @@
 //! Bytes that order rows about as one of the table's unique keys does.
 //!
 //! Values that the server surely holds equal get equal bytes, so that one channel writes them in
-//! source order. Beyond that, a difference from the server's collation costs only speed. Values
+//! source order. [`collisions`](super::collisions) finds those that only its collation holds equal. Values
 //! that it surely holds different get different bytes, so that repeats can be counted.
 
 use std::fmt::{self, Display};
@@ -17,6 +17,7 @@ const MAX_BYTES: usize = 256;
 
 #[derive(PartialEq)]
 pub struct SortKey {
+    pub name: String,
     title: String,
     parts: Vec<Part>,
 }
@@ -50,18 +51,17 @@ impl SortKey {
             let column = mapped.columns.iter().position(|column| column.name == part.column)?;
             let Column { collation, target, .. } =
                 table.columns.iter().find(|column| column.target.name == part.column)?;
-            let pads = !collation.contains("_0900_") && !collation.contains("_nopad_");
             Some(Part {
                 column,
                 prefix: part.prefix.unwrap_or(usize::MAX),
                 ignores_case: ignores_ascii_case(collation),
-                ignores_last_spaces: pads || target.sql_type.starts_with("char"),
+                ignores_last_spaces: pads(collation) || target.sql_type.starts_with("char"),
             })
         };
         table.unique_keys.iter().find_map(|UniqueKey { name, parts }| {
             let columns: Vec<_> = parts.iter().map(|part| part.column.as_str()).collect();
             let title = format!("{name} ({})", columns.join(", "));
-            Some(Self { title, parts: parts.iter().map(part).collect::<Option<_>>()? })
+            Some(Self { name: name.clone(), title, parts: parts.iter().map(part).collect::<Option<_>>()? })
         })
     }
 
@@ -141,8 +141,13 @@ impl Part {
     }
 }
 
+/// Whether it ignores the spaces that end a text.
+pub fn pads(collation: &str) -> bool {
+    !collation.contains("_0900_") && !collation.contains("_nopad_")
+}
+
 /// Not so in every `_ci` collation: Turkish keeps `i` from `I`, and Czech `cH` from `ch`.
-fn ignores_ascii_case(collation: &str) -> bool {
+pub fn ignores_ascii_case(collation: &str) -> bool {
     let rules = collation.split_once('_').and_then(|(_, rules)| rules.strip_suffix("_ci")).unwrap_or_default();
     let plain = [
         "general", "unicode", "520", "0900", "uca1400", "ai", "as", "nopad", "swedish", "chinese", "japanese", "korean",

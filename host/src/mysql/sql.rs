@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use super::connection::Connection;
 use super::encoding::{Encoding, push_escaped};
 use super::fault::Fault;
+use super::identity::Identity;
 use super::session::Session;
 use super::settings::{Mode, Settings};
 use crate::error::{Result, error};
@@ -23,6 +24,33 @@ pub fn quote_text(text: &str) -> String {
     let mut escaped = Vec::new();
     push_escaped(text.as_bytes(), &mut escaped);
     format!("'{}'", String::from_utf8_lossy(&escaped))
+}
+
+/// A proxy that splits reads from writes sends a SELECT to a replica, which may lag, unless a transaction is open.
+pub fn begin_on_primary(connection: &mut Connection) -> Result<(), Fault> {
+    connection.run("BEGIN").map(drop)
+}
+
+/// Not within another transaction, which it would commit.
+pub fn on_primary<T>(
+    connection: &mut Connection,
+    read: impl FnOnce(&mut Connection) -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    begin_on_primary(connection)?;
+    let (answer, ended) = (read(connection), connection.run("ROLLBACK"));
+    answer.and_then(|answer| ended.map(|_| answer))
+}
+
+/// A table may have dates such as 0000-00-00, in its rows or as defaults, which the usual mode lets no statement
+/// name or copy.
+pub fn with_any_date<T>(
+    connection: &mut Connection,
+    work: impl FnOnce(&mut Connection) -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    connection.run("SET @rowferry_mode = @@sql_mode, sql_mode = 'ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'")?;
+    let done = work(connection);
+    let restored = connection.run("SET sql_mode = @rowferry_mode").inspect_err(|_| connection.abandon());
+    done.and_then(|done| restored.map(|_| done))
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -68,6 +96,8 @@ impl Display for TableName {
 pub struct Statements {
     /// What stands before and after the tuples of a multi-row INSERT.
     pub insert: (String, String),
+    /// What stands after those that have a NULL in their key, or take a new id.
+    pub after_keyless: String,
     /// Into the table, or for `upsert` into the stage.
     pub load: String,
     pub load_replacing: String,
@@ -78,24 +108,36 @@ pub struct Statements {
 }
 
 impl Statements {
-    pub fn new(name: &TableName, mode: Mode, mapped: &TargetTable, encodings: &[Encoding], session: &Session) -> Self {
+    pub fn new(
+        name: &TableName,
+        mode: Mode,
+        mapped: &TargetTable,
+        encodings: &[Encoding],
+        identity: &Identity,
+        session: &Session,
+    ) -> Self {
         let table = name.quoted();
         let stage = TableName { table: STAGE.to_owned(), ..name.clone() }.quoted();
         let names: Vec<String> = mapped.columns.iter().map(|column| quote_name(&column.name)).collect();
         let list = names.join(", ");
-        let update = |new: &dyn Fn(&str) -> String| {
-            let assignments: Vec<_> = names.iter().map(|name| format!("{table}.{name} = {}", new(name))).collect();
-            format!(" ON DUPLICATE KEY UPDATE {}", assignments.join(", "))
+        let old = Vec::from_iter(names.iter().map(|name| format!("{table}.{name}")));
+        let update = |new: &dyn Fn(&String) -> String| {
+            let new = Vec::from_iter(names.iter().map(new));
+            [true, false]
+                .map(|has_key| format!(" ON DUPLICATE KEY UPDATE {}", identity.assignments(&old, &new, has_key)))
         };
         let aliased = update(&|name| format!("{NEW_ROW}.{name}"));
+        let (upsert_from_stage, nothing) = (&aliased[0], <[String; 2]>::default());
 
-        let (verb, after_tuples, load_into) = match mode {
-            Mode::Insert | Mode::Overwrite | Mode::Mirror => ("INSERT", String::new(), format!("INTO TABLE {table}")),
-            Mode::Ignore => ("INSERT IGNORE", String::new(), format!("IGNORE INTO TABLE {table}")),
-            Mode::Replace => ("REPLACE", String::new(), format!("REPLACE INTO TABLE {table}")),
-            Mode::Upsert if session.has_row_aliases() => {
-                ("INSERT", format!(" AS {NEW_ROW}{aliased}"), format!("INTO TABLE {stage}"))
-            }
+        let (verb, [after_tuples, after_keyless], load_into) = match mode {
+            Mode::Insert | Mode::Overwrite | Mode::Mirror => ("INSERT", nothing, format!("INTO TABLE {table}")),
+            Mode::Ignore => ("INSERT IGNORE", nothing, format!("IGNORE INTO TABLE {table}")),
+            Mode::Replace => ("REPLACE", nothing, format!("REPLACE INTO TABLE {table}")),
+            Mode::Upsert if session.has_row_aliases() => (
+                "INSERT",
+                aliased.each_ref().map(|update| format!(" AS {NEW_ROW}{update}")),
+                format!("INTO TABLE {stage}"),
+            ),
             Mode::Upsert => ("INSERT", update(&|name| format!("VALUES({name})")), format!("INTO TABLE {stage}")),
         };
         let load = |into| {
@@ -103,12 +145,15 @@ impl Statements {
         };
         Self {
             insert: (format!("{verb} INTO {table} ({list}) VALUES "), after_tuples),
+            after_keyless,
             load: load(load_into),
             load_replacing: load(format!("REPLACE INTO TABLE {table}")),
             // With no key, InnoDB keeps the rows in the order that they came in.
             create_stage: format!("CREATE TEMPORARY TABLE {stage} ENGINE = InnoDB SELECT {list} FROM {table} LIMIT 0"),
             empty_stage: format!("TRUNCATE TABLE {stage}"),
-            upsert_from_stage: format!("INSERT INTO {table} ({list}) SELECT {list} FROM {stage} AS {NEW_ROW}{aliased}"),
+            upsert_from_stage: format!(
+                "INSERT INTO {table} ({list}) SELECT {list} FROM {stage} AS {NEW_ROW}{upsert_from_stage}"
+            ),
             columns: names.len(),
         }
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::connection::Connection;
 use super::fault::{Fault, LOCK_WAIT_TIMEOUT};
 use super::grants::can_see_triggers;
-use super::sql::{TableName, quote_text};
+use super::sql::{TableName, on_primary, quote_text, with_any_date};
 use super::table::Table;
 use crate::crew::Stop;
 use crate::error::error;
@@ -82,18 +82,20 @@ impl Staging {
             self.drop(connection, &TableName { table: row.text(0), ..self.target.clone() })?;
         }
         let definition = self.definition(connection)?;
-        connection.run(format!("CREATE TABLE {} LIKE {}", self.new.quoted(), self.target.quoted()))?;
+        let copy = format!("CREATE TABLE {} LIKE {}", self.new.quoted(), self.target.quoted());
+        with_any_date(connection, |connection| connection.run(copy))?;
         Ok(definition)
     }
 
     pub fn definition(&self, connection: &mut Connection) -> Result<String, Fault> {
-        let shown = connection.query(&format!("SHOW CREATE TABLE {}", self.target.quoted()))?;
+        let show = format!("SHOW CREATE TABLE {}", self.target.quoted());
+        let shown = on_primary(connection, |connection| connection.query(&show))?;
         let shown = shown.first().map(|row| row.text(1)).unwrap_or_default();
         Ok(fingerprint(String::from_iter(shown.split(' ').filter(|word| !word.starts_with("AUTO_INCREMENT=")))))
     }
 
     pub fn is_swapped(&self, connection: &mut Connection) -> Result<bool, Fault> {
-        Table::exists(connection, &self.old)
+        on_primary(connection, |connection| Table::exists(connection, &self.old))
     }
 
     /// `definition` is what [`create`](Self::create) returned.

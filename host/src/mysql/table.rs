@@ -4,7 +4,7 @@ use super::connection::{Connection, TextRow};
 use super::fault::Fault;
 use super::session::Session;
 use super::settings::{Mode, Settings};
-use super::sql::{TableName, quote_name, quote_text};
+use super::sql::{TableName, on_primary, quote_name, quote_text};
 use crate::error::{Result, error};
 use crate::sink::{TargetColumn, TargetTable};
 
@@ -23,9 +23,13 @@ pub struct Column {
     /// Whether a row can do without a value for it.
     pub is_optional: bool,
     pub is_generated: bool,
+    /// As MySQL's generated primary key is. `*` leaves it out.
+    pub is_invisible: bool,
     is_auto_increment: bool,
+    /// Whether the server gives it values that differ from row to row, such as ids or the current time.
+    pub is_automatic: bool,
     /// Whether all rows that leave it out get one value, and that is not NULL.
-    has_constant_default: bool,
+    pub has_constant_default: bool,
 }
 
 pub struct UniqueKey {
@@ -60,7 +64,7 @@ impl Table {
             };
             error!("cannot use the table {name}: {fault}{advice}").at_setting("table")
         };
-        Self::describe(connection, name).map_err(advised)
+        on_primary(connection, |connection| Self::describe(connection, name)).map_err(advised)
     }
 
     pub fn describe(connection: &mut Connection, name: &TableName) -> Result<Self, Fault> {
@@ -86,20 +90,24 @@ impl Table {
             .map(|answer| answer.map(|yes| yes == 1))
     }
 
-    /// Under a unique key that only takes defaults, each row would meet the one before it.
-    pub fn refuse_constant_key(&self, mapped: &TargetTable, mode: Mode) -> Result<()> {
-        let is_constant = |part: &KeyPart| {
-            let column = self.columns.iter().find(|column| column.target.name == part.column);
-            column.is_some_and(|column| column.has_constant_default && !mapped.columns.contains(&column.target))
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.target.name == name)
+    }
+
+    /// The unique keys in which a row has the same value each time that it is written.
+    pub fn stable_keys(&self, mapped: &TargetTable) -> impl Iterator<Item = &UniqueKey> {
+        let is_stable = |part: &KeyPart| {
+            self.column(&part.column).is_none_or(|column| {
+                column.is_generated || column.has_constant_default || mapped.columns.contains(&column.target)
+            })
         };
-        match self.unique_keys.iter().find(|key| mode.meets_old_rows() && key.parts.iter().all(is_constant)) {
-            Some(UniqueKey { name, parts }) => Err(error!(
-                "the source does not fill the unique key {name} of {}, so all rows would share its default and mode \
-                 {mode} would keep only one; fill the column {}, or drop the key",
-                self.name, parts[0].column
-            )),
-            None => Ok(()),
-        }
+        self.unique_keys.iter().filter(move |key| key.parts.iter().all(is_stable))
+    }
+
+    /// Whether rows may meet on more than one key.
+    pub fn has_second_key(&self, mapped: &TargetTable) -> bool {
+        let has_own_ids = self.integer_id().is_some_and(|id| mapped.position(id).is_none());
+        self.unique_keys.len() > 1 + usize::from(has_own_ids)
     }
 
     /// Makes its columns what the job takes them for.
@@ -170,7 +178,9 @@ impl Column {
             collation: collation.to_owned(),
             is_optional: nullable,
             is_generated: false,
+            is_invisible: false,
             is_auto_increment: false,
+            is_automatic: false,
             has_constant_default: false,
         }
     }
@@ -180,10 +190,17 @@ impl Column {
         let extra = row.text("Extra").to_lowercase();
         let (is_auto_increment, is_generated) = (extra.contains("auto_increment"), extra.contains(" generated"));
         let is_optional = plain.is_optional || is_auto_increment || is_generated || row.get("Default").is_some();
-        // MariaDB tells an expression only by its text.
-        let is_constant = |default: String| !extra.contains("default_generated") && !default.ends_with(')');
+        // MariaDB and MySQL 5.7 tell an expression only by its text.
+        let is_time = |default: &str| default == "CURRENT_TIMESTAMP" && plain.collation.is_empty();
+        let is_constant =
+            |default: String| !extra.contains("default_generated") && !default.ends_with(')') && !is_time(&default);
         let has_constant_default = !is_generated && row.get("Default").is_some_and(is_constant);
-        Self { is_optional, is_generated, is_auto_increment, has_constant_default, ..plain }
+        let is_automatic = is_auto_increment
+            || is_generated
+            || extra.contains("on update")
+            || row.get("Default").is_some() && !has_constant_default;
+        let is_invisible = extra.contains("invisible");
+        Self { is_optional, is_generated, is_invisible, is_auto_increment, is_automatic, has_constant_default, ..plain }
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::crew::lock;
 use crate::error::{Error, Remedy, Result, error};
 use crate::ledger::{Digest, Entry, Past, Rank, Refusal, Span};
-use crate::records::{Record, Records, key_of, origin_of, without_key};
+use crate::records::{Record, Records, SHARD_PREFIX_BYTES, key_of, origin_of, without_key};
 use crate::sink::{OnRepeat, Sink};
 use crate::tally::Tally;
 
@@ -70,9 +70,12 @@ pub fn restore_keys(
 impl Committed {
     /// Enters the counts of the `past` run in the `tally`.
     pub fn of(past: Past, sink: &dyn Sink, tally: &Tally) -> Self {
+        // In source order the records have no keys, so any later one may be a repeat.
+        let may_lack_keys = past.memo.is_sorted && !sink.key_columns().is_empty();
+        let may_repeat = |key: &[u8]| sink.is_unique(key) || may_lack_keys && key.len() <= SHARD_PREFIX_BYTES;
         let mut committed = Self { refusals_hold: past.refusals_hold, ..Self::new(past.entries, tally) };
         if sink.on_repeat() == OnRepeat::LastWins && !committed.refusals_hold {
-            for rank in committed.refusals.keys().filter(|rank| sink.is_unique(key_of(rank))) {
+            for rank in committed.refusals.keys().filter(|rank| may_repeat(key_of(rank))) {
                 let first = committed.contested.entry(key_of(rank).to_vec()).or_insert_with(|| rank.clone());
                 *first = rank.min(first).clone();
             }
@@ -100,6 +103,11 @@ impl Committed {
         let mut splits = Vec::from_iter(self.spans.iter().map(|span| origin_of(&span.first).split));
         splits.dedup();
         splits
+    }
+
+    /// The length of the longest key that begins a span, if there is any span.
+    pub fn longest_key(&self) -> Option<usize> {
+        self.spans.iter().map(|span| key_of(&span.first).len()).max()
     }
 
     /// How many spans end before a rank.
@@ -166,17 +174,22 @@ impl Committed {
         repeats
     }
 
-    /// A transaction's records follow each other in the sorted run, or else within each split, but
-    /// for the committed ones between them.
-    pub fn account(&self, records: &Records, is_sorted: bool, counts: Entry, refusals: &[Refusal]) -> Vec<Entry> {
+    /// Each record comes with a number. Those with the same follow each other in the sorted run, or else within
+    /// their split, but for the committed ones between them.
+    pub fn account<'r>(
+        &self,
+        records: impl Iterator<Item = (u32, Record<'r>)>,
+        counts: Entry,
+        refusals: &[Refusal],
+    ) -> Vec<Entry> {
         let (mut stretches, mut retried) = (BTreeMap::new(), Vec::new());
         let refused = HashSet::<&[u8]>::from_iter(refusals.iter().map(|refusal| &refusal.rank[..]));
-        for record in records.iter() {
+        for (stretch, record) in records {
             if self.refusals.contains_key(record.rank()) {
                 retried.extend((!refused.contains(record.rank())).then(|| Rank(record.rank().to_vec())));
                 continue;
             }
-            let place = (self.spans_before(record.rank()), if is_sorted { 0 } else { record.origin().split });
+            let place = (self.spans_before(record.rank()), stretch);
             let (_, last, digest) = stretches.entry(place).or_insert((record, record, Digest::default()));
             *last = record;
             digest.add(record);
@@ -249,7 +262,8 @@ mod tests {
                         |row: &Record<'_>| Refusal { rank: row.rank().to_vec(), column: None, reason: String::new() };
                     let verdict = Verdict { refusals: refused.iter().map(refusal).collect(), ..Verdict::default() };
                     let counts = verdict.counts(records.count(), repeated);
-                    let mut entries = committed.account(&records, is_sorted, counts, &verdict.refusals);
+                    let stretches = records.iter().map(|row| (if is_sorted { 0 } else { row.origin().split }, row));
+                    let mut entries = committed.account(stretches, counts, &verdict.refusals);
                     entries.iter_mut().filter(|_| seed % 3 == 0).for_each(hide_keys);
                     stored.extend(entries.iter().map(|entry| serde_json::to_string(entry).unwrap()));
                     table.extend(taken.iter().map(|record| record.bytes().to_vec()));

@@ -102,9 +102,11 @@ impl Plan {
             *doubt = found.doubt.max(*doubt);
             source.add(found.rows)
         };
+        // Rows so wide that reading one takes all of its share would take as much again in the scan.
+        let overlaps = reading.between.is_none() && self.feed.largest_split() <= shares.reading;
         self.feed.start_reading(tally);
         std::thread::scope(|scope| {
-            if reading.between.is_none() {
+            if overlaps {
                 scope.spawn(|| stop.guard(scan));
             }
             stop.guard(|| {
@@ -117,8 +119,9 @@ impl Plan {
             });
         });
         stop.check()?;
-        if let Some(between) = reading.between {
-            between(good_rows.get() as usize).and_then(|()| scan())?;
+        reading.between.iter().try_for_each(|between| between(good_rows.get() as usize))?;
+        if !overlaps {
+            scan()?;
         }
         let mut both = [source, table].map(Sorter::finish);
         both.iter_mut().try_for_each(|sorted| sorted.fit_ranges_into(shares.merging / 2, 1, stop))?;

@@ -7,8 +7,10 @@ use rowferry_columns::{Batch, Schema};
 
 use super::Plan;
 use super::budget::Shares;
+use crate::bad_row::BadRow;
 use crate::crew::cores;
 use crate::error::{Result, error};
+use crate::records::Origin;
 use crate::sandbox::Writer;
 use crate::sink::{Lot, TargetTable};
 use crate::source::Rows;
@@ -49,7 +51,7 @@ impl Plan {
                         let known = (bad_before == 0).then(|| self.fit_rejected(split, keys, &fitted)).transpose();
                         spare(known.map_err(here)?.flatten().as_ref())?;
                     }
-                    deliver(Lot { split, shard }, fitted)?;
+                    deliver(Lot { split, shard }, self.reject_null_keys(split, fitted)?)?;
                 }
                 Ok(ControlFlow::Continue(()))
             })?;
@@ -65,6 +67,37 @@ impl Plan {
         deliver: impl Fn(Lot, Rows) -> Result<()> + Sync,
     ) -> Result<()> {
         self.fit(&self.feed.all_splits(), shares, tally, None, deliver).map(|()| self.feed.finish_reading(tally))
+    }
+
+    /// A unique key takes any number of NULLs, so each run would add such a row again.
+    fn reject_null_keys(&self, split: u32, mut rows: Rows) -> Result<Rows> {
+        let (keys, columns) = (self.sink.nullable_keys(), rows.batch.columns());
+        if keys.is_empty() {
+            return Ok(rows);
+        }
+        let mut kept = Vec::new();
+        for (row, &ordinal) in rows.ordinals.iter().enumerate() {
+            let null_in = |key: &Vec<usize>| key.iter().copied().find(|&column| columns[column].is_null(row));
+            let Some(column) = null_in(&keys[0]).filter(|_| keys.iter().all(|key| null_in(key).is_some())) else {
+                kept.push(row as u32);
+                continue;
+            };
+            let bad = BadRow {
+                origin: Origin { split, ordinal },
+                column: Some(self.sink.table().columns[column].name.clone()),
+                value: None,
+                reason: "with NULL in its unique key the row meets no other, so every run would add it again; fill \
+                         the column, delete the old rows in pre_sql, or use mode mirror"
+                    .to_owned(),
+                values: Vec::new(),
+            };
+            rows.bad.push(bad.with_values(&self.fitted, &rows.batch, row));
+        }
+        if kept.len() < rows.ordinals.len() {
+            rows.batch = rows.batch.take(&kept)?;
+            rows.ordinals = kept.into_iter().map(|row| rows.ordinals[row as usize]).collect();
+        }
+        Ok(rows)
     }
 
     fn keys_of(&self, rows: &Rows) -> Result<Rows> {

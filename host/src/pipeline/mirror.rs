@@ -5,26 +5,22 @@
 //! value of one that comes. Only those wait that a new row may be [replacing](super::replacing).
 //! A resumed run compares again, and finds less to do.
 
-use std::sync::Mutex;
-
 use super::budget::Shares;
+use super::deferring::Deferred;
 use super::differences::{Difference, Reading, body};
 use super::run::Run;
 use super::writing::Writing;
 use crate::bad_row::BadRow;
-use crate::crew::lock;
 use crate::error::{Result, error};
 use crate::ledger::Entry;
-use crate::records::{Record, Records, shard_prefix};
-use crate::sink::{Action, Channel, Doubt, Form, Verdict};
+use crate::records::{Record, Records, SHARD_PREFIX_BYTES};
+use crate::sink::{Action, Channel, Doubt, Form, Tolerance, Verdict};
 use crate::sort::{Sorted, Sorter};
 use crate::units::{Allowance, counted};
 
 const BATCH_BYTES: usize = 256 << 10;
-/// Rows that the table refuses are tried again, since another change may free a unique value.
-pub(super) const MAX_DEFERRED_BYTES: usize = 16 << 20;
 
-/// Records for one action. They come in order, so sorting them only keeps them within memory.
+/// Records that come one at a time. Most come in order, so sorting them only keeps them within memory.
 pub(super) struct Pile<'a> {
     sorter: Sorter<'a>,
     batch: Records,
@@ -37,6 +33,11 @@ impl<'a> Pile<'a> {
 
     pub fn push(&mut self, record: Record<'_>) -> Result<()> {
         self.batch.push_record(record);
+        self.spill()
+    }
+
+    pub fn push_with_key(&mut self, key: &[u8], record: Record<'_>) -> Result<()> {
+        self.batch.push_with_key(key, record);
         self.spill()
     }
 
@@ -127,13 +128,35 @@ impl Run<'_> {
         self.withhold(spared, doubt);
 
         let [deletes, held] = self.hold_back(&writing, deletes, &inserts)?;
-        self.delete(&writing, deletes)?;
-        let refused_updates = self.update(&writing, updates)?;
+        // In a tree, a row that goes may have children yet, and one that changes may refer to a new one.
+        let put_in_tree = |rows, action| match plan.sink.has_parents() {
+            true => self.put_all_but_refused(&writing, rows, action),
+            false => self.put_all(&writing, rows, action, None).map(|()| Records::default()),
+        };
+        let mut refused = vec![(Action::Delete, put_in_tree(deletes, Action::Delete)?)];
+        let updates = self.put_all_but_refused(&writing, updates, Action::Update)?;
         if held.count() > 0 {
-            return self.replace(&writing, held, inserts, refused_updates);
+            self.replace(&writing, held, inserts, updates)?;
+        } else if plan.sink.has_parents() {
+            refused.extend([(Action::Update, updates), (Action::Write, put_in_tree(inserts, Action::Write)?)]);
+        } else {
+            self.put_or_reject(&writing, &updates, Action::Update)?;
+            self.put_all(&writing, inserts, Action::Write, None)?;
         }
-        self.put(&writing, &refused_updates, Action::Update, None)?;
-        self.put(&writing, &inserts, Action::Write, None)
+        self.put_rest(&writing, refused)
+    }
+
+    /// Rows of one action may have been refused for want of another's.
+    fn put_rest(&self, writing: &Writing<'_>, mut refused: Vec<(Action, Records)>) -> Result<()> {
+        let mut has_progress = true;
+        while std::mem::take(&mut has_progress) {
+            for (action, rows) in &mut refused {
+                let count = rows.count();
+                *rows = self.put_again(writing, std::mem::take(rows), *action)?;
+                has_progress |= rows.count() < count;
+            }
+        }
+        refused.iter().try_for_each(|(action, rows)| self.put_or_reject(writing, rows, *action))
     }
 
     pub(super) fn withhold(&self, deletes: usize, doubt: Doubt) {
@@ -147,61 +170,70 @@ impl Run<'_> {
     }
 
     pub(super) fn delete(&self, writing: &Writing<'_>, deletes: Sorted<'_>) -> Result<()> {
-        writing.write_sorted(&deletes, Action::Delete, &|channel, rows, _| {
-            let entry = || Entry { transactions: 1, deleted: rows.count() as u64, ..Entry::default() };
-            channel.commit(rows, 0, &|_| vec![entry()]).map(|_| self.tally.enter(&entry()))
-        })
+        self.put_all(writing, deletes, Action::Delete, None)
     }
 
-    /// Goes over the refused rows again for as long as they get fewer, and gives those that are left.
-    pub(super) fn update<'s>(&'s self, writing: &Writing<'_>, mut updates: Sorted<'s>) -> Result<Sorted<'s>> {
-        while updates.count() > 0 {
-            let (deferred, count) = (Mutex::default(), updates.count());
-            self.put(writing, &updates, Action::Update, Some(&deferred))?;
-            updates = self.reversed(&lock(&deferred))?;
-            if updates.count() == count {
-                break;
-            }
-        }
-        Ok(updates)
+    pub(super) fn put_all(
+        &self,
+        writing: &Writing<'_>,
+        rows: Sorted<'_>,
+        action: Action,
+        deferred: Option<&Deferred>,
+    ) -> Result<()> {
+        writing.write_sorted(&rows, action, &|channel, rows, _| self.put(action, channel, rows, deferred))
     }
 
-    /// Where each row waits for the next to free its value, a pass in their order would write only the last.
-    fn reversed(&self, rows: &Records) -> Result<Sorted<'_>> {
-        let (mut rows, mut reversed) = (Vec::from_iter(rows.iter()), Records::default());
-        rows.sort_unstable_by_key(|row| std::cmp::Reverse(row.rank()));
-        for (place, row) in rows.into_iter().enumerate() {
-            reversed.push(&[self.prefix_of(row), &place.to_be_bytes()].concat(), row.origin(), row.payload());
-        }
-        let sorter = self.sorter(4 * MAX_DEFERRED_BYTES);
-        sorter.add(reversed).map(|()| sorter.finish())
+    /// Gives the rows that the table refuses in any order.
+    fn put_all_but_refused(&self, writing: &Writing<'_>, rows: Sorted<'_>, action: Action) -> Result<Records> {
+        let deferred = Deferred::new(writing);
+        self.put_all(writing, rows, action, Some(&deferred))?;
+        self.put_again(writing, deferred.into_rows(), action)
+    }
+
+    /// The same for rows that it has refused before.
+    pub(super) fn put_again(&self, writing: &Writing<'_>, rows: Records, action: Action) -> Result<Records> {
+        self.retry(writing, rows, action, &|channel, rows, deferred| self.put(action, channel, rows, deferred))
+    }
+
+    pub(super) fn put_or_reject(&self, writing: &Writing<'_>, rows: &Records, action: Action) -> Result<()> {
+        self.settle(writing, rows, action, &|channel, rows, deferred| self.put(action, channel, rows, deferred))
     }
 
     /// What the keys of its shard start with.
     pub(super) fn prefix_of<'r>(&self, row: Record<'r>) -> &'r [u8] {
-        &row.key()[..self.plan.sink.shards().map_or(0, |_| shard_prefix(0).len())]
+        &row.key()[..self.prefix_bytes()]
     }
 
-    /// The rows that the table refuses are `deferred` while that has room, and are otherwise bad.
-    pub(super) fn put(
+    pub(super) fn prefix_bytes(&self) -> usize {
+        self.plan.sink.shards().map_or(0, |_| SHARD_PREFIX_BYTES)
+    }
+
+    /// The rows that the table refuses are `deferred` while that has room. Otherwise they are bad, or if they were
+    /// to be deleted, fail the run.
+    fn put(
         &self,
-        writing: &Writing<'_>,
-        rows: &Sorted<'_>,
         action: Action,
-        deferred: Option<&Mutex<Records>>,
+        channel: &mut dyn Channel,
+        rows: &Records,
+        deferred: Option<&Deferred>,
     ) -> Result<()> {
-        writing.write_sorted(rows, action, &|channel: &mut dyn Channel, rows: &Records, _: &mut Vec<u8>| {
-            let deferred = deferred.filter(|deferred| lock(deferred).bytes().len() < MAX_DEFERRED_BYTES);
-            let tolerated = if deferred.is_some() { u64::MAX } else { self.rejects.left() };
-            let verdict =
-                channel.commit(rows, tolerated, &|verdict: &Verdict| vec![verdict.counts(rows.count(), 0)])?;
-            if verdict.refusals.len() as u64 <= tolerated {
-                self.tally.enter(&verdict.counts(rows.count(), 0));
-            }
-            let Some(deferred) = deferred else { return self.reject(rows, &verdict) };
-            verdict.refused(rows).for_each(|(row, _)| lock(deferred).push_record(row));
-            Ok(())
-        })
+        let deferred = deferred.filter(|deferred| deferred.has_room());
+        let tolerated = match (deferred, action) {
+            (Some(_), _) => u64::MAX,
+            (None, Action::Delete) => 0,
+            (None, _) => self.rejects.left(),
+        };
+        let entry = |verdict: &Verdict| match verdict.counts(rows.count(), 0) {
+            done if action == Action::Delete => Entry { deleted: done.written, written: 0, ..done },
+            done => done,
+        };
+        let verdict = channel.commit(rows, Tolerance::of(tolerated), &|verdict| vec![entry(verdict)])?;
+        if verdict.refusals.len() as u64 <= tolerated {
+            self.tally.enter(&entry(&verdict));
+        }
+        let Some(deferred) = deferred else { return self.reject(rows, &verdict) };
+        verdict.refused(rows).for_each(|(row, _)| deferred.push(row));
+        Ok(())
     }
 
     pub(super) fn reject(&self, rows: &Records, verdict: &Verdict) -> Result<()> {

@@ -5,12 +5,11 @@
 //! so the old one goes after it, or where the two collide, in the same transaction.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
-use super::mirror::{MAX_DEFERRED_BYTES, Pile};
+use super::deferring::Deferred;
+use super::mirror::Pile;
 use super::run::Run;
 use super::writing::Writing;
-use crate::crew::lock;
 use crate::error::{Result, error};
 use crate::ledger::Entry;
 use crate::records::{Record, RecordStream, Records, shard_at};
@@ -19,17 +18,13 @@ use crate::sort::Sorted;
 use crate::units::Size;
 
 const LOOKUP_BYTES: usize = 4 << 20;
+/// Of the old rows that go in one transaction with the new.
+const EXCHANGE_BYTES: usize = 16 << 20;
 
 /// The old selves of some new rows, in the order of their keys.
 struct Needed<'a> {
     rows: Sorted<'a>,
     doubt: Doubt,
-}
-
-fn packed<'r>(rows: impl IntoIterator<Item = Record<'r>>) -> Records {
-    let mut records = Records::default();
-    rows.into_iter().for_each(|row| records.push_record(row));
-    records
 }
 
 impl Run<'_> {
@@ -56,23 +51,25 @@ impl Run<'_> {
         writing: &Writing<'_>,
         held: Sorted<'s>,
         inserts: Sorted<'_>,
-        updates: Sorted<'s>,
+        updates: Records,
     ) -> Result<()> {
-        let deferred = Mutex::<Records>::default();
-        self.put(writing, &inserts, Action::Write, Some(&deferred))?;
-        drop(inserts);
-        let deferred = std::mem::take(&mut *lock(&deferred));
-        if deferred.bytes().len() >= MAX_DEFERRED_BYTES {
+        let deferred = Deferred::new(writing);
+        self.put_all(writing, inserts, Action::Write, Some(&deferred))?;
+        if !deferred.has_room() {
             return Err(error!(
                 "the table refuses over {} of new rows while it has the rows that they may replace, and those were \
-                 kept; use mode overwrite",
-                Size(MAX_DEFERRED_BYTES)
+                 kept; raise memory, or use mode overwrite",
+                Size(deferred.room)
             ));
+        }
+        let mut deferred = deferred.into_rows();
+        if self.plan.sink.has_parents() {
+            deferred = self.put_again(writing, deferred, Action::Write)?;
         }
         let mut waiting = Vec::from_iter(deferred.iter());
         waiting.sort_unstable_by_key(|row| row.rank());
         let (mut held, _) = self.delete_unneeded(writing, held, &waiting)?;
-        let updates = self.update(writing, updates)?;
+        let updates = self.put_again(writing, updates, Action::Update)?;
 
         let (mut bad, mut later) = (Vec::new(), &waiting[..]);
         for rows in waiting.chunk_by(|one, other| self.prefix_of(*one) == self.prefix_of(*other)) {
@@ -81,7 +78,7 @@ impl Run<'_> {
         }
         let (kept, doubt) = self.delete_unneeded(writing, held, &bad)?;
         self.withhold(kept.count(), doubt);
-        self.put(writing, &self.update(writing, updates)?, Action::Update, None)
+        self.put_or_reject(writing, &self.put_again(writing, updates, Action::Update)?, Action::Update)
     }
 
     /// Writes the `rows` of one shard in place of those `held` there, but for the old selves of the
@@ -98,10 +95,11 @@ impl Run<'_> {
         let channel = self.claim.open_channel(shard_at(prefix), 0, Action::Write)?;
         let mut channel = channel.ok_or_else(|| error!("the target gave no channel; please report this"))?;
         while !rows.is_empty() {
-            let needed = self.needed_by(writing, [Ok(packed(bad.iter().chain(later).copied()))])?;
+            let needed = self.needed_by(writing, [Ok(Records::from_iter(bad.iter().chain(later).copied()))])?;
             let [free, _] = self.release(writing, &held, &needed)?;
-            let (mut free, mut old, new) = (free.records(), Records::default(), packed(rows.iter().copied()));
-            while let Some(row) = free.next()?.filter(|_| old.bytes().len() < MAX_DEFERRED_BYTES) {
+            let (mut free, mut old, new) =
+                (free.records(), Records::default(), Records::from_iter(rows.iter().copied()));
+            while let Some(row) = free.next()?.filter(|_| old.bytes().len() < EXCHANGE_BYTES) {
                 if row.key().starts_with(prefix) {
                     old.push_record(row);
                 }
@@ -129,7 +127,7 @@ impl Run<'_> {
         held: Sorted<'s>,
         unwritten: &[Record<'_>],
     ) -> Result<(Sorted<'s>, Doubt)> {
-        let needed = self.needed_by(writing, [Ok(packed(unwritten.iter().copied()))])?;
+        let needed = self.needed_by(writing, [Ok(Records::from_iter(unwritten.iter().copied()))])?;
         let [free, held] = self.release(writing, &held, &needed)?;
         self.delete(writing, free).map(|()| (held, needed.doubt))
     }

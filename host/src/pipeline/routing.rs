@@ -24,7 +24,8 @@ pub enum Route {
     /// Each part of the source to the shard at its position.
     Paired,
     /// By `map`, which gives each row's number.
-    Computed { plugin: Box<Plugin>, shards: usize },
+    /// It is made from the columns at the positions that it `reads`.
+    Computed { plugin: Box<Plugin>, shards: usize, reads: Vec<usize> },
 }
 
 impl Route {
@@ -57,12 +58,13 @@ impl Route {
                 let keys = json!({"plugin": "map", "set": {COLUMN: expression}, "select": [COLUMN]});
                 let plugin = sandbox.load(&section.standing_for("shard_by", keys), Kind::Transformer, Vec::new())?;
                 let mut opened = Transformer::open(&plugin, 0, feed.schema()).map_err(|cause| plugin.locate(cause))?;
+                let reads = opened.lineage.iter().flatten().flatten().map(|&column| column as usize).collect();
                 match &opened.close().map(|()| opened.output)?[..] {
                     [Field { data_type, .. }]
                         if data_type.integer_range().is_some()
                             || matches!(data_type, DataType::Decimal { scale: 0, .. }) =>
                     {
-                        Ok(Self::Computed { plugin: plugin.into(), shards })
+                        Ok(Self::Computed { plugin: plugin.into(), shards, reads })
                     }
                     _ => refuse("shard_by", "shard_by must give a whole number".into()),
                 }
@@ -70,11 +72,17 @@ impl Route {
         }
     }
 
+    /// Whether a row's shard depends on no other columns than these.
+    pub fn follows(&self, key: &[usize]) -> bool {
+        let Self::Computed { reads, .. } = self else { return true };
+        !reads.is_empty() && reads.iter().all(|column| key.contains(column))
+    }
+
     pub fn open<'a>(&'a self, feed: &'a Feed, split: u32) -> Result<Router<'a>> {
         Ok(match self {
             Self::Whole => Router::To(0),
             Self::Paired => Router::To(feed.source.part_of(split)),
-            Self::Computed { plugin, shards } => {
+            Self::Computed { plugin, shards, .. } => {
                 let numbering = Transformer::open(plugin, split, feed.schema())?.into();
                 Router::Computing { numbering, shards: *shards, schema: feed.schema(), split }
             }

@@ -10,6 +10,7 @@ use std::sync::mpsc;
 use super::Plan;
 use super::budget::{Budget, Shares};
 use super::committed::{Committed, hide_keys};
+use super::deferring::Deferred;
 use super::queue::Queue;
 use super::rejects::Rejects;
 use super::run_digest::Digester;
@@ -20,7 +21,7 @@ use crate::error::{Result, error};
 use crate::json::json_or_null;
 use crate::ledger::{Entry, Memo, Refusal};
 use crate::records::{Record, Records};
-use crate::sink::{Action, Channel, Claim, Start, Verdict};
+use crate::sink::{Action, Channel, Claim, IfBlocked, Start, Tolerance, Verdict};
 use crate::sort::Sorter;
 use crate::tally::Tally;
 
@@ -74,15 +75,29 @@ impl Run<'_> {
 
     fn run_sorted(&self, shares: &Shares) -> Result<()> {
         let (sorter, writing) = (self.sorter(shares.sorting), self.writing(shares));
-        self.encode_all(shares, |records| sorter.add(records))?;
+        let addresses = self.address_sorter(shares.sorting / 4);
+        self.encode_all(shares, addresses.as_ref(), |records| sorter.add(records))?;
         self.resume()?;
+        let addresses = addresses.map(|addresses| self.refuse_split_keys(&writing, addresses)).transpose()?;
         let mut sorted = sorter.finish();
         if sorted.count() == 0 {
-            return self.begin_with_nothing();
+            self.begin_with_nothing()?;
+        } else {
+            writing.prepare(&mut sorted, Action::Write)?;
+            if self.committed.longest_key().is_none() && self.sorts_by_key() {
+                sorted = self.settle_order(&writing, sorted)?;
+            }
+            self.begin()?;
         }
-        writing.prepare(&mut sorted, Action::Write).and_then(|()| self.begin())?;
-        writing
-            .write_sorted(&sorted, Action::Write, &|channel, records, last_key| self.commit(channel, records, last_key))
+        let strays = addresses.map(|addresses| self.find_strays(&writing, &addresses)).transpose()?;
+        self.write_all(&writing, sorted)?;
+        strays.map_or(Ok(()), |strays| self.delete_strays(&writing, strays))
+    }
+
+    /// Records with no key sort by their origins. A resumed run goes on in the order that it began in.
+    fn sorts_by_key(&self) -> bool {
+        let has_keys = self.committed.longest_key().map(|length| length > self.prefix_bytes());
+        self.memo.is_sorted && has_keys.unwrap_or(!self.plan.sink.keeps_order())
     }
 
     fn run_streamed(&self, shares: &Shares) -> Result<()> {
@@ -102,14 +117,14 @@ impl Run<'_> {
             };
             self.begin()?;
             let commit = |channel: &mut dyn Channel, records: &Records, last_key: &mut Vec<u8>| {
-                self.commit(channel, records, last_key)
+                self.commit(channel, records, Some(last_key), None)
             };
             self.writing(shares).write_streamed(queue, plan.feed.rows_at_most(), width, &commit)
         };
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 stop.guard(|| {
-                    self.encode_all(shares, |records| {
+                    self.encode_all(shares, None, |records| {
                         let reservation = budget.reserve(records.bytes().len(), stop)?;
                         // The queue goes early only when writing has failed, which raises the stop.
                         drop(sender.send((records, reservation)));
@@ -123,10 +138,14 @@ impl Run<'_> {
         self.committed.check().map(drop)
     }
 
-    /// Hands on the records that are yet to be written, a batch at a time.
-    fn encode_all(&self, shares: &Shares, deliver: impl Fn(Records) -> Result<()> + Sync) -> Result<()> {
-        // Records with no key sort by their origins.
-        let with_keys = self.memo.is_sorted && !self.plan.sink.keeps_order();
+    /// Hands on the records that are yet to be written, a batch at a time, and the `addresses` of all.
+    fn encode_all(
+        &self,
+        shares: &Shares,
+        addresses: Option<&Sorter<'_>>,
+        deliver: impl Fn(Records) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let with_keys = self.sorts_by_key();
         self.plan.fit_all(shares, self.tally, |lot, mut rows| {
             let mut bad = std::mem::take(&mut rows.bad);
             let records = self.tally.waits.encoding.time(|| self.plan.sink.encode(lot, &rows, with_keys));
@@ -134,6 +153,7 @@ impl Run<'_> {
                 self.digester.add(&records);
                 self.has_null_keys.fetch_or(self.plan.sink.would_double(&records), Relaxed);
             }
+            addresses.iter().try_for_each(|addresses| addresses.add(self.plan.sink.addresses(&records)))?;
             let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
@@ -163,20 +183,43 @@ impl Run<'_> {
         self.begin()
     }
 
-    fn commit(&self, channel: &mut dyn Channel, records: &Records, last_key: &mut Vec<u8>) -> Result<()> {
-        let repeated = self.committed.repeats(records, last_key, |key| self.plan.sink.is_unique(key));
+    /// Records come with the `last_key` of their channel, unless they were deferred and so do not follow each other.
+    pub(super) fn commit(
+        &self,
+        channel: &mut dyn Channel,
+        records: &Records,
+        last_key: Option<&mut Vec<u8>>,
+        deferring: Option<(&Deferred, IfBlocked<'_>)>,
+    ) -> Result<()> {
+        let are_apart = last_key.is_none();
+        let repeated =
+            last_key.map_or(0, |key| self.committed.repeats(records, key, |key| self.plan.sink.is_unique(key)));
         let account = |verdict: &Verdict| {
             let would_double = self.plan.sink.would_double(records);
             let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
-            let mut entries = self.committed.account(records, self.memo.is_sorted, counts, &verdict.refusals);
+            let mut gaps = 0;
+            let settled = records.iter().filter_map(|record| {
+                let is_deferred = verdict.deferred.contains(record.rank());
+                gaps += u32::from(is_deferred || are_apart);
+                (!is_deferred).then_some((if self.memo.is_sorted { gaps } else { record.origin().split }, record))
+            });
+            let mut entries = self.committed.account(settled, counts, &verdict.refusals);
             entries.iter_mut().filter(|_| self.plan.hides_keys()).for_each(hide_keys);
             entries
         };
         let tolerated = self.rejects.left();
-        let verdict = channel.commit(records, tolerated, &account)?;
+        let tolerance =
+            deferring.map_or(Tolerance::of(tolerated), |(_, blocked)| Tolerance { bad_rows: tolerated, blocked });
+        let verdict = channel.commit(records, tolerance, &account)?;
+        if let Some((deferred, _)) = deferring.filter(|_| !verdict.deferred.is_empty()) {
+            records.iter().filter(|record| verdict.deferred.contains(record.rank())).for_each(|row| deferred.push(row));
+        }
         if verdict.refusals.len() as u64 <= tolerated {
             self.tally.enter(&verdict.counts(records.count(), repeated));
-            let is_taken = |record: &Record<'_>| verdict.refusals.iter().all(|refusal| refusal.rank != record.rank());
+            let is_taken = |record: &Record<'_>| {
+                !verdict.deferred.contains(record.rank())
+                    && verdict.refusals.iter().all(|refusal| refusal.rank != record.rank())
+            };
             self.digester.sample(records.iter().take(1).filter(is_taken));
         }
         self.rejects.add(verdict.refused(records).map(|(record, refusal)| self.refused(record, refusal)).collect())

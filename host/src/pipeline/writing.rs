@@ -14,9 +14,9 @@ use super::throttle::Throttle;
 use crate::crew::{Stop, lock};
 use crate::error::Result;
 use crate::job::Settings;
-use crate::records::{RecordStream, Records, shard_prefix};
+use crate::records::{Record, RecordStream, Records, shard_prefix};
 use crate::sink::{Action, Channel, Claim};
-use crate::sort::Sorted;
+use crate::sort::{Merge, Sorted};
 use crate::tally::Tally;
 
 const RANGES_PER_CHANNEL: usize = 4;
@@ -51,6 +51,14 @@ struct Crew {
     transaction_bytes: usize,
 }
 
+struct InTurn<'a>(std::slice::Iter<'a, Record<'a>>);
+
+impl RecordStream for InTurn<'_> {
+    fn next(&mut self) -> Result<Option<Record<'_>>> {
+        Ok(self.0.next().copied())
+    }
+}
+
 impl Writing<'_> {
     /// Does the merging that has to be done before writing, which so comes as late as it can.
     pub fn prepare(&self, sorted: &mut Sorted<'_>, action: Action) -> Result<()> {
@@ -69,16 +77,28 @@ impl Writing<'_> {
         let transactions = sorted.count() / shards / self.most_rows();
         let ranges = (transactions / MIN_TRANSACTIONS_PER_RANGE).clamp(channels, RANGES_PER_CHANNEL * channels);
         self.stop.share(all / channels, shards, |(): &mut (), shard| {
-            let [start, end] = [shard, shard + 1].map(shard_prefix);
-            let ranges = match self.shards {
-                Some(_) => sorted.ranges(&start, Some(&end), ranges),
-                None => sorted.ranges(&[], None, ranges),
-            };
-            let supplies = ranges
+            let supplies = self
+                .ranges(sorted, shard, ranges)
                 .into_iter()
                 .map(|mut range| -> Supply<'_> { Box::new(move |rows, bytes| range.take(rows, bytes)) });
             self.drain(&Crew { shard, action, channels, transaction_bytes }, supplies.collect(), commit)
         })
+    }
+
+    /// Cuts a shard's records into at most so many.
+    pub fn ranges<'s>(&self, sorted: &'s Sorted<'_>, shard: usize, ranges: usize) -> Vec<Merge<'s>> {
+        let [start, end] = [shard, shard + 1].map(shard_prefix);
+        match self.shards {
+            Some(_) => sorted.ranges(&start, Some(&end), ranges),
+            None => sorted.ranges(&[], None, ranges),
+        }
+    }
+
+    /// On one channel, in the order given.
+    pub fn write_in_turn(&self, shard: usize, rows: &[Record<'_>], action: Action, commit: Commit<'_>) -> Result<()> {
+        let mut rows = InTurn(rows.iter());
+        let crew = Crew { shard, action, channels: 1, transaction_bytes: self.shares.transaction_bytes(1) };
+        self.drain(&crew, vec![Box::new(move |count, bytes| rows.take(count, bytes))], commit)
     }
 
     /// `width` is that of the first record.
