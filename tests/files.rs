@@ -47,7 +47,7 @@ fn marker_hidden_and_empty_files_are_skipped() {
         work.write(&format!("t/{litter}"), "not ORC");
     }
     work.write("t/part-2", "");
-    for path in ["t", "t/", "t/*", "t/part-?", "./t/part-{0,9}", &format!("file://{}", work.path("t").display())] {
+    for path in ["t", "t/", "t/*", "t/part-?", "./t/part-*{0,9}", &format!("file://{}", work.path("t").display())] {
         assert_eq!(work.preview(&orc(path)).succeeds().rows().len(), 7, "{path}");
     }
     let overlapping = "[reader]\nplugin = 'orc'\npath = ['t', 't/part-0']";
@@ -61,9 +61,9 @@ fn an_empty_folder_is_no_rows_and_a_missing_path_is_an_error() {
     let work = Workspace::new();
     work.write("empty/_SUCCESS", "");
     assert_eq!(work.preview(&orc("empty")).succeeds().stdout, "");
-    work.preview(&orc("absent")).refuses(&["job.toml:3", "absent does not exist"]);
+    work.preview(&orc("absent")).fails(&["job.toml:3", "absent does not exist"]);
     work.preview(&orc("empty/**/*.orc")).refuses(&["job.toml:3", "cannot hold **"]);
-    work.preview(&orc("empty/dt=*")).refuses(&["job.toml:3", "matches nothing"]);
+    work.preview(&orc("empty/dt=*")).fails(&["job.toml:3", "matches nothing"]);
 }
 
 #[test]

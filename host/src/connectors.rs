@@ -35,7 +35,8 @@ pub fn source(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -
 }
 
 pub fn reader(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
-    sandbox.load(section, Kind::Reader, files::plain::keys())
+    let of_tables = section.get("as_table").map(|_| keys_of::<hive::TableKeys>()).unwrap_or_default();
+    sandbox.load(section, Kind::Reader, [files::plain::keys(), of_tables].concat())
 }
 
 pub fn writer(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {

@@ -40,6 +40,7 @@ class Job:
         lines = (
             "[reader]",
             f"plugin = {quote(self.reader)}",
+            *(["snapshot = 'all'"] if self.reader == "hive" else []),
             f"path = {quote(self.path)}",
             *(f"[[transformer]]\n{keys}" for keys in self.transformers),
             "[writer]",

@@ -15,8 +15,10 @@ fn on_each_version(test: impl Fn(Session, Workspace) + Sync) {
     });
 }
 
+/// It overwrites, unless `more` has a mode.
 fn writer(hive: &Session, table: &str, more: &str) -> String {
-    hive.reader(table, more).replace("[reader]", "[writer]")
+    let mode = if more.contains("mode") { "" } else { "mode = 'overwrite'\n" };
+    hive.reader(table, more).replace("[reader]", "[writer]") + mode
 }
 
 #[track_caller]
@@ -38,16 +40,44 @@ fn hive_reads_each_format_and_finds_the_new_partitions() {
                 "CREATE TABLE {table} (id bigint, amount decimal(9,2), note string, seen string) PARTITIONED BY (day int, city string) {format}"
             ));
             let job = work.rows(&columns, given.clone()) + &writer(&hive, table, "partition = { Day = '07' }");
+            let refused = work.run(&job).refuses(&["which will be NULL: note"]);
+            let job = job + refused.stderr.split_once(", set ").unwrap().1;
             work.check(&job).succeeds();
             assert_eq!(hive.run(&format!("SHOW PARTITIONS {table}")), [""; 0]);
-            for _ in 0..2 {
-                work.run(&job).exits(0, &["which will be NULL: note"]);
+            for replaced in [0, 2] {
+                assert_eq!(work.run(&job).succeeds().counts(["rows_replaced"]), [replaced], "{table}");
             }
             let expected =
                 ["1|1.25|NULL|2024-01-31 08:00:00.5|7|a/b=c", "2|NULL|NULL|NULL|7|__HIVE_DEFAULT_PARTITION__"];
             assert_eq!(rows(&mut hive, &format!("SELECT * FROM {table}")), expected, "{table} at {}", hive.metastore);
         }
     });
+}
+
+#[test]
+fn the_job_states_its_mode_and_the_report_what_was_replaced() {
+    let (mut hive, work) = (Session::new("2_3"), Workspace::new());
+    hive.run(
+        "CREATE TABLE t (id bigint, note string) PARTITIONED BY (day int)\nCREATE TABLE flat (id bigint, day int)",
+    );
+    let unstated = writer(&hive, "t", "").replace("mode = 'overwrite'", "");
+    work.run(&(source(&work, 0..10, 3) + &unstated)).refuses(&["job.toml:5", "needs the key \"mode\""]);
+    let appended = work.run(&(source(&work, 0..10, 3) + &writer(&hive, "t", "mode = 'append'")));
+    assert_eq!(appended.exits(0, &["which will be NULL: note"]).report["partitions_replaced"], json!({}));
+
+    let late = source(&work, 0..4, 4) + &writer(&hive, "t", "columns = ['id', 'day']");
+    let outcome = work.run(&late).exits(0, &["replaced 4 rows of day=0"]);
+    assert_eq!(outcome.report["partitions_replaced"], json!({"day=0": 4, "day=1": 3, "day=2": 3}));
+    assert_eq!(outcome.counts(["rows_replaced", "rows_written"]), [10, 4]);
+
+    let flat = source(&work, 0..4, 4) + &writer(&hive, "flat", "");
+    for replaced in [json!({}), json!({"": 4})] {
+        assert_eq!(work.run(&flat).succeeds().report["partitions_replaced"], replaced);
+    }
+    // Its text is then no longer readable.
+    hive.run("ALTER TABLE flat SET FILEFORMAT PARQUET");
+    assert_eq!(work.run(&flat).succeeds().report["partitions_replaced"], json!({"": null}));
+    assert_eq!(rows(&mut hive, "SELECT * FROM flat"), ["0|0", "1|1", "2|2", "3|3"]);
 }
 
 #[test]
@@ -100,7 +130,8 @@ fn partitions_keep_their_own_place_and_format() {
         assert_eq!(rows(&mut hive, "SELECT * FROM t"), ["3|3", "4|0", "5|1"]);
 
         hive.run("ALTER TABLE t ADD COLUMNS (note string)");
-        work.run(&(source(&work, 0..1, 1) + &writer(&hive, "t", ""))).fails(&["t day=0", "CASCADE"]);
+        work.run(&(source(&work, 0..1, 1) + &writer(&hive, "t", "columns = ['id', 'day']")))
+            .fails(&["t day=0", "CASCADE"]);
     });
 }
 
@@ -215,7 +246,7 @@ fn kerberos_works_as_for_the_reader() {
             .succeeds()
     };
     for ids in [0..4, 4..6] {
-        execute("run", format!("{}[writer]\n{table}", source(&work, ids, 2)));
+        execute("run", format!("{}[writer]\nmode = 'overwrite'\n{table}", source(&work, ids, 2)));
     }
     let rows = execute("preview", format!("[reader]\n{table}")).rows();
     assert_eq!(rows, [json!({"id": 4, "day": 0}), json!({"id": 5, "day": 1})]);

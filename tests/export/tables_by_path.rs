@@ -6,7 +6,8 @@ use super::{names, writer};
 use crate::support::{Workspace, assert_rows_are_hives, fixture, hive_reader};
 
 fn job(table: &str, inside: &str) -> String {
-    hive_reader(table, &format!("{}/{inside}", fixture(table).join("table").display())) + "as_table = true\n"
+    hive_reader(table, &format!("{}/{inside}", fixture(table).join("table").display()))
+        + "as_table = true\nsnapshot = 'all'\n"
 }
 
 #[test]
@@ -22,13 +23,10 @@ fn a_pattern_inside_a_transactional_table_means_the_table() {
         ("h12_orc_partitioned", &["", "*/*"]),
     ] {
         for pattern in patterns {
-            let outcome = work.preview(&job(table, pattern)).succeeds();
-            assert_eq!(
-                outcome.stderr.contains("cannot be told from committed"),
-                !table.contains("orc"),
-                "{table}/{pattern}"
-            );
-            assert_rows_are_hives(table, &outcome.rows());
+            assert_rows_are_hives(table, &work.preview(&job(table, pattern)).succeeds().rows());
+            let unstated = work.preview(&job(table, pattern).replace("snapshot = 'all'", ""));
+            let is_refused = unstated.stderr.contains("rolled-back and open writes");
+            assert_eq!(is_refused, !table.contains("orc"), "{table}/{pattern}");
         }
     }
 }
@@ -57,7 +55,7 @@ fn a_part_of_a_partition_is_refused() {
 fn files_meet_by_position_whatever_their_names() {
     let work = Workspace::new();
     for (name, columns, row) in
-        [("a", &["id int"][..], json!([1])), ("b", &["name bigint", "id string"], json!([5_000_000_000_i64, "x"]))]
+        [("a", &["id int"][..], json!([1])), ("b", &["name bigint", "note string"], json!([5_000_000_000_i64, "x"]))]
     {
         let target = writer("t", &format!("file_name = '{name}'")).replace("jsonl", "orc");
         work.run(&(work.rows(columns, [row]) + &target)).succeeds();
@@ -65,7 +63,7 @@ fn files_meet_by_position_whatever_their_names() {
     let reader = "[reader]\nplugin = 'orc'\npath = 't'\n";
     work.preview(reader).refuses(&["differ"]);
     let rows = work.preview(&format!("{reader}as_table = true")).succeeds().rows();
-    assert_eq!(rows, [json!({"name": 1, "id": null}), json!({"name": 5_000_000_000_i64, "id": "x"})]);
+    assert_eq!(rows, [json!({"name": 1, "note": null}), json!({"name": 5_000_000_000_i64, "note": "x"})]);
 }
 
 #[test]
@@ -75,6 +73,6 @@ fn no_file_at_all_can_be_an_error() {
     for keys in ["", "as_table = true\n"] {
         let reader = format!("[reader]\nplugin = 'orc'\npath = 't/*'\n{keys}");
         assert_eq!(work.preview(&reader).succeeds().stdout, "");
-        work.preview(&(reader + "allow_no_files = false")).refuses(&["job.toml:3", "holds no data file"]);
+        work.preview(&(reader + "allow_no_files = false")).fails(&["job.toml:3", "holds no data file"]);
     }
 }

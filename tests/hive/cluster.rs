@@ -50,7 +50,7 @@ fn hdfs_without_credentials_says_that_it_wants_kerberos() {
     }
 }
 
-fn call(program: &str, arguments: &[&str]) -> String {
+pub fn call(program: &str, arguments: &[&str]) -> String {
     let output = Command::new(environment(program)).args(arguments).output().unwrap();
     assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
@@ -59,6 +59,9 @@ fn call(program: &str, arguments: &[&str]) -> String {
 #[test]
 fn a_read_outlives_a_namenode_and_each_datanode() {
     const ROWS: i64 = 40_000;
+    // Other tests write to this cluster.
+    let alone = std::fs::File::open(environment("ROWFERRY_TEST_HA_CONF_DIR")).unwrap();
+    alone.lock().unwrap();
     let control = |arguments: &[&str]| call("ROWFERRY_TEST_HA_CONTROL", arguments);
     let (work, folder) = (Workspace::new(), format!("/rowferry-{:08x}", fastrand::u32(..)));
     for part in 0..2 {

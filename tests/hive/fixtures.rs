@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::hive;
+use super::{ALL, hive};
 use crate::support::{Workspace, assert_rows_are_hives, fixture, hive_reader};
 
 fn facts(table: &str, file: &str) -> Option<Value> {
@@ -42,7 +42,8 @@ fn every_table_reads_as_hive_reads_it() {
             "sequencefile" => drop(work.preview(&job).refuses(&["job.toml:6", "does not read SequenceFile"])),
             _ => {
                 let outcome = work.preview(&job).succeeds();
-                assert!(!outcome.stderr.contains("cannot be told"), "{table}");
+                let lacks_a_column = outcome.stderr.contains("have no column");
+                assert_eq!(lacks_a_column, table.ends_with("added_column"), "{table}: {}", outcome.stderr);
                 assert_rows_are_hives(&table, &outcome.rows());
             }
         }
@@ -52,12 +53,11 @@ fn every_table_reads_as_hive_reads_it() {
 #[test]
 fn files_and_folders_tell_the_columns() {
     for table in ["h12_base_and_deltas", "h12_original", "h23_added_column", "split_merge", "split_acid_all_types"] {
-        let outcome = Workspace::new().preview(&hive(fixture(table).join("table"), "")).succeeds();
-        assert_eq!(outcome.stderr.matches("rolled-back writes cannot be told from committed").count(), 1);
+        let outcome = Workspace::new().preview(&hive(fixture(table).join("table"), ALL)).succeeds();
         assert_rows_are_hives(table, &outcome.rows());
     }
     let table = "split_partitioned";
-    let rows = Workspace::new().preview(&hive(fixture(table).join("table"), "")).succeeds().rows();
+    let rows = Workspace::new().preview(&hive(fixture(table).join("table"), ALL)).succeeds().rows();
     assert_rows_are_hives(table, &rows);
     assert!(rows.iter().any(|row| row["region"] == "a/b=c:d %#" && row["day"] == "1"));
 }
@@ -65,6 +65,7 @@ fn files_and_folders_tell_the_columns() {
 #[test]
 fn a_projection_sees_the_same_rows() {
     let table = fixture("h12_multi_stripe");
-    let job = hive(table.join("table"), "[[transformer]]\nplugin = 'map'\nconstants = { one = 1 }\nselect = ['one']");
+    let job =
+        hive(table.join("table"), ALL) + "[[transformer]]\nplugin = 'map'\nconstants = { one = 1 }\nselect = ['one']";
     assert_eq!(Workspace::new().preview(&job).succeeds().rows().len(), 14_651);
 }

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use super::hive;
 use super::orc::orc;
+use super::{ALL, hive};
 use crate::support::{Database, Workspace, fixture};
 
 fn put(work: &Workspace, name: &str, id: i64) {
@@ -28,7 +28,7 @@ fn partitions_are_pruned_before_any_file_is_opened() {
     let inside = hive("t/dt=2024-01-31", "partitions = 'hour = 10'\npartition_columns = ['dt date', 'hour int']");
     assert_eq!(work.preview(&inside).succeeds().rows(), [row(1, "2024-01-31", json!(10))]);
     let late = hive("t", "partitions = \"dt = 'x'\"\n");
-    work.preview(&late).refuses(&["job.toml:4", "no partition of", "allow_no_partitions = true"]);
+    work.preview(&late).fails(&["job.toml:4", "no partition of", "allow_no_partitions = true"]);
     assert_eq!(work.preview(&(late + "allow_no_partitions = true")).succeeds().stdout, "");
 }
 
@@ -64,16 +64,15 @@ fn a_job_that_does_not_suit_the_folders_is_refused() {
         ("t", "partition_columns = ['dt date']", 4, "holds no date"),
         ("t", "snapshot = { high_watermark = 5, opne = [1] }", 4, "opne"),
         ("t", "partitons = ''", 4, "did you mean \"partitions\"?"),
-        ("t", "lock = true", 4, "needs a metastore"),
         ("t", "table = 'crm.t'", 1, "either metastore and table, or path"),
         ("t", "hadoop_conf_dir = 'absent'", 4, "cannot read"),
         ("t", "format = 'Avro'", 4, "does not read Avro"),
         ("mixed", "", 3, "mixed/000000_0 stands where only dt=… folders should"),
         ("t/dt=*", "", 3, "use partitions"),
-        ("absent", "", 3, "does not exist"),
     ] {
         work.preview(&hive(path, keys)).refuses(&[&format!("job.toml:{line}:"), cause]);
     }
+    work.preview(&hive("absent", "")).fails(&["job.toml:3:", "does not exist"]);
 }
 
 #[test]
@@ -101,13 +100,15 @@ fn min_rows_counts_live_rows_before_anything_is_written() {
         Database::new("CREATE TABLE t (id INT, name TEXT, amount DECIMAL(9,2)); INSERT INTO t (id) VALUES (0)"),
     );
     let writer = db.writer("columns = ['id', 'name', 'amount']\npre_sql = 'DELETE FROM t'");
-    let run = |least| work.run(&(hive(fixture("split_update_delete/table"), &format!("min_rows = {least}")) + &writer));
-    run(12).refuses(&["job.toml:4", "holds 11 rows, fewer than 12"]);
+    let run = |least| {
+        work.run(&(hive(fixture("split_update_delete/table"), &format!("min_rows = {least}\n{ALL}")) + &writer))
+    };
+    run(12).fails(&["job.toml:4", "holds 11 rows, fewer than 12"]);
     assert_eq!(db.value("SELECT id FROM t"), "0");
     assert_eq!(run(11).succeeds().counts(["rows_written"]), [11]);
 
     put(&work, "plain/000000_0", 1);
-    work.preview(&hive("plain", "min_rows = '2'").replace("'hive'", "'orc'")).refuses(&["holds 1 row, fewer than 2"]);
+    work.preview(&hive("plain", "min_rows = '2'").replace("'hive'", "'orc'")).fails(&["holds 1 row, fewer than 2"]);
 }
 
 #[test]
@@ -119,13 +120,13 @@ fn a_success_file_speaks_for_its_folder_and_for_older_partitions() {
         put(&work, "t/dt=2/000000_0", 2);
         work.write("t/dt=1/_SUCCESS", "");
         read("t/dt=1").succeeds();
-        read("t").refuses(&["job.toml:4", "t/dt=2 has no _SUCCESS file"]);
+        read("t").fails(&["job.toml:4", "t/dt=2 has no _SUCCESS file"]);
         work.write("t/_SUCCESS", "");
         assert_eq!(read("t").succeeds().rows().len(), 2);
         let marker = std::fs::File::open(work.path("t/_SUCCESS")).unwrap();
         marker.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
-        read("t").refuses(&["t/dt=2 has no _SUCCESS file"]);
+        read("t").fails(&["t/dt=2 has no _SUCCESS file"]);
         work.write("empty/_temporary/0", "");
-        read("empty").refuses(&["empty has no _SUCCESS file"]);
+        read("empty").fails(&["empty has no _SUCCESS file"]);
     }
 }

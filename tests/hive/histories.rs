@@ -1,8 +1,8 @@
 //! Transactional tables that the fixtures do not show.
 
-use super::hive;
 use super::orc::orc;
 use super::simulation::Simulation;
+use super::{ALL, hive};
 use crate::support::{Database, Outcome, Workspace};
 
 const HIVE_3_BUCKET: i64 = 1 << 29;
@@ -50,8 +50,8 @@ fn deletes_that_outgrow_memory_meet_every_split() {
         let deletes = (0..400_000).filter(|id| id % 20 == write - 1).map(|id| [2, write, id]);
         work.write(&format!("t/delete_delta_{write:07}_{write:07}_0000/bucket_00000"), events(deletes));
     }
-    let outcome = work.run(&(hive("t", "") + &db.writer("[settings]\nmemory = '16MiB'")));
-    let outcome = outcome.exits(0, &["at most 400,000 rows", "in 4 splits", "cannot be told from committed"]);
+    let outcome = work.run(&(hive("t", ALL) + &db.writer("[settings]\nmemory = '16MiB'")));
+    let outcome = outcome.exits(0, &["at most 400,000 rows", "in 4 splits", "with all writes, committed or not"]);
     assert_eq!(outcome.counts(["rows_read", "rows_written"]), [20_000, 20_000]);
     assert_eq!(db.value("SELECT COUNT(*), MAX(id) FROM t WHERE id % 20 = 0"), "20000|399980");
 }
@@ -61,7 +61,7 @@ fn keys_out_of_order_and_overlapping_folders_change_nothing() {
     let work = Workspace::new();
     work.write("t/base_0000002/bucket_00000", events([5, 1, 4, 0].map(|id| [0, 1, id])));
     work.write("t/delta_0000001_0000003/bucket_00000", events([[0, 1, 0], [2, 3, 4], [0, 1, 4], [1, 3, 1]]));
-    assert_eq!(rows(work.preview(&hive("t", ""))), [[0, 1], [1, 3], [5, 1]]);
+    assert_eq!(rows(work.preview(&hive("t", ALL))), [[0, 1], [1, 3], [5, 1]]);
 }
 
 #[test]
@@ -80,11 +80,11 @@ fn a_side_file_says_where_a_streamed_file_ends() {
     let length = |length: usize| (length as u64).to_be_bytes();
     work.write(bucket, [&whole[..], b"half a stripe"].concat());
     work.write(side, [&length(3)[..], &length(whole.len()), &[0, 0, 1]].concat());
-    assert_eq!(rows(work.preview(&hive("t", ""))), [[7, 1]]);
+    assert_eq!(rows(work.preview(&hive("t", ALL))), [[7, 1]]);
     work.write(side, "");
-    assert_eq!(work.preview(&hive("t", "")).succeeds().stdout, "");
+    assert_eq!(work.preview(&hive("t", ALL)).succeeds().stdout, "");
     work.write(side, length(1 << 20));
-    work.preview(&hive("t", "")).refuses(&["bucket_00000_flush_length says that 1048576 bytes"]);
+    work.preview(&hive("t", ALL)).refuses(&["bucket_00000_flush_length says that 1048576 bytes"]);
 }
 
 #[test]

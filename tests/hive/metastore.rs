@@ -3,13 +3,14 @@
 use std::io::Read;
 use std::net::TcpListener;
 
+use super::ALL;
 use super::orc::orc;
 use crate::support::session::{Session, VERSIONS};
 use crate::support::{Database, Workspace, environment};
 
-const TRANSACTIONAL: &str = "CLUSTERED BY (id) INTO 1 BUCKETS STORED AS ORC TBLPROPERTIES ('transactional'='true')";
+pub const TRANSACTIONAL: &str = "CLUSTERED BY (id) INTO 1 BUCKETS STORED AS ORC TBLPROPERTIES ('transactional'='true')";
 
-fn on_each_version(test: impl Fn(Session, Workspace) + Sync) {
+pub fn on_each_version(test: impl Fn(Session, Workspace) + Sync) {
     std::thread::scope(|scope| {
         for version in VERSIONS {
             scope.spawn(|| test(Session::new(version), Workspace::new()));
@@ -134,10 +135,10 @@ fn what_cannot_be_read_is_refused_by_name() {
         ("o", "partitions = 'id = 1'", 5, "the table has none"),
         ("o", "columns = ['id int']", 5, "comes from the metastore"),
         ("o", "delimiter = ','", 5, "unknown key"),
-        ("o", "min_rows = 1", 5, "holds 0 rows"),
     ] {
         work.preview(&hive.reader(table, keys)).refuses(&[&format!("job.toml:{line}:"), cause]);
     }
+    work.preview(&hive.reader("o", "min_rows = 1")).fails(&["job.toml:5:", "holds 0 rows"]);
 }
 
 #[test]
@@ -154,14 +155,18 @@ fn an_open_file_is_waited_for_or_refused_but_never_empty() {
         events.len(),
         hex::encode(orc(&[vec![1, 1]], false, 1, None)),
     ));
-    work.preview(&super::hive(format!("{root}/plain"), "")).refuses(&["plain/000000_0", "still being written"]);
-    let streamed = |wait| super::hive(format!("{root}/streamed"), &format!("streaming_wait = '{wait}'"));
-    work.preview(&streamed("1s")).refuses(&["a streaming writer has", "raise streaming_wait"]);
-
-    let mut waiting = work.job_command("preview", &streamed("1m")).spawn().unwrap();
-    let mut said = [0; 22];
-    waiting.stderr.as_mut().unwrap().read_exact(&mut said).unwrap();
-    assert_eq!(&said, b"a streaming writer has");
+    // Since Hive 3, a batch of one transaction has no side file.
+    hive.run(&format!("!write {} {root}/single/delta_0000001_0000001/bucket_00000", hex::encode(&events)));
+    work.preview(&super::hive(format!("{root}/plain"), "")).fails(&["plain/000000_0", "still being written"]);
+    let streamed = |table, wait| super::hive(format!("{root}/{table}"), &format!("{ALL}streaming_wait = '{wait}'"));
+    let waiting = ["streamed", "single"].map(|table| {
+        work.preview(&streamed(table, "1s")).fails(&["a streaming writer has", "raise streaming_wait"]);
+        let mut waiting = work.job_command("preview", &streamed(table, "1m")).spawn().unwrap();
+        let mut said = [0; 22];
+        waiting.stderr.as_mut().unwrap().read_exact(&mut said).unwrap();
+        assert_eq!(&said, b"a streaming writer has");
+        waiting
+    });
     hive.run("!close");
-    assert_eq!(work.finish(waiting).succeeds().rows().len(), 2);
+    assert_eq!(waiting.map(|child| work.finish(child).succeeds().rows().len()), [2, 2]);
 }

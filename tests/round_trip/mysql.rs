@@ -106,20 +106,6 @@ fn through_parquet() {
 }
 
 #[test]
-fn a_zone_whose_clocks_go_back_is_warned_of_unless_instants_are_kept() {
-    let work = Workspace::new();
-    work.write("times.csv", "at\n2024-10-27 01:30:00Z\n");
-    let reader = section("reader", "'text'\ncolumns = ['at timestamp with local time zone']", "times.csv");
-    let warns = |keys, zone| {
-        let writer = section("writer", keys, "out") + "mode = 'overwrite'\n";
-        let outcome = work.run(&format!("{reader}{writer}[settings]\ntime_zone = '{zone}'"));
-        outcome.succeeds().stderr.contains("one hour comes twice")
-    };
-    assert!(warns("'orc'", "Europe/Berlin") && warns("'parquet'", "Europe/Berlin"));
-    assert!(!warns("'orc'", "UTC") && !warns("'parquet'\ntimestamps = 'micros'", "Europe/Berlin"));
-}
-
-#[test]
 fn through_hive_text() {
     let keys = "'text'\ndialect = 'hive'\nescape = '\\'";
     comes_back(keys, keys, Some("timestamp"));

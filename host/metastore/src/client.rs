@@ -1,8 +1,12 @@
+use std::time::{Duration, Instant};
+
 use crate::connection::Connection;
 use crate::error::Fault;
 use crate::options::Address;
 use crate::thrift::Struct;
 use crate::{Error, Options, Result};
+
+const PAUSE: Duration = Duration::from_millis(500);
 
 /// A connection to one of the metastore's servers, which moves to the next when it breaks.
 pub struct Client {
@@ -25,9 +29,19 @@ impl Client {
     pub(crate) fn connection(&mut self) -> Result<&mut Connection> {
         let connection = match self.connection.take() {
             Some(connection) => connection,
-            None => self.open_any()?,
+            None => self.open_in_time()?,
         };
         Ok(self.connection.insert(connection))
+    }
+
+    fn open_in_time(&mut self) -> Result<Connection> {
+        let started = Instant::now();
+        loop {
+            match self.open_any() {
+                Err(Error::Unreachable(_)) if started.elapsed() < self.options.outage_wait => std::thread::sleep(PAUSE),
+                outcome => return outcome,
+            }
+        }
     }
 
     fn open_any(&mut self) -> Result<Connection> {

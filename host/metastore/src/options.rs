@@ -20,10 +20,12 @@ pub struct Options {
     pub timeout: Duration,
     /// The longest to wait for a read lock while a statement holds the table exclusively.
     pub lock_wait: Duration,
+    /// How long to go on trying while no server can be reached.
+    pub outage_wait: Duration,
 }
 
 impl Options {
-    /// No Kerberos, two minutes for a call and five for a lock.
+    /// No Kerberos, two minutes for a call and five for a lock, and no wait for a server that is down.
     pub fn new(uris: impl IntoIterator<Item = impl Into<String>>, user: impl Into<String>) -> Self {
         Self {
             uris: uris.into_iter().map(Into::into).collect(),
@@ -31,6 +33,7 @@ impl Options {
             kerberos: None,
             timeout: Duration::from_secs(120),
             lock_wait: Duration::from_secs(300),
+            outage_wait: Duration::ZERO,
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{Client, Error, Parameters, Result, Storage, Table};
 /// The value that stands for NULL, and for an empty string, in a partition column.
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// Partitions in one call, as in Hive's `hive.metastore.batch.retrieve.max`.
+/// Partitions or tables in one call, as in Hive's `hive.metastore.batch.retrieve.max`.
 pub(crate) const PAGE: usize = 300;
 
 /// One partition of a table.

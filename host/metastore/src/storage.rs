@@ -58,7 +58,7 @@ pub struct Storage {
     pub input_format: Arc<str>,
     /// The Java class that decodes rows, such as `org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe`.
     pub serde: Arc<str>,
-    /// Its settings, such as `field.delim`. Hive lays the table's parameters over these.
+    /// Its settings, such as `field.delim`. Hive lays a table's parameters over its own, and a partition's over both.
     pub serde_parameters: Parameters,
     /// The columns, without partition columns. A partition keeps those that the table had when it was made.
     pub columns: Arc<[Column]>,

@@ -1,5 +1,6 @@
 use crate::client::{request, response};
 use crate::error::Fault;
+use crate::partition::PAGE;
 use crate::storage::Pool;
 use crate::thrift::Struct;
 use crate::{Client, Column, Error, Parameters, Result, Storage};
@@ -102,6 +103,31 @@ impl Client {
     /// Describes a table of the default catalog. The names' letter case does not matter.
     pub fn table(&mut self, database: &str, name: &str) -> Result<Table> {
         Table::read(&self.whole_table(database, name)?)
+    }
+
+    /// The names of the default catalog's databases.
+    pub fn databases(&mut self) -> Result<Vec<String>> {
+        self.call("get_all_databases", Struct::new())?.get(0, "the databases' names")
+    }
+
+    /// The first of a database's tables that is `wanted`. It may fetch them all.
+    pub fn find_table(&mut self, database: &str, mut wanted: impl FnMut(&Table) -> bool) -> Result<Option<Table>> {
+        let listing = self.call("get_all_tables", Struct::new().with(1, database))?;
+        for page in listing.get::<Vec<&str>>(0, "the tables' names")?.chunks(PAGE) {
+            let names = Struct::new().with(1, database).with(2, page.to_vec());
+            let capabilities = Struct::new().with(1, vec![INSERT_ONLY_TABLES]);
+            let full = names.clone().with(3, capabilities).with(5, PROCESSOR_CAPABILITIES.to_vec()).with(6, AGENT);
+            let (result, field) = match self.call("get_table_objects_by_name_req", request(full)) {
+                Err(Fault::UnknownCall(_)) => (self.call("get_table_objects_by_name", names)?, 0),
+                result => (response(&result?)?.clone(), 1),
+            };
+            for table in result.get::<Vec<&Struct>>(field, "the tables")? {
+                if let Some(table) = Some(Table::read(table)?).filter(&mut wanted) {
+                    return Ok(Some(table));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// With all that the metastore says of it.

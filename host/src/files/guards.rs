@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::crew::Stop;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::source::Source;
 use crate::storage::{self, Listing, Storage};
 use crate::units::{Switch, Whole, counted};
@@ -60,7 +60,7 @@ impl Guards {
         }
         let cause =
             error!("{} has no {MARKER} file; run again once the job that writes it is done", storage.show(folder));
-        Err(cause.at_setting("require_success_file"))
+        Err(cause.at_setting("require_success_file").with_kind(ErrorKind::NotReady))
     }
 
     /// Where the files do not tell, it reads until it has seen enough: no row must be written first.
@@ -85,7 +85,8 @@ impl Guards {
             return Ok(());
         }
         let advice = "run again once the job that writes it is done, or lower min_rows";
-        Err(error!("the source holds {}, fewer than {least}; {advice}", counted(rows, "row")).at_setting("min_rows"))
+        let cause = error!("the source holds {}, fewer than {least}; {advice}", counted(rows, "row"));
+        Err(cause.at_setting("min_rows").with_kind(ErrorKind::NotReady))
     }
 }
 

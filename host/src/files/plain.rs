@@ -14,7 +14,7 @@ use super::{
     transactional,
 };
 use crate::crew::Stop;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::job::{Job, keys_of};
 use crate::sandbox::Plugin;
 use crate::storage::{self, Location, Storage, Storages};
@@ -48,6 +48,7 @@ pub struct Request {
     pub format: Arc<Format>,
     pub partition_fields: Schema,
     pub guards: Guards,
+    pub storages: Storages,
     pub is_for_tables: bool,
     pub allows_no_match: bool,
     pub allows_missing_columns: bool,
@@ -65,7 +66,7 @@ impl Request {
         let partition_fields = columns::parse(&keys.partition_columns, "partition_columns").map_err(at_line)?;
         let format = Format::new(plugin, declared).map_err(at_line)?;
         let storages = Storages::new(section, &job.folder)?;
-        let paths = match &keys.path.0[..] {
+        let paths: Result<_> = match &keys.path.0[..] {
             [] => Err(error!("path lists nothing")),
             paths => paths.iter().map(|path| storages.locate(path)).collect(),
         };
@@ -74,6 +75,7 @@ impl Request {
             format,
             partition_fields,
             guards,
+            storages,
             is_for_tables: keys.as_table.is_some_and(|switch| switch.0),
             allows_no_match: keys.allow_no_match.is_some_and(|switch| switch.0),
             allows_missing_columns: keys.allow_missing_columns.is_some_and(|switch| switch.0),
@@ -90,7 +92,8 @@ impl Request {
         if files > 0 || self.allows_no_files {
             return Ok(());
         }
-        Err(error!("{} holds no data file; run again once the job that writes it is done", self.show_paths()))
+        let cause = error!("{} holds no data file; run again once the job that writes it is done", self.show_paths());
+        Err(cause.with_kind(ErrorKind::NotReady))
     }
 }
 

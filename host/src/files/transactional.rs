@@ -6,6 +6,7 @@ use rowferry_columns::Field;
 
 use super::DataFile;
 use crate::error::{Error, Result, error};
+use crate::storage::Entry;
 
 const EVENT_COLUMNS: [&str; 6] = ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"];
 
@@ -57,6 +58,11 @@ impl FolderName {
         let rest = ["base_", "delta_", "delete_delta_"].into_iter().find_map(|kind| name.strip_prefix(kind));
         rest.is_some_and(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() >= 7)
     }
+}
+
+/// Whether it is a base or a delta.
+pub fn is_write(entry: &Entry) -> bool {
+    entry.is_folder && FolderName::parse(entry.name()).is_some()
 }
 
 pub fn is_events(schema: &[Field]) -> bool {

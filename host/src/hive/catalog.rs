@@ -1,35 +1,32 @@
 //! A table as its metastore describes it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use rowferry_columns::{Field, Schema};
+use rowferry_columns::{DataType, Field, Schema};
 use rowferry_metastore as metastore;
-use rowferry_metastore::{Client, IdList, Kerberos, Options, Parameters, ReadLease, TableKind};
+use rowferry_metastore::{Client, IdList, Options, Parameters, TableKind};
 use serde_json::{Map, Value};
 
 use super::acid::{Ids, Snapshot};
-use super::filter::{Filter, Written};
+use super::discovery::Metastore;
+use super::filter::Written;
 use super::formats::{self, Formats};
 use super::keys::{Keys, Matching};
 use super::table::{Columns, Partition, Table};
-use crate::error::{Error, Result, error};
+use super::view::View;
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::files::{Format, partitions};
-use crate::job::Section;
-use crate::storage::{self, Cluster, Storages};
+use crate::job::Job;
+use crate::storage::{self, Location, OtherTable, Storages};
+
+const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
 
 pub struct Catalog<'a> {
     pub keys: &'a Keys,
-    pub section: &'a Section,
+    pub job: &'a Job,
     pub storages: &'a Storages,
     pub condition: Option<&'a Written>,
-}
-
-/// What to read of a table.
-struct Extent {
-    partition_names: Vec<String>,
-    snapshot: Option<Snapshot>,
-    lease: Option<ReadLease>,
 }
 
 /// All of a storage descriptor that says how its files are read.
@@ -37,12 +34,15 @@ type Shape = (Arc<str>, Arc<str>, Parameters, Arc<[metastore::Column]>);
 
 impl From<metastore::Error> for Error {
     fn from(cause: metastore::Error) -> Self {
+        use metastore::Error::*;
         match cause {
-            metastore::Error::NoSuchDatabase(_) | metastore::Error::NoSuchTable { .. } => {
-                Self::new(cause).at_setting("table")
+            NoSuchDatabase(_) | NoSuchTable { .. } => Self::new(cause).at_setting("table"),
+            KerberosRequired { .. } => error!("{cause} (the key is metastore_principal)").at_setting("metastore"),
+            Unreachable(_) | Interrupted { .. } => {
+                Self::new(cause).at_setting("metastore").with_kind(ErrorKind::Unavailable)
             }
-            metastore::Error::KerberosRequired { .. } => {
-                error!("{cause} (the key is metastore_principal)").at_setting("metastore")
+            LockTimeout { .. } | LockLost { .. } | TableChanged(_) | NoSuchPartition { .. } => {
+                Self::new(cause).at_setting("table").with_kind(ErrorKind::NotReady)
             }
             _ => Self::new(cause).at_setting("metastore"),
         }
@@ -50,14 +50,16 @@ impl From<metastore::Error> for Error {
 }
 
 impl Catalog<'_> {
-    pub fn table(&self, uris: &[String], name: &str, formats: &mut Formats<'_>) -> Result<Table> {
-        let at_line = |cause: Error| self.section.locate(cause.or_at_setting("table"));
-        let options = options(uris, self.keys.metastore_principal.clone(), &self.storages.cluster).map_err(at_line)?;
+    pub fn table(&self, name: &str, formats: &mut Formats<'_>, view: &mut View<'_>) -> Result<Table> {
+        let (section, settings) = (&self.job.reader, &self.job.settings);
+        let at_line = |cause: Error| section.locate(cause.or_at_setting("table"));
+        let own = (view.keys.metastore.as_ref(), view.keys.metastore_principal.as_deref());
+        let options = Metastore::require(own, section, settings, &self.storages.cluster).map_err(at_line)?.options;
         let (mut client, table) =
             describe(&options, name, "copy its rows into an ORC table, and read that").map_err(at_line)?;
         let of_table = |cause: Error| at_line(cause.within(table.full_name()));
         let (columns, partition_columns) =
-            (schema(table.columns()).map_err(of_table)?, schema(&table.partition_columns).map_err(of_table)?);
+            (columns(&table).map_err(of_table)?, schema(&table.partition_columns).map_err(of_table)?);
         let filter = self.condition.map(|condition| condition.on(&partition_columns)).transpose().map_err(at_line)?;
 
         let mut known = HashMap::<Shape, _>::new();
@@ -69,7 +71,8 @@ impl Catalog<'_> {
                 stored.columns.clone(),
             );
             if !known.contains_key(&shape) {
-                let format = self.format(&table, stored, formats, |cause| at_line(cause.within(place)))?;
+                let plugin = self.keys.format.as_deref();
+                let format = format(&table, stored, plugin, formats, |cause| at_line(cause.within(place)))?;
                 known.insert(shape.clone(), format);
             }
             Ok::<_, Error>(known[&shape].clone())
@@ -77,17 +80,24 @@ impl Catalog<'_> {
         // Before any lock is taken, and even if no partition is wanted.
         format_of(&table.full_name(), &table.storage)?;
         if let Ok(root) = self.storages.locate(&table.storage.location) {
-            storage::await_publishing(&*root.storage, &root.path()).map_err(of_table)?;
+            storage::refuse_other_tables(&*root.storage, [&*root.path()].into_iter()).map_err(of_table)?;
         }
-        let Extent { partition_names, snapshot, lease } =
-            self.extent(&mut client, &options, &table, filter.as_ref()).map_err(at_line)?;
+        // One that cannot be judged is kept here, to fail the second pass.
+        let wanted = |name: &str| filter.as_ref().is_none_or(|filter| filter.keeps(name).unwrap_or(true));
+        let mut partition_names = view.of_named(&mut client, &options, &table, wanted).map_err(at_line)?;
+        if let Some(filter) = &filter {
+            partition_names = filter.select(partition_names).map_err(at_line)?;
+        }
 
         let mut partition = |name: &str, stored: &metastore::Storage| {
             let place = format!("{} {name}", table.full_name());
             let here = |cause: Error| at_line(cause.within(place.trim_end()));
             let (format, matching) = format_of(&place, stored)?;
-            let values = partitions::along(&format!("{name}/"), &partition_columns).map_err(here)?;
-            Ok(Partition { location: self.storages.locate(&stored.location).map_err(here)?, values, format, matching })
+            let values = partitions::along(&format!("{name}/"), &partition_columns).map_err(|_| {
+                here(error!("its name is not of its columns' types; rename it, or leave it out with partitions"))
+            })?;
+            let location = self.storages.locate(&stored.location).map_err(here)?;
+            Ok(Partition { name: name.to_owned(), location, values, format, matching })
         };
         let partitions = if partition_columns.is_empty() {
             vec![partition("", &table.storage)?]
@@ -95,83 +105,65 @@ impl Catalog<'_> {
             let found = client.partitions(&table, &partition_names).map_err(|cause| at_line(cause.into()))?;
             found.iter().map(|found| partition(&found.name, &found.storage)).collect::<Result<_>>()?
         };
+        refuse_other_tables(partitions.iter().map(|partition| &partition.location)).map_err(of_table)?;
         Ok(Table {
             name: table.full_name(),
             columns: Columns::Metastore(columns),
             partition_columns,
             partitions,
             is_transactional: Some(table.is_transactional()),
-            snapshot,
-            lease,
         })
     }
+}
 
-    /// The partitions are named after the snapshot is taken, so that none of its writes is missed.
-    fn extent(
-        &self,
-        client: &mut Client,
-        options: &Options,
-        table: &metastore::Table,
-        filter: Option<&Filter>,
-    ) -> Result<Extent> {
-        let select = |names| match filter {
-            Some(filter) => filter.select(names),
-            None => Ok(names),
-        };
-        if !table.is_transactional() || self.keys.lock.is_some_and(|lock| !lock.0) {
-            let snapshot = table.is_transactional().then(|| client.snapshot(table)).transpose()?;
-            let partition_names = select(client.partition_names(table)?)?;
-            return Ok(Extent { partition_names, snapshot: snapshot.as_ref().map(Snapshot::from), lease: None });
+/// A partition may lie anywhere. Its own folder is looked into as it is listed, and those above it here.
+fn refuse_other_tables<'a>(partitions: impl Iterator<Item = &'a Location>) -> Result<()> {
+    let mut by_storage = BTreeMap::new();
+    for location in partitions {
+        let (_, parents) =
+            by_storage.entry(location.storage.show("")).or_insert((&location.storage, Vec::<String>::new()));
+        parents.extend(location.path().rsplit_once('/').map(|(parent, _)| parent.to_owned()));
+    }
+    for (storage, parents) in by_storage.into_values() {
+        if let Some(table) = OtherTable::around(&**storage, parents.iter().map(String::as_str))? {
+            return Err(table.refusal());
         }
-        // One that cannot be judged is kept here, to fail the second pass.
-        let lease =
-            ReadLease::acquire(options, table, |name| filter.is_none_or(|filter| filter.keeps(name).unwrap_or(true)))?;
-        let partition_names = select(lease.partition_names().to_vec())?;
-        Ok(Extent { partition_names, snapshot: Some(lease.snapshot().into()), lease: Some(lease) })
     }
-
-    fn format(
-        &self,
-        table: &metastore::Table,
-        stored: &metastore::Storage,
-        formats: &mut Formats<'_>,
-        here: impl Fn(Error) -> Error + Copy,
-    ) -> Result<(Arc<Format>, Option<Matching>)> {
-        let plugin =
-            self.keys.format.as_deref().map_or_else(|| formats::of_input_format(&stored.input_format), formats::of_key);
-        let plugin = plugin.map_err(here)?;
-        let properties = properties(table, stored);
-        let is_set =
-            |name| properties.get(name).and_then(Value::as_str).is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        // Text has no names, and Hive reads it by the columns that its partition was made with.
-        let (columns, matching) = match plugin {
-            "text" if stored.columns.is_empty() => (table.columns(), Some(Matching::Position)),
-            "text" => (&*stored.columns, Some(Matching::Position)),
-            "parquet" if is_set("parquet.column.index.access") => (table.columns(), Some(Matching::Position)),
-            "parquet" => (table.columns(), Some(Matching::Name)),
-            _ => (table.columns(), is_set("orc.force.positional.evolution").then_some(Matching::Position)),
-        };
-        Ok((formats.open(plugin, &stored.serde, properties, Some(schema(columns).map_err(here)?))?, matching))
-    }
+    Ok(())
 }
 
-pub fn options(uris: &[String], principal: Option<String>, cluster: &Cluster) -> Result<Options> {
-    let user =
-        cluster.user.clone().or_else(|| std::env::var("HADOOP_USER_NAME").ok()).or_else(|| whoami::username().ok());
-    let user =
-        user.ok_or_else(|| error!("this account has no name; give one as the key user").at_setting("metastore"))?;
-    let kerberos = principal.map(|service_principal| Kerberos {
-        service_principal,
-        principal: cluster.keytab.as_ref().map(|keytab| keytab.principal.clone()),
-        keytab: cluster.keytab.as_ref().map(|keytab| keytab.path.clone()),
-    });
-    Ok(Options { kerberos, timeout: cluster.timeout.0, ..Options::new(uris, user) })
+/// How the files of a table or a partition are read. The job may name the `plugin`.
+pub fn format(
+    table: &metastore::Table,
+    stored: &metastore::Storage,
+    plugin: Option<&str>,
+    formats: &mut Formats<'_>,
+    here: impl Fn(Error) -> Error + Copy,
+) -> Result<(Arc<Format>, Option<Matching>)> {
+    let plugin =
+        plugin.map_or_else(|| formats::of_input_format(&stored.input_format), formats::of_key).map_err(here)?;
+    let properties = properties(table, stored);
+    let is_set =
+        |name| properties.get(name).and_then(Value::as_str).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    // Text has no names, and Hive reads it by the columns that its partition was made with.
+    let (columns, matching) = match plugin {
+        "text" if stored.columns.is_empty() => (table.columns(), Some(Matching::Position)),
+        "text" => (&*stored.columns, Some(Matching::Position)),
+        "parquet" if is_set("parquet.column.index.access") => (table.columns(), Some(Matching::Position)),
+        "parquet" => (table.columns(), Some(Matching::Name)),
+        _ => (table.columns(), is_set("orc.force.positional.evolution").then_some(Matching::Position)),
+    };
+    Ok((formats.open(plugin, &stored.serde, properties, Some(schema(columns).map_err(here)?))?, matching))
 }
 
-/// Those of a table's or a partition's serde, as Hive overlays them: the last one counts.
+/// Those of a table's or a partition's serde, as Hive overlays them: the last one counts. A new partition
+/// copies the serde of its table, which so goes over the table's own parameters.
 pub fn properties(table: &metastore::Table, stored: &metastore::Storage) -> Map<String, Value> {
-    let layers = [&table.storage.serde_parameters, &stored.serde_parameters, &table.parameters];
-    layers.into_iter().flat_map(Parameters::iter).map(|(name, value)| (name.to_owned(), value.into())).collect()
+    // Hive skips a header or a footer before the serde sees it, and asks only the table.
+    let is_partitions = |(name, _): &(&str, &str)| !table.partition_columns.is_empty() && !name.starts_with("skip.");
+    let tables = table.storage.serde_parameters.iter().chain(table.parameters.iter());
+    let layers = tables.chain(stored.serde_parameters.iter().filter(is_partitions));
+    layers.map(|(name, value)| (name.to_owned(), value.into())).collect()
 }
 
 /// Refuses a table whose files are not its rows.
@@ -196,12 +188,29 @@ pub fn describe(options: &Options, name: &str, way_out: &str) -> Result<(Client,
     Err(error!("{} {fault}; {way_out}", table.full_name()))
 }
 
+/// As Hive's queries see them, without the partition columns.
+pub fn columns(table: &metastore::Table) -> Result<Schema> {
+    match &*table.storage.serde {
+        OPEN_CSV => Ok(table.columns().iter().map(|column| Field::new(&column.name, DataType::Text)).collect()),
+        _ => schema(table.columns()),
+    }
+}
+
 pub fn schema(columns: &[metastore::Column]) -> Result<Schema> {
-    let field = |metastore::Column { name, hive_type }: &metastore::Column| match hive_type.parse() {
+    let field = |metastore::Column { name, hive_type }: &metastore::Column| match quote_members(hive_type).parse() {
         Ok(data_type) => Ok(Field::new(name, data_type)),
         Err(cause) => Err(error!("the column {name} has a type that rowferry does not know: {cause}")),
     };
     columns.iter().map(field).collect()
+}
+
+/// The metastore holds the names of a struct's members bare, whatever is in them: `struct<given name:string>`.
+fn quote_members(hive_type: &str) -> String {
+    let quote = |part: &str| match part.split_once(':') {
+        Some((name, rest)) if !hive_type.contains('`') => format!("`{}`:{rest}", name.trim()),
+        _ => part.to_owned(),
+    };
+    hive_type.split_inclusive(['<', ',']).map(quote).collect()
 }
 
 impl From<&metastore::Snapshot> for Snapshot {

@@ -1,4 +1,4 @@
-//! A table as its folders show it, where there is no metastore.
+//! A table as its folders show it.
 
 use rowferry_columns::{DataType, Field, Schema};
 use serde_json::Map;
@@ -7,8 +7,10 @@ use super::filter::Written;
 use super::formats::{self, Formats};
 use super::keys::Keys;
 use super::table::{Columns, Partition, Table};
+use super::view::View;
 use crate::crew::{Stop, waiters};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::files::transactional::is_write;
 use crate::files::{columns, partitions};
 use crate::job::Section;
 use crate::storage::{self, Entry, Location, Storages};
@@ -24,8 +26,15 @@ pub struct Folders<'a> {
     pub stop: &'a Stop,
 }
 
+/// The partitions that the job wants.
+struct Leaves {
+    columns: Schema,
+    folders: Vec<String>,
+    are_transactional: bool,
+}
+
 impl Folders<'_> {
-    pub fn table(&self, path: &str, formats: &mut Formats<'_>) -> Result<Table> {
+    pub fn table(&self, path: &str, formats: &mut Formats<'_>, view: &mut View<'_>) -> Result<Table> {
         let at_line = |cause: Error| self.section.locate(cause.or_at_setting("path"));
         let parse =
             |list: &Option<_>, key| list.as_ref().map(|list| columns::parse(list, key)).transpose().map_err(at_line);
@@ -35,11 +44,18 @@ impl Folders<'_> {
         let format = formats.open(plugin, formats::DEFAULT_TEXT_SERDE, Map::new(), columns.clone())?;
 
         let root = self.storages.locate(path).map_err(at_line)?;
-        let (partition_columns, folders) = self.walk(&root, declared).map_err(at_line)?;
+        let mut leaves = self.walk(&root, declared.clone()).map_err(at_line)?;
+        let wanted = leaves.folders.iter().map(|folder| root.with_path(folder));
+        // A write in the snapshot may have made a partition since the first walk.
+        if leaves.are_transactional && view.look_up(self.storages, wanted, self.stop).map_err(at_line)? {
+            leaves = self.walk(&root, declared).map_err(at_line)?;
+        }
+        let Leaves { columns: partition_columns, folders, .. } = leaves;
         let partition = |folder: &String| {
             let values = partitions::along(&format!("{folder}/"), &partition_columns);
             let values = values.map_err(|cause| at_line(cause.within(root.storage.show(folder))))?;
-            Ok(Partition { location: root.with_path(folder), values, format: format.clone(), matching: None })
+            let (name, location) = (folder.clone(), root.with_path(folder));
+            Ok(Partition { name, location, values, format: format.clone(), matching: None })
         };
         Ok(Table {
             name: root.show(),
@@ -47,19 +63,17 @@ impl Folders<'_> {
             partitions: folders.iter().map(partition).collect::<Result<_>>()?,
             partition_columns,
             is_transactional: None,
-            snapshot: None,
-            lease: None,
         })
     }
 
     /// Goes down the `name=value` folders a level at a time, and prunes as soon as it can.
-    fn walk(&self, root: &Location, declared: Option<Schema>) -> Result<(Schema, Vec<String>)> {
+    fn walk(&self, root: &Location, declared: Option<Schema>) -> Result<Leaves> {
         let (storage, path) = (&*root.storage, root.path());
         match storage::status(storage, &path)? {
             Some(entry) if entry.is_folder => {}
             Some(_) => return Err(error!("{} is a file; name the table's folder", root.show())),
             None if path.contains(['*', '?']) => return Err(error!("path takes no wildcards here; use partitions")),
-            None => return Err(error!("{} does not exist", root.show())),
+            None => return Err(error!("{} does not exist", root.show()).with_kind(ErrorKind::NotReady)),
         }
         storage::refuse_other_tables(storage, [path.as_str()].into_iter())?;
         // The path may lead into a partition, whose declared columns are then known already.
@@ -76,7 +90,8 @@ impl Folders<'_> {
                 // Of a partition's own files, one is enough to tell that it is the last level.
                 let (mut levels, rest): (Vec<_>, Vec<_>) =
                     inside.into_iter().partition(|entry| column_of(entry).is_some());
-                levels.extend(rest.into_iter().find(|entry| entry.is_folder || entry.size > 0));
+                let write = rest.iter().find(|entry| is_write(entry));
+                levels.extend(write.or_else(|| rest.iter().find(|entry| entry.is_folder || entry.size > 0)).cloned());
                 Ok(levels)
             })?;
             let below = below.concat();
@@ -86,7 +101,8 @@ impl Folders<'_> {
                     condition.filter(|_| !below.is_empty() || !columns.is_empty()).map(|left| left.on(&columns));
                 filter.transpose()?;
                 let has_no_leaves = below.is_empty() && known.len() < columns.len();
-                return Ok((columns, if has_no_leaves { Vec::new() } else { folders }));
+                let folders = if has_no_leaves { Vec::new() } else { folders };
+                return Ok(Leaves { columns, folders, are_transactional: below.iter().any(is_write) });
             };
             let field = match &declared {
                 None => Field::new(name, DataType::Text),

@@ -40,6 +40,60 @@ pub fn infer<'a>(files: impl Iterator<Item = &'a DataFile> + Clone, origin: &Col
     schema
 }
 
+/// Every column that some file names, each as wide as in any file.
+pub fn all_names<'a>(files: impl Iterator<Item = &'a DataFile> + Clone) -> Schema {
+    let mut schema = infer(files.clone(), &Columns::Inferred);
+    for own in files.map(|file| rows_of(file).1).filter(|fields| !is_nameless(fields)).flatten() {
+        match schema.iter_mut().find(|column| own.is_named(&column.name)) {
+            Some(column) if column.data_type.widens_to(&own.data_type) => column.data_type = own.data_type.clone(),
+            Some(_) => {}
+            None => schema.push(own.clone()),
+        }
+    }
+    schema
+}
+
+/// By position, a column that has moved would swap values with another. One that was renamed stays in its place.
+pub fn refuse_moved<'a>(files: impl Iterator<Item = &'a DataFile>) -> Result<()> {
+    let mut kinds = Vec::<&DataFile>::new();
+    for file in files.filter(|file| !is_events(&file.schema) && !is_nameless(&file.schema)) {
+        if kinds.iter().any(|known| known.schema == file.schema) {
+            continue;
+        }
+        if let Some((other, name)) = kinds.iter().find_map(|other| Some((other, moved(&other.schema, &file.schema)?))) {
+            return Err(error!(
+                "{} and {} have \"{name}\" in different places, so by position values would be swapped; set \
+                 match_columns = \"name\", or in a DataX job \"supportAddMiddleColumn\": true with a \"name\" in \
+                 each column",
+                other.listed.show(),
+                file.listed.show()
+            ));
+        }
+        kinds.push(file);
+    }
+    Ok(())
+}
+
+/// A column, or a struct's member, that both have in different places.
+fn moved<'a>(one: &'a [Field], other: &'a [Field]) -> Option<&'a str> {
+    fn within<'a>(one: &'a DataType, other: &'a DataType) -> Option<&'a str> {
+        match (one, other) {
+            (DataType::Struct(one), DataType::Struct(other)) => moved(one, other),
+            _ => one.children().into_iter().zip(other.children()).find_map(|(one, other)| within(one, other)),
+        }
+    }
+    one.iter().enumerate().find_map(|(position, field)| match other.get(position) {
+        Some(own) if own.is_named(&field.name) => within(&field.data_type, &own.data_type),
+        _ if other.iter().any(|own| own.is_named(&field.name)) => Some(&*field.name),
+        own => within(&field.data_type, &own?.data_type),
+    })
+}
+
+/// The events of a DELETE in Hive 1 and 2 have a row with no columns.
+pub fn holds_only_deletes(file: &DataFile) -> bool {
+    rows_of(file).1.is_empty()
+}
+
 pub struct Matcher<'a> {
     pub table: &'a [Field],
     pub origin: &'a Columns,

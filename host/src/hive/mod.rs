@@ -5,26 +5,31 @@
 //! [`formats`] inspect them, and [`matching`] lays their columns onto the table's. From there they
 //! are read like any files, but for the rows that [`acid`] finds dead.
 //!
-//! A file reader with `as_table` finds its partitions by [`paths`]. A table is written as a [`target`].
+//! A file reader with `as_table` finds its partitions by [`paths`]. The [`view`] says which writes
+//! count. For a transactional table that is named by its folder, that takes the [`discovery`] of a
+//! metastore, and the [`lookup`] of the table there. A table is written as a [`target`].
 
 mod acid;
 mod catalog;
+mod discovery;
 mod filter;
 mod folders;
 mod formats;
 mod keys;
+mod lookup;
 mod matching;
 mod paths;
 mod plan;
 mod table;
 mod target;
+mod view;
 
 use std::sync::{Arc, Mutex};
 
 use rowferry_columns::{Bitmap, Schema};
 use rowferry_metastore::ReadLease;
 
-pub use keys::Keys as ReaderKeys;
+pub use keys::{Keys as ReaderKeys, TableKeys};
 pub use target::{HiveTarget, Keys as WriterKeys};
 
 use crate::crew::{Stop, lock};
@@ -32,10 +37,10 @@ use crate::error::Result;
 use crate::files::{FileSource, Roster};
 use crate::ledger::fingerprint;
 use crate::records::Origin;
-use crate::source::{Fetching, Place, Rows, Source, SplitReader, SplitSize};
+use crate::source::{ChangedValues, Fetching, Place, Rows, Source, SplitReader, SplitSize};
 
 /// Keys that say how to reach a table, and not which rows it has.
-pub const TUNING_KEYS: [&str; 3] = ["metastore_principal", "lock", "streaming_wait"];
+pub const TUNING_KEYS: [&str; 4] = ["metastore_principal", "lock", "streaming_wait", "allow_missing_partitions"];
 
 pub struct HiveSource {
     files: FileSource,
@@ -43,9 +48,9 @@ pub struct HiveSource {
     /// A digest of all its files, those with only deletes too.
     listing: String,
     /// If the table is transactional.
-    snapshot: Option<acid::Snapshot>,
+    snapshot: Option<acid::Snapshots>,
     /// Held until every split is read.
-    lease: Mutex<Option<ReadLease>>,
+    leases: Mutex<Vec<ReadLease>>,
     description: String,
 }
 
@@ -111,7 +116,7 @@ impl Source for HiveSource {
 
     fn finish(&self) {
         // Had the cleaner taken a file, reading it would have failed.
-        if let Some(Err(cause)) = lock(&self.lease).take().map(ReadLease::release) {
+        for cause in lock(&self.leases).drain(..).filter_map(|lease| lease.release().err()) {
             log::debug!("every file was read all the same: {cause}");
         }
     }
@@ -125,5 +130,9 @@ struct LiveRows<'a> {
 impl SplitReader for LiveRows<'_> {
     fn next(&mut self) -> Result<Option<Rows>> {
         self.all.next()?.map(|rows| rows.retain(|ordinal| self.live.get(ordinal as usize))).transpose()
+    }
+
+    fn changed_values(&self) -> ChangedValues {
+        self.all.changed_values()
     }
 }

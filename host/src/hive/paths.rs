@@ -4,18 +4,17 @@
 use std::collections::{BTreeMap, HashSet};
 
 use globset::Glob;
-use serde::Deserialize;
 
 use super::HiveSource;
-use super::acid::{self, Contents, Snapshot};
-use super::keys::Matching;
-use super::plan::{STREAMING_WAIT, View};
+use super::acid::Contents;
+use super::keys::{Matching, TableKeys};
 use super::table::{Columns, Partition, Table};
+use super::view::{View, vanished};
 use crate::crew::{Stop, waiters};
 use crate::error::{Error, Result, error};
 use crate::files::guards::ancestors;
 use crate::files::plain::{Request, Seen};
-use crate::files::transactional::FolderName;
+use crate::files::transactional::{FolderName, is_write};
 use crate::files::{Listed, Roster, partitions};
 use crate::job::Job;
 use crate::source::Earlier;
@@ -26,24 +25,30 @@ type Unit = (Location, Option<Vec<Entry>>);
 
 impl HiveSource {
     pub fn of_paths(job: &Job, request: &Request, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
-        let Earlier { snapshot: earlier, roster: planned } = earlier;
         let at_line = |cause: Error| job.reader.locate(cause.or_at_setting("path"));
-        let snapshot = earlier.map(Snapshot::deserialize).transpose().map_err(Error::new)?.unwrap_or_default();
-        let units = units(request, planned).map_err(at_line)?;
-        let contents = stop.map(waiters(), &units, |(): &mut (), (location, files)| match files {
+        let keys: TableKeys = job.reader.read()?;
+        let mut view = View::new(job, &keys, earlier)?;
+        let mut units = list_units(request, earlier.roster).map_err(at_line)?;
+        let transactional = units.iter().filter(|(_, files)| files.is_none()).map(|(location, _)| location.clone());
+        // A write in a snapshot may have made a partition since the first listing.
+        if view.look_up(&request.storages, transactional, stop).map_err(at_line)? {
+            units = list_units(request, earlier.roster).map_err(at_line)?;
+        }
+        let mut contents = stop.map(waiters(), &units, |(): &mut (), (location, files)| match files {
             Some(files) => {
                 let files = files.iter().map(|entry| (Listed::whole(&location.storage, entry.clone()), None));
                 Ok(Contents { files: files.collect(), ..Contents::default() })
             }
-            None => acid::list(location, &snapshot, planned, STREAMING_WAIT, stop)?
-                .ok_or_else(|| error!("{} vanished while it was listed; run again", location.show())),
+            None => view.list(location, stop)?.ok_or_else(|| vanished(location)),
         })?;
+        view.settle(units.iter().map(|(location, _)| location), &mut contents).map_err(at_line)?;
         request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
 
         let partition = |(location, _): Unit| {
             let values = partitions::along(&format!("{}/", location.path()), &request.partition_fields);
             let values = values.map_err(|cause| at_line(cause.within(location.show())))?;
-            Ok(Partition { location, values, format: request.format.clone(), matching: None })
+            let (name, format) = (location.path(), request.format.clone());
+            Ok(Partition { name, location, values, format, matching: Some(Matching::Position) })
         };
         let table = Table {
             name: request.show_paths(),
@@ -51,15 +56,12 @@ impl HiveSource {
             partition_columns: request.partition_fields.clone(),
             partitions: units.into_iter().map(partition).collect::<Result<_>>()?,
             is_transactional: None,
-            snapshot: None,
-            lease: None,
         };
-        let view = View { snapshot, is_blind: true, is_earlier: earlier.is_some(), planned };
-        Self::assemble(job, table, contents, view, Some(Matching::Position), stop)
+        Self::assemble(job, &table, contents, view, stop)
     }
 }
 
-fn units(request: &Request, planned: Option<&Roster>) -> Result<Vec<Unit>> {
+fn list_units(request: &Request, planned: Option<&Roster>) -> Result<Vec<Unit>> {
     let (mut units, mut seen) = (Vec::new(), Seen::default());
     for location in &request.paths {
         let storage = &*location.storage;
@@ -107,7 +109,7 @@ fn find(location: &Location, may_miss: bool) -> Result<Vec<Entry>> {
         let mut tables = HashSet::new();
         for folder in &*folders {
             let inside = storage::visible(storage, &folder.path)?;
-            if inside.iter().any(|entry| entry.is_folder && FolderName::parse(entry.name()).is_some()) {
+            if inside.iter().any(is_write) {
                 if !means_all(rest, &inside) {
                     return Err(only_a_part(location, &folder.path));
                 }

@@ -6,16 +6,17 @@ use std::sync::{Arc, Mutex};
 use rowferry_columns::Schema;
 
 use super::HiveSource;
-use super::acid::{self, Contents, Ids, Merge, Snapshot};
+use super::acid::{Contents, Merge, Snapshots};
 use super::catalog::Catalog;
 use super::filter::{Written, at_its_key};
 use super::folders::Folders;
 use super::formats::Formats;
-use super::keys::{Keys, Matching};
-use super::matching::{Matcher, infer};
+use super::keys::{Keys, Matching, TableKeys};
+use super::matching::{self, Matcher, infer};
 use super::table::{Columns, Partition, Table};
+use super::view::{View, vanished};
 use crate::crew::{Stop, waiters};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::files::guards::Guards;
 use crate::files::transactional::is_events;
 use crate::files::{self, DataFile, FileSource, Listed, Roster, TableFile, partitions};
@@ -24,154 +25,122 @@ use crate::ledger::fingerprint;
 use crate::sandbox::Sandbox;
 use crate::source::Earlier;
 use crate::storage::{self, Storages};
-use crate::units::{Timeout, counted};
-
-/// Hive's own time-out for a transaction, within which a live writer closes its batch.
-pub(super) const STREAMING_WAIT: Timeout = Timeout::seconds(300);
+use crate::units::{Switch, counted};
 
 /// A file with rows, and its partition.
 type Found<'a> = (DataFile, &'a Partition);
 
-/// Which writes count, and how that is known.
-pub(super) struct View<'a> {
-    pub snapshot: Snapshot,
-    /// Whether neither a metastore nor the job tells.
-    pub is_blind: bool,
-    /// Whether it is that of a run that is resumed.
-    pub is_earlier: bool,
-    /// A worker's files.
-    pub planned: Option<&'a Roster>,
-}
-
 impl HiveSource {
     pub fn plan(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
-        let Earlier { snapshot: earlier, roster: planned } = earlier;
         let section = &job.reader;
-        let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
-        let table = find_table(job, &keys, sandbox, stop)?;
-        let mut snapshot = table.snapshot.clone().unwrap_or_default();
-        if let Some(own) = &keys.snapshot {
-            snapshot.writes = snapshot.writes.within(&own.ids());
-        }
-        if let Some(earlier) = earlier {
-            snapshot = serde::Deserialize::deserialize(earlier).map_err(Error::new)?;
-        }
-
-        let contents =
-            list(&table, &keys, &guards, &snapshot, planned, stop).map_err(|cause| section.locate_setting(cause))?;
-        // A resumed run compares its files with those that it had.
-        if earlier.is_none() {
-            check_cleaner(&table, &keys, &contents).map_err(|cause| section.locate(cause))?;
-        }
-        let is_blind = table.snapshot.is_none() && keys.snapshot.is_none();
-        let view = View { snapshot, is_blind, is_earlier: earlier.is_some(), planned };
-        Self::assemble(job, table, contents, view, keys.match_columns, stop)
+        let (keys, table_keys, guards): (Keys, TableKeys, Guards) = (section.read()?, section.read()?, section.read()?);
+        let mut view = View::new(job, &table_keys, earlier)?;
+        let table = find_table(job, &keys, &mut view, sandbox, stop)?;
+        let mut contents = list(&table, &keys, &guards, &view, stop).map_err(|cause| section.locate_setting(cause))?;
+        let locations = table.partitions.iter().map(|partition| &partition.location);
+        view.settle(locations, &mut contents).map_err(|cause| section.locate(cause))?;
+        Self::assemble(job, &table, contents, view, stop)
     }
 
     /// `contents` are those of the table's partitions.
     pub(super) fn assemble(
         job: &Job,
-        mut table: Table,
+        table: &Table,
         contents: Vec<Contents>,
-        View { snapshot, is_blind, is_earlier, planned }: View<'_>,
-        rule: Option<Matching>,
+        view: View<'_>,
         stop: &Stop,
     ) -> Result<Self> {
         let (section, guards) = (&job.reader, job.reader.read::<Guards>()?);
         let is_transactional =
             table.is_transactional.unwrap_or(contents.iter().any(|contents| contents.is_transactional));
-        if is_transactional && is_blind && !is_earlier {
-            log::warn!(
-                "with no metastore and no snapshot, uncommitted and rolled-back writes cannot be told from committed \
-                 ones, and are read too"
-            );
-        }
-        let mut pinned = snapshot.clone();
-        if table.snapshot.is_none() && !is_earlier {
-            // With no metastore to name the last write, the folders do.
-            let layers = contents.iter().flat_map(|contents| &contents.files).filter_map(|(_, layer)| *layer);
-            let last = layers.map(|layer| layer.name.high).fold(0, i64::max);
-            pinned.writes = pinned.writes.within(&Ids::new(last, &[], &[]));
-        }
+        let pinned = view.pinned(&contents);
         let name = |Listed { storage, entry, length }: &Listed| format!("{length} {}\n", storage.identity(&entry.path));
         let listed = contents.iter().flat_map(|contents| &contents.files);
         let folders = contents.iter().flat_map(|contents| &contents.folders);
         let roster = Roster::of(listed.clone().map(|(file, _)| file), folders);
-        planned.iter().try_for_each(|planned| planned.check_all_in(&roster))?;
+        view.earlier.roster.iter().try_for_each(|planned| planned.check_all_in(&roster))?;
         let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
-        let mut merge = Merge::new(snapshot, &job.settings, stop);
-        let found = inspect(&table, contents, &mut merge, stop)?;
-        let (schema, files) = place(&table, found, rule, job).map_err(|cause| section.locate(cause))?;
+        let mut merge = Merge::new(&job.settings, stop);
+        let found = inspect(table, contents, &view.snapshots, &mut merge, stop)?;
+        let (schema, files) =
+            place(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
 
         let source = Self {
             files: FileSource::new(schema, files, roster),
             merge,
             listing,
             snapshot: is_transactional.then_some(pinned),
-            description: describe(&table, is_transactional),
-            lease: Mutex::new(table.lease.take()),
+            description: describe(table, is_transactional.then_some(&view)),
+            leases: Mutex::new(view.leases),
         };
         guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
         Ok(source)
     }
 }
 
-fn find_table(job: &Job, keys: &Keys, sandbox: &Sandbox, stop: &Stop) -> Result<Table> {
+fn find_table(job: &Job, keys: &Keys, view: &mut View<'_>, sandbox: &Sandbox, stop: &Stop) -> Result<Table> {
     let section = &job.reader;
-    let host_keys = [keys_of::<Keys>(), keys_of::<storage::Keys>(), keys_of::<Guards>()].concat();
+    let host_keys =
+        [keys_of::<Keys>(), keys_of::<TableKeys>(), keys_of::<storage::Keys>(), keys_of::<Guards>()].concat();
     let storages = &Storages::new(section, &job.folder)?;
     let condition = keys.partitions.as_deref().filter(|text| !text.trim().is_empty()).map(Written::parse);
     let condition = condition.transpose().map_err(|cause| section.locate(at_its_key(cause)))?;
     let condition = condition.as_ref();
-    let refuse = |unused: &[(&str, bool)], why: &str| match unused.iter().find(|(_, is_given)| *is_given) {
-        Some((key, _)) => Err(section.locate(error!("{key} {why}; leave it out").at_setting(*key))),
-        None => Ok(()),
-    };
 
     let formats = &mut Formats::new(sandbox, section, host_keys.clone());
-    match (&keys.metastore, &keys.table, &keys.path) {
-        (Some(uris), Some(name), None) => {
-            let unused = [("columns", keys.columns.is_some()), ("partition_columns", keys.partition_columns.is_some())];
-            refuse(&unused, "comes from the metastore")?;
-            Catalog { keys, section, storages, condition }.table(&uris.0, name, formats)
+    let table = match (&keys.table, &keys.path) {
+        (Some(name), None) => {
+            if let Some(key) = ["columns", "partition_columns"].into_iter().find(|key| section.get(key).is_some()) {
+                return Err(section.locate(error!("{key} comes from the metastore; leave it out").at_setting(key)));
+            }
+            if view.keys.metastore.is_none() {
+                section.refuse_misspellings(&["metastore"], &host_keys)?;
+            }
+            Catalog { keys, job, storages, condition }.table(name, formats, view)?
         }
-        (None, None, Some(path)) => {
-            refuse(
-                &[("lock", keys.lock.is_some()), ("metastore_principal", keys.metastore_principal.is_some())],
-                "needs a metastore",
-            )?;
-            Folders { keys, section, storages, condition, stop }.table(path, formats)
-        }
+        (None, Some(path)) => Folders { keys, section, storages, condition, stop }.table(path, formats, view)?,
         _ => {
             section.refuse_misspellings(&["metastore", "table", "path"], &host_keys)?;
-            Err(section.locate(error!("give either metastore and table, or path")))
+            return Err(section.locate(error!("give either metastore and table, or path")));
         }
+    };
+    // A plan's partitions have passed.
+    if let Some(condition) = condition.filter(|_| view.earlier.roster.is_none()) {
+        refuse_late(&table, keys, condition).map_err(|cause| section.locate(cause.at_setting("partitions")))?;
     }
+    Ok(table)
 }
 
-fn list(
-    table: &Table,
-    keys: &Keys,
-    guards: &Guards,
-    snapshot: &Snapshot,
-    planned: Option<&Roster>,
-    stop: &Stop,
-) -> Result<Vec<Contents>> {
+fn is_on(switch: Option<Switch>) -> bool {
+    switch.is_some_and(|switch| switch.0)
+}
+
+/// Read as no rows, a partition that is late would empty its part of a target that is replaced.
+fn refuse_late(table: &Table, keys: &Keys, condition: &Written) -> Result<()> {
+    let (which, key) = match &table.partitions[..] {
+        _ if is_on(keys.allow_no_partitions) => return Ok(()),
+        [] => ("meets the condition".to_owned(), "allow_no_partitions"),
+        _ if is_on(keys.allow_missing_partitions) => return Ok(()),
+        partitions => {
+            let names = Vec::from_iter(partitions.iter().map(|partition| &*partition.name));
+            let Some(values) = condition.on(&table.partition_columns)?.unmet(&names)? else { return Ok(()) };
+            (format!("that meets the condition has {values}"), "allow_missing_partitions")
+        }
+    };
+    let advice = "check its values against the partitions' names, run again once the partition is there, or set";
+    Err(error!("no partition of {} {which}; {advice} {key} = true", table.name).with_kind(ErrorKind::NotReady))
+}
+
+fn list(table: &Table, keys: &Keys, guards: &Guards, view: &View<'_>, stop: &Stop) -> Result<Vec<Contents>> {
     if table.partitions.is_empty() && guards.requires_marker() {
         let cause = error!("{} has no partition to read; run again once the job that writes it is done", table.name);
-        return Err(cause.at_setting("require_success_file"));
-    }
-    let allows_none = keys.allow_no_partitions.is_some_and(|switch| switch.0);
-    if table.partitions.is_empty() && keys.partitions.is_some() && !allows_none {
-        let advice = "check its values against the partitions' names, run again once the partition is there, or set \
-                      allow_no_partitions = true";
-        return Err(error!("no partition of {} meets the condition; {advice}", table.name).at_setting("partitions"));
+        return Err(cause.at_setting("require_success_file").with_kind(ErrorKind::NotReady));
     }
     let listed = stop.map(waiters(), &table.partitions, |(): &mut (), Partition { location, .. }| {
-        let contents = acid::list(location, snapshot, planned, keys.streaming_wait.unwrap_or(STREAMING_WAIT), stop)?;
+        let contents = view.list(location, stop)?;
         let files = contents.iter().flat_map(|contents| &contents.files);
         let newest = files.map(|(file, _)| file.entry.modified).max().unwrap_or(0);
-        if planned.is_none() {
+        if view.earlier.roster.is_none() {
             guards.check_folder(&*location.storage, &location.path(), newest)?;
         }
         match contents {
@@ -180,33 +149,30 @@ fn list(
                 location.show(),
                 table.name
             )),
-            None if table.is_transactional.is_none() => {
-                Err(error!("{} vanished while it was listed; run again", location.show()))
-            }
+            None if table.is_transactional.is_none() => Err(vanished(location)),
             contents => Ok(contents),
         }
     })?;
     let mut absent = table.partitions.iter().zip(&listed).filter(|(_, contents)| contents.is_none());
     if let Some((first, _)) = absent.next() {
         let (count, first) = (counted(absent.count() + 1, "folder"), first.location.show());
-        log::warn!("the metastore names {count} that the storage lacks, first {first}; as in Hive, that means no rows");
+        let cause = format!("the metastore names {count} of {} that the storage lacks, first {first}", table.name);
+        if !is_on(keys.allow_missing_partitions) && view.earlier.roster.is_none() {
+            let advice = "restore it, drop its partition, or set allow_missing_partitions = true to read it as no rows";
+            return Err(error!("{cause}; {advice}").at_setting("table").with_kind(ErrorKind::NotReady));
+        }
+        log::warn!("{cause}; that means no rows");
     }
     Ok(listed.into_iter().map(Option::unwrap_or_default).collect())
 }
 
-/// A file that the cleaner took before the listing is missed by nothing else.
-fn check_cleaner(table: &Table, keys: &Keys, contents: &[Contents]) -> Result<()> {
-    let Some(folder) = contents.iter().find_map(|contents| contents.overtaking.as_ref()) else { return Ok(()) };
-    let advice = match &table.lease {
-        _ if keys.snapshot.is_some() => "take a later snapshot",
-        Some(lease) if lease.check().is_ok() => return Ok(()),
-        Some(_) => "run again, since the read lock was lost",
-        None => "run again, or with lock = true",
-    };
-    Err(error!("{folder} is past the snapshot, and Hive's cleaner may have removed what it replaces; {advice}"))
-}
-
-fn inspect<'a>(table: &'a Table, contents: Vec<Contents>, merge: &mut Merge, stop: &Stop) -> Result<Vec<Found<'a>>> {
+fn inspect<'a>(
+    table: &'a Table,
+    contents: Vec<Contents>,
+    snapshots: &Snapshots,
+    merge: &mut Merge,
+    stop: &Stop,
+) -> Result<Vec<Found<'a>>> {
     let listed = table.partitions.iter().zip(&contents).flat_map(|(partition, contents)| {
         contents.files.iter().map(|(file, _)| (file.clone(), partition.format.clone()))
     });
@@ -215,15 +181,21 @@ fn inspect<'a>(table: &'a Table, contents: Vec<Contents>, merge: &mut Merge, sto
     for (partition, contents) in table.partitions.iter().zip(contents) {
         let files = contents.files.into_iter().zip(&mut inspected).map(|((_, layer), file)| (file, layer));
         let files: Vec<_> = files.collect();
-        found.extend(merge.add_partition(files)?.into_iter().map(|file| (file, partition)));
+        let writes = &snapshots.of(&partition.location).writes;
+        found.extend(merge.add_partition(files, writes)?.into_iter().map(|file| (file, partition)));
     }
     Ok(found)
 }
 
 fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job) -> Result<(Schema, Vec<TableFile>)> {
+    let all = found.iter().map(|(file, _)| file);
+    if matches!(table.columns, Columns::Positional) && rule.is_none() {
+        matching::refuse_moved(all.clone())?;
+    }
     let mut schema = match &table.columns {
         Columns::Metastore(columns) | Columns::Declared(columns) => columns.clone(),
-        origin => infer(found.iter().map(|(file, _)| file), origin),
+        Columns::Positional if rule == Some(Matching::Name) => matching::all_names(all),
+        origin => infer(all, origin),
     };
     partitions::refuse_clash(&table.partition_columns, &schema)?;
     let matcher = Matcher { table: &schema, origin: &table.columns, zone: job.settings.zone()? };
@@ -235,6 +207,7 @@ fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job
             let here = |cause: Error| cause.within(data.listed.show()).at_setting("columns");
             let mapping = matcher.map(&data, rule).map_err(here)?;
             if let Some(lacking) = mapping.sources.iter().position(Option::is_none)
+                && !matching::holds_only_deletes(&data)
                 && !std::mem::replace(&mut has_said, true)
             {
                 let (file, name) = (data.listed.show(), &schema[lacking].name);
@@ -250,10 +223,10 @@ fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job
     Ok((schema, files))
 }
 
-fn describe(table: &Table, is_transactional: bool) -> String {
+/// With the view of one that is transactional.
+fn describe(table: &Table, view: Option<&View<'_>>) -> String {
     let mut facts = vec![table.name.clone()];
-    facts.extend(is_transactional.then(|| "transactional".to_owned()));
-    facts.extend(table.lease.as_ref().map(|_| "under a read lock".to_owned()));
+    facts.extend(view.into_iter().flat_map(View::facts));
     facts.extend((!table.partition_columns.is_empty()).then(|| counted(table.partitions.len(), "partition")));
     facts.join(", ")
 }

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use rowferry_columns::{Column, Schema};
-use rowferry_metastore::ReadLease;
 
-use super::acid::Snapshot;
 use super::keys::Matching;
 use crate::files::Format;
 use crate::storage::Location;
@@ -18,8 +16,6 @@ pub struct Table {
     pub partitions: Vec<Partition>,
     /// If a metastore tells.
     pub is_transactional: Option<bool>,
-    pub snapshot: Option<Snapshot>,
-    pub lease: Option<ReadLease>,
 }
 
 pub enum Columns {
@@ -32,6 +28,8 @@ pub enum Columns {
 }
 
 pub struct Partition {
+    /// Such as `dt=2024-01-31`, or a path that ends so.
+    pub name: String,
     pub location: Location,
     /// One row for each partition column.
     pub values: Arc<[Column]>,

@@ -5,16 +5,12 @@ use std::time::{Duration, Instant};
 
 use globset::Glob;
 
-use super::{Entry, Location, Storage, ask_each};
+use super::{Entry, Location, OtherTable, Storage, ask_each};
 use crate::crew::POLL;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 
 /// Deeper than any partitioning. A link that leads back up ends here.
 const MAX_DEPTH: usize = 32;
-
-/// The hidden names by which other table formats say which files count.
-const LOGS: [(&str, &str); 3] =
-    [("_delta_log", "Delta Lake"), (".hoodie", "Hudi"), (".hoodie_partition_metadata", "Hudi")];
 
 /// While a folder holds one of this name that is not empty, a run is changing its files, or was killed at that.
 pub const PUBLISHING: &str = ".rowferry-publishing";
@@ -33,7 +29,7 @@ pub struct Listing {
 }
 
 pub fn list(location: &Location, may_miss: bool) -> Result<Listing> {
-    list_found(&*location.storage, matches(location, may_miss, |_, _| Ok(false))?)
+    list_found(&*location.storage, matches(location, may_miss, &mut |_, _| Ok(false))?)
 }
 
 /// Of what a path [`matches`].
@@ -76,7 +72,7 @@ impl Listing {
                 return Err(error!("{} is more than {MAX_DEPTH} folders deep", storage.show(&entry.path)));
             }
             if entry.name().ends_with("._COPYING_") {
-                return Err(error!("{} is still being uploaded; run again once it is done", storage.show(&entry.path)));
+                return Err(not_ready(storage, &entry.path, "is still being uploaded; run again once it is done"));
             }
             if entry.is_folder || entry.size == 0 {
                 self.empty_files += usize::from(!entry.is_folder);
@@ -88,7 +84,7 @@ impl Listing {
         let insides = ask_each(storage, &to_look_into, |Entry { path, is_folder, .. }| match is_folder {
             true => visible(storage, path),
             false if storage.is_open(path).map_err(|cause| cause.within(storage.show(path)))? => {
-                Err(error!("{} is still being written; run again once it is closed", storage.show(path)))
+                Err(not_ready(storage, path, "is still being written; run again once it is closed"))
             }
             false => Ok(Vec::new()),
         })?;
@@ -107,9 +103,10 @@ pub fn is_hidden(entry: &Entry) -> bool {
 /// What a folder holds that is not hidden, by name.
 pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
     let mut inside = entries(storage, folder)?;
-    if let Some((_, kind)) = LOGS.iter().find(|(log, _)| inside.iter().any(|entry| entry.name() == *log)) {
-        return Err(unreadable_table(storage, folder, kind));
-    } else if inside.iter().any(|entry| entry.name() == PUBLISHING) {
+    for entry in &inside {
+        OtherTable::marked_by(storage, folder, entry)?.map_or(Ok(()), |table| Err(table.refusal()))?;
+    }
+    if inside.iter().any(|entry| entry.name() == PUBLISHING) {
         await_publishing(storage, folder)?;
         inside = entries(storage, folder)?;
     }
@@ -121,21 +118,8 @@ pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
 /// For `folders` that a path has led into, or whose files it has named, past the table's own.
 pub fn refuse_other_tables<'a>(storage: &dyn Storage, folders: impl Iterator<Item = &'a str>) -> Result<()> {
     let tables = Vec::from_iter(BTreeSet::from_iter(folders.map(above_partitions)));
-    let checked = ask_each(storage, &tables, |folder| match other_table(storage, folder)? {
-        Some(kind) => Err(unreadable_table(storage, folder, kind)),
-        None => await_publishing(storage, folder),
-    });
-    checked.map(drop)
-}
-
-/// The name of the table format that keeps a log in the folder.
-pub fn other_table(storage: &dyn Storage, folder: &str) -> Result<Option<&'static str>> {
-    for (log, kind) in LOGS {
-        if status(storage, &format!("{folder}/{log}"))?.is_some() {
-            return Ok(Some(kind));
-        }
-    }
-    Ok(None)
+    OtherTable::around(storage, tables.iter().copied())?.map_or(Ok(()), |table| Err(table.refusal()))?;
+    ask_each(storage, &tables, |folder| await_publishing(storage, folder)).map(drop)
 }
 
 /// The hidden folder of the run that is publishing to a folder.
@@ -154,15 +138,16 @@ pub fn publisher(storage: &dyn Storage, folder: &str) -> Result<Option<Entry>> {
 }
 
 /// Until it is done, the folder has only a part of its rows.
-pub fn await_publishing(storage: &dyn Storage, folder: &str) -> Result<()> {
+fn await_publishing(storage: &dyn Storage, folder: &str) -> Result<()> {
     let started = Instant::now();
     while publisher(storage, folder)?.is_some() {
         if started.elapsed() > PUBLISHING_WAIT {
-            return Err(error!(
+            let cause = error!(
                 "a run is publishing files to {}, or was killed at that; wait for it, or run the job that writes \
                  there again",
                 storage.show(folder)
-            ));
+            );
+            return Err(cause.with_kind(ErrorKind::NotReady));
         }
         std::thread::sleep(POLL);
     }
@@ -177,9 +162,8 @@ pub fn above_partitions(mut folder: &str) -> &str {
     folder
 }
 
-fn unreadable_table(storage: &dyn Storage, folder: &str, kind: &str) -> Error {
-    let folder = storage.show(folder);
-    error!("{folder} is a {kind} table, whose files hold deleted rows too; copy it into a Hive table")
+fn not_ready(storage: &dyn Storage, path: &str, why: &str) -> Error {
+    error!("{} {why}", storage.show(path)).with_kind(ErrorKind::NotReady)
 }
 
 fn rooted(path: &str) -> &str {
@@ -198,6 +182,17 @@ pub fn is_pattern(part: &str) -> bool {
     part.contains(['*', '?', '[', '{'])
 }
 
+/// The patterns that the first list of places stands for, each of which must match. `dt={1,2}` is such a
+/// list, while after a wildcard, as in `*.{csv,tsv}`, braces list kinds of file.
+fn alternatives(pattern: &str) -> Option<BTreeSet<String>> {
+    pattern.match_indices('{').find_map(|(start, _)| {
+        let (before, (list, after)) = (&pattern[..start], pattern[start + 1..].split_once('}')?);
+        let is_plain = !before.rsplit('/').next()?.contains(['*', '?', '[', '\\'])
+            && list.split(',').all(|choice| !choice.is_empty() && !choice.contains(['{', '[', '\\', '/']));
+        is_plain.then(|| list.split(',').map(|choice| format!("{before}{choice}{after}")).collect())
+    })
+}
+
 /// What the path names, or failing that, what it matches as a pattern.
 ///
 /// Before each step `claim` gets the folders that are matched so far, with the pattern's other parts.
@@ -205,7 +200,7 @@ pub fn is_pattern(part: &str) -> bool {
 pub fn matches(
     location: &Location,
     may_miss: bool,
-    mut claim: impl FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool>,
+    claim: &mut dyn FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool>,
 ) -> Result<Vec<Entry>> {
     let storage = &*location.storage;
     let (parts, whole) = (location.parts(), location.path());
@@ -213,8 +208,12 @@ pub fn matches(
         return Ok(vec![entry]);
     }
     let Some(first_pattern) = parts.iter().position(|part| is_pattern(part)) else {
-        return Err(error!("{} does not exist", storage.show(&whole)));
+        return Err(not_ready(storage, &whole, "does not exist"));
     };
+    if let Some(patterns) = alternatives(&location.pattern).filter(|_| !may_miss) {
+        let each = patterns.into_iter().map(|pattern| matches(&Location { pattern, ..location.clone() }, false, claim));
+        return Ok(each.collect::<Result<Vec<_>>>()?.concat());
+    }
     let mut found = Vec::from_iter(status(storage, &location.joined(&parts[..first_pattern]))?);
     // `folder/*` says the same as `folder`, which may be empty.
     let mut may_be_empty = parts[first_pattern..] == ["*"] && found.iter().any(|entry| entry.is_folder);
@@ -232,7 +231,7 @@ pub fn matches(
         found = ask_each(storage, &found, matching)?.into_iter().flatten().collect();
     }
     if found.is_empty() && !may_be_empty {
-        let cause = error!("{} matches nothing", storage.show(&whole));
+        let cause = not_ready(storage, &whole, "matches nothing");
         if !may_miss {
             return Err(cause);
         }

@@ -8,6 +8,7 @@ mod configuration;
 mod hdfs;
 mod listing;
 mod local;
+mod table_formats;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -17,9 +18,10 @@ pub use ahead::{Ahead, Errand};
 pub use cluster::{Cluster, Keys};
 pub use configuration::Configuration;
 pub use listing::{
-    Listing, PUBLISHING, above_partitions, await_publishing, entries, is_hidden, list, list_found, matches,
-    other_table, publisher, refuse_other_tables, status, visible,
+    Listing, PUBLISHING, above_partitions, entries, is_hidden, list, list_found, matches, publisher,
+    refuse_other_tables, status, visible,
 };
+pub use table_formats::OtherTable;
 
 use crate::crew::{Stop, lock};
 use crate::error::{ErrorKind, Result, error};

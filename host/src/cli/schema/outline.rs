@@ -58,7 +58,7 @@ impl Outline {
         let hive_writer = Group::of::<hive::WriterKeys>("hive writer", "hive.md#writing-a-table");
         let printer = Group::of::<export::PrintKeys>("print writer", "writing-files.md");
         let connectors = [
-            (Kind::Reader, "hive", vec![hive_reader, guards, cluster.clone()], Interface::FileReader),
+            (Kind::Reader, "hive", vec![hive_reader, hive_tables(), guards, cluster.clone()], Interface::FileReader),
             (Kind::Writer, "hive", vec![hive_writer, publishing, cluster], Interface::FileWriter),
             (Kind::Writer, "print", vec![printer], Interface::FileWriter),
         ];
@@ -101,7 +101,7 @@ pub fn host_groups(interface: Interface) -> Vec<Group> {
     let [common, cluster, guards, publishing, server] = shared_groups();
     match interface {
         Interface::FileReader => {
-            vec![Group::of::<files::plain::Keys>("File readers", "files.md"), guards, cluster, common]
+            vec![Group::of::<files::plain::Keys>("File readers", "files.md"), hive_tables(), guards, cluster, common]
         }
         Interface::FileWriter => {
             vec![Group::of::<export::folder::Keys>("File writers", "writing-files.md"), publishing, cluster, common]
@@ -109,6 +109,11 @@ pub fn host_groups(interface: Interface) -> Vec<Group> {
         Interface::TableWriter => vec![mysql_writer(&server), server, common],
         Interface::SystemReader | Interface::Transformer | Interface::SystemWriter => vec![common],
     }
+}
+
+/// Of the `hive` reader, and of a file reader with `as_table`.
+fn hive_tables() -> Group {
+    Group::of::<hive::TableKeys>("Hive tables", "hive.md")
 }
 
 /// Each once, in the order of first use.

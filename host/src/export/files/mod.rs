@@ -111,6 +111,11 @@ pub trait Layout: Send + Sync {
 
     fn place(&self, partition: &str) -> Result<Place<'_>>;
 
+    /// Those of the partitions that hold files, each with its rows if they can be counted.
+    fn count_rows(&self, _partitions: &[&str], _stop: &Stop) -> Result<Vec<(String, Option<u64>)>> {
+        Ok(Vec::new())
+    }
+
     /// Called before the first file of these partitions moves.
     fn prepare(&self, _partitions: &[&str]) -> Result<()> {
         Ok(())
@@ -269,6 +274,10 @@ impl Export<'_> {
             }
         }
         let names = Vec::from_iter(written.iter().map(|partition| &*partition.name));
+        let replaced = match options.mode {
+            Mode::Overwrite => layout.count_rows(&names, self.books.stop)?,
+            Mode::Create | Mode::Append => Vec::new(),
+        };
         let changes = || {
             let changes = Stop::default().map(waiters(), &written, |(): &mut (), partition| {
                 let (place, extension) = (&partition.place, options.extension(partition.place.encoding));
@@ -285,6 +294,8 @@ impl Export<'_> {
             }
             Scope::File(_) => self.staging.publish_one(changes, self.books.stop),
             scope => self.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.books.stop),
-        }
+        }?;
+        self.books.tally.note_replaced(replaced);
+        Ok(())
     }
 }

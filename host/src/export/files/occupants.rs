@@ -214,11 +214,8 @@ fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
 fn refuse_managed_table(storage: &dyn Storage, root: &str) -> Result<()> {
     refuse_transactional(storage, root, &[])?;
     let mut folder = storage::above_partitions(root).to_owned();
-    if let Some(kind) = storage::other_table(storage, &folder)? {
-        return Err(error!(
-            "{} is a {kind} table, which would not see new files; write elsewhere",
-            storage.show(&folder)
-        ));
+    if let Some(table) = storage::OtherTable::around(storage, [root].into_iter())? {
+        return Err(error!("{}, which would not see new files; write elsewhere", table.description));
     }
     for _ in 0..MAX_LEVELS {
         // The right to write to a partition does not bring the right to list its table.

@@ -7,7 +7,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::Snapshot;
+use super::Ids;
 use super::events::{self, Event, Key, Operation, Rank};
 use super::layers::Layer;
 use crate::crew::{Stop, lock};
@@ -27,18 +27,18 @@ const ABOVE_ALL: Rank = Rank { write: i64::MAX, precedence: u32::MAX };
 /// The files of a partition that may hold events which outdate others.
 pub struct ChangeFiles {
     files: Vec<(DataFile, Layer)>,
+    writes: Arc<Ids>,
     sorted: Mutex<Weak<Changes>>,
 }
 
 impl ChangeFiles {
-    pub fn of(files: Vec<(DataFile, Layer)>) -> Option<Arc<Self>> {
-        (!files.is_empty()).then(|| Arc::new(Self { files, sorted: Mutex::default() }))
+    pub fn of(files: Vec<(DataFile, Layer)>, writes: &Arc<Ids>) -> Option<Arc<Self>> {
+        (!files.is_empty()).then(|| Arc::new(Self { files, writes: writes.clone(), sorted: Mutex::default() }))
     }
 }
 
 /// Sorts partitions' changes on demand, and lets them go once the splits have moved on.
 pub struct Library {
-    snapshot: Snapshot,
     pub memory: usize,
     spill_dir: PathBuf,
     stop: Stop,
@@ -47,9 +47,9 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn new(snapshot: Snapshot, settings: &Settings, stop: &Stop) -> Self {
+    pub fn new(settings: &Settings, stop: &Stop) -> Self {
         let (memory, spill_dir) = (MAX_MEMORY.min(settings.memory.0 / 16), settings.spill_dir.clone());
-        Self { snapshot, memory, spill_dir, stop: stop.clone(), latest: Mutex::default() }
+        Self { memory, spill_dir, stop: stop.clone(), latest: Mutex::default() }
     }
 
     pub fn changes(&self, files: &ChangeFiles) -> Result<Arc<Changes>> {
@@ -71,7 +71,7 @@ impl Library {
         for (index, (file, layer)) in files.files.iter().enumerate() {
             let visit = |event: Event| {
                 let outdates = event.operation != Operation::Insert || event.rank.write <= layer.covered_before;
-                if outdates && self.snapshot.writes.has(event.rank.write) {
+                if outdates && files.writes.has(event.rank.write) {
                     let rank = if layer.name.kind == FolderKind::DeleteDelta { ABOVE_ALL } else { event.rank };
                     // A rank has the shape of an origin, which saves each record a payload.
                     batch.push(&event.key.bytes(), Origin { split: rank.precedence, ordinal: rank.write as u64 }, &[]);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::Snapshot;
 use super::layers::{self, Layer};
 use crate::crew::Stop;
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::files::transactional::{FolderKind, FolderName, refuse_folders};
 use crate::files::{Listed, Roster};
 use crate::storage::{self, Entry, Listing, Location, Storage};
@@ -53,7 +53,8 @@ pub fn list(
             Look::Again(why) => why,
         };
         if started.elapsed() > patience.0 {
-            return Err(error!("{why}, even after {patience}; run again later, or raise streaming_wait"));
+            let cause = error!("{why}, even after {patience}; run again later, or raise streaming_wait");
+            return Err(cause.with_kind(ErrorKind::NotReady));
         }
         if !std::mem::replace(&mut has_said, true) {
             log::info!("{why}; waiting up to {patience}");
@@ -81,7 +82,8 @@ impl Partition<'_> {
     fn look(&self) -> Result<Look<Contents>> {
         let Choice { layers, originals, is_transactional, overtaking } = self.choose()?;
         let mut files = Vec::from_iter(self.plain_files(originals, true)?.into_iter().map(|file| (file, None)));
-        let looks = storage::ask_each(&**self.storage, &layers, |(folder, _)| self.layer_files(folder))?;
+        let looks =
+            storage::ask_each(&**self.storage, &layers, |(folder, layer)| self.layer_files(folder, layer.name))?;
         for (look, (_, layer)) in looks.into_iter().zip(&layers) {
             match look {
                 Look::Settled(found) => files.extend(found.into_iter().map(|file| (file, Some(*layer)))),
@@ -168,7 +170,7 @@ impl Partition<'_> {
         Ok(listing.files.into_values().map(|entry| Listed::whole(self.storage, entry)).collect())
     }
 
-    fn layer_files(&self, folder: &Entry) -> Result<Look<Vec<Listed>>> {
+    fn layer_files(&self, folder: &Entry, name: FolderName) -> Result<Look<Vec<Listed>>> {
         let inside = storage::visible(&**self.storage, &folder.path)?;
         let (sides, mut rest): (Vec<_>, Vec<_>) = inside.into_iter().partition(|entry| entry.path.ends_with(SIDE_FILE));
         let mut streamed = Vec::new();
@@ -179,11 +181,30 @@ impl Partition<'_> {
                 Look::Again(why) => return Ok(Look::Again(why)),
             }
         }
+        // Since Hive 3 a batch of one transaction has no side file, and its bucket file stays open after the commit.
+        let may_be_streamed = name.kind == FolderKind::Delta
+            && name.statement.is_none()
+            && name.visibility.is_none()
+            && (self.snapshot.has_write_ids || !self.snapshot.is_from_metastore());
+        for file in rest.iter().filter(|entry| !entry.is_folder && (may_be_streamed || entry.size == 0)) {
+            if let Look::Again(why) = self.closed(file)? {
+                return Ok(Look::Again(why));
+            }
+        }
         let mut files = self.plain_files(rest, false)?;
         files.extend(streamed);
         files.sort_by(|a, b| a.entry.path.cmp(&b.entry.path));
         refuse_second_attempts(&files)?;
         Ok(Look::Settled(files))
+    }
+
+    /// Settled if no writer has the file open, or has closed it since it was listed.
+    fn closed(&self, file: &Entry) -> Result<Look<()>> {
+        let is_open = self.storage.is_open(&file.path).map_err(|cause| cause.within(self.storage.show(&file.path)))?;
+        if is_open || storage::status(&**self.storage, &file.path)?.as_ref() != Some(file) {
+            return Ok(Look::Again(format!("a streaming writer has {} open", self.storage.show(&file.path))));
+        }
+        Ok(Look::Settled(()))
     }
 
     /// At each commit a streaming writer adds a footer to its bucket file, and that one's end to the
@@ -192,10 +213,8 @@ impl Partition<'_> {
     fn streamed_file(&self, side: &Entry, bucket: Option<Entry>) -> Result<Look<Option<Listed>>> {
         let ends = side.size / 8;
         for file in [Some(side), bucket.as_ref().filter(|_| ends > 0)].into_iter().flatten() {
-            let is_open =
-                self.storage.is_open(&file.path).map_err(|cause| cause.within(self.storage.show(&file.path)))?;
-            if is_open || storage::status(&**self.storage, &file.path)?.as_ref() != Some(file) {
-                return Ok(Look::Again(format!("a streaming writer has {} open", self.storage.show(&file.path))));
+            if let Look::Again(why) = self.closed(file)? {
+                return Ok(Look::Again(why));
             }
         }
         if ends == 0 {

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use rowferry_columns::Bitmap;
 
 pub use listing::{Contents, list};
-pub use snapshot::{Ids, Snapshot};
+pub use snapshot::{Ids, Snapshot, Snapshots, table_of};
 
 use crate::crew::Stop;
 use crate::error::{Result, error};
@@ -41,15 +41,17 @@ use events::{Event, Key, Operation, Rank};
 use layers::Layer;
 
 pub struct Merge {
-    snapshot: Snapshot,
     library: Library,
     /// One for each file that [`add_partition`](Self::add_partition) has returned.
     parts: Vec<Option<Part>>,
+    /// Those that count in the latest partition, which the next most likely shares.
+    writes: Arc<Ids>,
 }
 
 /// A file whose rows may not all be alive.
 struct Part {
     keys: Keys,
+    writes: Arc<Ids>,
     layer: Option<Layer>,
     changes: Option<Arc<ChangeFiles>>,
 }
@@ -61,18 +63,21 @@ enum Keys {
 }
 
 impl Merge {
-    pub fn new(snapshot: Snapshot, settings: &Settings, stop: &Stop) -> Self {
-        Self { library: Library::new(snapshot.clone(), settings, stop), snapshot, parts: Vec::new() }
+    pub fn new(settings: &Settings, stop: &Stop) -> Self {
+        Self { library: Library::new(settings, stop), parts: Vec::new(), writes: Arc::default() }
     }
 
     /// Takes a partition's files in path order, and returns those that may hold live rows.
-    pub fn add_partition(&mut self, mut files: Vec<(DataFile, Option<Layer>)>) -> Result<Vec<DataFile>> {
+    pub fn add_partition(&mut self, mut files: Vec<(DataFile, Option<Layer>)>, writes: &Ids) -> Result<Vec<DataFile>> {
+        if *self.writes != *writes {
+            self.writes = Arc::new(writes.clone());
+        }
         files.retain(|(file, _)| !file.chunks.is_empty());
         files.iter().try_for_each(|(file, layer)| self.check(file, *layer))?;
         let changing = files.iter().filter_map(|(file, layer)| Some((file, (*layer)?))).filter(|(file, layer)| {
             layer.name.kind != FolderKind::Base && is_events(&file.schema) && (layer.overlaps() || !only_inserts(file))
         });
-        let changes = ChangeFiles::of(changing.map(|(file, layer)| (file.clone(), layer)).collect());
+        let changes = ChangeFiles::of(changing.map(|(file, layer)| (file.clone(), layer)).collect(), &self.writes);
 
         let (mut rows_before, mut with_rows) = (HashMap::new(), Vec::new());
         for (file, layer) in files {
@@ -84,7 +89,12 @@ impl Merge {
                 Some(_) => Some(Keys::Counted(first_counted(&file, layer, &mut rows_before)?)),
                 None => None,
             };
-            self.parts.push(keys.map(|keys| Part { keys, layer, changes: changes.clone() }));
+            self.parts.push(keys.map(|keys| Part {
+                keys,
+                writes: self.writes.clone(),
+                layer,
+                changes: changes.clone(),
+            }));
             with_rows.push(file);
         }
         Ok(with_rows)
@@ -95,7 +105,7 @@ impl Merge {
         let fault = match name.kind {
             _ if is_events(&file.schema) => return Ok(()),
             FolderKind::DeleteDelta => "should hold delete events, but has other columns; restore it",
-            FolderKind::Delta if !self.snapshot.writes.has_all_or_aborted(name.low, name.high) => {
+            FolderKind::Delta if !self.writes.has_all_or_aborted(name.low, name.high) => {
                 "mixes writes from before and after the snapshot, which its rows do not tell apart; take a later one"
             }
             _ => return Ok(()),
@@ -122,7 +132,7 @@ impl Merge {
         let mut judge = |event: Event| {
             let latest = cursor.as_mut().map(|cursor| cursor.latest(event.key)).transpose()?.flatten();
             let stands = event.operation != Operation::Delete && latest.is_none_or(|latest| latest <= event.rank);
-            live.push(stands && self.snapshot.writes.has(event.rank.write));
+            live.push(stands && part.writes.has(event.rank.write));
             Ok(())
         };
         match part.keys {

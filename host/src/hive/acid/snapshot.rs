@@ -1,6 +1,32 @@
 //! Which writes a run sees. A run stores this with its progress, under the names of these fields.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::storage::{Location, above_partitions};
+
+/// A source's paths may lead to several tables, and since Hive 3 each numbers its own writes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Snapshots {
+    /// For all that is in none of the `tables`.
+    #[serde(flatten)]
+    pub usual: Snapshot,
+    /// Those that were looked up by their folders, by [`table_of`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tables: BTreeMap<String, Snapshot>,
+}
+
+impl Snapshots {
+    pub fn of(&self, partition: &Location) -> &Snapshot {
+        if self.tables.is_empty() { &self.usual } else { self.tables.get(&table_of(partition)).unwrap_or(&self.usual) }
+    }
+}
+
+/// The identity of the folder above a partition's.
+pub fn table_of(partition: &Location) -> String {
+    partition.storage.identity(above_partitions(&partition.path()))
+}
 
 /// By default every write that has left a file, which is all that files alone can tell.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -20,7 +46,7 @@ impl Snapshot {
 }
 
 /// All ids up to a watermark, but for the open and the aborted ones.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ids {
     high_watermark: i64,
     /// Sorted, as is `left_out`.

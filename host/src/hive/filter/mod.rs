@@ -1,5 +1,7 @@
 //! `partitions`: a condition in SQL on the partition columns, judged by the names of folders.
 
+mod listed;
+
 use std::cmp::Ordering;
 
 use rowferry_columns::{DataType, Decimal, Field, Timestamp};
@@ -137,8 +139,10 @@ impl Filter {
 
     /// None is SQL's unknown.
     fn truth(&self, path: &str) -> Result<Option<bool>> {
-        let value =
-            |column: &Field| partitions::text_in(path, column)?.ok_or_else(|| error!("it has no {}", column.name));
+        let value = |column: &Field| {
+            let text = partitions::text_in(path, column)?.ok_or_else(|| error!("it has no {}", column.name))?;
+            Ok::<_, Error>(text.filter(|text| !is_stray(text, &column.data_type)))
+        };
         Ok(match self {
             Self::All(parts) | Self::Any(parts) => {
                 let decisive = matches!(self, Self::Any(_));
@@ -199,7 +203,20 @@ impl Scalar {
             }),
         };
         let kind = if matches!(self, Self::Time(_)) { "date" } else { "number" };
-        order.map(Some).ok_or_else(|| error!("\"{text}\" is not a {kind}; compare it with a string in quotes"))
+        order.map(Some).ok_or_else(|| error!("\"{text}\" is not a {kind}; compare it as text, with LIKE"))
+    }
+}
+
+/// Whether Hive takes a folder's value for NULL, as it does `all` in an `int` column. Of a value that is nearly
+/// of the type, such as `2024-02-30`, its versions make different things.
+fn is_stray(text: &str, data_type: &DataType) -> bool {
+    let starts_with_digit = |part: &&str| part.starts_with(|sign: char| sign.is_ascii_digit());
+    match data_type {
+        DataType::Date | DataType::Timestamp => {
+            Timestamp::parse(text).is_none() && text.trim().split('-').filter(starts_with_digit).count() < 3
+        }
+        DataType::Boolean => false,
+        other => !other.is_text() && text.trim().parse::<f64>().is_err(),
     }
 }
 

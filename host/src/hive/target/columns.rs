@@ -5,14 +5,14 @@ use rowferry_metastore::{DEFAULT_PARTITION, Table};
 
 use super::Keys;
 use crate::error::{Error, Result, error, suggestion};
-use crate::export::files::{Level, Shape, folder_name};
+use crate::export::files::{Level, Mode, Options, Shape, folder_name};
 use crate::files::convert::Conversion;
 use crate::hive::catalog;
 use crate::units::counted;
 
-pub fn shape(keys: &Keys, table: &Table, input: &[Field], zone: &Zone) -> Result<Shape> {
-    let (stored, partition) = (catalog::schema(table.columns())?, partition_columns(table)?);
-    let name = table.full_name();
+pub fn shape(keys: &Keys, table: &Table, input: &[Field], options: &Options) -> Result<Shape> {
+    let (stored, partition) = (catalog::columns(table)?, partition_columns(table)?);
+    let (name, zone) = (table.full_name(), &options.zone);
     if let Some(stranger) = keys.partition.keys().find(|key| !partition.iter().any(|field| field.is_named(key))) {
         let advice = suggestion(stranger, partition.iter().map(|field| &*field.name)).unwrap_or_default();
         return Err(error!("{name} is not partitioned by \"{stranger}\"{advice}").at_setting("partition"));
@@ -35,8 +35,13 @@ pub fn shape(keys: &Keys, table: &Table, input: &[Field], zone: &Zone) -> Result
     };
     let levels = partition.iter().map(level).collect::<Result<_>>().map_err(|cause| cause.at_setting("partition"))?;
     let lacking = Vec::from_iter(stored.iter().filter(|field| position(field).is_none()).map(|field| &*field.name));
-    if !lacking.is_empty() && !input.is_empty() {
-        log::warn!("the source lacks these columns of {name}, which will be NULL: {}", lacking.join(", "));
+    if !lacking.is_empty() && !input.is_empty() && keys.columns.is_none() {
+        let cause = format!("the source lacks these columns of {name}, which will be NULL: {}", lacking.join(", "));
+        if options.mode == Mode::Overwrite {
+            let filled = serde_json::Value::from_iter(wanted.iter().map(|field| &*field.name));
+            return Err(error!("{cause}; if overwrite is meant to empty them, set columns = {filled}"));
+        }
+        log::warn!("{cause}");
     }
     let stored = stored.iter().map(|field| (field.clone(), position(field))).collect();
     Shape::new(input, wanted, stored, levels, zone.clone())

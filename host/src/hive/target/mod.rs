@@ -3,6 +3,7 @@
 
 mod columns;
 mod partitions;
+mod replaced;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::catalog;
+use super::discovery::Metastore;
 use crate::crew::Stop;
 use crate::error::{Error, Result, error};
 use crate::export::files::{self, Files, Mode, Options, Scope};
@@ -26,8 +28,8 @@ const WAY_OUT: &str = "write to a plain ORC, Parquet or text table, and INSERT f
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Keys {
-    /// `thrift://HOST:PORT`, or a list of them to fail over between.
-    metastore: Strings,
+    /// `thrift://HOST:PORT`, or a list of them to fail over between. Default: the site's, else that of `hive-site.xml`.
+    metastore: Option<Strings>,
     /// `database.table` in the metastore.
     table: String,
     /// The metastore's Kerberos principal, such as `hive/_HOST@EXAMPLE.COM`.
@@ -63,18 +65,26 @@ impl HiveTarget {
         let at_line = |cause: Error| section.locate(cause.or_at_setting("table"));
         section.refuse_misspellings(&["metastore", "table"], &host_keys())?;
         let (keys, storages): (Keys, _) = (section.read()?, Storages::new(section, &job.folder)?);
-        let reach = catalog::options(&keys.metastore.0, keys.metastore_principal.clone(), &storages.cluster);
+        if section.get("mode").is_none() {
+            section.refuse_misspellings(&["mode"], &host_keys())?;
+            return Err(section.locate(error!(
+                "[writer] needs the key \"mode\": \"append\" adds rows, \"overwrite\" replaces all the rows of each \
+                 partition that gets one, and \"create\" fills only empty ones"
+            )));
+        }
+        let own = (keys.metastore.as_ref(), keys.metastore_principal.as_deref());
+        let found = Metastore::require(own, section, &job.settings, &storages.cluster);
         let (client, table) =
-            reach.and_then(|reach| catalog::describe(&reach, &keys.table, WAY_OUT)).map_err(at_line)?;
+            found.and_then(|found| catalog::describe(&found.options, &keys.table, WAY_OUT)).map_err(at_line)?;
         let location = refuse_unwritable(&table).and_then(|()| storages.locate(&table.storage.location));
         let mut site = Site::at(&location.map_err(|cause| at_line(cause.within(table.full_name())))?);
+        let is_set = |name| table.parameters.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true"));
         site.has_outposts = true;
+        site.skips_trash = is_set("auto.purge");
 
-        let options = Options::new(job, section, site, Scope::Table, Mode::Overwrite)?;
+        let options = Options::new(job, section, site, Scope::Table, Mode::Create)?;
         // Hive's INSERT INTO fills such a table only while it is empty.
-        if options.mode == Mode::Append
-            && table.parameters.get("immutable").is_some_and(|value| value.eq_ignore_ascii_case("true"))
-        {
+        if options.mode == Mode::Append && is_set("immutable") {
             return Err(section
                 .locate(error!("{} is immutable; use create or overwrite", table.full_name()).at_setting("mode")));
         }
@@ -92,7 +102,7 @@ impl Target for HiveTarget {
         let Self { keys, options, context, client } = *self;
         let section = context.section.clone();
         let at_line = |cause: Error| section.locate(cause.or_at_setting("table"));
-        let shape = columns::shape(&keys, &context.table, input.schema, &options.zone).map_err(at_line)?;
+        let shape = columns::shape(&keys, &context.table, input.schema, &options).map_err(at_line)?;
         let partitions = Partitions::new(context, client, &options)?;
         Ok(Box::new(Files::plan(options, shape, Box::new(partitions), input).map_err(at_line)?))
     }

@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rowferry_columns::{Field, Zone};
 use rowferry_metastore::{Client, Parameters, Partition, Storage, partition_values};
 
+use super::replaced::Counter;
 use super::{Context, columns, format_of, host_keys};
-use crate::crew::lock;
+use crate::crew::{Stop, lock};
 use crate::error::{Error, Result, error};
 use crate::export::Encoding;
 use crate::export::files::{Layout, Options, Place};
@@ -48,8 +49,7 @@ impl Context {
     /// Errors have their line.
     fn encoding(&self, stored: &Storage, zone: &Zone) -> Result<Encoding> {
         let at_line = |cause: Error| self.section.locate(cause.within(self.table.full_name()).at_setting("table"));
-        let (format, columns) =
-            (format_of(stored).map_err(at_line)?, catalog::schema(self.table.columns()).map_err(at_line)?);
+        let (format, columns) = (format_of(stored).map_err(at_line)?, catalog::columns(&self.table).map_err(at_line)?);
         let plugin = self.sandbox.load_named(format, "table", &self.section, Kind::Writer, |_| host_keys())?;
         let plugin = plugin.with_default("serde", (*stored.serde).into());
         let plugin = plugin.with_default("serde_properties", catalog::properties(&self.table, stored).into());
@@ -271,6 +271,29 @@ impl Layout for Partitions {
         self.find(partition)
             .and_then(|place| self.refuse_shared(partition, &place.folder).map(|()| place))
             .map_err(|cause| cause.within(format_args!("{} {partition}", self.context.table.full_name())))
+    }
+
+    fn count_rows(&self, partitions: &[&str], stop: &Stop) -> Result<Vec<(String, Option<u64>)>> {
+        let Context { table, section, sandbox, .. } = &self.context;
+        let without_keys = section.standing_for("table", serde_json::Value::Null);
+        let (mut counter, mut counts) = (Counter::new(table, sandbox, &without_keys, &self.zone), Vec::new());
+        for &partition in partitions {
+            let own = self.own_name(partition)?;
+            // The files in the folder of a new partition are not the table's.
+            if own.is_none() && !partition.is_empty() {
+                continue;
+            }
+            let folder = self.find(partition)?.folder;
+            let stored = own.map_or_else(|| table.storage.clone(), |name| lock(&self.descriptors)[name].clone());
+            // A child, since an old file that cannot be read is no reason to keep it.
+            let rows = counter.count(&self.site.storage, &folder, &stored, &stop.child());
+            stop.check()?;
+            if let Some(rows) = rows.transpose() {
+                let rows = rows.inspect_err(|cause| log::debug!("the old rows are not counted: {cause}"));
+                counts.push((own.cloned().unwrap_or_default(), rows.ok()));
+            }
+        }
+        Ok(counts)
     }
 
     /// The statistics go first, so that they are never wrong wherever the run is killed.
