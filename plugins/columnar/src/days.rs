@@ -1,14 +1,38 @@
-//! Counting days as a file's readers do: the way back from [`Calendar::date`].
+//! From a file's count of days to a date, and back.
 
 use std::ops::Range;
 
-use rowferry_sdk::Date;
-use rowferry_sdk::calendar::Calendar;
+use rowferry_sdk::calendar::{Calendar, JulianOnly};
+use rowferry_sdk::{Date, Error, Reject, Result};
 
 use crate::SECONDS_PER_DAY;
 
 /// 1582-10-05 up to 1582-10-15, which the hybrid calendar lacks. The calendars agree from its end on.
 pub const SKIPPED_DAYS: Range<i32> = -141_437..-141_427;
+
+/// The date that a writer meant by a count of days. `calendar` is none if nothing tells which it used.
+/// A day that only the Julian calendar has rejects the value at `index`.
+#[inline]
+pub fn meant_day(calendar: Option<Calendar>, day: i32, index: usize, rejects: &mut Vec<Reject>) -> Result<i32> {
+    match (calendar, calendar.unwrap_or(Calendar::Hybrid).date(day)) {
+        (_, Ok(date)) if calendar.is_some() || date.0 == day => Ok(date.0),
+        (None, _) => Err(unknown_calendar()),
+        (_, date) => {
+            rejects.extend(date.err().map(|JulianOnly(year, month, day)| {
+                let reason = "this day exists only in the Julian calendar; correct it in the source";
+                Reject::new(index, reason).with_value(format!("{year:04}-{month:02}-{day:02}"))
+            }));
+            Ok(day)
+        }
+    }
+}
+
+#[cold]
+fn unknown_calendar() -> Error {
+    let message = "it holds a day before 1582-10-15, and the file does not tell how its writer counted those; set \
+        assume_calendar = \"proleptic\" if that was Hive 3.1, or \"hybrid\" if it was an older Hive or Spark 2";
+    Error::new(message).at_setting("assume_calendar")
+}
 
 /// The count of days that has this date's year, month and day in the calendar.
 #[inline]

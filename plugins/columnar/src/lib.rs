@@ -1,6 +1,8 @@
-//! What the writers of ORC and Parquet share.
+//! What the readers and writers of ORC and Parquet share.
 //!
-//! When a file is opened, [`hive_schema`] picks its types. Then a [`Screen`] takes out of each batch
+//! A reader has a [`Window`] on each column, and shares its [`memory`] among them.
+//!
+//! When a file is opened for writing, [`hive_schema`] picks its types. Then a [`Screen`] takes out of each batch
 //! the rows that the file cannot hold, [`gather`] lines up a column's values, and they go through a
 //! [`Dictionary`] and a [`Compressor`], leaving their [`Bounds`] for the statistics.
 
@@ -9,16 +11,19 @@ mod compression;
 mod days;
 mod dictionary;
 pub mod gather;
+pub mod memory;
 mod screen;
 pub mod settings;
 mod types;
+mod window;
 
 pub use bounds::Bounds;
 pub use compression::{Codec, Compressor};
-pub use days::{stored_day, stored_second};
+pub use days::{SKIPPED_DAYS, meant_day, stored_day, stored_second};
 pub use dictionary::Dictionary;
 pub use screen::Screen;
 pub use types::hive_schema;
+pub use window::Window;
 
 pub const SECONDS_PER_DAY: i64 = 86_400;
 

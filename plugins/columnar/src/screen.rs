@@ -14,17 +14,19 @@ const HIVE_DAYS: RangeInclusive<i64> = -719_528..=2_932_896;
 
 type Reason = &'static str;
 
+type CheckTime = Box<dyn Fn(Timestamp) -> Option<Reason>>;
+
 pub struct Screen {
     /// None until the user has chosen one, or has been warned that it matters.
     calendar: Option<Calendar>,
-    check_time: fn(Timestamp) -> Option<Reason>,
+    check_time: CheckTime,
     allows_null_keys: bool,
 }
 
 impl Screen {
     /// `check_time` says why the format cannot hold a timestamp, if it cannot.
-    pub fn new(calendar: Option<Calendar>, check_time: fn(Timestamp) -> Option<Reason>) -> Self {
-        Self { calendar, check_time, allows_null_keys: true }
+    pub fn new(calendar: Option<Calendar>, check_time: impl Fn(Timestamp) -> Option<Reason> + 'static) -> Self {
+        Self { calendar, check_time: Box::new(check_time), allows_null_keys: true }
     }
 
     pub fn without_null_keys(self) -> Self {

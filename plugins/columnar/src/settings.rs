@@ -26,9 +26,14 @@ pub fn memory(group_bytes: usize) -> u64 {
     2 * group_bytes as u64 + WORKING_BYTES
 }
 
-/// A Hive table gets the calendar that its older versions assume. The later ones read the file's mark.
-pub fn calendar(chosen: Option<Calendar>, serde: Option<&str>) -> Option<Calendar> {
-    chosen.or(serde.map(|_| Calendar::Hybrid))
+/// Whether Hive 3 or later made the table with these parameters. It gives each a bucketing version.
+pub fn is_from_hive_3(properties: Option<&BTreeMap<String, String>>) -> bool {
+    properties.is_some_and(|properties| properties.contains_key("bucketing_version"))
+}
+
+/// A Hive table gets the calendar that its Hive assumes. Hive 4 reads the file's mark.
+pub fn table_calendar(serde: Option<&str>, properties: Option<&BTreeMap<String, String>>) -> Option<Calendar> {
+    serde.map(|_| if is_from_hive_3(properties) { Calendar::Proleptic } else { Calendar::Hybrid })
 }
 
 /// The compression that a Hive table asks for in its parameter `key`, given the names that it may use.

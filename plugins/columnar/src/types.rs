@@ -2,33 +2,18 @@
 
 use std::collections::HashSet;
 
-use rowferry_sdk::calendar::WINTER_AND_SUMMER;
-use rowferry_sdk::{Context, DataType, Error, Field, Result, Schema, log, zones};
+use rowferry_sdk::{DataType, Error, Field, Result, Schema};
 
 const MAX_DECIMAL_DIGITS: u8 = 38;
 const MAX_VARCHAR_LENGTH: u32 = 65_535;
 const MAX_CHAR_LENGTH: u32 = 255;
 
 /// The input's columns, each with the nearest of Hive's types that holds all its values.
-pub fn hive_schema(input: &Schema, keeps_instants: bool, context: &Context) -> Result<Schema> {
+pub fn hive_schema(input: &Schema, keeps_instants: bool) -> Result<Schema> {
     if input.is_empty() {
         return Err(Error::new("there are no columns, and a file needs one"));
     }
-    let zone = &context.time_zone;
-    if let Some(field) = input.iter().find(|field| !keeps_instants && has_instant(&field.data_type))
-        && matches!(zones::offsets_at_instants(zone, &WINTER_AND_SUMMER)?[..], [winter, summer] if winter != summer)
-    {
-        log::warning(&format!(
-            "column {} is stored as the wall clock in {zone}, where one hour comes twice each year; \
-             to tell the two apart, set time_zone = \"UTC\"",
-            field.name
-        ));
-    }
     hive_fields(input, keeps_instants)
-}
-
-fn has_instant(data_type: &DataType) -> bool {
-    *data_type == DataType::Instant || data_type.children().into_iter().any(has_instant)
 }
 
 fn hive_fields(fields: &[Field], keeps_instants: bool) -> Result<Vec<Field>> {

@@ -37,9 +37,9 @@ pub struct OrcWriter {
 impl FileWriter for OrcWriter {
     type Settings = Settings;
 
-    fn open(settings: Settings, context: &Context, input: &Schema) -> Result<Self> {
-        let schema = hive_schema(input, settings.keep_instants, context)?;
-        let chosen = shared::calendar(settings.calendar, settings.serde.as_deref());
+    fn open(settings: Settings, _: &Context, input: &Schema) -> Result<Self> {
+        let schema = hive_schema(input, settings.keep_instants)?;
+        let chosen = settings.calendar();
         let calendar = chosen.unwrap_or(Calendar::Proleptic);
         Ok(Self {
             stripe_bytes: shared::group_bytes("stripe_size", settings.stripe_size.as_deref())?,

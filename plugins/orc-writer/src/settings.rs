@@ -18,11 +18,11 @@ pub struct Settings {
     /// Whether an instant stays one, which old Hive cannot read. Else it is the wall clock in the job's zone.
     #[serde(default)]
     pub keep_instants: bool,
-    /// How days before 1582-10-15 are counted. By default `hybrid` for a Hive table, else `proleptic`.
-    pub calendar: Option<Calendar>,
+    /// How days before 1582-10-15 are counted. By default `hybrid` for a table of Hive 1 or 2, else `proleptic`.
+    calendar: Option<Calendar>,
     /// The Java class that reads the Hive table, if the files are for one.
-    pub serde: Option<String>,
-    /// A Hive table's parameters and its serde's. All but `orc.compress` are ignored.
+    serde: Option<String>,
+    /// A Hive table's parameters and its serde's. All but `orc.compress` and `bucketing_version` are ignored.
     serde_properties: Option<BTreeMap<String, String>>,
 }
 
@@ -37,6 +37,11 @@ enum Compression {
 }
 
 impl Settings {
+    /// None if neither the job nor a table decides.
+    pub fn calendar(&self) -> Option<Calendar> {
+        self.calendar.or(settings::table_calendar(self.serde.as_deref(), self.serde_properties.as_ref()))
+    }
+
     pub fn codec(&self) -> Result<Codec> {
         const CODECS: [(&str, Codec); 5] = [
             ("NONE", Codec::None),

@@ -4,7 +4,10 @@
 //! Getting the wall clock back takes the offsets that the writer used, right or wrong.
 
 use rowferry_sdk::calendar::{Calendar, JAVA_HISTORY_START, WINTER_AND_SUMMER};
-use rowferry_sdk::{Error, Result, zones};
+use rowferry_sdk::{Context, Error, Result, zones};
+
+use crate::settings::Settings;
+use crate::tail::Tail;
 
 /// 2015-01-01 00:00:00, in seconds since 1970.
 const ORC_EPOCH: i64 = 1_420_070_400;
@@ -45,10 +48,36 @@ const JAVA_SHORT_IDS: [(&str, &str); 28] = [
 
 /// What holds for the dates and timestamps of a whole file.
 pub struct TimeRules {
-    pub calendar: Calendar,
-    pub is_from_java: bool,
+    /// None if the writer may be Hive 3.1, the one Java writer that counts proleptic days and does not say so.
+    calendar: Option<Calendar>,
+    is_from_java: bool,
     /// For stripes that name no zone.
-    pub assumed_zone: Option<String>,
+    assumed_zone: Option<String>,
+}
+
+impl TimeRules {
+    pub fn new(tail: &Tail, settings: &Settings, context: &Context) -> Self {
+        let is_from_java = tail.is_from_java();
+        let usual_calendar = match is_from_java {
+            true => tail.is_older_than_hive_3().then_some(Calendar::Hybrid),
+            false => Some(Calendar::Proleptic),
+        };
+        // Java counted in the zone of its machine before it began to name it. The others count in UTC.
+        let usual_zone = match is_from_java {
+            true => context.is_time_zone_stated.then(|| context.time_zone.clone()),
+            false => Some("UTC".into()),
+        };
+        Self {
+            calendar: tail.calendar.or(settings.assume_calendar).or(usual_calendar),
+            is_from_java,
+            assumed_zone: settings.assume_time_zone.clone().or(usual_zone),
+        }
+    }
+
+    /// For a stripe that names this zone. Hive 3.1 names none but `UTC`, wherever it runs.
+    pub fn calendar(&self, zone: Option<&str>) -> Option<Calendar> {
+        self.calendar.or(zone.filter(|&zone| zone != "UTC").map(|_| Calendar::Hybrid))
+    }
 }
 
 pub struct Clock {
@@ -64,9 +93,14 @@ impl Clock {
     pub const UTC: Self = Self { zone: None, epoch: ORC_EPOCH, early_offset: None };
 
     pub fn of_writer(zone: Option<&str>, rules: &TimeRules) -> Result<Self> {
-        let Some(name) = zone.or(rules.assumed_zone.as_deref()).filter(|name| !UTC_NAMES.contains(name)) else {
-            return Ok(Self::UTC);
+        let Some(name) = zone.or(rules.assumed_zone.as_deref()) else {
+            let message = "the file does not name the time zone that its timestamps count in; \
+                set assume_time_zone to the zone that its writer ran in, such as \"UTC\" or \"Europe/Berlin\"";
+            return Err(Error::new(message).at_setting("assume_time_zone"));
         };
+        if UTC_NAMES.contains(&name) {
+            return Ok(Self::UTC);
+        }
         let zone = JAVA_SHORT_IDS.iter().find(|(id, _)| *id == name).map_or(name, |(_, zone)| zone);
         let at_epoch = zones::offsets_at_wall_clocks(zone, &[ORC_EPOCH]).map_err(|_| {
             Error::new(format!(

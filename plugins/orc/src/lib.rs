@@ -1,7 +1,7 @@
 //! The `orc` reader.
 //!
 //! [`tail`] reads and checks the end of a file, which lists its stripes and its [`types`].
-//! [`scan`] goes through the stripes one at a time: [`stripe`] fetches the wanted streams,
+//! [`scan`] goes through the stripes one at a time: [`stripe`] fetches the wanted streams within the [`memory`],
 //! [`bitmaps`] checks their nulls, [`encoding`] unpacks them, and [`decode`] builds columns.
 //!
 //! The orc-rust crate serves only to check this one in the tests; `docs/orc.md` says why.
@@ -10,6 +10,7 @@ mod bitmaps;
 mod clock;
 mod decode;
 mod encoding;
+mod memory;
 mod messages;
 mod scan;
 mod settings;
@@ -23,6 +24,7 @@ use std::fmt::Display;
 
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
+use crate::memory::Shares;
 use crate::scan::OrcScan;
 use crate::settings::Settings;
 use crate::tail::Tail;
@@ -43,7 +45,7 @@ impl FileReader for Orc {
 
     fn inspect(&mut self, file: &File) -> Result<Layout> {
         let tail = Tail::read(file)?;
-        let mut layout = Layout::new(tail.root.schema(), tail.chunks());
+        let mut layout = Layout::new(tail.root.schema(), tail.chunks(Shares::of(&self.context)));
         layout.properties = tail.properties;
         Ok(layout)
     }

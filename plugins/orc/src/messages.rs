@@ -28,7 +28,7 @@ pub struct ColumnStatistics {
 
 /// Decompresses and decodes a message.
 pub fn parse<M: Message + Default>(stored: Bytes, compression: Option<Compression>) -> Result<M> {
-    let mut stream = Stream::new(stored, compression);
+    let mut stream = Stream::new(stored.into(), compression);
     let mut plain = Vec::new();
     while !stream.is_finished()? {
         plain.extend_from_slice(stream.rest_of_block());

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, Error, File, Reject, Result, Rows, Scan};
 
 use crate::bitmaps;
 use crate::clock::TimeRules;
 use crate::decode::{Budget, Decoder, Presence};
+use crate::memory::Shares;
 use crate::settings::Settings;
 use crate::stripe::Stripe;
 use crate::tail::Tail;
@@ -23,6 +23,7 @@ pub struct OrcScan {
     statistics: Vec<Bytes>,
     wanted: Vec<ColumnPath>,
     time_rules: TimeRules,
+    shares: Shares,
     batch_rows: usize,
     batch_bytes: usize,
     /// The indexes of the stripes that are not finished. The first may be open.
@@ -40,18 +41,14 @@ impl OrcScan {
     ) -> Result<Self> {
         let tail = Tail::read(&file)?;
         let stripes = chunks.iter().map(|chunk| stripe_index(&tail, chunk)).collect::<Result<_>>()?;
-        let usual_calendar = if tail.is_from_java() { Calendar::Hybrid } else { Calendar::Proleptic };
-        let time_rules = TimeRules {
-            calendar: tail.calendar.or(settings.assume_calendar).unwrap_or(usual_calendar),
-            is_from_java: tail.is_from_java(),
-            assumed_zone: settings.assume_time_zone.clone(),
-        };
+        let time_rules = TimeRules::new(&tail, settings, context);
         Ok(Self {
             statistics: tail.stripe_statistics()?,
             file,
             tail,
             wanted,
             time_rules,
+            shares: Shares::of(context),
             batch_rows: context.batch_rows.max(1),
             batch_bytes: context.batch_bytes.min(MAX_ROW_BYTES),
             stripes,
@@ -68,7 +65,7 @@ impl OrcScan {
             let mut is_wanted = vec![false; root.subtree().len()];
             projections.iter().flat_map(|projection| projection.ids()).for_each(|id| is_wanted[id] = true);
             let statistics = self.statistics.get(index).cloned().unwrap_or_default();
-            let stripe = Stripe::fetch(&self.file, extent, *compression, statistics, &is_wanted)?;
+            let stripe = Stripe::fetch(&self.file, extent, *compression, statistics, &is_wanted, self.shares)?;
             for projection in &projections {
                 bitmaps::check(projection, extent.rows, &stripe)?;
                 columns.push(Decoder::new(&projection.structs, projection.column, &stripe, &self.time_rules)?);

@@ -2,31 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use bytes::Bytes;
 use prost::Message;
-use rowferry_sdk::{Error, File, Result};
+use rowferry_columnar::Window;
+use rowferry_sdk::{File, Result};
 
 use crate::damaged;
+use crate::decode::DictionaryBudget;
 use crate::encoding::{Compression, Stream};
+use crate::memory::Shares;
 use crate::messages::{self, ColumnEncoding, EncodingKind, StreamKind, StripeFooter, StripeStatistics};
 use crate::tail::StripeExtent;
-
-/// Reading over a gap of this size costs less than another round trip.
-const MAX_GAP_BYTES: u64 = 64 << 10;
-/// Leaves room in a 32-bit address space.
-const MAX_FETCHED_BYTES: u64 = 2 << 30;
 
 /// A column's id, and which of its streams.
 type StreamName = (usize, StreamKind);
 
-/// A stripe's wanted streams, still compressed. They are views of the bytes as they were read.
+/// A stripe's wanted streams, still compressed. Those too long for their share of memory are read as they are used.
 pub struct Stripe {
-    streams: BTreeMap<StreamName, Bytes>,
+    streams: BTreeMap<StreamName, Window>,
     compression: Option<Compression>,
     encodings: Vec<ColumnEncoding>,
     statistics: StripeStatistics,
     pub writer_zone: Option<String>,
+    pub dictionary_budget: Rc<DictionaryBudget>,
 }
 
 impl Stripe {
@@ -37,36 +37,33 @@ impl Stripe {
         compression: Option<Compression>,
         statistics: Bytes,
         is_wanted: &[bool],
+        shares: Shares,
     ) -> Result<Self> {
-        let read = |range: &Range<u64>| file.read(range.start, range.end - range.start).map(Bytes::from);
+        let footer = file.read(extent.footer.start, extent.footer.end - extent.footer.start)?;
         let footer: StripeFooter =
-            messages::parse(read(&extent.footer)?, compression).map_err(|error| error.within("footer"))?;
+            messages::parse(footer.into(), compression).map_err(|error| error.within("footer"))?;
         if footer.columns.len() != is_wanted.len() {
             let (encoded, declared) = (footer.columns.len(), is_wanted.len());
             return Err(damaged(format_args!("it has {encoded} columns, but the file has {declared}")));
         }
 
         let wanted = locate_streams(&footer, &extent.streams, is_wanted)?;
-        if wanted.iter().map(|(_, range)| range.end - range.start).sum::<u64>() > MAX_FETCHED_BYTES {
-            return Err(Error::new("it is over 2 GiB; select fewer columns, or write the table with smaller stripes"));
-        }
+        let lengths: Vec<_> = wanted.iter().map(|(_, range)| range.end - range.start).collect();
+        let size = Window::size_within(&lengths, shares.streams);
         let mut streams = BTreeMap::new();
-        for neighbours in wanted.chunk_by(|(_, left), (_, right)| right.start - left.end <= MAX_GAP_BYTES) {
-            let span = neighbours[0].1.start..neighbours[neighbours.len() - 1].1.end;
-            let bytes = read(&span)?;
-            for (name, range) in neighbours {
-                let stream = bytes.slice((range.start - span.start) as usize..(range.end - span.start) as usize);
-                if streams.insert(*name, stream).is_some() {
-                    return Err(damaged("its footer lists a stream twice"));
-                }
+        for (name, range) in wanted {
+            if streams.insert(name, Window::new(file, range, size)).is_some() {
+                return Err(damaged("its footer lists a stream twice"));
             }
         }
+        Window::fill_small(streams.values_mut())?;
         Ok(Self {
             streams,
             compression,
             encodings: footer.columns,
             statistics: StripeStatistics::decode(statistics).map_err(|error| damaged(error).within("statistics"))?,
             writer_zone: Some(footer.writer_timezone).filter(|zone| !zone.is_empty()),
+            dictionary_budget: DictionaryBudget::new(shares.dictionaries),
         })
     }
 
@@ -76,7 +73,7 @@ impl Stripe {
 
     /// Writers may leave out an empty stream, so a missing one is empty.
     pub fn stream(&self, column: usize, kind: StreamKind) -> Stream {
-        Stream::new(self.streams.get(&(column, kind)).cloned().unwrap_or_default(), self.compression)
+        Stream::new(self.streams.get(&(column, kind)).cloned().unwrap_or_else(|| Bytes::new().into()), self.compression)
     }
 
     pub fn encoding(&self, column: usize) -> Result<EncodingKind> {

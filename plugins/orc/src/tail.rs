@@ -9,6 +9,7 @@ use rowferry_sdk::{Chunk, Error, File, Properties, Result};
 
 use crate::damaged;
 use crate::encoding::Compression;
+use crate::memory::Shares;
 use crate::messages::{self, CalendarKind, CompressionKind, Footer, Metadata, PostScript, StripeInformation};
 use crate::types::Node;
 
@@ -19,6 +20,8 @@ const MAX_TAIL_BYTES: u64 = 256 << 20;
 /// The footer's code for Apache ORC's Java library and Hive. Files older than the field have it too.
 const JAVA_WRITER: u32 = 0;
 const CPP_WRITER: u32 = 1;
+/// The postscript's writer version from ORC 1.4 on, which Hive 3 was the first Hive to use.
+const ORC_1_4: u32 = 6;
 
 const OTHER_FORMATS: [(&[u8], &str); 7] = [
     (b"PAR1", "Parquet"),
@@ -39,6 +42,7 @@ pub struct Tail {
     pub properties: Properties,
     pub calendar: Option<Calendar>,
     writer: u32,
+    writer_version: u32,
     statistics: Range<u64>,
     end: End,
 }
@@ -88,6 +92,7 @@ impl Tail {
             properties: properties.collect(),
             calendar,
             writer: footer.writer,
+            writer_version: postscript.writer_version,
             statistics,
             end,
         })
@@ -97,21 +102,18 @@ impl Tail {
         self.writer == JAVA_WRITER
     }
 
+    /// For a file from Java.
+    pub fn is_older_than_hive_3(&self) -> bool {
+        self.writer_version < ORC_1_4
+    }
+
     /// One for each stripe.
-    pub fn chunks(&self) -> Vec<Chunk> {
-        // The tail lists neither streams nor dictionaries, so these are guesses: three streams to a
-        // column, each with a block unpacked, and dictionaries half as large as the packed stripe.
-        const STREAMS_PER_COLUMN: u64 = 3;
-        const HIGH_COMPRESSION_RATIO: u64 = 16;
-        let block_bytes = self.compression.map_or(0, |compression| compression.block_bytes as u64);
-        let columns = self.root.subtree();
-        let blocks = columns.len() as u64 * STREAMS_PER_COLUMN * block_bytes;
-        let has_text = columns.iter().any(|node| node.data_type.is_text());
+    pub fn chunks(&self, shares: Shares) -> Vec<Chunk> {
+        let estimate = shares.estimate(self);
         let chunk = |stripe: &StripeExtent| {
             let length = stripe.footer.end - stripe.streams.start;
             let mut chunk = Chunk::new(stripe.streams.start, length).with_rows(stripe.first_row, stripe.rows);
-            let unpacked = blocks.min(length.saturating_mul(HIGH_COMPRESSION_RATIO));
-            chunk.memory = length.saturating_add(unpacked).saturating_add(if has_text { length / 2 } else { 0 });
+            chunk.memory = estimate(length);
             chunk
         };
         self.stripes.iter().map(chunk).collect()

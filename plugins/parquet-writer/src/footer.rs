@@ -7,22 +7,24 @@ use rowferry_sdk::calendar::Calendar;
 use super::chunk::{PLAIN, PLAIN_DICTIONARY, RLE, Summary};
 use super::schema::{Elements, Leaf, Physical, decimal_bytes};
 use super::thrift::Struct;
+use super::times::TimeRules;
 
-/// Hive moves timestamps by its own zone only in files that name `parquet-mr` here. That library
-/// warns of a name in any other form than this.
+/// Java's library warns of a writer's name in any other form than this.
 const CREATED_BY: &str = concat!("rowferry version ", env!("CARGO_PKG_VERSION"), " (build wasm)");
+/// Hive moves timestamps back from UTC only if the writer's name starts with this.
+const MOVED_PREFIX: &str = "parquet-mr-";
 
 pub struct Footer {
     elements: Elements,
     codec: Codec,
-    calendar: Calendar,
+    rules: TimeRules,
     row_groups: Vec<Struct>,
     rows: u64,
 }
 
 impl Footer {
-    pub fn new(elements: Elements, codec: Codec, calendar: Calendar) -> Self {
-        Self { elements, codec, calendar, row_groups: Vec::new(), rows: 0 }
+    pub fn new(elements: Elements, codec: Codec, rules: TimeRules) -> Self {
+        Self { elements, codec, rules, row_groups: Vec::new(), rows: 0 }
     }
 
     pub fn leaves(&self) -> impl Iterator<Item = &Leaf> {
@@ -68,10 +70,13 @@ impl Footer {
 
     /// A `FileMetaData`.
     pub fn encode(&self) -> Vec<u8> {
-        let property = |key, value| Struct::default().binary(1, key).binary(2, value);
+        let property = |key: &str, value: &str| Struct::default().binary(1, key).binary(2, value);
         // For Hive 3.1.2 and later.
-        let is_proleptic = if self.calendar == Calendar::Proleptic { "true" } else { "false" };
-        let properties = [property("writer.time.zone", "UTC"), property("writer.date.proleptic", is_proleptic)];
+        let is_proleptic = if self.rules.calendar == Calendar::Proleptic { "true" } else { "false" };
+        let zone = self.rules.zone.as_deref();
+        let mut properties =
+            vec![property("writer.time.zone", zone.unwrap_or("UTC")), property("writer.date.proleptic", is_proleptic)];
+        properties.extend(zone.map(|_| property("writer.zone.conversion.legacy", "true")));
         let order_of_type = Struct::default().nested(1, Struct::default());
         Struct::default()
             .i32(1, 1)
@@ -79,7 +84,7 @@ impl Footer {
             .i64(3, self.rows)
             .structs(4, &self.row_groups)
             .structs(5, &properties)
-            .binary(6, CREATED_BY)
+            .binary(6, [zone.map_or("", |_| MOVED_PREFIX), CREATED_BY].concat())
             .structs(7, &vec![order_of_type; self.elements.leaves.len()])
             .into_bytes()
     }

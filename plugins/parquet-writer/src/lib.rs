@@ -13,17 +13,17 @@ mod runs;
 mod schema;
 mod settings;
 mod thrift;
+mod times;
 mod values;
 
 use rowferry_columnar::{Compressor, Screen, hive_schema, settings as shared};
-use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Batch, Context, Encoded, FileWriter, Format, Result, Schema};
 
 use self::chunk::Chunk;
 use self::footer::Footer;
 use self::levels::Levels;
 use self::settings::{Settings, Timestamps};
-use self::values::TimeRules;
+use self::times::TimeRules;
 
 const MAGIC: &[u8] = b"PAR1";
 
@@ -45,15 +45,15 @@ impl FileWriter for ParquetWriter {
     type Settings = Settings;
 
     fn open(settings: Settings, context: &Context, input: &Schema) -> Result<Self> {
-        let calendar = shared::calendar(settings.calendar, settings.serde.as_deref());
-        let rules = TimeRules { calendar: calendar.unwrap_or(Calendar::Proleptic), timestamps: settings.timestamps };
-        let schema = hive_schema(input, rules.timestamps != Timestamps::Int96, context)?;
+        let rules = TimeRules::new(&settings, context)?;
+        let schema = hive_schema(input, rules.timestamps == Timestamps::Micros)?;
+        let checked = rules.clone();
         let codec = settings.codec()?;
-        let footer = Footer::new(schema::elements(&schema, rules.timestamps)?, codec, rules.calendar);
+        let footer = Footer::new(schema::elements(&schema, rules.timestamps)?, codec, rules.clone());
         Ok(Self {
             chunks: footer.leaves().map(Chunk::new).collect(),
             row_group_bytes: shared::group_bytes("row_group_size", settings.row_group_size.as_deref())?,
-            screen: Screen::new(calendar, rules.timestamps.check()).without_null_keys(),
+            screen: Screen::new(settings.calendar(), move |time| checked.check(time)).without_null_keys(),
             compressor: Compressor::new(codec)?,
             schema,
             rules,
@@ -75,7 +75,7 @@ impl FileWriter for ParquetWriter {
             top.descend(column, &mut |leaf, levels| {
                 let chunk = &mut self.chunks[next];
                 next += 1;
-                values::append(chunk, leaf, &levels.rows, self.rules)?;
+                values::append(chunk, leaf, &levels.rows, &self.rules)?;
                 chunk.add_levels(levels, &mut self.compressor)
             })?;
         }

@@ -126,7 +126,7 @@ impl Elements {
             T::Text | T::Varchar(_) | T::Char(_) => (Physical::Bytes, Some(Converted::Utf8)),
             T::Binary => (Physical::Bytes, None),
             T::Date => (Physical::Int32, Some(Converted::Date)),
-            T::Timestamp if times == Timestamps::Int96 => (Physical::Int96, None),
+            T::Timestamp if times != Timestamps::Micros => (Physical::Int96, None),
             T::Timestamp => (Physical::Int64, None),
             T::Instant => (Physical::Int64, Some(Converted::TimestampMicros)),
             _ => return Err(Error::new(format!("Parquet has no {of}; write ORC, or leave the column out"))),

@@ -1,24 +1,18 @@
 //! The stored form of each type's values.
 
-use rowferry_columnar::{Bounds, SECONDS_PER_DAY, gather, stored_day, stored_second};
-use rowferry_sdk::calendar::Calendar;
+use rowferry_columnar::{Bounds, SECONDS_PER_DAY, gather, stored_day};
 use rowferry_sdk::{Column, DataType, Result, Values};
 
 use super::chunk::Chunk;
 use super::schema::decimal_bytes;
 use super::settings::Timestamps;
+use super::times::TimeRules;
 
 /// The Julian day number of 1970-01-01.
 const EPOCH_DAY: i64 = 2_440_588;
 
-#[derive(Clone, Copy)]
-pub struct TimeRules {
-    pub calendar: Calendar,
-    pub timestamps: Timestamps,
-}
-
 /// Adds the values in `rows`, none of which is null.
-pub fn append(chunk: &mut Chunk, column: &Column, rows: &[u32], rules: TimeRules) -> Result<()> {
+pub fn append(chunk: &mut Chunk, column: &Column, rows: &[u32], rules: &TimeRules) -> Result<()> {
     match (column.values(), column.data_type()) {
         (Values::Boolean(bits), _) => {
             let bits: Vec<_> = rows.iter().map(|&row| bits.get(row as usize)).collect();
@@ -46,8 +40,9 @@ pub fn append(chunk: &mut Chunk, column: &Column, rows: &[u32], rules: TimeRules
         (Values::Text(_) | Values::Binary(_), _) => chunk.add_byte_strings(&gather::byte_strings(column, rows)),
         (Values::Timestamp(seconds, nanos), _) => {
             let times = rows.iter().map(|&row| (seconds[row as usize], i64::from(nanos[row as usize])));
-            if rules.timestamps == Timestamps::Int96 {
-                let times = times.map(|(second, nano)| (stored_second(rules.calendar, second), nano));
+            if rules.timestamps != Timestamps::Micros {
+                let seconds = rules.int96_seconds(times.clone().map(|(second, _)| second))?;
+                let times = seconds.into_iter().zip(times.map(|(_, nano)| nano));
                 chunk.add_fixed(&times.collect::<Vec<_>>(), Bounds::None, int96);
             } else {
                 add_longs(chunk, &times.map(|(second, nano)| second * 1_000_000 + nano / 1000).collect::<Vec<_>>());

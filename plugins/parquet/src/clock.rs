@@ -2,20 +2,21 @@
 
 use std::rc::Rc;
 
-use rowferry_sdk::calendar::{Calendar, JAVA_HISTORY_START, JulianOnly, WINTER_AND_SUMMER};
+use rowferry_columnar::{SECONDS_PER_DAY, meant_day};
+use rowferry_sdk::calendar::{Calendar, JAVA_HISTORY_START, WINTER_AND_SUMMER};
 use rowferry_sdk::{Error, Reject, Result, zones};
 
-pub const SECONDS_PER_DAY: i64 = 86_400;
-
 pub enum Step {
-    /// Keeps the year, month and day that the count of days has in this calendar.
-    Rebase(Calendar),
+    /// Keeps the year, month and day that the count of days has in this calendar, which may be unknown.
+    Rebase(Option<Calendar>),
     /// From an instant to the wall clock in this zone.
     Show(String),
     /// The same, with the offsets of `java.util.TimeZone`.
     ShowAsOldJava(String),
     /// To the instant at which this zone's clock showed what old Java would show.
     RebaseInstant(String),
+    /// Fails at a time before this, for want of a zone. The text says whose, and what to set.
+    LackZone { before: i64, advice: &'static str },
 }
 
 /// The steps from the stored seconds to those that the writer meant.
@@ -33,12 +34,17 @@ impl Clock {
             match step {
                 Step::Rebase(calendar) => {
                     for (index, second) in seconds.iter_mut().enumerate() {
-                        *second = rebase_second(*calendar, *second, index, rejects);
+                        *second = rebase_second(*calendar, *second, index, rejects)?;
                     }
                 }
                 Step::Show(zone) => show(zone, seconds, None)?,
                 Step::ShowAsOldJava(zone) => show(zone, seconds, Some(standard_offset(zone)?))?,
                 Step::RebaseInstant(zone) => rebase_instants(zone, seconds, rejects)?,
+                Step::LackZone { before, advice } if seconds.iter().any(|second| second < before) => {
+                    let message = format!("the file does not name the time zone of its timestamps; {advice}");
+                    return Err(Error::new(message).at_setting("assume_time_zone"));
+                }
+                Step::LackZone { .. } => {}
             }
         }
         Ok(())
@@ -68,8 +74,9 @@ fn rebase_instants(zone: &str, seconds: &mut [i64], rejects: &mut Vec<Reject>) -
         return Ok(());
     }
     let standard = i64::from(standard_offset(zone)?);
-    let shown = old.iter().map(|&index| rebase_second(Calendar::Hybrid, seconds[index] + standard, index, rejects));
-    let shown: Vec<_> = shown.collect();
+    let shown =
+        old.iter().map(|&index| rebase_second(Some(Calendar::Hybrid), seconds[index] + standard, index, rejects));
+    let shown = shown.collect::<Result<Vec<_>>>()?;
     for ((index, wall_clock), (offset, _)) in
         old.into_iter().zip(&shown).zip(zones::offsets_at_wall_clocks(zone, &shown)?)
     {
@@ -78,18 +85,8 @@ fn rebase_instants(zone: &str, seconds: &mut [i64], rejects: &mut Vec<Reject>) -
     Ok(())
 }
 
-fn rebase_second(calendar: Calendar, second: i64, index: usize, rejects: &mut Vec<Reject>) -> i64 {
+fn rebase_second(calendar: Option<Calendar>, second: i64, index: usize, rejects: &mut Vec<Reject>) -> Result<i64> {
     // Millions of years away, no calendar makes a difference to whoever refuses the value.
-    let Ok(day) = i32::try_from(second.div_euclid(SECONDS_PER_DAY)) else { return second };
-    i64::from(rebase_day(calendar, day, index, rejects)) * SECONDS_PER_DAY + second.rem_euclid(SECONDS_PER_DAY)
-}
-
-#[inline]
-pub fn rebase_day(calendar: Calendar, day: i32, index: usize, rejects: &mut Vec<Reject>) -> i32 {
-    let reject = |JulianOnly(year, month, day_of_month)| {
-        let reason = "this day exists only in the Julian calendar; correct it in the source";
-        rejects.push(Reject::new(index, reason).with_value(format!("{year:04}-{month:02}-{day_of_month:02}")));
-        day
-    };
-    calendar.date(day).map_or_else(reject, |date| date.0)
+    let Ok(day) = i32::try_from(second.div_euclid(SECONDS_PER_DAY)) else { return Ok(second) };
+    Ok(i64::from(meant_day(calendar, day, index, rejects)?) * SECONDS_PER_DAY + second.rem_euclid(SECONDS_PER_DAY))
 }

@@ -4,10 +4,11 @@ use std::fmt::Display;
 
 use half::f16;
 use parquet::data_type::Int96;
+use rowferry_columnar::{SECONDS_PER_DAY, meant_day};
 use rowferry_sdk::{Bitmap, Blobs, DataType, Decimal, I256, Offsets, Reject, Result, Texts, Value, Values};
 use serde::de::IgnoredAny;
 
-use crate::clock::{Clock, SECONDS_PER_DAY, rebase_day};
+use crate::clock::Clock;
 use crate::damaged;
 use crate::kind::Kind;
 use crate::leaf::Stored;
@@ -49,7 +50,7 @@ impl Converter<'_> {
             }
             (S::Int32(mut days), _, &Kind::Date(calendar)) => {
                 for (index, day) in days.iter_mut().enumerate() {
-                    *day = rebase_day(calendar, *day, index, &mut self.rejects);
+                    *day = meant_day(calendar, *day, index, &mut self.rejects)?;
                 }
                 V::Int32(self.spread(days))
             }

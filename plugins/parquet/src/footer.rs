@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use parquet::file::metadata::{
-    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-};
-use rowferry_sdk::{Chunk, Error, File, Result, Schema};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
+use rowferry_sdk::{Chunk, Context, Error, File, Result, Schema};
 
+use crate::memory::Budget;
 use crate::schema::{self, Node};
 use crate::settings::Assumptions;
 use crate::writer::TimeRules;
-use crate::{damaged, from_library, memory, thrift};
+use crate::{damaged, from_library, thrift};
 
 const MAGIC: &[u8] = b"PAR1";
 const MAGIC_BYTES: u64 = 4;
@@ -22,7 +21,6 @@ const MAX_FOOTER_BYTES: u64 = 64 << 20;
 
 pub struct Footer {
     pub metadata: ParquetMetaData,
-    pub time_rules: TimeRules,
     pub columns: Vec<Node>,
     /// Those that have rows.
     pub row_groups: Vec<RowGroup>,
@@ -40,28 +38,26 @@ pub struct RowGroup {
 impl Footer {
     pub fn read(file: &File, assumptions: &Assumptions) -> Result<Self> {
         let bytes = read_bytes(file)?;
-        thrift::check_footer(&bytes)?;
-        let options = ParquetMetaDataOptions::new()
-            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
-            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll)
-            .with_encoding_stats_as_mask(false);
-        let metadata =
-            ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options)).map_err(from_library)?;
+        let options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
+        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&thrift::footer(&bytes)?, Some(&options))
+            .map_err(from_library)?;
         let time_rules = TimeRules::new(metadata.file_metadata(), assumptions);
         let columns = schema::columns(metadata.file_metadata().schema(), &time_rules)?;
         let row_groups = row_groups(&metadata, file.size() - TRAILER_BYTES - bytes.len() as u64)?;
-        Ok(Self { metadata, time_rules, columns, row_groups })
+        Ok(Self { metadata, columns, row_groups })
     }
 
     pub fn schema(&self) -> Schema {
         self.columns.iter().map(Node::field).collect()
     }
 
-    pub fn chunks(&self, batch_bytes: usize) -> Vec<Chunk> {
-        let held_throughout = self.metadata.memory_size() as u64 + memory::of_batches(batch_bytes);
+    /// Their memory is for reading all columns.
+    pub fn chunks(&self, context: &Context) -> Vec<Chunk> {
+        let budget = Budget::new(&self.metadata, context);
+        let leaves = Vec::from_iter(0..self.metadata.file_metadata().schema_descr().num_columns());
         let chunk = |group: &RowGroup| {
             let mut chunk = group.chunk();
-            chunk.memory = held_throughout + memory::of_row_group(&self.metadata, group);
+            chunk.memory = budget.plan(&self.metadata, group, &leaves).bytes;
             chunk
         };
         self.row_groups.iter().map(chunk).collect()

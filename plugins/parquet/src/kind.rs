@@ -13,7 +13,7 @@ use crate::writer::TimeRules;
 pub enum Kind {
     Plain,
     Uuid,
-    Date(Calendar),
+    Date(Option<Calendar>),
     Time { per_second: i64 },
     Timestamp { per_second: i64, clock: Clock },
     Int96(Clock),

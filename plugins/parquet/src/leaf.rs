@@ -7,6 +7,7 @@ use parquet::schema::types::ColumnDescPtr;
 use rowferry_sdk::Result;
 
 use crate::pages::Pages;
+use crate::read_ahead::{Numbers, Queue, ReadAhead, Strings, Value};
 use crate::{damaged, from_library};
 
 /// Values as they are stored, without the nulls.
@@ -48,18 +49,19 @@ pub struct Leaf {
 }
 
 impl Leaf {
-    pub fn new(column: ColumnDescPtr, pages: Pages, entry_bytes: usize) -> Self {
-        let own = column.clone();
+    /// With a `share` of memory, it reads so much ahead and keeps no pages.
+    pub fn new(column: ColumnDescPtr, pages: Pages, share: Option<usize>, entry_bytes: usize) -> Self {
+        let source = Source { column: column.clone(), pages, share };
         let values = match column.physical_type() {
-            Physical::BOOLEAN => Decoder::<stored::BoolType>::boxed(own, pages, Stored::Boolean, |_| 0),
-            Physical::INT32 => Decoder::<stored::Int32Type>::boxed(own, pages, Stored::Int32, |_| 0),
-            Physical::INT64 => Decoder::<stored::Int64Type>::boxed(own, pages, Stored::Int64, |_| 0),
-            Physical::INT96 => Decoder::<stored::Int96Type>::boxed(own, pages, Stored::Int96, |_| 0),
-            Physical::FLOAT => Decoder::<stored::FloatType>::boxed(own, pages, Stored::Float, |_| 0),
-            Physical::DOUBLE => Decoder::<stored::DoubleType>::boxed(own, pages, Stored::Double, |_| 0),
-            Physical::BYTE_ARRAY => Decoder::<stored::ByteArrayType>::boxed(own, pages, Stored::Bytes, ByteArray::len),
+            Physical::BOOLEAN => source.decoder::<Numbers<stored::BoolType>>(Stored::Boolean, |_| 0),
+            Physical::INT32 => source.decoder::<Numbers<stored::Int32Type>>(Stored::Int32, |_| 0),
+            Physical::INT64 => source.decoder::<Numbers<stored::Int64Type>>(Stored::Int64, |_| 0),
+            Physical::INT96 => source.decoder::<Numbers<stored::Int96Type>>(Stored::Int96, |_| 0),
+            Physical::FLOAT => source.decoder::<Numbers<stored::FloatType>>(Stored::Float, |_| 0),
+            Physical::DOUBLE => source.decoder::<Numbers<stored::DoubleType>>(Stored::Double, |_| 0),
+            Physical::BYTE_ARRAY => source.decoder::<Strings<stored::ByteArrayType>>(Stored::Bytes, ByteArray::len),
             Physical::FIXED_LEN_BYTE_ARRAY => {
-                Decoder::<stored::FixedLenByteArrayType>::boxed(own, pages, Stored::Fixed, |_| 0)
+                source.decoder::<Strings<stored::FixedLenByteArrayType>>(Stored::Fixed, |_| 0)
             }
         };
         Self { column, values, levels: Levels::default(), rows: 0, entry_bytes }
@@ -148,30 +150,49 @@ trait Decode {
 }
 
 struct Decoder<T: stored::DataType> {
-    reader: ColumnReaderImpl<T>,
+    reader: Box<dyn ReadRows<T>>,
     values: Vec<T::T>,
     wrap: fn(Vec<T::T>) -> Stored,
     byte_length: fn(&T::T) -> usize,
 }
 
-impl<T: stored::DataType> Decoder<T> {
-    fn boxed(
-        column: ColumnDescPtr,
-        pages: Pages,
-        wrap: fn(Vec<T::T>) -> Stored,
-        byte_length: fn(&T::T) -> usize,
+struct Source {
+    column: ColumnDescPtr,
+    pages: Pages,
+    share: Option<usize>,
+}
+
+impl Source {
+    fn decoder<Q: Queue>(
+        self,
+        wrap: fn(Vec<Value<Q>>) -> Stored,
+        byte_length: fn(&Value<Q>) -> usize,
     ) -> Box<dyn Decode> {
-        Box::new(Self { reader: ColumnReaderImpl::new(column, Box::new(pages)), values: Vec::new(), wrap, byte_length })
+        let reader: Box<dyn ReadRows<Q::Type>> = match self.share {
+            None => Box::new(ColumnReaderImpl::<Q::Type>::new(self.column, Box::new(self.pages))),
+            Some(share) => Box::new(ReadAhead::<Q>::new(self.column, self.pages, share)),
+        };
+        Box::new(Decoder { reader, values: Vec::new(), wrap, byte_length })
+    }
+}
+
+pub trait ReadRows<T: stored::DataType> {
+    /// Appends the levels and values of so many rows. Returns how many there were.
+    fn read_rows(&mut self, rows: usize, levels: &mut Levels, values: &mut Vec<T::T>) -> Result<usize>;
+}
+
+impl<T: stored::DataType> ReadRows<T> for ColumnReaderImpl<T> {
+    fn read_rows(&mut self, rows: usize, levels: &mut Levels, values: &mut Vec<T::T>) -> Result<usize> {
+        let (definitions, repetitions) = (Some(&mut levels.definitions), Some(&mut levels.repetitions));
+        let (rows, _, entries) = self.read_records(rows, definitions, repetitions, values).map_err(from_library)?;
+        levels.entries += entries;
+        Ok(rows)
     }
 }
 
 impl<T: stored::DataType> Decode for Decoder<T> {
     fn decode(&mut self, rows: usize, levels: &mut Levels) -> Result<usize> {
-        let (definitions, repetitions) = (Some(&mut levels.definitions), Some(&mut levels.repetitions));
-        let (rows, _, entries) =
-            self.reader.read_records(rows, definitions, repetitions, &mut self.values).map_err(from_library)?;
-        levels.entries += entries;
-        Ok(rows)
+        self.reader.read_rows(rows, levels, &mut self.values)
     }
 
     fn len(&self) -> usize {

@@ -1,19 +1,20 @@
 //! The `parquet` reader.
 //!
 //! [`footer`] reads and checks the end of a file, which lists its row groups and its [`schema`].
-//! [`scan`] goes through the row groups one at a time: [`fetch`] reads the wanted columns' bytes,
-//! [`pages`] and [`leaf`] have the `parquet` crate decode them into levels and values, [`convert`]
-//! gives the values our types, and [`assemble`] builds nested columns from the levels.
+//! [`scan`] goes through the row groups one at a time: [`pages`] reads the wanted columns' bytes,
+//! [`leaf`] has the `parquet` crate decode them into levels and values, [`convert`] gives the values
+//! our types, and [`assemble`] builds nested columns from the levels. Where the columns' pages do not
+//! fit the [`memory`] together, some [`read_ahead`].
 
 mod assemble;
 mod clock;
 mod convert;
-mod fetch;
 mod footer;
 mod kind;
 mod leaf;
 mod memory;
 mod pages;
+mod read_ahead;
 mod scan;
 mod schema;
 mod settings;
@@ -24,9 +25,8 @@ mod writer;
 
 use std::fmt::Display;
 
-use parquet::basic::Type as Physical;
 use parquet::errors::ParquetError;
-use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema, log};
+use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
 use crate::footer::Footer;
 use crate::scan::ParquetScan;
@@ -35,7 +35,6 @@ use crate::settings::{Assumptions, Settings};
 struct Parquet {
     assumptions: Assumptions,
     context: Context,
-    has_warned: bool,
 }
 
 impl FileReader for Parquet {
@@ -44,13 +43,12 @@ impl FileReader for Parquet {
 
     fn open(settings: Settings, context: &Context, declared: Option<Schema>) -> Result<Self> {
         let assumptions = Assumptions::new(settings, context, declared.is_some())?;
-        Ok(Self { assumptions, context: context.clone(), has_warned: false })
+        Ok(Self { assumptions, context: context.clone() })
     }
 
     fn inspect(&mut self, file: &File) -> Result<Layout> {
         let footer = Footer::read(file, &self.assumptions)?;
-        self.warn_of_guessed_zone(&footer);
-        let mut layout = Layout::new(footer.schema(), footer.chunks(self.context.batch_bytes));
+        let mut layout = Layout::new(footer.schema(), footer.chunks(&self.context));
         layout.properties = writer::properties(footer.metadata.file_metadata()).collect();
         Ok(layout)
     }
@@ -58,20 +56,6 @@ impl FileReader for Parquet {
     fn scan(&mut self, file: File, chunks: Vec<Chunk>, wanted: Vec<ColumnPath>) -> Result<ParquetScan> {
         let footer = Footer::read(&file, &self.assumptions)?;
         ParquetScan::new(file, footer, &chunks, &wanted, &self.context)
-    }
-}
-
-impl Parquet {
-    /// A wrong zone moves every timestamp by hours, and nothing in the file shows it.
-    fn warn_of_guessed_zone(&mut self, footer: &Footer) {
-        let leaves = footer.metadata.file_metadata().schema_descr().columns();
-        let has_int96 = leaves.iter().any(|leaf| leaf.physical_type() == Physical::INT96);
-        if has_int96 && footer.time_rules.is_zone_guessed && !std::mem::replace(&mut self.has_warned, true) {
-            log::warning(
-                "some files do not name the time zone of their timestamps, so UTC is assumed; \
-                 set assume_time_zone to the zone that Hive runs in",
-            );
-        }
     }
 }
 

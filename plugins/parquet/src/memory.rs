@@ -1,38 +1,96 @@
-//! About how much a scan of all columns holds, as far as the footer tells.
+//! What reading a row group holds, as far as the footer tells, and how to keep that within the plugin's memory.
 
-use parquet::basic::{Compression, PageType};
+use parquet::basic::{Encoding, PageType, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use rowferry_columnar::Window;
+use rowferry_columnar::memory::{limit, shares, total};
+use rowferry_sdk::Context;
 
-use crate::fetch::{self, MAX_PAGE_BYTES};
 use crate::footer::RowGroup;
+use crate::pages::MAX_PAGE_BYTES;
 
 /// What Java's library and Impala aim for. Their older versions do not count their pages.
 const USUAL_PAGE_BYTES: u64 = 1 << 20;
-const ZSTD_STATE_BYTES: u64 = 160 << 10;
 const DECODER_BYTES: u64 = 16 << 10;
+/// The windows share this, and so much more for each column that wide tables do not take small reads.
+const WINDOWS_BYTES: u64 = 16 << 20;
+const WINDOW_BYTES_PER_COLUMN: u64 = 256 << 10;
 
-/// The decoded values, which for short strings take more room than the text, then the batch.
-pub fn of_batches(batch_bytes: usize) -> u64 {
-    4 * batch_bytes as u64
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// The footer and a batch.
+    held_throughout: u64,
+    /// Half of the rest, since the footer gives only the mean size of a column's pages.
+    for_columns: u64,
 }
 
-pub fn of_row_group(metadata: &ParquetMetaData, group: &RowGroup) -> u64 {
-    let writer = metadata.file_metadata().created_by().unwrap_or_default();
-    let has_usual_pages = writer.starts_with("parquet-mr") || writer.starts_with("impala");
-    let (mut held, mut largest_page) = (fetch::most_held(&group.leaves), 0);
-    for (leaf, extent) in metadata.row_group(group.index).columns().iter().zip(&group.leaves) {
-        let unpacked = u64::try_from(leaf.uncompressed_size()).unwrap_or(0);
-        let page = page_bytes(leaf, unpacked, has_usual_pages).min(MAX_PAGE_BYTES);
-        let packed_dictionary = u64::try_from(leaf.data_page_offset()).unwrap_or(0).saturating_sub(extent.start);
-        let ratio = unpacked.div_ceil((extent.end - extent.start).max(1));
-        let dictionary = packed_dictionary.saturating_mul(ratio).min(unpacked).min(MAX_PAGE_BYTES);
-        let codec = if matches!(leaf.compression(), Compression::ZSTD(_)) { ZSTD_STATE_BYTES } else { 0 };
-        // A batch may span two pages, and a dictionary has an index beside its bytes.
-        held += unpacked.min(2 * page) + 3 * dictionary + codec + DECODER_BYTES;
-        largest_page = largest_page.max(page);
+/// How some leaves of a row group are read.
+pub struct Plan {
+    pub window_bytes: u64,
+    /// For each leaf that cannot keep its pages, how much it may [read ahead](crate::read_ahead).
+    pub read_ahead: Vec<Option<u64>>,
+    /// About the most that the scan holds.
+    pub bytes: u64,
+}
+
+impl Budget {
+    pub fn new(metadata: &ParquetMetaData, context: &Context) -> Self {
+        // The decoded values, which for short strings take more room than the text, then the batch.
+        let held_throughout = metadata.memory_size() as u64 + 4 * context.batch_bytes as u64;
+        let limit = limit(context);
+        Self { held_throughout, for_columns: (limit.saturating_sub(held_throughout) / 2).max(limit / 8) }
     }
-    // One page at a time is also held packed, as fetched and as handed on.
-    held + 2 * largest_page
+
+    /// `leaves` are places among the file's.
+    pub fn plan(self, metadata: &ParquetMetaData, group: &RowGroup, leaves: &[usize]) -> Plan {
+        let lengths: Vec<_> = leaves.iter().map(|&leaf| group.leaves[leaf].end - group.leaves[leaf].start).collect();
+        let for_windows =
+            WINDOWS_BYTES + lengths.iter().map(|&length| length.min(WINDOW_BYTES_PER_COLUMN)).sum::<u64>();
+        let window_bytes = Window::size_within(&lengths, for_windows.min(self.for_columns / 4));
+
+        let writer = metadata.file_metadata().created_by().unwrap_or_default();
+        let has_usual_pages = writer.starts_with("parquet-mr") || writer.starts_with("impala");
+        let (mut needs, mut largest_page) = (Vec::new(), 0);
+        for (&leaf, &length) in leaves.iter().zip(&lengths) {
+            let stored = metadata.row_group(group.index).column(leaf);
+            let (held, page) = unpacked(stored, group.leaves[leaf].start, length, has_usual_pages);
+            needs.push(length.min(window_bytes) + held + DECODER_BYTES);
+            largest_page = largest_page.max(page);
+        }
+
+        // Whichever leaf is reading ahead holds its pages meanwhile, so the largest need cannot be saved.
+        let most = self.for_columns + needs.iter().max().unwrap_or(&0);
+        let given = if total(&needs) <= most { needs.clone() } else { shares(&needs, self.for_columns) };
+        let read_ahead = given.iter().zip(&needs).map(|(&share, &need)| (share < need).then_some(share)).collect();
+        // One page at a time is also held packed, as fetched and as handed on, and a window that moves is copied.
+        let moving =
+            2 * largest_page + if lengths.iter().any(|&length| length > window_bytes) { window_bytes } else { 0 };
+        Plan { window_bytes, read_ahead, bytes: self.held_throughout + total(&needs).min(most) + moving }
+    }
+}
+
+/// What a leaf's decoder holds, and its largest page. The leaf is stored in `length` bytes from `start`.
+fn unpacked(leaf: &ColumnChunkMetaData, start: u64, length: u64, has_usual_pages: bool) -> (u64, u64) {
+    let all = u64::try_from(leaf.uncompressed_size()).unwrap_or(0);
+    let is_indexed = |encoding| matches!(encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY);
+    let dictionary = match u64::try_from(leaf.data_page_offset()).unwrap_or(0).saturating_sub(start) {
+        // Older writers do not say where it ends.
+        0 if leaf.encodings().any(is_indexed) => USUAL_PAGE_BYTES.min(all / 2),
+        // What packing saved may all have been saved in the dictionary, as indexes hardly pack.
+        packed => {
+            packed.saturating_mul(all.div_ceil(length.max(1))).min(packed.saturating_add(all.saturating_sub(length)))
+        }
+    };
+    let dictionary = dictionary.min(all).min(MAX_PAGE_BYTES);
+    let page = page_bytes(leaf, all - dictionary, has_usual_pages).min(MAX_PAGE_BYTES);
+    // A batch may span two pages, and a dictionary of strings has an index beside its bytes.
+    let index = match leaf.column_type() {
+        Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY => {
+            (2 * dictionary).min(leaf.num_values().unsigned_abs().saturating_mul(16))
+        }
+        _ => 0,
+    };
+    ((all - dictionary).min(2 * page) + dictionary + index, page.max(dictionary))
 }
 
 fn page_bytes(leaf: &ColumnChunkMetaData, unpacked: u64, has_usual_pages: bool) -> u64 {

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use rowferry_columnar::Window;
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, DataType, Error, File, Result, Rows, Scan};
 
 use crate::assemble::assemble;
-use crate::fetch;
 use crate::footer::{Footer, RowGroup};
 use crate::kind::Kind;
 use crate::leaf::Leaf;
+use crate::memory::Budget;
 use crate::pages::Pages;
 use crate::schema::{self, Node, Shape};
 
@@ -25,6 +26,7 @@ pub struct ParquetScan {
     columns: Vec<Node>,
     /// The leaves of `columns`: the place of each in the file, and what its entries take in a batch.
     leaves: Vec<(usize, usize)>,
+    budget: Budget,
     batch_rows: usize,
     batch_bytes: usize,
     /// Places in the footer's row groups. The first may be open.
@@ -42,6 +44,7 @@ impl ParquetScan {
         Ok(Self {
             leaves: leaves.into_iter().collect::<Result<_>>()?,
             unfinished: chunks.iter().map(|chunk| footer.find(chunk)).collect::<Result<_>>()?,
+            budget: Budget::new(&footer.metadata, context),
             batch_rows: context.batch_rows.max(1),
             batch_bytes: context.batch_bytes.min(MAX_ROW_BYTES),
             open: None,
@@ -52,15 +55,19 @@ impl ParquetScan {
     }
 
     fn open_group(&self, group: &RowGroup) -> Result<OpenGroup> {
-        let extents: Vec<_> = self.leaves.iter().map(|&(index, _)| group.leaves[index].clone()).collect();
+        let (metadata, indexes) = (&self.footer.metadata, Vec::from_iter(self.leaves.iter().map(|leaf| leaf.0)));
+        let plan = self.budget.plan(metadata, group, &indexes);
+        let window = |(&index, share): (&usize, &Option<u64>)| {
+            (Window::new(&self.file, group.leaves[index].clone(), share.unwrap_or(plan.window_bytes)), *share)
+        };
+        let mut windows: Vec<_> = indexes.iter().zip(&plan.read_ahead).map(window).collect();
+        Window::fill_small(windows.iter_mut().filter(|(_, share)| share.is_none()).map(|(window, _)| window))?;
+
         let mut leaves = Vec::new();
-        for (&(index, entry_bytes), window) in self.leaves.iter().zip(fetch::windows(&self.file, &extents)?) {
-            let stored = self.footer.metadata.row_group(group.index).column(index);
-            leaves.push(Leaf::new(
-                stored.column_descr_ptr(),
-                Pages::new(stored, &group.leaves[index], window)?,
-                entry_bytes,
-            ));
+        for (&(index, entry_bytes), (window, share)) in self.leaves.iter().zip(windows) {
+            let stored = metadata.row_group(group.index).column(index);
+            let share = share.map(usize::try_from).transpose()?;
+            leaves.push(Leaf::new(stored.column_descr_ptr(), Pages::new(stored, window)?, share, entry_bytes));
         }
         Ok(OpenGroup { leaves, rows_left: group.rows, sizes: Vec::new(), step: 1 })
     }

@@ -8,26 +8,32 @@ use serde::Deserialize;
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// The calendar of files that name none. By default `hybrid` for Hive and Spark before version 3.
+    /// The calendar of files that name none. By default their writer's, where the file tells who that was.
     assume_calendar: Option<Calendar>,
-    /// The zone that Hive or Spark ran in, for files that name none. By default the job's `time_zone`.
+    /// The zone that Hive or Spark ran in, for files that name none. By default the job's `time_zone`, if it states one.
     assume_time_zone: Option<String>,
 }
 
 pub struct Assumptions {
     pub calendar: Option<Calendar>,
-    pub zone: String,
-    /// Whether the zone is UTC only because the job names no other.
-    pub is_zone_default: bool,
+    /// From `assume_time_zone`, else the job's if it states one.
+    pub zone: Option<String>,
+    /// Whether `zone` is only the job's, and was not given for these files.
+    pub is_zone_the_jobs: bool,
     /// Whether the job declares its columns, as for a Hive table, whose timestamps are wall clocks.
     pub is_table: bool,
 }
 
 impl Assumptions {
     pub fn new(settings: Settings, context: &Context, is_table: bool) -> Result<Self> {
-        let is_zone_default = settings.assume_time_zone.is_none() && context.time_zone == "UTC";
-        let zone = settings.assume_time_zone.unwrap_or_else(|| context.time_zone.clone());
-        zones::offsets_at_instants(&zone, &[0]).map_err(|error| error.at_setting("assume_time_zone"))?;
-        Ok(Self { calendar: settings.assume_calendar, zone, is_zone_default, is_table })
+        if let Some(zone) = &settings.assume_time_zone {
+            zones::offsets_at_instants(zone, &[0]).map_err(|error| error.at_setting("assume_time_zone"))?;
+        }
+        Ok(Self {
+            calendar: settings.assume_calendar,
+            is_zone_the_jobs: settings.assume_time_zone.is_none(),
+            zone: settings.assume_time_zone.or_else(|| context.is_time_zone_stated.then(|| context.time_zone.clone())),
+            is_table,
+        })
     }
 }

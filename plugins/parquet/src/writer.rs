@@ -2,18 +2,23 @@
 
 use parquet::file::metadata::FileMetaData;
 use rowferry_sdk::calendar::Calendar::{self, Hybrid, Proleptic};
+use rowferry_sdk::calendar::JAVA_HISTORY_START;
 
 use crate::clock::{Clock, Step};
 use crate::settings::Assumptions;
 
+const SET_HIVES_ZONE: &str = "set assume_time_zone to the zone that Hive runs in, such as \"UTC\" or \"Asia/Shanghai\"";
+const SET_SPARKS_ZONE: &str = "for those before 1900, set assume_time_zone to the zone that Spark ran in";
+const SET_UTC_OR_HIVES_ZONE: &str =
+    "set assume_time_zone = \"UTC\" if Hive 3.1.0 or 3.1.1 wrote it, and else to the zone that Hive ran in";
+
 pub struct TimeRules {
-    pub dates: Calendar,
+    /// None if nothing tells.
+    pub dates: Option<Calendar>,
     /// For 64-bit timestamps that are adjusted to UTC.
     pub instants: Clock,
     pub int96: Clock,
     pub is_int96_instant: bool,
-    /// Whether `int96` rests on a zone that neither the file nor the job names.
-    pub is_zone_guessed: bool,
 }
 
 pub fn properties(file: &FileMetaData) -> impl Iterator<Item = (String, String)> {
@@ -50,28 +55,40 @@ impl TimeRules {
     /// Impala, Arrow and the rest store the wall clock as it is. Our own writer names its calendar.
     fn of_others(file: &FileMetaData, assumed: &Assumptions) -> Self {
         let is_ours = file.created_by().is_some_and(|name| name.starts_with("rowferry "));
-        let dates = named_calendar(file).filter(|_| is_ours).or(assumed.calendar).unwrap_or(Proleptic);
-        let int96 = Clock::new([Step::Rebase(dates)]);
-        Self { dates, instants: Clock::default(), int96, is_int96_instant: false, is_zone_guessed: false }
+        let dates = named_calendar(file).filter(|_| is_ours).or(assumed.calendar).or(Some(Proleptic));
+        Self { dates, instants: Clock::default(), int96: Clock::new([Step::Rebase(dates)]), is_int96_instant: false }
     }
 
     /// Hive moves the wall clock to UTC, and takes every other user of its Java library to do so too.
     fn of_hive(file: &FileMetaData, assumed: &Assumptions) -> Self {
-        let named_zone = property(file, "writer.time.zone");
-        let zone = named_zone.unwrap_or(&assumed.zone).to_owned();
-        let is_hive = file.schema().name() == "hive_schema";
-
-        let usual_calendar = if is_hive && named_zone.is_none() { Hybrid } else { Proleptic };
-        // In every version of Hive, an INT96 counts Julian days before 1582.
-        let rebase = Step::Rebase(assumed.calendar.filter(|_| !is_hive).unwrap_or(Hybrid));
-        let is_legacy = flag(file, "writer.zone.conversion.legacy").unwrap_or(named_zone.is_none());
-        Self {
-            dates: named_calendar(file).or(assumed.calendar).unwrap_or(usual_calendar),
-            instants: Clock::default(),
-            int96: Clock::new(if is_legacy { [Step::ShowAsOldJava(zone), rebase] } else { [rebase, Step::Show(zone)] }),
-            is_int96_instant: false,
-            is_zone_guessed: named_zone.is_none() && assumed.is_zone_default,
-        }
+        let is_legacy = flag(file, "writer.zone.conversion.legacy") == Some(true);
+        let (dates, int96) = match (property(file, "writer.time.zone"), named_calendar(file)) {
+            // Hive 4 says how it counts dates. The days of an INT96 are Julian before 1582 whatever it says.
+            (Some(zone), named @ Some(_)) => {
+                let steps = [Step::Rebase(Some(Hybrid)), Step::Show(zone.into())];
+                (named, if is_legacy { as_old_java(zone, Some(Hybrid)) } else { Clock::new(steps) })
+            }
+            // Hive 3.1 counts proleptic days, and turns those of an INT96 to Julian dates and back again.
+            (Some(zone), None) => {
+                let calendar = assumed.calendar.or(Some(Proleptic));
+                let steps = [Step::Show(zone.into()), Step::Rebase(calendar)];
+                (calendar, if is_legacy { as_old_java(zone, calendar) } else { Clock::new(steps) })
+            }
+            (None, named) => {
+                let is_hive = file.schema().name() == "hive_schema";
+                // Hive 3.1.0 and 3.1.1 are proleptic and do not move the clock. Only their library hints at them.
+                let may_be_hive_3 = is_hive && file.created_by().is_some_and(is_library_of_hive_3_1);
+                let calendar = assumed.calendar.or((is_hive && !may_be_hive_3).then_some(Hybrid));
+                let int96 = match assumed.zone.as_deref() {
+                    Some(zone) if !(may_be_hive_3 && assumed.is_zone_the_jobs) || zone == "UTC" => {
+                        as_old_java(zone, calendar)
+                    }
+                    _ => lacking_zone(if may_be_hive_3 { SET_UTC_OR_HIVES_ZONE } else { SET_HIVES_ZONE }),
+                };
+                (named.or(calendar).or((!is_hive).then_some(Proleptic)), int96)
+            }
+        };
+        Self { dates, instants: Clock::default(), int96, is_int96_instant: false }
     }
 
     /// Spark stores instants. Before version 3, and since then on request, it counts as old Java did.
@@ -83,21 +100,31 @@ impl TimeRules {
             None => assumed.calendar.unwrap_or(Hybrid),
         };
         let dates = calendar((3, 0), "org.apache.spark.legacyDateTime");
-        let zone = property(file, "org.apache.spark.timeZone").unwrap_or(&assumed.zone);
-        let instants = |calendar| Clock::new((calendar == Hybrid).then(|| Step::RebaseInstant(zone.into())));
-        let int96 = match calendar((3, 1), "org.apache.spark.legacyINT96") {
-            calendar if !assumed.is_table => instants(calendar),
-            Hybrid => Clock::new([Step::ShowAsOldJava(assumed.zone.clone()), Step::Rebase(Hybrid)]),
-            Proleptic => Clock::new([Step::Show(assumed.zone.clone())]),
+        let rebase = || match property(file, "org.apache.spark.timeZone").or(assumed.zone.as_deref()) {
+            Some(zone) => Step::RebaseInstant(zone.into()),
+            None => Step::LackZone { before: JAVA_HISTORY_START, advice: SET_SPARKS_ZONE },
         };
-        Self {
-            dates,
-            instants: instants(dates),
-            int96,
-            is_int96_instant: !assumed.is_table,
-            is_zone_guessed: assumed.is_table && assumed.is_zone_default,
-        }
+        let instants = |calendar| Clock::new((calendar == Hybrid).then(rebase));
+        let int96 = match (calendar((3, 1), "org.apache.spark.legacyINT96"), &assumed.zone) {
+            (calendar, _) if !assumed.is_table => instants(calendar),
+            (_, None) => lacking_zone(SET_HIVES_ZONE),
+            (Hybrid, Some(zone)) => as_old_java(zone, Some(Hybrid)),
+            (Proleptic, Some(zone)) => Clock::new([Step::Show(zone.clone())]),
+        };
+        Self { dates: Some(dates), instants: instants(dates), int96, is_int96_instant: !assumed.is_table }
     }
+}
+
+fn as_old_java(zone: &str, calendar: Option<Calendar>) -> Clock {
+    Clock::new([Step::ShowAsOldJava(zone.into()), Step::Rebase(calendar)])
+}
+
+fn lacking_zone(advice: &'static str) -> Clock {
+    Clock::new([Step::LackZone { before: i64::MAX, advice }])
+}
+
+fn is_library_of_hive_3_1(created_by: &str) -> bool {
+    created_by.starts_with("parquet-mr version 1.10.0")
 }
 
 fn major_and_minor(version: &str) -> Option<(u32, u32)> {

@@ -6,6 +6,7 @@
 //! and lengths, so that a batch's size is known before any of it is built.
 
 mod decimals;
+mod dictionary;
 mod nested;
 mod numbers;
 mod presence;
@@ -14,6 +15,7 @@ mod times;
 
 use rowferry_sdk::{Column, DataType, Reject, Result, Values};
 
+pub use self::dictionary::DictionaryBudget;
 pub use self::presence::Presence;
 use crate::clock::{Clock, TimeRules};
 use crate::encoding::{RleVersion, Runs, Sign, Stream};
@@ -182,6 +184,7 @@ fn content(data_type: &DataType, source: &Source, rules: &TimeRules) -> Result<B
     if source.dictionary_size()?.is_some() && !data_type.is_text() {
         return Err(damaged(format_args!("{data_type} cannot have a dictionary")));
     }
+    let zone = source.stripe.writer_zone.as_deref();
     Ok(match *data_type {
         T::Boolean => numbers::booleans(source),
         T::Int8 => numbers::bytes(source),
@@ -191,11 +194,12 @@ fn content(data_type: &DataType, source: &Source, rules: &TimeRules) -> Result<B
         T::Float32 => numbers::floats(source, f32::from_le_bytes, Values::Float32),
         T::Float64 => numbers::floats(source, f64::from_le_bytes, Values::Float64),
         T::Decimal { precision, scale } => Box::new(decimals::Decimals::new(source, precision, scale)?),
-        T::Date => Box::new(times::Dates::new(source, rules.calendar)?),
-        T::Instant => Box::new(times::Timestamps::new(source, Clock::UTC, rules.calendar)?),
-        T::Timestamp => {
-            let clock = Clock::of_writer(source.stripe.writer_zone.as_deref(), rules)?;
-            Box::new(times::Timestamps::new(source, clock, rules.calendar)?)
+        T::Date => Box::new(times::Dates::new(source, rules.calendar(zone))?),
+        T::Instant | T::Timestamp => {
+            // A column of nulls needs no zone.
+            let has_zone = *data_type == T::Timestamp && source.stripe.has_stream(source.id, StreamKind::Data);
+            let clock = if has_zone { Clock::of_writer(zone, rules)? } else { Clock::UTC };
+            Box::new(times::Timestamps::new(source, clock, rules.calendar(zone))?)
         }
         _ => Box::new(strings::Strings::new(source, data_type.is_text())?),
     })

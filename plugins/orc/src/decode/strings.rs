@@ -1,19 +1,16 @@
 //! Text and binary values, stored end to end or as indexes into the stripe's dictionary.
 
-use rowferry_sdk::{Blobs, Error, Offsets, Reject, Result, Texts, Value, Values};
+use rowferry_sdk::{Blobs, Reject, Result, Texts, Value, Values};
 
+use super::dictionary::Dictionary;
 use super::{Budget, Content, Presence, Source, total_length};
-use crate::damaged;
 use crate::encoding::{Runs, Sign, Stream};
 use crate::messages::StreamKind;
 
 /// Enough for what [`Value::abridged`] shows.
 const SHOWN_BYTES: usize = 128;
-/// A copy of this fixed size is one instruction in WASM, and one of any other size is a call.
-const SHORT_COPY: usize = 16;
 /// How far lengths are believed before their bytes have arrived.
 const MAX_RESERVED_BYTES: usize = 4 << 20;
-const MAX_DICTIONARY_BYTES: u64 = 1 << 30;
 
 pub struct Strings {
     storage: Storage,
@@ -32,7 +29,12 @@ impl Strings {
             None => Storage::Direct { lengths, data: source.stream(StreamKind::Data) },
             Some(size) => Storage::Indexed {
                 indexes: source.integers(StreamKind::Data, Sign::Unsigned)?,
-                dictionary: Dictionary::read(size, lengths, source.stream(StreamKind::DictionaryData))?,
+                dictionary: Dictionary::open(
+                    size,
+                    lengths,
+                    source.stream(StreamKind::DictionaryData),
+                    &source.stripe.dictionary_budget,
+                )?,
             },
         };
         Ok(Self { storage, is_text })
@@ -61,7 +63,7 @@ impl Content for Strings {
                 data.append_to(&mut bytes, total)?;
                 (lengths.iter().map(|&length| length as u32).collect(), bytes)
             }
-            Storage::Indexed { indexes, dictionary } => dictionary.gather(indexes.take(presence.values())?)?,
+            Storage::Indexed { indexes, dictionary } => dictionary.gather(indexes, presence.values())?,
         };
         let offsets = presence.offsets(&lengths)?;
         if !self.is_text {
@@ -81,67 +83,6 @@ impl Content for Strings {
             Storage::Direct { lengths, data } => Ok(lengths.is_finished()? && data.is_finished()?),
             Storage::Indexed { indexes, .. } => indexes.is_finished(),
         }
-    }
-}
-
-struct Dictionary {
-    offsets: Offsets,
-    /// Padded, so that a short copy can start at any entry.
-    data: Vec<u8>,
-}
-
-impl Dictionary {
-    fn read(size: usize, mut lengths: Runs<i64>, mut stream: Stream) -> Result<Self> {
-        // In steps, so that memory is taken only for entries that are really there.
-        const STEP: usize = 4096;
-        let (mut offsets, mut data) = (Offsets::default(), Vec::new());
-        while offsets.rows() < size {
-            let lengths = lengths.take(STEP.min(size - offsets.rows()))?;
-            let total = total_length(lengths)?;
-            if total + (data.len() + size_of_val(offsets.as_slice())) as u64 > MAX_DICTIONARY_BYTES {
-                return Err(Error::new(
-                    "its dictionary is over 1 GiB; leave the column out, or restore the file if it is damaged",
-                ));
-            }
-            stream.append_to(&mut data, total as usize)?;
-            lengths.iter().try_for_each(|&length| offsets.push(length as usize))?;
-        }
-        if !(lengths.is_finished()? && stream.is_finished()?) {
-            return Err(damaged("a dictionary is longer than the stripe's footer says"));
-        }
-        data.extend([0; SHORT_COPY]);
-        data.shrink_to_fit();
-        Ok(Self { offsets, data })
-    }
-
-    /// Also checks the indexes.
-    fn total_length(&self, indexes: &[i64]) -> Result<u64> {
-        let size = self.offsets.rows() as u64;
-        indexes
-            .iter()
-            .try_fold(0, |sum: u64, &index| {
-                (index.cast_unsigned() < size).then(|| sum + self.offsets.range(index as usize).len() as u64)
-            })
-            .ok_or_else(|| damaged("a value lies outside its dictionary"))
-    }
-
-    /// The lengths and the bytes of these entries.
-    fn gather(&self, indexes: &[i64]) -> Result<(Vec<u32>, Vec<u8>)> {
-        let total = usize::try_from(self.total_length(indexes)?)?;
-        let (mut bytes, mut end) = (vec![0; total + SHORT_COPY], 0);
-        let copy = |&index: &i64| {
-            let entry = self.offsets.range(index as usize);
-            let (source, target, length) = (&self.data[entry.start..], &mut bytes[end..], entry.len());
-            match (target.first_chunk_mut::<SHORT_COPY>(), source.first_chunk()) {
-                (Some(target), Some(source)) if length <= SHORT_COPY => *target = *source,
-                _ => target[..length].copy_from_slice(&source[..length]),
-            }
-            end += length;
-            length as u32
-        };
-        let lengths = indexes.iter().map(copy).collect();
-        bytes.truncate(total);
-        Ok((lengths, bytes))
     }
 }
 

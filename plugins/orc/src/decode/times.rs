@@ -1,6 +1,7 @@
 //! Dates and timestamps.
 
-use rowferry_sdk::calendar::{Calendar, JulianOnly};
+use rowferry_columnar::{SECONDS_PER_DAY, meant_day};
+use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Reject, Result, Values};
 
 use super::{Content, Presence, Source, numbers};
@@ -9,17 +10,16 @@ use crate::damaged;
 use crate::encoding::{Runs, Sign};
 use crate::messages::StreamKind;
 
-const SECONDS_PER_DAY: i64 = 86_400;
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const NANOS_PER_MILLISECOND: i64 = 1_000_000;
 
 pub struct Dates {
     days: Runs<i64>,
-    calendar: Calendar,
+    calendar: Option<Calendar>,
 }
 
 impl Dates {
-    pub fn new(source: &Source, calendar: Calendar) -> Result<Self> {
+    pub fn new(source: &Source, calendar: Option<Calendar>) -> Result<Self> {
         Ok(Self { days: source.integers(StreamKind::Data, Sign::Signed)?, calendar })
     }
 }
@@ -32,7 +32,7 @@ impl Content for Dates {
     fn read(&mut self, presence: &Presence, rejects: &mut Vec<Reject>) -> Result<Values> {
         let mut days = numbers::narrow(self.days.take(presence.values())?)?;
         for (index, day) in days.iter_mut().enumerate() {
-            *day = rebase(self.calendar, *day, index, rejects);
+            *day = meant_day(self.calendar, *day, index, rejects)?;
         }
         Ok(Values::Int32(presence.spread(days)))
     }
@@ -46,11 +46,11 @@ pub struct Timestamps {
     seconds: Runs<i64>,
     fractions: Runs<i64>,
     clock: Clock,
-    calendar: Calendar,
+    calendar: Option<Calendar>,
 }
 
 impl Timestamps {
-    pub fn new(source: &Source, clock: Clock, calendar: Calendar) -> Result<Self> {
+    pub fn new(source: &Source, clock: Clock, calendar: Option<Calendar>) -> Result<Self> {
         let seconds = source.integers(StreamKind::Data, Sign::Signed)?;
         Ok(Self { seconds, fractions: source.integers(StreamKind::Secondary, Sign::Unsigned)?, clock, calendar })
     }
@@ -73,7 +73,7 @@ impl Content for Timestamps {
         self.clock.show(&mut seconds)?;
         for (index, second) in seconds.iter_mut().enumerate() {
             let day = i32::try_from(second.div_euclid(SECONDS_PER_DAY)).map_err(|_| impossible())?;
-            *second += (i64::from(rebase(self.calendar, day, index, rejects)) - i64::from(day)) * SECONDS_PER_DAY;
+            *second += (i64::from(meant_day(self.calendar, day, index, rejects)?) - i64::from(day)) * SECONDS_PER_DAY;
         }
         Ok(Values::Timestamp(presence.spread(seconds), presence.spread(nanos)))
     }
@@ -96,16 +96,4 @@ fn instant(epoch: i64, stored_seconds: i64, fraction: i64) -> Option<(i64, u32)>
     // it. Arrow's writer rounds up too, but then stores a negative fraction.
     let was_rounded_up = nanos < 0 || seconds < 0 && nanos >= NANOS_PER_MILLISECOND;
     Some((seconds.checked_sub(was_rounded_up.into())?, nanos.rem_euclid(NANOS_PER_SECOND) as u32))
-}
-
-#[inline]
-fn rebase(calendar: Calendar, days: i32, index: usize, rejects: &mut Vec<Reject>) -> i32 {
-    match calendar.date(days) {
-        Ok(date) => date.0,
-        Err(JulianOnly(year, month, day)) => {
-            let reason = "this day exists only in the Julian calendar; correct it in the source";
-            rejects.push(Reject::new(index, reason).with_value(format!("{year:04}-{month:02}-{day:02}")));
-            days
-        }
-    }
 }

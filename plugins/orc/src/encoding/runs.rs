@@ -32,6 +32,14 @@ impl<T> Runs<T> {
         Ok(&self.decoded[self.taken..][..count])
     }
 
+    /// Fewer only at the end.
+    pub fn peek_at_most(&mut self, count: usize) -> Result<&[T]> {
+        while self.decoded.len() - self.taken < count && !self.stream.is_finished()? {
+            self.peek(self.decoded.len() - self.taken + 1)?;
+        }
+        self.peek(count.min(self.decoded.len() - self.taken))
+    }
+
     pub fn take(&mut self, count: usize) -> Result<&[T]> {
         self.peek(count)?;
         self.taken += count;

@@ -1,6 +1,7 @@
 //! The bytes of one stream, unpacked a block at a time.
 
 use bytes::{Buf, Bytes};
+use rowferry_columnar::Window;
 use rowferry_sdk::Result;
 
 use super::Compression;
@@ -8,10 +9,11 @@ use crate::damaged;
 
 const HEADER_BYTES: usize = 3;
 
+#[derive(Clone)]
 pub struct Stream {
     compression: Option<Compression>,
     /// The blocks after the current one, as they are stored.
-    stored: Bytes,
+    stored: Window,
     block: Bytes,
     position: usize,
     /// For a read that spans blocks.
@@ -19,14 +21,14 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(stored: Bytes, compression: Option<Compression>) -> Self {
+    pub fn new(stored: Window, compression: Option<Compression>) -> Self {
         Self { compression, stored, block: Bytes::new(), position: 0, joined: Vec::new() }
     }
 
     /// If it is not, the current block has a byte to read afterwards.
     pub fn is_finished(&mut self) -> Result<bool> {
         while self.position == self.block.len() {
-            if self.stored.is_empty() {
+            if self.stored.remaining() == 0 {
                 return Ok(true);
             }
             (self.block, self.position) = (Bytes::new(), 0);
@@ -36,13 +38,11 @@ impl Stream {
     }
 
     fn next_block(&mut self) -> Result<Bytes> {
-        let Some(compression) = self.compression else { return Ok(std::mem::take(&mut self.stored)) };
-        let header = self.stored.try_get_uint_le(HEADER_BYTES).map_err(|_| damaged("a block's header is cut short"))?;
+        let Some(compression) = self.compression else { return self.stored.take_some() };
+        let mut header = self.stored.take(HEADER_BYTES)?.ok_or_else(|| damaged("a block's header is cut short"))?;
+        let header = header.get_uint_le(HEADER_BYTES);
         let (length, is_plain) = ((header >> 1) as usize, header & 1 == 1);
-        if length > self.stored.len() {
-            return Err(damaged("a block is longer than its stream"));
-        }
-        let block = self.stored.split_to(length);
+        let block = self.stored.take(length)?.ok_or_else(|| damaged("a block is longer than its stream"))?;
         if is_plain { Ok(block) } else { compression.unpack(&block).map(Bytes::from) }
     }
 
@@ -79,11 +79,20 @@ impl Stream {
     }
 
     /// Grows `out` only as bytes arrive, so a damaged length cannot exhaust the memory.
-    pub fn append_to(&mut self, out: &mut Vec<u8>, mut length: usize) -> Result<()> {
+    pub fn append_to(&mut self, out: &mut Vec<u8>, length: usize) -> Result<()> {
+        self.pass(length, |piece| out.extend_from_slice(piece))
+    }
+
+    pub fn skip(&mut self, length: usize) -> Result<()> {
+        self.pass(length, |_| {})
+    }
+
+    #[inline]
+    fn pass(&mut self, mut length: usize, mut visit: impl FnMut(&[u8])) -> Result<()> {
         while length > 0 {
             self.refill()?;
             let piece = length.min(self.block.len() - self.position);
-            out.extend_from_slice(&self.block[self.position..][..piece]);
+            visit(&self.block[self.position..][..piece]);
             self.position += piece;
             length -= piece;
         }

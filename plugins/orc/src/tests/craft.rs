@@ -25,7 +25,11 @@ impl Craft {
         declare(&format!("struct<c:{column_type}>").parse().unwrap(), &mut types);
         Self {
             postscript: PostScript { version: vec![0, 12], magic: Some("ORC".into()), ..PostScript::default() },
-            stripe: StripeFooter { columns: vec![ColumnEncoding::default(); types.len()], ..StripeFooter::default() },
+            stripe: StripeFooter {
+                streams: Vec::new(),
+                columns: vec![ColumnEncoding::default(); types.len()],
+                writer_timezone: "UTC".into(),
+            },
             footer: Footer { types, number_of_rows: rows, ..Footer::default() },
             counts: Vec::new(),
             data: Vec::new(),

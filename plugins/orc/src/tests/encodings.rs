@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use bytes::Bytes;
 use fastrand::Rng;
 use rowferry_sdk::Result;
 
@@ -41,7 +42,7 @@ fn stream_of(kind: Kind, mut plain: &[u8], random: &mut Rng) -> Stream {
         stored.extend(&(block.len() << 1 | usize::from(is_plain)).to_le_bytes()[..3]);
         stored.extend(block);
     }
-    Stream::new(stored.into(), Some(compression(kind)))
+    Stream::new(Bytes::from(stored).into(), Some(compression(kind)))
 }
 
 fn drain<T: Copy>(mut runs: Runs<T>) -> Result<Vec<T>> {
@@ -53,7 +54,7 @@ fn drain<T: Copy>(mut runs: Runs<T>) -> Result<Vec<T>> {
 }
 
 fn plain(bytes: &[u8]) -> Stream {
-    Stream::new(bytes.to_vec().into(), None)
+    Stream::new(Bytes::copy_from_slice(bytes).into(), None)
 }
 
 #[test]

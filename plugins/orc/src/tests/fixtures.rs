@@ -34,6 +34,13 @@ fn timestamps_are_the_writers_wall_clock() {
     }
 }
 
+#[test]
+fn the_old_times_of_hive_3_1_are_read_once_their_calendar_is_given() {
+    let read = |column| Read::fixture("orc/times_java_hive31.orc").wanting(&[&[column]]);
+    read(0).assert_fails("set assume_calendar");
+    assert_eq!(read(0).with_settings(r#"{"assume_calendar": "proleptic"}"#).shown(), read(1).shown());
+}
+
 fn assert_values_match_their_text(name: &str) {
     let column = |index| Read::fixture(format!("orc/{name}.orc")).wanting(&[&[index]]).shown();
     let (values, texts) = (column(0), column(1));

@@ -77,6 +77,16 @@ impl Read {
         Self { settings, ..self }
     }
 
+    fn in_zone(mut self, zone: &str) -> Self {
+        (self.context.time_zone, self.context.is_time_zone_stated) = (zone.into(), true);
+        self
+    }
+
+    fn with_memory(mut self, bytes: u64) -> Self {
+        self.context.memory = bytes;
+        self
+    }
+
     fn wanting(self, paths: &[&[usize]]) -> Self {
         Self { wanted: Some(paths.iter().map(|path| path.to_vec()).collect()), ..self }
     }

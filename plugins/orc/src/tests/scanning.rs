@@ -103,15 +103,21 @@ fn a_small_dictionary_cannot_make_a_large_batch() {
     assert_eq!(batches.iter().map(|rows| rows.batch.rows()).sum::<usize>(), 200);
 }
 
-/// The lengths of the reads that a stripe takes.
-fn stripe_reads(read: Read) -> Vec<u32> {
+/// Also returns the lengths of the reads so far.
+fn watched(read: Read) -> (Read, Rc<RefCell<Vec<u32>>>) {
     let (file, lengths) = (read.file.clone(), Rc::new(RefCell::new(Vec::new())));
     let log = lengths.clone();
     let file = File::new("logged.orc", file.size(), move |offset, length| {
         log.borrow_mut().push(length);
         file.read(offset, length.into())
     });
-    let mut scan = Read { file, ..read }.start().unwrap();
+    (Read { file, ..read }, lengths)
+}
+
+/// The lengths of the reads that a stripe takes.
+fn stripe_reads(read: Read) -> Vec<u32> {
+    let (read, lengths) = watched(read);
+    let mut scan = read.start().unwrap();
     lengths.take();
     scan.next().unwrap().unwrap();
     lengths.take()
@@ -133,6 +139,51 @@ fn a_large_column_that_is_not_wanted_is_not_read() {
         .wanting(&[&[0, 0], &[0, 2]]);
     assert_eq!(read.rows(), [[json!(1), json!(2)]]);
     assert_eq!(stripe_reads(read)[1..], [2, 2]);
+}
+
+#[test]
+fn a_large_stripe_is_read_once_in_pieces() {
+    const MEMORY: u64 = 1 << 20;
+    let values: Vec<_> = (0..4000).map(|row| format!("{row:04}").repeat(250)).collect();
+    let stored: Vec<_> = values.iter().map(String::as_bytes).collect();
+    let (read, lengths) = watched(Craft::new("string", 4000).strings(1, &stored).read().with_memory(MEMORY));
+    assert!(read.layout().unwrap().chunks[0].memory < MEMORY);
+
+    let read = read.in_batches_of(4096, 50_000);
+    let batches = read.start().unwrap();
+    lengths.take();
+    let rows: Vec<_> = batches.flat_map(|rows| Vec::from_iter(json_rows(&rows.unwrap().batch))).flatten().collect();
+    assert!(rows == values);
+    let lengths: Vec<_> = lengths.take().into_iter().map(u64::from).collect();
+    assert!(lengths.len() < 20 && lengths.iter().all(|&length| length <= MEMORY / 4), "{lengths:?}");
+    assert!(lengths.iter().sum::<u64>() < read.file.size());
+}
+
+#[test]
+fn with_no_room_for_dictionaries_the_rows_are_the_same() {
+    let mut random = Rng::with_seed(5);
+    for name in TYPE_FILES.repeat(4) {
+        let read = Read::fixture(name).with_memory(random.u64(..1500)).in_batches_of(random.usize(1..60), 1 << 20);
+        assert_eq!(read.rows(), json_lines("orc/types.jsonl"), "{name}");
+    }
+}
+
+#[test]
+fn a_dictionary_that_does_not_fit_is_read_a_few_times_over() {
+    let mut random = Rng::with_seed(6);
+    let entries: Vec<_> = (0..5000).map(|entry| format!("{entry:04}").repeat(random.usize(..50))).collect();
+    let indexes: Vec<_> = (0..9000).map(|_| random.u64(..5000)).collect();
+    let read = Craft::new("string", 9000)
+        .with(|craft| {
+            craft.stripe.columns[1].kind = EncodingKind::Dictionary as i32;
+            craft.stripe.columns[1].dictionary_size = 5000;
+        })
+        .unsigned(1, StreamKind::Data, &indexes)
+        .unsigned(1, StreamKind::Length, &Vec::from_iter(entries.iter().map(|entry| entry.len() as u64)))
+        .stream(1, StreamKind::DictionaryData, entries.concat().as_bytes());
+    let (read, lengths) = watched(read.read().with_memory(600_000).in_batches_of(100, 1 << 20));
+    assert!(read.shown().iter().eq(indexes.iter().map(|&index| &entries[index as usize])));
+    assert!((3..9).contains(&(u64::from(lengths.take().into_iter().sum::<u32>()) / read.file.size())));
 }
 
 #[test]

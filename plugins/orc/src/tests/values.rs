@@ -113,14 +113,32 @@ fn seconds_that_were_rounded_up_before_1970_are_put_back() {
 
 #[test]
 fn the_assumed_zone_is_for_stripes_that_name_none() {
-    let summer = |zone: &str, settings| {
-        let craft = timestamp("2020-07-01 11:00:00", 0).with(|craft| craft.stripe.writer_timezone = zone.into());
-        craft.read().with_settings(settings).shown().remove(0)
-    };
+    let in_zone = |craft: Craft, zone: &str| craft.with(|craft| craft.stripe.writer_timezone = zone.into());
+    let summer = |zone| in_zone(timestamp("2020-07-01 11:00:00", 0), zone);
     let berlin = r#"{"assume_time_zone": "Europe/Berlin"}"#;
-    assert_eq!(summer("", "{}"), "2020-07-01 11:00:00");
-    assert_eq!(summer("", berlin), "2020-07-01 12:00:00");
-    assert_eq!(summer("GMT+08:00", berlin), "2020-07-01 11:00:00");
+    assert_eq!(summer("").read().in_zone("UTC").shown(), ["2020-07-01 11:00:00"]);
+    assert_eq!(summer("").read().in_zone("Europe/Berlin").shown(), ["2020-07-01 12:00:00"]);
+    assert_eq!(summer("").read().in_zone("UTC").with_settings(berlin).shown(), ["2020-07-01 12:00:00"]);
+    assert_eq!(summer("GMT+08:00").read().with_settings(berlin).shown(), ["2020-07-01 11:00:00"]);
+
+    summer("").read().assert_fails("column c: the file does not name the time zone");
+    assert_eq!(in_zone(Craft::new("timestamp", 1).present(1, &[0]), "").read().shown(), ["NULL"]);
+    let from_cpp = summer("").with(|craft| craft.footer.writer = CPP_WRITER);
+    assert_eq!(from_cpp.read().in_zone("Europe/Berlin").shown(), ["2020-07-01 11:00:00"]);
+}
+
+#[test]
+fn an_old_day_that_hive_3_1_may_have_written_needs_its_calendar() {
+    let read = |day, zone: &str| {
+        let craft = Craft::new("date", 1).signed(1, Data, &[day]);
+        craft.with(|craft| (craft.postscript.writer_version, craft.stripe.writer_timezone) = (6, zone.into())).read()
+    };
+    for zone in ["", "UTC"] {
+        read(JULIAN_YEAR_ONE, zone).assert_fails("column c: it holds a day before 1582-10-15");
+        assert_eq!(read(-141_427, zone).shown(), ["1582-10-15"]);
+    }
+    assert_eq!(read(JULIAN_YEAR_ONE, "Etc/UTC").shown(), ["0001-01-01"]);
+    assert_eq!(read(JULIAN_YEAR_ONE, "").with_settings(r#"{"assume_calendar": "hybrid"}"#).shown(), ["0001-01-01"]);
 }
 
 #[test]

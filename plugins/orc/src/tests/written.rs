@@ -36,7 +36,9 @@ fn random_tables_read_back() {
             "stripe_size": random.choice(["1KiB", "32MiB"]),
             "calendar": random.choice(["hybrid", "proleptic"]),
         });
-        assert!(Read::bytes(write(&table, settings)).rows() == table.rows(), "seed {seed}");
+        let read = Read::bytes(write(&table, settings));
+        assert!(read.rows() == table.rows(), "seed {seed}");
+        assert!(read.with_memory(random.u64(..100_000)).rows() == table.rows(), "seed {seed}");
     }
 }
 

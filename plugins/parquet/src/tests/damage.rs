@@ -48,7 +48,7 @@ fn damage_to_a_hive_file_never_loses_a_row_in_silence() {
         let mut damaged = bytes.clone();
         damaged[place] ^= flip;
         // The `parquet` crate panics on a few, which the host reports as an error too.
-        if let Ok(Ok(batches)) = std::panic::catch_unwind(|| Job::new(damaged).run()) {
+        if let Ok(Ok(batches)) = std::panic::catch_unwind(|| Job::new(damaged).in_zone("UTC").run()) {
             let rows: usize = batches.iter().map(|rows| rows.batch.rows() + rows.rejects.len()).sum();
             assert_eq!(rows, 7, "byte {place}");
         }

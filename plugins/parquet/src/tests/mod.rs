@@ -5,6 +5,7 @@ mod damage;
 mod fixtures;
 mod nesting;
 mod scanning;
+mod thrift;
 mod times;
 mod values;
 mod written;
@@ -51,6 +52,16 @@ impl Job {
 
     fn set(mut self, key: &str, value: &str) -> Self {
         self.settings[key] = value.into();
+        self
+    }
+
+    fn in_zone(mut self, zone: &str) -> Self {
+        (self.context.time_zone, self.context.is_time_zone_stated) = (zone.into(), true);
+        self
+    }
+
+    fn with_memory(mut self, bytes: u64) -> Self {
+        self.context.memory = bytes;
         self
     }
 

@@ -4,12 +4,15 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use parquet::file::metadata::{ParquetMetaDataBuilder, ParquetMetaDataReader, ParquetMetaDataWriter};
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{WriterProperties, WriterVersion};
+use rowferry_columnar::Window;
 use rowferry_sdk::{Error, File, FileReader, Scan};
 
-use super::craft::{self, strings};
+use super::craft::{self, Entries, strings};
 use super::{Job, expected_rows, fixture};
-use crate::leaf::Stored;
+use crate::footer::Footer;
+use crate::leaf::{Leaf, Stored};
+use crate::pages::Pages;
 
 /// Also returns the lengths of the reads so far.
 fn watched(job: Job) -> (Job, Rc<RefCell<Vec<u32>>>) {
@@ -79,6 +82,105 @@ fn a_large_row_group_is_read_once_in_windows_and_batches_stay_small() {
 
     job.only(&[&[0]]).run().unwrap();
     assert!(reads.borrow().iter().sum::<u32>() < 1 << 20);
+}
+
+#[test]
+fn with_no_room_for_pages_every_type_reads_the_same() {
+    for name in ["snappy", "gzip", "lz4", "zstd_v2", "checksums"] {
+        for memory in [0, 20_000] {
+            let job = Job::named(&format!("types_{name}")).with_memory(memory);
+            assert_eq!(job.rows(), expected_rows("parquet/types.jsonl"), "{name} in {memory} bytes");
+        }
+    }
+}
+
+#[test]
+fn memory_changes_neither_rows_nor_batches() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..30 {
+        let (rows, distinct) = (random.usize(1..1500), random.i32(1..2000));
+        let mut leaf = |is_list: bool, is_text: bool| {
+            let items = |_| (0..if is_list { random.i16(1..6) } else { 1 }).map(|item| item.min(1));
+            let mut repetitions: Vec<_> = (0..rows).flat_map(items).collect();
+            let definitions: Vec<_> = repetitions.iter().map(|_| i16::from(is_list || random.u8(..5) > 0)).collect();
+            let values = definitions.iter().filter(|&&level| level == 1).map(|_| random.i32(0..distinct));
+            let values = match is_text {
+                true => strings(values.map(|value| value.to_string().repeat(value as usize % 9))),
+                false => Stored::Int32(values.collect()),
+            };
+            repetitions.retain(|_| is_list);
+            Entries { values, definitions, repetitions }
+        };
+        let leaves = vec![leaf(false, false), leaf(false, true), leaf(true, false), leaf(true, true)];
+        let properties = WriterProperties::builder()
+            .set_writer_version(if random.bool() { WriterVersion::PARQUET_1_0 } else { WriterVersion::PARQUET_2_0 })
+            .set_dictionary_page_size_limit(random.usize(1..4000))
+            .set_data_page_row_count_limit(random.usize(1..400))
+            .set_write_batch_size(random.usize(1..50));
+        let fields = "optional int32 a; optional binary b (UTF8); repeated int32 c; repeated binary d (UTF8);";
+        let mut job = Job::new(craft::write(&format!("message m {{ {fields} }}"), properties, leaves));
+        (job.context.batch_rows, job.context.batch_bytes) = (random.usize(1..500), random.usize(1000..20_000));
+
+        let short = job.clone().with_memory(random.u64(..40_000));
+        let sizes = |job: &Job| Vec::from_iter(job.run().unwrap().iter().map(|rows| rows.batch.rows()));
+        assert!(short.rows() == job.rows() && sizes(&short) == sizes(&job));
+    }
+}
+
+#[test]
+fn a_list_that_spans_pages_is_taken_up_again_at_its_row() {
+    // The crate's writer ends pages with rows, so a column of single items is given other levels afterwards.
+    let rows = 64;
+    let entries = Entries {
+        values: Stored::Int32((0..rows).collect()),
+        definitions: vec![1; rows as usize],
+        repetitions: vec![0; rows as usize],
+    };
+    let properties = WriterProperties::builder().set_data_page_row_count_limit(8).set_write_batch_size(8);
+    let mut bytes =
+        craft::write("message m { repeated int32 a; }", properties.set_dictionary_enabled(false), vec![entries]);
+    let (eight_zeros, mut starts) = ([2, 0, 0, 0, 16, 0], 0);
+    for page in 0..8 {
+        let place = bytes.windows(6).position(|levels| levels == eight_zeros).unwrap();
+        // One packed group, the lowest bit first. All pages but the first start inside a list.
+        let levels: u8 = if page == 0 { 0b1011_0110 } else { 0b1101_1011 };
+        bytes[place + 4..place + 6].copy_from_slice(&[3, levels]);
+        starts += levels.count_zeros();
+    }
+    let file = File::from_bytes("lists", bytes);
+    let footer = Footer::read(&file, &Job::new(Vec::new()).plugin().unwrap().assumptions).unwrap();
+    let read = |share| {
+        let stored = footer.metadata.row_group(0).column(0);
+        let pages = Pages::new(stored, Window::new(&file, footer.row_groups[0].leaves[0].clone(), 0)).unwrap();
+        let mut leaf = Leaf::new(stored.column_descr_ptr(), pages, share, 0);
+        let rows = Vec::from_iter((0..starts).map(|_| match leaf.take(1).unwrap() {
+            (levels, Stored::Int32(values)) => (levels.repetitions, values),
+            _ => unreachable!(),
+        }));
+        leaf.finish().map(|()| rows).unwrap()
+    };
+    let expected = read(None);
+    assert_eq!(expected[2], (vec![0, 1, 1, 1], vec![6, 7, 8, 9]));
+    (0..200).step_by(7).for_each(|share| assert_eq!(read(Some(share)), expected));
+}
+
+#[test]
+fn a_wide_row_group_is_planned_within_the_memory_and_read_a_few_times_over() {
+    const MEMORY: u64 = 4 << 20;
+    let fields = String::from_iter((0..100).map(|column| format!("required int64 c{column};")));
+    let column = |column: i64| Entries::from(Stored::Int64((0..10_000).map(|row| row * 100 + column).collect()));
+    let (mut job, reads) = watched(craft::job(&fields, (0..100).map(column).collect()));
+    job.context.batch_bytes = 64 << 10;
+    let passes = |job: &Job| {
+        let last = job.run().unwrap().pop().unwrap().batch;
+        assert_eq!(last.columns()[99].get(last.rows() - 1).to_string(), "999999");
+        u64::from(reads.take().into_iter().sum::<u32>()) / job.file.size()
+    };
+    assert!(job.inspect().unwrap().chunks[0].memory > 2 * MEMORY);
+    assert_eq!(passes(&job), 1);
+    let short = job.with_memory(MEMORY);
+    assert!(short.inspect().unwrap().chunks[0].memory < MEMORY);
+    assert!((2..8).contains(&passes(&short)));
 }
 
 #[test]

@@ -37,15 +37,29 @@ fn as_table(job: Job) -> Job {
 
 #[test]
 fn hive_needs_its_zone_from_the_setting_or_else_the_job() {
-    let mut job = Job::named("hive1");
-    assert_eq!(job.rows()[9][2], "2024-02-28 16:00:00.123456");
-    job.context.time_zone = SHANGHAI.into();
+    assert_eq!(Job::named("hive1").in_zone("UTC").rows()[9][2], "2024-02-28 16:00:00.123456");
+    let job = Job::named("hive1").in_zone(SHANGHAI);
     let rows = job.rows();
     // In UTC the first time fell in 1 BC, and Hive stored that year without its era.
     assert_eq!(rows[0][2], "0002-01-01 00:00:00");
     assert_rows_as_inserted(&rows[1..], None);
-    job.context.time_zone = LOS_ANGELES.into();
-    assert_eq!(job.set("assume_time_zone", SHANGHAI).rows(), rows);
+    assert_eq!(job.in_zone(LOS_ANGELES).set("assume_time_zone", SHANGHAI).rows(), rows);
+}
+
+#[test]
+fn a_zone_that_nobody_states_is_not_guessed() {
+    for job in [Job::named("hive1"), as_table(Job::named("spark3_int96")), Job::named("spark2_int96")] {
+        job.fails_with("column ts: the file does not name the time zone");
+        assert_eq!(job.run().unwrap_err().setting.as_deref(), Some("assume_time_zone"));
+        assert!(job.only(&[&[0], &[1]]).rows().len() >= 3);
+    }
+    // Spark's instants from 1900 on need none, and nor do nulls.
+    let spark = [("org.apache.spark.version", "2.4.6")];
+    assert_eq!(from_hive(0, &spark).rows(), [json!(["1970-01-01", "1970-01-01 12:00:00Z"])]);
+    let null = craft::Entries { values: Stored::Int96(Vec::new()), definitions: vec![0], repetitions: Vec::new() };
+    let properties = WriterProperties::builder().set_created_by("parquet-mr version 1.8.1".into());
+    let file = craft::write("message hive_schema { optional int96 ts; }", properties, vec![null]);
+    assert_eq!(Job::new(file).rows(), [json!([null])]);
 }
 
 #[test]
@@ -77,10 +91,14 @@ fn in_a_table_the_int96_of_spark_is_a_wall_clock() {
 
 /// A date and a time at noon UTC, both on a day that is given as days since 1970.
 fn from_hive(day: i32, metadata: &[(&str, &str)]) -> Job {
+    from_java("1.13.1", "hive_schema", day, metadata)
+}
+
+fn from_java(version: &str, root: &str, day: i32, metadata: &[(&str, &str)]) -> Job {
     let metadata = metadata.iter().map(|&(key, value)| KeyValue::new(key.into(), value.to_owned())).collect();
-    let properties = WriterProperties::builder().set_created_by("parquet-mr version 1.13.1".into());
+    let properties = WriterProperties::builder().set_created_by(format!("parquet-mr version {version} (build 0)"));
     Job::new(craft::write(
-        "message hive_schema { required int32 d (DATE); required int96 ts; }",
+        &format!("message {root} {{ required int32 d (DATE); required int96 ts; }}"),
         properties.set_key_value_metadata(Some(metadata)),
         vec![Stored::Int32(vec![day]).into(), craft::int96((day + 2_440_588) as u32, 43_200).into()],
     ))
@@ -92,24 +110,49 @@ fn newer_hive_names_its_zone_and_calendar() {
     let row = |metadata: &[_]| from_hive(-719_162, metadata).set("assume_time_zone", LOS_ANGELES).rows().remove(0);
     let zone = ("writer.time.zone", SHANGHAI);
     assert_eq!(row(&[]), json!(["0001-01-03", "0001-01-03 04:00:00"]));
-    assert_eq!(row(&[zone]), json!(["0001-01-01", "0001-01-03 20:05:43"]));
+    assert_eq!(row(&[zone]), json!(["0001-01-01", "0001-01-01 20:05:43"]));
+    assert_eq!(row(&[zone, ("writer.date.proleptic", "true")]), json!(["0001-01-01", "0001-01-03 20:05:43"]));
+    assert_eq!(row(&[zone, ("writer.date.proleptic", "false")]), json!(["0001-01-03", "0001-01-03 20:05:43"]));
     let legacy = [zone, ("writer.date.proleptic", "false"), ("writer.zone.conversion.legacy", "true")];
     assert_eq!(row(&legacy), json!(["0001-01-03", "0001-01-03 20:00:00"]));
 }
 
 #[test]
 fn the_assumed_calendar_yields_to_the_files_own() {
-    let date = |metadata: &[_]| -> Json {
-        from_hive(-719_162, metadata).set("assume_calendar", "proleptic").rows()[0][0].clone()
+    let row = |calendar, metadata: &[_]| -> Json {
+        from_hive(-719_162, metadata).in_zone("UTC").set("assume_calendar", calendar).rows().remove(0)
     };
-    assert_eq!(date(&[]), "0001-01-01");
-    assert_eq!(date(&[("writer.date.proleptic", "false")]), "0001-01-03");
+    let (zone, named) = (("writer.time.zone", "UTC"), ("writer.date.proleptic", "false"));
+    assert_eq!(row("proleptic", &[]), json!(["0001-01-01", "0001-01-01 12:00:00"]));
+    assert_eq!(row("hybrid", &[zone]), json!(["0001-01-03", "0001-01-03 12:00:00"]));
+    assert_eq!(row("proleptic", &[zone, named]), json!(["0001-01-03", "0001-01-03 12:00:00"]));
+}
+
+#[test]
+fn a_file_that_hive_3_1_0_may_have_written_is_not_guessed_at() {
+    let job = |day| from_java("1.10.0", "hive_schema", day, &[]);
+    job(0).in_zone(SHANGHAI).fails_with("set assume_time_zone = \"UTC\" if Hive 3.1.0");
+    assert_eq!(job(0).in_zone("UTC").rows()[0][1], "1970-01-01 12:00:00");
+    assert_eq!(job(0).set("assume_time_zone", SHANGHAI).rows()[0][1], "1970-01-01 20:00:00");
+
+    let old = job(-719_162).in_zone("UTC");
+    old.fails_with("column d: it holds a day before 1582-10-15");
+    old.clone().only(&[&[1]]).fails_with("column ts: it holds a day before 1582-10-15");
+    assert_eq!(old.set("assume_calendar", "proleptic").rows(), [json!(["0001-01-01", "0001-01-01 12:00:00"])]);
+}
+
+#[test]
+fn the_old_int96_of_another_java_writer_needs_its_calendar() {
+    let job = from_java("1.13.1", "flink_schema", -719_162, &[]).in_zone("UTC");
+    job.fails_with("column ts: it holds a day before 1582-10-15");
+    assert_eq!(job.only(&[&[0]]).rows(), [json!(["0001-01-01"])]);
 }
 
 #[test]
 fn a_day_that_only_the_julian_calendar_has_is_rejected() {
-    assert_eq!(from_hive(-171_596, &[]).rows(), [json!({ "d": "1500-02-29" })]);
-    assert_eq!(from_hive(-171_596, &[]).only(&[&[1]]).rows(), [json!({ "ts": "1500-02-29" })]);
+    let job = from_hive(-171_596, &[]).in_zone("UTC");
+    assert_eq!(job.rows(), [json!({ "d": "1500-02-29" })]);
+    assert_eq!(job.only(&[&[1]]).rows(), [json!({ "ts": "1500-02-29" })]);
 }
 
 #[test]

@@ -11,7 +11,9 @@ use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field as Cell;
-use rowferry_sdk::{Column, Date, Decimal, I256, Offsets, Timestamp, Value, Values};
+use rowferry_sdk::{
+    Column, Date, Decimal, Encoded, FileWriter, I256, Offsets, Timestamp, Value, Values, parse_settings,
+};
 use serde_json::{Value as Json, json};
 
 use self::plugin::ParquetWriter;
@@ -186,4 +188,44 @@ fn the_job_chooses_the_compression_before_the_table_does() {
     assert_eq!(codec(json!({})), Compression::SNAPPY);
     assert_eq!(codec(json!({ "serde_properties": properties })), Compression::UNCOMPRESSED);
     assert_eq!(codec(json!({ "serde_properties": properties, "compression": "lz4" })), Compression::LZ4_RAW);
+}
+
+#[test]
+fn old_days_suit_the_hive_that_made_the_table() {
+    let table = |properties| json!({ "serde": "ParquetHiveSerDe", "serde_properties": properties });
+    let (old, new) = (table(json!({})), table(json!({ "bucketing_version": "2" })));
+    let stored = |settings| {
+        let chunk = first_chunk(&Table::of("date", [Date(-719_162).into()]), settings);
+        i32::from_le_bytes(chunk.statistics().unwrap().min_bytes_opt().unwrap().try_into().unwrap())
+    };
+    assert_eq!([stored(old), stored(new.clone())], [-719_164, -719_162]);
+
+    let times = Table::of("timestamp", [time("1582-10-04 00:00:00"), time("1582-10-15 00:00:00")]);
+    let (_, rejects) = times.try_write::<ParquetWriter>(&new).unwrap();
+    assert!(matches!(&rejects[..], [only] if only.row == 0 && only.reason.contains("Hive 4")), "{rejects:?}");
+    let mut chosen = new;
+    chosen["calendar"] = "hybrid".into();
+    assert_eq!(Job::new(write(&times, chosen)).rows(), rows(&times));
+}
+
+#[test]
+fn times_that_are_moved_to_utc_come_back_unless_the_clocks_skipped_them() {
+    let texts = [
+        "2024-03-31 02:30:00",
+        "0001-01-01 00:00:00",
+        "1850-01-01 00:00:00",
+        "1900-01-01 00:30:00",
+        "2024-07-01 12:00:00.000000001",
+        "2024-10-27 02:30:00",
+    ];
+    let table = Table::of("timestamp", texts.map(time));
+    let context = Job::new(Vec::new()).in_zone("Europe/Berlin").context;
+    let settings = parse_settings(r#"{"timestamps": "int96_utc"}"#).unwrap();
+    let mut writer = ParquetWriter::open(settings, &context, &table.schema).unwrap();
+    let Encoded { mut bytes, rejects, .. } = writer.write(table.batches[0].clone()).unwrap();
+    bytes.extend(writer.finish().unwrap());
+    assert!(matches!(&rejects[..], [only] if only.row == 0 && only.reason.contains("skipped")), "{rejects:?}");
+    assert_eq!(Job::new(bytes.clone()).rows(), rows(&table)[1..]);
+    let stored = peer(bytes).get_row_iter(None).unwrap().nth(3).unwrap().unwrap();
+    assert_eq!(cell(stored.get_column_iter().next().unwrap().1), "2024-07-01 10:00:00");
 }
