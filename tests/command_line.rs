@@ -69,7 +69,8 @@ fn the_report_is_written_however_the_run_ends() {
         "rows_read": 3, "rows_added": 0, "rows_written": 3, "rows_filtered": 0, "rows_rejected": 0, "rows_ignored": 0,
         "rows_unchanged": 0, "rows_deleted": 0, "values_rounded": 0, "transactions": 1, "deadlocks": 0, "retries": 0,
         "bytes_spilled": 0, "rows_resumed": 0, "keys_repeated": 0, "reject_file": null, "deletes_withheld": 0,
-        "channels": 1, "hints": [],
+        "channels": 1, "hints": [], "error_kind": null, "warnings": [], "values_cut": 0, "values_nulled": 0,
+        "rows_replaced": 0, "partitions_replaced": {},
     });
     assert_eq!(json!(report), expected);
 

@@ -1,5 +1,8 @@
 //! Job files, as people write and miswrite them.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use serde_json::json;
 
 use crate::support::{Database, Workspace};
@@ -167,6 +170,7 @@ fn what_windows_and_word_processors_do_to_a_job_is_named() {
         ("path\u{a0}= 'a.csv'", "invisible space"),
         ("path =\u{3000}'a.csv'", "invisible space"),
         ("path = ['a.csv'，'b.csv']", "full-width punctuation"),
+        ("```toml", "a fence of Markdown"),
         ("path ＝ 'a.csv'", "full-width punctuation"),
     ] {
         work.preview(&format!("[reader]\nplugin = 'text'\n{line}\n")).refuses(&["job.toml:3: ", cause]);
@@ -184,4 +188,25 @@ fn every_command_names_its_job_in_the_log() {
         let names_it = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["job"] == "nightly";
         assert!(log.contains("unused") && log.lines().all(names_it), "{verb}: {log}");
     }
+}
+
+#[test]
+fn no_value_that_was_given_gives_way_to_a_default() {
+    let work = Workspace::new();
+    let job = one_row(&work) + "[[transformer]]\nplugin = 'map'\nconstants = { day = '${biz_date:-none}' }";
+    let preview = |flags: &[&str]| work.execute(work.job_command("preview", &job).args(flags));
+    preview(&["-DbizDate=1"]).refuses(&["the job uses ${biz_date}, but -D sets \"bizDate\""]);
+    assert_eq!(preview(&["-DbizDate=1", "-Dbiz_date=2"]).succeeds().rows()[0]["day"], "2");
+    assert_eq!(preview(&["-Dbiz_date2=1"]).succeeds().rows()[0]["day"], "none");
+    work.execute(work.job_command("preview", &job).env("biz_date", OsStr::from_bytes(b"\xb1\xb1")))
+        .refuses(&["job.toml:7", "\"biz_date\" is not UTF-8"]);
+}
+
+#[test]
+fn a_date_outside_quotes_is_no_subtraction() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT, dt VARCHAR(10))"));
+    let job = one_row(&work) + &db.writer("pre_sql = 'DELETE FROM t WHERE dt = ${day}'");
+    work.execute(work.job_command("run", &job).arg("-Dday=2024-01-31"))
+        .refuses(&["job.toml:9", "write '${day}' in quotes"]);
+    work.execute(work.job_command("run", &job).arg("-Dday=20240131")).succeeds();
 }

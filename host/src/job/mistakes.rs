@@ -19,6 +19,9 @@ pub fn advice(before: &str, after: &str) -> Option<&'static str> {
             "in double quotes a backslash starts an escape; write a path with /, and other text in single quotes",
         );
     }
+    if [before, after].iter().any(|part| part.starts_with("```")) {
+        return Some("the line is a fence of Markdown; keep only what is between the fences");
+    }
     match odd.into_iter().find(|&c| !c.is_alphanumeric()) {
         Some(c) if is_curly(c) => Some(CURLY),
         _ if quote.is_some() && before.contains(is_curly) => Some(CURLY),

@@ -57,7 +57,7 @@ impl Job {
                 "a job may have at most {MAX_TRANSFORMERS} [[transformer]] sections; one map can set many columns"
             )));
         }
-        Ok(Self {
+        let job = Self {
             name: top.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             text_digest: crate::ledger::fingerprint(text),
             folder: document.folder().to_owned(),
@@ -65,6 +65,11 @@ impl Job {
             transformers,
             writer: document.required("writer"),
             settings,
-        })
+        };
+        // A writer that could not be filled may not have asked for all of its variables.
+        if document.optional("writer").is_ok() {
+            variables.refuse_misspellings().map_err(|cause| cause.within(path.display()))?;
+        }
+        Ok(job)
     }
 }

@@ -60,10 +60,14 @@ impl SqlText {
         }
     }
 
-    /// Within quotes any value is escaped. Elsewhere it must be a name or a list of numbers.
+    /// Within quotes any value is escaped. Elsewhere it must be a name or a list of numbers, and no date,
+    /// which SQL would take for a subtraction.
     pub fn push_value(&mut self, value: &str) -> Option<()> {
         let is_word = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
         let is_list = value.split(',').all(|item| item.trim_matches(' ').parse::<f64>().is_ok());
+        let is_date = value.split_once('-').is_some_and(|(year, rest)| {
+            year.len() == 4 && year.parse::<u16>().is_ok() && rest.starts_with(|c: char| c.is_ascii_digit())
+        });
         let escaped = |quote| value.replace(quote, &format!("{quote}{quote}")).replace('\\', r"\\");
         match self.place {
             Place::Quoted('`') => self.text += &value.replace('`', "``"),
@@ -72,6 +76,7 @@ impl SqlText {
                 self.text += &format!("' e'{}' {}'", escaped('\''), self.prefix);
             }
             Place::Quoted(quote) => self.text += &escaped(quote),
+            Place::Code if is_date => return None,
             _ if is_list || is_word(value) && !value.ends_with('-') && !value.contains("--") => {
                 // Two minus signs would start a comment.
                 if value.starts_with('-') && self.text.ends_with('-') {
@@ -117,6 +122,8 @@ mod tests {
             ("IN (", "1, -2.5", Some("1, -2.5")),
             ("x = ", "1 OR 1", None),
             ("x = ", "1--", None),
+            ("dt = ", "2024-01-31", None),
+            ("-- for ", "2024-01-31", Some("2024-01-31")),
             ("'a' ", "'", None),
             ("-- '", "\nDROP TABLE t", None),
             ("/* '", "*/", None),

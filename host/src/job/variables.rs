@@ -17,6 +17,8 @@ const ALL_BUT_COLON: &AsciiSet = &NON_ALPHANUMERIC.remove(b':');
 pub struct Variables {
     given: Arc<HashMap<String, String>>,
     unused: Arc<Mutex<BTreeSet<String>>>,
+    /// Those that a string has asked for, and that were not given.
+    not_given: Arc<Mutex<BTreeSet<String>>>,
 }
 
 /// What a string is, and so how a value stays one value in it.
@@ -74,12 +76,25 @@ impl Variables {
         for (name, value) in given.iter().filter(|(name, _)| secrets::has_secret_name(name)) {
             secrets::register_secret(name, value);
         }
-        Self { unused: Arc::new(Mutex::new(given.keys().cloned().collect())), given: given.into() }
+        let unused = Arc::new(Mutex::new(given.keys().cloned().collect()));
+        Self { unused, not_given: Arc::default(), given: given.into() }
     }
 
     /// Those given with `-D` that no string has asked for.
     pub fn unused(&self) -> BTreeSet<String> {
         lock(&self.unused).clone()
+    }
+
+    /// With `-D Day=…` for `${day:-…}`, the job would run on another day than it was told to.
+    pub fn refuse_misspellings(&self) -> Result<()> {
+        let plain = |name: &str| name.to_lowercase().replace(['_', '-', '.'], "");
+        let not_given = lock(&self.not_given);
+        for given in self.unused() {
+            if let Some(wanted) = not_given.iter().find(|wanted| plain(wanted) == plain(&given)) {
+                return Err(error!("the job uses ${{{wanted}}}, but -D sets \"{given}\"; pass -D {wanted}=VALUE"));
+            }
+        }
+        Ok(())
     }
 
     /// A `${` inside a value is not filled again.
@@ -140,9 +155,15 @@ impl Variables {
             return Err(error!("the default of the variable \"{name}\" cannot hold another variable"));
         }
         lock(&self.unused).remove(name);
+        let value = match self.given.get(name) {
+            Some(value) => Some(value.clone()),
+            None => {
+                lock(&self.not_given).insert(name.to_owned());
+                from_environment(name)?
+            }
+        };
         // As in the shell, the default also stands in for an empty value.
-        let from_environment = || std::env::var(name).ok().inspect(|value| secrets::register_variable(name, value));
-        match (self.given.get(name).cloned().or_else(from_environment), default) {
+        match (value, default) {
             (Some(value), _) if default.is_none() || !value.is_empty() => {
                 Ok(if is_sql { Piece::Pasted(value) } else { Piece::Filled(name, value) })
             }
@@ -153,6 +174,12 @@ impl Variables {
             )),
         }
     }
+}
+
+fn from_environment(name: &str) -> Result<Option<String>> {
+    let value = std::env::var_os(name).map(std::ffi::OsString::into_string).transpose();
+    let value = value.map_err(|_| error!("the environment variable \"{name}\" is not UTF-8 text"))?;
+    Ok(value.inspect(|value| secrets::register_variable(name, value)))
 }
 
 /// Between double quotes, TOML has made a tab of the `\t` in `C:\temp`.
@@ -253,7 +280,7 @@ mod tests {
     fn values_stay_values_in_sql_and_paths() {
         let filled =
             |key, template| variables().fill(Filling::of_key(key, false), template).map_err(|cause| cause.to_string());
-        assert_eq!(filled("pre_sql[1]", "DO '${city}', ${day}").unwrap(), "DO 'Xi''an', 2024-01-31");
+        assert_eq!(filled("pre_sql[1]", "DO '${city}', '${day}'").unwrap(), "DO 'Xi''an', '2024-01-31'");
         assert_eq!(filled("pre_sql", "${city}").unwrap(), "Xi'an");
         assert!(filled("partitions", "city = ${city}").unwrap_err().contains("write '${city}' in quotes"));
         assert!(filled("path[0]", "t/${blank}").unwrap_err().contains("\"blank\" is empty"));
