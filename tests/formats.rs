@@ -1,11 +1,11 @@
-//! The `jsonl` and `generate` readers, and the writers of text.
+//! The `text`, `jsonl` and `generate` readers, and the writers of text.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::Workspace;
+use crate::support::{Database, Workspace, fixture};
 
 const ROWS: u64 = 400;
 const FLAT: &str = "'id int', 's string', 'b binary', 'd double', 'f float', 'n decimal(40,2)', 'u bigint unsigned', \
@@ -104,4 +104,133 @@ fn a_json_array_is_refused_with_the_way_out() {
     let workspace = Workspace::new();
     workspace.write("in.json", "[\n  {\"a\": 1}\n]\n");
     workspace.preview("[reader]\nplugin = 'jsonl'\npath = 'in.json'").refuses(&["in.json", "JSON array", "jq -c"]);
+}
+
+const TO_FILES: &str = "[writer]\nplugin = 'jsonl'\npath = 'out'";
+const CHANGES: [&str; 3] = ["values_nulled", "values_cut", "values_rounded"];
+
+#[test]
+fn the_report_counts_what_hives_rules_change() {
+    for reader in ["plugin = 'text'\ndialect = 'hive'", "plugin = 'hive'\nformat = 'text'"] {
+        let work = Workspace::new();
+        work.write("t/a", "x\x01abc\x011.25\n1\x01ab\x011.2\n");
+        work.write("t/b", "y\x01ab\x011.35\n2.5\x01ab\x011.2\n");
+        let columns = "columns = ['n int', 's varchar(2)', 'd decimal(3,1)']";
+        let outcome = work.run(&format!("[reader]\n{reader}\npath = 't'\n{columns}\n{TO_FILES}")).succeeds();
+        assert_eq!(outcome.counts(CHANGES), [2, 1, 3], "{reader}");
+        assert!(outcome.report["warnings"].to_string().contains("do not fit their type"), "{}", outcome.report);
+    }
+}
+
+#[test]
+fn the_report_counts_numbers_that_a_float_rounds() {
+    let work = Workspace::new();
+    work.write("in.csv", "n\n9007199254740993\n7\n");
+    let to_orc =
+        "[reader]\nplugin = 'text'\npath = 'in.csv'\ncolumns = ['n bigint']\n[writer]\nplugin = 'orc'\npath = 't'";
+    assert_eq!(work.run(to_orc).succeeds().counts(CHANGES), [0, 0, 0]);
+    let job = format!("[reader]\nplugin = 'hive'\npath = 't'\nformat = 'orc'\ncolumns = ['n double']\n{TO_FILES}");
+    assert_eq!(work.run(&job).succeeds().counts(CHANGES), [0, 0, 1]);
+}
+
+#[test]
+fn a_folder_of_json_lines_is_read_as_one_file_would_be() {
+    let files = [
+        r#"{"id":1,"price":1,"code":1.50,"later":null,"extra":2}"#,
+        r#"{"price":1.5,"ID":2,"code":"x","later":7,"extra":[1]}"#,
+        r#"{"id":3,"note":"n"}"#,
+    ];
+    let work = Workspace::new();
+    (0..).zip(files).for_each(|(index, line)| work.write(&format!("t/{index}.jsonl"), line));
+    work.write("one.jsonl", files.join("\n"));
+    let preview = |path: &str| work.preview(&format!("[reader]\nplugin = 'jsonl'\npath = '{path}'"));
+    let expected = [
+        json!({"id": 1, "price": 1.0, "code": "1.50", "later": null, "extra": 2, "note": null}),
+        json!({"id": 2, "price": 1.5, "code": "x", "later": 7, "extra": [1], "note": null}),
+        json!({"id": 3, "price": null, "code": null, "later": null, "extra": null, "note": "n"}),
+    ];
+    assert_eq!(preview("t").succeeds().rows(), expected);
+    assert_eq!(preview("one.jsonl").succeeds().rows(), expected);
+
+    work.write("t/3.jsonl", r#"{"id":4,"price":9007199254740993}"#);
+    preview("t").fails(&["3.jsonl", "column price", "would lose"]);
+    work.write("t/3.jsonl", r#"{"files":3}"#);
+    preview("t").refuses(&["3.jsonl shares no column with", "0.jsonl"]);
+}
+
+#[test]
+fn files_with_their_columns_in_another_order_meet_by_name() {
+    let work = Workspace::new();
+    work.write("t/a.csv", "id,name\n1,a\n");
+    work.write("t/b.csv", "NAME,id\nb,2\n");
+    let expected = [json!({"id": "1", "name": "a"}), json!({"id": "2", "name": "b"})];
+    let csv = |path: &str| format!("[reader]\nplugin = 'text'\npath = '{path}'\n");
+    assert_eq!(work.preview(&csv("t")).succeeds().rows(), expected);
+    for name in ["a", "b"] {
+        work.run(&format!("{}[writer]\nplugin = 'parquet'\npath = 'p/{name}'", csv(&format!("t/{name}.csv"))))
+            .succeeds();
+    }
+    assert_eq!(work.preview("[reader]\nplugin = 'parquet'\npath = 'p'").succeeds().rows(), expected);
+
+    work.write("t/c.csv", "id,title\n3,c\n");
+    work.preview(&csv("t")).refuses(&["a.csv and ", "c.csv differ"]);
+}
+
+#[test]
+fn a_column_that_no_file_has_replaces_no_values() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id INT PRIMARY KEY, note VARCHAR(9))"));
+    work.write("in.jsonl", "{\"id\":1}\n");
+    work.write("in.txt", "1\n");
+    work.write("in.csv", "id\n1\n");
+    work.run(
+        "[reader]\nplugin = 'text'\npath = 'in.csv'\ncolumns = 'id int'\n[writer]\nplugin = 'orc'\npath = 'in.orc'",
+    )
+    .succeeds();
+    let job = |reader: &str, writer: &str| {
+        format!("[reader]\n{reader}\ncolumns = ['id int', 'note string']\n{}", db.writer(writer))
+    };
+    let jsonl = "plugin = 'jsonl'\npath = 'in.jsonl'";
+    for reader in [jsonl, "plugin = 'text'\ndialect = 'hive'\npath = 'in.txt'", "plugin = 'orc'\npath = 'in.orc'"] {
+        db.execute("REPLACE INTO t VALUES (1, 'kept')");
+        for writer in ["mode = 'overwrite'", "mode = 'upsert'", "mode = 'mirror'", "pre_sql = 'DELETE FROM t'"] {
+            work.run(&job(reader, writer)).refuses(&["no file has the column note", "allow_missing_columns"]);
+        }
+        assert_eq!(db.rows("SELECT * FROM t"), ["1|kept"]);
+        work.run(&job(&format!("{reader}\nallow_missing_columns = true"), "mode = 'upsert'")).succeeds();
+        assert_eq!(db.value("SELECT COUNT(note) FROM t"), "0");
+    }
+    db.execute("DELETE FROM t");
+    work.run(&job(jsonl, "")).succeeds();
+
+    // A key that is there with `null`, or only after the rows that planning looks at.
+    work.write("in.jsonl", "{\"id\":1,\"note\":null}\n");
+    work.run(&job(jsonl, "mode = 'upsert'")).succeeds();
+    let early = String::from_iter((1..2000).map(|id| format!("{{\"id\":{id}}}\n")));
+    work.write("in.jsonl", early + "{\"id\":0,\"note\":\"late\"}");
+    work.run(&job(jsonl, "mode = 'upsert'")).succeeds();
+    assert_eq!(db.value("SELECT note FROM t WHERE id = 0"), "late");
+}
+
+#[test]
+fn archives_are_read_or_named() {
+    let (work, folder) = (Workspace::new(), fixture("../text"));
+    let preview = |plugin: &str, name: &str| {
+        work.preview(&format!("[reader]\nplugin = '{plugin}'\npath = {:?}", folder.join(name)))
+    };
+    let expected = [json!({"id": "1", "name": "a"}), json!({"id": "2", "name": "b"})];
+    assert_eq!(preview("text", "two-csv.zip").succeeds().rows(), expected);
+    assert_eq!(preview("jsonl", "two-jsonl.zip").succeeds().rows(), expected);
+    for plugin in ["text", "jsonl"] {
+        preview(plugin, "two-csv.tar.gz").refuses(&["two-csv.tar.gz", "a tar archive; unpack it"]);
+    }
+}
+
+#[test]
+fn a_csv_for_excel_has_text_and_numbers_but_no_formula() {
+    let work = Workspace::new();
+    work.write("in.jsonl", r#"{"text":"=1+1","phone":"+86","number":-5,"digits":"-1.5"}"#);
+    let writer = "[writer]\nplugin = 'text'\nfile = 'out/a.csv'\nbyte_order_mark = true";
+    work.run(&format!("[reader]\nplugin = 'jsonl'\npath = 'in.jsonl'\n{writer}")).succeeds();
+    let written = std::fs::read_to_string(work.path("out/a.csv")).unwrap();
+    assert_eq!(written, "\u{feff}text,phone,number,digits\n'=1+1,'+86,-5,-1.5\n");
 }
