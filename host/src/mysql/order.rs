@@ -31,7 +31,7 @@ pub fn matters(
     );
     Ok(Some(if is_asked && table.unique_keys.len() > usize::from(has_key) {
         "rows may meet on another unique key"
-    } else if mode.meets_old_rows() && has_stable_key && !has_key {
+    } else if has_stable_key && !has_key && (mode.meets_old_rows() || settings.allows_bad_rows) {
         "rows may meet on a unique key that they cannot be sorted by"
     } else if is_asked && table.generates_ids() {
         "the table generates ids"

@@ -148,6 +148,7 @@ pub struct Settings {
     pub state_table: Option<TableName>,
     /// Whether any column is sensitive.
     pub has_secrets: bool,
+    pub allows_bad_rows: bool,
 }
 
 impl Settings {
@@ -202,6 +203,7 @@ impl Settings {
             section: section.clone(),
             state_table: state_table.map_err(|cause| cause.within("settings.state_table"))?,
             has_secrets: !job.settings.sensitive.is_empty(),
+            allows_bad_rows: !job.settings.max_rejects.is_none(),
             table,
             server,
             create_table: keys.create_table.is_some_and(|switch| switch.0),
