@@ -50,7 +50,7 @@ fn a_table_that_exists_stays_and_a_wrong_key_is_refused() {
     for mode in ["upsert", "replace", "ignore", "mirror"] {
         run(&format!("create_table = true\nmode = '{mode}'")).refuses(&["job.toml:9", "set primary_key"]);
     }
-    work.verify(&(people(&work, [1]) + &db.writer("create_table = true"))).refuses(&["no run has created"]);
+    work.verify(&(people(&work, [1]) + &db.writer("create_table = true"))).fails(&["no run has created"]);
     run("primary_key = ['id']").refuses(&["job.toml:9", "only with create_table"]);
     db.execute(&format!("{TABLE}; INSERT INTO t VALUES (0, 'old')"));
     run("create_table = true\nprimary_key = ['name']").succeeds();

@@ -83,8 +83,9 @@ impl Definition {
             Ok(_) => log::info!("created the table {}", self.table.name),
             Err(fault) if fault.code() == Some(TABLE_EXISTS) => {}
             Err(fault) => {
-                let advice = "`rowferry check` prints the statement, to amend or to hand to a DBA";
-                return Err(error!("cannot create {}: {fault}; {advice}", self.table.name).at_setting("create_table"));
+                let advice = "; `rowferry check` prints the statement, to amend or to hand to a DBA";
+                let cause = fault.advising(advice).within(format_args!("cannot create {}", self.table.name));
+                return Err(cause.at_setting("create_table"));
             }
         }
         Ok(())

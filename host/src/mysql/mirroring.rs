@@ -45,7 +45,7 @@ pub fn check_possible(
             Err(error!("{fault}; mode mirror needs SELECT, INSERT, UPDATE and DELETE on {name}").at_setting("url"))
         }
         _ => match connection.query(&format!("SELECT 1 FROM {} WHERE {slice} LIMIT 0", name.quoted())) {
-            Err(fault @ Fault::Refused(_)) => {
+            Err(fault @ Fault::Refused(_)) if !fault.is_outage() => {
                 Err(error!("where cannot be used on {name}: {fault}").at_setting("where"))
             }
             answer => Ok(answer.map(drop)?),

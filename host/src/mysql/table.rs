@@ -62,7 +62,7 @@ impl Table {
                 Some(1044 | 1142) => "; check its name, and grant SELECT, INSERT, UPDATE and DELETE on it",
                 _ => "",
             };
-            error!("cannot use the table {name}: {fault}{advice}").at_setting("table")
+            fault.advising(advice).within(format_args!("cannot use the table {name}")).at_setting("table")
         };
         on_primary(connection, |connection| Self::describe(connection, name)).map_err(advised)
     }
