@@ -149,7 +149,19 @@ pub struct RouteKeys {
     pub shard_by: Option<String>,
     /// Whether each file, table or query of the source goes to the shard at its own position. Default: `false`.
     pub pair_shards: Option<crate::units::Switch>,
+    /// Where a key is unique, if `shard_by` reads other columns: in `"all_shards"`, so that a row moves, or only in
+    /// its `"shard"`. Default: a key that another shard has stops the run.
+    #[schemars(extend("enum" = KEY_SCOPES.map(|(name, _)| name)))]
+    pub key_scope: Option<String>,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum KeyScope {
+    AllShards,
+    Shard,
+}
+
+pub const KEY_SCOPES: [(&str, KeyScope); 2] = [("all_shards", KeyScope::AllShards), ("shard", KeyScope::Shard)];
 
 /// Where some rows come from, and which shard they go to.
 #[derive(Debug, Clone, Copy)]

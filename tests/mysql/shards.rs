@@ -12,6 +12,10 @@ const KEYED: &str = "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(8)); CREAT
 const KEYLESS: &str = "CREATE TABLE t (id INT, name VARCHAR(8)); CREATE TABLE u LIKE t";
 const BY_ID: &str = "shards = [{}, { table = 'u' }]\nshard_by = 'id % 2'\n";
 
+fn closes(statement: Statement<'_>) -> bool {
+    statement.text.starts_with("UPDATE") && statement.text.contains("status = 'finished'")
+}
+
 fn ids(db: &Database) -> [String; 2] {
     ["t", "u"].map(|table| db.rows(&format!("SELECT id FROM {table} ORDER BY id")).join(" "))
 }
@@ -51,6 +55,8 @@ fn shards_that_make_no_sense_are_refused() {
         ("shard_by = 'id'", "job.toml:9: there are no shards"),
         ("shards = [{}, { tabel = 'u' }]", "did you mean \"table\""),
         ("shards = [{}, { mode = 'upsert' }]", "unknown key \"mode\" in a shard"),
+        ("shards = [{}]\nshard_by = 'id'\nkey_scope = 'shards'", "job.toml:11: key_scope cannot be"),
+        ("key_scope = 'shard'", "job.toml:9: key_scope is used only with shard_by"),
         ("shards = []", "must be a list"),
         ("shards = [{}]\nshard_by = 'name'", "job.toml:10: shard_by must give a whole number"),
         ("shards = [{}]\nshard_by = 'idd % 2'", "job.toml:10"),
@@ -71,7 +77,7 @@ fn a_run_killed_at_any_step_writes_each_row_once() {
         (2, |statement| statement.text.contains("status = 'preparing'")),
         (2, |statement| statement.commits_rows()),
         (5, |statement| statement.commits_rows()),
-        (2, |statement| statement.text.contains("status = 'finished'")),
+        (2, closes),
     ];
     for (nth, cue) in cues {
         let work = Workspace::new();
@@ -89,7 +95,7 @@ fn a_mirror_that_was_closed_on_one_shard_starts_over() {
     let work = Workspace::new();
     let db = with_progress(&work, KEYED);
     let job = people(&work, 0..6) + &db.writer(&format!("{BY_ID}mode = 'mirror'"));
-    hold(&work, &db, &job, 2, |statement| statement.text.contains("status = 'finished'")).die(&db, Fate::Cut);
+    hold(&work, &db, &job, 2, closes).die(&db, Fate::Cut);
     db.execute("DELETE FROM t WHERE id = 2");
     work.run(&job).exits(0, &["closed on only some shards", "starting over"]);
     assert_eq!(ids(&db), ["0 2 4", "1 3 5"]);
@@ -101,7 +107,7 @@ fn what_post_sql_did_to_a_closed_shard_is_no_loss() {
     let db = with_progress(&work, KEYLESS);
     let keys = "shards = [{ post_sql = 'DELETE FROM t' }, { table = 'u' }]\nshard_by = 'id % 2'";
     let job = people(&work, 0..6) + &db.writer(keys);
-    hold(&work, &db, &job, 2, |statement| statement.text.contains("status = 'finished'")).die(&db, Fate::Cut);
+    hold(&work, &db, &job, 2, closes).die(&db, Fate::Cut);
     work.run(&job).succeeds();
     assert_eq!(ids(&db), ["", "1 3 5"]);
 }
@@ -120,10 +126,26 @@ fn shard_by_shows_no_sensitive_value() {
 
 const PARTED: &str = "CREATE TABLE t (id INT PRIMARY KEY, part INT); CREATE TABLE u LIKE t;
     INSERT INTO t VALUES (1, 0), (2, 0), (8, 0); INSERT INTO u VALUES (3, 1)";
-const BY_PART: &str = "shards = [{}, { table = 'u' }]\nshard_by = 'part'\n";
+const BY_PART: &str = "shards = [{}, { table = 'u' }]\nshard_by = 'part'\nkey_scope = 'all_shards'\n";
 
 fn parted(work: &Workspace, db: &Database, rows: &[[u8; 2]], keys: &str) -> String {
     work.rows(&["id int", "part int"], rows.iter().map(|row| json!(row))) + &db.writer(&format!("{BY_PART}{keys}"))
+}
+
+#[test]
+fn a_key_in_another_shard_stops_the_run_unless_the_job_says_what_it_means() {
+    for mode in ["ignore", "upsert", "replace"] {
+        let (work, db) = (Workspace::new(), Database::new(PARTED));
+        let job = parted(&work, &db, &[[4, 1], [1, 1]], &format!("mode = '{mode}'"));
+        work.run(&job.replace("key_scope = 'all_shards'", "")).fails(&[
+            "row 2: shard 0 has this row's key",
+            "key_scope = \"all_shards\"",
+            "key_scope = \"shard\"",
+        ]);
+        assert_eq!(ids(&db), ["1 2 8", "3"]);
+        work.run(&job.replace("all_shards", "shard")).succeeds();
+        assert_eq!(ids(&db), ["1 2 8", "1 3 4"], "{mode}");
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Rows that an upsert sends to another shard than the one that has them.
 //!
-//! Unless the shard follows from the key, each shard is asked for the keys that go to the others. Such a row is
-//! deleted there once its own shard has it. That needs no progress: a resumed run asks again.
+//! Unless the shard follows from the key, each shard is asked for the keys that go to the others. Only the job
+//! knows whether a row that has one is the same record. If so, it is deleted there once its own shard has it. That
+//! needs no progress: a resumed run asks again.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,7 @@ use super::run::Run;
 use super::writing::Writing;
 use crate::error::{Result, error};
 use crate::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, shard_at, shard_prefix};
-use crate::sink::{Action, OnRepeat};
+use crate::sink::{Action, KeyScope, OnRepeat};
 use crate::sort::{Merge, Sorted, Sorter};
 
 /// The shard that the row with this [address](crate::sink::Sink::addresses) goes to.
@@ -46,7 +47,7 @@ impl Run<'_> {
     pub(super) fn address_sorter(&self, memory: usize) -> Option<Sorter<'_>> {
         let (sink, key) = (&self.plan.sink, self.plan.sink.key_columns());
         let may_move = sink.on_repeat() != OnRepeat::BadRow && !key.is_empty() && !self.plan.route.follows(&key);
-        may_move.then(|| self.sorter(memory))
+        (may_move && self.plan.route.key_scope() != Some(KeyScope::Shard)).then(|| self.sorter(memory))
     }
 
     /// A key in two shards may be a row that moves, or two rows whose keys count only within their shards.
@@ -61,7 +62,7 @@ impl Run<'_> {
                 let [one, other] = [last, address].map(|row| self.plan.feed.source.locate(row.origin()));
                 return Err(error!(
                     "{one} and {other} have one key, and shard_by sends them to different shards; if they are one \
-                     record, keep only one, and if not, add the columns of shard_by to the tables' key"
+                     record, keep only one, and if a key is unique only within its shard, set key_scope = \"shard\""
                 ));
             }
             address.bytes().clone_into(&mut last);
@@ -82,12 +83,19 @@ impl Run<'_> {
             sink.look_up(shard, &mut foreign, &mut |address| pile.push(address))?;
             let strays = pile.finish(writing, Action::Delete)?;
             let first = strays.records().next()?.map(Record::origin);
-            if let Some(origin) = first
-                && let Some(why) = sink.obstacle_to_moving(shard)?
-            {
+            let Some(row) = first.map(|origin| self.plan.feed.source.locate(origin)) else {
+                return Ok((shard, strays));
+            };
+            if self.plan.route.key_scope().is_none() {
                 return Err(error!(
-                    "{}: shard_by sends this row to another shard, but {why}; move it yourself, or delete it in pre_sql",
-                    self.plan.feed.source.locate(origin)
+                    "{row}: shard {shard} has this row's key, and shard_by sends the row to another; if they are one \
+                     record, set key_scope = \"all_shards\" to move it, and if a key is unique only within its shard, \
+                     set key_scope = \"shard\""
+                ));
+            }
+            if let Some(why) = sink.obstacle_to_moving(shard)? {
+                return Err(error!(
+                    "{row}: shard_by sends this row to another shard, but {why}; move it first, or delete it in pre_sql"
                 ));
             }
             Ok((shard, strays))

@@ -11,10 +11,10 @@ use crate::error::{Result, error};
 use crate::job::Section;
 use crate::records::Origin;
 use crate::sandbox::{Kind, Plugin, Sandbox, Transformer};
-use crate::sink::RouteKeys;
+use crate::sink::{KEY_SCOPES, KeyScope, RouteKeys};
 use crate::source::Rows;
 use crate::tally::Tally;
-use crate::units::counted;
+use crate::units::{choice, counted};
 
 const COLUMN: &str = "_rowferry_shard";
 
@@ -25,13 +25,18 @@ pub enum Route {
     Paired,
     /// By `map`, which gives each row's number.
     /// It is made from the columns at the positions that it `reads`.
-    Computed { plugin: Box<Plugin>, shards: usize, reads: Vec<usize> },
+    Computed { plugin: Box<Plugin>, shards: usize, reads: Vec<usize>, key_scope: Option<KeyScope> },
 }
 
 impl Route {
     pub fn new(section: &Section, shards: Option<usize>, feed: &Feed, sandbox: &Sandbox) -> Result<Self> {
-        let RouteKeys { shard_by, pair_shards } = section.read()?;
+        let RouteKeys { shard_by, pair_shards, key_scope } = section.read()?;
+        let key_scope = key_scope.map(|scope| choice("key_scope", &scope, &KEY_SCOPES));
+        let key_scope = key_scope.transpose().map_err(|cause| section.locate(cause))?;
         let refuse = |key, why: String| Err(section.locate(error!("{why}").at_setting(key)));
+        if key_scope.is_some() && shard_by.is_none() {
+            return refuse("key_scope", "key_scope is used only with shard_by".into());
+        }
         match (shards, shard_by, pair_shards.is_some_and(|switch| switch.0)) {
             (None, None, false) => Ok(Self::Whole),
             (None, by, _) => refuse(
@@ -64,7 +69,7 @@ impl Route {
                         if data_type.integer_range().is_some()
                             || matches!(data_type, DataType::Decimal { scale: 0, .. }) =>
                     {
-                        Ok(Self::Computed { plugin: plugin.into(), shards, reads })
+                        Ok(Self::Computed { plugin: plugin.into(), shards, reads, key_scope })
                     }
                     _ => refuse("shard_by", "shard_by must give a whole number".into()),
                 }
@@ -76,6 +81,10 @@ impl Route {
     pub fn follows(&self, key: &[usize]) -> bool {
         let Self::Computed { reads, .. } = self else { return true };
         !reads.is_empty() && reads.iter().all(|column| key.contains(column))
+    }
+
+    pub fn key_scope(&self) -> Option<KeyScope> {
+        if let Self::Computed { key_scope, .. } = self { *key_scope } else { None }
     }
 
     pub fn open<'a>(&'a self, feed: &'a Feed, split: u32) -> Result<Router<'a>> {
