@@ -8,7 +8,7 @@ use serde_json::json;
 use super::hive;
 use super::metastore::{TRANSACTIONAL, on_each_version};
 use crate::support::session::Session;
-use crate::support::{Outcome, Workspace, assert_rows_are_hives, environment, fixture, hive_reader};
+use crate::support::{Database, Outcome, Workspace, assert_rows_are_hives, environment, fixture, hive_reader};
 
 fn site(metastore: &str) -> String {
     format!(
@@ -112,6 +112,35 @@ fn a_table_is_found_wherever_it_lies_but_a_copy_is_not_taken_for_it() {
         assert_eq!(both.succeeds().rows(), [json!({"id": 1}), json!({"id": 3})]);
         read("copy/a").refuses(&["the metastore of the job has no such table", "snapshot = \"all\""]);
     });
+}
+
+#[test]
+fn its_partitions_are_locked_and_a_plan_keeps_its_snapshot() {
+    let (mut session, work) = (Session::new("2_3"), Workspace::new());
+    session.run(&format!(
+        "CREATE TABLE one (id int)
+         INSERT INTO one VALUES (1)
+         CREATE TABLE t (id int, name string) PARTITIONED BY (dt string) {TRANSACTIONAL}
+         INSERT INTO t PARTITION (dt='1') SELECT 1, repeat('x', 200000) FROM one
+         INSERT INTO t PARTITION (dt='1') VALUES (2, 'b')"
+    ));
+    work.write("hive-conf/hive-site.xml", site(&session.metastore));
+    let reader = hive(location(&mut session, "t"), "");
+    // It stalls on its first row, which is more than a pipe holds.
+    let reading = work.stalled_preview(&reader);
+    let locks = session.run("SHOW LOCKS");
+    assert!(locks.iter().any(|lock| lock.contains(&session.database) && lock.contains("dt=1")), "{locks:?}");
+    work.finish(reading).succeeds();
+
+    session.run("!open DELETE FROM t WHERE id = 2");
+    let db = Database::new("CREATE TABLE t (id INT, name LONGTEXT, dt TEXT)");
+    let job = reader + &db.administrators_writer("");
+    work.execute(work.job_command("plan", &job).arg("--out=plan.json")).succeeds();
+    session.run("!commit");
+    // A worker's machine may name no metastore.
+    std::fs::remove_file(work.path("hive-conf/hive-site.xml")).unwrap();
+    work.execute(work.job_command("run", &job).args(["--plan=plan.json", "--worker", "0/1"])).succeeds();
+    assert_eq!(db.rows("SELECT id FROM t ORDER BY id"), ["1", "2"]);
 }
 
 #[test]

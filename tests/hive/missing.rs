@@ -91,6 +91,21 @@ fn each_place_that_a_path_lists_must_match() {
 }
 
 #[test]
+fn a_listed_column_that_no_file_has_replaces_no_values() {
+    let work = with_partitions(&["dt=1"]);
+    let db = Database::new("CREATE TABLE t (id INT PRIMARY KEY, version INT, note TEXT)");
+    let listed = hive("t/dt=1", "columns = ['id bigint', 'version bigint', 'note string']");
+    for reader in [listed.replace("'hive'", "'orc'\nas_table = true"), listed] {
+        db.execute("REPLACE INTO t VALUES (0, 1, 'kept')");
+        let writer = db.writer("mode = 'overwrite'");
+        work.run(&(reader.clone() + &writer)).refuses(&["no file has the column note"]);
+        assert_eq!(db.rows("SELECT * FROM t"), ["0|1|kept"]);
+        work.run(&(reader + "allow_missing_columns = true\n" + &writer)).succeeds();
+        assert_eq!(db.rows("SELECT * FROM t"), ["0|1|NULL"]);
+    }
+}
+
+#[test]
 fn what_is_not_finished_asks_for_another_try() {
     let work = with_partitions(&["dt=1"]);
     work.write("uploading/000000_0._COPYING_", "x");

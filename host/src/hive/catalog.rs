@@ -111,6 +111,8 @@ impl Catalog<'_> {
             columns: Columns::Metastore(columns),
             partition_columns,
             partitions,
+            // NULL is then Hive's own answer.
+            allows_missing_columns: true,
             is_transactional: Some(table.is_transactional()),
         })
     }

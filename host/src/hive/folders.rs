@@ -62,6 +62,7 @@ impl Folders<'_> {
             columns: columns.map_or(Columns::Inferred, Columns::Declared),
             partitions: folders.iter().map(partition).collect::<Result<_>>()?,
             partition_columns,
+            allows_missing_columns: self.keys.allow_missing_columns.is_some_and(|switch| switch.0),
             is_transactional: None,
         })
     }

@@ -34,6 +34,8 @@ pub struct Keys {
     pub path: Option<String>,
     /// With `path`: the table's columns, as `"name type"`. Default: those of the files.
     pub columns: Option<Strings>,
+    /// Whether one of those that no file has may put NULL in place of the target's values. Default: `false`.
+    pub allow_missing_columns: Option<Switch>,
     /// With `path`: the partition columns, as `"name type"`. Default: strings named by the folders.
     pub partition_columns: Option<Strings>,
 

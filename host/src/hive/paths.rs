@@ -55,6 +55,7 @@ impl HiveSource {
             columns: request.format.declared.clone().map_or(Columns::Positional, Columns::Declared),
             partition_columns: request.partition_fields.clone(),
             partitions: units.into_iter().map(partition).collect::<Result<_>>()?,
+            allows_missing_columns: request.allows_missing_columns,
             is_transactional: None,
         };
         Self::assemble(job, &table, contents, view, stop)

@@ -74,6 +74,9 @@ impl HiveSource {
             leases: Mutex::new(view.leases),
         };
         guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
+        if !table.allows_missing_columns {
+            files::columns::refuse_missing(job, &source.files, stop)?;
+        }
         Ok(source)
     }
 }

@@ -14,6 +14,8 @@ pub struct Table {
     pub partition_columns: Schema,
     /// Those that the job wants, in order. A table without partitions is one.
     pub partitions: Vec<Partition>,
+    /// Whether a declared column that no file has may replace the target's values with NULL.
+    pub allows_missing_columns: bool,
     /// If a metastore tells.
     pub is_transactional: Option<bool>,
 }
