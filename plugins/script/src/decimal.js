@@ -6,7 +6,7 @@ globalThis.Decimal = class Decimal {
   // Takes text, a number, a BigInt or a Decimal.
   constructor(value) {
     const parts = /^([-+]?(?=\.?\d)\d*)\.?(\d*)(?:e([-+]?\d{1,3}))?$/i.exec(String(value));
-    if (!parts) throw new RangeError(`"${value}" is not a decimal number`);
+    if (!parts) throw new RangeError("a Decimal was given something that is not a number");
     const scale = parts[2].length - (parts[3] ?? 0);
     this.#scale = Math.max(scale, 0);
     this.#units = BigInt(parts[1] + parts[2] + "0".repeat(this.#scale - scale));
@@ -77,6 +77,14 @@ globalThis.Decimal = class Decimal {
 
   toJSON() {
     return this.toString();
+  }
+
+  // `+` does not say whether it adds or joins, so it gets the number. rows.js catches one that then became text.
+  [Symbol.toPrimitive](hint) {
+    if (hint === "string") return this.toString();
+    const number = this.valueOf();
+    if (hint === "default" && String(number) !== this.toString()) globalThis.__noteShortened(String(number));
+    return number;
   }
 
   // For JavaScript's operators. A double holds any 15 digits.

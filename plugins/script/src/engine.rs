@@ -10,7 +10,7 @@ use rquickjs_core::{self as js, Ctx, Function, Object, Runtime};
 
 use crate::messages::{FILE, Messages};
 use crate::settings::{Params, Source};
-use crate::values::{from_js, to_js};
+use crate::values::{from_js, params_to_js, to_js};
 
 /// Well within WASM's own stack, so that endless recursion is an error with a line.
 const STACK_BYTES: usize = 128 << 10;
@@ -45,7 +45,8 @@ impl Engine {
             "names": Vec::from_iter(output.iter().map(|field| &field.name)),
             "inputs": input.len(),
             "retyped": Vec::from_iter((0..input.len()).filter(is_retyped).map(|column| &output[column].name)),
-            "params": params,
+            "isText": Vec::from_iter(output.iter().map(|field| field.data_type.is_text())),
+            "zone": run.time_zone,
         });
         context
             .with(|ctx| {
@@ -61,7 +62,7 @@ impl Engine {
                     let script = format!("(function (row, params) {{{}\n}})", source.body);
                     let script: Function = ctx.eval_with_options(script, named(FILE))?;
                     let host = host(&ctx, &work, &messages, run.seed)?;
-                    prepare.call((host, ctx.json_parse(facts.to_string())?, script))
+                    prepare.call((host, ctx.json_parse(facts.to_string())?, params_to_js(&ctx, params)?, script))
                 };
                 start().map_err(|cause| messages.failure(&ctx, cause).at_setting(source.setting))
             })

@@ -1,5 +1,5 @@
 // Runs the script on the rows of a batch. `host` is the functions of engine.rs.
-(function (host, { names, inputs, retyped, params }, script) {
+(function (host, { names, inputs, retyped, isText, zone }, params, script) {
   const { read, write, emit, reject, rejectMisfit } = host;
   const columns = Object.setPrototypeOf(Object.fromEntries(names.map((name, column) => [name, column])), null);
 
@@ -10,10 +10,15 @@
   const values = names.map(() => null);
   const changedIn = names.map(() => null);
 
+  // How JavaScript spells the numbers that `+` made of this row's decimals, where that is not as they are.
+  const shortened = [];
+
   function unknown(name) {
     const near = names.find((known) => known.toLowerCase() === String(name).toLowerCase());
     const advice = near ? `write it as ${near}` : "declare a new one in `columns`";
-    throw new Error(`there is no column ${String(name)}; ${advice}`);
+    // A name that the script has computed may be a secret.
+    const shown = near || String(script).includes(String(name)) ? String(name) : "of that name";
+    throw new Error(`there is no column ${shown}; ${advice}`);
   }
 
   function passed() {
@@ -60,12 +65,23 @@
       name in columns ? { value: get(target, name), writable: true, enumerable: true, configurable: true } : undefined,
   };
 
+  // False if the value does not fit.
+  function put(column, value) {
+    if (shortened.length > 0 && isText[column] && typeof value === "string" && value !== read(index, column)) {
+      const numbers = value.match(/\d+(\.\d+)?(e[-+]\d+)?/g) ?? [];
+      if (numbers.some((number) => shortened.includes(number))) {
+        throw new Error("+ drops the last zeros of a decimal; write `${x}` for its text, or Number(x) for its number");
+      }
+    }
+    return write(index, column, value);
+  }
+
   // False if a value does not fit its column.
   function give(result) {
     if (result === row) {
       for (let at = 0; at < retyped.length; at++) row[retyped[at]] = get(present, retyped[at]);
       for (let at = 0; at < changed.length; at++) {
-        if (!write(index, changed[at], values[changed[at]])) return false;
+        if (!put(changed[at], values[changed[at]])) return false;
       }
     } else if (typeof result !== "object" || result === null || Array.isArray(result)) {
       throw new Error("the script must return the row, null or an array of rows");
@@ -74,7 +90,7 @@
         if (!(names[column] in result)) throw new Error(`the returned row lacks ${names[column]}; start it with ...row`);
       }
       for (const name in result) {
-        if (!write(index, columns[name] ?? unknown(name), result[name])) return false;
+        if (!put(columns[name] ?? unknown(name), result[name])) return false;
       }
     }
     emit(index);
@@ -98,7 +114,7 @@
 
   function runBatch(rows) {
     for (index = 0; index < rows; index++) {
-      changed.length = 0;
+      changed.length = shortened.length = 0;
       present = {};
       row = new Proxy(present, handler);
       let result;
@@ -125,5 +141,10 @@
       return JSON.rawJSON(String(this));
     },
   });
-  Object.defineProperties(globalThis, { __runBatch: { value: runBatch }, __refuseLoss: { value: refuseLoss } });
+  Object.defineProperties(globalThis, {
+    __runBatch: { value: runBatch },
+    __refuseLoss: { value: refuseLoss },
+    __noteShortened: { value: (number) => shortened.push(number.replace(/^-/, "")) },
+    __zone: { value: zone },
+  });
 });

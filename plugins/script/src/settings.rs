@@ -3,8 +3,6 @@
 use rowferry_sdk::{Error, Field, Result, Schema, TextFile};
 use serde_json::Value as Json;
 
-use crate::values::MAX_SAFE_INTEGER;
-
 pub type Params = serde_json::Map<String, Json>;
 
 #[derive(Debug, Default, serde::Deserialize, schemars::JsonSchema)]
@@ -38,15 +36,17 @@ impl Settings {
     }
 
     pub fn params(&self) -> Result<&Params> {
-        fn is_exact(value: &Json) -> bool {
+        fn is_whole(value: &Json) -> bool {
             match value {
-                Json::Array(items) => items.iter().all(is_exact),
-                Json::Object(members) => members.values().all(is_exact),
-                other => other.as_i64().is_none_or(|number| number.unsigned_abs() <= MAX_SAFE_INTEGER),
+                Json::Array(items) => items.iter().all(is_whole),
+                Json::Object(members) => members.values().all(is_whole),
+                other => !other.is_null(),
             }
         }
-        let inexact = || Error::new("an integer beyond 2^53 would lose digits; put it in quotes").at_setting("params");
-        if self.params.values().all(is_exact) { Ok(&self.params) } else { Err(inexact()) }
+        // TOML has no null, but JSON libraries make one of `nan` and `inf`.
+        let lost =
+            || Error::new("nan and inf cannot be passed; write NaN or Infinity in the script").at_setting("params");
+        if self.params.values().all(is_whole) { Ok(&self.params) } else { Err(lost()) }
     }
 
     pub fn output(&self, input: &Schema) -> Result<Schema> {

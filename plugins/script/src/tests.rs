@@ -1,4 +1,6 @@
-use rowferry_sdk::{Batch, Column, Context, Field, Result, Schema, Transformer, Value, parse_settings};
+use rowferry_sdk::{
+    Batch, Column, Context, DataType, Field, Nested, Result, Schema, Transformer, Value, parse_settings,
+};
 use serde_json::json;
 
 use crate::Script;
@@ -14,14 +16,19 @@ const ROW: [(&str, &str); 6] = [
 
 /// For two equal rows: the last column of each row that comes out, and then the reasons of the rejected.
 fn run(code: &str, column: &str) -> Result<Vec<String>> {
+    run_in("UTC", code, column)
+}
+
+fn run_in(zone: &str, code: &str, column: &str) -> Result<Vec<String>> {
     let schema: Schema = ROW.iter().map(|(field, _)| field.parse().unwrap()).collect();
     let repeated = |(field, (_, text)): (&Field, (_, &str))| {
         Column::repeat(field.data_type.clone(), &Value::parse(text, &field.data_type).unwrap(), 2).unwrap()
     };
     let batch = Batch::new(2, schema.iter().zip(ROW).map(repeated).collect())?;
-    let settings = json!({"code": code, "columns": [column], "params": {"day": "monday"}});
-    let output =
-        Script::open(parse_settings(&settings.to_string())?, &Context::default(), &schema)?.transform(batch)?;
+    let params = json!({"day": "monday", "key": "zqxw-vkjq", "ids": [9_007_199_254_740_993_i64, u64::MAX, 7, 0.5]});
+    let (settings, mut context) = (json!({"code": code, "columns": [column], "params": params}), Context::default());
+    context.time_zone = zone.into();
+    let output = Script::open(parse_settings(&settings.to_string())?, &context, &schema)?.transform(batch)?;
     let values = output.batch.columns().last().unwrap().iter().map(|value| value.to_string());
     Ok(values.chain(output.rejects.iter().map(|reject| format!("bad row: {}", reject.reason))).collect())
 }
@@ -64,6 +71,75 @@ fn numbers_stay_exact_or_reject_the_row() {
         ("row.amount.times(10)", "int", "123"),
         ("row.amount.compare('12.3') + row.wide.compare(1)", "int", "1"),
     ]);
+}
+
+#[test]
+fn a_decimal_becomes_text_with_all_its_places_or_not_at_all() {
+    assert_each(&[
+        ("'' + row.amount", "string", "bad row: + drops the last zeros"),
+        ("row.City + row.amount.times(-1) + ' yuan'", "string", "bad row: + drops the last zeros"),
+        ("'' + new Decimal('0.0000001')", "string", "bad row: + drops"),
+        ("'' + row.amount.plus('0.01')", "string", "12.31"),
+        ("String(row.amount) + [row.amount].join() + ''.concat(row.amount)", "string", "12.3012.3012.30"),
+        ("'' + Number(row.amount)", "string", "12.3"),
+        ("`${row.amount} ${row.amount + 1}`", "string", "12.30 13.3"),
+        ("(row.amount + 0).toFixed(1)", "decimal(5,1)", "12.3"),
+    ]);
+}
+
+#[test]
+fn params_keep_their_digits() {
+    assert_each(&[
+        ("params.ids.join()", "string", "9007199254740993,18446744073709551615,7,0.5"),
+        ("params.ids[2] === row.id && params.ids[0] < row.big", "boolean", "true"),
+    ]);
+    let settings = parse_settings(&json!({"code": "return row", "params": {"a": [f64::NAN]}}).to_string()).unwrap();
+    let error = Script::open(settings, &Context::default(), &Schema::new()).err().unwrap();
+    assert_eq!(error.setting.as_deref(), Some("params"));
+}
+
+#[test]
+fn no_error_of_the_engine_shows_a_part_of_a_param() {
+    for slip in [
+        "JSON.parse(params.key)",
+        "JSON.parse(`[1, ${params.key}]`)",
+        "row[params.key.toUpperCase()]",
+        "row.v[params.key.slice(1)]",
+        "new Decimal(params.key.slice(1))",
+        "BigInt(params.key)",
+        "new RegExp('(' + params.key)",
+        "eval(params.key)",
+        "Object.freeze({})[params.key.slice(1)] = 1",
+    ] {
+        let reason = run(&format!("{slip}; return row"), "v int").unwrap().swap_remove(0).to_lowercase();
+        assert!(reason.starts_with("bad row: line 1") && !reason.contains("qxw"), "{slip}: {reason}");
+    }
+    assert!(run("row.v.length", "v int").unwrap()[0].contains("'length'"));
+    assert!(run("undeclared", "v int").unwrap()[0].contains("undeclared is not defined"));
+}
+
+#[test]
+fn a_time_in_utc_is_no_timestamp_of_another_zone() {
+    let run =
+        |zone, value, column| run_in(zone, &format!("row.v = {value}; return row"), column).unwrap().swap_remove(0);
+    assert_eq!(run("UTC", "new Date(0)", "v timestamp"), "1970-01-01 00:00:00");
+    for value in ["new Date(0)", "'1970-01-01 00:00:00Z'"] {
+        assert!(run("Asia/Shanghai", value, "v timestamp").contains("the job's zone is Asia/Shanghai"));
+        assert_eq!(run("Asia/Shanghai", value, "v timestamp with local time zone"), "1970-01-01 00:00:00Z");
+    }
+    assert_eq!(run("Asia/Shanghai", "row.stamp", "v timestamp"), ROW[5].1);
+}
+
+#[test]
+fn a_map_that_no_object_can_hold_is_a_bad_row() {
+    let schema: Schema = vec!["m map<string,string>".parse().unwrap()];
+    let keys = Column::from_values(DataType::Text, ["a", "b", "b"].map(Value::Text)).unwrap();
+    let maps = [0..2, 1..3].map(|rows| Value::Nested(Nested::Map { keys: &keys, values: &keys, rows }));
+    let batch = Batch::new(2, vec![Column::from_values(schema[0].data_type.clone(), maps).unwrap()]).unwrap();
+    let settings = parse_settings(r#"{"code": "return row.m.b ? row : null"}"#).unwrap();
+    let output = Script::open(settings, &Context::default(), &schema).unwrap().transform(batch).unwrap();
+    assert_eq!((output.batch.rows(), output.rejects[0].row), (1, 1));
+    assert!(output.rejects[0].reason.contains("a key twice"));
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! Values on their way into JavaScript and back. None loses a digit on either.
 
-use rowferry_sdk::{Column, DataType as T, Invalid, Nested, Timestamp, Value};
+use rowferry_sdk::{Column, DataType as T, Invalid, Nested, Timestamp, Value, zones};
 use rquickjs_core::convert::Coerced;
 use rquickjs_core::function::{Constructor, This};
 use rquickjs_core::{self as js, Array, BigInt, Ctx, Function, IntoJs, Object, TypedArray};
+use serde_json::Value as Json;
+
+use crate::settings::Params;
 
 /// Above it, doubles skip integers.
-pub const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 /// Digits past the fifteenth come from the double's own rounding, as in 19.99 * 100.
 fn has_noise(number: f64) -> bool {
@@ -34,24 +37,54 @@ pub fn to_js<'js>(ctx: &Ctx<'js>, value: Value<'_>) -> js::Result<js::Value<'js>
             array.into_js(ctx)
         }
         Value::Nested(Nested::Map { keys, values, rows }) => {
-            object(ctx, rows.map(|row| (keys.get(row).to_string(), values.get(row))))
+            let entries = rows.clone().map(|row| (keys.get(row).to_string(), to_js(ctx, values.get(row))));
+            let map = object(ctx, entries)?;
+            if rows.clone().any(|row| keys.is_null(row)) || map.keys::<js::Atom>().count() < rows.len() {
+                return Err(js::Exception::throw_message(
+                    ctx,
+                    "the map has a NULL key or a key twice, unlike an object",
+                ));
+            }
+            map.into_js(ctx)
         }
         Value::Nested(Nested::Struct { fields, members, row }) => {
-            object(ctx, fields.iter().zip(members).map(|(field, member)| (field.name.clone(), member.get(row))))
+            let members =
+                fields.iter().zip(members).map(|(field, member)| (field.name.clone(), to_js(ctx, member.get(row))));
+            object(ctx, members)?.into_js(ctx)
         }
         Value::Nested(Nested::Union { tag, variant, row }) => {
-            object(ctx, [("tag".into(), Value::UInt(tag.into())), ("value".into(), variant.get(row))].into_iter())
+            let members = [("tag", Value::UInt(tag.into())), ("value", variant.get(row))];
+            object(ctx, members.into_iter().map(|(name, value)| (name.into(), to_js(ctx, value))))?.into_js(ctx)
         }
     }
 }
 
+/// Unlike JSON.parse, it keeps every digit of a large integer.
+pub fn params_to_js<'js>(ctx: &Ctx<'js>, params: &Params) -> js::Result<Object<'js>> {
+    fn convert<'js>(ctx: &Ctx<'js>, param: &Json) -> js::Result<js::Value<'js>> {
+        let integer = param.as_i64().map(Value::Int).or(param.as_u64().map(Value::UInt));
+        match (param, integer) {
+            (_, Some(integer)) => to_js(ctx, integer),
+            (Json::Object(members), _) => params_to_js(ctx, members)?.into_js(ctx),
+            (Json::Array(items), _) => {
+                items.iter().map(|item| convert(ctx, item)).collect::<js::Result<Vec<_>>>()?.into_js(ctx)
+            }
+            _ => ctx.json_parse(param.to_string()),
+        }
+    }
+    object(ctx, params.iter().map(|(name, param)| (name.clone(), convert(ctx, param))))
+}
+
 /// Defined rather than assigned, so that a key such as `__proto__` stays data.
-fn object<'js, 'v>(ctx: &Ctx<'js>, members: impl Iterator<Item = (String, Value<'v>)>) -> js::Result<js::Value<'js>> {
+fn object<'js>(
+    ctx: &Ctx<'js>,
+    members: impl Iterator<Item = (String, js::Result<js::Value<'js>>)>,
+) -> js::Result<Object<'js>> {
     let object = Object::new(ctx.clone())?;
     for (name, value) in members {
-        object.prop(name, js::object::Property::from(to_js(ctx, value)?).writable().enumerable().configurable())?;
+        object.prop(name, js::object::Property::from(value?).writable().enumerable().configurable())?;
     }
-    object.into_js(ctx)
+    Ok(object)
 }
 
 /// The outer error is the script's exception, and the inner one says why the value does not fit.
@@ -66,7 +99,9 @@ pub fn from_js(value: &js::Value<'_>, data_type: &T, take: Take<'_>) -> Converte
     if value.is_null() || value.is_undefined() {
         give(Some(Value::Null))
     } else if let Some(text) = value.as_string() {
-        give(parse(&text.to_string()?, data_type))
+        let text = text.to_string()?;
+        check_clock(value.ctx(), &text, data_type)?;
+        give(parse(&text, data_type))
     } else if *data_type == T::Json {
         let strictly: Function = value.ctx().globals().get("__refuseLoss")?;
         let json =
@@ -93,7 +128,9 @@ pub fn from_js(value: &js::Value<'_>, data_type: &T, take: Take<'_>) -> Converte
     } else if let Some(object) = value.as_object() {
         match object.get::<_, js::Value>("toJSON")?.into_function() {
             Some(to_json) if !data_type.is_nested() => {
-                give(spelling(&to_json, value)?.as_deref().and_then(|text| parse(text, data_type)))
+                let text = spelling(&to_json, value)?;
+                check_clock(value.ctx(), text.as_deref().unwrap_or_default(), data_type)?;
+                give(text.as_deref().and_then(|text| parse(text, data_type)))
             }
             _ => Ok(nested(object, data_type, take)?
                 .and_then(|fits| fits.then_some(()).ok_or_else(|| misfit(value, data_type)))),
@@ -106,6 +143,19 @@ pub fn from_js(value: &js::Value<'_>, data_type: &T, take: Take<'_>) -> Converte
 /// Of a Decimal or a Date. An invalid Date has none.
 fn spelling<'js>(to_json: &Function<'js>, value: &js::Value<'js>) -> js::Result<Option<String>> {
     to_json.call((This(value.clone()),))
+}
+
+/// A timestamp has no zone. Where the job's clock is not UTC, a time in UTC could be meant by either.
+fn check_clock(ctx: &Ctx<'_>, text: &str, data_type: &T) -> js::Result<()> {
+    let Some(time) = text.strip_suffix('Z').filter(|_| *data_type == T::Timestamp).and_then(Timestamp::parse) else {
+        return Ok(());
+    };
+    let zone: String = ctx.globals().get("__zone")?;
+    if zones::offsets_at_instants(&zone, &[time.seconds]).is_ok_and(|offsets| offsets == [0]) {
+        return Ok(());
+    }
+    let advice = "make the column a timestamp with local time zone, or give text with no Z";
+    Err(js::Exception::throw_message(ctx, &format!("this time is in UTC, but the job's zone is {zone}; {advice}")))
 }
 
 /// Also reads what a Date gives, which is a time in UTC, and a whole decimal as an integer.
