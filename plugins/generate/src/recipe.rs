@@ -156,7 +156,7 @@ impl Reading<'_> {
             return Err(refusal("type", "a sequence needs an integer, decimal, date or time type"));
         }
         let start = self.position("start", &self.settings.start)?.ok_or_else(|| refusal("step", "give start too"))?;
-        let step = self.settings.step.as_ref().map_or_else(|| "1".into(), Scalar::text);
+        let step = self.settings.step.as_ref().map_or_else(|| Ok("1".into()), |step| self.exact_text("step", step))?;
         let step = Decimal::parse(step.trim()).and_then(|step| step.with_scale(scale::places(self.data_type)));
         let step = step.and_then(|step| i128::try_from(step.unscaled).ok());
         let step = step.ok_or_else(|| refusal("step", format!("{} cannot take that step", self.data_type)))?;
@@ -178,7 +178,8 @@ impl Reading<'_> {
 
     fn values(&self, key: &str, scalars: &[Scalar]) -> Result<Column> {
         let mut column = Column::empty(self.data_type.clone());
-        for text in scalars.iter().map(Scalar::text) {
+        for scalar in scalars {
+            let text = self.exact_text(key, scalar)?;
             if self.parse(&text).is_none_or(|value| column.push(value).is_err()) {
                 return Err(refusal(key, format!("{text:?} is not a valid {}", self.data_type)));
             }
@@ -186,15 +187,30 @@ impl Reading<'_> {
         if column.is_empty() { Err(refusal(key, "give at least one")) } else { Ok(column) }
     }
 
+    fn exact_text(&self, key: &str, scalar: &Scalar) -> Result<String> {
+        if scalar.may_be_rounded() && !matches!(self.data_type, DataType::Float32 | DataType::Float64) {
+            return Err(refusal(key, "TOML rounds a number of over 15 digits; put it in quotes"));
+        }
+        Ok(scalar.text())
+    }
+
     fn parse<'a>(&self, text: &'a str) -> Option<Value<'a>> {
         match self.data_type {
             DataType::Binary => Some(Value::Binary(text.as_bytes())),
             DataType::Instant if !text.ends_with('Z') => {
                 let time = Timestamp::parse(text)?;
-                let (offset, _) = *zones::offsets_at_wall_clocks(self.time_zone, &[time.seconds]).ok()?.first()?;
+                let offsets = zones::offsets_at_wall_clocks(self.time_zone, &[time.seconds]).ok()?;
+                // The clocks may have skipped it.
+                let &(offset, _) = offsets.first().filter(|(before, after)| before >= after)?;
                 Some(Value::Instant(Timestamp { seconds: time.seconds - i64::from(offset), ..time }))
             }
-            _ => Value::parse(text, self.data_type),
+            _ => Value::parse(text, self.data_type).filter(|value| {
+                // Digits that read as infinity have overflowed.
+                let is_float = matches!(value, Value::Float32(_) | Value::Float64(_));
+                !(is_float
+                    && value.to_string().ends_with("Infinity")
+                    && text.contains(|sign: char| sign.is_ascii_digit()))
+            }),
         }
     }
 }

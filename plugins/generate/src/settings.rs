@@ -55,6 +55,13 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    /// Whether it has come through a double, with more digits than one is sure to keep.
+    pub fn may_be_rounded(&self) -> bool {
+        let Self::Number(number) = self else { return false };
+        let float = number.as_f64().filter(|_| number.is_f64());
+        float.is_some_and(|float| format!("{float:.*e}", f64::DIGITS as usize - 1).parse() != Ok(float))
+    }
+
     pub fn text(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),

@@ -61,6 +61,20 @@ fn each_rule_gives_just_its_values() {
 }
 
 #[test]
+fn a_time_that_the_clocks_skipped_is_refused() {
+    let mut context = Context::default();
+    context.time_zone = "America/New_York".into();
+    let at = |time| {
+        rows(
+            &json!({"rows": 1, "columns": [{"name": "c", "type": "timestamp with local time zone", "value": time}]}),
+            &context,
+        )
+    };
+    assert_eq!(at("2024-03-10 03:30").unwrap(), [["2024-03-10 07:30:00Z"]]);
+    assert!(at("2024-03-10 02:30").unwrap_err().message.contains("is not a valid"));
+}
+
+#[test]
 fn a_mistake_names_its_key() {
     for (column, expected) in [
         (json!({"type": "int", "value": "x"}), "columns[0].value: column c: \"x\" is not a valid int"),
@@ -68,6 +82,8 @@ fn a_mistake_names_its_key() {
         (json!({"type": "tinyint", "start": 1}), "past the end of tinyint"),
         (json!({"value": 1, "choices": [1]}), "only one of"),
         (json!({"choices": []}), "at least one"),
+        (json!({"type": "decimal(30,9)", "value": 1_234_567_890.123_456_7}), "put it in quotes"),
+        (json!({"type": "float", "value": 1e39}), "not a valid float"),
         (json!({"nulls": 5}), "from 0 to 1"),
         (json!({"type": "array<int>"}), "nested"),
     ] {
