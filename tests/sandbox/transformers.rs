@@ -45,6 +45,21 @@ fn a_wrong_expression_is_refused_at_its_line_and_a_bad_row_is_named() {
 }
 
 #[test]
+fn a_slip_around_a_key_shows_no_part_of_it() {
+    let work = Workspace::new();
+    for keys in [
+        format!("{MAP}set.a = 'hmac_sha256(name, ${{KEY}})'"),
+        format!("{MAP}set.a = \"hmac_sha256(name '${{KEY}}')\""),
+        format!("{MAP}set.a = \"hmac_sha256(name, unhex(upper('${{KEY}}')))\""),
+        format!("{SCRIPT}params.key = '${{KEY}}'\ncode = 'return JSON.parse(params.key)'"),
+    ] {
+        let outcome = work.execute(work.job_command("preview", &(people(&work) + &keys)).env("KEY", "zqxw-vkjq.7731"));
+        let said = outcome.stderr.to_lowercase();
+        assert!(outcome.code > Some(0) && !said.contains("zqxw") && !said.contains("vkjq"), "{keys}: {said}");
+    }
+}
+
+#[test]
 fn what_is_made_from_a_sensitive_column_is_hidden() {
     let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (id TINYINT, name TEXT)"));
     for set in ["set.id = 'CAST(name AS INT)'", "set.id = 'name'", "filter = 'CAST(name AS INT) > 0'"] {

@@ -5,19 +5,26 @@ use serde::de::IgnoredAny;
 
 use crate::exact;
 use crate::expression::{Call, Expr, Fault, Outcome};
-use crate::functions::zones;
+use crate::floats::Float;
+use crate::functions::zones::{self, Repeated};
+use crate::spelling::Spellings;
 use crate::types::{is_dated, is_number};
 
 pub fn cast(value: Expr, target: &T, context: &Context) -> Result<Expr> {
-    convert(value, target, context, false)
+    read(value, target, Spellings::Cast, context)
 }
 
-/// Gives NULL where CAST would reject the row.
+/// A CAST that takes these spellings if the value is text.
+pub fn read(value: Expr, target: &T, spellings: Spellings, context: &Context) -> Result<Expr> {
+    convert(value, target, spellings, context, false)
+}
+
+/// Gives NULL for what cannot be converted.
 pub fn try_cast(value: Expr, target: &T, context: &Context) -> Result<Expr> {
-    convert(value, target, context, true)
+    convert(value, target, Spellings::All, context, true)
 }
 
-fn convert(value: Expr, target: &T, context: &Context, is_lenient: bool) -> Result<Expr> {
+fn convert(value: Expr, target: &T, spellings: Spellings, context: &Context, is_lenient: bool) -> Result<Expr> {
     let source = value.data_type.clone();
     if value.is_bare_null() {
         return Expr::constant(target.clone(), Value::Null);
@@ -27,19 +34,39 @@ fn convert(value: Expr, target: &T, context: &Context, is_lenient: bool) -> Resu
         return Err(Error::new(format!("there is no CAST from {source} to {target}")));
     }
     let call = |value| Call { is_lenient, ..Call::new([value], context) };
+    let then = |value, target| convert(value, target, spellings, context, is_lenient);
     if source == T::Instant && *target != T::Json {
-        return convert(zones::to_wall_clock(call(value), &context.time_zone)?, target, context, is_lenient);
+        return then(zones::to_wall_clock(call(value), &context.time_zone)?, target);
     } else if *target == T::Instant {
-        return zones::to_instant(call(convert(value, &T::Timestamp, context, is_lenient)?), &context.time_zone);
+        return zones::to_instant(call(then(value, &T::Timestamp)?), &context.time_zone, Repeated::First);
     }
-    let (target, is_padded) = (target.clone(), matches!(source, T::Char(_)));
+    let target = target.clone();
     call(value).strict_with(target.clone(), String::new(), move |row, buffer| {
         buffer.clear();
-        match row.get(0) {
-            Value::Text(text) if is_padded => to(&target, Value::Text(text.trim_end_matches(' ')), buffer),
-            value => to(&target, value, buffer),
+        match (row.get(0), &source) {
+            // The one place where Hive keeps the padding.
+            (Value::Text(text), &T::Char(length)) if target == T::Binary => {
+                buffer.push_str(text);
+                buffer.extend(std::iter::repeat_n(' ', (length as usize).saturating_sub(text.chars().count())));
+                Ok(Value::Binary(buffer.as_bytes()))
+            }
+            (Value::Text(text), _) => {
+                let text = if matches!(source, T::Char(_)) { text.trim_end_matches(' ') } else { text };
+                let converted = to(&target, Value::Text(text), buffer)?;
+                spellings.check(text, &target).map(|()| converted)
+            }
+            (value, _) if !is_lenient && has_disputed_digits(&value, &target) => {
+                Err("the digits that Hive gives this float depend on its Java; TRY_CAST gives the fewest".into())
+            }
+            (value, _) => to(&target, value, buffer),
         }
     })
+}
+
+fn has_disputed_digits(value: &Value<'_>, target: &T) -> bool {
+    // A decimal has no room for the last digits of a tiny number.
+    let shows = |float: &Float| target.is_text() || matches!(target, T::Decimal { .. }) && float.is_whole();
+    Float::of(value).filter(shows).is_some_and(Float::is_disputed)
 }
 
 fn exists(source: &T, target: &T) -> bool {
@@ -64,7 +91,7 @@ fn to<'a>(target: &T, value: Value<'a>, buffer: &'a mut String) -> Outcome<Value
         T::Binary => return text(value, buffer).map(|text| Value::Binary(text.as_bytes())),
         T::Json => json(value, buffer).map(Value::Json),
         T::Boolean => truth(&value).map(Value::Boolean),
-        T::Float32 => float(value, buffer, |float: &f32| float.is_finite()).map(Value::Float32),
+        T::Float32 => float(value, buffer).map(Value::Float32),
         T::Float64 => double(value, buffer).map(Value::Float64),
         T::Date => timestamp(&value).and_then(Timestamp::date).map(Value::Date),
         T::Timestamp => timestamp(&value).map(Value::Timestamp),
@@ -82,14 +109,23 @@ fn to<'a>(target: &T, value: Value<'a>, buffer: &'a mut String) -> Outcome<Value
     converted.ok_or_else(|| format!("it is not a valid {target}; TRY_CAST would make it NULL").into())
 }
 
+/// As Hive writes it.
 fn text<'a>(value: Value<'a>, buffer: &'a mut String) -> Outcome<&'a str> {
     match value {
         Value::Text(text) | Value::Json(text) => Ok(text),
         Value::Binary(bytes) => {
             str::from_utf8(bytes).map_err(|_| "it is not UTF-8; hex() makes text of any bytes".into())
         }
+        Value::Boolean(truth) => Ok(if truth { "TRUE" } else { "FALSE" }),
+        Value::Decimal(number) => {
+            number.write_text(buffer);
+            Ok(if number.scale > 0 { buffer.trim_end_matches('0').trim_end_matches('.') } else { buffer })
+        }
         other => {
-            other.write_text(buffer);
+            match Float::of(&other) {
+                Some(float) => float.write(buffer),
+                None => other.write_text(buffer),
+            }
             Ok(buffer)
         }
     }
@@ -121,11 +157,18 @@ fn truth(value: &Value<'_>) -> Option<bool> {
     }
 }
 
-/// A float stands for the shortest decimal that reads back as it, so `0.1` stays `0.1`.
+/// A float stands for the digits that it is written with, so `0.1` stays `0.1`.
 pub fn number(value: Value<'_>, buffer: &mut String) -> Option<Decimal> {
     match value {
         Value::Boolean(truth) => Some(Decimal::new(u8::from(truth), 0)),
-        Value::Text(_) | Value::Float32(_) | Value::Float64(_) => exact::parse(text(value, buffer).ok()?.trim()),
+        Value::Text(text) => exact::parse(text.trim()),
+        Value::Float32(_) | Value::Float64(_) => match Float::of(&value)?.whole_digits() {
+            Some(whole) => Some(Decimal::new(whole, 0)),
+            None => {
+                value.write_text(buffer);
+                exact::parse(buffer)
+            }
+        },
         other => exact::of(&other),
     }
 }
@@ -140,15 +183,24 @@ pub fn integer(number: Decimal) -> Outcome<Value<'static>> {
 pub fn double(value: Value<'_>, buffer: &mut String) -> Option<f64> {
     match value {
         Value::Int(number) => Some(number as f64),
+        Value::Float32(narrow) => Some(narrow.into()),
         // Both parts are exact as doubles, so their quotient is the nearest.
         Value::Decimal(Decimal { unscaled, scale: scale @ ..=15 }) if unscaled.unsigned_abs() < 1 << 53 => {
             Some(unscaled.as_i64() as f64 / 10_i64.pow(scale.into()) as f64)
         }
-        other => float(other, buffer, |float: &f64| float.is_finite()),
+        other => parse_float(other, buffer, |float: &f64| float.is_finite()),
     }
 }
 
-fn float<F: std::str::FromStr>(value: Value<'_>, buffer: &mut String, is_finite: fn(&F) -> bool) -> Option<F> {
+pub fn float(value: Value<'_>, buffer: &mut String) -> Option<f32> {
+    match value {
+        Value::Int(number) => Some(number as f32),
+        Value::Float64(wide) => Some(wide as f32).filter(|narrow| narrow.is_finite() == wide.is_finite()),
+        other => parse_float(other, buffer, |float: &f32| float.is_finite()),
+    }
+}
+
+fn parse_float<F: std::str::FromStr>(value: Value<'_>, buffer: &mut String, is_finite: fn(&F) -> bool) -> Option<F> {
     let value = if let Value::Boolean(truth) = value { Value::Int(truth.into()) } else { value };
     let spelling = text(value, buffer).ok()?.trim();
     // Digits that read as infinity have overflowed.

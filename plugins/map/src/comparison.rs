@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rowferry_sdk::{Column, Context, DataType, Result, Value};
 
 use crate::expression::{Call, Expr, Row};
-use crate::types::make_comparable;
+use crate::types::{make_comparable, make_seekable};
 
 /// For values that [`make_comparable`] gave one type. Text goes by code point. NaN equals itself
 /// and is above all numbers, as in Hive and Spark.
@@ -29,7 +29,7 @@ pub fn compare(a: &Value<'_>, b: &Value<'_>) -> Option<Ordering> {
     })
 }
 
-pub fn truth(truth: Option<bool>) -> Value<'static> {
+fn truth(truth: Option<bool>) -> Value<'static> {
     truth.map_or(Value::Null, Value::Boolean)
 }
 
@@ -42,13 +42,13 @@ fn predicate(
 }
 
 pub fn binary(left: Expr, test: fn(Ordering) -> bool, right: Expr, context: &Context) -> Result<Expr> {
-    let operands = make_comparable(vec![left, right], context)?;
+    let (operands, _) = make_comparable(vec![left, right], context)?;
     predicate(operands, context, move |row| compare(&row.get(0), &row.get(1)).map(test))
 }
 
 /// `<=>`, for which NULL equals NULL.
 pub fn same(left: Expr, right: Expr, context: &Context) -> Result<Expr> {
-    predicate(make_comparable(vec![left, right], context)?, context, |row| match (row.get(0), row.get(1)) {
+    predicate(make_comparable(vec![left, right], context)?.0, context, |row| match (row.get(0), row.get(1)) {
         (Value::Null, Value::Null) => Some(true),
         (left, right) => Some(compare(&left, &right) == Some(Ordering::Equal)),
     })
@@ -59,7 +59,7 @@ pub fn is_null(value: Expr, context: &Context) -> Result<Expr> {
 }
 
 pub fn between(value: Expr, low: Expr, high: Expr, context: &Context) -> Result<Expr> {
-    predicate(make_comparable(vec![value, low, high], context)?, context, |row| {
+    predicate(make_comparable(vec![value, low, high], context)?.0, context, |row| {
         let value = row.get(0);
         let beyond = [(1, Ordering::Less), (2, Ordering::Greater)]
             .map(|(bound, side)| compare(&value, &row.get(bound)).map(|order| order == side));
@@ -69,7 +69,7 @@ pub fn between(value: Expr, low: Expr, high: Expr, context: &Context) -> Result<
 
 /// `operands` are the value, then the list. The list's constants are sorted once, since it may be long.
 pub fn is_in(operands: Vec<Expr>, context: &Context) -> Result<Expr> {
-    let mut operands = make_comparable(operands, context)?;
+    let mut operands = make_seekable(operands, context)?;
     let is_sorted = |item: &mut Expr| !matches!(item.as_constant(), None | Some(Value::Null));
     let constants = operands.extract_if(1.., is_sorted).map(Expr::into_constant);
     let mut constants = constants.collect::<Result<Vec<Column>>>()?;
@@ -85,7 +85,7 @@ pub fn is_in(operands: Vec<Expr>, context: &Context) -> Result<Expr> {
 }
 
 /// OR, where None is NULL.
-pub fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
+fn any(truths: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
     let mut so_far = Some(false);
     for truth in truths {
         match truth {

@@ -14,24 +14,44 @@ pub fn of(value: &Value<'_>) -> Option<Decimal> {
     }
 }
 
+/// The most that a decimal of Hive's has.
+pub const HIVE_DIGITS: u32 = 38;
+
 /// How many digits an exact number may have on either side of its point.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Digits {
     pub whole: u32,
     pub scale: u32,
 }
 
 impl Digits {
+    /// In arithmetic, a constant integer counts with its own digits.
     pub fn of(number: &Expr) -> Option<Self> {
-        let greatest = match (&number.data_type, number.as_constant()) {
-            (&DataType::Decimal { precision, scale }, _) => {
+        match number.as_constant() {
+            Some(Value::Int(constant)) => Some(Self { whole: constant.unsigned_abs().max(1).ilog10() + 1, scale: 0 }),
+            _ => Self::of_type(&number.data_type),
+        }
+    }
+
+    pub fn of_type(number: &DataType) -> Option<Self> {
+        let greatest = match *number {
+            DataType::Decimal { precision, scale } => {
                 return Some(Self { whole: (precision - scale).into(), scale: scale.into() });
             }
-            (_, Some(Value::Int(constant))) => constant.unsigned_abs().max(1).into(),
-            (DataType::Bit(_), _) => u64::MAX.into(),
-            (integer, _) => integer.integer_range()?.1,
+            DataType::Bit(_) => u64::MAX.into(),
+            _ => number.integer_range()?.1,
         };
         Some(Self { whole: greatest.ilog10() + 1, scale: 0 })
+    }
+
+    pub fn fit_hive(self) -> bool {
+        self.whole + self.scale <= HIVE_DIGITS
+    }
+
+    /// Gives up places, down to `least_scale`, and then whole digits.
+    pub fn cut_to_hive(self, least_scale: u32) -> Self {
+        let scale = self.scale.min(HIVE_DIGITS.saturating_sub(self.whole).max(least_scale));
+        Self { whole: self.whole.min(HIVE_DIGITS - scale), scale }
     }
 
     /// The whole digits are capped, so the rare value that needs more is a bad row.
@@ -56,6 +76,11 @@ pub fn parse(text: &str) -> Option<Decimal> {
             Some(Decimal::new(if kept == 0 { unscaled.signum() } else { kept }, 76))
         }
     }
+}
+
+/// The same number with no zeros at the end of its fraction.
+pub fn trimmed(number: Decimal) -> Decimal {
+    (0..number.scale).find_map(|scale| number.with_scale(scale)).unwrap_or(number)
 }
 
 #[inline]

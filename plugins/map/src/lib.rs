@@ -9,10 +9,13 @@ mod comparison;
 mod constant;
 mod exact;
 mod expression;
+mod floats;
 mod functions;
+mod java_regex;
 mod names;
 mod plan;
 mod settings;
+mod spelling;
 mod sql;
 #[cfg(test)]
 mod tests;

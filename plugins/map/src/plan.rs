@@ -6,7 +6,7 @@ use rowferry_sdk::{Context, Error, Field, Result, same_name};
 
 use crate::expression::Expr;
 use crate::functions::Parameter;
-use crate::names::nearest;
+use crate::names::{nearest, unknown};
 use crate::settings::{Entries, Settings};
 use crate::{constant, sql};
 
@@ -96,7 +96,7 @@ impl Columns {
             None if settings.set.keys().chain(settings.rename.values()).any(|new| same_name(new, name)) => {
                 Err(Error::new(format!("expressions see the input, which has no \"{name}\" yet; use a second `map`")))
             }
-            None => Err(self.unknown(name)),
+            None => Err(unknown("column", name, self.0.iter().map(|output| output.field.name.as_str()))),
         };
         Ok((sql::compile(sql, &mut column, context)?, named.into_iter().collect()))
     }

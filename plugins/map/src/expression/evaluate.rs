@@ -19,9 +19,8 @@ impl Expr {
         let mut evaluation = Evaluation::new(&[]);
         let column = evaluation.of(&self, &[0])?.into_column(1)?;
         match evaluation.rejects.pop() {
-            Some(Reject { reason, value, .. }) => {
-                Err(Error::new(format!("\"{}\": {reason}", value.unwrap_or_default())))
-            }
+            // Without the value, which may be a secret from a variable.
+            Some(Reject { reason, .. }) => Err(Error::new(reason)),
             None => Ok(Self::holding(column)),
         }
     }
@@ -114,9 +113,7 @@ impl<'a> Evaluation<'a> {
 
 /// The arguments that tell this row from others.
 fn show(arguments: &[Vector<'_>], index: usize) -> String {
-    let is_constant = |argument: &Vector<'_>| matches!(argument, Vector::Constant(_));
-    let shows_all = arguments.iter().all(is_constant);
-    let shown = arguments.iter().filter(|argument| shows_all || !is_constant(argument));
+    let shown = arguments.iter().filter(|argument| !matches!(argument, Vector::Constant(_)));
     Vec::from_iter(shown.map(|argument| argument.get(index).abridged())).join(", ")
 }
 

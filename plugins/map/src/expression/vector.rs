@@ -84,6 +84,7 @@ impl<'a> Row<'a> {
 
     accessor!(truth -> bool, Value::Boolean(truth) => truth);
     accessor!(int -> i64, Value::Int(number) => number);
+    accessor!(float -> f32, Value::Float32(number) => number);
     accessor!(double -> f64, Value::Float64(number) => number);
     accessor!(date -> Date, Value::Date(date) => date);
     accessor!(time -> Timestamp, Value::Timestamp(time) | Value::Instant(time) => time);

@@ -8,7 +8,7 @@ use super::Parameter::*;
 use super::{Function, function};
 use crate::comparison::{compare, is_null};
 use crate::expression::{Call, Expr, Row};
-use crate::types::{is_exact, is_float, make_comparable, unify};
+use crate::types::{is_exact, is_float, make_comparable, make_seekable, unify};
 
 pub const ALL: &[Function] = &[
     function(&["coalesce", "nvl", "ifnull"], &[Any, Many(&Any)], |call| {
@@ -36,7 +36,7 @@ pub const ALL: &[Function] = &[
 pub fn case(operand: Option<Expr>, tests: Vec<Expr>, results: Vec<Expr>, context: &Context) -> Result<Expr> {
     let (operand, tests) = match operand {
         Some(operand) => {
-            let mut tests = make_comparable([operand].into_iter().chain(tests).collect(), context)?;
+            let mut tests = make_seekable([operand].into_iter().chain(tests).collect(), context)?;
             (Some(tests.remove(0)), tests)
         }
         None => (None, tests.into_iter().map(|test| Boolean.convert(test, context)).collect::<Result<_>>()?),
@@ -60,10 +60,16 @@ fn of_one_type(
 }
 
 fn pick(call: Call<'_>, pick: impl for<'r> Fn(Row<'r>) -> Value<'r> + 'static) -> Result<Expr> {
-    of_one_type(call.arguments, call.context, |choices, data_type| {
-        let call = Call::new(make_comparable(choices, call.context)?, call.context);
-        call.seeing_nulls(data_type, (), move |row, ()| Ok(pick(row)))
-    })
+    if call.arguments.iter().all(Expr::is_bare_null) {
+        return Ok(Expr::null());
+    }
+    let is_text_column = |choice: &Expr| choice.data_type.is_text() && choice.as_constant().is_none();
+    let has_text_column = call.arguments.iter().any(is_text_column);
+    let (choices, data_type) = make_comparable(call.arguments, call.context)?;
+    if has_text_column && !data_type.is_text() {
+        return Err(Error::new(format!("string and {data_type} do not go together; CAST them to one type")));
+    }
+    Call::new(choices, call.context).seeing_nulls(data_type, (), move |row, ()| Ok(pick(row)))
 }
 
 fn extreme(call: Call<'_>, side: Ordering) -> Result<Expr> {

@@ -40,7 +40,9 @@ pub const ALL: &[Function] = &[
     }),
     function(&["hex"], &[Any], |mut call| {
         let given = call.arguments.remove(0);
-        let parameter = if is_number(&given.data_type) { Integer } else { Bytes };
+        // Hive takes the text of a decimal.
+        let is_integer = is_number(&given.data_type) && !matches!(given.data_type, T::Decimal { .. });
+        let parameter = if is_integer { Integer } else { Bytes };
         Call::new([parameter.convert(given, call.context)?], call.context).text(|row, out| {
             *out = if let Value::Int(number) = row.get(0) {
                 format!("{number:X}")

@@ -1,11 +1,16 @@
 //! Masking. Unlike Hive's, it hides the characters of every script.
 
+use rowferry_sdk::Error;
+
 use super::Parameter::*;
 use super::text::size;
 use super::{Function, function};
 
 pub const ALL: &[Function] = &[
     function(&["mask"], &[Text, Optional(&Integer), Optional(&Integer)], |call| {
+        if call.arguments.len() == 1 {
+            return Err(Error::new("Hive's mask(s) gives X, x and n; for stars, write mask(s, 0, 0)"));
+        }
         call.text(|row, out| {
             let shown = |argument| if row.has(argument) { size(row.int(argument)) } else { 0 };
             mask(row.text(0), shown(1), shown(2), out);

@@ -13,8 +13,10 @@ pub mod zones;
 
 use rowferry_sdk::{Context, DataType as T, Error, Result, Value};
 
+use crate::cast;
 use crate::expression::{Call, Expr};
-use crate::names::nearest;
+use crate::names::unknown;
+use crate::spelling::Spellings;
 use crate::types::{coerce, is_dated, is_exact, is_number};
 
 /// What a function takes. An argument is converted where only one result could be meant.
@@ -31,6 +33,8 @@ pub enum Parameter {
     Bytes,
     Date,
     Timestamp,
+    /// A timestamp in any spelling, for the functions that Hive lacks.
+    AnyTimestamp,
     Instant,
     Json,
     Optional(&'static Parameter),
@@ -53,7 +57,7 @@ const fn function(
     Function { names, parameters, build }
 }
 
-pub fn all() -> impl Iterator<Item = &'static Function> {
+pub fn all() -> impl Iterator<Item = &'static Function> + Clone {
     [conditions::ALL, numbers::ALL, text::ALL, patterns::ALL, times::ALL, zones::ALL, json::ALL, nested::ALL]
         .into_iter()
         .chain([hashes::ALL, masks::ALL])
@@ -63,8 +67,7 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
 pub fn call(name: &str, arguments: Vec<Expr>, context: &Context) -> Result<Expr> {
     let name = name.to_lowercase();
     let Some(function) = all().find(|function| function.names.contains(&&*name)) else {
-        let hint = nearest(&name, all().flat_map(|function| function.names).copied());
-        return Err(Error::new(format!("there is no function \"{name}\"{hint}")));
+        return Err(unknown("function", &name, all().flat_map(|function| function.names).copied()));
     };
     let built =
         function.convert(arguments, context).and_then(|arguments| (function.build)(Call::new(arguments, context)));
@@ -95,6 +98,7 @@ impl Parameter {
         match self {
             Self::Optional(parameter) => format!("[{}]", parameter.name()),
             Self::Many(parameter) => format!("{}…", parameter.name()),
+            Self::AnyTimestamp => Self::Timestamp.name(),
             plain => format!("{plain:?}").to_lowercase(),
         }
     }
@@ -114,11 +118,15 @@ impl Parameter {
             // Hive and MySQL spell floats and booleans in ways of their own, so those need a CAST.
             Self::Text | Self::Bytes => (is_a_time || is_exact(given) || matches!(given, T::Time | T::Json), T::Text),
             Self::Date => (is_a_time, T::Date),
-            Self::Timestamp => (is_a_time, T::Timestamp),
+            Self::Timestamp | Self::AnyTimestamp => (is_a_time, T::Timestamp),
             Self::Instant => (is_a_time, T::Instant),
             Self::Json => (given.is_text() || given.is_nested() || *given == T::Json, T::Json),
         };
-        if is_taken || argument.is_bare_null() {
+        if is_taken && matches!(self, Self::Date) {
+            cast::read(argument, &data_type, Spellings::Day, context)
+        } else if is_taken && matches!(self, Self::Instant | Self::AnyTimestamp) {
+            cast::read(argument, &data_type, Spellings::All, context)
+        } else if is_taken || argument.is_bare_null() {
             coerce(argument, &data_type, context)
         } else {
             let has_fraction = matches!(self, Self::Integer) && is_number(given);

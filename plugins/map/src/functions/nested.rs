@@ -7,16 +7,16 @@ use rowferry_sdk::{Context, DataType as T, Error, Nested, Result, Value};
 use super::Parameter::*;
 use super::{Function, count, function};
 use crate::cast::cast;
-use crate::comparison::{any, compare, truth};
+use crate::comparison::compare;
 use crate::expression::{Call, Expr};
-use crate::names::nearest;
+use crate::names::unknown;
 use crate::types::{is_exact, is_float, is_number};
 
 pub const ALL: &[Function] = &[
     function(&["size"], &[Any], |call| match call.type_of(0) {
-        T::List(_) | T::Map(..) => call.strict(T::Int32, |row| match row.get(0) {
+        T::List(_) | T::Map(..) => call.seeing_nulls(T::Int32, (), |row, ()| match row.get(0) {
             Value::Nested(Nested::List { rows, .. } | Nested::Map { rows, .. }) => Ok(count(rows.len())),
-            _ => Ok(Value::Null),
+            _ => Ok(Value::Int(-1)),
         }),
         other => Err(Error::new(format!("an array or a map is wanted, not {other}"))),
     }),
@@ -26,9 +26,9 @@ pub const ALL: &[Function] = &[
         };
         let sought = sought(call.arguments.remove(1), &item, call.context)?;
         call.arguments.push(sought);
-        call.strict(T::Boolean, |row| {
-            let Value::Nested(Nested::List { items, rows }) = row.get(0) else { return Ok(Value::Null) };
-            Ok(truth(any(rows.map(|item| compare(&items.get(item), &row.get(1)).map(Ordering::is_eq)))))
+        call.seeing_nulls(T::Boolean, (), |row, ()| {
+            let Value::Nested(Nested::List { items, mut rows }) = row.get(0) else { return Ok(Value::Boolean(false)) };
+            Ok(Value::Boolean(rows.any(|item| compare(&items.get(item), &row.get(1)) == Some(Ordering::Equal))))
         })
     }),
 ];
@@ -36,11 +36,10 @@ pub const ALL: &[Function] = &[
 /// `address.city`
 pub fn member(whole: Expr, name: &str, context: &Context) -> Result<Expr> {
     let T::Struct(fields) = &whole.data_type else {
-        return Err(Error::new(format!("{} has no member \"{name}\"; only a struct has members", whole.data_type)));
+        return Err(Error::new(format!("{} has no members; only a struct has", whole.data_type)));
     };
     let Some(position) = fields.iter().position(|field| field.is_named(name)) else {
-        let hint = nearest(name, fields.iter().map(|field| field.name.as_str()));
-        return Err(Error::new(format!("the struct has no member \"{name}\"{hint}")));
+        return Err(unknown("member", name, fields.iter().map(|field| field.name.as_str())));
     };
     let data_type = fields[position].data_type.clone();
     Call::new([whole], context).strict(data_type, move |row| match row.get(0) {

@@ -31,7 +31,9 @@ pub const ALL: &[Function] = &[
     function(&["substr", "substring"], &[Text, Integer, Optional(&Integer)], |call| part(call, substring)),
     function(&["left"], &[Text, Integer], |call| part(call, |row| first(row.text(0), size(row.int(1))))),
     function(&["right"], &[Text, Integer], |call| part(call, |row| last(row.text(0), size(row.int(1))))),
-    function(&["substring_index"], &[Text, Text, Integer], |call| part(call, substring_index)),
+    function(&["substring_index"], &[Text, Text, Integer], |call| {
+        call.strict(T::Text, |row| substring_index(row).map(Value::Text))
+    }),
     function(&["split_part"], &[Text, Text, Integer], |call| call.strict(T::Text, split_part)),
     function(&["lpad"], &[Text, Integer, Optional(&Text)], |call| call.text(|row, out| pad(row, true, out))),
     function(&["rpad"], &[Text, Integer, Optional(&Text)], |call| call.text(|row, out| pad(row, false, out))),
@@ -45,7 +47,8 @@ pub const ALL: &[Function] = &[
     function(&["replace"], &[Text, Text, Text], |call| {
         call.text(|row, out| {
             match row.text(1) {
-                "" => out.push_str(row.text(0)),
+                "" if row.text(2).is_empty() => out.push_str(row.text(0)),
+                "" => return Err("Hive and MySQL differ on replacing empty text; guard the function with CASE".into()),
                 old => join(row.text(0).split(old), row.text(2), out),
             }
             Ok(())
@@ -68,7 +71,18 @@ pub const ALL: &[Function] = &[
     }),
     function(&["instr"], &[Text, Text], |call| call.strict(T::Int32, |row| Ok(find(row.text(0), row.text(1), 1)))),
     function(&["locate"], &[Text, Text, Optional(&Integer)], |call| {
-        call.strict(T::Int32, |row| Ok(find(row.text(1), row.text(0), if row.has(2) { size(row.int(2)) } else { 1 })))
+        call.seeing_nulls(T::Int32, (), |row, ()| {
+            let (Value::Text(sought), Value::Text(text)) = (row.get(0), row.get(1)) else { return Ok(Value::Null) };
+            // As in Hive, nothing is found from a start that is NULL.
+            let from = if row.has(2) { row.get(2).as_int().map_or(0, size) } else { 1 };
+            if sought.is_empty() && from > 1 {
+                return Err("Hive and MySQL differ on where empty text is; guard the function with CASE".into());
+            }
+            if has_astral(first(text, from.saturating_sub(1))) {
+                return Err("Hive would count an emoji before the start twice; use instr() on a substr()".into());
+            }
+            Ok(find(text, sought, from))
+        })
     }),
     function(&["starts_with"], &[Text, Text], |call| {
         call.strict(T::Boolean, |row| Ok(Value::Boolean(row.text(0).starts_with(row.text(1)))))
@@ -81,6 +95,11 @@ pub const ALL: &[Function] = &[
 /// A negative count is none.
 pub fn size(count: i64) -> usize {
     count.max(0).try_into().unwrap_or(usize::MAX)
+}
+
+/// Whether it has a character, such as an emoji, that Java counts as two.
+pub fn has_astral(text: &str) -> bool {
+    !text.is_ascii() && text.bytes().any(|byte| byte >= 0xf0)
 }
 
 fn within_limit(characters: usize) -> Outcome<usize> {
@@ -123,20 +142,30 @@ fn change_case(call: Call<'_>, of_ascii: fn(&mut str), of_any: fn(&str) -> Strin
 
 fn concat_with_separator(call: Call<'_>) -> Result<Expr> {
     let is_texts = |part: &Expr| matches!(&part.data_type, T::List(item) if item.is_text());
+    let has_arrays = call.arguments.iter().any(is_texts);
     let parts = call
         .arguments
         .into_iter()
         .map(|part| if is_texts(&part) { Ok(part) } else { Text.convert(part, call.context) });
-    Call::new(parts.collect::<Result<Vec<_>>>()?, call.context).seeing_nulls(T::Text, String::new(), |row, out| {
+    Call::new(parts.collect::<Result<Vec<_>>>()?, call.context).seeing_nulls(T::Text, String::new(), move |row, out| {
         let Value::Text(separator) = row.get(0) else { return Ok(Value::Null) };
+        let has_null_item = |part: Value<'_>| match part {
+            Value::Nested(Nested::List { items, mut rows }) => rows.any(|item| items.is_null(item)),
+            _ => false,
+        };
+        if has_arrays && row.values().any(has_null_item) {
+            return Err("the array holds a NULL, which Hive would write as null; name its items, as in a[0]".into());
+        }
         let parts = row.values().skip(1).flat_map(|part| {
             let list = if let Value::Nested(Nested::List { items, rows }) = &part {
                 Some((*items, rows.clone()))
             } else {
                 None
             };
+            // In Hive an empty array is one empty part.
+            let empty = list.as_ref().is_some_and(|(_, rows)| rows.is_empty()).then_some("");
             let items = list.into_iter().flat_map(|(items, rows)| rows.filter_map(|item| items.get(item).as_text()));
-            part.as_text().into_iter().chain(items)
+            part.as_text().or(empty).into_iter().chain(items)
         });
         out.clear();
         join(parts, separator, out);
@@ -168,14 +197,22 @@ fn substring(row: Row<'_>) -> &str {
     if row.has(2) { first(rest, size(row.int(2))) } else { rest }
 }
 
-fn substring_index(row: Row<'_>) -> &str {
-    match (row.text(0), row.text(1), row.int(2)) {
+fn substring_index(row: Row<'_>) -> Outcome<&str> {
+    Ok(match (row.text(0), row.text(1), row.int(2)) {
         (_, "", _) | (.., 0) => "",
-        (text, mark, nth @ 1..) => text.match_indices(mark).nth(size(nth - 1)).map_or(text, |(at, _)| &text[..at]),
+        // As in Hive, separators may overlap.
+        (text, mark, nth @ 1..) => {
+            let step = mark.chars().next().map_or(1, char::len_utf8);
+            let after = |at: &usize| text[at + step..].find(mark).map(|further| at + step + further);
+            std::iter::successors(text.find(mark), after).nth(size(nth - 1)).map_or(text, |at| &text[..at])
+        }
+        (text, mark, _) if mark.encode_utf16().count() > 1 && text.contains(mark) => {
+            return Err("from the end, Hive would keep a part of so long a separator; use split_part()".into());
+        }
         (text, mark, nth) => {
             text.rmatch_indices(mark).nth(size(-(nth + 1))).map_or(text, |(at, _)| &text[at + mark.len()..])
         }
-    }
+    })
 }
 
 fn split_part(row: Row<'_>) -> Outcome<Value<'_>> {
@@ -192,6 +229,11 @@ fn split_part(row: Row<'_>) -> Outcome<Value<'_>> {
 fn pad(row: Row<'_>, is_in_front: bool, out: &mut String) -> Outcome<()> {
     let length = within_limit(size(row.int(1)))?;
     let (kept, filler) = (first(row.text(0), length), if row.has(2) { row.text(2) } else { " " });
+    if filler.is_empty() {
+        return Err("the filler is empty; to cut the text, use left()".into());
+    } else if has_astral(kept) || has_astral(filler) && kept.chars().count() < length {
+        return Err("Hive would count an emoji as several characters; use left(), right() and repeat()".into());
+    }
     out.extend(filler.chars().cycle().take(length - kept.chars().count()));
     out.insert_str(if is_in_front { out.len() } else { 0 }, kept);
     Ok(())

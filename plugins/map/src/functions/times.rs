@@ -1,13 +1,15 @@
 //! Functions of dates and wall-clock times, in the years 1 to 9999.
 
-use rowferry_sdk::{DataType as T, Date as Day, Error, Result, TimePattern, Timestamp as Moment, Value};
+use rowferry_sdk::{Context, DataType as T, Date as Day, Error, Result, TimePattern, Timestamp as Moment, Value};
 
 use super::Parameter::*;
-use super::{Function, function};
-use crate::cast::{cast, try_cast};
+use super::{Function, function, zones};
+use crate::cast::{self, cast, try_cast};
 use crate::expression::{Call, Expr, Outcome};
+use crate::spelling::Spellings;
 
 pub const OUT_OF_RANGE: &str = "the time is not in the years 1 to 9999";
+const NOT_IN_PATTERN: &str = "it is not a time in that pattern; try_to_date() or try_to_timestamp() would make it NULL";
 const DAY: i64 = 86_400;
 
 pub const ALL: &[Function] = &[
@@ -21,9 +23,9 @@ pub const ALL: &[Function] = &[
     function(&["weekofyear"], &[Date], |call| {
         of_date(call, |date| (day_of_year(Day(date.0 - days_since_monday(date) + 3)) + 6) / 7)
     }),
-    function(&["hour"], &[Timestamp], |call| of_clock(call, 3600)),
-    function(&["minute"], &[Timestamp], |call| of_clock(call, 60)),
-    function(&["second"], &[Timestamp], |call| of_clock(call, 1)),
+    function(&["hour"], &[Any], |call| of_clock(call, 3600)),
+    function(&["minute"], &[Any], |call| of_clock(call, 60)),
+    function(&["second"], &[Any], |call| of_clock(call, 1)),
     function(&["date_add"], &[Date, Integer], |call| shift(call, Unit::Seconds(DAY))),
     function(&["date_sub"], &[Date, Integer], |call| shift(call, Unit::Seconds(-DAY))),
     function(&["add_months"], &[Date, Integer], |call| {
@@ -39,24 +41,28 @@ pub const ALL: &[Function] = &[
     function(&["datediff"], &[Date, Date], |call| {
         call.strict(T::Int32, |row| Ok(Value::Int(i64::from(row.date(0).0) - i64::from(row.date(1).0))))
     }),
-    function(&["date_trunc"], &[Text, Timestamp], |call| {
+    function(&["date_trunc"], &[Text, AnyTimestamp], |call| {
         let unit = Unit::named(&call.fixed_text(0, "the unit")?)?;
         truncate(call, 1, unit)
     }),
-    function(&["trunc"], &[Timestamp, Text], |call| {
-        let (context, months) = match call.fixed_text(1, "the unit")?.to_uppercase().as_str() {
+    function(&["trunc"], &[Date, Text], |mut call| {
+        let (context, months) = match call.fixed_text(1, "the unit")?.as_str() {
             "MM" | "MON" | "MONTH" => (call.context, 1),
             "Q" | "QUARTER" => (call.context, 3),
             "YY" | "YYYY" | "YEAR" => (call.context, 12),
-            _ => return Err(Error::new("the unit must be MM, Q or YYYY; for a number, use truncate()")),
+            _ => return Err(Error::new("the unit must be MM, Q or YYYY, in capitals; for a number, use truncate()")),
         };
-        cast(truncate(call, 0, Unit::Months(months))?, &T::Date, context)
+        let time = cast(call.arguments.remove(0), &T::Timestamp, context)?;
+        cast(truncate(Call::new([time], context), 0, Unit::Months(months))?, &T::Date, context)
     }),
     function(&["date_format"], &[Timestamp, Text], format),
     function(&["to_timestamp"], &[Any, Optional(&Text)], parse),
     function(&["try_to_timestamp"], &[Any, Optional(&Text)], |call| parse(Call { is_lenient: true, ..call })),
-    function(&["to_date", "date"], &[Any, Optional(&Text)], to_date),
-    function(&["try_to_date"], &[Any, Optional(&Text)], |call| to_date(Call { is_lenient: true, ..call })),
+    function(&["to_date"], &[Any, Optional(&Text)], |call| to_date(call, Spellings::Day)),
+    function(&["date"], &[Any, Optional(&Text)], |call| to_date(call, Spellings::Cast)),
+    function(&["try_to_date"], &[Any, Optional(&Text)], |call| {
+        to_date(Call { is_lenient: true, ..call }, Spellings::All)
+    }),
 ];
 
 #[derive(Clone, Copy)]
@@ -87,11 +93,11 @@ impl Unit {
         }
     }
 
-    pub fn keeps_dates(self) -> bool {
+    pub fn is_of_calendar(self) -> bool {
         !matches!(self, Self::Seconds(seconds) if seconds % DAY != 0)
     }
 
-    fn add(self, time: Moment, count: i64) -> Option<Moment> {
+    pub fn add(self, time: Moment, count: i64) -> Option<Moment> {
         let seconds = match self {
             Self::Seconds(seconds) => time.seconds.checked_add(count.checked_mul(seconds)?)?,
             Self::Months(months) => {
@@ -106,6 +112,9 @@ impl Unit {
 /// Moves a date, a timestamp or an instant by as many units as the second argument says.
 pub fn shift(call: Call<'_>, unit: Unit) -> Result<Expr> {
     let data_type = call.type_of(0).clone();
+    if data_type == T::Instant && unit.is_of_calendar() {
+        return zones::shift_by_calendar(call, unit);
+    }
     call.strict(data_type, move |row| {
         let start = if let Value::Date(date) = row.get(0) { date.midnight() } else { row.time(0) };
         let moved = unit.add(start, row.int(1));
@@ -147,13 +156,28 @@ fn of_date(call: Call<'_>, part: fn(Day) -> i32) -> Result<Expr> {
     call.strict(T::Int32, move |row| Ok(Value::Int(part(in_range(row.date(0))?).into())))
 }
 
-fn of_clock(call: Call<'_>, seconds: u32) -> Result<Expr> {
-    call.strict(T::Int32, move |row| Ok(Value::Int((row.time(0).seconds_of_day() / seconds % 60).into())))
+fn of_clock(mut call: Call<'_>, seconds: u32) -> Result<Expr> {
+    if *call.type_of(0) == T::Date {
+        return Err(Error::new("a date has no time of day; CAST it to timestamp"));
+    }
+    let time = read(call.arguments.remove(0), Spellings::Clock, call.context)?;
+    Call::new([time], call.context)
+        .strict(T::Int32, move |row| Ok(Value::Int((row.time(0).seconds_of_day() / seconds % 60).into())))
 }
 
-fn to_date(call: Call<'_>) -> Result<Expr> {
+/// Makes a timestamp of a time, or of text in these spellings.
+pub fn read(time: Expr, spellings: Spellings, context: &Context) -> Result<Expr> {
+    if time.data_type.is_text() {
+        cast::read(time, &T::Timestamp, spellings, context)
+    } else {
+        AnyTimestamp.convert(time, context)
+    }
+}
+
+fn to_date(mut call: Call<'_>, spellings: Spellings) -> Result<Expr> {
     let context = call.context;
-    cast(parse(call)?, &T::Date, context)
+    let is_hives = call.arguments.len() == 1 && !call.is_lenient;
+    cast(if is_hives { read(call.arguments.remove(0), spellings, context)? } else { parse(call)? }, &T::Date, context)
 }
 
 fn truncate(call: Call<'_>, argument: usize, unit: Unit) -> Result<Expr> {
@@ -179,31 +203,67 @@ fn pattern(call: &Call<'_>, is_for_reading: bool) -> Result<TimePattern> {
     } else if spelling.eq_ignore_ascii_case("millis") {
         return Err(Error::new("for milliseconds, use timestamp_millis() or unix_millis()"));
     }
-    let pattern = TimePattern::new(&spelling)?;
+    // Its own message would repeat the pattern, and a missing comma can put a secret there.
+    let pattern = TimePattern::new(&spelling).map_err(|_| {
+        Error::new("a time pattern can have only yyyy, M, MMM, d, H, h, a, m, s and S, and other letters in quotes")
+    })?;
     Ok(pattern.check_sense(is_for_reading).map(|()| pattern)?)
+}
+
+/// Refuses the letters to which Hive's versions give other meanings, and says whether there is a fraction.
+fn check_letters_for_hive(call: &Call<'_>) -> Result<bool> {
+    let spelling = call.fixed_text(1, "the pattern")?;
+    let letters = String::from_iter(spelling.split('\'').step_by(2));
+    if letters.contains(['Y', 'u']) {
+        return Err(Error::new("to Hive, YYYY is the year of the week and uuuu a weekday; write yyyy"));
+    }
+    match letters.matches('S').count() {
+        count @ (0 | 3) => Ok(count > 0),
+        _ => {
+            Err(Error::new("to Hive, S counts milliseconds; write SSS, or use CAST or to_timestamp() for more digits"))
+        }
+    }
 }
 
 pub fn format(call: Call<'_>) -> Result<Expr> {
     let pattern = pattern(&call, false)?;
+    check_letters_for_hive(&call)?;
     call.text(move |row, out| Ok(pattern.write(row.time(0), out).ok_or(OUT_OF_RANGE)?))
 }
 
-/// With no pattern, it is a CAST.
+/// The arguments are text and its pattern.
+pub fn parse_as_hive(mut call: Call<'_>) -> Result<Expr> {
+    if !check_letters_for_hive(&call)? {
+        return parse(call);
+    }
+    let given = Text.convert(call.arguments.remove(0), call.context)?;
+    call.arguments.insert(0, given);
+    let pattern = pattern(&call, true)?;
+    call.strict_with(T::Timestamp, String::new(), move |row, usual| {
+        let text = row.text(0).trim();
+        let time = pattern.read(text.as_bytes()).ok_or(NOT_IN_PATTERN)?;
+        usual.clear();
+        if pattern.write(time, usual).is_some() && text.len() > usual.len() {
+            return Err("Hive would count so long a fraction as milliseconds; read it with to_timestamp()".into());
+        }
+        Ok(Value::Timestamp(time))
+    })
+}
+
+/// With no pattern, it takes any usual spelling.
 pub fn parse(mut call: Call<'_>) -> Result<Expr> {
     let given = call.arguments.remove(0);
     if call.arguments.is_empty() {
         return if call.is_lenient {
             try_cast(given, &T::Timestamp, call.context)
         } else {
-            Timestamp.convert(given, call.context)
+            AnyTimestamp.convert(given, call.context)
         };
     }
     call.arguments.insert(0, Text.convert(given, call.context)?);
     let pattern = pattern(&call, true)?;
     call.strict(T::Timestamp, move |row| {
         let time = pattern.read(row.text(0).trim().as_bytes());
-        Ok(Value::Timestamp(
-            time.ok_or("it is not a time in that pattern; try_to_date() or try_to_timestamp() would make it NULL")?,
-        ))
+        Ok(Value::Timestamp(time.ok_or(NOT_IN_PATTERN)?))
     })
 }

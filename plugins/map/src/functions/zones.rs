@@ -1,25 +1,34 @@
 //! Functions that go between wall clocks and instants. The host knows the zones.
 
-use rowferry_sdk::{Context, DataType as T, Result, Timestamp as Moment, Value, zones};
+use rowferry_sdk::{Context, DataType as T, Error, Result, Timestamp as Moment, Value, zones};
 
 use super::Parameter::*;
-use super::times::{self, OUT_OF_RANGE};
+use super::times::{self, OUT_OF_RANGE, Unit};
 use super::{Function, function};
 use crate::cast::cast;
-use crate::expression::{Call, Expr, Outcome, Vector};
+use crate::expression::{Call, Expr, Fault, Outcome, Vector};
+use crate::spelling::Spellings;
+use crate::types::is_dated;
 
 pub const ALL: &[Function] = &[
     function(&["current_timestamp", "now"], &[], |call| now(call.context, &T::Timestamp)),
     function(&["current_date"], &[], |call| now(call.context, &T::Date)),
     function(&["unix_timestamp"], &[Optional(&Any), Optional(&Text)], |mut call| {
         let context = call.context;
+        let is_text = call.arguments.first().is_some_and(|time| time.data_type.is_text());
         let time = match call.arguments.len() {
             0 => now(context, &T::Instant)?,
+            1 if is_text => times::read(call.arguments.remove(0), Spellings::Pattern, context)?,
+            // Hive has no use for the pattern of what is a time already.
+            _ if is_dated(call.type_of(0)) => call.arguments.remove(0),
             1 => call.arguments.remove(0),
-            _ => times::parse(call)?,
+            _ => times::parse_as_hive(call)?,
         };
-        Call::new([Instant.convert(time, context)?], context)
-            .strict(T::Int64, |row| Ok(Value::Int(row.time(0).seconds)))
+        Call::new([Instant.convert(time, context)?], context).strict(T::Int64, move |row| {
+            // Hive cuts a timestamp's milliseconds toward 1970.
+            let time = row.time(0);
+            Ok(Value::Int(time.seconds + i64::from(!is_text && time.seconds < 0 && time.nanos >= 1_000_000)))
+        })
     }),
     function(&["unix_millis"], &[Instant], |call| {
         call.strict(T::Int64, |row| {
@@ -30,7 +39,7 @@ pub const ALL: &[Function] = &[
     function(&["from_unixtime"], &[Integer, Optional(&Text)], |mut call| {
         let (context, pattern) = (call.context, call.arguments.split_off(1).pop());
         let time = since_1970(call, 1)?;
-        let Some(pattern) = pattern else { return Ok(time) };
+        let Some(pattern) = pattern else { return cast(time, &T::Text, context) };
         times::format(Call::new([time, pattern], context))
     }),
     function(&["timestamp_millis"], &[Integer], |call| since_1970(call, 1000)),
@@ -39,10 +48,17 @@ pub const ALL: &[Function] = &[
             Ok(Value::Instant(parse_iso(row.text(0)).ok_or("it is not a time such as 2024-01-31T08:00:00+08:00")?))
         })
     }),
-    function(&["from_utc_timestamp"], &[Any, Text], |call| convert(call, None, Some(1))),
-    function(&["to_utc_timestamp"], &[Any, Text], |call| convert(call, Some(1), None)),
-    function(&["convert_tz"], &[Any, Text, Text], |call| convert(call, Some(1), Some(2))),
+    function(&["from_utc_timestamp"], &[Any, Text], |call| convert_as_hive(call, None, Some(1))),
+    function(&["to_utc_timestamp"], &[Any, Text], |call| convert_as_hive(call, Some(1), None)),
+    function(&["convert_tz"], &[Any, Text, Text], |call| convert(call, Some(1), Some(2), Repeated::First)),
 ];
+
+/// What becomes of a wall-clock time that came twice.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repeated {
+    First,
+    Fault,
+}
 
 /// The call's argument is an instant.
 pub fn to_wall_clock(call: Call<'_>, zone: &str) -> Result<Expr> {
@@ -58,14 +74,17 @@ pub fn to_wall_clock(call: Call<'_>, zone: &str) -> Result<Expr> {
     })
 }
 
-/// The call's argument is a wall-clock time. One that came twice is taken as the first.
-pub fn to_instant(call: Call<'_>, zone: &str) -> Result<Expr> {
+/// The call's argument is a wall-clock time.
+pub fn to_instant(call: Call<'_>, zone: &str, repeated: Repeated) -> Result<Expr> {
     let zone = known(zone)?;
     call.by_columns(T::Instant, move |arguments, output| {
         let offsets = zones::offsets_at_wall_clocks(&zone, &seconds(&arguments[0], output.rows))?;
         offsets.into_iter().enumerate().try_for_each(|(index, (before, after))| {
             output.push(match arguments[0].get(index) {
-                Value::Timestamp(_) if before < after => Err(format!("the clocks skipped this time in {zone}").into()),
+                Value::Timestamp(_) if before < after => Err(skipped(&zone)),
+                Value::Timestamp(_) if before > after && repeated == Repeated::Fault => {
+                    Err(format!("this time came twice in {zone}; convert_tz() takes the first").into())
+                }
                 Value::Timestamp(time) => moved(time, -before).map(Value::Instant),
                 _ => Ok(Value::Null),
             })
@@ -73,8 +92,39 @@ pub fn to_instant(call: Call<'_>, zone: &str) -> Result<Expr> {
     })
 }
 
+/// Moves an instant by days or months of the job's zone. In a repeated hour it keeps the offset that it had.
+pub fn shift_by_calendar(call: Call<'_>, unit: Unit) -> Result<Expr> {
+    let zone = known(&call.context.time_zone)?;
+    call.by_columns(T::Instant, move |arguments, output| {
+        let starts = zones::offsets_at_instants(&zone, &seconds(&arguments[0], output.rows))?;
+        let shift = |(index, &offset): (usize, &i32)| match (arguments[0].get(index), arguments[1].get(index)) {
+            (Value::Instant(time), Value::Int(count)) => Ok(Some(
+                unit.add(moved(time, offset)?, count).ok_or(OUT_OF_RANGE).map_err(Fault::from).and_then(in_range)?,
+            )),
+            _ => Ok(None),
+        };
+        let clocks: Vec<Outcome<_>> = starts.iter().enumerate().map(shift).collect();
+        let seconds = clocks.iter().map(|clock| if let Ok(Some(clock)) = clock { clock.seconds } else { 0 });
+        let ends = zones::offsets_at_wall_clocks(&zone, &Vec::from_iter(seconds))?;
+        clocks.into_iter().zip(starts).zip(ends).try_for_each(|((clock, start), (before, after))| {
+            output.push(clock.and_then(|clock| match clock {
+                None => Ok(Value::Null),
+                Some(_) if before < after => Err(skipped(&zone)),
+                Some(clock) => moved(clock, -if start == after { after } else { before }).map(Value::Instant),
+            }))
+        })
+    })
+}
+
+fn skipped(zone: &str) -> Fault {
+    format!("the clocks skipped this time in {zone}").into()
+}
+
 fn known(zone: &str) -> Result<String> {
-    zones::offsets_at_instants(zone, &[0]).map(|_| zone.to_owned())
+    // The host's message would repeat the text, and a missing comma can put a secret there.
+    zones::offsets_at_instants(zone, &[0]).map(|_| zone.to_owned()).map_err(|_| {
+        Error::new("that is not a time zone; use a name such as Asia/Shanghai, or an offset such as GMT+08:00")
+    })
 }
 
 fn seconds(times: &Vector<'_>, rows: usize) -> Vec<i64> {
@@ -108,13 +158,38 @@ fn since_1970(call: Call<'_>, per_second: i64) -> Result<Expr> {
     cast(instant, &T::Timestamp, context)
 }
 
+/// Hive takes a zone that Java does not know for UTC, and its versions differ on a time that came twice.
+fn convert_as_hive(mut call: Call<'_>, from: Option<usize>, to: Option<usize>) -> Result<Expr> {
+    if !is_spelled_for_java(&call.fixed_text(1, "a time zone")?) {
+        return Err(Error::new("Hive would take this zone for UTC; write it as Asia/Shanghai or GMT+08:00"));
+    }
+    if call.type_of(0).is_text() {
+        let time = call.arguments.remove(0);
+        call.arguments.insert(0, Timestamp.convert(time, call.context)?);
+    }
+    convert(call, from, to, Repeated::Fault)
+}
+
+/// The host takes a zone's name in any case, and more ways to write an offset.
+fn is_spelled_for_java(zone: &str) -> bool {
+    const ODD_WORDS: &str =
+        "au es of BajaNorte BajaSur CHAT ComodRivadavia DeNoronha DumontDUrville EasterIsland McMurdo";
+    let is_right = |word: &str| {
+        let capitals = word.bytes().filter(u8::is_ascii_uppercase).count();
+        let is_title = capitals == 1 && word.starts_with(|sign: char| sign.is_ascii_uppercase());
+        is_title || capitals == word.len() && capitals <= 3 || ODD_WORDS.split(' ').any(|odd| odd == word)
+    };
+    let has_bare_offset = zone.starts_with(['+', '-']) || zone.starts_with("UTC") && zone != "UTC";
+    !has_bare_offset && zone.split(|sign: char| !sign.is_ascii_alphabetic()).all(is_right)
+}
+
 /// `from` and `to` are the arguments that name the zones, or none for UTC. An instant needs no `from`.
-fn convert(mut call: Call<'_>, from: Option<usize>, to: Option<usize>) -> Result<Expr> {
+fn convert(mut call: Call<'_>, from: Option<usize>, to: Option<usize>, repeated: Repeated) -> Result<Expr> {
     let zone = |argument: Option<usize>| argument.map_or(Ok("UTC".into()), |at| call.fixed_text(at, "a time zone"));
     let (from, to, context) = (known(&zone(from)?)?, zone(to)?, call.context);
     let instant = match call.arguments.swap_remove(0) {
         instant if instant.data_type == T::Instant => instant,
-        time => to_instant(Call::new([Timestamp.convert(time, context)?], context), &from)?,
+        time => to_instant(Call::new([AnyTimestamp.convert(time, context)?], context), &from, repeated)?,
     };
     to_wall_clock(Call::new([instant], context), &to)
 }

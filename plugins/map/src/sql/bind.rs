@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 
 use rowferry_sdk::{Context, DataType, Error, Result, Value};
 use sqlparser::ast::{self, BinaryOperator as Binary, Expr as Sql, UnaryOperator as Unary};
+use sqlparser::tokenizer::Location;
 
-use super::{MAX_DEPTH, literal, too_deep};
+use super::{MAX_DEPTH, at, literal, too_deep};
 use crate::arithmetic::{self, Operator};
 use crate::cast::{cast, try_cast};
 use crate::comparison;
@@ -17,6 +18,8 @@ pub struct Binder<'a> {
     pub column: &'a mut dyn FnMut(&str) -> Result<Expr>,
     pub context: &'a Context,
     pub depth: usize,
+    /// Whether the error on its way out has been given a position.
+    pub has_pointed: bool,
 }
 
 fn unsupported(what: impl std::fmt::Display) -> Error {
@@ -31,7 +34,13 @@ impl Binder<'_> {
         self.depth += 1;
         let bound = self.bind_value(sql);
         self.depth -= 1;
-        bound
+        bound.map_err(|error| match start(sql).filter(|_| !self.has_pointed) {
+            Some(place) => {
+                self.has_pointed = true;
+                at(error, place)
+            }
+            None => error,
+        })
     }
 
     fn all<'s>(&mut self, parts: impl IntoIterator<Item = &'s Sql>) -> Result<Vec<Expr>> {
@@ -106,7 +115,7 @@ impl Binder<'_> {
                 name @ ("year" | "quarter" | "month" | "day" | "dayofweek" | "hour" | "minute" | "second") => {
                     self.call(name, [&**expr])
                 }
-                _ => Err(unsupported(format_args!("EXTRACT of {field}"))),
+                _ => Err(unsupported("EXTRACT of this part")),
             },
             Sql::Interval(_) => Err(Error::new("an INTERVAL must follow a date or time and + or -")),
             _ => self.bind_predicate(sql),
@@ -116,6 +125,9 @@ impl Binder<'_> {
     fn bind_predicate(&mut self, sql: &Sql) -> Result<Expr> {
         let context = self.context;
         let (holds, is_negated) = match sql {
+            Sql::IsNull(value) | Sql::IsNotNull(value) if is_comparison(value) => {
+                return Err(Error::new("Hive would test only the right side for NULL; put the comparison in brackets"));
+            }
             Sql::IsNull(value) | Sql::IsNotNull(value) => {
                 (comparison::is_null(self.bind(value)?, context)?, matches!(sql, Sql::IsNotNull(_)))
             }
@@ -163,17 +175,16 @@ impl Binder<'_> {
     }
 
     fn unary(&mut self, operator: &Unary, operand: &Sql) -> Result<Expr> {
-        let factor = match (operator, operand) {
+        match (operator, operand) {
             // The least bigint has no positive twin to negate.
-            (Unary::Minus, Sql::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. })) => {
-                return literal::number(&format!("-{digits}"));
+            (Unary::Minus, Sql::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, is_long), .. })) => {
+                literal::number(&format!("-{digits}"), *is_long)
             }
-            (Unary::Not, _) => return self.bind(operand).and_then(|truth| self.not(truth)),
-            (Unary::Minus, _) => "-1",
-            (Unary::Plus, _) => "1",
-            _ => return Err(unsupported(format_args!("the operator {operator}"))),
-        };
-        arithmetic::apply(Operator::Multiply, vec![self.bind(operand)?, literal::number(factor)?], self.context)
+            (Unary::Not, _) => self.bind(operand).and_then(|truth| self.not(truth)),
+            (Unary::Minus, _) => arithmetic::negate(self.bind(operand)?, self.context),
+            (Unary::Plus, _) => arithmetic::as_number(self.bind(operand)?),
+            _ => Err(unsupported("this operator")),
+        }
     }
 
     fn binary(&mut self, left: &Sql, operator: &Binary, right: &Sql) -> Result<Expr> {
@@ -191,7 +202,10 @@ impl Binder<'_> {
             (Binary::Or, _) => return self.all_as(Parameter::Boolean, chain(left, operator, right)).map(Expr::any),
             (Binary::StringConcat, _) => return self.call("concat", chain(left, operator, right)),
             (Binary::Plus | Binary::Minus, Sql::Interval(interval)) => {
-                return self.shift(left, interval, *operator == Binary::Minus);
+                let moved = self.shift(left, interval, *operator == Binary::Minus)?;
+                // In Hive only months and years leave a date one.
+                let is_timestamp = moved.data_type == DataType::Date && matches!(unit(interval)?, Unit::Seconds(_));
+                return if is_timestamp { cast(moved, &DataType::Timestamp, context) } else { Ok(moved) };
             }
             (Binary::Plus, _) => Operator::Add,
             (Binary::Minus, _) => Operator::Subtract,
@@ -199,20 +213,17 @@ impl Binder<'_> {
             (Binary::Divide, _) => Operator::Divide,
             (Binary::Modulo, _) => Operator::Remainder,
             (Binary::MyIntegerDivide, _) => Operator::WholeDivide,
-            _ => return Err(unsupported(format_args!("the operator {operator}"))),
+            _ => return Err(unsupported("this operator")),
         };
         arithmetic::apply(arithmetic, self.all([left, right])?, context)
     }
 
     /// `time + INTERVAL 1 DAY`. An instant moves by the calendar of the job's zone, or by hours as they pass.
     fn shift(&mut self, time: &Sql, interval: &ast::Interval, is_backwards: bool) -> Result<Expr> {
-        let (Some(unit), None) = (&interval.leading_field, &interval.last_field) else {
-            return Err(Error::new("write an INTERVAL with one unit, as INTERVAL 1 DAY"));
-        };
-        let (unit, time, context) = (Unit::named(&unit.to_string())?, self.bind(time)?, self.context);
-        let time = match (&time.data_type, unit.keeps_dates()) {
-            (DataType::Date, true) | (DataType::Instant, false) => time,
-            _ => Parameter::Timestamp.convert(time, context)?,
+        let (unit, time, context) = (unit(interval)?, self.bind(time)?, self.context);
+        let time = match (&time.data_type, unit.is_of_calendar()) {
+            (DataType::Date, true) | (DataType::Instant, _) => time,
+            _ => Parameter::AnyTimestamp.convert(time, context)?,
         };
         let count = cast(self.bind(&interval.value)?, &DataType::Int64, context)?;
         times::shift(Call::new([time, count], context), if is_backwards { unit.backwards() } else { unit })
@@ -220,7 +231,7 @@ impl Binder<'_> {
 
     fn function(&mut self, function: &ast::Function) -> Result<Expr> {
         let name = function.name.to_string();
-        let refusal = || unsupported(format_args!("this form of {name}()"));
+        let refusal = || unsupported("this form of a call");
         let is_plain = function.over.is_none() && function.filter.is_none() && function.within_group.is_empty();
         let arguments = match &function.args {
             ast::FunctionArguments::None if is_plain => &[][..],
@@ -241,6 +252,41 @@ impl Binder<'_> {
             }
             (name, arguments) => self.call(name, arguments.iter().copied()),
         }
+    }
+}
+
+fn unit(interval: &ast::Interval) -> Result<Unit> {
+    match (&interval.leading_field, &interval.last_field) {
+        (Some(unit), None) => Unit::named(&unit.to_string()),
+        _ => Err(Error::new("write an INTERVAL with one unit, as INTERVAL 1 DAY")),
+    }
+}
+
+fn is_comparison(sql: &Sql) -> bool {
+    use Binary::{Eq, Gt, GtEq, Lt, LtEq, NotEq, Spaceship};
+    matches!(sql, Sql::BinaryOp { op: Eq | NotEq | Lt | LtEq | Gt | GtEq | Spaceship, .. })
+}
+
+/// Where its first name or value stands.
+fn start(mut sql: &Sql) -> Option<Location> {
+    loop {
+        sql = match sql {
+            Sql::Identifier(name) => return Some(name.span.start),
+            Sql::CompoundIdentifier(names) => return Some(names.first()?.span.start),
+            Sql::Value(value) | Sql::TypedString(ast::TypedString { value, .. }) => return Some(value.span.start),
+            Sql::Function(function) => return Some(function.name.0.first()?.as_ident()?.span.start),
+            Sql::Nested(first)
+            | Sql::BinaryOp { left: first, .. }
+            | Sql::CompoundFieldAccess { root: first, .. }
+            | Sql::UnaryOp { expr: first, .. }
+            | Sql::Cast { expr: first, .. }
+            | Sql::Between { expr: first, .. }
+            | Sql::In { expr: first, .. }
+            | Sql::Like { expr: first, .. }
+            | Sql::RLike { expr: first, .. }
+            | Sql::Substring { expr: first, .. } => first,
+            _ => return None,
+        };
     }
 }
 

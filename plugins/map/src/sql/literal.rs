@@ -3,6 +3,7 @@
 use rowferry_sdk::{DataType, Date, Decimal, Error, Result, Time, Timestamp, Value};
 use sqlparser::ast;
 
+use crate::exact;
 use crate::expression::Expr;
 
 pub fn value(literal: &ast::Value) -> Result<Expr> {
@@ -10,12 +11,12 @@ pub fn value(literal: &ast::Value) -> Result<Expr> {
         ast::Value::Null => Ok(Expr::null()),
         ast::Value::Boolean(truth) => Expr::constant(DataType::Boolean, Value::Boolean(*truth)),
         ast::Value::SingleQuotedString(text) => Expr::constant(DataType::Text, Value::Text(text)),
-        ast::Value::Number(digits, _) => number(digits),
+        ast::Value::Number(digits, is_long) => number(digits, *is_long),
         ast::Value::HexStringLiteral(digits) => {
-            let bytes = hex::decode(digits).map_err(|_| invalid(literal, "X'00ff'"))?;
+            let bytes = hex::decode(digits).map_err(|_| invalid("X'00ff'"))?;
             Expr::constant(DataType::Binary, Value::Binary(&bytes))
         }
-        _ => Err(invalid(literal, "'text', 42, 1.50, TRUE or NULL")),
+        _ => Err(invalid("'text', 42, 1.50, TRUE or NULL")),
     }
 }
 
@@ -29,25 +30,26 @@ pub fn typed(data_type: &ast::DataType, literal: &ast::Value) -> Result<Expr> {
         DataType::Date => (Date::parse(text).map(Value::Date), "DATE '2024-01-31'"),
         _ => (None, "CAST('text' AS type)"),
     };
-    Expr::constant(data_type, value.ok_or_else(|| invalid(literal, form))?)
+    Expr::constant(data_type, value.ok_or_else(|| invalid(form))?)
 }
 
-/// As in SQL, a number is exact unless it has an exponent.
-pub fn number(digits: &str) -> Result<Expr> {
+/// As in Hive 2.3, a number is exact unless it has an exponent. `is_long` is for the `L` of `1000L`.
+pub fn number(digits: &str, is_long: bool) -> Result<Expr> {
     let read = || {
-        if let Ok(integer) = digits.parse() {
-            return Some((DataType::Int64, Value::Int(integer)));
+        if let Ok(integer) = digits.parse::<i64>() {
+            let is_int = !is_long && i32::try_from(integer.unsigned_abs()).is_ok();
+            return Some((if is_int { DataType::Int32 } else { DataType::Int64 }, Value::Int(integer)));
         }
         if let Some((significand, _)) = digits.split_once(['e', 'E']) {
             let is_zero = Decimal::parse(significand)?.unscaled == 0;
             let float = digits.parse().ok().filter(|float: &f64| float.is_finite() && (*float == 0.0) == is_zero)?;
             return Some((DataType::Float64, Value::Float64(float)));
         }
-        let decimal = Decimal::parse(digits)?;
+        let decimal = exact::trimmed(Decimal::parse(digits)?);
         let precision = (decimal.scale.max(1)..=Decimal::MAX_DIGITS).find(|&precision| decimal.fits(precision))?;
         Some((DataType::Decimal { precision, scale: decimal.scale }, Value::Decimal(decimal)))
     };
-    let (data_type, value) = read().ok_or_else(|| Error::new(format!("the number {digits} is out of range")))?;
+    let (data_type, value) = read().ok_or_else(|| Error::new("the number is out of range"))?;
     Expr::constant(data_type, value)
 }
 
@@ -59,10 +61,12 @@ pub fn type_named(data_type: &ast::DataType) -> Result<DataType> {
         "unsigned" | "unsigned integer" => DataType::UInt64,
         "datetime" | "datetime(6)" => DataType::Timestamp,
         "timestamp with time zone" | "timestamptz" => DataType::Instant,
-        name => name.parse()?,
+        name => {
+            name.parse().map_err(|_| Error::new("there is no such type; write one such as BIGINT or DECIMAL(10,2)"))?
+        }
     })
 }
 
-fn invalid(literal: &ast::Value, form: &str) -> Error {
-    Error::new(format!("{literal} is not a valid literal; write it as {form}"))
+fn invalid(form: &str) -> Error {
+    Error::new(format!("this is not a valid literal; write it as {form}"))
 }

@@ -1,4 +1,7 @@
 //! From the text of an SQL expression to one that can be evaluated.
+//!
+//! A variable may have put a secret anywhere in the text, and a forgotten quote makes names and operators of it.
+//! So errors point at a position, and repeat none of the text.
 
 mod bind;
 mod literal;
@@ -7,7 +10,7 @@ use rowferry_sdk::{Context, Error, Result};
 use sqlparser::ast;
 use sqlparser::dialect::{GenericDialect, MySqlDialect};
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
 use crate::expression::Expr;
 
@@ -17,18 +20,41 @@ const MAX_DEPTH: usize = 64;
 
 /// `column` gives the value that a name stands for.
 pub fn compile(sql: &str, column: &mut dyn FnMut(&str) -> Result<Expr>, context: &Context) -> Result<Expr> {
-    bind::Binder { column, context, depth: 0 }.bind(&parse(sql)?)
+    bind::Binder { column, context, depth: 0, has_pointed: false }.bind(&parse(sql)?)
 }
 
 fn too_deep() -> Error {
     Error::new(format!("the expression nests over {MAX_DEPTH} deep; spread it over two transformers"))
 }
 
+fn at(error: Error, Location { line, column }: Location) -> Error {
+    match line {
+        0 => error,
+        1 => error.within(format_args!("at character {column}")),
+        _ => error.within(format_args!("at character {column} of its line {line}")),
+    }
+}
+
+/// The parser's messages are like `Expected: ), found: TEXT at Line: 1, Column: 9`.
+fn syntax_error(cause: &str) -> Error {
+    let expected = cause.strip_prefix("Expected: ").and_then(|rest| rest.split_once(", found"));
+    let advice = match expected {
+        Some(("EOF", _)) => "an operator or a comma may be missing".into(),
+        Some((expected, _)) => format!("{expected} was expected"),
+        None => "check its quotes, commas and brackets".into(),
+    };
+    let place = cause.rsplit_once(" at Line: ").and_then(|(_, place)| place.split_once(", Column: "));
+    let place = place.and_then(|(line, column)| Some(Location::new(line.parse().ok()?, column.parse().ok()?)));
+    at(Error::new(format!("this is not an SQL expression; {advice}")), place.unwrap_or(Location::empty()))
+}
+
 fn parse(sql: &str) -> Result<ast::Expr> {
     // The generic dialect has the strings that we want, and MySQL's the operators.
-    let mut tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location()?;
+    let mut tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(|cause| {
+        at(Error::new("this is not an SQL expression; a quote is missing, or an escape is wrong"), cause.location)
+    })?;
     for token in &mut tokens {
-        make_plain(&mut token.token)?;
+        make_plain(&mut token.token).map_err(|error| at(error, token.span.start))?;
     }
     if tokens.array_windows().any(is_bare_date) {
         return Err(Error::new(
@@ -47,9 +73,7 @@ fn parse(sql: &str) -> Result<ast::Expr> {
     let mut parser = Parser::new(&dialect).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens);
     parser.parse_expr().and_then(|expr| parser.expect_token(&Token::EOF).map(|_| expr)).map_err(|cause| match cause {
         ParserError::RecursionLimitExceeded => too_deep(),
-        ParserError::TokenizerError(cause) | ParserError::ParserError(cause) => {
-            Error::new(format!("this is not an SQL expression: {cause}"))
-        }
+        ParserError::TokenizerError(cause) | ParserError::ParserError(cause) => syntax_error(&cause),
     })
 }
 

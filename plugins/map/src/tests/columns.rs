@@ -43,7 +43,7 @@ fn set_comes_before_rename_and_rename_before_select() {
 fn a_replaced_column_keeps_its_place_and_new_ones_follow_as_listed() {
     gives(
         json!({"set": {"z": "1", "id": "2", "a": "3"}}),
-        &["id bigint = 2", "City string = City", "note string = note", "z bigint = 1", "a bigint = 3"],
+        &["id int = 2", "City string = City", "note string = note", "z int = 1", "a int = 3"],
     );
 }
 

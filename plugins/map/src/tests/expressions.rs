@@ -59,7 +59,7 @@ fn open(settings: &Json, schema: &Schema) -> Result<Map> {
 }
 
 /// For each input row: its values, "bad row: …" or "filtered".
-fn fates(map: &mut Map, batch: Batch) -> Vec<String> {
+pub fn fates(map: &mut Map, batch: Batch) -> Vec<String> {
     let mut fates = vec!["filtered".to_owned(); batch.rows()];
     let Transformed { batch, origins, rejects, .. } = map.transform(batch).unwrap();
     assert!(map.output().iter().map(|field| &field.data_type).eq(batch.columns().iter().map(Column::data_type)));
@@ -74,7 +74,11 @@ fn fates(map: &mut Map, batch: Batch) -> Vec<String> {
 #[test]
 fn each_case_gives_its_answer() {
     let ((schema, batch), mut wrong) = (input(), Vec::new());
-    for case in include_str!("cases.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for case in std::fs::read_to_string("src/tests/cases.txt")
+        .unwrap()
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         let (sql, expected) = case.split_once(" => ").unwrap();
         let answer = match open(&json!({"set": {"v": sql}, "select": ["v"]}), &schema) {
             Err(error) => format!("refused: {error}"),
@@ -90,6 +94,30 @@ fn each_case_gives_its_answer() {
         wrong.extend((!is_right).then(|| format!("{sql} => {answer}\n    not {expected}")));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn an_instant_keeps_its_side_of_a_repeated_hour() {
+    let mut context = Context::default();
+    context.time_zone = "America/New_York".into();
+    let shifted = |instant: &str, interval: &str| {
+        let sql = format!("from_iso8601('{instant}') {interval}");
+        let map = Map::open(parse_settings(&json!({"set": {"v": sql}}).to_string())?, &context, &Schema::new());
+        Ok(fates(&mut map?, Batch::new(1, Vec::new())?).concat())
+    };
+    for (instant, interval, expected) in [
+        ("2024-11-03T01:30:00-05:00", "+ INTERVAL 0 DAY", "2024-11-03 06:30:00Z"),
+        ("2024-11-03T01:30:00-04:00", "+ INTERVAL 0 DAY", "2024-11-03 05:30:00Z"),
+        ("2024-11-03T01:30:00-05:00", "+ INTERVAL 364 DAY", "2025-11-02 06:30:00Z"),
+        ("2024-11-04T01:30:00-05:00", "- INTERVAL 1 DAY", "2024-11-03 06:30:00Z"),
+        ("2024-10-03T01:30:00-04:00", "+ INTERVAL 1 MONTH", "2024-11-03 05:30:00Z"),
+        ("2024-11-02T12:00:00-04:00", "+ INTERVAL 1 DAY", "2024-11-03 17:00:00Z"),
+        ("2024-11-02T12:00:00-04:00", "+ INTERVAL 24 HOUR", "2024-11-03 16:00:00Z"),
+        ("2024-03-09T02:30:00-05:00", "+ INTERVAL 1 DAY", "the clocks skipped this time in America/New_York"),
+    ] {
+        let answer = shifted(instant, interval).unwrap_or_else(|error: rowferry_sdk::Error| error.message);
+        assert!(answer.ends_with(expected), "{instant} {interval} gives {answer}");
+    }
 }
 
 #[test]

@@ -1,2 +1,4 @@
 mod columns;
 mod expressions;
+mod hive;
+mod secrets;
