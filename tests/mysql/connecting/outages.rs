@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::forward;
 use crate::mysql::reading::{reader, reader_at};
 use crate::mysql::{ALL_ROWS, TABLE, people};
-use crate::support::{Database, Fate, Proxy, Workspace};
+use crate::support::{Database, Fate, Proxy, Workspace, wait_until};
 
 fn with_source() -> Database {
     Database::new(&format!("{TABLE}; CREATE TABLE s LIKE t; INSERT INTO s VALUES (1, 'a'), (2, 'b'), (3, 'c')"))
@@ -59,6 +59,22 @@ fn a_wrong_password_is_not_waited_for() {
         assert_eq!(outcome.report["error_kind"], "refused");
         assert!(!outcome.stderr.contains("waiting"), "{}", outcome.stderr);
     }
+}
+
+#[test]
+fn a_run_that_loses_its_source_reads_it_again() {
+    let (work, db) = (Workspace::new(), with_source());
+    let child = work.start(&(reader(&db, "query = 'SELECT * FROM s WHERE SLEEP(0.5) = 0'") + &db.writer("")));
+    let reading =
+        format!("SELECT id FROM information_schema.processlist WHERE user = '{}' AND state = 'User sleep'", db.name);
+    let mut id = String::new();
+    wait_until("it reads", || {
+        id = db.value(&reading);
+        !id.is_empty()
+    });
+    db.execute(&format!("KILL {id}"));
+    work.finish(child).exits(0, &["lost the connection to MySQL at 127.0.0.1"]);
+    assert_eq!(db.rows(ALL_ROWS), ["1|a", "2|b", "3|c"]);
 }
 
 #[test]
