@@ -159,6 +159,10 @@ impl Connection {
 
     /// Sends a statement and waits for no answer, as the last act of the process.
     pub fn send_and_leave(mut self, sql: &str) {
+        // The relay behind a Unix socket would end with the process, before it has passed the statement on.
+        if self.conn.as_ref().is_some_and(|conn| conn.opts().socket().is_some()) {
+            return drop(self.run(sql));
+        }
         let (Some(mut conn), _runtime) = (self.conn.take(), network::RUNTIME.enter()) else { return };
         // The first poll writes it to the idle socket.
         drop(futures_util::FutureExt::now_or_never(conn.query_drop(sql)));

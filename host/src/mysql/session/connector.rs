@@ -17,7 +17,7 @@ use crate::units::Timeout;
 /// Undoes what a server's own defaults may do to any client. The job's `session` may set the time limits again.
 const RESETS: [&str; 2] = [
     "SET sql_select_limit = 18446744073709551615",
-    "SET completion_type = 0 /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */",
+    "SET sql_big_selects = 1, completion_type = 0 /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */",
 ];
 
 #[derive(Clone)]

@@ -42,7 +42,8 @@ pub fn run_users_statements(connection: &mut Connection, server: &Server) -> Res
     }
     // The connections of `pre_sql` and `post_sql` read and commit the run's progress too.
     if !server.session.is_empty() {
-        connection.run_if_allowed("SET sql_select_limit = 18446744073709551615, completion_type = 0")?;
+        connection
+            .run_if_allowed("SET sql_select_limit = 18446744073709551615, sql_big_selects = 1, completion_type = 0")?;
     }
     Ok(())
 }
