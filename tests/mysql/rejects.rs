@@ -82,7 +82,7 @@ fn keys_that_only_the_collation_holds_equal_are_found_by_halving() {
 
 #[test]
 fn repeated_keys_are_counted_across_resumes() {
-    for (mode, written, rejected) in [("upsert", 45, 0), ("ignore", 19, 0), ("insert", 19, 26)] {
+    for (mode, written, rejected) in [("upsert", 39, 6), ("ignore", 13, 6), ("insert", 19, 26)] {
         let work = Workspace::new();
         let db = with_progress(&work, "CREATE TABLE t (id INT UNIQUE, name TEXT)");
         let row = |n: u32| json!([(n < 39).then_some(n % 13), format!("{}", n / 13)]);

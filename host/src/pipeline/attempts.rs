@@ -243,7 +243,7 @@ impl Plan {
         log::info!("resuming {}{as_it_was}; rows written so far: {written}", describe(&past));
         restore_keys(&mut past.entries, |splits, deliver| {
             self.fit(splits, &self.feed.shares(&self.settings), &Tally::default(), None, |lot, rows| {
-                deliver(self.sink.encode(lot, &rows, !self.sink.keeps_order()));
+                deliver(self.sink.encode(lot, &rows, true));
                 Ok(())
             })
         })?;

@@ -204,7 +204,9 @@ impl Run<'_> {
                 (!is_deferred).then_some((if self.memo.is_sorted { gaps } else { record.origin().split }, record))
             });
             let mut entries = self.committed.account(settled, counts, &verdict.refusals);
-            entries.iter_mut().filter(|_| self.plan.hides_keys()).for_each(hide_keys);
+            // A run in source order has no keys to hide, but for those of its shards.
+            let has_keys = records.iter().next().is_some_and(|record| record.key().len() > self.prefix_bytes());
+            entries.iter_mut().filter(|_| has_keys && self.plan.hides_keys()).for_each(hide_keys);
             entries
         };
         let tolerated = self.rejects.left();
