@@ -30,6 +30,20 @@ fn each_file_type_goes_to_hdfs_and_comes_back() {
 }
 
 #[test]
+fn parquet_times_are_stored_in_utc_unless_they_are_so_already() {
+    let site = Site::new("");
+    site.work.write("in/rows", "2024-03-01 08:00:00\n");
+    for (is_utc, stored) in [(false, "2024-03-01 00:00:00"), (true, "2024-03-01 08:00:00")] {
+        let writer = hdfswriter("parquet", &[("at", "timestamp")], json!({ "parquetUtcTimestamp": is_utc }));
+        site.launch(&job(txtfilereader(&["date"], json!({})), writer)).succeeds();
+        let mut pyarrow = Command::new(environment("ROWFERRY_TEST_PYTHON"));
+        pyarrow.args(["-c", "import sys, pyarrow.parquet as p; print(p.read_table(sys.argv[1])['at'][0])"]);
+        let output = pyarrow.args(site.files_written()).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), stored, "{output:?}");
+    }
+}
+
+#[test]
 fn write_modes_look_only_at_their_own_prefix() {
     let site = Site::new("");
     site.work.write("in/rows", "new\n");

@@ -43,6 +43,10 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft>
             draft.imply("calendar", "hybrid");
         }
     }
+    // Moved to UTC, as DataX stores them: Hive and Spark then show the same time.
+    if format == Some("parquet") && parameters.on("parquetUtcTimestamp").is_none() {
+        draft.imply("timestamps", "int96_utc");
+    }
     hadoop::add_cluster(&mut draft, parameters, context);
     Some(draft)
 }
@@ -62,13 +66,6 @@ fn add_columns(parameters: &Object<'_>, is_parquet: bool, context: &mut Context<
         Some(schema) => hive_columns::in_schema(schema).into_iter().flatten().map(|column| (column, schema)).collect(),
         None => listed.filter_map(|given| Some((hive_columns::listed(given)?, given))).collect(),
     };
-    let timestamp = columns.iter().find(|(column, _)| is_parquet && column.ends_with(" timestamp"));
-    if let Some((_, given)) = timestamp.filter(|_| parameters.on("parquetUtcTimestamp").is_none()) {
-        given.warn(
-            "timestamps are stored as wall clocks, as with parquetUtcTimestamp; Hive shows the same times, \
-             but a reader that takes them for UTC, such as Spark, shifts them",
-        );
-    }
     for (column, given) in columns {
         context.transformer.push("output", column, given.line());
     }
