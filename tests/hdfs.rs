@@ -134,7 +134,7 @@ fn tables_read_as_they_do_locally() {
         assert_rows_are_hives(table, &preview(table, path).succeeds().rows());
     }
     assert_eq!(preview("h23_orc_zlib", "empty").succeeds().stdout, "");
-    preview("h23_orc_zlib", "absent").refuses(&[&format!("{root}/absent does not exist")]);
+    preview("h23_orc_zlib", "absent").fails(&[&format!("{root}/absent does not exist")]);
     preview("h23_orc_zlib", "short").refuses(&[&format!("{root}/short/part: ")]);
     preview("h12_original", "h12_original").refuses(&["transactional Hive table"]);
 }

@@ -59,7 +59,10 @@ fn a_transactional_table_gives_hives_rows() {
         ("split_update_delete", "*/bucket_*"),
         ("h12_partitioned", "region=*/*"),
     ] {
-        let reader = hdfsreader("orc", hive_table(table).join(glob), json!({ "column": typed(&["long", "string"]) }));
+        let mut reader =
+            hdfsreader("orc", hive_table(table).join(glob), json!({ "column": typed(&["long", "string"]) }));
+        site.launch(&job(reader.clone(), txtfilewriter(json!({})))).fails(&["snapshot = \"all\""]);
+        reader["parameter"]["snapshot"] = "all".into();
         site.launch(&job(reader, txtfilewriter(json!({})))).succeeds();
         assert_eq!(site.lines_written(), hives_lines(table, 2), "{table}");
     }
