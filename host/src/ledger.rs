@@ -46,15 +46,18 @@ pub struct Provenance {
     pub name: String,
     /// A digest of the job's file with its variables unfilled. Too short to give away a password in it.
     pub text: String,
+    /// The same of the job with its variables filled, and its paths not yet followed.
+    spelling: String,
     /// The least digests of the names of the source's files, tables or queries.
     parts: Vec<u32>,
 }
 
 impl Provenance {
-    pub fn new(name: &str, text: &str, parts: impl Iterator<Item = String>) -> Self {
+    pub fn new(name: &str, text: &str, spelling: &Value, parts: impl Iterator<Item = String>) -> Self {
         let digests = BTreeSet::from_iter(parts.map(|part| xxh3_64(part.as_bytes()) as u32));
         let parts = digests.into_iter().take(SAMPLED_PARTS).collect();
-        Self { name: name.to_owned(), text: text[..6].to_owned(), parts }
+        let [text, spelling] = [text, &fingerprint(spelling.to_string())].map(|digest| digest[..6].to_owned());
+        Self { name: name.to_owned(), text, spelling, parts }
     }
 }
 
@@ -72,7 +75,7 @@ impl Memo {
     /// for another slice of the rows, such as another day.
     pub fn may_follow_an_edit_of(&self, other: &Self) -> bool {
         let is_related = |(own, other): (&Provenance, &Provenance)| {
-            own.text != other.text
+            (own.text != other.text || own.spelling == other.spelling)
                 && (own.name == other.name || own.parts.iter().any(|part| other.parts.contains(part)))
         };
         self.job != other.job && self.provenance.as_ref().zip(other.provenance.as_ref()).is_none_or(is_related)
@@ -104,7 +107,7 @@ pub struct Entry {
     pub unchanged: u64,
     pub deleted: u64,
     pub repeated: u64,
-    /// See [`Sink::would_double`](crate::sink::Sink::would_double).
+    /// Whether some of its rows have no key, or a NULL in it.
     pub would_double: bool,
     pub spans: Vec<Span>,
     /// Only the target's own: reading again finds the others.

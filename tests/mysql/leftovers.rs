@@ -247,3 +247,50 @@ fn status_tells_of_no_run_before_the_table_is_created() {
     let status = work.execute(work.job_command("status", &job).arg("--json")).succeeds().stdout;
     assert_eq!(serde_json::from_str::<Value>(&status).unwrap()["state"], "none");
 }
+
+#[test]
+fn a_link_that_leads_to_a_mended_copy_makes_no_other_job() {
+    let work = Workspace::new();
+    let db = with_progress(&work, NO_KEY);
+    let job = people(&work, 0..50).replace("'rows'", "'latest'") + &db.writer(SMALL_STEPS);
+    work.copy(work.path("rows/part"), "mended/part");
+    std::os::unix::fs::symlink("rows", work.path("latest")).unwrap();
+    // Both runs go through the proxy, so that their files are the same.
+    let trap = Trap::new(db.port, 2, |statement| statement.commits_rows());
+    let job = job.replace(&format!(":{}/", db.port), &format!(":{}/", trap.proxy.port));
+    let job = job.replace("[writer]\n", "[writer]\ntls = 'off'\n");
+    let (mut first, release) = (work.start(&job), trap.wait());
+    first.kill().and_then(|()| first.wait()).unwrap();
+    release.send(Fate::Cut).unwrap();
+    std::fs::remove_file(work.path("latest")).unwrap();
+    std::os::unix::fs::symlink("mended", work.path("latest")).unwrap();
+    assert_cannot_resume(&work, &db, &job, &["has left 10 rows"]);
+}
+
+#[test]
+fn an_upsert_replaces_an_edited_jobs_rows_only_if_they_had_keys() {
+    for had_keys in [true, false] {
+        let work = Workspace::new();
+        let db = with_progress(&work, "CREATE TABLE t (id INT UNIQUE, name VARCHAR(8))");
+        let reader = people(&work, 0..50);
+        let select = if had_keys { "" } else { "[[transformer]]\nplugin = 'map'\nselect = ['name']\n" };
+        kill_after(&work, &db, &(reader.clone() + select + &db.writer(SMALL_STEPS)), 2);
+        let job = reader + &db.writer("mode = 'upsert'");
+        if had_keys {
+            work.run(&job).succeeds();
+            assert_has_each(&db, 50);
+        } else {
+            assert_cannot_resume(&work, &db, &job, &["has left 20 rows"]);
+        }
+    }
+}
+
+#[test]
+fn rows_that_post_sql_has_moved_are_not_written_again_after_a_kill_at_the_end() {
+    let work = Workspace::new();
+    let db = with_progress(&work, &format!("{NO_KEY}; CREATE TABLE final LIKE t"));
+    let job = people(&work, 0..50) + &db.writer("post_sql = ['INSERT INTO final SELECT * FROM t', 'DELETE FROM t']");
+    kill_at_the_end(&work, &db, &job);
+    assert_cannot_resume(&work, &db, &job, &["post_sql may have moved", "--restart"]);
+    assert_eq!(db.value("SELECT COUNT(*) FROM final"), "50");
+}

@@ -266,6 +266,8 @@ impl Plan {
         let source = &self.feed.source;
         let firsts = (0..self.feed.splits.len() as u32)
             .filter(|&split| split.checked_sub(1).is_none_or(|before| source.part_of(before) != source.part_of(split)));
+        let sections = [&job.reader].into_iter().chain(&job.transformers).map(|section| section.identity(&[]));
+        let spelling = sections.chain([self.sink.identity()]).collect();
         Memo {
             id: self.share.as_ref().map_or_else(Memo::new_id, |share| share.run.clone()),
             job: self.identity.clone(),
@@ -277,6 +279,7 @@ impl Plan {
             provenance: Some(Provenance::new(
                 &job.name,
                 &job.text_digest,
+                &spelling,
                 firsts.map(|split| source.locate_split(split)),
             )),
             hides_keys: self.hides_keys(),

@@ -46,7 +46,8 @@ impl Run<'_> {
                 let is_repeated = sink.is_unique(row.key())
                     && (ranks.contains(row.rank()) || *last == Some(row.rank()) && sorted.has_repeat_of(row)?);
                 Ok(match is_repeated {
-                    true if sink.on_repeat() == OnRepeat::LastWins => Blocked::Superseded,
+                    // Only if the run would fail should the later row be refused.
+                    true if sink.on_repeat() == OnRepeat::LastWins && self.rejects.left() == 0 => Blocked::Superseded,
                     false if row.key() != self.prefix_of(row) && deferred.has_room() => Blocked::Deferred,
                     _ => Blocked::Bad,
                 })

@@ -195,7 +195,7 @@ impl Run<'_> {
         let repeated =
             last_key.map_or(0, |key| self.committed.repeats(records, key, |key| self.plan.sink.is_unique(key)));
         let account = |verdict: &Verdict| {
-            let would_double = self.plan.sink.would_double(records);
+            let would_double = !self.plan.has_key() || self.plan.sink.would_double(records);
             let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
             let mut gaps = 0;
             let settled = records.iter().filter_map(|record| {

@@ -55,7 +55,12 @@ impl MySqlClaim<'_> {
         let sink = self.sink;
         let is_replaced = |leftover: &Leftover| match leftover {
             Leftover::Unrecorded => !start.has_keyless_rows,
-            Leftover::Own(Found { head, entries, .. }) if head.books.is_none() && !head.memo.is_divided => {
+            // Its entries tell whether its rows had keys. Another job's do so only from format version 2 on.
+            Leftover::Own(Found { head, entries, .. }) | Leftover::OfEditedJob(_, Found { head, entries, .. })
+                if head.books.is_none()
+                    && !head.memo.is_divided
+                    && (head.memo.job == memo.job || head.memo.provenance.is_some() && !entries.is_empty()) =>
+            {
                 sink.replaces_by_key() && entries.iter().all(|entry| !entry.would_double)
             }
             _ => sink.replaces_by_key() && !sink.has_nullable_key(),

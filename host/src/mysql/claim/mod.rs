@@ -25,7 +25,7 @@ use super::settings::Mode;
 use super::sql::TableName;
 use super::staging::Staging;
 use super::table::Table;
-use crate::error::{Error, Remedy, Result, error};
+use crate::error::{Error, ErrorKind, Remedy, Result, error};
 use crate::ledger::{Completion, Memo, RunDigest, fingerprint};
 use crate::records::Records;
 use crate::sink::{Action, Channel, Claim, Sink, Start};
@@ -266,7 +266,14 @@ impl Claim for MySqlClaim<'_> {
         let rows = Evidence { sink: self.sink, written, samples };
         let is_in = |connection: &mut Connection| connection.in_transaction(|open| rows.is_in(open, table, true));
         if !Link::new(self, CONTROL_SLOT).persist(is_in)? {
-            return Err(Error::new(lacks_rows(table)).with_remedy(Remedy::StartOver));
+            return Err(match self.sink.settings.post_sql.is_empty() {
+                true => Error::new(lacks_rows(table)).with_remedy(Remedy::StartOver),
+                false => error!(
+                    "the job's last run was killed after its post_sql, and {table} lacks its rows, which post_sql may \
+                     have moved; to write them again, use --restart"
+                )
+                .with_kind(ErrorKind::CannotResume),
+            });
         }
         self.acknowledge_at_exit()
     }
