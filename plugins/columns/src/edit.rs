@@ -70,6 +70,10 @@ impl Column {
             (Value::Text(text), Values::Text(texts), DataType::Text) => texts.push(text)?,
             (Value::Boolean(bit), Values::Boolean(bits), _) => bits.push(*bit),
             (Value::Int(number), Values::Int64(numbers), DataType::Int64) => numbers.push(*number),
+            (Value::Int(number), Values::Int32(numbers), DataType::Int32) if i32::try_from(*number).is_ok() => {
+                numbers.push(*number as i32);
+            }
+            (Value::Float64(number), Values::Float64(numbers), _) => numbers.push(*number),
             (Value::Decimal(number), Values::Decimal128(numbers), &DataType::Decimal { precision, scale })
                 if number.scale == scale && number.fits(precision) =>
             {
