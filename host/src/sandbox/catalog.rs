@@ -74,8 +74,6 @@ pub fn check_name(name: &str) -> Result<()> {
     let is_allowed = |sign: char| matches!(sign, 'a'..='z' | '0'..='9' | '-' | '_');
     if CONNECTORS.contains(&name.trim_end_matches("-writer")) {
         Err(error!("\"{name}\" is the name of rowferry's own connector; give the plugin another name"))
-    } else if is_bundled(name) || name.strip_suffix("-writer").is_some_and(is_bundled) {
-        Err(error!("\"{name}\" always means a bundled plugin; give yours another name, or name its file in the job"))
     } else if name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES && name.chars().all(is_allowed) {
         Ok(())
     } else {
@@ -83,6 +81,16 @@ pub fn check_name(name: &str) -> Result<()> {
             "a plugin's name must be up to {MAX_NAME_BYTES} small letters, digits, - and _, such as fixed-width"
         ))
     }
+}
+
+/// For one by which jobs are to find a user's plugin.
+pub fn check_new_name(name: &str) -> Result<()> {
+    if is_bundled(name.strip_suffix("-writer").unwrap_or(name)) {
+        return Err(error!(
+            "\"{name}\" always means a bundled plugin; give yours another name, or name its file in the job"
+        ));
+    }
+    check_name(name)
 }
 
 pub fn users_folder() -> Result<PathBuf> {

@@ -61,7 +61,7 @@ pub fn plugin(command: Command) -> Result<(), Failure> {
         Command::Inspect { plugin } => load(&plugin).and_then(|plugin| print(&describe(&plugin))),
         Command::Install { file, force } => install(&file, force),
         Command::New { name, kind } => {
-            catalog::check_name(&name).and_then(|()| scaffold::create(&name, kind)).and_then(|next| print(&next))
+            catalog::check_new_name(&name).and_then(|()| scaffold::create(&name, kind)).and_then(|next| print(&next))
         }
         Command::Test { plugin, job, variables } => {
             return test(&plugin, job.map(|job| JobArguments { job, variables, strays: Vec::new() }));
@@ -128,7 +128,7 @@ fn describe_keys(heading: &str, groups: &[Group], plugin: &Plugin) -> String {
 fn install(file: &Path, force: bool) -> Result<()> {
     let plugin = load(&Path::new(".").join(file).to_string_lossy())?;
     let (name, folder) = (&plugin.about().name, catalog::users_folder()?);
-    catalog::check_name(name).map_err(|cause| cause.within(file.display()))?;
+    catalog::check_new_name(name).map_err(|cause| cause.within(file.display()))?;
     let target = folder.join(format!("{name}.wasm"));
     if !force && std::fs::read(&target).is_ok_and(|installed| installed != plugin.bytes()) {
         return Err(error!("another {name} is installed as {}; to replace it, add --force", target.display()));
