@@ -72,7 +72,10 @@ fn the_zone_of_an_old_hive_must_be_stated() {
     let time = |more: &str| work.preview(&format!("{reader}{more}")).succeeds().rows()[9]["ts"].clone();
     assert_eq!(time("assume_time_zone = 'Asia/Shanghai'"), "2024-02-29 00:00:00.123456");
     assert_eq!(time("[settings]\ntime_zone = 'Asia/Shanghai'"), "2024-02-29 00:00:00.123456");
-    assert_eq!(time("[settings]\ntime_zone = 'UTC'"), "2024-02-28 16:00:00.123456");
+    // In UTC, an earlier row falls on a day that only the Julian calendar has.
+    let in_utc = "[writer]\nplugin = 'jsonl'\nfile = 'out'\n[settings]\ntime_zone = 'UTC'\nmax_rejects = 1";
+    work.run(&format!("{reader}{in_utc}")).succeeds();
+    assert!(std::fs::read_to_string(work.path("out")).unwrap().contains("2024-02-28 16:00:00.123456"));
     work.preview(&format!("{reader}[[transformer]]\nplugin = 'map'\nselect = ['d']")).succeeds();
 }
 
