@@ -11,7 +11,7 @@ fn the_good_rows_are_written_and_the_job_fails() {
     let writer = mysqlwriter("t", json!({ "preSql": ["DELETE FROM t"] }));
     let job = job(txtfilereader(&["long", "string"], json!({})), writer);
     site.work.write("job.json", job.to_string());
-    site.work.write("job.toml", site.rowferry(&["convert", "job.json"]).succeeds().stdout);
+    site.work.write("job.toml", site.work.execute(&mut site.work.command(&["convert", "job.json"])).succeeds().stdout);
     let attempt = |start: &dyn Fn() -> Outcome, code| {
         site.db.execute("DELETE FROM t; INSERT INTO t VALUES (9, 'z')");
         let outcome = start().exits(code, &[]);
