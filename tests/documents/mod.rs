@@ -75,9 +75,14 @@ fn the_schema_has_the_keys_that_each_section_takes() {
             let taken = formats.iter().flat_map(|format| {
                 let reader = if section == "reader" { "" } else { "[reader]\nplugin = 'generate'" };
                 let format = if format.is_empty() { String::new() } else { format!("format = '{format}'") };
-                let path = if plugin == "hive" { "path = '.'" } else { "" };
+                let more = match plugin {
+                    "hive" => "path = '.'",
+                    // It brings the keys of Hive tables.
+                    _ if ours.contains("as_table") => "as_table = true",
+                    _ => "",
+                };
                 let writer = if section == "writer" { "" } else { "[writer]\nplugin = 'print'" };
-                let job = format!("{reader}\n[{section}]\nplugin = '{plugin}'\n0 = 0\n{format}\n{path}\n{writer}");
+                let job = format!("{reader}\n[{section}]\nplugin = '{plugin}'\n0 = 0\n{format}\n{more}\n{writer}");
                 let refusal = work.check(&job).refuses(&["its keys are "]).stderr;
                 Vec::from_iter(refusal.trim().split("its keys are ").nth(1).unwrap().split(", ").map(str::to_owned))
             });

@@ -13,7 +13,7 @@ use crate::support::{Workspace, plugin};
 /// The source of the manual's transformers and writers. `datax` takes the first three by position.
 const READER: &str = "[reader]\nplugin = 'jsonl'\npath = 'one.jsonl'\ncolumns = ['id bigint', 'phone string', 'born string', \
     'cid bigint', 'city string', 'email string', 'balance decimal(12,2)', 'updated_at timestamp', 'dt date', \
-    'user_id bigint', 'tags array<string>']\n";
+    'user_id bigint', 'tags array<string>']\nallow_missing_columns = true\n";
 const WRITER: &str = "[writer]\nplugin = 'print'\nlimit = 0\n";
 /// They name files or servers that are not here, and only the schema judges them.
 const LEFT_OUT: [&str; 12] = [

@@ -125,7 +125,7 @@ fn its_partitions_are_locked_and_a_plan_keeps_its_snapshot() {
          INSERT INTO t PARTITION (dt='1') VALUES (2, 'b')"
     ));
     work.write("hive-conf/hive-site.xml", site(&session.metastore));
-    let reader = hive(location(&mut session, "t"), "");
+    let reader = hive(location(&mut session, "t"), "columns = ['id int', 'name string']");
     // It stalls on its first row, which is more than a pipe holds.
     let reading = work.stalled_preview(&reader);
     let locks = session.run("SHOW LOCKS");
