@@ -73,7 +73,7 @@ fn a_killed_append_is_undone_before_it_is_repeated() {
     let (child, job) = caught(&work, "append");
     kill(child);
     work.check(&job).succeeds();
-    work.preview(&reader("out/day=1")).refuses(&["was killed at that"]);
+    work.preview(&reader("out/day=1")).fails(&["was killed at that"]);
     work.run(&job).exits(0, &["is as it was before"]);
     assert_eq!(ids(&work, "out"), Vec::from_iter(0..2 * DAYS));
     assert_is_tidy(&work);
