@@ -192,8 +192,9 @@ impl<'a> View<'a> {
         {
             match (self.owners.get_mut(&table_of(partition)), &mut *lock(&self.client)) {
                 // A write that fails leaves its new partitions unregistered, and the metastore may forget that it failed.
-                (Some(Some(owner)), Some(client)) => {
-                    if !contents.files.is_empty() && !owner.has(client, partition)? {
+                (Some(Some(owner)), Some(client)) if !contents.files.is_empty() => {
+                    let is_registered = owner.has(client, partition)?;
+                    if !is_registered {
                         log::info!(
                             "{} is no partition of {}, so it has no rows",
                             partition.show(),

@@ -253,11 +253,12 @@ mod tests {
                     break;
                 }
                 left.sort_by_key(|record| record.rank());
+                let mut whim = rng.fork();
                 for rows in left.chunks(rng.usize(1..900)).filter(|_| rng.bool()) {
                     let mut records = Records::default();
                     rows.iter().for_each(|record| records.push_record(*record));
                     let repeated = committed.repeats(&records, &mut last_key, |_| true);
-                    let (refused, taken): (Vec<Record<'_>>, Vec<_>) = rows.iter().partition(|_| rng.u8(..20) == 0);
+                    let (refused, taken): (Vec<Record<'_>>, Vec<_>) = rows.iter().partition(|_| whim.u8(..20) == 0);
                     let refusal =
                         |row: &Record<'_>| Refusal { rank: row.rank().to_vec(), column: None, reason: String::new() };
                     let verdict = Verdict { refusals: refused.iter().map(refusal).collect(), ..Verdict::default() };

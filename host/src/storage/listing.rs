@@ -193,15 +193,13 @@ fn alternatives(pattern: &str) -> Option<BTreeSet<String>> {
     })
 }
 
+type Claim<'a> = dyn FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool> + 'a;
+
 /// What the path names, or failing that, what it matches as a pattern.
 ///
 /// Before each step `claim` gets the folders that are matched so far, with the pattern's other parts.
 /// It may take some out, and then says so. If the pattern `may_miss`, matching nothing only draws a warning.
-pub fn matches(
-    location: &Location,
-    may_miss: bool,
-    claim: &mut dyn FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool>,
-) -> Result<Vec<Entry>> {
+pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Result<Vec<Entry>> {
     let storage = &*location.storage;
     let (parts, whole) = (location.parts(), location.path());
     if let Some(entry) = status(storage, &whole)? {

@@ -150,8 +150,10 @@ fn a_run_resumes_with_its_own_splits_unless_the_rows_have_changed() {
 
     db.execute("DELETE FROM t");
     kill_after(&work, &db, &job("split_rows = 7"), 3);
-    assert_eq!(work.run(&job("where = 'id >= 90'")).succeeds().counts(["rows_written", "rows_resumed"]), [11, 0]);
+    work.run(&job("where = 'id >= 90'")).refuses(&["has left 30 rows", "before an edit"]);
     db.execute("UPDATE s SET name = 'changed' WHERE id = 5");
     assert!(work.run(&job("")).stderr.contains("the source has changed"));
-    assert_eq!(db.value("SELECT COUNT(*) FROM t"), "41");
+    assert_eq!(db.value("SELECT COUNT(*) FROM t"), "30");
+    let other = work.execute(work.job_command("run", &job("where = 'id >= 90'")).arg("--restart"));
+    assert_eq!(other.succeeds().counts(["rows_written", "rows_resumed"]), [11, 0]);
 }
