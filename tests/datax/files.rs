@@ -172,3 +172,22 @@ fn files_whose_columns_have_moved_are_read_by_name_or_refused() {
         assert_eq!(site.lines_written(), ["a|middle|b", "a|null|b", "a|null|b"]);
     }
 }
+
+#[test]
+fn skipped_headers_whose_names_have_moved_are_refused() {
+    let site = Site::new("");
+    for (name, text) in [("1", "a,b\n1,2\n"), ("2", "A,renamed\n3,4\n"), ("3", "b,a\n6,5\n")] {
+        site.work.write(&format!("in/{name}"), text);
+    }
+    for usual in [txtfilereader(&["long"; 2], json!({})), hdfsreader("text", "", json!({}))] {
+        let launch = |pattern: &str| {
+            let mut reader = usual.clone();
+            reader["parameter"]["path"] = format!("${{dir}}/in/{pattern}").into();
+            reader["parameter"]["skipHeader"] = true.into();
+            site.launch(&job(reader, txtfilewriter(json!({}))))
+        };
+        launch("[12]").succeeds();
+        launch("[13]").fails(&["in/1", "in/3", "in different places"]);
+        assert_eq!(site.lines_written(), ["1|2", "3|4"]);
+    }
+}

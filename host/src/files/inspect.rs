@@ -1,5 +1,6 @@
 //! Asking the plugins what files hold, and decoding parts of them.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Schema;
@@ -18,6 +19,7 @@ use crate::units::counted;
 const EVENT_COUNTS: &str = "hive.acid.stats";
 const INFERRED: &str = "rowferry.inferred";
 const UNSEEN: &str = "rowferry.unseen";
+const SKIPPED_HEADER: &str = "rowferry.skipped-header";
 
 /// How many of the latest schemas a file's is compared with.
 const SCHEMAS_TRIED: usize = 16;
@@ -60,6 +62,8 @@ pub struct Sample {
     pub is_inferred: bool,
     /// The positions of the columns of which they tell nothing.
     pub unseen: Vec<usize>,
+    /// The names, a line each, in a header that is passed over to read by position.
+    pub skipped_header: Option<String>,
 }
 
 impl Format {
@@ -89,25 +93,59 @@ pub fn inspect(files: &[(Listed, Arc<Format>)], stop: &Stop) -> Result<Vec<DataF
     let schemas = Mutex::new(Vec::<Arc<Schema>>::new());
     let ahead = FilesAhead::start(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, stop);
     let numbered = Vec::from_iter(files.iter().enumerate());
-    stop.map(waiters(), &numbered, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, (listed, format))| {
-        let (_, reader) = match open.take().filter(|(known, _)| Arc::ptr_eq(known, format)) {
-            Some(same) => open.insert(same),
-            None => open.insert((format, format.open(0)?)),
-        };
-        let layout = ahead.with(index, |file| reader.inspect(file.for_guest()));
-        let (Layout { schema, mut chunks, properties }, ends) = layout.map_err(|cause| cause.within(listed.show()))?;
-        chunks.retain(|chunk| chunk.rows != Some(0));
-        let property = |wanted: &str| properties.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
-        let event_counts = property(EVENT_COUNTS).cloned();
-        let unseen =
-            property(UNSEEN).into_iter().flat_map(|list| list.split(',')).flat_map(str::parse::<usize>).collect();
-        let sample = Sample { is_inferred: property(INFERRED).is_some(), unseen };
+    let inspected: Vec<DataFile> =
+        stop.map(waiters(), &numbered, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, (listed, format))| {
+            let (_, reader) = match open.take().filter(|(known, _)| Arc::ptr_eq(known, format)) {
+                Some(same) => open.insert(same),
+                None => open.insert((format, format.open(0)?)),
+            };
+            let layout = ahead.with(index, |file| reader.inspect(file.for_guest()));
+            let (Layout { schema, mut chunks, properties }, ends) =
+                layout.map_err(|cause| cause.within(listed.show()))?;
+            chunks.retain(|chunk| chunk.rows != Some(0));
+            let property = |wanted: &str| properties.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
+            let event_counts = property(EVENT_COUNTS).cloned();
+            let unseen =
+                property(UNSEEN).into_iter().flat_map(|list| list.split(',')).flat_map(str::parse::<usize>).collect();
+            let skipped_header = property(SKIPPED_HEADER).cloned();
+            let sample = Sample { is_inferred: property(INFERRED).is_some(), unseen, skipped_header };
 
-        let mut schemas = lock(&schemas);
-        let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
-        let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
-        Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, sample, ends })
-    })
+            let mut schemas = lock(&schemas);
+            let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
+            let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
+            Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, sample, ends })
+        })?;
+    refuse_moved_names(&inspected)?;
+    Ok(inspected)
+}
+
+/// By position, a column that has moved would swap values with another. One that was renamed stays in its place.
+fn refuse_moved_names(files: &[DataFile]) -> Result<()> {
+    let mut first_seen = HashMap::<String, (usize, &DataFile)>::new();
+    for file in files.iter().filter(|file| !file.chunks.is_empty()) {
+        let Some(header) = &file.sample.skipped_header else { continue };
+        let names = Vec::from_iter(header.split('\n').map(str::to_lowercase));
+        let mut uses = HashMap::<&str, usize>::new();
+        for name in &names {
+            *uses.entry(name.as_str()).or_default() += 1;
+        }
+        for (position, name) in names.iter().enumerate() {
+            if name.is_empty() || uses[name.as_str()] > 1 {
+                continue;
+            }
+            let (known, other) = *first_seen.entry(name.clone()).or_insert((position, file));
+            if known != position && (known < other.schema.len() || position < file.schema.len()) {
+                return Err(error!(
+                    "the headers of {} and {} have \"{name}\" in different places, so by position values would be \
+                     swapped; read each order in a job of its own, or by name in a TOML job with no fields and no \
+                     skip_lines",
+                    other.listed.show(),
+                    file.listed.show()
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl DataFile {

@@ -27,6 +27,9 @@ use crate::records::Records;
 use crate::scan::TextScan;
 use crate::settings::{Policy, Settings};
 
+/// The property of a layout by which the host compares the files' headers.
+const SKIPPED_HEADER: &str = "rowferry.skipped-header";
+
 struct Text {
     dialect: Dialect,
     declared: Option<Schema>,
@@ -48,6 +51,19 @@ impl Text {
         Ok((input, head, records))
     }
 
+    /// The fields of the last line that is passed over, a line each, if the rows are read by `fields`.
+    /// What keeps it from being read is for the reading to report.
+    fn skipped_header(&self, file: &File) -> Option<String> {
+        let before = self.dialect.form.skip_lines.checked_sub(1).filter(|_| self.dialect.fields.is_some())?;
+        let (_input, mut records) = self.records(file).ok()?;
+        records.lines.skip(before).ok()?;
+        if !records.advance().ok()? || records.lines.count() != before + 1 {
+            return None;
+        }
+        let names = Vec::from_iter(records.cells().map(|cell| String::from_utf8_lossy(cell.bytes).trim().to_owned()));
+        Some(names.join("\n"))
+    }
+
     /// Whether every line break in the stored bytes ends a row.
     fn can_cut(&self, input: &Input) -> bool {
         input.can_be_cut() && !self.dialect.multiline && self.dialect.form.footer_lines == 0
@@ -67,12 +83,15 @@ impl FileReader for Text {
     }
 
     fn inspect(&mut self, file: &File) -> Result<Layout> {
+        let header = self.skipped_header(file).map(|names| (SKIPPED_HEADER.to_owned(), names));
         // A table may have very many small files, and their first lines would tell nothing.
         if let Some(declared) = &self.declared
             && self.dialect.form.is_table
             && file.size() <= CHUNK_BYTES
         {
-            return Ok(Layout::new(declared.clone(), chunks(file, false, &self.context)));
+            let mut layout = Layout::new(declared.clone(), chunks(file, false, &self.context));
+            layout.properties.extend(header);
+            return Ok(layout);
         }
         let begun = self.begin(file);
         if self.dialect.header && (begun.is_err() || self.declared.is_none()) {
@@ -88,6 +107,7 @@ impl FileReader for Text {
         head.check_entries(&mut records)?;
         let mut layout = Layout::new(head.schema, chunks(file, self.can_cut(&input), &self.context));
         layout.properties.push(lacking);
+        layout.properties.extend(header);
         Ok(layout)
     }
 
