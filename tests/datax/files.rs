@@ -191,3 +191,23 @@ fn skipped_headers_whose_names_have_moved_are_refused() {
         assert_eq!(site.lines_written(), ["1|2", "3|4"]);
     }
 }
+
+#[test]
+fn a_converted_star_crosses_folders() {
+    let site = Site::new("");
+    for name in ["a.csv", "deep/er/b.csv", "deep/b.csv", "c.txt", "_temporary/b.csv"] {
+        site.work.write(&format!("in/{name}"), format!("{name}\n"));
+    }
+    for (pattern, expected) in [
+        ("in/*.csv", &["a.csv", "deep/b.csv", "deep/er/b.csv"][..]),
+        ("in/*/b.csv", &["deep/b.csv", "deep/er/b.csv"]),
+        ("in/c?.txt", &["c.txt"]),
+    ] {
+        let job = job(txtfilereader(&["string"], json!({ "path": pattern })), txtfilewriter(json!({})));
+        site.work.write("job.json", job.to_string());
+        let converted = site.work.execute(&mut site.work.command(&["convert", "job.json"])).succeeds();
+        site.work.write("job.toml", converted.stdout);
+        site.rowferry(&["run", "job.toml"]).succeeds();
+        assert_eq!(site.lines_written(), expected);
+    }
+}

@@ -100,8 +100,9 @@ fn require_a_file(parameters: &Object<'_>, draft: &mut Draft) {
 fn local_paths(given: Given<'_>, unset: Unset) -> Option<Vec<String>> {
     let path = local_path(given)?;
     if wildcards::may_differ(path) && unset == Unset::IsKept {
-        given.note("In path, a * stays within one folder and a ? is one character. DataX's also look in subfolders.");
-    } else if wildcards::may_differ(path) {
+        return Some(vec![wildcards::translated(path)]);
+    }
+    if wildcards::may_differ(path) {
         let files = wildcards::files_in_place_of(path).map_err(|cause| given.refuse(cause)).ok()?;
         return files.or(Some(vec![path.to_owned()]));
     }

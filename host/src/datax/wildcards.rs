@@ -1,4 +1,4 @@
-//! In `txtfilereader` a `*` also crosses `/`, and a `?` may stand for nothing. Ours do neither.
+//! In `txtfilereader` a `*` also crosses `/`, and a `?` may stand for nothing. Ours must be told to.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,16 @@ use crate::error::{Error, Result};
 /// Whether DataX may find files that our pattern does not. One that ends in its only `*` takes whole folders.
 pub fn may_differ(pattern: &str) -> bool {
     pattern.trim_end_matches('*').contains(['*', '?'])
+}
+
+/// Our pattern for the files that DataX would read, whenever it is run.
+pub fn translated(pattern: &str) -> String {
+    let pattern = pattern.replace('?', "{?,}");
+    let Some((before, after)) = pattern.split_once('*') else { return pattern };
+    let after = after.trim_start_matches('*');
+    let is_whole_part = (before.is_empty() || before.ends_with('/')) && (after.is_empty() || after.starts_with('/'));
+    // The wildcards after a `**` cross folders too.
+    format!("{before}{}{after}", if is_whole_part { "?**" } else { "**" })
 }
 
 /// The files that DataX would read, if our pattern misses some of them.

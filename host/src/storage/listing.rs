@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use globset::Glob;
+use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Entry, Location, OtherTable, Storage, ask_each};
 use crate::crew::POLL;
@@ -218,11 +218,21 @@ pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Re
     for (step, part) in parts.iter().enumerate().skip(first_pattern) {
         found.retain(|entry| entry.is_folder);
         may_be_empty |= claim(&mut found, &parts[step..])?;
-        if part.contains("**") {
-            return Err(error!("a pattern cannot hold **; a folder already stands for every file below it"));
+        // Tools disagree on whether it may stand for no folder.
+        if *part == "**" {
+            return Err(error!(
+                "a pattern cannot hold ** as a whole part; a folder stands for every file below it, and **.csv for \
+                 those that end so"
+            ));
         }
-        let glob = Glob::new(part).map_err(|cause| error!("\"{part}\" is not a valid pattern: {}", cause.kind()))?;
-        let glob = glob.compile_matcher();
+        if part.contains("**") {
+            let glob = matcher(&parts[step..].join("/").replace("**", "*"))?;
+            for folder in std::mem::take(&mut found) {
+                add_matches_below(storage, &folder.path, "", &glob, &mut found)?;
+            }
+            break;
+        }
+        let glob = matcher(part)?;
         let is_match = |entry: &Entry| glob.is_match(entry.name()) && !(is_pattern(part) && is_hidden(entry));
         let matching =
             |folder: &Entry| Ok(Vec::from_iter(entries(storage, &folder.path)?.into_iter().filter(is_match)));
@@ -236,4 +246,34 @@ pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Re
         log::warn!("{cause}");
     }
     Ok(found)
+}
+
+/// Its wildcards match `/` too.
+fn matcher(pattern: &str) -> Result<GlobMatcher> {
+    match GlobBuilder::new(pattern).empty_alternates(true).build() {
+        Ok(glob) => Ok(glob.compile_matcher()),
+        Err(cause) => Err(error!("\"{pattern}\" is not a valid pattern: {}", cause.kind())),
+    }
+}
+
+/// Adds the files, at any depth, whose paths match from the `prefix` on.
+fn add_matches_below(
+    storage: &dyn Storage,
+    folder: &str,
+    prefix: &str,
+    glob: &GlobMatcher,
+    found: &mut Vec<Entry>,
+) -> Result<()> {
+    if prefix.matches('/').count() > MAX_DEPTH {
+        return Err(error!("{} is more than {MAX_DEPTH} folders deep", storage.show(folder)));
+    }
+    for entry in visible(storage, folder)? {
+        let path = format!("{prefix}{}", entry.name());
+        if entry.is_folder && entry.name() != "lost+found" {
+            add_matches_below(storage, &entry.path, &format!("{path}/"), glob, found)?;
+        } else if !entry.is_folder && glob.is_match(&path) {
+            found.push(entry);
+        }
+    }
+    Ok(())
 }
