@@ -1,12 +1,14 @@
 use serde_json::json;
 
+use super::interrupting::with_progress;
 use super::{ALL_ROWS, TABLE, people};
 use crate::support::{Database, Workspace};
 
 #[test]
 fn columns_meet_by_name_ignoring_case_or_by_position() {
     let schema = "CREATE TABLE t (Name TEXT, other INT DEFAULT 7, ID INT, twice INT AS (ID * 2))";
-    let (work, db) = (Workspace::new(), Database::new(schema));
+    let work = Workspace::new();
+    let db = with_progress(&work, schema);
     work.run(&(people(&work, [1]) + &db.writer(""))).succeeds();
     work.run(&(people(&work, [2]) + &db.writer("columns = ['OTHER', 'name']"))).succeeds();
     assert_eq!(db.rows(ALL_ROWS), ["n1|7|1|2", "n2|2|NULL|NULL"]);
@@ -77,7 +79,7 @@ fn a_star_leaves_out_invisible_columns() {
     db.execute("SET sql_generate_invisible_primary_key = ON; CREATE TABLE t (a INT, hidden INT INVISIBLE, b TEXT)");
     work.run(&(people(&work, [7]) + &db.writer("columns = ['*']"))).succeeds();
     assert_eq!(db.rows("SELECT my_row_id, a, hidden, b FROM t"), ["1|7|NULL|n7"]);
-    work.run(&(people(&work, [8]) + &db.writer("columns = ['hidden', 'b']"))).succeeds();
+    work.run(&(people(&work, [8]) + &db.administrators_writer("columns = ['hidden', 'b']"))).succeeds();
     assert_eq!(db.rows("SELECT hidden FROM t WHERE b = 'n8'"), ["8"]);
 }
 

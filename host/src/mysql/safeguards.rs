@@ -12,7 +12,7 @@ use crate::error::{Result, error};
 use crate::sink::TargetTable;
 
 /// Whether a row relies on its key to meet the one that the last run wrote.
-fn needs_key(settings: &Settings) -> bool {
+pub fn needs_key(settings: &Settings) -> bool {
     matches!(settings.mode, Mode::Ignore | Mode::Upsert | Mode::Replace) && !deletions::may_delete(settings)
 }
 

@@ -180,7 +180,7 @@ impl Plan {
 
     /// As far as it is known before a row is read.
     pub(super) fn start(&self, is_forced: bool) -> Start {
-        Start { is_forced, has_keyless_rows: !self.has_key() }
+        Start { is_forced, has_keyless_rows: !self.has_key() && self.feed.rows_expected() != Some(0) }
     }
 
     /// Whether writing every row again gives the right table, whatever the `past` run left.
@@ -304,7 +304,7 @@ impl Plan {
             rejects: Rejects::open(&self.feed, &job.name, &self.settings, &run, tally)?,
             tally,
             digester: Default::default(),
-            has_null_keys: false.into(),
+            has_keyless_rows: false.into(),
         })
     }
 

@@ -37,7 +37,7 @@ pub struct Run<'a> {
     pub tally: &'a Tally,
     pub digester: Digester,
     /// Among the records so far.
-    pub has_null_keys: AtomicBool,
+    pub has_keyless_rows: AtomicBool,
 }
 
 impl Run<'_> {
@@ -54,12 +54,14 @@ impl Run<'_> {
         check_books(self.plan.feed.rows_expected(), self.tally)?;
         // Writing the same rows again would do no harm, or a share's record would stop it.
         let (sink, is_share) = (&self.plan.sink, self.plan.share.is_some());
-        let may_repeat = is_share || sink.deletes_extra_rows() || sink.replaces_by_key() && !self.has_keyless_rows();
+        let may_repeat =
+            is_share || sink.deletes_extra_rows() || sink.replaces_by_key() && !self.has_keyless_rows.load(Relaxed);
         self.claim.finish((!may_repeat).then(|| self.digester.digest()).as_ref())
     }
 
-    fn has_keyless_rows(&self) -> bool {
-        !self.plan.has_key() || self.has_null_keys.load(Relaxed)
+    /// Whether no unique key would stop some of the records from being added twice.
+    fn would_double(&self, records: &Records) -> bool {
+        records.count() > 0 && (!self.plan.has_key() || self.plan.sink.would_double(records))
     }
 
     pub(super) fn writing<'s>(&'s self, shares: &'s Shares) -> Writing<'s> {
@@ -151,7 +153,7 @@ impl Run<'_> {
             let records = self.tally.waits.encoding.time(|| self.plan.sink.encode(lot, &rows, with_keys));
             if !self.plan.sink.deletes_extra_rows() {
                 self.digester.add(&records);
-                self.has_null_keys.fetch_or(self.plan.sink.would_double(&records), Relaxed);
+                self.has_keyless_rows.fetch_or(self.would_double(&records), Relaxed);
             }
             addresses.iter().try_for_each(|addresses| addresses.add(self.plan.sink.addresses(&records)))?;
             let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
@@ -171,7 +173,7 @@ impl Run<'_> {
 
     pub(super) fn begin(&self) -> Result<()> {
         self.plan.feed.stop.check()?;
-        let start = Start { is_forced: self.is_forced, has_keyless_rows: self.has_keyless_rows() };
+        let start = Start { is_forced: self.is_forced, has_keyless_rows: self.has_keyless_rows.load(Relaxed) };
         if self.is_new { self.claim.begin(&self.memo, start) } else { Ok(()) }
     }
 
@@ -195,7 +197,7 @@ impl Run<'_> {
         let repeated =
             last_key.map_or(0, |key| self.committed.repeats(records, key, |key| self.plan.sink.is_unique(key)));
         let account = |verdict: &Verdict| {
-            let would_double = !self.plan.has_key() || self.plan.sink.would_double(records);
+            let would_double = self.would_double(records);
             let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
             let mut gaps = 0;
             let settled = records.iter().filter_map(|record| {

@@ -8,10 +8,10 @@ use super::MySqlClaim;
 use crate::error::{ErrorKind, error};
 use crate::ledger::Memo;
 use crate::mysql::connection::Connection;
-use crate::mysql::deletions;
 use crate::mysql::fault::Fault;
 use crate::mysql::presence::{CONTROL_SLOT, Locks};
 use crate::mysql::progress::{Found, Progress};
+use crate::mysql::{deletions, safeguards};
 use crate::sink::{Sink, Start};
 use crate::units::counted;
 
@@ -54,7 +54,7 @@ impl MySqlClaim<'_> {
         }
         let sink = self.sink;
         let is_replaced = |leftover: &Leftover| match leftover {
-            Leftover::Unrecorded => !start.has_keyless_rows,
+            Leftover::Unrecorded => !start.has_keyless_rows || safeguards::needs_key(&sink.settings),
             // Its entries tell whether its rows had keys. Another job's do so only from format version 2 on.
             Leftover::Own(Found { head, entries, .. }) | Leftover::OfEditedJob(_, Found { head, entries, .. })
                 if head.books.is_none()
