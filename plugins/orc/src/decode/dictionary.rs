@@ -52,6 +52,7 @@ pub struct Dictionary {
     data: Data,
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each column")]
 enum Data {
     /// Padded, so that a short copy can start at any entry.
     Whole(Vec<u8>),

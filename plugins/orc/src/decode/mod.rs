@@ -58,6 +58,7 @@ trait Content {
     fn is_finished(&mut self) -> Result<bool>;
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each column")]
 enum Body {
     Flat(Box<dyn Content>),
     Nested(nested::Shape, Vec<Decoder>),
