@@ -234,3 +234,12 @@ fn a_csv_for_excel_has_text_and_numbers_but_no_formula() {
     let written = std::fs::read_to_string(work.path("out/a.csv")).unwrap();
     assert_eq!(written, "\u{feff}text,phone,number,digits\n'=1+1,'+86,-5,-1.5\n");
 }
+
+#[test]
+fn skipped_headers_in_another_order_swap_no_values() {
+    let work = Workspace::new();
+    work.write("in/1.csv", "a,b\n1,2\n");
+    work.write("in/2.csv", "b,a\n4,3\n");
+    let job = "[reader]\nplugin = 'text'\npath = 'in'\nheader = false\nskip_lines = 1\ncolumns = ['a int', 'b int']";
+    work.preview(job).refuses(&["in different places"]);
+}

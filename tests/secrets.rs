@@ -88,20 +88,31 @@ fn bad_rows_hold_no_secret_in_the_reject_file_or_the_progress() {
     let db = Database::new("CREATE TABLE t (id INT KEY, tag VARCHAR(30) UNIQUE, pin TINYINT)");
     let work = Workspace::new();
     let job = work.rows(&["id int"], (1..4).map(|id| json!([id])))
-        + "[[transformer]]\nplugin = 'map'\nset = { tag = \"'${V}'\", pin = \"IF(id = 3, '${V}', '1')\" }\n"
+        + "[[transformer]]\nplugin = 'map'\nset = { tag = \"'${KEY}'\", pin = \"IF(id = 3, '${KEY}', '1')\" }\n"
         + &db.administrators_writer("[settings]\nmax_rejects = 2\nreject_file = 'bad.jsonl'");
-    let listed = execute(&work, "check", &job, &["--data"], ("V", TRICKY)).succeeds().stdout;
-    assert!(listed.contains("column pin, value \"${V}\""), "{listed}");
+    let listed = execute(&work, "check", &job, &["--data"], ("KEY", TRICKY)).succeeds().stdout;
+    assert!(listed.contains("column pin, value \"${KEY}\""), "{listed}");
 
     // It fails at its end, so that its progress stays.
-    execute(&work, "run", &job.replace("[settings]", "post_sql = 'oops'\n[settings]"), &[], ("V", TRICKY)).fails(&[]);
+    execute(&work, "run", &job.replace("[settings]", "post_sql = 'oops'\n[settings]"), &[], ("KEY", TRICKY)).fails(&[]);
     assert_eq!(db.rows("SELECT tag FROM t"), [TRICKY]);
     let lines = std::fs::read_to_string(work.path("bad.jsonl")).unwrap();
     let tags = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["values"]["tag"].clone());
-    assert_eq!(Vec::from_iter(tags), ["${V}", "${V}"]);
+    assert_eq!(Vec::from_iter(tags), ["${KEY}", "${KEY}"]);
     assert_hides(&lines);
     let progress = db.value("SELECT body FROM _rowferry_progress");
-    assert!(progress.contains("Duplicate entry '${V}'"), "{progress}");
+    assert!(progress.contains("Duplicate entry '${KEY}'"), "{progress}");
+}
+
+#[test]
+fn a_bad_row_keeps_a_value_that_a_plain_variable_has_too() {
+    let (work, db) = (Workspace::new(), Database::new("CREATE TABLE t (city CHAR(2))"));
+    let job = work.rows(&["city string"], [json!(["Shanghai"])])
+        + "[[transformer]]\nplugin = 'map'\nfilter = \"city <> '${REGION}'\"\n"
+        + &db.writer("[settings]\nmax_rejects = 1\nreject_file = 'bad.jsonl'");
+    execute(&work, "run", &job, &[], ("REGION", "shanghai")).succeeds();
+    let line: Value = serde_json::from_str(&std::fs::read_to_string(work.path("bad.jsonl")).unwrap()).unwrap();
+    assert_eq!([&line["value"], &line["values"]["city"]], ["Shanghai"; 2]);
 }
 
 #[test]

@@ -75,6 +75,11 @@ pub fn hide(text: &str) -> String {
     REGISTRY.read().unwrap_or_else(PoisonError::into_inner).hide(text)
 }
 
+/// For a row's values, which must stay as they are unless they hold what is surely a secret.
+pub fn hide_in_data(text: &str) -> String {
+    REGISTRY.read().unwrap_or_else(PoisonError::into_inner).hide_those(text, |hidden| hidden.is_secret)
+}
+
 fn change(change: impl FnOnce(&mut Registry)) {
     change(&mut REGISTRY.write().unwrap_or_else(PoisonError::into_inner));
 }
@@ -126,9 +131,13 @@ impl Registry {
     }
 
     fn hide(&self, text: &str) -> String {
+        self.hide_those(text, |_| true)
+    }
+
+    fn hide_those(&self, text: &str, is_wanted: fn(&Hidden) -> bool) -> String {
         let small = text.to_ascii_lowercase();
         let mut found = Vec::new();
-        for hidden in self.values.iter().filter(|hidden| !self.is_public(&hidden.value)) {
+        for hidden in self.values.iter().filter(|hidden| is_wanted(hidden) && !self.is_public(&hidden.value)) {
             let terms = hidden.terms.iter().filter(|(term, _)| !self.is_public(term));
             let places = terms.flat_map(|(term, sought)| sought.places(term, &small)).chain(hidden.parts_in(&small));
             // A message may pass twice, and a label may hold the value.

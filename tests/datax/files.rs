@@ -211,3 +211,15 @@ fn a_converted_star_crosses_folders() {
         assert_eq!(site.lines_written(), expected);
     }
 }
+
+#[test]
+fn no_quote_swallows_rows_and_no_second_header_becomes_one() {
+    for (text, keys, cause) in [
+        ("1\t\"x\tq\n2\ty\tq\n3\ty\tz\"\n", json!({ "fieldDelimiter": "\t" }), "useTextQualifier"),
+        ("a,b\n1,2\na,b\n3,4\n", json!({ "skipHeader": true }), "repeats the header"),
+    ] {
+        let site = Site::new("");
+        site.work.write("in/rows", text);
+        site.launch(&job(txtfilereader(&["string"; 2], keys), txtfilewriter(json!({})))).fails(&[cause]);
+    }
+}

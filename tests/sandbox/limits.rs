@@ -212,6 +212,12 @@ fn cached_code_is_used_only_if_it_is_whole_and_the_users_own() {
     let compiles_once = || assert_eq!([compiles("cache"), compiles("cache")], [true, false]);
     compiles_once();
 
+    work.write("other/notes", "");
+    work.write("linked/rowferry/.keep", "");
+    std::os::unix::fs::symlink(work.path("other"), work.path("linked/rowferry/code")).unwrap();
+    assert!(compiles("linked"));
+    assert_eq!(work.path("other").read_dir().unwrap().count(), 1);
+
     let folder = work.path("cache/rowferry/code");
     let entry = folder.read_dir().unwrap().next().unwrap().unwrap().path();
     let mut code = std::fs::read(&entry).unwrap();

@@ -93,13 +93,14 @@ impl Veil {
 
     pub fn cover(&self, bad: BadRow) -> BadRow {
         let mut bad = self.cover_columns(bad);
-        for text in [&mut bad.reason].into_iter().chain(&mut bad.value).chain(&mut bad.column) {
+        for text in [&mut bad.reason].into_iter().chain(&mut bad.column) {
             *text = secrets::hide(text);
         }
+        bad.value = bad.value.as_deref().map(secrets::hide_in_data);
         for (_, json) in &mut bad.values {
             // A number or a nested value that holds one becomes a string, and so stays JSON.
             let text: String = serde_json::from_str(json).unwrap_or_else(|_| json.clone());
-            let shown = secrets::hide(&text);
+            let shown = secrets::hide_in_data(&text);
             if shown != text {
                 *json = json_string(&shown);
             }

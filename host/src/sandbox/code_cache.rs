@@ -50,7 +50,9 @@ impl Cache {
     fn open() -> io::Result<Self> {
         let path = etcetera::choose_base_strategy().map_err(io::Error::other)?.cache_dir().join("rowferry/code");
         DirBuilder::new().recursive(true).mode(0o755).create(&path)?;
-        let folder = File::open(&path)?;
+        // A link could lead to a folder of other files.
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let folder = File::from(rustix::fs::open(&path, flags, Mode::empty())?);
         let found = folder.metadata()?;
         if found.uid() == geteuid().as_raw() && found.mode() & WRITABLE_BY_OTHERS != 0 {
             folder.set_permissions(Permissions::from_mode(found.mode() & !WRITABLE_BY_OTHERS))?;

@@ -73,6 +73,10 @@ impl Head {
     /// start of rows whose values would be swapped.
     #[inline]
     pub fn is_repeated(&self, records: &Records) -> Result<bool> {
+        let is_skipped_line = self.skipped.as_deref().is_some_and(|skipped| skipped == records.lines.line());
+        if is_skipped_line && records.len() > 1 && !records.dialect.form.is_table {
+            return Ok(true);
+        }
         let is = |cell: &[u8], name: &String| cell.trim_ascii().eq_ignore_ascii_case(name.as_bytes());
         let has_only_names = self.names.len() > 1
             && records.len() == self.names.len()

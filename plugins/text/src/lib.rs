@@ -51,10 +51,11 @@ impl Text {
         Ok((input, head, records))
     }
 
-    /// The fields of the last line that is passed over, a line each, if the rows are read by `fields`.
+    /// The fields of the last line that is passed over, a line each, if the rows are read by position.
     /// What keeps it from being read is for the reading to report.
     fn skipped_header(&self, file: &File) -> Option<String> {
-        let before = self.dialect.form.skip_lines.checked_sub(1).filter(|_| self.dialect.fields.is_some())?;
+        let is_by_position = self.dialect.fields.is_some() || !self.dialect.header && !self.dialect.form.is_table;
+        let before = self.dialect.form.skip_lines.checked_sub(1).filter(|_| is_by_position)?;
         let (_input, mut records) = self.records(file).ok()?;
         records.lines.skip(before).ok()?;
         if !records.advance().ok()? || records.lines.count() != before + 1 {

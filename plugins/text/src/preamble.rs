@@ -3,6 +3,7 @@
 use rowferry_sdk::{Error, Field, Result};
 
 use crate::records::Records;
+use crate::settings::Policy;
 
 const SAMPLE_ROWS: usize = 50;
 const SAMPLE_BYTES: u64 = 1 << 20;
@@ -30,6 +31,8 @@ pub fn refuse(mut records: Records, declared: Option<&[Field]>) -> Result<()> {
     let (what, header) = match (after_comments(&rows), declared) {
         (Some(row), _) => ("comments", Some(row)),
         (None, Some(declared)) => ("a title", naming(&rows, declared)),
+        // The job says that rows may be wider than the header.
+        (None, None) if records.dialect.ragged_rows == Policy::Coerce => return Ok(()),
         (None, None) => ("a title", after_titles(&rows)),
     };
     match header.filter(|&row| row > 0).map(|row| rows[row].lines_before) {
@@ -44,7 +47,7 @@ pub fn refuse(mut records: Records, declared: Option<&[Field]>) -> Result<()> {
 /// A header too may start with `#`, and so may values.
 fn after_comments(rows: &[Row]) -> Option<usize> {
     let count = rows.iter().position(|row| !row.start.starts_with(b"#")).filter(|&count| count > 0)?;
-    let is_prose = count > 1 && matches!(&rows[0].start[..], b"#" | b"# " | b"##");
+    let is_prose = count > 1 && (matches!(&rows[0].start[..], b"#" | b"# " | b"##") || rows[count].fields.len() == 1);
     (is_prose || rows[0].fields.len() < rows[count].fields.len()).then_some(count)
 }
 

@@ -54,6 +54,10 @@ fn a_certificate_of_version_1_gets_tls_but_cannot_be_verified() {
     assert_works(&db, &db.url(db.port), "");
     let check = |keys: &str| work.check(&(people(&work, [1]) + &db.writer(keys)));
     check("tls = 'required'").succeeds();
+    // The relay's socket cannot have so long a path.
+    let deep = work.path(&"d".repeat(120));
+    std::fs::create_dir(&deep).unwrap();
+    work.execute(work.job_command("check", &(people(&work, [1]) + &db.writer(""))).env("TMPDIR", deep)).succeeds();
     check(&format!("tls_ca = {:?}", odd_file("ca.pem"))).refuses(&["version 1", "required"]);
 }
 

@@ -47,8 +47,14 @@ impl Login {
         }
         // As with the mysql client.
         if let (Level::Preferred, Err(cause)) = (server.tls.level, &tried.1) {
-            if let Some(failure @ Failure::Handshake(_)) = relay_failure(cause) {
-                log::info!("going on without TLS to {}, which may have none from 1.2 on: {failure}", server.address);
+            if let Some(failure @ Failure::Handshake(how)) = relay_failure(cause) {
+                // An old server answers in an old protocol. A connection that is merely dropped tells nothing of the kind.
+                let has_answered = how.get_ref().is_some_and(|inner| inner.is::<rustls::Error>());
+                log::log!(
+                    if has_answered { log::Level::Info } else { log::Level::Warn },
+                    "going on without TLS to {}, which may have none from 1.2 on: {failure}",
+                    server.address
+                );
                 tried = try_with(plain())?;
             } else if matches!(cause, ClientError::Driver(DriverError::NoClientSslFlagFromServer)) {
                 tried = try_with(plain())?;

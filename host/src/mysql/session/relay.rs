@@ -8,6 +8,7 @@ use std::fmt::{self, Display};
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use mysql_async::consts::CapabilityFlags;
@@ -74,9 +75,13 @@ pub async fn connect(options: &Opts, tls: &Arc<ClientConfig>) -> mysql_async::Re
 
 /// In a folder that no other user can enter.
 fn listen() -> io::Result<(TempDir, String, UnixListener)> {
-    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
-    let path = folder.path().join("s").to_string_lossy().into_owned();
-    UnixListener::bind(&path).map(|listener| (folder, path, listener))
+    let listen_in = |parent: &Path| {
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
+        let path = folder.path().join("s").to_string_lossy().into_owned();
+        UnixListener::bind(&path).map(|listener| (folder, path, listener))
+    };
+    // A socket's path has at most 107 bytes, and a container's own folder under YARN is longer.
+    listen_in(&std::env::temp_dir()).or_else(|cause| listen_in(Path::new("/tmp")).map_err(|_| cause))
 }
 
 /// Leaves a task that passes on whatever follows the login.
@@ -95,7 +100,8 @@ async fn log_in(
     let flags = CapabilityFlags::CLIENT_SSL.bits().to_le_bytes();
     answer.iter_mut().zip(flags).for_each(|(byte, flag)| *byte |= flag);
     write(&mut server, number, &answer[..REQUEST_BYTES.min(answer.len())]).await?;
-    let host = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+    // A name such as `mysql.1` is none that a certificate could hold.
+    let host = ServerName::try_from(host.to_owned()).or_else(|_| server.peer_addr().map(|at| at.ip().into()))?;
     let mut server = TlsConnector::from(tls.clone()).connect(host, server).await.map_err(Failure::Handshake)?;
 
     // The server has counted one packet more than the client.

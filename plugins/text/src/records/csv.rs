@@ -77,7 +77,10 @@ pub fn split(
         }
         fields.end(quote.is_some() && !has_stray_quotes);
         if bare.len() == rest.len() {
-            let is_whole = |width| width == fields.spans.len() || dialect.fields.is_none() && columns == Some(width);
+            let is_whole = |width| match dialect.fields {
+                Some(_) => width >= fields.spans.len(),
+                None => width == fields.spans.len() || columns == Some(width),
+            };
             return if width.is_some_and(is_whole) { Err(may_be_rows(lines, first_line)) } else { Ok(None) };
         }
         at += bare.len() + dialect.form.delimiter.len();
@@ -88,7 +91,8 @@ pub fn split(
 fn may_be_rows(lines: &Lines, first_line: u64) -> Error {
     Error::new(format!(
         "{}: a quote opens here and closes on {}, but each of those lines could be a whole row; set quote = \"\" if \
-         the file has no quoting, as from mysql -B or Hive, or multiline = true if they are one row",
+         the file has no quoting, as from mysql -B or Hive, or multiline = true if they are one row (in a DataX \
+         job's csvReaderConfig, \"useTextQualifier\": false or \"textQualifier\": \"\\\"\")",
         lines.place(first_line),
         lines.place(lines.count())
     ))

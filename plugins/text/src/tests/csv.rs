@@ -100,6 +100,8 @@ fn lines_above_the_header_are_named() {
         }
     }
     assert_eq!(Job::new(json!({}), "").rows("#,color\n#1,red\n2,blue\n").len(), 2);
+    assert_has(&Job::new(json!({}), "").error("#c1\n#c2\nid\n1\n"), "comments; if the header is line 3");
+    assert_eq!(Job::new(json!({"ragged_rows": "coerce"}), "").rows("id,tags\nu1,a,b,c,d\nu2,a,b,c,d\n").len(), 2);
     assert_has(&Job::new(json!({}), "").error("id;price\n1;2,5\n2;3,5\n"), "set delimiter");
 }
 
