@@ -29,8 +29,14 @@ fn a_name_is_sought_beside_the_job_then_on_the_path_then_among_the_installed() {
     preview().refuses(&["is not a WASM file"]);
 
     let listed = command(&work, &["list"]).exits(0, &["\"email-domain\" is not a WASM file"]).stdout;
-    let orc = ["orc", "0.1.0", "file-reader", &plugin("orc")];
+    let orc = ["orc", "0.1.0", "file-reader", &origin("orc")];
     assert!(listed.lines().any(|line| line.split_whitespace().take(4).eq(orc)), "{listed}");
+}
+
+/// The bundled plugins come from files only while `host/bundled` is stale.
+fn origin(name: &str) -> String {
+    let is_embedded = name != "lines" && std::env::var_os("ROWFERRY_BUNDLED_DIR").is_none();
+    if is_embedded { "bundled".to_owned() } else { plugin(name) }
 }
 
 fn sha256sum(file: &str) -> String {
@@ -51,7 +57,7 @@ fn no_file_takes_the_place_of_a_bundled_plugin() {
         assert_eq!(db.rows("SELECT * FROM t"), ["138****5678"]);
         assert!(outcome.report["warnings"].to_string().contains(&format!("{file}.wasm is not used")), "{file}");
         for (entry, name) in outcome.report["plugins"].as_array().unwrap().iter().zip(["lines", "map", "mysql"]) {
-            assert_eq!([&entry["origin"], &entry["sha256"]], [&json!(plugin(name)), &json!(sha256sum(&plugin(name)))]);
+            assert_eq!([&entry["origin"], &entry["sha256"]], [&json!(origin(name)), &json!(sha256sum(&plugin(name)))]);
         }
     }
 }
