@@ -6,8 +6,8 @@ use std::{env, fs, io};
 const SDK: [&str; 7] = [
     "LICENSE",
     "wit",
-    "plugins/columns/Cargo.toml",
-    "plugins/columns/src",
+    "plugins/support/columns/Cargo.toml",
+    "plugins/support/columns/src",
     "plugins/sdk/Cargo.toml",
     "plugins/sdk/README.md",
     "plugins/sdk/src",

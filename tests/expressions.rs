@@ -1,6 +1,6 @@
 //! The SQL of `map`, against Hive's own answers. `map`'s crate compares every case with them natively.
 
-#[path = "../plugins/map/src/tests/hive/recorded.rs"]
+#[path = "../plugins/transforms/map/src/tests/hive/recorded.rs"]
 mod recorded;
 
 use std::io::{BufRead, BufReader, Write};
@@ -18,7 +18,7 @@ const TEXT_FORMAT: &str = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t' ESCAP
     COLLECTION ITEMS TERMINATED BY ',' MAP KEYS TERMINATED BY ':' NULL DEFINED AS 'NULL'";
 
 fn tables() -> Vec<Table> {
-    recorded::tables(concat!(env!("CARGO_MANIFEST_DIR"), "/../plugins/map/src/tests/hive"))
+    recorded::tables(concat!(env!("CARGO_MANIFEST_DIR"), "/../plugins/transforms/map/src/tests/hive"))
 }
 
 /// Unlike a `Session`, it expects errors, and keeps no test of transactions waiting.
