@@ -1,4 +1,4 @@
-//! The answers that real Hive gave. The tests of `map` compare it with them, and `tests/expressions.rs`
+//! The answers that real Hive gave. The tests of `map` compare it with them, and `tests/e2e`
 //! asks Hive again.
 //!
 //! Each file beside this one has a table and its cases, with tabs between cells:
