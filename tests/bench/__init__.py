@@ -1,7 +1,7 @@
 """The benchmark: rowferry on the reference workload, beside the fastest MySQL can load it.
 
-`scripts/bench` runs it. `scenarios` says what is timed, `harness` how, `floor` what rowferry is
-compared with, and `verify` how each load is checked.
+`scripts/bench` runs it. `scenarios` says what is timed, `harness` how, `database.floor` what
+rowferry is compared with, and `database.verify` how each load is checked.
 """
 
 from pathlib import Path

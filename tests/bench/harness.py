@@ -7,10 +7,10 @@ from pathlib import Path
 
 from . import BenchError, rowferry
 from .database import Database
-from .floor import Floor
+from .database.floor import Floor
+from .database.verify import verify
 from .results import Result
 from .servers import Hdfs, LocalDisk
-from .verify import verify
 from .workload import Workload, make_workload
 
 TINY_ROWS = 10

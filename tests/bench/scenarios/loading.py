@@ -5,10 +5,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..flawed import make_flawed
 from ..harness import TINY_ROWS, Bench, Target
 from ..results import Result
 from ..workload import Workload
+from ..workload.flawed import make_flawed
 
 STARTUP_RUNS = 5
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 from pyarrow import json
 
 from .. import BenchError, rowferry
-from ..export import Export
+from ..database.export import Export
 from ..harness import Bench, Target
 from ..results import Result
-from ..transactional import UPDATED_COLUMN, expected_rows, make_transactional
 from ..workload import KEY, Workload, make_workload
+from ..workload.transactional import UPDATED_COLUMN, expected_rows, make_transactional
 
 READING_FACTOR = 5
 """Reading is so much faster than loading that it is timed on so many times the rows."""

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from statistics import median
 
 from .. import BenchError
-from ..changed import make_changed
-from ..floor import Method
+from ..database.floor import Method
 from ..harness import Bench, Target
 from ..results import MIB, Result
+from ..workload.changed import make_changed
 
 MANY_CHANNELS = {"channels": "16", "adapt": "false"}
 UPSERT_METHODS = {

@@ -7,8 +7,8 @@ from dataclasses import replace
 from ..chart import rate_chart
 from ..harness import Bench, Target
 from ..results import MIB, Result
-from ..shapes import SHAPES
 from ..workload import make_workload
+from ..workload.shapes import SHAPES
 
 SCALE_FACTOR = 10
 DEFAULT_MEMORY_MIB, SMALL_MEMORY_MIB = 512, 256

@@ -38,7 +38,7 @@ impl Recording {
     fn site(&self) -> Site {
         let is_the_benchmarks = self.folder.starts_with('1');
         let schema = if is_the_benchmarks {
-            repository("tests/bench/profiles.sql")
+            repository("tests/bench/workload/profiles.sql")
         } else {
             fixture(self.folder).join("setup.sql")
         };

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute, orc
 
-from .workload import Workload, make_once
+from . import Workload, make_once
 
 BAD_ONE_IN = 1000
 COLUMN, TOO_LONG = "city", "x" * 33

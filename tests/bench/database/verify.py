@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv
 
-from . import BenchError
-from .database import Database
+from .. import BenchError
+from ..workload import KEY, Workload
+from . import Database
 from .fingerprint import Fingerprint, fingerprint
-from .workload import KEY, Workload
 
 CHUNK_BYTES = 32 << 20
 """The table is dumped in chunks of the rows that take about so much of the ORC files."""

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 import pymysql
 
-from . import BenchError
+from .. import BenchError
 
 NAME = "bench"
-SCHEMA = Path(__file__).with_name("profiles.sql")
+SCHEMA = Path(__file__).parents[1] / "workload/profiles.sql"
 SETTLE_SECONDS = 600
 
 

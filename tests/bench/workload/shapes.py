@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import orc
 
+from . import KEY, Workload, make_once, version_of
 from .make_profiles import cids
-from .workload import KEY, Workload, make_once, version_of
 
 COLUMNS = 1000
 VALUE_BYTES = 16 << 20

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import orc
 
+from . import KEY, Workload, make_once, version_of
 from .make_profiles import cids
-from .workload import KEY, Workload, make_once, version_of
 
 UPDATED_ONE_IN = 125
 REPLACED_ONE_IN = 1000

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import orc
 
-from .workload import Workload, make_once
+from . import Workload, make_once
 
 WRITES = 10
 """The changes come in so many writes, after the base's write 1. Every other one is an UPDATE."""

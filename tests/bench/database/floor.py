@@ -16,9 +16,9 @@ from pymysql import OperationalError
 from pymysql.constants import ER
 from pymysql.cursors import Cursor
 
-from . import BenchError
-from .database import Database
-from .workload import KEY, Workload
+from .. import BenchError
+from ..workload import KEY, Workload
+from . import Database
 
 CONNECTIONS = 2
 TRANSACTION_ROWS = 10_000

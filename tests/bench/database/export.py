@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 from pyarrow import parquet
 
-from . import BenchError
-from .database import NAME, Database
+from .. import BenchError
+from ..workload import KEY, Workload
+from . import NAME, Database
 from .verify import compare, dump
-from .workload import KEY, Workload
 
 
 @dataclass(frozen=True)
