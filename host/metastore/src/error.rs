@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use rowferry_core::error::{ErrorKind, error};
+
 /// The result of everything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -89,6 +91,24 @@ impl From<Fault> for Error {
             Fault::Thrown { call, message, .. } => Self::Refused { call, message },
             Fault::UnknownCall(call) => Self::Refused { call, message: "it does not know this call".into() },
             Fault::Other(error) => error,
+        }
+    }
+}
+
+/// With its kind, and the job's key to correct.
+impl From<Error> for rowferry_core::error::Error {
+    fn from(cause: Error) -> Self {
+        use Error::*;
+        match cause {
+            NoSuchDatabase(_) | NoSuchTable { .. } => Self::new(cause).at_setting("table"),
+            KerberosRequired { .. } => error!("{cause} (the key is metastore_principal)").at_setting("metastore"),
+            Unreachable(_) | Interrupted { .. } => {
+                Self::new(cause).at_setting("metastore").with_kind(ErrorKind::Unavailable)
+            }
+            LockTimeout { .. } | LockLost { .. } | TableChanged(_) | NoSuchPartition { .. } => {
+                Self::new(cause).at_setting("table").with_kind(ErrorKind::NotReady)
+            }
+            _ => Self::new(cause).at_setting("metastore"),
         }
     }
 }

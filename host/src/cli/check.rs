@@ -5,18 +5,18 @@ use std::sync::Arc;
 use clap::Args;
 use comfy_table::{Table, presets};
 use indicatif::HumanCount;
+use rowferry_core::connector::sink::Purpose;
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::Job;
+use rowferry_core::metrics::Tally;
+use rowferry_core::tasks::Stop;
+use rowferry_core::units::counted;
+use rowferry_engine::{Plan, Planned};
 
 use super::console::printable;
 use super::supervise::supervise;
 use super::verify::describe;
 use super::{Failure, JobArguments, write_out};
-use crate::crew::Stop;
-use crate::error::{Result, error};
-use crate::job::Job;
-use crate::pipeline::{Plan, Planned};
-use crate::sink::Purpose;
-use crate::tally::Tally;
-use crate::units::counted;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -8,11 +8,10 @@ use std::time::SystemTime;
 use clap::ValueEnum;
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use rowferry_core::secrets;
+use rowferry_core::tasks::lock;
+use rowferry_core::units::shorten;
 use serde_json::{Value, json};
-
-use crate::crew::lock;
-use crate::secrets;
-use crate::units::shorten;
 
 /// The log has the rest.
 const MAX_REPORTED_WARNINGS: usize = 100;

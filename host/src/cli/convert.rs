@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use clap::Args;
+use rowferry_core::error::{Error, Result, error};
+use rowferry_core::units::counted;
 
 use super::console::printable;
 use super::{Failure, JobArguments, write_out};
 use crate::datax::{self, JobFile, Values, Verdict};
-use crate::error::{Error, Result, error};
-use crate::units::counted;
 
 #[derive(Args)]
 #[command(

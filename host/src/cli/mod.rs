@@ -6,11 +6,11 @@ mod convert;
 mod help;
 mod init;
 mod launcher;
-mod metrics;
 mod plan;
 mod plugin;
 mod preview;
 mod progress;
+mod prometheus;
 mod report;
 mod run;
 mod schema;
@@ -24,10 +24,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::job::{Job, Variables};
 
 use crate::datax;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::job::{Job, Variables};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -162,11 +162,11 @@ impl Failure {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    crate::address_space::limit_malloc_arenas();
+    rowferry_sandbox::address_space::limit_malloc_arenas();
     let line = help::parse();
     console::start_logging(line.verbose, line.log_format);
     if matches!(line.command, Command::Init(_) | Command::Check(_) | Command::Preview(_) | Command::Status(_)) {
-        crate::network::shorten_patience();
+        rowferry_connectors::network::shorten_patience();
     }
     let outcome = match line.command {
         Command::Init(arguments) => init::init(&arguments).map_err(Failure::refused),
@@ -188,7 +188,7 @@ pub fn main() -> ExitCode {
             log::error!("{}", failure.cause);
             failure.code.into()
         },
-        |()| crate::exit::succeed(),
+        |()| rowferry_connectors::exit::succeed(),
     )
 }
 

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
+use rowferry_core::error::{Result, error};
+use rowferry_core::units::counted;
 
 use super::supervise::supervise;
 use super::{Failure, JobArguments};
-use crate::error::{Result, error};
-use crate::pipeline;
-use crate::units::counted;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,7 +34,7 @@ pub fn plan(arguments: Arguments) -> Result<(), Failure> {
         let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Only its owner can read it, since the bounds of a table's splits are values of its key.
         let aside = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
-        let frozen = pipeline::open(&job, arguments.restart, board, stop)?;
+        let frozen = rowferry_engine::open(&job, arguments.restart, board, stop)?;
         frozen.write(&aside).and_then(|()| aside.persist(out).map_err(|failure| failure.error)).map_err(unwritable)?;
         log::info!(
             "opened the run {}, of {}; its plan is {}",

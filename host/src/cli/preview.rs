@@ -2,12 +2,12 @@
 
 use clap::{Args, ValueEnum};
 use comfy_table::{Table, presets};
+use rowferry_core::error::Result;
+use rowferry_core::tasks::Stop;
+use rowferry_engine::Feed;
 
 use super::console::escaped;
 use super::{Failure, JobArguments, print};
-use crate::crew::Stop;
-use crate::error::Result;
-use crate::pipeline::Feed;
 
 /// A table is held until its widths are known, so a long one is printed in pages.
 const PAGE_ROWS: usize = 1000;

@@ -4,9 +4,9 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use rowferry_core::metrics::Tally;
 
 use super::console::{self, BARS};
-use crate::tally::Tally;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 

@@ -5,15 +5,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clap::Args;
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::Job;
+use rowferry_core::metrics::{Board, Tally};
+use rowferry_core::tasks::Stop;
+use rowferry_engine::{Frozen, Part};
 
 use super::report::{Report, ReportFile};
 use super::supervise::supervise;
-use super::{Failure, JobArguments, check, console, metrics};
-use crate::crew::Stop;
-use crate::error::{Result, error};
-use crate::job::Job;
-use crate::pipeline::{self, Frozen, Part};
-use crate::tally::{Board, Tally};
+use super::{Failure, JobArguments, check, console, prometheus};
 
 const MAX_WORKERS: usize = 10_000;
 
@@ -81,12 +81,12 @@ pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(
         let share = plan
             .zip(worker)
             .map(|(plan, (index, count))| Frozen::read(&plan).map(|frozen| Part::Share(frozen.into(), index, count)));
-        pipeline::run(job, &share.transpose()?.unwrap_or(Part::Whole), restart, board, stop)
+        rowferry_engine::run(job, &share.transpose()?.unwrap_or(Part::Whole), restart, board, stop)
     })
 }
 
 pub fn finish(Finishing { reported, plan }: Finishing) -> Result<(), Failure> {
-    reported.carry_out(move |job, board, stop| pipeline::finish(job, &Frozen::read(&plan)?, board, stop))
+    reported.carry_out(move |job, board, stop| rowferry_engine::finish(job, &Frozen::read(&plan)?, board, stop))
 }
 
 /// A run that has succeeded.
@@ -111,7 +111,10 @@ pub fn carry_out(
             log::info!("this is a dry run: the job is checked, and nothing is written");
             return check::show_plan(job, &board.tally(), stop).map(drop);
         }
-        job.settings.metrics_address.iter().for_each(|address| metrics::serve(address, &job.name, &its_board, started));
+        job.settings
+            .metrics_address
+            .iter()
+            .for_each(|address| prometheus::serve(address, &job.name, &its_board, started));
         work(job, board, stop)
     });
 

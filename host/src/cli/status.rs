@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use clap::Args;
 use indicatif::HumanCount;
+use rowferry_core::error::{Error, Result};
+use rowferry_core::tasks::Stop;
+use rowferry_engine::status::{self, Counts, State, Status};
 
 use super::{Failure, JobArguments, write_out};
-use crate::crew::Stop;
-use crate::error::{Error, Result};
-use crate::pipeline::status::{self, Counts, State, Status};
 
 #[derive(Args)]
 pub struct Arguments {

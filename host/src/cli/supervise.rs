@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{FutureExt, select_all};
+use rowferry_connectors::network::RUNTIME;
+use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::metrics::Board;
+use rowferry_core::tasks::Stop;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Failure;
 use super::progress::Progress;
-use crate::crew::Stop;
-use crate::error::{ErrorKind, Result, error};
-use crate::network::RUNTIME;
-use crate::tally::Board;
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 /// How long a signal waits for the commits that are under way.

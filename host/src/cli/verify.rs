@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use clap::Args;
 use indicatif::HumanCount;
+use rowferry_core::error::error;
+use rowferry_core::metrics::Tally;
+use rowferry_engine::{Findings, Plan};
 
 use super::console::printable;
 use super::supervise::supervise;
 use super::{Failure, JobArguments, write_out};
-use crate::error::error;
-use crate::pipeline::{Findings, Plan};
-use crate::tally::Tally;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use rowferry_core::job::Section;
 use serde_json::{Map, Value};
 
 use super::given::Given;
-use crate::job::Section;
 
 #[derive(Clone)]
 pub struct Draft {

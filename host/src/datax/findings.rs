@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use rowferry_core::error::{Error, Result, error};
+
 use super::variables::as_written;
-use crate::error::{Error, Result, error};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::str::FromStr;
 
+use rowferry_core::error::suggestion;
 use serde_json::Value;
 
 use super::findings::{Findings, Kind};
 use super::json::{Json, Node};
 use super::text::UNREADABLE;
 use super::variables::first_kept;
-use crate::error::suggestion;
 
 /// The value of a key, or an item of its list.
 #[derive(Clone, Copy)]

@@ -4,10 +4,10 @@
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
+use rowferry_core::error::{Error, Result, error};
+use rowferry_core::units::Size;
 
 use super::variables::{Expander, Unset, Values, name_of};
-use crate::error::{Error, Result, error};
-use crate::units::Size;
 
 const MAX_FILLED_BYTES: usize = 16 << 20;
 /// What DataX's parser takes for itself after a backslash.

@@ -9,6 +9,7 @@
 //! with `conversions = "datax"`.
 
 mod draft;
+mod dry_run;
 mod file_columns;
 mod file_readers;
 mod file_writers;
@@ -19,14 +20,11 @@ mod hive_columns;
 mod jdbc;
 mod json;
 mod mysql;
-mod rehearsal;
 mod settings;
 mod sql;
 mod steps;
 mod streams;
 mod tables;
-#[cfg(test)]
-mod tests;
 mod text;
 mod to_toml;
 mod translation;
@@ -34,17 +32,20 @@ mod unset;
 mod variables;
 mod wildcards;
 
+#[cfg(test)]
+mod tests;
+
 use std::path::{Path, PathBuf};
 
-pub use text::{read_job, read_job_from};
-pub use variables::Values;
-pub use wildcards::files_below;
+use rowferry_core::error::Result;
+use rowferry_core::job::{Counting, Job, Settings, Variables};
 
-use crate::error::Result;
-use crate::job::{Counting, Job, Settings, Variables};
 use findings::{Findings, Kind};
+pub use text::{read_job, read_job_from};
 use translation::Translation;
 use variables::Unset;
+pub use variables::Values;
+pub use wildcards::files_below;
 
 /// A job file's text.
 pub struct JobFile<'a> {
@@ -87,7 +88,7 @@ impl JobFile<'_> {
         settings.apply(&translation.settings.into_section(file, "the settings"), &folder)?;
         Ok(Job {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            text_digest: crate::ledger::fingerprint(self.text),
+            text_digest: rowferry_core::checkpoint::fingerprint(self.text),
             folder,
             reader: translation.reader.into_section(file, "the reader"),
             transformers: Vec::from_iter(
@@ -117,7 +118,7 @@ impl JobFile<'_> {
             [refusals, ..] if !refusals.is_empty() => Verdict::Refused(refusals),
             [_, questions, _] if !questions.is_empty() => Verdict::Depends(questions),
             [.., warnings] => {
-                rehearsal::open_plugins(&self.job(rehearsal::without_variables(translation), site, &findings.file)?)?;
+                dry_run::open_plugins(&self.job(dry_run::without_variables(translation), site, &findings.file)?)?;
                 Verdict::Runs(warnings)
             }
         })

@@ -1,5 +1,7 @@
 //! `mysqlreader` and `mysqlwriter`.
 
+use rowferry_core::json::strings;
+use rowferry_core::units::counted;
 use serde_json::Value;
 
 use super::draft::{Draft, one_or_many};
@@ -7,8 +9,6 @@ use super::given::{Given, Object};
 use super::tables::{self, MAX_TABLES};
 use super::translation::Context;
 use super::{jdbc, settings, sql};
-use crate::json::strings;
-use crate::units::counted;
 
 /// How long DataX waits for an answer.
 const PATIENCE: &str = "48h";

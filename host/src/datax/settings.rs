@@ -1,12 +1,12 @@
 //! `job.setting`, `core` and `common`.
 
 use rowferry_columns::Zone;
+use rowferry_core::job::{Counting, MAX_CHANNELS, Settings};
 use serde_json::Value;
 
 use super::draft::Draft;
 use super::given::{Given, Object};
 use super::translation::Context;
-use crate::job::{Counting, MAX_CHANNELS, Settings};
 
 const USUAL_ZONE: &str = "GMT+8";
 const RATES: [(&str, &str); 2] = [("record", "rows_per_second"), ("byte", "bytes_per_second")];

@@ -1,9 +1,10 @@
 //! DataX's transformers, as the `steps` of ours.
 
+use rowferry_core::error::suggestion;
+
 use super::draft::Draft;
 use super::given::Given;
 use super::translation::Context;
-use crate::error::suggestion;
 
 /// With what their `paras` are.
 const STEPS: [(&str, &[&str]); 5] = [

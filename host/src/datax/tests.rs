@@ -1,12 +1,12 @@
 use std::path::Path;
 
+use rowferry_core::error::Result;
+use rowferry_core::job::{Job, Variables};
 use serde_json::{Value, json};
 
 use super::findings::{Findings, Kind};
 use super::variables::Unset;
 use super::{JobFile, Values, settings};
-use crate::error::Result;
-use crate::job::{Job, Variables};
 
 const READER: &str = "{name: 'streamreader', parameter: {sliceRecordCount: 1, column: [{value: 'x'}]}}";
 const WRITER: &str = "{name: 'streamwriter'}";

@@ -3,9 +3,10 @@
 use std::io::Read;
 use std::path::Path;
 
+use rowferry_core::error::Result;
+use rowferry_core::job::{not_utf8, read_bytes};
+
 use super::has_json_name;
-use crate::error::Result;
-use crate::job::{not_utf8, read_bytes};
 
 /// A noncharacter, in place of bytes that are not UTF-8. A value that holds it is refused.
 pub const UNREADABLE: char = '\u{fdd2}';

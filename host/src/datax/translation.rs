@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use rowferry_columns::Zone;
+use rowferry_core::error::suggestion;
+use rowferry_core::job::Settings;
 
 use super::draft::Draft;
 use super::given::{Given, Object};
 use super::variables::{Unset, Values};
 use super::{file_readers, file_writers, mysql, settings, sql, steps, streams};
-use crate::error::suggestion;
-use crate::job::Settings;
 
 type Translate = fn(&Object<'_>, &mut Context<'_>) -> Option<Draft>;
 

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
+use rowferry_core::error::{Error, Result};
 use walkdir::{DirEntry, WalkDir};
-
-use crate::error::{Error, Result};
 
 /// Whether DataX may find files that our pattern does not. One that ends in its only `*` takes whole folders.
 pub fn may_differ(pattern: &str) -> bool {

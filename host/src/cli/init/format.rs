@@ -4,10 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use rowferry_connectors::export::folder::COMPRESSIONS;
+use rowferry_connectors::files::transactional::FolderName;
 use walkdir::{DirEntry, WalkDir};
-
-use crate::export::folder::COMPRESSIONS;
-use crate::files::transactional::FolderName;
 
 const FOREIGN: &str = "xlsx xlsm xlsb xls ods numbers avro arrow feather rc seq xml html yaml yml sql sqlite sqlite3 \
     duckdb dbf mdb accdb sav dta sas7bdat h5 hdf5 pkl pdf docx tar tgz 7z rar xz";

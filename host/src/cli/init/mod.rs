@@ -9,11 +9,11 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use rowferry_connectors::{export, mysql};
+use rowferry_core::error::{Result, error};
+use rowferry_core::units::choice;
 
 use super::print;
-use crate::error::{Result, error};
-use crate::units::choice;
-use crate::{export, mysql};
 use draft::{Draft, list, text};
 use format::Format;
 use place::Place;

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-use crate::error::{Result, error};
-use crate::mysql::{Address, quote_name};
+use rowferry_connectors::mysql::{Address, quote_name};
+use rowferry_core::error::{Result, error};
 
 const IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 const IN_HOSTS: &AsciiSet = &IN_NAMES.remove(b':').remove(b'[').remove(b']');

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rowferry_core::error::{Result, error};
 use ureq::Agent;
 use ureq::tls::TlsConfig;
 use url::Url;
 
 use crate::datax::read_job_from;
-use crate::error::{Result, error};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 

@@ -10,12 +10,12 @@ use std::time::SystemTime;
 
 use clap::{Args, Command};
 use log::LevelFilter;
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::Job;
+use rowferry_engine::Part;
 
 use super::{Failure, console, run, write_out};
 use crate::datax::{self, JobFile};
-use crate::error::{Result, error};
-use crate::job::Job;
-use crate::pipeline::{self, Part};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -84,7 +84,7 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
     let finished = run::carry_out(
         move || arguments.load(),
         move |job, board, stop| {
-            let outcome = pipeline::run(job, &Part::Whole, restarts, board, stop);
+            let outcome = rowferry_engine::run(job, &Part::Whole, restarts, board, stop);
             summary::log_dirty_rows(&board.tally());
             outcome
         },

@@ -1,7 +1,8 @@
 //! The `-Dk=v` in one argument, which DataX has a shell split again. No message repeats a value.
 
+use rowferry_core::error::{Result, error};
+
 use crate::datax::Values;
-use crate::error::{Result, error};
 
 /// `flag` is the one that `text` came with.
 pub fn read(flag: &str, text: &str) -> Result<Values> {

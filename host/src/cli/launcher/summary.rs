@@ -4,11 +4,10 @@ use std::io::{BufRead, BufReader};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowferry_columns::Timestamp;
+use rowferry_core::job::Settings;
+use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::plugins::Kind;
 use serde::Deserialize;
-
-use crate::job::Settings;
-use crate::sandbox::Kind;
-use crate::tally::Tally;
 
 /// As many as DataX logs.
 const DIRTY_ROWS_SHOWN: usize = 10;

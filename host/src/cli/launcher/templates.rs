@@ -1,8 +1,7 @@
 //! `-r READER -w WRITER`: a blank job.
 
+use rowferry_core::error::{Error, Result, error};
 use serde_json::{Value, json};
-
-use crate::error::{Error, Result, error};
 
 pub fn blank_job(reader: &str, writer: &str) -> Result<String> {
     let plugin = |name: &str, side: &str| {

@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use comfy_table::{Table, presets};
+use rowferry_core::error::{Error, Result, error};
+use rowferry_core::job::Settings;
+use rowferry_core::tasks::Stop;
+use rowferry_sandbox::{Plugin, Sandbox, catalog};
 
 use super::console::printable;
 use super::schema::{Group, host_groups, kind_of_value};
 use super::{Failure, JobArguments, print, write_out};
-use crate::crew::Stop;
-use crate::error::{Error, Result, error};
-use crate::job::Settings;
-use crate::pipeline::examine;
-use crate::sandbox::{Plugin, Sandbox, catalog};
+use crate::conformance::examine;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-
-use crate::error::{Result, error};
+use rowferry_core::error::{Result, error};
 
 const SDK: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
 

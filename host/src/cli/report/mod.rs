@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::HumanCount;
+use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::metrics::Tally;
+use rowferry_core::units::counted;
 use serde::Serialize;
 
 use super::{Failure, console};
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::tally::Tally;
-use crate::units::counted;
 use timing::Timing;
 
 /// Fields are only ever added to it.

@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use rowferry_core::metrics::Tally;
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::tally::Tally;
 
 /// In a shorter run, starting is most of the time.
 const WORTH_TELLING: f64 = 3.0;

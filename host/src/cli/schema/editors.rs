@@ -1,11 +1,11 @@
 //! The job file's JSON Schema, in draft 7, which editors know best.
 
+use rowferry_core::json::{members, strings};
+use rowferry_core::metrics::plugins::Kind;
 use serde_json::{Map, Value, json};
 
 use super::group::Group;
 use super::outline::{Outline, Variant, groups_of};
-use crate::json::{members, strings};
-use crate::sandbox::Kind;
 
 const VARIABLE: &str = r"\$\{";
 

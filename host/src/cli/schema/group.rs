@@ -1,10 +1,9 @@
 //! The keys of one type, each with a schema that stands alone and speaks of TOML.
 
+use rowferry_core::json::{members, strings};
+use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
-
-use crate::json::{members, strings};
-use crate::sandbox::Plugin;
 
 /// A plugin's types may refer to themselves.
 const MAX_REFERENCES: usize = 4;

@@ -11,9 +11,9 @@ mod reference;
 use std::path::PathBuf;
 
 use clap::Args;
+use rowferry_core::error::{Result, error};
 
 use super::print;
-use crate::error::{Result, error};
 pub use group::Group;
 use outline::Outline;
 pub use outline::host_groups;

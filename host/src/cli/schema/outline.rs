@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use rowferry_connectors::{export, files, hive, mysql, storage};
+use rowferry_core::connector::sink::RouteKeys;
+use rowferry_core::error::Result;
+use rowferry_core::job::{Settings, SettingsKeys, TopLevel};
+use rowferry_core::metrics::plugins::Kind;
+use rowferry_core::tasks::Stop;
+use rowferry_sandbox::{Interface, Plugin, PluginKeys, Sandbox, catalog};
 use serde_json::{Map, Value, json};
 
 use super::group::Group;
-use crate::crew::Stop;
-use crate::error::Result;
-use crate::job::{Settings, SettingsKeys, TopLevel};
-use crate::sandbox::{Interface, Kind, Plugin, PluginKeys, Sandbox, catalog};
-use crate::sink::RouteKeys;
-use crate::{export, files, hive, mysql, storage};
 
 /// Those of the bundled plugins.
 const PAGES: [(&str, &str); 9] = [

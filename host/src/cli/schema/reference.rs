@@ -1,11 +1,11 @@
 //! The reference page, in Markdown.
 
+use rowferry_core::json::{members, strings};
+use rowferry_core::metrics::plugins::Kind;
 use serde_json::Value;
 
 use super::group::Group;
 use super::outline::{Outline, Variant, groups_of};
-use crate::json::{members, strings};
-use crate::sandbox::Kind;
 
 const INTRODUCTION: &str = "\
 <!-- Made by `rowferry schema --into docs`, from the doc comments of the types that read the keys. -->

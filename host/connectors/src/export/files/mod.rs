@@ -1,0 +1,300 @@
+//! Rows on their way into files.
+//!
+//! A batch is given its [`shape`] and dealt out by partition. The connector's [`Layout`] says where
+//! each partition is. A few have [`writers`] at once, while the rows of the others wait in the
+//! [`backlog`]. At last the files are published, in place of the [`occupants`] of their folders.
+
+mod backlog;
+mod existing_files;
+mod shape;
+mod writers;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use rowferry_columns::Zone;
+use rowferry_core::checkpoint::Digest;
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::{Job, Section};
+use rowferry_core::rows::Rows;
+use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::tasks::{Stop, cores, lock, waiters};
+use rowferry_core::units::{Size, Switch, choice};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::publish::{Change, Receipt, Site, Staging};
+use super::{Books, Encoding, Input, Outlet, Shipment};
+use existing_files::Occupants;
+pub use existing_files::{Mode, Scope};
+pub use shape::{Level, Shape, folder_name};
+use writers::Writers;
+
+const FILE_SIZE: Size = Size(512 << 20);
+const MIN_FILE_SIZE: Size = Size(1 << 10);
+pub const MODES: [(&str, Mode); 3] =
+    [("create", Mode::Create), ("append", Mode::Append), ("overwrite", Mode::Overwrite)];
+
+/// The keys that every target of files has.
+#[derive(Deserialize, JsonSchema)]
+pub struct Keys {
+    /// What becomes of the files that are there. `hive` needs it stated. Default: `"create"`.
+    #[schemars(extend("enum" = MODES.map(|(name, _)| name)))]
+    mode: Option<String>,
+    /// Whether `overwrite` may put no rows in place of the old. Default: `false`.
+    allow_empty: Option<Switch>,
+    /// A file ends once it has passed this size. Default: `"512MiB"`.
+    file_size: Option<Size>,
+}
+
+pub struct Options {
+    pub site: Site,
+    pub scope: Scope,
+    pub mode: Mode,
+    /// In place of the format's.
+    pub extension: Option<String>,
+    pub zone: Zone,
+    allows_empty: bool,
+    file_size: Size,
+    spill_dir: PathBuf,
+    job_file: PathBuf,
+    job_folder: PathBuf,
+    reject_file: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn new(job: &Job, section: &Section, site: Site, scope: Scope, usual_mode: Mode) -> Result<Self> {
+        let keys: Keys = section.read()?;
+        let mode = keys.mode.map_or(Ok(usual_mode), |mode| choice("mode", &mode, &MODES));
+        if let Some(size) = keys.file_size.filter(|size| size.0 < MIN_FILE_SIZE.0) {
+            let cause = error!("file_size is {size}, but must be at least {MIN_FILE_SIZE}; give its unit");
+            return Err(section.locate(cause.at_setting("file_size")));
+        }
+        Ok(Self {
+            site,
+            mode: mode.map_err(|cause| section.locate(cause))?,
+            extension: None,
+            zone: job.settings.zone()?,
+            allows_empty: keys.allow_empty.is_some_and(|switch| switch.0),
+            file_size: if let Scope::File(_) = scope { Size(usize::MAX) } else { keys.file_size.unwrap_or(FILE_SIZE) },
+            scope,
+            spill_dir: job.settings.spill_dir.clone(),
+            job_file: section.file().into(),
+            job_folder: job.folder.clone(),
+            reject_file: job.settings.reject_file.clone(),
+        })
+    }
+
+    fn extension<'a>(&'a self, encoding: &'a Encoding) -> &'a str {
+        self.extension.as_deref().unwrap_or(&encoding.format.extension)
+    }
+
+    fn refuse_empty(&self) -> Result<()> {
+        if self.mode != Mode::Overwrite || self.allows_empty {
+            return Ok(());
+        }
+        Err(error!("there are no rows to write, so nothing was replaced; if that is meant, set allow_empty = true")
+            .at_setting("mode"))
+    }
+}
+
+/// Where a target keeps its partitions. They go by their escaped names, which is `""` if it has none.
+pub trait Layout: Send + Sync {
+    /// For the plan, if the target is more than a folder.
+    fn name(&self) -> Option<String> {
+        None
+    }
+
+    /// That of a new partition.
+    fn usual_encoding(&self) -> &Encoding;
+
+    fn place(&self, partition: &str) -> Result<Place<'_>>;
+
+    /// Those of the partitions that hold files, each with its rows if they can be counted.
+    fn count_rows(&self, _partitions: &[&str], _stop: &Stop) -> Result<Vec<(String, Option<u64>)>> {
+        Ok(Vec::new())
+    }
+
+    /// Called before the first file of these partitions moves.
+    fn prepare(&self, _partitions: &[&str]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called after the last. If it fails, they are moved back.
+    fn announce(&self, _partitions: &[&str]) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Place<'a> {
+    pub folder: String,
+    pub encoding: &'a Encoding,
+}
+
+pub struct Files {
+    options: Options,
+    shape: Shape,
+    layout: Box<dyn Layout>,
+    occupants: Occupants,
+    memory: usize,
+    /// The job's identity, if it appends.
+    appender: Option<String>,
+}
+
+impl Files {
+    pub fn plan(options: Options, shape: Shape, layout: Box<dyn Layout>, input: &Input<'_>) -> Result<Self> {
+        let occupants = Occupants::new(&options, input.source)?;
+        let appender = (options.mode == Mode::Append).then(input.identity).transpose()?;
+        let files = Self { options, shape, layout, occupants, memory: input.memory, appender };
+        if input.source.splits().is_empty() {
+            files.options.refuse_empty()?;
+        }
+        if matches!(files.options.scope, Scope::File(_)) && !files.shape.has_columns() {
+            return Err(error!("the source has no files to tell its columns; list them in columns"));
+        }
+        match files.shape.only_partition() {
+            Some(partition) => drop(files.look_at(&partition)?),
+            None => {
+                let Self { options, shape, layout, .. } = &files;
+                let extension = options.extension(layout.usual_encoding());
+                existing_files::refuse_strays(options, &options.site.path(""), &shape.outermost_level(), extension)?;
+            }
+        }
+        Ok(files)
+    }
+
+    /// Finds a partition, and refuses early what publishing would.
+    fn look_at(&self, partition: &str) -> Result<Place<'_>> {
+        let place = self.layout.place(partition)?;
+        match self.occupants.displaced(&self.options, &place) {
+            // What is there is not settled yet.
+            Err(_) if self.options.site.is_being_published()? => Ok(place),
+            displaced => displaced.map(|_| place),
+        }
+    }
+}
+
+impl Outlet for Files {
+    fn describe(&self) -> Vec<(&'static str, String)> {
+        let Options { site, scope, mode, .. } = &self.options;
+        let (encoding, levels) = (self.layout.usual_encoding(), self.shape.describe_levels());
+        let path = site.show(&site.path(if let Scope::File(name) = scope { name } else { "" }));
+        let target =
+            self.layout.name().into_iter().chain([path]).chain(levels.map(|levels| format!("in folders {levels}")));
+        let target = format!("{}, written by {}", Vec::from_iter(target).join(", "), encoding.plugin.describe());
+        let mode = match mode {
+            Mode::Create => "create: refuses a folder that has such files",
+            Mode::Append => "append: adds files",
+            Mode::Overwrite => "overwrite: replaces the files of each folder that it writes to",
+        };
+        let columns = self.shape.has_columns().then(|| encoding.describe());
+        [("target", target), ("mode", mode.to_owned())].into_iter().chain(columns).collect()
+    }
+
+    fn column_names(&self) -> Vec<&String> {
+        self.shape.names()
+    }
+
+    fn replaces(&self) -> bool {
+        self.options.mode == Mode::Overwrite
+    }
+
+    fn splits_at_once(&self) -> usize {
+        if let Scope::File(_) = self.options.scope { 1 } else { cores() }
+    }
+
+    fn is_all_or_nothing(&self) -> bool {
+        true
+    }
+
+    fn try_rows(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
+        let mut bad = Vec::new();
+        for (partition, rows) in self.shape.deal(split, rows, &mut bad)? {
+            self.layout.place(&partition)?.encoding.try_rows(split, rows, &mut bad)?;
+        }
+        Ok(bad)
+    }
+
+    fn begin<'a>(&'a self, books: Books<'a>) -> Result<Box<dyn Shipment + 'a>> {
+        let staging = Arc::new(Staging::open(&self.options.site)?);
+        let writers = Writers::new(self, staging.clone(), books);
+        Ok(Box::new(Export { files: self, writers, staging, books, digest: Mutex::default() }))
+    }
+}
+
+struct Export<'a> {
+    files: &'a Files,
+    writers: Writers<'a>,
+    staging: Arc<Staging>,
+    books: Books<'a>,
+    /// Of the rows, if they are appended.
+    digest: Mutex<Digest>,
+}
+
+impl Shipment for Export<'_> {
+    fn write(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
+        if self.files.appender.is_some() {
+            let digest = Receipt::digest(&rows.batch);
+            lock(&self.digest).merge(digest);
+        }
+        let mut bad = Vec::new();
+        for (partition, rows) in self.files.shape.deal(split, rows, &mut bad)? {
+            self.writers.write(&partition, split, rows, &mut bad)?;
+        }
+        Ok(bad)
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.writers.finish()
+    }
+
+    fn abort(&self) -> Result<()> {
+        log::info!("no file was published, so the target is as it was");
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        let Some(job) = &self.files.appender else { return self.publish() };
+        let receipt = Receipt::new(job, *lock(&self.digest));
+        self.staging.publish_once(&receipt, self.books.restarts, || self.publish())
+    }
+}
+
+impl Export<'_> {
+    fn publish(&self) -> Result<()> {
+        let Files { options, shape, layout, occupants, .. } = self.files;
+        let mut written = self.writers.written();
+        if self.books.tally.rows_written.get() == 0 {
+            options.refuse_empty()?;
+            if let Some(partition) = shape.only_partition() {
+                // It tells readers the columns, where nothing else does.
+                let needs_file = shape.has_columns() && options.mode != Mode::Append && options.scope != Scope::Table;
+                written.push(self.writers.write_empty(&partition, needs_file)?);
+            }
+        }
+        let names = Vec::from_iter(written.iter().map(|partition| &*partition.name));
+        let replaced = match options.mode {
+            Mode::Overwrite => layout.count_rows(&names, self.books.stop)?,
+            Mode::Create | Mode::Append => Vec::new(),
+        };
+        let changes = || {
+            let changes = Stop::default().map(waiters(), &written, |(): &mut (), partition| {
+                let (place, extension) = (&partition.place, options.extension(partition.place.encoding));
+                let named = |&file: &u32| (file, options.scope.file_name(self.staging.id(), file, extension));
+                let new = partition.files.iter().map(named).collect();
+                Ok(Change { folder: place.folder.clone(), old: occupants.displaced(options, place)?, new })
+            })?;
+            layout.prepare(&names).map(|()| changes)
+        };
+        match &options.scope {
+            // One rename over the old file would leave nothing for the trash.
+            Scope::File(name) if options.mode == Mode::Overwrite && options.site.has_trash()? => {
+                self.staging.publish(name, changes, || Ok(()), self.books.stop)
+            }
+            Scope::File(_) => self.staging.publish_one(changes, self.books.stop),
+            scope => self.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.books.stop),
+        }?;
+        self.books.tally.note_replaced(replaced);
+        Ok(())
+    }
+}

@@ -1,0 +1,217 @@
+//! The connector for a folder, or one file, in the format of the plugin that the job names.
+
+use rowferry_columns::{DataType, Field, Schema};
+use rowferry_core::error::{Error, Result, error, suggestion};
+use rowferry_core::job::{Job, Section, keys_of};
+use rowferry_core::tasks::Stop;
+use rowferry_core::units::{Strings, Switch, counted};
+use rowferry_sandbox::Plugin;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::files::{self, Files, Layout, Level, Mode, Options, Place, Scope, Shape};
+use super::publish::Site;
+use super::{Encoding, Input, Outlet, Target};
+use crate::files::columns;
+use crate::storage::{self, Storages};
+
+/// The extensions by which readers of text choose how to expand it.
+pub const COMPRESSIONS: [(&str, &str); 4] =
+    [(".gz", "gzip"), (".bz2", "bzip2"), (".zst", "zstd"), (".deflate", "deflate")];
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Keys {
+    /// A folder on HDFS or on this machine. It is made if it is missing.
+    path: Option<String>,
+    /// In place of `path`: the one file to write.
+    file: Option<String>,
+    /// How the files' names start. `create` and `overwrite` then look only at its own files. Default: `"part"`.
+    file_name: Option<String>,
+    /// Whether they look at every file whose name starts with `file_name`, whoever wrote it. Default: `false`.
+    match_prefix: Option<Switch>,
+    /// How the files' names end. Default: as the format says.
+    extension: Option<String>,
+    /// The files' columns by position, as `"name type"` in Hive's spelling. Default: the source's.
+    columns: Option<Strings>,
+    /// The columns whose values go into `name=value` folders, outermost first.
+    #[serde(default)]
+    partition_by: Strings,
+}
+
+pub fn keys() -> Vec<String> {
+    [keys_of::<Keys>(), keys_of::<files::Keys>(), keys_of::<storage::Keys>()].concat()
+}
+
+pub struct Folder {
+    keys: Keys,
+    plugin: Plugin,
+    options: Options,
+}
+
+impl Folder {
+    pub fn new(job: &Job, section: &Section, plugin: Plugin) -> Result<Self> {
+        let keys: Keys = section.read()?;
+        let (site, scope) =
+            keys.locate(&Storages::new(section, &job.folder)?, section).map_err(|cause| section.locate(cause))?;
+        let mut options = Options::new(job, section, site, scope, Mode::Create)?;
+        if keys.file.is_some() && options.mode == Mode::Append {
+            return Err(
+                section.locate(error!("one file cannot be appended to; give a folder as path").at_setting("mode"))
+            );
+        }
+        options.extension = keys.extension.as_deref().map(|given| match given.trim_start_matches('.') {
+            "" => String::new(),
+            bare => format!(".{bare}"),
+        });
+        Ok(Self { keys, plugin, options })
+    }
+}
+
+impl Keys {
+    fn locate(&self, storages: &Storages, section: &Section) -> Result<(Site, Scope)> {
+        let (key, path) = match (&self.path, &self.file) {
+            (Some(path), None) => ("path", path),
+            (None, Some(file)) => ("file", file),
+            _ => return Err(error!("give either path, for a folder of files, or file, for exactly one")),
+        };
+        if path.contains('*') {
+            return Err(error!("{key} takes no wildcards here").at_setting(key));
+        }
+        let location = storages.locate(path).map_err(|cause| cause.at_setting(key))?;
+        if self.file.is_none() {
+            self.check_names()?;
+            let scope = match (self.file_name.clone(), self.match_prefix.is_some_and(|switch| switch.0)) {
+                (None, false) => Scope::Folder,
+                (None, true) => return Err(error!("match_prefix needs a file_name").at_setting("match_prefix")),
+                (Some(name), false) => Scope::Named(name),
+                (Some(prefix), true) => Scope::Prefix(prefix),
+            };
+            return Ok((Site::at(&location), scope));
+        }
+        let for_folders = ["file_name", "match_prefix", "extension", "partition_by", "file_size"];
+        if let Some(unused) = for_folders.into_iter().find(|key| section.get(key).is_some()) {
+            return Err(error!("{unused} is for a folder of files; leave it out, or give path in place of file")
+                .at_setting(unused));
+        }
+        match location.path().rsplit_once('/').filter(|(_, name)| *name != ".." && !path.ends_with(['/', '.'])) {
+            Some((folder, name)) => Ok((Site::at(&location.with_path(folder)), Scope::File(name.to_owned()))),
+            None => Err(error!("file names a folder; give it as path").at_setting(key)),
+        }
+    }
+
+    fn check_names(&self) -> Result<()> {
+        for (key, text) in [("file_name", &self.file_name), ("extension", &self.extension)] {
+            if text.as_ref().is_some_and(|text| text.contains(|sign: char| sign == '/' || sign.is_control())) {
+                return Err(
+                    error!("{key} is a part of a name, and cannot hold / or a control character").at_setting(key)
+                );
+            }
+        }
+        match self.file_name.as_ref().is_some_and(|name| name.is_empty() || name.starts_with(['.', '_'])) {
+            true => Err(error!("file_name cannot be empty or start with . or _, or readers would skip the files")
+                .at_setting("file_name")),
+            false => Ok(()),
+        }
+    }
+
+    /// Refuses a name that promises a compression which the files would not have.
+    fn check_compression(&self, options: &Options, encoding: &Encoding) -> Result<()> {
+        let (key, name) = match (&self.file, &options.extension) {
+            (Some(file), _) => ("file", file.to_lowercase()),
+            (_, extension) => ("extension", extension.as_deref().unwrap_or_default().to_lowercase()),
+        };
+        // ORC and Parquet tell their compression inside.
+        let is_kept =
+            |ending: &str| [ending, ".orc", ".parquet"].iter().any(|own| encoding.format.extension.ends_with(own));
+        match COMPRESSIONS.into_iter().find(|(ending, _)| name.ends_with(ending) && !is_kept(ending)) {
+            Some((ending, compression)) => Err(error!(
+                "{key} ends in {ending}, so readers would take it for {compression}; set compression = \"{compression}\", or change the name"
+            )
+            .at_setting(key)),
+            None => Ok(()),
+        }
+    }
+
+    /// What each column of the `input` is to be.
+    fn wanted(&self, input: &[Field]) -> Result<Schema> {
+        let Some(listed) = &self.columns else { return Ok(input.to_vec()) };
+        let wanted = columns::parse(listed, "columns")?;
+        if wanted.len() != input.len() && !input.is_empty() {
+            let (listed, given) = (counted(wanted.len(), "column"), input.len());
+            return Err(
+                error!("columns lists {listed}, but the rows have {given}; they go by position").at_setting("columns")
+            );
+        }
+        Ok(wanted)
+    }
+
+    fn shape(&self, input: &[Field], options: &Options) -> Result<Shape> {
+        let mut wanted = self.wanted(input)?;
+        let mut levels = Vec::new();
+        for name in self.partition_by.0.iter().filter(|_| !wanted.is_empty()) {
+            let Some(position) = wanted.iter().position(|field| field.is_named(name)) else {
+                let advice = suggestion(name, wanted.iter().map(|field| &*field.name)).unwrap_or_default();
+                return Err(
+                    error!("partition_by lists \"{name}\", which is no column{advice}").at_setting("partition_by")
+                );
+            };
+            if levels.contains(&Level::Column(position)) {
+                return Err(error!("partition_by lists \"{name}\" twice").at_setting("partition_by"));
+            }
+            if name.starts_with('_') {
+                return Err(error!(
+                    "readers skip folders that start with _, so rename \"{name}\" in columns or with map"
+                )
+                .at_setting("partition_by"));
+            }
+            levels.push(Level::Column(position));
+        }
+        let is_stored = |position: &usize| !levels.contains(&Level::Column(*position));
+        let stored = Vec::from_iter(
+            (0..wanted.len()).filter(is_stored).map(|position| (wanted[position].clone(), Some(position))),
+        );
+        if stored.is_empty() && !levels.is_empty() {
+            return Err(error!("partition_by leaves no column for the files").at_setting("partition_by"));
+        }
+        // Readers know no instant in a folder's name.
+        let instants = wanted
+            .iter_mut()
+            .enumerate()
+            .filter(|(position, field)| !is_stored(position) && field.data_type == DataType::Instant);
+        instants.for_each(|(_, field)| field.data_type = DataType::Timestamp);
+        Shape::new(input, wanted, stored, levels, options.zone.clone())
+    }
+}
+
+impl Target for Folder {
+    fn repair(&self, stop: &Stop) -> Result<()> {
+        self.options.site.repair(stop)
+    }
+
+    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Outlet>> {
+        let Self { keys, plugin, options } = *self;
+        let shape = keys.shape(input.schema, &options).map_err(|cause| plugin.locate(cause))?;
+        let encoding = Encoding::new(plugin.clone(), &shape.stored(), options.zone.clone())?;
+        keys.check_compression(&options, &encoding).map_err(|cause| plugin.locate(cause))?;
+        let at_line =
+            |cause: Error| plugin.locate(cause.or_at_setting(if keys.file.is_some() { "file" } else { "path" }));
+        let layout = Plain { site: options.site.clone(), encoding };
+        Ok(Box::new(Files::plan(options, shape, Box::new(layout), input).map_err(at_line)?))
+    }
+}
+
+/// Partitions are where their names say, and all of one format.
+struct Plain {
+    site: Site,
+    encoding: Encoding,
+}
+
+impl Layout for Plain {
+    fn usual_encoding(&self) -> &Encoding {
+        &self.encoding
+    }
+
+    fn place(&self, partition: &str) -> Result<Place<'_>> {
+        Ok(Place { folder: self.site.path(partition), encoding: &self.encoding })
+    }
+}

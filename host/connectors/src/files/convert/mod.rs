@@ -1,0 +1,277 @@
+//! Values of one type as another: a file's as the table's of today, or a source's as a new file's.
+//!
+//! In reading, the results are Hive's. But where Hive would cut a value, round it or make it NULL, it
+//! is refused. Only a float takes the nearest number, which is counted. [`writing`] has its own rules
+//! for flat values.
+
+mod rows;
+mod writing;
+
+use std::fmt::{LowerExp, Write};
+
+use rowferry_columns::{Column, DataType, Date, Decimal, Field, Timestamp, Value, Values, Zone};
+use rowferry_core::error::{Result, error};
+
+#[derive(Clone)]
+pub struct Conversion {
+    /// Whether the members of structs meet by name, rather than by position.
+    members_by_name: bool,
+    /// Where an instant is read off the clock.
+    zone: Zone,
+    is_for_writing: bool,
+}
+
+fn is_number(data_type: &DataType) -> bool {
+    data_type.integer_range().is_some()
+        || matches!(data_type, DataType::Decimal { .. } | DataType::Float32 | DataType::Float64)
+}
+
+impl Conversion {
+    pub fn for_reading(members_by_name: bool, zone: Zone) -> Self {
+        Self { members_by_name, zone, is_for_writing: false }
+    }
+
+    pub fn for_writing(zone: Zone) -> Self {
+        Self { members_by_name: false, zone, is_for_writing: true }
+    }
+
+    /// Whether values of one type can mean anything as the other.
+    pub fn allows(&self, from: &DataType, to: &DataType) -> bool {
+        use DataType as T;
+        let has_text_form = |flat: &T| is_number(flat) || matches!(flat, T::Date | T::Timestamp | T::Binary);
+        match (from, to) {
+            (T::Struct(own), T::Struct(wanted)) if self.is_for_writing && !writing::keeps_members(own, wanted) => false,
+            (T::Struct(stored), T::Struct(wanted)) => wanted.iter().enumerate().all(|(position, member)| {
+                let own = self.member(stored, position, member);
+                own.is_none_or(|own| self.allows(&stored[own].data_type, &member.data_type))
+            }),
+            (T::List(_), T::List(_)) | (T::Map(..), T::Map(..)) | (T::Union(_), T::Union(_)) => {
+                let (stored, wanted) = (from.children(), to.children());
+                stored.len() == wanted.len() && stored.iter().zip(wanted).all(|(from, to)| self.allows(from, to))
+            }
+            _ if self.is_for_writing => writing::allows(from, to),
+            (T::Date | T::Instant, T::Timestamp) => true,
+            _ if from.is_text() => to.is_text() || has_text_form(to) || *to == T::Boolean,
+            _ if to.is_text() => has_text_form(from) || *from == T::Json,
+            _ => from == to || is_number(from) && is_number(to),
+        }
+    }
+
+    fn member(&self, stored: &[Field], position: usize, wanted: &Field) -> Option<usize> {
+        match self.members_by_name {
+            true => stored.iter().position(|own| own.is_named(&wanted.name)),
+            false => (position < stored.len()).then_some(position),
+        }
+    }
+
+    /// Only for types that it [`allows`](Self::allows).
+    pub fn apply(&self, column: &Column, to: &DataType) -> Result<Column> {
+        self.convert(column, to, &mut 0)
+    }
+
+    fn convert(&self, column: &Column, to: &DataType, rounded: &mut u64) -> Result<Column> {
+        let children = |rounded: &mut u64| {
+            let pairs = column.children().iter().zip(to.children());
+            pairs.map(|(child, to)| self.convert(child, to, rounded)).collect::<Result<Vec<_>>>()
+        };
+        let values = match (column.values(), column.data_type(), to) {
+            (_, from, _) if from == to => return Ok(column.clone()),
+            (Values::Text(_), DataType::Varchar(_) | DataType::Json, DataType::Text) => column.values().clone(),
+            _ if !to.is_nested() => return self.convert_flat(column, to, rounded),
+            (Values::Struct(rows, members), DataType::Struct(stored), DataType::Struct(wanted)) => {
+                let member = |(position, field): (usize, &Field)| match self.member(stored, position, field) {
+                    Some(own) => self.convert(&members[own], &field.data_type, rounded),
+                    None => Ok(Column::repeat(field.data_type.clone(), &Value::Null, *rows)?),
+                };
+                Values::Struct(*rows, wanted.iter().enumerate().map(member).collect::<Result<_>>()?)
+            }
+            (Values::Repeated(offsets, _), ..) => Values::Repeated(offsets.clone(), children(rounded)?),
+            (Values::Union(tags, _), ..) => Values::Union(tags.clone(), children(rounded)?),
+            _ => return self.convert_flat(column, to, rounded),
+        };
+        Ok(Column::new(to.clone(), column.validity().cloned(), values)?)
+    }
+
+    fn convert_flat(&self, column: &Column, to: &DataType, rounded: &mut u64) -> Result<Column> {
+        let (mut converted, mut text) = (Column::empty(to.clone()), String::new());
+        let is_padded = matches!(column.data_type(), DataType::Char(_));
+        for value in column.iter() {
+            text.clear();
+            let same = match (&value, to) {
+                (Value::Null, _) => Some(Value::Null),
+                (Value::Int(_) | Value::UInt(_), _) if to.integer_range().is_some() => Some(value.clone()),
+                (Value::Int(_) | Value::UInt(_) | Value::Decimal(_), DataType::Decimal { .. }) => Some(value.clone()),
+                (Value::Float32(float), DataType::Float64) => Some(Value::Float64((*float).into())),
+                (Value::Text(text), DataType::Binary) => Some(Value::Binary(text.as_bytes())),
+                (Value::Instant(time), DataType::Timestamp) => Some(Value::Timestamp(self.timestamp_of(*time)?)),
+                _ if self.is_for_writing => writing::convert(&value, is_padded, to, &self.zone, &mut text),
+                (_, DataType::Float32 | DataType::Float64) if is_number(column.data_type()) => {
+                    let float = spell(&value, false, to, &mut text).and_then(|()| parse(&text, to));
+                    float.inspect(|float| *rounded += u64::from(!has_digits(float, &text)))
+                }
+                _ => spell(&value, is_padded, to, &mut text).and_then(|()| fit_text(&mut text, to)),
+            };
+            converted.push(same.ok_or_else(|| error!("{to} cannot hold {}", value.abridged()))?)?;
+        }
+        Ok(converted)
+    }
+
+    fn timestamp_of(&self, instant: Timestamp) -> Result<Timestamp> {
+        let time = wall_clock(instant, &self.zone);
+        if self.is_for_writing
+            && let (before, after) = self.zone.offsets_at_wall_clock(time.seconds)
+            && before != after
+        {
+            return Err(error!(
+                "it is in the hour that the job's time_zone shows twice, so a timestamp cannot hold it; \
+                 set time_zone = \"UTC\", keep it an instant, or cast it to timestamp in map"
+            ));
+        }
+        Ok(time)
+    }
+}
+
+/// A float counts as the fewest digits that read back as it, so a decimal 0.1 is a double 0.1.
+fn has_digits(float: &Value<'_>, digits: &str) -> bool {
+    match float {
+        Value::Float32(float) => float.to_string() == digits,
+        Value::Float64(float) => float.to_string() == digits,
+        _ => false,
+    }
+}
+
+fn wall_clock(instant: Timestamp, zone: &Zone) -> Timestamp {
+    Timestamp { seconds: instant.seconds.saturating_add(zone.offset_at_instant(instant.seconds).into()), ..instant }
+}
+
+fn spell(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut String) -> Option<()> {
+    match *value {
+        Value::Text(stored) => text.push_str(if is_padded { stored.trim_end_matches(' ') } else { stored }),
+        Value::Binary(bytes) => text.push_str(str::from_utf8(bytes).ok()?),
+        Value::Float32(float) if to.is_text() => spell_as_java(float, text),
+        Value::Float64(float) if to.is_text() => spell_as_java(float, text),
+        Value::Float32(float) => write!(text, "{float}").ok()?,
+        Value::Float64(float) => write!(text, "{float}").ok()?,
+        Value::Decimal(decimal) if decimal.scale > 0 => {
+            decimal.write_text(text);
+            text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
+        }
+        _ => value.write_text(text),
+    }
+    Some(())
+}
+
+/// `7.0`, `1.0E10`
+fn spell_as_java(float: impl Into<f64> + Copy + std::fmt::Debug + LowerExp, text: &mut String) {
+    let (size, exponential) = (float.into().abs(), format!("{float:e}"));
+    match exponential.split_once('e') {
+        Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => *text += &format!("{float:?}"),
+        Some((digits, power)) => *text += &format!("{digits}{}E{power}", if digits.contains('.') { "" } else { ".0" }),
+        None => Value::Float64(float.into()).write_text(text),
+    }
+}
+
+fn fit_text<'a>(text: &'a mut String, to: &DataType) -> Option<Value<'a>> {
+    match *to {
+        DataType::Varchar(most) if text.chars().count() > most as usize => return None,
+        DataType::Char(length) => {
+            text.truncate(text.trim_end_matches(' ').len());
+            text.extend(std::iter::repeat_n(' ', (length as usize).checked_sub(text.chars().count())?));
+        }
+        _ => {}
+    }
+    parse(text, to)
+}
+
+/// The value that a text spells. [`Column::push`] still has to check its range.
+pub fn parse<'a>(text: &'a str, data_type: &DataType) -> Option<Value<'a>> {
+    let overflows = |is_infinite: bool| is_infinite && text.contains(|c: char| c.is_ascii_digit());
+    Some(match data_type {
+        _ if data_type.is_text() => Value::Text(text),
+        _ if data_type.integer_range().is_some() => Value::Int(text.parse().ok()?),
+        DataType::Boolean => Value::Boolean(text.to_lowercase().parse().ok()?),
+        DataType::Float32 => Value::Float32(text.parse().ok().filter(|float: &f32| !overflows(float.is_infinite()))?),
+        DataType::Float64 => Value::Float64(text.parse().ok().filter(|float: &f64| !overflows(float.is_infinite()))?),
+        DataType::Decimal { .. } => Value::Decimal(Decimal::parse(text)?),
+        DataType::Date => Value::Date(Date::parse(text)?),
+        DataType::Timestamp => Value::Timestamp(Timestamp::parse(text)?),
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn conversion(members_by_name: bool) -> Conversion {
+        Conversion::for_reading(members_by_name, Zone::parse("+08:00").unwrap())
+    }
+
+    pub(super) fn one(data_type: &str, text: &str) -> Column {
+        let data_type: DataType = data_type.parse().unwrap();
+        let value = match data_type {
+            DataType::Binary => Value::Binary(text.as_bytes()),
+            DataType::Instant => Value::Instant(Timestamp::parse(text).unwrap()),
+            _ => Value::parse(text, &data_type).unwrap(),
+        };
+        Column::repeat(data_type, &value, 1).unwrap()
+    }
+
+    #[test]
+    fn gives_hives_value_or_refuses() {
+        for (from, text, to, expected) in [
+            ("int", "-7", "bigint", Some("-7")),
+            ("int", "127", "tinyint", Some("127")),
+            ("int", "128", "tinyint", None),
+            ("int", "7", "decimal(5,2)", Some("7.00")),
+            ("int", "7", "double", Some("7.0")),
+            ("float", "0.1", "double", Some("0.10000000149011612")),
+            ("double", "1e300", "float", None),
+            ("double", "2.5", "int", None),
+            ("double", "1e10", "string", Some("1.0E10")),
+            ("float", "7", "string", Some("7.0")),
+            ("decimal(5,2)", "100.00", "string", Some("100")),
+            ("decimal(5,2)", "1.25", "decimal(5,1)", None),
+            ("date", "2024-01-31", "timestamp", Some("2024-01-31 00:00:00")),
+            ("timestamp with local time zone", "2024-01-31 20:00:00", "timestamp", Some("2024-02-01 04:00:00")),
+            ("char(4)", "ab  ", "string", Some("ab")),
+            ("string", "北京", "char(3)", Some("北京 ")),
+            ("string", "北京", "varchar(1)", None),
+            ("binary", "北京", "string", Some("北京")),
+            ("string", "12", "int", Some("12")),
+            ("string", "twelve", "int", None),
+        ] {
+            let (column, to): (_, DataType) = (one(from, text), to.parse().unwrap());
+            assert!(conversion(false).allows(column.data_type(), &to), "{from} to {to}");
+            let converted = conversion(false).apply(&column, &to).ok().map(|column| column.get(0).to_string());
+            assert_eq!(converted.as_deref(), expected, "{text} from {from} to {to}");
+        }
+    }
+
+    #[test]
+    fn counts_the_numbers_that_a_float_rounds() {
+        for (from, text, to, expected) in [
+            ("bigint", "9007199254740993", "double", 1),
+            ("bigint", "9007199254740992", "double", 0),
+            ("int", "16777217", "float", 1),
+            ("decimal(5,2)", "0.10", "double", 0),
+            ("double", "0.123456789012", "float", 1),
+            ("double", "NaN", "float", 0),
+        ] {
+            let mut rounded = 0;
+            conversion(false).convert(&one(from, text), &to.parse().unwrap(), &mut rounded).unwrap();
+            assert_eq!(rounded, expected, "{text} from {from} to {to}");
+        }
+    }
+
+    #[test]
+    fn members_meet_by_position_or_by_name() {
+        let members = Values::Struct(1, vec![one("int", "1"), one("int", "2")]);
+        let column = Column::new("struct<a:int,b:int>".parse().unwrap(), None, members).unwrap();
+        let to = "struct<B:bigint,a:string,c:date>".parse().unwrap();
+        let json = |by_name| conversion(by_name).apply(&column, &to).unwrap().get(0).to_string();
+        assert_eq!(json(false), r#"{"B":1,"a":"2","c":null}"#);
+        assert_eq!(json(true), r#"{"B":2,"a":"1","c":null}"#);
+        assert!(!conversion(true).allows(column.data_type(), &"struct<a:date>".parse().unwrap()));
+    }
+}

@@ -1,0 +1,100 @@
+//! Guards against reading what an upstream job has not finished.
+
+use std::collections::BTreeMap;
+
+use rowferry_core::connector::source::Source;
+use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::tasks::Stop;
+use rowferry_core::units::{Switch, Whole, counted};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::storage::{self, Listing, Storage};
+
+const MARKER: &str = "_SUCCESS";
+
+/// The keys in `[reader]`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Guards {
+    /// The fewest rows that the source may hold. Default: 0.
+    min_rows: Option<Whole>,
+    /// Whether each folder that is read must have a `_SUCCESS` file. Default: `false`.
+    require_success_file: Option<Switch>,
+}
+
+impl Guards {
+    pub fn requires_marker(&self) -> bool {
+        self.require_success_file.is_some_and(|switch| switch.0)
+    }
+
+    /// Checks each folder that the path named, or each partition below it.
+    pub fn check_listing(&self, storage: &dyn Storage, listing: &Listing) -> Result<()> {
+        if !self.requires_marker() {
+            return Ok(());
+        }
+        let mut newest = BTreeMap::new();
+        for file in listing.files.values() {
+            let is_unit = |folder: &&str| listing.roots.contains(*folder) || is_partition(folder);
+            let modified = newest.entry(ancestors(&file.path).skip(1).find(is_unit).unwrap_or_default()).or_insert(0);
+            *modified = file.modified.max(*modified);
+        }
+        let holds_files = |root: &str| listing.files.range(format!("{root}/")..format!("{root}0")).next().is_some();
+        let empty = listing.roots.iter().filter(|root| !holds_files(root)).map(|root| (root.as_str(), 0));
+        newest.into_iter().chain(empty).try_for_each(|(folder, newest)| self.check_folder(storage, folder, newest))
+    }
+
+    /// A job that writes several partitions leaves one marker above them. It speaks for a partition
+    /// only if it is no older than that one's `newest` file.
+    pub fn check_folder(&self, storage: &dyn Storage, folder: &str, newest: u64) -> Result<()> {
+        if !self.requires_marker() {
+            return Ok(());
+        }
+        for above in ancestors(folder) {
+            let marker = storage::status(storage, &format!("{above}/{MARKER}"))?;
+            if marker.is_some_and(|marker| above == folder || marker.modified >= newest) {
+                return Ok(());
+            }
+            if !is_partition(above) {
+                break;
+            }
+        }
+        let cause =
+            error!("{} has no {MARKER} file; run again once the job that writes it is done", storage.show(folder));
+        Err(cause.at_setting("require_success_file").with_kind(ErrorKind::NotReady))
+    }
+
+    /// Where the files do not tell, it reads until it has seen enough: no row must be written first.
+    pub fn check_rows(&self, source: &dyn Source, stop: &Stop) -> Result<()> {
+        let (least, sizes) = (self.min_rows.map_or(0, |rows| rows.0), source.splits());
+        let told = sizes.iter().map(|size| size.rows.filter(|_| size.is_exact));
+        let mut rows = told.clone().flatten().fold(0, u64::saturating_add);
+        for (split, _) in (0..).zip(told).filter(|(_, told)| told.is_none()) {
+            if rows >= least {
+                break;
+            }
+            let here = |cause: rowferry_core::error::Error| cause.within(source.locate_split(split));
+            let mut reader = source.read(split, &[]).map_err(here)?;
+            while rows < least
+                && let Some(more) = reader.next().map_err(here)?
+            {
+                stop.check()?;
+                rows += (more.ordinals.len() + more.bad.len()) as u64;
+            }
+        }
+        if rows >= least {
+            return Ok(());
+        }
+        let advice = "run again once the job that writes it is done, or lower min_rows";
+        let cause = error!("the source holds {}, fewer than {least}; {advice}", counted(rows, "row"));
+        Err(cause.at_setting("min_rows").with_kind(ErrorKind::NotReady))
+    }
+}
+
+/// The path, then each folder above it.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> + Clone {
+    std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0))
+}
+
+fn is_partition(folder: &str) -> bool {
+    folder.rsplit('/').next().is_some_and(|name| name.contains('='))
+}

@@ -1,0 +1,188 @@
+//! Asking the plugins what files hold, and decoding parts of them.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use rowferry_columns::Schema;
+use rowferry_core::connector::source::{ChangedValues, SplitReader};
+use rowferry_core::error::{Result, error};
+use rowferry_core::rows::Rows;
+use rowferry_core::tasks::{Stop, lock, waiters};
+use rowferry_core::units::counted;
+use rowferry_sandbox::{Chunk, Layout, Plugin, Reader, Stored};
+
+use super::fetching::{Ends, FilesAhead, Opened};
+use super::rows_in;
+use crate::storage::{Entry, Storage};
+
+// The properties of a layout that the host uses.
+/// "inserts,updates,deletes".
+const EVENT_COUNTS: &str = "hive.acid.stats";
+const INFERRED: &str = "rowferry.inferred";
+const UNSEEN: &str = "rowferry.unseen";
+const SKIPPED_HEADER: &str = "rowferry.skipped-header";
+
+/// How many of the latest schemas a file's is compared with.
+const SCHEMAS_TRIED: usize = 16;
+/// For the ends of the files that wait to be inspected.
+const BYTES_AHEAD: usize = 24 << 20;
+
+/// A reader plugin, with the columns that it is told of.
+pub struct Format {
+    pub plugin: Plugin,
+    pub declared: Option<Schema>,
+}
+
+/// A file as it was listed.
+#[derive(Clone)]
+pub struct Listed {
+    pub storage: Arc<dyn Storage>,
+    pub entry: Entry,
+    /// Where its contents end: for one that a streaming writer left, before the file does.
+    pub length: u64,
+}
+
+#[derive(Clone)]
+pub struct DataFile {
+    pub listed: Listed,
+    pub format: Arc<Format>,
+    /// Shared between files that agree, since a table may have very many.
+    pub schema: Arc<Schema>,
+    /// None is empty.
+    pub chunks: Vec<Chunk>,
+    pub event_counts: Option<String>,
+    pub sample: Sample,
+    /// What was read to inspect it.
+    pub(super) ends: Ends,
+}
+
+/// What the reader of a format with no schema says of the file's first rows.
+#[derive(Clone, Default)]
+pub struct Sample {
+    /// Whether they gave the columns and their types.
+    pub is_inferred: bool,
+    /// The positions of the columns of which they tell nothing.
+    pub unseen: Vec<usize>,
+    /// The names, a line each, in a header that is passed over to read by position.
+    pub skipped_header: Option<String>,
+}
+
+impl Format {
+    /// Has the plugin check its settings, even if there turn out to be no files.
+    pub fn new(plugin: Plugin, declared: Option<Schema>) -> Result<Arc<Self>> {
+        Reader::open(&plugin, 0, declared.as_deref()).and_then(|mut reader| reader.close())?;
+        Ok(Arc::new(Self { plugin, declared }))
+    }
+
+    fn open(&self, split: u32) -> Result<Reader<'_>> {
+        Reader::open(&self.plugin, split, self.declared.as_deref())
+    }
+}
+
+impl Listed {
+    pub fn identity(&self) -> String {
+        self.storage.identity(&self.entry.path)
+    }
+
+    pub fn whole(storage: &Arc<dyn Storage>, entry: Entry) -> Self {
+        Self { storage: storage.clone(), length: entry.size, entry }
+    }
+
+    pub fn show(&self) -> String {
+        self.storage.show(&self.entry.path)
+    }
+}
+
+/// In the order given.
+pub fn inspect(files: &[(Listed, Arc<Format>)], stop: &Stop) -> Result<Vec<DataFile>> {
+    let schemas = Mutex::new(Vec::<Arc<Schema>>::new());
+    let ahead = FilesAhead::start(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, stop);
+    let numbered = Vec::from_iter(files.iter().enumerate());
+    let inspected: Vec<DataFile> =
+        stop.map(waiters(), &numbered, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, (listed, format))| {
+            let (_, reader) = match open.take().filter(|(known, _)| Arc::ptr_eq(known, format)) {
+                Some(same) => open.insert(same),
+                None => open.insert((format, format.open(0)?)),
+            };
+            let layout = ahead.with(index, |file| reader.inspect(file.for_guest()));
+            let (Layout { schema, mut chunks, properties }, ends) =
+                layout.map_err(|cause| cause.within(listed.show()))?;
+            chunks.retain(|chunk| chunk.rows != Some(0));
+            let property = |wanted: &str| properties.iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
+            let event_counts = property(EVENT_COUNTS).cloned();
+            let unseen =
+                property(UNSEEN).into_iter().flat_map(|list| list.split(',')).flat_map(str::parse::<usize>).collect();
+            let skipped_header = property(SKIPPED_HEADER).cloned();
+            let sample = Sample { is_inferred: property(INFERRED).is_some(), unseen, skipped_header };
+
+            let mut schemas = lock(&schemas);
+            let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
+            let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
+            Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, sample, ends })
+        })?;
+    refuse_moved_names(&inspected)?;
+    Ok(inspected)
+}
+
+/// By position, a column that has moved would swap values with another. One that was renamed stays in its place.
+fn refuse_moved_names(files: &[DataFile]) -> Result<()> {
+    let mut first_seen = HashMap::<String, (usize, &DataFile)>::new();
+    for file in files.iter().filter(|file| !file.chunks.is_empty()) {
+        let Some(header) = &file.sample.skipped_header else { continue };
+        let names = Vec::from_iter(header.split('\n').map(str::to_lowercase));
+        let mut uses = HashMap::<&str, usize>::new();
+        for name in &names {
+            *uses.entry(name.as_str()).or_default() += 1;
+        }
+        for (position, name) in names.iter().enumerate() {
+            if name.is_empty() || uses[name.as_str()] > 1 {
+                continue;
+            }
+            let (known, other) = *first_seen.entry(name.clone()).or_insert((position, file));
+            if known != position && (known < other.schema.len() || position < file.schema.len()) {
+                return Err(error!(
+                    "the headers of {} and {} have \"{name}\" in different places, so by position values would be \
+                     swapped; read each order in a job of its own, or by name in a TOML job with no fields and no \
+                     skip_lines",
+                    other.listed.show(),
+                    file.listed.show()
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl DataFile {
+    /// Reads the `wanted` columns of some of its chunks, as they are stored.
+    pub fn decode(&self, opened: &Opened, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoding<'_>> {
+        let mut reader = self.format.open(split)?;
+        reader.start(opened.for_guest(), chunks, wanted)?;
+        Ok(Decoding { reader, plugin: &self.format.plugin, rows_expected: rows_in(chunks) })
+    }
+}
+
+pub struct Decoding<'a> {
+    reader: Reader<'a>,
+    plugin: &'a Plugin,
+    rows_expected: Option<u64>,
+}
+
+impl SplitReader for Decoding<'_> {
+    fn next(&mut self) -> Result<Option<Rows>> {
+        let rows = self.reader.next()?;
+        let given = self.reader.rows_given();
+        if let Some(expected) = self.rows_expected.filter(|&all| given > all || rows.is_none() && given < all) {
+            let (expected, plugin) = (counted(expected, "row"), self.plugin.name());
+            return Err(error!("a part of it should hold {expected}, but {plugin} read {given}; it may be damaged"));
+        }
+        if rows.is_none() {
+            self.reader.close()?;
+        }
+        Ok(rows)
+    }
+
+    fn changed_values(&self) -> ChangedValues {
+        self.reader.changed_values()
+    }
+}

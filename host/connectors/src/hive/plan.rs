@@ -1,0 +1,236 @@
+//! From a job's `[reader]` to the files that are read, and how.
+
+use std::collections::hash_map::{Entry, HashMap};
+use std::sync::{Arc, Mutex};
+
+use rowferry_columns::Schema;
+use rowferry_core::checkpoint::fingerprint;
+use rowferry_core::connector::manifest::Roster;
+use rowferry_core::connector::source::Earlier;
+use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::job::{Job, keys_of};
+use rowferry_core::tasks::{Stop, waiters};
+use rowferry_core::units::{Switch, counted};
+use rowferry_sandbox::Sandbox;
+
+use super::HiveSource;
+use super::acid::{Contents, Merge, Snapshots};
+use super::catalog::Catalog;
+use super::config::{Keys, Matching, TableKeys};
+use super::filter::{Written, at_its_key};
+use super::folders::Folders;
+use super::formats::Formats;
+use super::matching::{self, Matcher, infer};
+use super::table::{Columns, Partition, Table};
+use super::view::{View, vanished};
+use crate::files::guards::Guards;
+use crate::files::transactional::is_events;
+use crate::files::{self, DataFile, FileSource, Listed, TableFile, partitions};
+use crate::storage::{self, Storages};
+
+/// A file with rows, and its partition.
+type Found<'a> = (DataFile, &'a Partition);
+
+impl HiveSource {
+    pub fn plan(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
+        let section = &job.reader;
+        let (keys, table_keys, guards): (Keys, TableKeys, Guards) = (section.read()?, section.read()?, section.read()?);
+        let mut view = View::new(job, &table_keys, earlier)?;
+        let table = find_table(job, &keys, &mut view, sandbox, stop)?;
+        let mut contents = list(&table, &keys, &guards, &view, stop).map_err(|cause| section.locate_setting(cause))?;
+        let locations = table.partitions.iter().map(|partition| &partition.location);
+        view.settle(locations, &mut contents).map_err(|cause| section.locate(cause))?;
+        Self::assemble(job, &table, contents, view, stop)
+    }
+
+    /// `contents` are those of the table's partitions.
+    pub(super) fn assemble(
+        job: &Job,
+        table: &Table,
+        contents: Vec<Contents>,
+        view: View<'_>,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let (section, guards) = (&job.reader, job.reader.read::<Guards>()?);
+        let is_transactional =
+            table.is_transactional.unwrap_or(contents.iter().any(|contents| contents.is_transactional));
+        let pinned = view.pinned(&contents);
+        let name = |Listed { storage, entry, length }: &Listed| format!("{length} {}\n", storage.identity(&entry.path));
+        let listed = contents.iter().flat_map(|contents| &contents.files);
+        let folders = contents.iter().flat_map(|contents| &contents.folders);
+        let roster = Roster::of(listed.clone().map(|(file, _)| file.identity()).chain(folders.cloned()));
+        view.earlier.roster.iter().try_for_each(|planned| planned.check_all_in(&roster))?;
+        let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
+        let mut merge = Merge::new(&job.settings, stop);
+        let found = inspect(table, contents, &view.snapshots, &mut merge, stop)?;
+        let (schema, files) =
+            place(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
+
+        let source = Self {
+            files: FileSource::new(schema, files, roster),
+            merge,
+            listing,
+            snapshot: is_transactional.then_some(pinned),
+            description: describe(table, is_transactional.then_some(&view)),
+            leases: Mutex::new(view.leases),
+        };
+        guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
+        if !table.allows_missing_columns {
+            files::columns::refuse_missing(job, &source.files, stop)?;
+        }
+        Ok(source)
+    }
+}
+
+fn find_table(job: &Job, keys: &Keys, view: &mut View<'_>, sandbox: &Sandbox, stop: &Stop) -> Result<Table> {
+    let section = &job.reader;
+    let host_keys =
+        [keys_of::<Keys>(), keys_of::<TableKeys>(), keys_of::<storage::Keys>(), keys_of::<Guards>()].concat();
+    let storages = &Storages::new(section, &job.folder)?;
+    let condition = keys.partitions.as_deref().filter(|text| !text.trim().is_empty()).map(Written::parse);
+    let condition = condition.transpose().map_err(|cause| section.locate(at_its_key(cause)))?;
+    let condition = condition.as_ref();
+
+    let formats = &mut Formats::new(sandbox, section, host_keys.clone());
+    let table = match (&keys.table, &keys.path) {
+        (Some(name), None) => {
+            if let Some(key) = ["columns", "partition_columns"].into_iter().find(|key| section.get(key).is_some()) {
+                return Err(section.locate(error!("{key} comes from the metastore; leave it out").at_setting(key)));
+            }
+            if view.keys.metastore.is_none() {
+                section.refuse_misspellings(&["metastore"], &host_keys)?;
+            }
+            Catalog { keys, job, storages, condition }.table(name, formats, view)?
+        }
+        (None, Some(path)) => Folders { keys, section, storages, condition, stop }.table(path, formats, view)?,
+        _ => {
+            section.refuse_misspellings(&["metastore", "table", "path"], &host_keys)?;
+            return Err(section.locate(error!("give either metastore and table, or path")));
+        }
+    };
+    // A plan's partitions have passed.
+    if let Some(condition) = condition.filter(|_| view.earlier.roster.is_none()) {
+        refuse_late(&table, keys, condition).map_err(|cause| section.locate(cause.at_setting("partitions")))?;
+    }
+    Ok(table)
+}
+
+fn is_on(switch: Option<Switch>) -> bool {
+    switch.is_some_and(|switch| switch.0)
+}
+
+/// Read as no rows, a partition that is late would empty its part of a target that is replaced.
+fn refuse_late(table: &Table, keys: &Keys, condition: &Written) -> Result<()> {
+    let (which, key) = match &table.partitions[..] {
+        _ if is_on(keys.allow_no_partitions) => return Ok(()),
+        [] => ("meets the condition".to_owned(), "allow_no_partitions"),
+        _ if is_on(keys.allow_missing_partitions) => return Ok(()),
+        partitions => {
+            let names = Vec::from_iter(partitions.iter().map(|partition| &*partition.name));
+            let Some(values) = condition.on(&table.partition_columns)?.unmet(&names)? else { return Ok(()) };
+            (format!("that meets the condition has {values}"), "allow_missing_partitions")
+        }
+    };
+    let advice = "check its values against the partitions' names, run again once the partition is there, or set";
+    Err(error!("no partition of {} {which}; {advice} {key} = true", table.name).with_kind(ErrorKind::NotReady))
+}
+
+fn list(table: &Table, keys: &Keys, guards: &Guards, view: &View<'_>, stop: &Stop) -> Result<Vec<Contents>> {
+    if table.partitions.is_empty() && guards.requires_marker() {
+        let cause = error!("{} has no partition to read; run again once the job that writes it is done", table.name);
+        return Err(cause.at_setting("require_success_file").with_kind(ErrorKind::NotReady));
+    }
+    let listed = stop.map(waiters(), &table.partitions, |(): &mut (), Partition { location, .. }| {
+        let contents = view.list(location, stop)?;
+        let files = contents.iter().flat_map(|contents| &contents.files);
+        let newest = files.map(|(file, _)| file.entry.modified).max().unwrap_or(0);
+        if view.earlier.roster.is_none() {
+            guards.check_folder(&*location.storage, &location.path(), newest)?;
+        }
+        match contents {
+            Some(contents) if contents.is_transactional && table.is_transactional == Some(false) => Err(error!(
+                "{} holds the folders of a transactional table, but {} is not one; name the table that writes them",
+                location.show(),
+                table.name
+            )),
+            None if table.is_transactional.is_none() => Err(vanished(location)),
+            contents => Ok(contents),
+        }
+    })?;
+    let mut absent = table.partitions.iter().zip(&listed).filter(|(_, contents)| contents.is_none());
+    if let Some((first, _)) = absent.next() {
+        let (count, first) = (counted(absent.count() + 1, "folder"), first.location.show());
+        let cause = format!("the metastore names {count} of {} that the storage lacks, first {first}", table.name);
+        if !is_on(keys.allow_missing_partitions) && view.earlier.roster.is_none() {
+            let advice = "restore it, drop its partition, or set allow_missing_partitions = true to read it as no rows";
+            return Err(error!("{cause}; {advice}").at_setting("table").with_kind(ErrorKind::NotReady));
+        }
+        log::warn!("{cause}; that means no rows");
+    }
+    Ok(listed.into_iter().map(Option::unwrap_or_default).collect())
+}
+
+fn inspect<'a>(
+    table: &'a Table,
+    contents: Vec<Contents>,
+    snapshots: &Snapshots,
+    merge: &mut Merge,
+    stop: &Stop,
+) -> Result<Vec<Found<'a>>> {
+    let listed = table.partitions.iter().zip(&contents).flat_map(|(partition, contents)| {
+        contents.files.iter().map(|(file, _)| (file.clone(), partition.format.clone()))
+    });
+    let mut inspected = files::inspect(&Vec::from_iter(listed), stop)?.into_iter();
+    let mut found = Vec::new();
+    for (partition, contents) in table.partitions.iter().zip(contents) {
+        let files = contents.files.into_iter().zip(&mut inspected).map(|((_, layer), file)| (file, layer));
+        let files: Vec<_> = files.collect();
+        let writes = &snapshots.of(&partition.location).writes;
+        found.extend(merge.add_partition(files, writes)?.into_iter().map(|file| (file, partition)));
+    }
+    Ok(found)
+}
+
+fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job) -> Result<(Schema, Vec<TableFile>)> {
+    let all = found.iter().map(|(file, _)| file);
+    if matches!(table.columns, Columns::Positional) && rule.is_none() {
+        matching::refuse_moved(all.clone())?;
+    }
+    let mut schema = match &table.columns {
+        Columns::Metastore(columns) | Columns::Declared(columns) => columns.clone(),
+        Columns::Positional if rule == Some(Matching::Name) => matching::all_names(all),
+        origin => infer(all, origin),
+    };
+    partitions::refuse_clash(&table.partition_columns, &schema)?;
+    let matcher = Matcher { table: &schema, origin: &table.columns, zone: job.settings.zone()? };
+    let (mut mappings, mut files, mut has_said) = (HashMap::new(), Vec::new(), false);
+    for (data, partition) in found {
+        let rule = if is_events(&data.schema) { Some(Matching::Position) } else { rule.or(partition.matching) };
+        let key = (Arc::as_ptr(&data.schema), rule);
+        if let Entry::Vacant(unknown) = mappings.entry(key) {
+            let here = |cause: Error| cause.within(data.listed.show()).at_setting("columns");
+            let mapping = matcher.map(&data, rule).map_err(here)?;
+            if let Some(lacking) = mapping.sources.iter().position(Option::is_none)
+                && !matching::holds_only_deletes(&data)
+                && !std::mem::replace(&mut has_said, true)
+            {
+                let (file, name) = (data.listed.show(), &schema[lacking].name);
+                log::info!("some files, such as {file}, have no column {name}; as in Hive, what they lack is NULL");
+            }
+            unknown.insert(Arc::new(mapping));
+        }
+        files.push(TableFile { mapping: mappings[&key].clone(), partition: partition.values.clone(), data });
+    }
+    if !schema.is_empty() {
+        schema.extend(table.partition_columns.clone());
+    }
+    Ok((schema, files))
+}
+
+/// With the view of one that is transactional.
+fn describe(table: &Table, view: Option<&View<'_>>) -> String {
+    let mut facts = vec![table.name.clone()];
+    facts.extend(view.into_iter().flat_map(View::facts));
+    facts.extend((!table.partition_columns.is_empty()).then(|| counted(table.partitions.len(), "partition")));
+    facts.join(", ")
+}

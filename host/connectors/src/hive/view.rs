@@ -1,0 +1,258 @@
+//! Which writes of a source's transactional tables count, and how that is known.
+//!
+//! Files alone do not tell a rolled-back or open write from a committed one. So a metastore says, or the job.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Mutex;
+
+use rowferry_core::connector::source::Earlier;
+use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::job::Job;
+use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::units::Timeout;
+use rowferry_metastore::{self as metastore, Client, Options, ReadLease};
+use serde::Deserialize;
+
+use super::acid::{self, Contents, Ids, Snapshot, Snapshots, table_of};
+use super::config::{TableKeys, WriteIds};
+use super::discovery::Metastore;
+use super::lookup::{self, Owner};
+use crate::storage::{Location, Storages, above_partitions};
+
+/// Hive's own time-out for a transaction, within which a live writer closes its batch.
+const STREAMING_WAIT: Timeout = Timeout::seconds(300);
+
+pub struct View<'a> {
+    job: &'a Job,
+    pub keys: &'a TableKeys,
+    pub earlier: Earlier<'a>,
+    pub snapshots: Snapshots,
+    pub leases: Vec<ReadLease>,
+    /// Whether the job names its table.
+    is_by_name: bool,
+    /// The transactional folders that were met, by [`table_of`]. No metastore knows those with None.
+    owners: BTreeMap<String, Option<Owner>>,
+    /// Of the metastore that was asked for them.
+    client: Mutex<Option<Client>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(job: &'a Job, keys: &'a TableKeys, earlier: Earlier<'a>) -> Result<Self> {
+        let mut view = Self {
+            job,
+            keys,
+            earlier,
+            snapshots: Snapshots::default(),
+            leases: Vec::new(),
+            is_by_name: false,
+            owners: BTreeMap::new(),
+            client: Mutex::default(),
+        };
+        match earlier.snapshot {
+            Some(stored) => view.snapshots = Snapshots::deserialize(stored).map_err(Error::new)?,
+            None => view.snapshots.usual = view.narrowed(Snapshot::default()),
+        }
+        Ok(view)
+    }
+
+    fn stated_ids(&self) -> Option<&WriteIds> {
+        self.keys.snapshot.as_ref()?.0.as_ref()
+    }
+
+    /// A write must count for the job too.
+    fn narrowed(&self, snapshot: Snapshot) -> Snapshot {
+        Snapshot {
+            writes: snapshot.writes.within(&self.stated_ids().map(WriteIds::ids).unwrap_or_default()),
+            ..snapshot
+        }
+    }
+
+    /// For the table that the job names. Gives the names of its partitions, at least those that are `wanted`.
+    pub fn of_named(
+        &mut self,
+        client: &mut Client,
+        options: &Options,
+        table: &metastore::Table,
+        wanted: impl FnMut(&str) -> bool,
+    ) -> Result<Vec<String>> {
+        self.is_by_name = true;
+        if table.is_transactional()
+            && let Some(snapshot) = self.take_snapshot(client, options, table, wanted)?
+        {
+            self.snapshots.usual = snapshot;
+        }
+        // They are named after the snapshot is taken, so that none of its writes is missed.
+        Ok(match self.leases.last() {
+            Some(lease) => lease.partition_names().to_vec(),
+            None => client.partition_names(table)?,
+        })
+    }
+
+    /// Locks the `wanted` partitions first. None if the snapshot of an earlier run stands.
+    fn take_snapshot(
+        &mut self,
+        client: &mut Client,
+        options: &Options,
+        table: &metastore::Table,
+        wanted: impl FnMut(&str) -> bool,
+    ) -> Result<Option<Snapshot>> {
+        let snapshot = match self.keys.lock.is_none_or(|lock| lock.0) {
+            true => Snapshot::from(self.leases.push_mut(ReadLease::acquire(options, table, wanted)?).snapshot()),
+            false => Snapshot::from(&client.snapshot(table)?),
+        };
+        Ok(self.earlier.snapshot.is_none().then(|| self.narrowed(snapshot)))
+    }
+
+    /// For the folders of transactional `partitions`. Says whether it has taken a snapshot.
+    pub fn look_up(
+        &mut self,
+        storages: &Storages,
+        partitions: impl Iterator<Item = Location>,
+        stop: &Stop,
+    ) -> Result<bool> {
+        let mut tables = BTreeMap::new();
+        for partition in partitions {
+            let folder = partition.with_path(above_partitions(&partition.path()));
+            let (_, names) = tables.entry(table_of(&partition)).or_insert((folder, HashSet::new()));
+            names.insert(lookup::name_of(&partition));
+        }
+        let Job { reader, settings, .. } = self.job;
+        let own = (self.keys.metastore.as_ref(), self.keys.metastore_principal.as_deref());
+        // A job that states its snapshot asks no metastore but its own.
+        let asks = !tables.is_empty() && (own.0.is_some() || self.keys.snapshot.is_none());
+        let metastore = if asks { Metastore::find(own, reader, settings, &storages.cluster)? } else { None };
+        for (identity, (folder, names)) in tables {
+            let mut owner = None;
+            if let Some(metastore) = &metastore {
+                let asking = format!("{} is transactional, so {} is asked", folder.show(), metastore.description);
+                let found = self.ask(&metastore.options, storages, &folder, &names, stop);
+                owner = found.map_err(|cause| cause.within(asking))?;
+            }
+            if owner.is_none() && !self.needs_no_metastore() {
+                return Err(self.refusal(&folder, metastore.as_ref()));
+            }
+            self.owners.insert(identity, owner);
+        }
+        Ok(self.owners.values().any(Option::is_some))
+    }
+
+    fn ask(
+        &mut self,
+        options: &Options,
+        storages: &Storages,
+        folder: &Location,
+        wanted: &HashSet<String>,
+        stop: &Stop,
+    ) -> Result<Option<Owner>> {
+        let mut client = lock(&self.client).take().map_or_else(|| Client::connect(options), Ok)?;
+        let mut owner = None;
+        if let Some(table) = lookup::table_at(&mut client, storages, folder, stop)? {
+            let snapshot = self.take_snapshot(&mut client, options, &table, |name| wanted.contains(name))?;
+            self.snapshots.tables.extend(snapshot.map(|snapshot| (table_of(folder), snapshot)));
+            owner = Some(Owner::new(&mut client, table)?);
+        }
+        *lock(&self.client) = Some(client);
+        Ok(owner)
+    }
+
+    fn needs_no_metastore(&self) -> bool {
+        let settings = &self.job.settings;
+        let is_stated = self.keys.snapshot.is_some() || settings.is_for_datax && settings.counts_all_writes;
+        is_stated || self.earlier.snapshot.is_some()
+    }
+
+    fn refusal(&self, folder: &Location, asked: Option<&Metastore>) -> Error {
+        let cause = asked.map_or("none is named".to_owned(), |asked| {
+            format!("{} has no such table in that folder", asked.description)
+        });
+        let place = if self.job.settings.is_for_datax { "the site file's [settings]" } else { "[reader]" };
+        error!(
+            "{} is a transactional table. Only its metastore can tell rolled-back and open writes from committed \
+             ones, and {cause}. Either name it as metastore = \"thrift://HOST:9083\" in {place}, or count every write with \
+             this line there: snapshot = \"all\"",
+            folder.show()
+        )
+    }
+
+    /// None if the folder does not exist.
+    pub fn list(&self, partition: &Location, stop: &Stop) -> Result<Option<Contents>> {
+        let patience = self.keys.streaming_wait.unwrap_or(STREAMING_WAIT);
+        acid::list(partition, self.snapshots.of(partition), self.earlier.roster, patience, stop)
+    }
+
+    /// Checks what was listed of the `partitions`, and empties those that their tables do not have.
+    pub fn settle<'l>(
+        &mut self,
+        partitions: impl Iterator<Item = &'l Location>,
+        contents: &mut [Contents],
+    ) -> Result<()> {
+        let (is_by_path, needs_no_metastore) = (!self.is_by_name, self.needs_no_metastore());
+        for (partition, contents) in
+            partitions.zip(&mut *contents).filter(|(_, own)| is_by_path && own.is_transactional)
+        {
+            match (self.owners.get_mut(&table_of(partition)), &mut *lock(&self.client)) {
+                // A write that fails leaves its new partitions unregistered, and the metastore may forget that it failed.
+                (Some(Some(owner)), Some(client)) if !contents.files.is_empty() => {
+                    let is_registered = owner.has(client, partition)?;
+                    if !is_registered {
+                        log::info!(
+                            "{} is no partition of {}, so it has no rows",
+                            partition.show(),
+                            owner.table.full_name()
+                        );
+                        contents.files.clear();
+                    }
+                }
+                (None, _) if !needs_no_metastore => {
+                    let cause = error!("{} became transactional while it was listed; run again", partition.show());
+                    return Err(cause.with_kind(ErrorKind::NotReady));
+                }
+                _ => {}
+            }
+        }
+        // A resumed run compares its files with those that it had.
+        if self.earlier.snapshot.is_none() { self.check_cleaner(contents) } else { Ok(()) }
+    }
+
+    /// A file that the cleaner took before the listing is missed by nothing else.
+    fn check_cleaner(&self, contents: &[Contents]) -> Result<()> {
+        let Some(folder) = contents.iter().find_map(|contents| contents.overtaking.as_ref()) else { return Ok(()) };
+        let (advice, kind) = match &self.leases[..] {
+            _ if self.stated_ids().is_some() => ("take a later snapshot", ErrorKind::Refused),
+            [] => ("run again, or with lock = true", ErrorKind::NotReady),
+            leases if leases.iter().all(|lease| lease.check().is_ok()) => return Ok(()),
+            _ => ("run again, since the read lock was lost", ErrorKind::NotReady),
+        };
+        let cause =
+            error!("{folder} is past the snapshot, and Hive's cleaner may have removed what it replaces; {advice}");
+        Err(cause.with_kind(kind))
+    }
+
+    /// What gives the same rows again. With no metastore to name the last write, the folders do.
+    pub fn pinned(&self, contents: &[Contents]) -> Snapshots {
+        let mut pinned = self.snapshots.clone();
+        if !self.is_by_name && self.earlier.snapshot.is_none() {
+            let layers = contents.iter().flat_map(|contents| &contents.files).filter_map(|(_, layer)| *layer);
+            let last = layers.map(|layer| layer.name.high).fold(0, i64::max);
+            pinned.usual.writes = pinned.usual.writes.within(&Ids::new(last, &[], &[]));
+        }
+        pinned
+    }
+
+    /// For the plan of a transactional table.
+    pub fn facts(&self) -> Vec<String> {
+        let names = Vec::from_iter(self.owners.values().flatten().map(|owner| owner.table.full_name()));
+        let counts_all = self.owners.values().any(Option::is_none) && self.stated_ids().is_none();
+        let mut facts = vec!["transactional".to_owned()];
+        facts.extend((!names.is_empty()).then(|| format!("with the committed writes of {}", names.join(" and "))));
+        facts.extend(
+            (counts_all && self.earlier.roster.is_none()).then(|| "with all writes, committed or not".to_owned()),
+        );
+        facts.extend((!self.leases.is_empty()).then(|| "under a read lock".to_owned()));
+        facts
+    }
+}
+
+pub fn vanished(partition: &Location) -> Error {
+    error!("{} vanished while it was listed; run again", partition.show()).with_kind(ErrorKind::NotReady)
+}

@@ -1,0 +1,314 @@
+//! The ways to send rows within a transaction, all with the same result.
+//!
+//! LOAD DATA and INSERT IGNORE turn errors into warnings. So every statement's warnings and counts
+//! are checked, and whatever is not expected is a [`Setback`].
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use mysql_async::ServerError;
+use rowferry_core::connector::table::TargetTable;
+use rowferry_core::error::Result;
+use rowferry_core::rows::records::Record;
+use rowferry_core::units::Size;
+
+use super::replacing;
+use super::statements::Statements;
+use crate::mysql::client::connection::{Connection, Reply};
+use crate::mysql::client::fault::{DEADLOCK, Fault, LOCK_WAIT_TIMEOUT};
+use crate::mysql::client::sql::with_any_date;
+use crate::mysql::client::table::Table;
+use crate::mysql::sink::MySqlSink;
+use crate::mysql::sink::encode::encoding::write_tuple;
+use crate::mysql::sink::lookup::mirroring::{count_outside, lacks_character};
+use crate::mysql::sink::session::Session;
+use crate::mysql::sink::settings::{Mode, Settings};
+
+const INSERT_BYTES: usize = 1 << 20;
+const PACKET_BYTES: usize = 128 << 10;
+/// Of a packet, for the protocol's own use.
+const PACKET_OVERHEAD: usize = 16;
+
+pub const DUPLICATE_KEY: u16 = 1062;
+pub const IS_REFERENCED: u16 = 1451;
+/// Deprecated syntax, and a statement that a replica might run differently.
+const HARMLESS_WARNINGS: [u16; 2] = [1287, 1592];
+/// Faults of a row whose SQLSTATE does not say so.
+const ROW_ERRORS: [RangeInclusive<u16>; 24] = [
+    // Its size, its partition, and its point's reference system.
+    1118..=1118,
+    1526..=1526,
+    1748..=1748,
+    3643..=3643,
+    // A view's CHECK OPTION, a SIGNAL, a CHECK.
+    1369..=1369,
+    1643..=1644,
+    3819..=3819,
+    // A text that its character set lacks.
+    1300..=1300,
+    1366..=1366,
+    1977..=1977,
+    3854..=3854,
+    3988..=3988,
+    // A value that a function cannot take, in a generated column, an index, a CHECK or a trigger.
+    1210..=1210,
+    1256..=1259,
+    1301..=1301,
+    1411..=1411,
+    1525..=1525,
+    3513..=3514,
+    3751..=3752,
+    3903..=3907,
+    // The same for a regular expression, and for JSON.
+    1139..=1139,
+    3684..=3700,
+    3143..=3143,
+    4035..=4046,
+];
+/// The SQLSTATE classes of a warning made an error, a trigger's query with no row or with several, bad data, a
+/// constraint, a view's CHECK OPTION, a trigger's SIGNAL, and an unknown reference system.
+const ROW_STATES: [&str; 8] = ["01", "02", "21", "22", "23", "44", "45", "SR"];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Method {
+    Load,
+    /// LOAD DATA cannot update, so an upsert loads a temporary table and inserts from that.
+    LoadThroughStage,
+    /// For an upsert, where the server would [do the same](super::replacing).
+    LoadReplacing,
+    Insert,
+}
+
+impl Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Load => "LOAD DATA",
+            Self::LoadThroughStage => "LOAD DATA through a temporary table",
+            Self::LoadReplacing => "LOAD DATA, updating rows in place",
+            Self::Insert => "multi-row INSERT",
+        })
+    }
+}
+
+pub enum Setback {
+    /// Something is wrong with at least one of the rows.
+    Rows {
+        code: Option<u16>,
+        message: String,
+    },
+    Fault(Fault),
+}
+
+impl From<Fault> for Setback {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Refused(no)
+                if ROW_ERRORS.iter().any(|codes| codes.contains(&no.code))
+                    || ROW_STATES.iter().any(|class| no.state.starts_with(class)) =>
+            {
+                Self::Rows { code: Some(no.code), message: no.message }
+            }
+            fault => Self::Fault(fault),
+        }
+    }
+}
+
+fn surprise(message: String) -> Setback {
+    Setback::Rows { code: None, message }
+}
+
+/// A bulk statement reserves ids a block at a time. If the row that opens a block meets its key, the
+/// server steps back to the end of the last block, and so into ids that another connection holds.
+/// The next rows then meet strangers on the primary key, and are lost with no error. A multi-row
+/// INSERT reserves once. MySQL has mended this for ON DUPLICATE KEY UPDATE, but not for IGNORE.
+fn reuses_ids(mode: Mode, session: &Session) -> bool {
+    mode == Mode::Ignore || mode == Mode::Upsert && session.database != "mysql"
+}
+
+impl Method {
+    /// The fastest that is allowed, and if that is not the fastest of all, why. With no table yet,
+    /// there is no `create_stage` to try.
+    pub fn choose(
+        connection: &mut Connection,
+        settings: &Settings,
+        mode: Mode,
+        session: &Session,
+        table: &Table,
+        mapped: &TargetTable,
+        create_stage: Option<&str>,
+    ) -> Result<(Self, Option<String>)> {
+        let why = if !table.has_transactions {
+            "the table is a view or has no transactions, so one channel writes and nothing is retried; InnoDB is safer"
+                .to_owned()
+        } else if session.logs_statements {
+            "binlog_format is STATEMENT, which forbids READ COMMITTED, so one channel writes; ROW is faster".to_owned()
+        } else if !settings.load_data {
+            return Ok((Self::Insert, None));
+        } else if !session.allows_load_data {
+            "the server's local_infile is off, so rows go by INSERT; with it on, LOAD DATA is faster".to_owned()
+        } else if table.generates_ids() && session.interleaves_ids && reuses_ids(mode, session) {
+            "rows go by INSERT, since with innodb_autoinc_lock_mode = 2 a bulk load could give two of them one id"
+                .to_owned()
+        } else if mode != Mode::Upsert {
+            return Ok((Self::Load, None));
+        } else if create_stage.is_some() && replacing::is_upsert(connection, table, mapped)? {
+            return Ok((Self::LoadReplacing, None));
+        } else {
+            match create_stage.map(|sql| with_any_date(connection, |connection| connection.run(sql))).transpose() {
+                Ok(_) => return Ok((Self::LoadThroughStage, None)),
+                Err(fault) if fault.code() == Some(1044) => format!(
+                    "rows go by INSERT; with the grant CREATE TEMPORARY TABLES on {}, upsert is faster",
+                    table.name.database
+                ),
+                Err(fault @ Fault::Refused(_)) => format!("rows go by INSERT, for want of a temporary table: {fault}"),
+                Err(fault) => return Err(fault.into()),
+            }
+        };
+        Ok((Self::Insert, Some(why)))
+    }
+}
+
+pub struct Sender<'a> {
+    pub sink: &'a MySqlSink,
+    pub mode: Mode,
+    pub statements: &'a Statements,
+    pub connection: &'a mut Connection,
+}
+
+impl Sender<'_> {
+    /// Returns how many of the rows were ignored.
+    pub fn send(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        if self.sink.settings.condition.is_none() {
+            return self.send_anywhere(method, rows);
+        }
+        // Rows of other slices may share a key that has a NULL.
+        let before = match count_outside(self.sink, self.connection, rows) {
+            Err(fault) if lacks_character(&fault) => {
+                return Err(surprise("the key has a character that its column's character set lacks".to_owned()));
+            }
+            count => count?,
+        };
+        let ignored = self.send_anywhere(method, rows)?;
+        if count_outside(self.sink, self.connection, rows)? > before {
+            return Err(surprise("the row does not meet the writer's where; filter it out, or widen that".to_owned()));
+        }
+        Ok(ignored)
+    }
+
+    fn send_anywhere(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let (mode, session) = (self.mode, &self.sink.session);
+        // Each ignored row is a warning, and all must be read back to be sure that none is worse.
+        let most_rows = if mode == Mode::Ignore { session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
+        let takes_new_ids = mode == Mode::Upsert && self.sink.generated_id.is_some();
+        let identity = &self.sink.identity;
+        let is_keyless = |row: &Record<'_>| takes_new_ids && !identity.is_in(row.payload());
+        let method = if rows.iter().any(is_keyless) { Method::Insert } else { method };
+        let send = |rows| match method {
+            Method::Load => self.load(rows, &self.statements.load, mode),
+            Method::LoadReplacing => self.load_replacing(rows),
+            Method::LoadThroughStage => self.load_through_stage(rows),
+            Method::Insert => self.insert_all(rows),
+        };
+        rows.chunks(most_rows).map(send).sum()
+    }
+
+    fn load(&mut self, rows: &[Record<'_>], sql: &str, mode: Mode) -> Result<usize, Setback> {
+        let mut lines = Bytes::from(rows.iter().map(|row| row.payload()).collect::<Vec<_>>().concat());
+        let packet_bytes = PACKET_BYTES.min(self.sink.session.max_packet_bytes - PACKET_OVERHEAD);
+        let packets = std::iter::from_fn(|| (!lines.is_empty()).then(|| lines.split_to(packet_bytes.min(lines.len()))));
+        let reply = self.connection.load(sql, packets.collect())?;
+        self.audit(&reply, rows.len(), mode)
+    }
+
+    fn load_replacing(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let before = replacing::rows_deleted(self.connection)?;
+        let loaded = self.load(rows, &self.statements.load_replacing, Mode::Replace);
+        match loaded {
+            Ok(_) if replacing::rows_deleted(self.connection)? != before => {
+                Err(Setback::Rows { code: Some(IS_REFERENCED), message: "REPLACE has deleted a row".to_owned() })
+            }
+            loaded => loaded,
+        }
+    }
+
+    fn load_through_stage(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        self.load(rows, &self.statements.load, Mode::Insert)?;
+        let reply = self.connection.run(&self.statements.upsert_from_stage)?;
+        self.audit(&reply, rows.len(), Mode::Upsert)
+    }
+
+    fn insert_all(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+        let (sink, statements, is_upsert) = (self.sink, self.statements, self.mode == Mode::Upsert);
+        let has_key = |row: &Record<'_>| !is_upsert || sink.identity.is_in(row.payload());
+        let after = |row: &Record<'_>| if has_key(row) { &statements.insert.1 } else { &statements.after_keyless };
+        rows.chunk_by(|one, other| has_key(one) == has_key(other)).map(|rows| self.insert(rows, after(&rows[0]))).sum()
+    }
+
+    fn insert(&mut self, mut rows: &[Record<'_>], after: &str) -> Result<usize, Setback> {
+        let before = &self.statements.insert.0;
+        let packet_bytes = self.sink.session.max_packet_bytes;
+        let room = packet_bytes.saturating_sub(after.len() + PACKET_OVERHEAD);
+        let mut ignored = 0;
+        while !rows.is_empty() {
+            let (mut sql, mut count) = (before.as_bytes().to_vec(), 0);
+            for row in rows {
+                let length_without = sql.len();
+                sql.extend((count > 0).then_some(b','));
+                write_tuple(&self.sink.encodings, row.payload(), &mut sql);
+                if count > 0 && sql.len() > room.min(INSERT_BYTES) {
+                    sql.truncate(length_without);
+                    break;
+                }
+                count += 1;
+            }
+            if sql.len() > room {
+                let (size, limit) = (Size(sql.len()), Size(packet_bytes));
+                return Err(surprise(format!(
+                    "the row takes {size} as SQL; raise the server's max_allowed_packet of {limit}"
+                )));
+            }
+            sql.extend_from_slice(after.as_bytes());
+            let reply = self.connection.run(sql)?;
+            ignored += self.audit(&reply, count, self.mode)?;
+            rows = &rows[count..];
+        }
+        Ok(ignored)
+    }
+
+    /// Checks that the server took the `sent` rows as they were. Returns how many it ignored.
+    fn audit(&mut self, reply: &Reply, sent: usize, mode: Mode) -> Result<usize, Setback> {
+        if reply.warnings > 0 {
+            let warnings = self.connection.query("SHOW WARNINGS")?;
+            for warning in &warnings {
+                let code = warning.text(1).parse().unwrap_or(0);
+                if matches!(code, DEADLOCK | LOCK_WAIT_TIMEOUT) {
+                    let refusal = ServerError { code, message: warning.text(2), state: String::new() };
+                    return Err(Setback::Fault(Fault::Refused(refusal)));
+                }
+                if !(HARMLESS_WARNINGS.contains(&code) || code == DUPLICATE_KEY && mode == Mode::Ignore) {
+                    return Err(Setback::Rows { code: Some(code), message: warning.text(2) });
+                }
+            }
+            if warnings.len() < reply.warnings {
+                return Err(surprise("the server keeps too few of its warnings; raise max_error_count".to_owned()));
+            }
+        }
+        let (sent, affected) = (sent as u64, reply.affected_rows);
+        let is_plausible = match mode {
+            Mode::Insert | Mode::Overwrite | Mode::Mirror => affected == sent,
+            Mode::Ignore => affected <= sent,
+            // Each row that it deletes counts too.
+            Mode::Replace => affected >= sent,
+            // An update counts twice, and one that changes nothing not at all.
+            Mode::Upsert => true,
+        };
+        if !is_plausible || reply.records.is_some_and(|records| records != sent) {
+            let received = reply.records.unwrap_or(sent);
+            return Err(surprise(format!(
+                "of {sent} rows, the server says that it got {received} and wrote {affected}"
+            )));
+        }
+        Ok(if mode == Mode::Ignore { (sent - affected) as usize } else { 0 })
+    }
+}

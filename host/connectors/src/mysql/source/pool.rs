@@ -1,0 +1,64 @@
+//! A site's connections, which splits take turns with. One that is lost is not replaced, since a new one
+//! would not see the same snapshot.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::tasks::{POLL, Stop, lock};
+
+use crate::mysql::client::connection::Connection;
+
+#[derive(Default)]
+pub struct Pool {
+    state: Mutex<State>,
+    returned: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<Connection>,
+    lent: usize,
+}
+
+/// A connection that is out of the pool. Unless it is given back, it is closed.
+pub struct Loan {
+    pool: Arc<Pool>,
+}
+
+impl Pool {
+    /// Closes those that it had.
+    pub fn fill(&self, connections: Vec<Connection>) {
+        let _closed_unlocked = std::mem::replace(&mut lock(&self.state).idle, connections);
+    }
+
+    pub fn borrow(self: &Arc<Self>, stop: &Stop) -> Result<(Connection, Loan)> {
+        let mut state = lock(&self.state);
+        while state.idle.is_empty() && state.lent > 0 {
+            stop.check()?;
+            (state, _) = self.returned.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner);
+        }
+        let Some(connection) = state.idle.pop() else {
+            drop(state);
+            // The split that lost the last one is about to say why.
+            stop.sleep(10 * POLL)?;
+            return Err(
+                error!("the connections that held the snapshot are gone; run again").with_kind(ErrorKind::Unavailable)
+            );
+        };
+        state.lent += 1;
+        Ok((connection, Loan { pool: self.clone() }))
+    }
+}
+
+impl Loan {
+    pub fn give_back(self, connection: Connection) {
+        lock(&self.pool.state).idle.push(connection);
+        self.pool.returned.notify_all();
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        lock(&self.pool.state).lent -= 1;
+    }
+}

@@ -1,0 +1,173 @@
+//! One account on one server. Shards that differ only in their database share a site, and its connections.
+
+use std::sync::Arc;
+
+use rowferry_core::connector::clock::{Reliance, ServerClock};
+use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::job::Section;
+use rowferry_core::tasks::Stop;
+
+use super::clock::Clock;
+use super::settings::Shard;
+use crate::mysql::client::connection::Connection;
+use crate::mysql::client::connector::Connector;
+use crate::mysql::client::fault::Fault;
+use crate::mysql::client::product::{Family, Product};
+use crate::mysql::client::server::Server;
+use crate::mysql::client::sql::{TableName, quote_name};
+use crate::mysql::client::table::Table;
+use crate::mysql::client::{run_users_statements, unlimit, zone};
+
+/// The job's `session` may change these. A proxy or an older server may refuse one.
+const PREFERENCES: [&str; 5] = [
+    // A slow writer leaves rows unread and connections idle. This is the most that every server takes.
+    "SET net_write_timeout = 2147483",
+    "SET wait_timeout = 2147483",
+    "/*M!100300 SET idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */",
+    // By default MySQL cuts the value at 1,024 bytes.
+    "SET group_concat_max_len = 1073741824",
+    // MySQL 8 fails if a row that it sorts does not fit. It takes the memory only as it needs it.
+    "/*!80012 SET sort_buffer_size = GREATEST(@@sort_buffer_size, 67108864) */",
+];
+
+pub struct Site {
+    pub server: Server,
+    pub connector: Connector,
+    /// Learnt only where a TIMESTAMP needs it.
+    pub clock: Option<Arc<Clock>>,
+    /// What the job's other parts must agree with.
+    pub zone: ServerClock,
+}
+
+impl Site {
+    pub fn connect(&self) -> Result<Connection, Fault> {
+        let mut connection = self.connector.connect()?;
+        prepare(&mut connection, &self.server, &self.connector.product).map(|()| connection)
+    }
+}
+
+fn prepare(connection: &mut Connection, server: &Server, product: &Product) -> Result<(), Fault> {
+    PREFERENCES.iter().try_for_each(|statement| connection.run_if_allowed(statement).map(drop))?;
+    run_users_statements(connection, server)?;
+    // These come after the job's `session`, which thus cannot undo them.
+    unlimit(connection)?;
+    product.needs(false).iter().try_for_each(|statement| connection.run(statement).map(drop))?;
+    let access = if product.family == Family::TiDb { "" } else { ", READ ONLY" };
+    connection.run(format!("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ{access}"))?;
+    connection.only_reads = true;
+    Ok(())
+}
+
+/// Makes `database` the one in which a connection looks for tables, if the site's URL names another.
+pub fn enter(connection: &mut Connection, database: Option<&str>) -> Result<(), Fault> {
+    database.map_or(Ok(()), |database| connection.run(format!("USE {}", quote_name(database))).map(drop))
+}
+
+/// A site, with the connection by which it is planned.
+pub struct Visit {
+    pub number: usize,
+    pub site: Site,
+    pub connection: Connection,
+    pub database: Option<String>,
+    /// Whether its shards name several databases.
+    pub roams: bool,
+}
+
+impl Visit {
+    pub fn learn_clock(&mut self) -> Result<&Clock> {
+        let clock = self.site.clock.take().map_or_else(|| Clock::learn(&mut self.connection).map(Arc::new), Ok)?;
+        Ok(self.site.clock.insert(clock))
+    }
+
+    /// `instants` are the TIMESTAMP columns that it can name.
+    pub fn note_sql(&mut self, sql: &str, instants: &[&str]) {
+        self.site.zone.reliance = self.site.zone.reliance.max(Reliance::of(sql, instants));
+    }
+
+    /// The same for a query, any of whose words may be a table.
+    pub fn note_query(&mut self, query: &str) -> Result<(), Fault> {
+        if self.site.zone.is_chosen || self.site.zone.reliance == Reliance::Any {
+            return Ok(());
+        }
+        let words = query.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let words = Vec::from_iter(words.filter(|word| word.parse::<u64>().is_err())).join("','");
+        let rows = self.connection.query(&format!(
+            "SELECT DISTINCT COLUMN_NAME FROM information_schema.COLUMNS WHERE DATA_TYPE = 'timestamp' \
+             AND TABLE_NAME IN ('{words}') AND (TABLE_SCHEMA = DATABASE() OR TABLE_SCHEMA IN ('{words}'))"
+        ));
+        let names = match rows {
+            Err(fault @ Fault::Refused(_)) if !fault.is_outage() => Vec::new(),
+            rows => rows?.iter().map(|row| row.text(0)).collect(),
+        };
+        self.note_sql(query, &Vec::from_iter(names.iter().map(String::as_str)));
+        Ok(())
+    }
+
+    /// Also tells whether it has transactions, which is not known of a view.
+    pub fn describe(&mut self, name: &TableName) -> Result<(Table, Option<bool>), Fault> {
+        // The job's SQL is for the session's mode, but the name is quoted for the plain one.
+        self.connection.run("SET @rowferry_mode = @@sql_mode, sql_mode = ''")?;
+        let table = Table::describe(&mut self.connection, name)?;
+        let has_transactions =
+            if table.has_transactions { Some(true) } else { Table::has_transactions(&mut self.connection, name)? };
+        self.connection.run("SET sql_mode = @rowferry_mode")?;
+        Ok((table, has_transactions))
+    }
+}
+
+#[derive(Default)]
+pub struct Visits {
+    pub all: Vec<Visit>,
+    /// So that each costs one wait, however many shards name it.
+    unreachable: Vec<(Server, Error)>,
+}
+
+impl Visits {
+    /// The first of the shard's servers that connects, in the shard's database.
+    pub fn reach(&mut self, shard: &Shard, stop: &Stop) -> Result<&mut Visit> {
+        let mut causes = Vec::new();
+        for server in &shard.servers {
+            match self.find(server, &shard.section, stop) {
+                Ok(number) => {
+                    causes.iter().for_each(|cause| log::warn!("{cause}; reading from {}", server.address));
+                    let (visit, database) = (&mut self.all[number], &server.address.database);
+                    if visit.database != *database {
+                        enter(&mut visit.connection, database.as_deref())
+                            .map_err(|fault| Error::from(fault).at_setting("url"))?;
+                        (visit.database, visit.roams) = (database.clone(), true);
+                    }
+                    return Ok(visit);
+                }
+                Err(cause) if cause.setting() == Some("url") => causes.push(cause),
+                Err(cause) => return Err(cause),
+            }
+            stop.check()?;
+        }
+        let all = error!("{}", Vec::from_iter(causes.iter().map(Error::to_string)).join("; and ")).at_setting("url");
+        let may_come_back = causes.iter().any(|cause| cause.kind() == Some(ErrorKind::Unavailable));
+        Err(if may_come_back { all.with_kind(ErrorKind::Unavailable) } else { all })
+    }
+
+    fn find(&mut self, server: &Server, section: &Section, stop: &Stop) -> Result<usize> {
+        if let Some(visit) = self.all.iter().find(|visit| is_same_site(&visit.site.server, server)) {
+            return Ok(visit.number);
+        }
+        if let Some((_, cause)) = self.unreachable.iter().find(|(other, _)| is_same_site(other, server)) {
+            return Err(cause.clone());
+        }
+        let (connector, mut connection) = Connector::first(server, stop)
+            .inspect_err(|cause| self.unreachable.push((server.clone(), cause.clone())))?;
+        prepare(&mut connection, server, &connector.product)?;
+        let zone = zone::clock_of(&mut connection, server, section)?;
+        let (number, site) = (self.all.len(), Site { server: server.clone(), connector, clock: None, zone });
+        self.all.push(Visit { number, site, connection, database: server.address.database.clone(), roams: false });
+        Ok(number)
+    }
+}
+
+fn is_same_site(one: &Server, other: &Server) -> bool {
+    let (a, b) = (&one.address, &other.address);
+    (&a.host, a.port, &a.user, &a.password, a.database.is_some())
+        == (&b.host, b.port, &b.user, &b.password, b.database.is_some())
+        && (&one.tls, &one.session, one.timeout) == (&other.tls, &other.session, other.timeout)
+}

@@ -1,0 +1,40 @@
+//! Runs the async network clients from synchronous code, always under a time-out.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rowferry_core::units::Timeout;
+use tokio::runtime::{Builder, Runtime};
+
+const SHORT_PATIENCE: Timeout = Timeout::seconds(5);
+static IS_IMPATIENT: AtomicBool = AtomicBool::new(false);
+
+/// Its own threads only poll sockets and run the HDFS client's tasks; callers drive their futures.
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let threads = rowferry_core::tasks::cores().min(4);
+    Builder::new_multi_thread().worker_threads(threads).enable_all().build().expect("threads can be started")
+});
+
+/// The call did not end in time, and was dropped.
+pub struct TimedOut;
+
+pub fn wait<T>(limit: Duration, call: impl Future<Output = T>) -> Result<T, TimedOut> {
+    RUNTIME.block_on(async { tokio::time::timeout(limit, call).await.map_err(|_| TimedOut) })
+}
+
+/// For a command whose answer a person waits for.
+pub fn shorten_patience() {
+    IS_IMPATIENT.store(true, Ordering::Relaxed);
+}
+
+/// How long to wait for a server that is down, if a run would wait so long.
+pub fn patience(of_a_run: Timeout) -> Timeout {
+    if IS_IMPATIENT.load(Ordering::Relaxed) && of_a_run.0 > SHORT_PATIENCE.0 { SHORT_PATIENCE } else { of_a_run }
+}
+
+/// A random pause that doubles with each attempt, so that rivals do not meet again.
+pub fn back_off(attempt: u32) -> Duration {
+    let longest_millis = (50_u64 << attempt.min(6)).min(2000);
+    Duration::from_millis(fastrand::u64(longest_millis / 2..=longest_millis))
+}

@@ -1,0 +1,163 @@
+//! Opens remote files and fetches their bytes before they are needed.
+//!
+//! Fetchers run a list of errands in order, as far ahead of the readers as memory allows. A reader
+//! that comes to an errand first runs it itself, so none waits for memory, and timing changes nothing
+//! but speed. Fetchers are never waited for: one whose server is silent must not hold up a stop.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use rowferry_core::error::{Result, error};
+use rowferry_core::tasks::{POLL, Stop, lock};
+
+use super::coalescing::{Coalescing, requests};
+use super::{Entry, OpenFile, Storage};
+
+/// At three round trips of 10 ms to a file, so many keep up with 2,000 files a second.
+const MAX_FETCHERS: usize = 64;
+const MAX_FILES_AHEAD: usize = 2 * MAX_FETCHERS;
+/// An open file's block locations, and its fetcher's stack.
+const BYTES_PER_FILE: usize = 64 << 10;
+
+type Outcome = Result<Box<dyn OpenFile>>;
+
+/// A file to open, and what will be read of it.
+pub struct Errand {
+    storage: Arc<dyn Storage>,
+    entry: Entry,
+    size: u64,
+    requests: Vec<Range<u64>>,
+}
+
+impl Errand {
+    /// Nothing is read past `size`.
+    pub fn new(
+        storage: &Arc<dyn Storage>,
+        entry: &Entry,
+        size: u64,
+        expected: impl IntoIterator<Item = Range<u64>>,
+    ) -> Self {
+        let requests = if storage.is_remote() { requests(expected, size) } else { Vec::new() };
+        Self { storage: storage.clone(), entry: entry.clone(), size, requests }
+    }
+
+    /// The bytes that it fetches.
+    pub fn bytes(&self) -> usize {
+        self.requests.iter().map(|range| (range.end - range.start) as usize).sum()
+    }
+
+    /// Bytes on their way may also lie in the client's queue of packets.
+    fn memory(&self) -> usize {
+        2 * self.bytes() + BYTES_PER_FILE
+    }
+
+    pub fn run(self) -> Outcome {
+        let file = self.storage.open(&self.entry)?;
+        if !self.storage.is_remote() {
+            return Ok(file);
+        }
+        let mut file = Coalescing::new(file, self.size);
+        // No failure yet, since the bytes may not be needed. A read of them tries again.
+        if let Err(cause) = self.requests.iter().try_for_each(|range| file.fetch_ahead(range)) {
+            log::debug!("{} was not fetched ahead: {cause}", self.storage.show(&self.entry.path));
+        }
+        Ok(Box::new(file))
+    }
+}
+
+/// Fetches until it is dropped.
+pub struct Ahead(Arc<Shared>);
+
+struct Shared {
+    /// Asked as late as can be, since it may learn from the files that were read.
+    errand: Box<dyn Fn(usize) -> Errand + Send + Sync>,
+    count: usize,
+    memory: usize,
+    stop: Stop,
+    /// Held by the one fetcher that waits for room, so that a change wakes no other.
+    turn: Mutex<()>,
+    queue: Mutex<Queue>,
+    room: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    next: usize,
+    /// The errands that were begun and not yet taken, with their memory.
+    begun: HashMap<usize, (usize, Receiver<Outcome>)>,
+    held: usize,
+}
+
+impl Ahead {
+    /// For the errands below `count`. What is not yet taken holds at most `memory`.
+    pub fn start(
+        count: usize,
+        errand: impl Fn(usize) -> Errand + Send + Sync + 'static,
+        memory: usize,
+        stop: &Stop,
+    ) -> Self {
+        let remote = (1..count).map(&errand).filter(|errand| errand.storage.is_remote());
+        let (files, bytes) = remote.fold((0, 0), |(files, bytes), errand| (files + 1, bytes + errand.memory()));
+        // No more than can be busy, since the allocator keeps what each thread has used.
+        let fetchers = (memory / (bytes / files.max(1)).max(1)).clamp(2, MAX_FETCHERS).min(files);
+        let (errand, stop, turn, queue, room) =
+            (Box::new(errand), stop.child(), Mutex::default(), Mutex::default(), Condvar::new());
+        let shared = Arc::new(Shared { errand, count, memory, stop, turn, queue, room });
+        for shared in std::iter::repeat_n(shared.clone(), fetchers) {
+            // Short of threads, the readers fetch for themselves.
+            drop(std::thread::Builder::new().spawn(move || {
+                while let Some((errand, reader)) = shared.begin_next() {
+                    drop(reader.send(errand.run()));
+                }
+            }));
+        }
+        Self(shared)
+    }
+
+    /// From here on, what the file holds is for the caller to count.
+    pub fn take(&self, index: usize) -> Outcome {
+        let shared = &*self.0;
+        let begun = {
+            let mut queue = lock(&shared.queue);
+            queue.next = queue.next.max(index + 1);
+            queue.begun.remove(&index).inspect(|(memory, _)| queue.held -= memory)
+        };
+        shared.room.notify_one();
+        while let Some((_, outcome)) = &begun {
+            match outcome.recv_timeout(POLL) {
+                Ok(outcome) => return outcome,
+                Err(RecvTimeoutError::Timeout) => shared.stop.check()?,
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        (shared.errand)(index).run()
+    }
+}
+
+impl Drop for Ahead {
+    fn drop(&mut self) {
+        self.0.stop.raise(error!("nothing more is read"));
+        lock(&self.0.queue).begun.clear();
+        self.0.room.notify_one();
+    }
+}
+
+impl Shared {
+    /// Waits for room. None once there is no more to do.
+    fn begin_next(&self) -> Option<(Errand, SyncSender<Outcome>)> {
+        let (_turn, mut queue) = (lock(&self.turn), lock(&self.queue));
+        while queue.next < self.count && self.stop.check().is_ok() {
+            let (index, errand) = (queue.next, (self.errand)(queue.next));
+            if queue.begun.len() < MAX_FILES_AHEAD && queue.held + errand.memory() <= self.memory {
+                let (reader, outcome) = sync_channel(1);
+                queue.begun.insert(index, (errand.memory(), outcome));
+                (queue.next, queue.held) = (index + 1, queue.held + errand.memory());
+                return Some((errand, reader));
+            }
+            (queue, _) = self.room.wait_timeout(queue, POLL).unwrap_or_else(PoisonError::into_inner);
+        }
+        None
+    }
+}

@@ -1,0 +1,272 @@
+//! The counts of a run, for its progress line, summary and report.
+
+pub mod plugins;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::Entry;
+use crate::error::{Error, Result};
+use crate::rows::bad_row::BadRow;
+use crate::tasks::lock;
+use crate::units::counted;
+use plugins::{Kind, Usages};
+
+const MAX_LABEL_BYTES: usize = 32;
+const MAX_LABELS: usize = 100;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    /// Returns the new count.
+    pub fn add(&self, count: impl TryInto<u64>) -> u64 {
+        let count = count.try_into().unwrap_or(u64::MAX);
+        self.0.fetch_add(count, Ordering::Relaxed).wrapping_add(count)
+    }
+
+    pub fn set(&self, count: u64) {
+        self.0.store(count, Ordering::Relaxed);
+    }
+
+    pub fn raise_to(&self, count: usize) {
+        self.0.fetch_max(count as u64, Ordering::Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Time, summed over the threads.
+#[derive(Debug, Default)]
+pub struct Timer {
+    microseconds: Counter,
+}
+
+impl Timer {
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (started, done) = (Instant::now(), work());
+        self.microseconds.add(started.elapsed().as_micros());
+        done
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.microseconds.get() as f64 / 1e6
+    }
+}
+
+/// Where a run's threads spend their time, beside the plugins.
+#[derive(Debug, Default)]
+pub struct Waits {
+    /// For the source's rows, its reader plugin included.
+    pub source: Timer,
+    pub encoding: Timer,
+    pub sorting: Timer,
+    /// For the table's rows, to compare them.
+    pub scan: Timer,
+    pub comparing: Timer,
+    /// Of the channels: for their next records, for the target, for the rate limits, and for replicas.
+    pub supply: Timer,
+    pub target: Timer,
+    pub throttled: Timer,
+    pub replicas: Timer,
+}
+
+/// The serialized names are the report's, and stay as they are.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    pub rows_read: Counter,
+    /// By transformers that return several rows for one.
+    pub rows_added: Counter,
+    /// In committed transactions.
+    pub rows_written: Counter,
+    pub rows_filtered: Counter,
+    pub rows_rejected: Counter,
+    /// Met a row with their key, in mode `ignore`.
+    pub rows_ignored: Counter,
+    pub rows_unchanged: Counter,
+    pub rows_deleted: Counter,
+    /// Those that `overwrite` removed from a Hive table.
+    pub rows_replaced: Counter,
+    /// The same by partition, which is `""` in a table that has none. None where the old files could not be read.
+    pub partitions_replaced: Mutex<BTreeMap<String, Option<u64>>>,
+    /// Rows that a mirror has kept, since a bad row may be theirs.
+    pub deletes_withheld: Counter,
+    /// Those of the written rows that earlier processes had committed.
+    pub rows_resumed: Counter,
+    /// Rows with the key of an earlier row of the source.
+    pub keys_repeated: Counter,
+    pub values_rounded: Counter,
+    /// Shortened to fit their declared type, by the source's own rules.
+    pub values_cut: Counter,
+    /// Read as NULL, by the source's own rules, though it holds something else.
+    pub values_nulled: Counter,
+    pub transactions: Counter,
+    /// How many wrote to one table at once, as was found best.
+    pub channels: Counter,
+    pub deadlocks: Counter,
+    /// Transactions that were begun again, for whatever reason.
+    pub retries: Counter,
+    /// As columns in memory.
+    pub bytes_read: Counter,
+    pub bytes_spilled: Counter,
+    #[serde(skip)]
+    causes: Mutex<BTreeMap<(u8, String), (Kind, u64)>>,
+    #[serde(skip)]
+    pub waits: Waits,
+    /// Times that the sort had to merge all its runs, for want of memory.
+    #[serde(skip)]
+    pub merge_passes: Counter,
+    /// What the files say they hold, if they all do.
+    #[serde(skip)]
+    pub rows_at_most: OnceLock<u64>,
+    #[serde(skip)]
+    pub resumed: OnceLock<()>,
+    /// Once a row is in it.
+    #[serde(skip)]
+    pub reject_file: OnceLock<String>,
+    #[serde(skip)]
+    pub plugins: OnceLock<Usages>,
+    #[serde(skip)]
+    pub reading_since: OnceLock<Instant>,
+    #[serde(skip)]
+    pub reading_ended: OnceLock<Instant>,
+    #[serde(skip)]
+    pub writing_since: OnceLock<Instant>,
+    #[serde(skip)]
+    pub writing_ended: OnceLock<Instant>,
+    /// If the last channels that the job allows were still a gain.
+    #[serde(skip)]
+    pub wants_channels: OnceLock<()>,
+    /// If memory had no room for a split on every core.
+    #[serde(skip)]
+    pub wants_memory: OnceLock<()>,
+    /// Once what it commits is on record.
+    #[serde(skip)]
+    pub can_resume: OnceLock<()>,
+    /// Once the run is recorded as finished, so that the next one is new.
+    #[serde(skip)]
+    pub finished: OnceLock<()>,
+}
+
+/// Where the tally of the present attempt can be seen.
+#[derive(Default)]
+pub struct Board {
+    tally: Mutex<Arc<Tally>>,
+    has_read_before: AtomicBool,
+}
+
+impl Board {
+    pub fn tally(&self) -> Arc<Tally> {
+        lock(&self.tally).clone()
+    }
+
+    pub fn post(&self, tally: Tally) {
+        self.has_read_before.store(self.has_begun(), Ordering::Relaxed);
+        *lock(&self.tally) = Arc::new(tally);
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.has_read_before.load(Ordering::Relaxed) || self.tally().reading_since.get().is_some()
+    }
+}
+
+impl Tally {
+    /// Its rows will all be counted again.
+    pub fn for_next_attempt(&self) -> Self {
+        let next = Self::default();
+        next.deadlocks.add(self.deadlocks.get());
+        next.retries.add(self.retries.get());
+        next
+    }
+
+    /// Adds the counts that a tally was stored as.
+    pub fn add_books(&self, books: &serde_json::Value) -> Result<()> {
+        let books = Self::deserialize(books).map_err(Error::new)?;
+        for (own, other) in self.counters().into_iter().zip(books.counters()) {
+            own.add(other.get());
+        }
+        Ok(())
+    }
+
+    fn counters(&self) -> [&Counter; 21] {
+        [
+            &self.rows_read,
+            &self.rows_added,
+            &self.rows_written,
+            &self.rows_filtered,
+            &self.rows_rejected,
+            &self.rows_ignored,
+            &self.rows_unchanged,
+            &self.rows_deleted,
+            &self.rows_replaced,
+            &self.deletes_withheld,
+            &self.rows_resumed,
+            &self.keys_repeated,
+            &self.values_rounded,
+            &self.values_cut,
+            &self.values_nulled,
+            &self.transactions,
+            &self.channels,
+            &self.deadlocks,
+            &self.retries,
+            &self.bytes_read,
+            &self.bytes_spilled,
+        ]
+    }
+
+    /// Counts a committed transaction.
+    pub fn enter(&self, entry: &Entry) {
+        self.transactions.add(entry.transactions);
+        self.rows_written.add(entry.written);
+        self.rows_ignored.add(entry.ignored);
+        self.rows_unchanged.add(entry.unchanged);
+        self.rows_deleted.add(entry.deleted);
+        self.keys_repeated.add(entry.repeated);
+    }
+
+    pub fn note_replaced(&self, partitions: Vec<(String, Option<u64>)>) {
+        for (name, rows) in partitions {
+            let old = rows.map_or_else(|| "files that could not be read".to_owned(), |rows| counted(rows, "row"));
+            log::info!("replaced {old} of {}", if name.is_empty() { "the table" } else { &name });
+            self.rows_replaced.add(rows.unwrap_or(0));
+            lock(&self.partitions_replaced).insert(name, rows);
+        }
+    }
+
+    pub fn count_causes(&self, stage: Kind, bad: &[BadRow]) {
+        for BadRow { reason, .. } in bad {
+            let is_word = |label: &&str| label.len() <= MAX_LABEL_BYTES && !label.contains(' ');
+            let mut causes = lock(&self.causes);
+            let label = reason.split_once(':').map(|(label, _)| label).filter(|_| causes.len() < MAX_LABELS);
+            causes
+                .entry((stage as u8, label.filter(is_word).unwrap_or_default().to_owned()))
+                .or_insert((stage, 0))
+                .1 += 1;
+        }
+    }
+
+    /// The bad rows of the reader and of the transformers, by the word that their reasons start with
+    /// before a colon, if they do. The rest of `rows_rejected` are the writer's.
+    pub fn rejects_by_cause(&self) -> Vec<(Kind, String, u64)> {
+        lock(&self.causes).iter().map(|((_, label), &(stage, count))| (stage, label.clone(), count)).collect()
+    }
+
+    /// Rows that have entered the pipeline.
+    pub fn rows_in(&self) -> u64 {
+        self.rows_read.get() + self.rows_added.get()
+    }
+
+    /// Rows whose fate is settled. A run is complete when these are all that came in.
+    pub fn rows_settled(&self) -> u64 {
+        let fates =
+            [&self.rows_written, &self.rows_filtered, &self.rows_rejected, &self.rows_ignored, &self.rows_unchanged];
+        fates.into_iter().map(Counter::get).sum()
+    }
+}

@@ -1,0 +1,127 @@
+//! `verify` and `check --diff`: the differences between the source and the table, in words.
+
+use rowferry_columns::Value;
+use rowferry_core::connector::sink::{Form, OnRepeat};
+use rowferry_core::error::Result;
+use rowferry_core::metrics::Tally;
+use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::records::Record;
+use rowferry_core::rows::redact::HIDDEN;
+
+use super::{Difference, Reading, body};
+use crate::plan::Plan;
+use crate::write::mirror::check_deletes;
+
+#[derive(Default)]
+pub struct Findings {
+    pub equal: u64,
+    pub missing: Finding,
+    pub extra: Finding,
+    pub different: Finding,
+    /// Extra rows that a mirror would keep, for the sake of bad ones.
+    pub spared: u64,
+}
+
+#[derive(Default)]
+pub struct Finding {
+    pub rows: u64,
+    /// The first few, in words.
+    pub examples: Vec<String>,
+}
+
+impl Finding {
+    fn add(&mut self, limit: usize, describe: impl FnOnce() -> String) {
+        self.rows += 1;
+        if self.examples.len() < limit {
+            self.examples.push(describe());
+        }
+    }
+}
+
+impl Plan {
+    /// Counts the source's bad rows and repeated keys in the `tally`. Gives `limit` examples of each kind.
+    pub fn verify(&self, limit: usize, tally: &Tally) -> Result<Findings> {
+        if let Some(past) = self.sink.look(&self.identity, None)?.into_iter().find_map(|seen| seen.past) {
+            self.sandbox.set_chance(past.memo.chance);
+        }
+        self.compare(false, limit, tally)
+    }
+
+    /// The same, as the next run would find them, and whether it would then delete too much.
+    pub fn diff(&self, limit: usize, tally: &Tally) -> Result<(Findings, Result<()>)> {
+        let mut findings = self.compare(self.sink.max_deletes().is_some(), limit, tally)?;
+        if !self.sink.deletes_extra_rows() {
+            findings.extra = Finding::default();
+        }
+        let Findings { equal, extra, different, spared, .. } = &findings;
+        let compared = equal + extra.rows + different.rows + spared;
+        let verdict = self.sink.max_deletes().map_or(Ok(()), |most| check_deletes(extra.rows, compared, most));
+        Ok((findings, verdict))
+    }
+
+    fn compare(&self, spares: bool, limit: usize, tally: &Tally) -> Result<Findings> {
+        let reject = |bad: Vec<BadRow>| {
+            tally.rows_rejected.add(bad.len());
+            Ok(())
+        };
+        let sides = self.sort_both(&Reading { form: Form::Shown, spares, reject: &reject, between: None }, tally)?;
+        let from = |record: Record<'_>| format!("{} ({})", self.name(record), self.feed.source.locate(record.origin()));
+        let mut findings = Findings::default();
+        self.differences(&sides, |difference| {
+            match difference {
+                Difference::Equal => findings.equal += 1,
+                Difference::Spared => findings.spared += 1,
+                Difference::Missing(ours) => findings.missing.add(limit, || from(ours)),
+                Difference::Extra(theirs) => findings.extra.add(limit, || self.name(theirs)),
+                Difference::Changed(ours, theirs) => {
+                    findings.different.add(limit, || format!("{}: {}", from(ours), self.contrast(ours, theirs)));
+                }
+                Difference::Repeat { .. } => {
+                    tally.keys_repeated.add(1);
+                    tally.rows_rejected.add(self.sink.on_repeat() == OnRepeat::BadRow);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(findings)
+    }
+
+    /// By its key, or else by all its values.
+    fn name(&self, record: Record<'_>) -> String {
+        let values = self.sink.values_of(body(record));
+        let columns =
+            if self.sink.is_unique(record.key()) { self.sink.key_columns() } else { (0..values.len()).collect() };
+        let cell = |&column: &usize| {
+            format!("{} = {}", self.sink.table().columns[column].name, self.show(column, &values[column], 0))
+        };
+        Vec::from_iter(columns.iter().map(cell)).join(", ")
+    }
+
+    fn contrast(&self, ours: Record<'_>, theirs: Record<'_>) -> String {
+        let pairs = self.sink.values_of(body(ours)).into_iter().zip(self.sink.values_of(body(theirs))).enumerate();
+        let contrasts = pairs.filter(|(_, (ours, theirs))| ours != theirs).map(|(column, (ours, theirs))| {
+            let shared = ours
+                .iter()
+                .zip(&theirs)
+                .flat_map(|(a, b)| a.bytes().zip(b.bytes()))
+                .take_while(|(a, b)| a == b)
+                .count();
+            let [ours, theirs] = [ours, theirs].map(|value| self.show(column, &value, shared));
+            format!("{} is {ours} in the source and {theirs} in the table", self.sink.table().columns[column].name)
+        });
+        Vec::from_iter(contrasts).join("; ")
+    }
+
+    /// A long value is shown from shortly before the byte `around`.
+    fn show(&self, column: usize, value: &Option<String>, around: usize) -> String {
+        const LEAD: usize = 40;
+        match value {
+            _ if self.feed.veil.hides(&self.sink.table().columns[column].name) => HIDDEN.to_owned(),
+            None => "NULL".to_owned(),
+            Some(text) => {
+                let start = text.floor_char_boundary(around.saturating_sub(LEAD));
+                format!("\"{}{}\"", if start > 0 { "…" } else { "" }, Value::Text(&text[start..]).abridged())
+            }
+        }
+    }
+}

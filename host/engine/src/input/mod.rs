@@ -1,0 +1,263 @@
+//! A source with its transformers.
+
+pub mod memory;
+pub mod reject_file;
+pub mod rejects;
+pub mod throttle;
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use rowferry_columns::{Batch, Schema, same_name};
+use rowferry_core::checkpoint::fingerprint;
+use rowferry_core::connector::clock;
+use rowferry_core::connector::source::{Earlier, Source, SplitSize};
+use rowferry_core::error::{Error, Result, error};
+use rowferry_core::job::{Job, Settings};
+use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::plugins::Kind;
+use rowferry_core::rows::Rows;
+use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::redact::{Lineage, Veil};
+use rowferry_core::tasks::Stop;
+use rowferry_core::units::counted;
+use rowferry_sandbox::{Plugin, Sandbox, Transformer};
+use serde_json::{Value, json};
+
+use crate::registry;
+use memory::{Budget, Shares};
+
+/// Past those of the reader and the writer.
+const FIRST_TRANSFORMER_STAGE: u32 = 3;
+/// What a split's batches hold as they pass through the plugins, beside what its reader does.
+const BYTES_IN_PLUGINS: usize = 16 << 20;
+
+pub struct Feed {
+    pub(crate) source: Box<dyn Source>,
+    pub(crate) splits: Vec<SplitSize>,
+    /// Those of them that are read, if not all.
+    wanted: Option<Vec<u32>>,
+    pub(crate) transformers: Vec<Plugin>,
+    /// The source's columns that are read.
+    columns: Vec<usize>,
+    /// Of those columns, and then of each transformer's output.
+    pub(crate) schemas: Vec<Schema>,
+    pub(crate) lineages: Vec<Option<Lineage>>,
+    pub(crate) veil: Veil,
+    pub(crate) stop: Stop,
+}
+
+impl Feed {
+    pub fn for_preview(job: &Job, stop: &Stop) -> Result<Self> {
+        let feed = Self::plan(job, &Sandbox::new(&job.settings, &job.folder, stop)?, stop)?;
+        clock::check(job, &feed.source.clocks(), &feed.schemas, clock::Target::Preview).map(|()| feed)
+    }
+
+    pub fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {
+        Self::plan_as_of(job, sandbox, Earlier::default(), stop)
+    }
+
+    pub(crate) fn plan_as_of(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
+        let transformers = job.transformers.iter().map(|section| sandbox.load(section, Kind::Transformer, Vec::new()));
+        let mut transformers = transformers.collect::<Result<Vec<_>>>()?;
+        transformers.iter_mut().zip(FIRST_TRANSFORMER_STAGE..).for_each(|(plugin, stage)| plugin.stage = stage);
+        let source = registry::source(job, sandbox, earlier, stop)?;
+        let (stored, splits) = (source.schema(), source.splits());
+        // An empty folder tells no columns, so there is nothing to check the transformers against.
+        if stored.is_empty() && splits.is_empty() {
+            transformers.clear();
+        }
+
+        let shape = |plugin, input: &Schema| {
+            let opened = Transformer::open(plugin, 0, input).and_then(|mut open| open.close().map(|()| open));
+            opened.map(|open| (open.output, open.reads, open.lineage)).map_err(|cause| plugin.locate(cause))
+        };
+        let reads = transformers.first().map(|first| shape(first, stored)).transpose()?.and_then(|(_, reads, _)| reads);
+        let columns = reads.unwrap_or_else(|| (0..stored.len()).collect());
+        let mut schemas = vec![columns.iter().map(|&column| stored[column].clone()).collect()];
+        let mut lineages = Vec::new();
+        for (stage, plugin) in transformers.iter().enumerate() {
+            let (output, _, lineage) = shape(plugin, &schemas[stage])?;
+            schemas.push(output);
+            lineages.push(lineage);
+        }
+
+        let mut veil = Veil::new(&job.settings.sensitive);
+        veil.follow(&schemas, &lineages);
+        let feed =
+            Self { source, splits, wanted: None, transformers, columns, schemas, lineages, veil, stop: stop.clone() };
+        if feed.schema().is_empty() && !feed.splits.is_empty() {
+            return Err(job.transformers.last().unwrap_or(&job.reader).locate(error!("the rows have no columns")));
+        }
+        Ok(feed)
+    }
+
+    /// The same for every attempt at a job with this `target`, and for no other job.
+    pub(crate) fn identity(job: &Job, target: Value) -> Result<String> {
+        let transformers = Vec::from_iter(job.transformers.iter().map(|section| section.identity(&[])));
+        Ok(fingerprint(json!([registry::source_identity(job)?, transformers, target]).to_string()))
+    }
+
+    /// `others` are the names of the target's columns.
+    pub(crate) fn refuse_unknown_sensitive(&self, settings: &Settings, others: &[&String]) -> Result<()> {
+        let fields = || self.source.schema().iter().chain(self.schemas.iter().flatten()).map(|field| &field.name);
+        let is_known = |name| fields().chain(others.iter().copied()).any(|known| same_name(known, name));
+        match settings.unknown_sensitive.iter().find(|(name, _)| !self.schema().is_empty() && !is_known(name)) {
+            Some((_, cause)) => Err(cause.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// The source's, unless that would hold sensitive values. The same source is then cut in the same places anew.
+    pub(crate) fn snapshot(&self) -> Option<Value> {
+        self.source.snapshot().filter(|_| !self.source.snapshot_columns().iter().any(|name| self.veil.hides(name)))
+    }
+
+    /// Labelled lines.
+    pub(crate) fn describe(&self) -> Vec<(&'static str, String)> {
+        let bound = if self.rows_expected().is_some() { "" } else { "at most " };
+        let rows = self.rows_at_most().map(|rows| format!("{bound}{} from ", counted(rows, "row")));
+        let source = ("source", rows.unwrap_or_default() + &self.source.describe());
+        [source].into_iter().chain(self.transformers.iter().map(|plugin| ("transformer", plugin.describe()))).collect()
+    }
+
+    /// Of the rows after the transformers.
+    pub fn schema(&self) -> &Schema {
+        &self.schemas[self.transformers.len()]
+    }
+
+    /// How many rows the source holds at most, if it tells.
+    pub fn rows_at_most(&self) -> Option<u64> {
+        self.all_splits()
+            .into_iter()
+            .try_fold(0_u64, |sum, split| Some(sum.saturating_add(self.splits[split as usize].rows?)))
+    }
+
+    /// How many rows the source holds, if it tells.
+    pub fn rows_expected(&self) -> Option<u64> {
+        self.rows_at_most().filter(|_| self.splits.iter().all(|split| split.is_exact))
+    }
+
+    pub(crate) fn start_reading(&self, tally: &Tally) {
+        if let Some(rows) = self.rows_at_most() {
+            tally.rows_at_most.get_or_init(|| rows);
+        }
+        tally.reading_since.get_or_init(Instant::now);
+    }
+
+    /// Lets the source go.
+    pub(crate) fn finish_reading(&self, tally: &Tally) {
+        tally.reading_ended.get_or_init(Instant::now);
+        self.source.finish();
+    }
+
+    pub(crate) fn all_splits(&self) -> Vec<u32> {
+        self.wanted.clone().unwrap_or_else(|| (0..self.splits.len() as u32).collect())
+    }
+
+    pub(crate) fn keep_only(&mut self, splits: Vec<u32>) {
+        self.wanted = Some(splits);
+    }
+
+    /// For a run that sorts. A lone reader would stand still whenever it spills, so there is room for two.
+    pub(crate) fn shares(&self, settings: &Settings) -> Shares {
+        Shares::of(settings.memory).with_room_for(self.splits.len().min(2), self.largest_split())
+    }
+
+    /// The memory that reading it takes.
+    pub(crate) fn largest_split(&self) -> usize {
+        self.splits.iter().map(|split| split.memory).max().unwrap_or(0).saturating_add(BYTES_IN_PLUGINS)
+    }
+
+    /// Works on as many of the splits at once as the threads and the memory for reading allow.
+    pub(crate) fn each_split(
+        &self,
+        threads: usize,
+        splits: &[u32],
+        shares: &Shares,
+        work: impl Fn(u32) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let fetching = self.source.fetch_ahead(splits, &self.columns, shares.fetching, &self.stop);
+        let budget = Budget::new(shares.reading - fetching.as_ref().map_or(0, |_| shares.fetching));
+        self.stop.share(threads, splits.len(), |(): &mut (), index| {
+            let Some(size) = self.splits.get(splits[index] as usize) else { return Ok(()) };
+            let fetched = fetching.as_ref().map_or(0, |fetching| fetching.memory_of(splits[index]));
+            let _held = budget.reserve(size.memory.saturating_add(BYTES_IN_PLUGINS + fetched), &self.stop)?;
+            work(splits[index])
+        })
+    }
+
+    /// Reads one split through fresh instances, until it ends or `each` has had enough. The bad rows
+    /// of all stages come with the good ones.
+    pub(crate) fn read(
+        &self,
+        split: u32,
+        tally: &Tally,
+        mut each: impl FnMut(Rows) -> Result<ControlFlow<()>>,
+    ) -> Result<ControlFlow<()>> {
+        let here = |cause| self.in_split(split, cause);
+        let mut reader = tally.waits.source.time(|| self.source.read(split, &self.columns)).map_err(here)?;
+        let stages = self.transformers.iter().zip(&self.schemas);
+        let stages = stages.map(|(plugin, input)| Transformer::open(plugin, split, input));
+        let mut stages = stages.collect::<Result<Vec<_>>>().map_err(here)?;
+        if let Some(stage) = stages.iter().zip(&self.schemas[1..]).position(|(stage, planned)| stage.output != *planned)
+        {
+            let name = self.transformers[stage].name();
+            return Err(here(error!("plugin {name} gave other columns than when the run was planned")));
+        }
+
+        while let Some(mut rows) = tally.waits.source.time(|| reader.next()).map_err(here)? {
+            self.stop.check()?;
+            tally.rows_read.add(rows.ordinals.len() + rows.bad.len());
+            tally.bytes_read.add(rows.batch.byte_size());
+            let unread = rows.bad.len();
+            tally.count_causes(Kind::Reader, &rows.bad);
+            for stage in &mut stages {
+                rows = stage.transform(rows, tally).map_err(here)?;
+            }
+            // Each stage puts its own before those that it was given.
+            tally.count_causes(Kind::Transformer, &rows.bad[..rows.bad.len() - unread]);
+            if each(rows)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        let changed = reader.changed_values();
+        tally.values_nulled.add(changed.nulled);
+        tally.values_cut.add(changed.cut);
+        tally.values_rounded.add(changed.rounded);
+        stages.iter_mut().try_for_each(Transformer::close).map_err(here)?;
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Shows the first `limit` rows, in source order. A bad row among them is an error.
+    pub fn preview(&self, mut limit: usize, mut show: impl FnMut(&Batch, usize) -> Result<()>) -> Result<()> {
+        let tally = Tally::default();
+        for split in 0..self.splits.len() as u32 {
+            let flow = self.read(split, &tally, |rows| {
+                let bad = rows.bad.into_iter().min_by_key(|bad| bad.origin);
+                let is_before_it = |&ordinal: &u64| bad.as_ref().is_none_or(|bad| ordinal < bad.origin.ordinal);
+                let shown = rows.ordinals.partition_point(is_before_it).min(limit);
+                show(&rows.batch, shown)?;
+                limit -= shown;
+                match bad {
+                    _ if limit == 0 => Ok(ControlFlow::Break(())),
+                    Some(bad) => Err(self.explain(bad)),
+                    None => Ok(ControlFlow::Continue(())),
+                }
+            })?;
+            if flow.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn in_split(&self, split: u32, cause: Error) -> Error {
+        self.veil.cover_error(cause).within(self.source.locate_split(split))
+    }
+
+    pub(crate) fn explain(&self, bad: BadRow) -> Error {
+        let bad = self.veil.cover(bad);
+        bad.to_error(&self.source.locate(bad.origin))
+    }
+}

@@ -1,0 +1,123 @@
+//! Takes a plan's rows through the writer plugin, each on the way to its shard.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use rowferry_columns::{Batch, Schema};
+use rowferry_core::connector::sink::Lot;
+use rowferry_core::connector::table::TargetTable;
+use rowferry_core::error::{Result, error};
+use rowferry_core::metrics::Tally;
+use rowferry_core::rows::Rows;
+use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::records::Origin;
+use rowferry_core::tasks::cores;
+use rowferry_sandbox::Writer;
+
+use super::Plan;
+use crate::input::memory::Shares;
+
+/// Is told the fitted keys of rejected rows, or that some have none.
+pub type Spare<'a> = &'a (dyn Fn(Option<&Batch>) -> Result<()> + Sync);
+
+impl Plan {
+    /// Takes some splits through the plugins, on all cores, and hands on their rows a batch at a time.
+    pub(crate) fn fit(
+        &self,
+        splits: &[u32],
+        shares: &Shares,
+        tally: &Tally,
+        spare: Option<Spare<'_>>,
+        deliver: impl Fn(Lot, Rows) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let feed = &self.feed;
+        if shares.splits_at_once(feed.largest_split()) < cores().min(splits.len()) {
+            tally.wants_memory.get_or_init(|| ());
+        }
+        feed.each_split(cores(), splits, shares, |split| {
+            let here = |cause| feed.in_split(split, cause);
+            let mut writer = Writer::open(&self.writer, split, feed.schema(), self.sink.table()).map_err(here)?;
+            if writer.output != self.fitted {
+                return Err(here(error!(
+                    "plugin {} gave other columns than when the run was planned",
+                    self.writer.name()
+                )));
+            }
+            let mut router = self.route.open(feed, split).map_err(here)?;
+            let _ended = feed.read(split, tally, |rows| {
+                for (shard, rows) in router.part(rows).map_err(here)? {
+                    let (keys, bad_before) = (spare.map(|_| self.keys_of(&rows)).transpose()?, rows.bad.len());
+                    let fitted = writer.fit(rows, tally).map_err(here)?;
+                    if let Some((spare, keys)) = spare.zip(keys).filter(|_| !fitted.bad.is_empty()) {
+                        let known = (bad_before == 0).then(|| self.fit_rejected(split, keys, &fitted)).transpose();
+                        spare(known.map_err(here)?.flatten().as_ref())?;
+                    }
+                    deliver(Lot { split, shard }, self.reject_null_keys(split, fitted)?)?;
+                }
+                Ok(ControlFlow::Continue(()))
+            })?;
+            router.close().and_then(|()| writer.close()).map_err(here)
+        })
+    }
+
+    /// The same for every split, after which the source is let go.
+    pub(crate) fn fit_all(
+        &self,
+        shares: &Shares,
+        tally: &Tally,
+        deliver: impl Fn(Lot, Rows) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.fit(&self.feed.all_splits(), shares, tally, None, deliver).map(|()| self.feed.finish_reading(tally))
+    }
+
+    /// A unique key takes any number of NULLs, so each run would add such a row again.
+    fn reject_null_keys(&self, split: u32, mut rows: Rows) -> Result<Rows> {
+        let (keys, columns) = (self.sink.nullable_keys(), rows.batch.columns());
+        if keys.is_empty() {
+            return Ok(rows);
+        }
+        let mut kept = Vec::new();
+        for (row, &ordinal) in rows.ordinals.iter().enumerate() {
+            let null_in = |key: &Vec<usize>| key.iter().copied().find(|&column| columns[column].is_null(row));
+            let Some(column) = null_in(&keys[0]).filter(|_| keys.iter().all(|key| null_in(key).is_some())) else {
+                kept.push(row as u32);
+                continue;
+            };
+            let bad = BadRow {
+                origin: Origin { split, ordinal },
+                column: Some(self.sink.table().columns[column].name.clone()),
+                value: None,
+                reason: "with NULL in its unique key the row meets no other, so every run would add it again; fill \
+                         the column, delete the old rows in pre_sql, or use mode mirror"
+                    .to_owned(),
+                values: Vec::new(),
+            };
+            rows.bad.push(bad.with_values(&self.fitted, &rows.batch, row));
+        }
+        if kept.len() < rows.ordinals.len() {
+            rows.batch = rows.batch.take(&kept)?;
+            rows.ordinals = kept.into_iter().map(|row| rows.ordinals[row as usize]).collect();
+        }
+        Ok(rows)
+    }
+
+    fn keys_of(&self, rows: &Rows) -> Result<Rows> {
+        let columns = self.sink.key_columns().into_iter().map(|column| rows.batch.columns()[column].clone());
+        Ok(Rows {
+            batch: Batch::new(rows.batch.rows(), columns.collect())?,
+            ordinals: rows.ordinals.clone(),
+            bad: Vec::new(),
+        })
+    }
+
+    /// Fits only the `keys` of the rows that the writer has rejected. None if that fails for one.
+    fn fit_rejected(&self, split: u32, keys: Rows, fitted: &Rows) -> Result<Option<Batch>> {
+        let (positions, table) = (self.sink.key_columns(), self.sink.table());
+        let schema = Schema::from_iter(positions.iter().map(|&column| self.feed.schema()[column].clone()));
+        let columns = positions.iter().map(|&column| table.columns[column].clone()).collect();
+        let mut writer = Writer::open(&self.writer, split, &schema, &TargetTable { columns, ..table.clone() })?;
+        let rejected = HashSet::<u64>::from_iter(fitted.bad.iter().map(|bad| bad.origin.ordinal));
+        let keys = writer.fit(keys.retain(|ordinal| rejected.contains(&ordinal))?, &Tally::default())?;
+        writer.close().map(|()| keys.bad.is_empty().then_some(keys.batch))
+    }
+}

@@ -1,0 +1,204 @@
+//! One job on many machines: `plan` opens a run, workers each write a share of it, and `finish` closes it.
+//!
+//! They never talk to each other. All that they must agree on is in the plan's file, and what each has
+//! done is in the target.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use rowferry_columns::Schema;
+use rowferry_core::checkpoint::{Past, Share};
+use rowferry_core::connector::sink::{Purpose, Sink};
+use rowferry_core::error::{Error, ErrorKind, Remedy, Result, error};
+use rowferry_core::job::{Job, Settings};
+use rowferry_core::metrics::{Board, Tally};
+use rowferry_core::rows::records::Records;
+use rowferry_core::tasks::Stop;
+use rowferry_core::units::{Allowance, Size, counted};
+use rowferry_sandbox::Sandbox;
+use serde_json::Value;
+
+use crate::plan::Plan;
+use crate::plan_file::Frozen;
+use crate::registry::{self, Destination, Writing};
+use crate::write::run::check_books;
+
+/// The job's sink for rows of this `schema`, and its identity. The source is not looked at.
+pub(crate) fn sink_alone(job: &Job, schema: &Schema, stop: &Stop) -> Result<(Arc<dyn Sink>, String)> {
+    let (section, sandbox) =
+        (job.writer.as_ref().map_err(Clone::clone)?, Sandbox::new(&job.settings, &job.folder, stop)?);
+    let Writing::Table(plugin) = registry::writing(job, section, &sandbox)? else {
+        return Err(section.locate(error!("only a MySQL target keeps the progress of runs")));
+    };
+    let (sink, _) = Plan::sink_for(&Destination::new(job, section, plugin)?, schema, Purpose::Verify, stop)?;
+    Plan::identity_of(job, &*sink).map(|identity| (sink, identity))
+}
+
+/// For a run whose shares cannot go on.
+pub(crate) const WAY_TO_REPLAN: &str =
+    "remove those of its rows that a second run would double, if any, and then use `rowferry plan --restart`";
+
+/// The splits of each share. The largest go first, each to the share that has the least so far.
+fn divide(weights: &[u64], count: usize) -> Vec<Vec<u32>> {
+    let mut splits = Vec::from_iter(0..weights.len() as u32);
+    splits.sort_by_key(|&split| Reverse(weights[split as usize]));
+    let (mut shares, mut loads) =
+        (vec![Vec::new(); count], std::collections::BTreeSet::from_iter((0..count).map(|share| (0, share))));
+    for split in splits {
+        let Some((load, share)): Option<(u64, _)> = loads.pop_first() else { break };
+        shares[share].push(split);
+        loads.insert((load.saturating_add(weights[split as usize].max(1)), share));
+    }
+    shares.iter_mut().for_each(|share| share.sort_unstable());
+    shares
+}
+
+impl Plan {
+    /// Prepares the target, once. Asked again while its run is open, it gives that run's plan.
+    pub(crate) fn open(&mut self, job: &Job, restarts: bool, is_forced: bool, tally: &Tally) -> Result<Frozen> {
+        let sink = self.sink.clone();
+        if sink.max_deletes().is_some() {
+            return Err(error!(
+                "mode mirror cannot be divided, since it needs the whole source to tell what to delete; use overwrite"
+            ));
+        }
+        self.feed.source.check_divisible().map_err(|cause| job.reader.locate(cause))?;
+        let (claim, past) = sink.claim(&self.identity, None, tally)?;
+        claim.check_divisible()?;
+        if let Some(past) = past.filter(|past| past.memo.job == self.identity && past.books.is_none() && !restarts) {
+            let go_on = || self.recall(job, &past).and_then(|()| claim.resume(0, &Records::default()));
+            let why = match past.memo.is_divided.then(go_on) {
+                Some(Ok(())) => {
+                    log::info!("the job's last plan is still open, so this is the same");
+                    return Ok(self.freeze(past.memo));
+                }
+                Some(Err(why)) if why.remedy() != Some(Remedy::StartOver) => return Err(why),
+                Some(Err(why)) => why,
+                None => error!("it was not divided"),
+            };
+            let why = why.within("the job's unfinished run cannot go on");
+            claim.check_start(&self.new_memo(job), self.start(is_forced)).map_err(|refusal| refusal.within(&why))?;
+            // It has put the source back as it was then.
+            return Err(why.with_remedy(Remedy::StartOver));
+        }
+        if sink.allow_empty().is_err() && !self.has_rows()? {
+            sink.allow_empty()?;
+        }
+        let memo = rowferry_core::checkpoint::Memo { is_divided: true, ..self.new_memo(job) };
+        claim.begin(&memo, self.start(is_forced)).map(|()| self.freeze(memo))
+    }
+
+    fn has_rows(&self) -> Result<bool> {
+        let first = |rows: rowferry_core::rows::Rows| {
+            Ok(if rows.batch.rows() > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        };
+        for split in self.feed.all_splits() {
+            if self.feed.read(split, &Tally::default(), first)?.is_break() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Makes it the plan of one worker.
+    pub(crate) fn narrow(&mut self, frozen: &Frozen, share: &Share) -> Result<()> {
+        frozen.check_job(&self.identity)?;
+        if self.feed.source.fingerprint() != frozen.memo.splits || *self.feed.schema() != frozen.schema()? {
+            return Err(error!("the source has changed since the plan was made; make a new plan"));
+        }
+        self.sandbox.set_chance(frozen.memo.chance);
+        // A share of the rows is judged by `finish`, which has them all.
+        let settings = &mut self.settings;
+        settings.max_rejects = Allowance::Rows(settings.max_rejects.of(self.feed.rows_at_most().unwrap_or(u64::MAX)));
+        settings.rows_per_second = settings.rows_per_second.map(|rows| rows.div_ceil(share.count));
+        settings.bytes_per_second = settings.bytes_per_second.map(|size| Size(size.0.div_ceil(share.count)));
+        if let Some(path) = &mut settings.reject_file {
+            path.as_mut_os_string().push(format!(".{}", share.index));
+        }
+        self.feed.keep_only(divide(&frozen.weights(), share.count).swap_remove(share.index));
+        self.share = Some(share.clone());
+        Ok(())
+    }
+}
+
+/// Checks that every share is complete and still in the target, and that the books balance, and then closes the run.
+pub fn finish(job: &Job, frozen: &Frozen, board: &Board, stop: &Stop) -> Result<()> {
+    let (sink, identity) = sink_alone(job, &frozen.schema()?, stop)?;
+    frozen.check_job(&identity)?;
+    let tally = board.tally();
+    let (claim, past) = sink.claim(&identity, None, &tally)?;
+    let Some(past) = past.filter(|past| past.memo.id == frozen.memo.id) else {
+        return Err(error!("the plan's run is no longer open, since another has taken its place; make a new plan"));
+    };
+    if let Some(books) = &past.books {
+        log::info!("this run has been finished already");
+        return tally.add_books(books);
+    }
+    // From here on, a refusal means that the run has failed so far.
+    tally.reading_since.get_or_init(std::time::Instant::now);
+    books_of_shares(&past, sink.shards().unwrap_or(1))?.into_iter().try_for_each(|books| tally.add_books(books))?;
+    check_rejects(&job.settings, &tally).and_then(|()| check_books(frozen.rows, &tally))?;
+    claim.resume(0, &Records::default()).and_then(|()| claim.finish(None)).map_err(|cause| match cause.remedy() {
+        Some(Remedy::StartOver) => {
+            error!("the run cannot be finished: {cause}; {WAY_TO_REPLAN}").with_kind(ErrorKind::CannotResume)
+        }
+        _ => cause,
+    })
+}
+
+/// Each of the `shards` has its own record of each share.
+fn books_of_shares(past: &Past, shards: usize) -> Result<Vec<&Value>> {
+    let count = past
+        .entries
+        .iter()
+        .find_map(|entry| entry.shares)
+        .ok_or_else(|| error!("no worker has begun; run the shares first"))?;
+    let mut records = BTreeMap::<_, Vec<_>>::new();
+    past.entries
+        .iter()
+        .filter_map(|entry| entry.complete.as_ref())
+        .for_each(|complete| records.entry(complete.share).or_default().push(&complete.books));
+    records.retain(|_, books| books.len() == shards);
+    let missing = Vec::from_iter((0..count).filter(|index| !records.contains_key(index)));
+    let Some(first) = missing.first() else { return Ok(records.into_values().map(|books| books[0]).collect()) };
+    let listed = Vec::from_iter(missing.iter().take(20).map(usize::to_string)).join(", ");
+    Err(error!(
+        "the run lacks {} of {count}: {listed}; run --worker {first}/{count} and any others, then finish again",
+        counted(missing.len(), "share")
+    ))
+}
+
+fn check_rejects(settings: &Settings, tally: &Tally) -> Result<(), Error> {
+    let (rejected, allowance) = (tally.rows_rejected.get(), settings.max_rejects);
+    if rejected <= settings.rejects_allowed(tally) {
+        return Ok(());
+    }
+    let rejected = counted(rejected, "bad row");
+    Err(error!("the shares have {rejected} in all, more than max_rejects = {allowance}; see the workers' reject files")
+        .with_kind(ErrorKind::BadRows))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_split_is_in_one_share_and_shares_differ_by_one_split_at_most() {
+        for seed in 0..200 {
+            let random = &mut fastrand::Rng::with_seed(seed);
+            let weights =
+                Vec::from_iter((0..random.usize(..60)).map(|_| 1 + (random.u64(..1 << 20) >> random.u32(..20))));
+            let shares = divide(&weights, random.usize(1..12));
+            let mut all = shares.concat();
+            all.sort_unstable();
+            assert!(all.into_iter().eq(0..weights.len() as u32), "seed {seed}");
+            let loads = shares.iter().map(|share| share.iter().map(|&split| weights[split as usize]).sum::<u64>());
+            assert!(
+                loads.clone().max().unwrap() - loads.min().unwrap() <= weights.iter().copied().max().unwrap_or(0),
+                "seed {seed}"
+            );
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! How many channels write at once, and how many rows a transaction has.
+//!
+//! Past some number, more connections only contend. That number depends on the server and on what else
+//! it is doing, so it is found by trying: the channels double while that pays, and from then on
+//! twice and half as many are tried in turn now and then. A transaction is sized to take about two
+//! seconds at most, so that it holds no lock and no replica for long.
+
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use rowferry_core::error::Result;
+use rowferry_core::tasks::{POLL, Stop, lock};
+
+const FIRST_CHANNELS: usize = 4;
+/// A window is this many transactions for each channel.
+const WINDOW_ROUNDS: usize = 2;
+const MIN_WINDOW: usize = 6;
+const WINDOWS_BETWEEN_TRIALS: u32 = 6;
+/// More channels must gain this much, and fewer may cost this little. Between them lies the noise.
+const GAIN: f64 = 1.12;
+const LOSS: f64 = 0.97;
+const TRANSACTION_TIME: Duration = Duration::from_secs(2);
+const MIN_TRANSACTION_ROWS: usize = 500;
+
+/// The search for the best number of channels.
+#[derive(Debug)]
+struct Search {
+    channels: usize,
+    most: usize,
+    /// During a trial: the number before it, and its rate.
+    before: Option<(usize, f64)>,
+    tries_more: bool,
+    windows_to_wait: u32,
+}
+
+impl Search {
+    fn new(most: usize) -> Self {
+        Self { channels: FIRST_CHANNELS.min(most), most, before: None, tries_more: true, windows_to_wait: 0 }
+    }
+
+    /// Takes the rate of a window at the present number.
+    fn step(&mut self, rate: f64) {
+        // So few channels spare the server little, and one stall on them leaves it idle.
+        let must_gain = self.tries_more || self.channels < FIRST_CHANNELS;
+        let has_failed = |&(_, old): &(usize, f64)| rate < old * if must_gain { GAIN } else { LOSS };
+        if let Some((channels, _)) = self.before.take().filter(has_failed) {
+            self.channels = channels;
+            return self.turn_round();
+        }
+        if self.windows_to_wait > 0 {
+            self.windows_to_wait -= 1;
+            return;
+        }
+        match if self.tries_more { (2 * self.channels).min(self.most) } else { self.channels.div_ceil(2) } {
+            same if same == self.channels => self.turn_round(),
+            next => self.before = Some((std::mem::replace(&mut self.channels, next), rate)),
+        }
+    }
+
+    fn turn_round(&mut self) {
+        (self.tries_more, self.windows_to_wait) = (!self.tries_more, WINDOWS_BETWEEN_TRIALS);
+    }
+}
+
+#[derive(Default)]
+struct Window {
+    /// Counts the changes, so that a transaction which began before one is left out.
+    number: u64,
+    transactions: usize,
+    rows: usize,
+    time: Duration,
+}
+
+struct State {
+    search: Search,
+    seated: usize,
+    window: Window,
+    rows: usize,
+}
+
+pub struct Governor {
+    adapts: bool,
+    most_rows: usize,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+/// The right to run one transaction after another.
+pub struct Seat<'a> {
+    governor: &'a Governor,
+    window: u64,
+    is_held: bool,
+}
+
+impl Governor {
+    pub fn new(most_channels: usize, most_rows: usize, adapts: bool) -> Self {
+        let search = Search::new(most_channels);
+        let search = Search { channels: if adapts { search.channels } else { most_channels }, ..search };
+        let state = State { search, seated: 0, window: Window::default(), rows: most_rows };
+        Self { adapts, most_rows, state: state.into(), changed: Condvar::new() }
+    }
+
+    pub fn seat(&self) -> Seat<'_> {
+        Seat { governor: self, window: 0, is_held: false }
+    }
+
+    /// The server takes no more than so many.
+    pub fn cap(&self, channels: usize) {
+        let search = &mut lock(&self.state).search;
+        search.most = search.most.min(channels);
+        (search.channels, search.before) = (search.channels.min(search.most), None);
+    }
+
+    pub fn has_grown(&self) -> bool {
+        self.adapts && self.channels() > FIRST_CHANNELS
+    }
+
+    /// The number that it has last found best.
+    pub fn channels(&self) -> usize {
+        let search = &lock(&self.state).search;
+        search.before.map_or(search.channels, |(channels, _)| channels)
+    }
+}
+
+impl Seat<'_> {
+    /// Waits while too many others write. Gives the rows that the next transaction may have.
+    pub fn take_turn(&mut self, stop: &Stop) -> Result<usize> {
+        let mut state = lock(&self.governor.state);
+        state.seated -= usize::from(std::mem::take(&mut self.is_held));
+        while state.seated >= state.search.channels {
+            stop.check()?;
+            (state, _) = self.governor.changed.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner);
+        }
+        state.seated += 1;
+        (self.is_held, self.window) = (true, state.window.number);
+        Ok(state.rows)
+    }
+
+    /// `turn` is all the time since it took its turn, and `commit` the part of it that the target took.
+    pub fn report(&self, rows: usize, turn: Duration, commit: Duration) {
+        let (governor, state) = (self.governor, &mut *lock(&self.governor.state));
+        if !governor.adapts {
+            return;
+        }
+        let fitting = (rows as f64 * TRANSACTION_TIME.div_duration_f64(commit)) as usize;
+        // By no more than half at a time, so that one stall does not count for much.
+        state.rows = fitting
+            .clamp(state.rows / 2, state.rows.saturating_mul(2))
+            .max(MIN_TRANSACTION_ROWS)
+            .min(governor.most_rows);
+
+        let State { search, window, .. } = state;
+        if self.window == window.number {
+            (window.transactions, window.rows, window.time) =
+                (window.transactions + 1, window.rows + rows, window.time + turn);
+        }
+        if window.transactions >= (WINDOW_ROUNDS * search.channels).max(MIN_WINDOW) {
+            let (channels, rate) =
+                (search.channels, (search.channels * window.rows) as f64 / window.time.as_secs_f64());
+            search.step(rate);
+            if search.channels != channels {
+                log::debug!("{channels} channels wrote {rate:.0} rows/s; going on with {}", search.channels);
+            }
+            *window = Window { number: window.number + u64::from(search.channels != channels), ..Window::default() };
+            governor.changed.notify_all();
+        }
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        lock(&self.governor.state).seated -= usize::from(self.is_held);
+        self.governor.changed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The mean rate, as a share of the best, on a server that gains up to `cores` channels and loses after.
+    fn efficiency(search: &mut Search, cores: usize, random: &mut fastrand::Rng) -> f64 {
+        let rate = |channels: usize| channels.min(cores) as f64 / (1.0 + 0.02 * channels.saturating_sub(cores) as f64);
+        let best = (1..=search.most).map(rate).fold(0.0, f64::max);
+        let window = |_| {
+            let share = rate(search.channels) / best;
+            search.step(share * (0.95 + 0.1 * random.f64()));
+            assert!((1..=search.most).contains(&search.channels));
+            share
+        };
+        (0..200).map(window).sum::<f64>() / 200.0
+    }
+
+    #[test]
+    fn it_finds_what_the_server_can_take_and_follows_a_change() {
+        for seed in 0..50 {
+            let random = &mut fastrand::Rng::with_seed(seed);
+            let mut search = Search::new(random.usize(1..=64));
+            for cores in [2, 32, 1, 8] {
+                let share = efficiency(&mut search, cores, random);
+                assert!(share > 0.8, "seed {seed}, {cores} cores: {share} with {search:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn it_goes_below_the_first_number_only_for_a_gain() {
+        let settles_at = |rate: fn(usize) -> f64| {
+            let mut search = Search::new(8);
+            (0..100).for_each(|_| search.step(rate(search.channels)));
+            search.before.map_or(search.channels, |(channels, _)| channels)
+        };
+        assert_eq!(settles_at(|_| 1.0), FIRST_CHANNELS);
+        assert_eq!(settles_at(|channels| 1.0 / channels as f64), 1);
+    }
+
+    #[test]
+    fn slow_transactions_shrink_and_quick_ones_grow_back() {
+        let (governor, stop) = (Governor::new(1, 10_000, true), Stop::default());
+        let mut seat = governor.seat();
+        let mut settle = |rows_per_second: f64| {
+            let turn = |_| {
+                let rows = seat.take_turn(&stop).unwrap();
+                let time = Duration::from_secs_f64(rows as f64 / rows_per_second);
+                seat.report(rows, time, time);
+                rows
+            };
+            Vec::from_iter((0..10).map(turn))[9]
+        };
+        assert_eq!([1024.0, 1.0, 1e6].map(&mut settle), [2048, MIN_TRANSACTION_ROWS, 10_000]);
+    }
+}

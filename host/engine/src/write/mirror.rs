@@ -1,0 +1,243 @@
+//! Mode `mirror`: writes only the rows that differ.
+//!
+//! The whole comparison comes first, so that `max_deletes` can stop a run that has changed nothing.
+//! Then the deletes are committed before any other change, since a row that goes may hold a unique
+//! value of one that comes. Only those wait that a new row may be [replacing](super::replacing).
+//! A resumed run compares again, and finds less to do.
+
+use rowferry_core::checkpoint::Entry;
+use rowferry_core::connector::sink::{Action, Channel, Doubt, Form, Tolerance, Verdict};
+use rowferry_core::error::{Result, error};
+use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES};
+use rowferry_core::sort::{Sorted, Sorter};
+use rowferry_core::units::{Allowance, counted};
+
+use super::channels::Writing;
+use super::deferring::Deferred;
+use super::run::Run;
+use crate::compare::{Difference, Reading, body};
+use crate::input::memory::Shares;
+
+const BATCH_BYTES: usize = 256 << 10;
+
+/// Records that come one at a time. Most come in order, so sorting them only keeps them within memory.
+pub(crate) struct Pile<'a> {
+    sorter: Sorter<'a>,
+    batch: Records,
+}
+
+impl<'a> Pile<'a> {
+    pub fn new(sorter: Sorter<'a>) -> Self {
+        Self { sorter, batch: Records::default() }
+    }
+
+    pub fn push(&mut self, record: Record<'_>) -> Result<()> {
+        self.batch.push_record(record);
+        self.spill()
+    }
+
+    pub fn push_with_key(&mut self, key: &[u8], record: Record<'_>) -> Result<()> {
+        self.batch.push_with_key(key, record);
+        self.spill()
+    }
+
+    /// Without the digest.
+    fn push_body(&mut self, record: Record<'_>) -> Result<()> {
+        self.batch.push(record.key(), record.origin(), body(record));
+        self.spill()
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        if self.batch.bytes().len() < BATCH_BYTES { Ok(()) } else { self.sorter.add(std::mem::take(&mut self.batch)) }
+    }
+
+    pub fn finish(self, writing: &Writing<'_>, action: Action) -> Result<Sorted<'a>> {
+        self.sorter.add(self.batch)?;
+        let mut sorted = self.sorter.finish();
+        writing.prepare(&mut sorted, action).map(|()| sorted)
+    }
+}
+
+pub fn check_deletes(deletes: u64, compared: u64, limit: Allowance) -> Result<()> {
+    if deletes <= limit.of(compared) {
+        return Ok(());
+    }
+    Err(error!(
+        "the mirror would delete {} of {}, more than max_deletes = {limit}; check the source and the writer's where, \
+         and if that is meant, raise max_deletes",
+        counted(deletes, "row"),
+        indicatif::HumanCount(compared)
+    ))
+}
+
+impl Run<'_> {
+    pub(crate) fn mirror(&self, max_deletes: Allowance, shares: &Shares) -> Result<()> {
+        let (plan, tally, writing) = (self.plan, self.tally, self.writing(shares));
+        let start = |source_rows: usize| {
+            self.rejects.check_early()?;
+            if source_rows == 0 {
+                plan.sink.allow_empty()?;
+            }
+            self.resume().and_then(|()| self.begin())
+        };
+        // It may change the table.
+        let between = (self.is_new && plan.sink.prepares_table()).then_some(&start as &dyn Fn(usize) -> Result<()>);
+        let reading = Reading { form: Form::Actionable, spares: true, reject: &|bad| self.rejects.add(bad), between };
+        let sides = plan.sort_both(&reading, tally)?;
+
+        let [mut deletes, mut updates, mut inserts] = [(); 3].map(|()| Pile::new(self.sorter(shares.sorting / 3)));
+        let (mut equal, mut spared) = (0, 0);
+        let sort_out = |difference: Difference<'_>| match difference {
+            Difference::Equal => {
+                equal += 1;
+                Ok(())
+            }
+            Difference::Spared => {
+                spared += 1;
+                Ok(())
+            }
+            Difference::Missing(row) => inserts.push_body(row),
+            Difference::Changed(row, _) => updates.push_body(row),
+            Difference::Extra(row) => deletes.push_body(row),
+            Difference::Repeat { loser, winner } => {
+                tally.keys_repeated.add(1);
+                let values = self.named_values(body(loser));
+                self.rejects.add(vec![BadRow { values, ..plan.repeat(loser.origin(), winner) }])
+            }
+        };
+        tally.waits.comparing.time(|| plan.differences(&sides, sort_out))?;
+        let doubt = sides.doubt;
+        drop(sides);
+        let deletes = deletes.finish(&writing, Action::Delete)?;
+        let updates = updates.finish(&writing, Action::Update)?;
+        let inserts = inserts.finish(&writing, Action::Write)?;
+
+        let source_rows = equal + updates.count() + inserts.count();
+        if source_rows == 0 {
+            plan.sink.allow_empty()?;
+        }
+        let all_deletes = tally.rows_deleted.get() + deletes.count() as u64;
+        check_deletes(all_deletes, all_deletes + (equal + spared + updates.count()) as u64, max_deletes)?;
+        if between.is_none() {
+            start(source_rows)?;
+        }
+        // What earlier processes wrote is among the equal rows now.
+        let resumed = tally.rows_resumed.get().min(equal as u64);
+        [&tally.rows_written, &tally.rows_resumed].iter().for_each(|counter| counter.set(resumed));
+        tally.rows_unchanged.set(equal as u64 - resumed);
+        self.withhold(spared, doubt);
+
+        let [deletes, held] = self.hold_back(&writing, deletes, &inserts)?;
+        // In a tree, a row that goes may have children yet, and one that changes may refer to a new one.
+        let put_in_tree = |rows, action| match plan.sink.has_parents() {
+            true => self.put_all_but_refused(&writing, rows, action),
+            false => self.put_all(&writing, rows, action, None).map(|()| Records::default()),
+        };
+        let mut refused = vec![(Action::Delete, put_in_tree(deletes, Action::Delete)?)];
+        let updates = self.put_all_but_refused(&writing, updates, Action::Update)?;
+        if held.count() > 0 {
+            self.replace(&writing, held, inserts, updates)?;
+        } else if plan.sink.has_parents() {
+            refused.extend([(Action::Update, updates), (Action::Write, put_in_tree(inserts, Action::Write)?)]);
+        } else {
+            self.put_or_reject(&writing, &updates, Action::Update)?;
+            self.put_all(&writing, inserts, Action::Write, None)?;
+        }
+        self.put_rest(&writing, refused)
+    }
+
+    /// Rows of one action may have been refused for want of another's.
+    fn put_rest(&self, writing: &Writing<'_>, mut refused: Vec<(Action, Records)>) -> Result<()> {
+        let mut has_progress = true;
+        while std::mem::take(&mut has_progress) {
+            for (action, rows) in &mut refused {
+                let count = rows.count();
+                *rows = self.put_again(writing, std::mem::take(rows), *action)?;
+                has_progress |= rows.count() < count;
+            }
+        }
+        refused.iter().try_for_each(|(action, rows)| self.put_or_reject(writing, rows, *action))
+    }
+
+    pub(crate) fn withhold(&self, deletes: usize, doubt: Doubt) {
+        self.tally.deletes_withheld.add(deletes);
+        if doubt != Doubt::None && deletes > 0 {
+            log::warn!(
+                "{} that the source lacks stay, since a bad row with no known key may be one of them",
+                counted(deletes, "row")
+            );
+        }
+    }
+
+    pub(crate) fn delete(&self, writing: &Writing<'_>, deletes: Sorted<'_>) -> Result<()> {
+        self.put_all(writing, deletes, Action::Delete, None)
+    }
+
+    pub(crate) fn put_all(
+        &self,
+        writing: &Writing<'_>,
+        rows: Sorted<'_>,
+        action: Action,
+        deferred: Option<&Deferred>,
+    ) -> Result<()> {
+        writing.write_sorted(&rows, action, &|channel, rows, _| self.put(action, channel, rows, deferred))
+    }
+
+    /// Gives the rows that the table refuses in any order.
+    fn put_all_but_refused(&self, writing: &Writing<'_>, rows: Sorted<'_>, action: Action) -> Result<Records> {
+        let deferred = Deferred::new(writing);
+        self.put_all(writing, rows, action, Some(&deferred))?;
+        self.put_again(writing, deferred.into_rows(), action)
+    }
+
+    /// The same for rows that it has refused before.
+    pub(crate) fn put_again(&self, writing: &Writing<'_>, rows: Records, action: Action) -> Result<Records> {
+        self.retry(writing, rows, action, &|channel, rows, deferred| self.put(action, channel, rows, deferred))
+    }
+
+    pub(crate) fn put_or_reject(&self, writing: &Writing<'_>, rows: &Records, action: Action) -> Result<()> {
+        self.settle(writing, rows, action, &|channel, rows, deferred| self.put(action, channel, rows, deferred))
+    }
+
+    /// What the keys of its shard start with.
+    pub(crate) fn prefix_of<'r>(&self, row: Record<'r>) -> &'r [u8] {
+        &row.key()[..self.prefix_bytes()]
+    }
+
+    pub(crate) fn prefix_bytes(&self) -> usize {
+        self.plan.sink.shards().map_or(0, |_| SHARD_PREFIX_BYTES)
+    }
+
+    /// The rows that the table refuses are `deferred` while that has room. Otherwise they are bad, or if they were
+    /// to be deleted, fail the run.
+    fn put(
+        &self,
+        action: Action,
+        channel: &mut dyn Channel,
+        rows: &Records,
+        deferred: Option<&Deferred>,
+    ) -> Result<()> {
+        let deferred = deferred.filter(|deferred| deferred.has_room());
+        let tolerated = match (deferred, action) {
+            (Some(_), _) => u64::MAX,
+            (None, Action::Delete) => 0,
+            (None, _) => self.rejects.left(),
+        };
+        let entry = |verdict: &Verdict| match verdict.counts(rows.count(), 0) {
+            done if action == Action::Delete => Entry { deleted: done.written, written: 0, ..done },
+            done => done,
+        };
+        let verdict = channel.commit(rows, Tolerance::of(tolerated), &|verdict| vec![entry(verdict)])?;
+        if verdict.refusals.len() as u64 <= tolerated {
+            self.tally.enter(&entry(&verdict));
+        }
+        let Some(deferred) = deferred else { return self.reject(rows, &verdict) };
+        verdict.refused(rows).for_each(|(row, _)| deferred.push(row));
+        Ok(())
+    }
+
+    pub(crate) fn reject(&self, rows: &Records, verdict: &Verdict) -> Result<()> {
+        self.rejects.add(verdict.refused(rows).map(|(row, refusal)| self.refused(row, refusal)).collect())
+    }
+}

@@ -1,0 +1,127 @@
+//! Rows that an upsert sends to another shard than the one that has them.
+//!
+//! Unless the shard follows from the key, each shard is asked for the keys that go to the others. Only the job
+//! knows whether a row that has one is the same record. If so, it is deleted there once its own shard has it. That
+//! needs no progress: a resumed run asks again.
+
+use std::collections::BTreeSet;
+
+use rowferry_core::connector::sink::{Action, KeyScope, OnRepeat};
+use rowferry_core::error::{Result, error};
+use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, shard_at, shard_prefix};
+use rowferry_core::sort::{Merge, Sorted, Sorter};
+
+use super::channels::Writing;
+use super::mirror::Pile;
+use super::run::Run;
+
+/// The shard that the row with this [address](rowferry_core::connector::sink::Sink::addresses) goes to.
+fn home(address: Record<'_>) -> usize {
+    shard_at(address.payload())
+}
+
+/// Each key once, if its home passes a test.
+struct Chosen<'a, F> {
+    addresses: Merge<'a>,
+    passes: F,
+    last: Vec<u8>,
+}
+
+impl<F: Fn(usize) -> bool> RecordStream for Chosen<'_, F> {
+    fn next(&mut self) -> Result<Option<Record<'_>>> {
+        while let Some(address) = self.addresses.next()? {
+            if (self.passes)(home(address)) && Record::first(&self.last).is_none_or(|last| last.key() != address.key())
+            {
+                address.bytes().clone_into(&mut self.last);
+                return Ok(Record::first(&self.last));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// For each shard that has any, the addresses of the rows that belong in another.
+pub struct Strays<'a>(Vec<(usize, Sorted<'a>)>);
+
+impl Run<'_> {
+    /// For the addresses of all rows, if any may be in another shard.
+    pub(crate) fn address_sorter(&self, memory: usize) -> Option<Sorter<'_>> {
+        let (sink, key) = (&self.plan.sink, self.plan.sink.key_columns());
+        let may_move = sink.on_repeat() != OnRepeat::BadRow && !key.is_empty() && !self.plan.route.follows(&key);
+        (may_move && self.plan.route.key_scope() != Some(KeyScope::Shard)).then(|| self.sorter(memory))
+    }
+
+    /// A key in two shards may be a row that moves, or two rows whose keys count only within their shards.
+    pub(crate) fn refuse_split_keys<'s>(&self, writing: &Writing<'_>, sorter: Sorter<'s>) -> Result<Sorted<'s>> {
+        let mut sorted = sorter.finish();
+        sorted.fit_ranges_into(writing.shares.merging, self.plan.settings.channels, writing.stop)?;
+        let (mut addresses, mut last) = (sorted.records(), Vec::new());
+        while let Some(address) = addresses.next()? {
+            if let Some(last) =
+                Record::first(&last).filter(|last| last.key() == address.key() && home(*last) != home(address))
+            {
+                let [one, other] = [last, address].map(|row| self.plan.feed.source.locate(row.origin()));
+                return Err(error!(
+                    "{one} and {other} have one key, and shard_by sends them to different shards; if they are one \
+                     record, keep only one, and if a key is unique only within its shard, set key_scope = \"shard\""
+                ));
+            }
+            address.bytes().clone_into(&mut last);
+        }
+        drop(addresses);
+        Ok(sorted)
+    }
+
+    /// Fails if one of them cannot be moved.
+    pub(crate) fn find_strays(&self, writing: &Writing<'_>, addresses: &Sorted<'_>) -> Result<Strays<'_>> {
+        let (sink, channels) = (&self.plan.sink, self.plan.settings.channels);
+        let shards = Vec::from_iter(0..writing.shards.unwrap_or(1));
+        let places = writing.stop.map(channels, &shards, |(): &mut (), &shard| sink.place(shard))?;
+        let strays = writing.stop.map(channels, &shards, |(): &mut (), &shard| {
+            let mut pile = Pile::new(self.sorter(writing.shares.sorting / 4 / shards.len()));
+            let passes = |home: usize| places[home] != places[shard];
+            let mut foreign = Chosen { addresses: addresses.records(), passes, last: Vec::new() };
+            sink.look_up(shard, &mut foreign, &mut |address| pile.push(address))?;
+            let strays = pile.finish(writing, Action::Delete)?;
+            let first = strays.records().next()?.map(Record::origin);
+            let Some(row) = first.map(|origin| self.plan.feed.source.locate(origin)) else {
+                return Ok((shard, strays));
+            };
+            if self.plan.route.key_scope().is_none() {
+                return Err(error!(
+                    "{row}: shard {shard} has this row's key, and shard_by sends the row to another; if they are one \
+                     record, set key_scope = \"all_shards\" to move it, and if a key is unique only within its shard, \
+                     set key_scope = \"shard\""
+                ));
+            }
+            if let Some(why) = sink.obstacle_to_moving(shard)? {
+                return Err(error!(
+                    "{row}: shard_by sends this row to another shard, but {why}; move it first, or delete it in pre_sql"
+                ));
+            }
+            Ok((shard, strays))
+        })?;
+        Ok(Strays(strays.into_iter().filter(|(_, strays)| strays.count() > 0).collect()))
+    }
+
+    /// But for those that their own shards have refused.
+    pub(crate) fn delete_strays(&self, writing: &Writing<'_>, Strays(strays): Strays<'_>) -> Result<()> {
+        let mut deletes = Pile::new(self.sorter(writing.shares.sorting / 4));
+        for (shard, strays) in &strays {
+            let (mut addresses, mut homes) = (strays.records(), BTreeSet::new());
+            while let Some(address) = addresses.next()? {
+                homes.insert(home(address));
+            }
+            for own in homes {
+                let mut arrived =
+                    Chosen { addresses: strays.records(), passes: |home: usize| home == own, last: Vec::new() };
+                self.plan.sink.look_up(own, &mut arrived, &mut |address| {
+                    let (key, mut delete) = ([&shard_prefix(*shard)[..], address.key()].concat(), Records::default());
+                    delete.push(&key, address.origin(), &address.payload()[SHARD_PREFIX_BYTES..]);
+                    delete.iter().try_for_each(|delete| deletes.push(delete))
+                })?;
+            }
+        }
+        self.delete(writing, deletes.finish(writing, Action::Delete)?)
+    }
+}

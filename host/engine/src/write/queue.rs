@@ -1,0 +1,49 @@
+//! Records on their way from the readers to the channels, when nothing sorts them.
+
+use std::sync::mpsc::Receiver;
+
+use rowferry_core::error::Result;
+use rowferry_core::rows::records::{Record, RecordStream, Records};
+use rowferry_core::tasks::Stop;
+
+use crate::input::memory::Reservation;
+
+/// Records that count against the queue's bytes until they are dropped.
+pub type Parcel<'a> = (Records, Reservation<'a>);
+
+pub struct Queue<'a> {
+    parcels: Receiver<Parcel<'a>>,
+    open: Option<Parcel<'a>>,
+    offset: usize,
+    stop: &'a Stop,
+}
+
+impl<'a> Queue<'a> {
+    pub fn new(parcels: Receiver<Parcel<'a>>, stop: &'a Stop) -> Self {
+        Self { parcels, open: None, offset: 0, stop }
+    }
+
+    /// Waits for a record. None once the readers have ended.
+    pub fn peek(&mut self) -> Result<Option<Record<'_>>> {
+        while self.rest().is_empty() {
+            // Dropped before the wait, since a reader may need its bytes to send the next.
+            (self.open, self.offset) = (None, 0);
+            let Ok(parcel) = self.parcels.recv() else { return self.stop.check().map(|()| None) };
+            self.open = Some(parcel);
+        }
+        Ok(Record::first(self.rest()))
+    }
+
+    fn rest(&self) -> &[u8] {
+        self.open.as_ref().map_or(&[], |(records, _)| &records.bytes()[self.offset..])
+    }
+}
+
+impl RecordStream for Queue<'_> {
+    fn next(&mut self) -> Result<Option<Record<'_>>> {
+        let length = self.peek()?.map_or(0, |record| record.bytes().len());
+        let start = self.offset;
+        self.offset += length;
+        Ok(self.open.as_ref().and_then(|(records, _)| Record::first(&records.bytes()[start..])))
+    }
+}

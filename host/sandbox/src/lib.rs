@@ -1,0 +1,99 @@
+//! Runs plugins as WASM components, trusting neither their code nor their answers.
+//!
+//! A [`Sandbox`] loads a job's section as a [`Plugin`]. A [`Reader`], a [`Transformer`] and the like
+//! are each one fresh instance of it, for one task. The generated bindings stay inside this module.
+
+mod about;
+pub mod address_space;
+mod bindings;
+pub mod catalog;
+mod code_cache;
+mod file_writer;
+mod grants;
+mod http;
+mod imports;
+mod instance;
+mod interface;
+mod limits;
+mod numbering;
+mod plugin;
+mod reader;
+mod system_reader;
+mod system_writer;
+mod transformer;
+mod wasi;
+mod writer;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use rowferry_core::checkpoint::Chance;
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::Settings;
+use rowferry_core::metrics::plugins::Usages;
+use rowferry_core::tasks::{Stop, lock};
+use wasmtime::component::Linker;
+use wasmtime::{Config, Engine, ProfilingStrategy};
+
+pub use bindings::{pack, unpack};
+pub use file_writer::{FileFormat, FileWriter};
+pub use imports::GuestFile;
+use instance::State;
+pub use interface::Interface;
+use plugin::Compiled;
+pub use plugin::{Keys as PluginKeys, Plugin};
+pub use reader::{Chunk, Layout, Reader, Stored};
+pub use system_reader::{Split, SystemReader};
+pub use system_writer::SystemWriter;
+pub use transformer::Transformer;
+pub use writer::Writer;
+
+#[derive(Clone)]
+pub struct Sandbox {
+    linker: Linker<State>,
+    /// Where the paths of plugins start.
+    folder: PathBuf,
+    run: Arc<Run>,
+    /// By name, so that sections with one plugin share its code.
+    compiled: Arc<Mutex<HashMap<String, Compiled>>>,
+    pub usages: Usages,
+}
+
+/// What all instances of a command share.
+struct Run {
+    settings: Settings,
+    chance: Mutex<Chance>,
+    stop: Stop,
+}
+
+impl Sandbox {
+    pub fn new(settings: &Settings, folder: &Path, stop: &Stop) -> Result<Self> {
+        let linker = linker().map_err(|cause| error!("cannot start the plugin sandbox: {cause:#}"))?;
+        limits::start_clock(linker.engine());
+        let run = Arc::new(Run { settings: settings.clone(), chance: Mutex::new(Chance::fresh()), stop: stop.clone() });
+        Ok(Self { linker, folder: folder.to_owned(), run, compiled: Arc::default(), usages: Usages::default() })
+    }
+
+    pub fn chance(&self) -> Chance {
+        *lock(&self.run.chance)
+    }
+
+    /// For the instances that start from now on.
+    pub fn set_chance(&self, chance: Chance) {
+        *lock(&self.run.chance) = chance;
+    }
+}
+
+fn linker() -> wasmtime::Result<Linker<State>> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).relaxed_simd_deterministic(true);
+    limits::fit_address_space(&mut config);
+    if std::env::var_os("ROWFERRY_PERF_MAP").is_some() {
+        config.profiler(ProfilingStrategy::PerfMap);
+    }
+    let mut linker = Linker::new(&Engine::new(&config)?);
+    wasi::link(&mut linker)?;
+    imports::link(&mut linker)?;
+    Ok(linker)
+}

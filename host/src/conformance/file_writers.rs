@@ -1,0 +1,55 @@
+//! The rules for file writers. Their bytes go nowhere.
+
+use rowferry_columns::{Batch, Field, Zone};
+use rowferry_connectors::export::Encoding;
+use rowferry_core::error::{Result, error};
+use rowferry_core::rows::Rows;
+use rowferry_sandbox::Plugin;
+
+use super::Verdicts;
+use super::sample_rows::{in_pieces, nulls};
+
+#[derive(Default, PartialEq)]
+struct File {
+    bytes: Vec<u8>,
+    /// The ordinals of the rows that it does not hold.
+    refused: Vec<u64>,
+}
+
+/// An error if the plugin does not open.
+pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch, zone: Zone) -> Result<Verdicts> {
+    let encoding = Encoding::new(plugin.clone(), schema, zone)?;
+    let write = |batches: Vec<Batch>| write(&encoding, batches);
+    let whole = match write(vec![batch.clone()]) {
+        Ok(file) => file,
+        Err(cause) => return Ok(vec![("takes its rows", Err(cause))]),
+    };
+    let must = |is_so: bool, fault: &str| if is_so { Ok(()) } else { Err(error!("{fault}")) };
+    let has_rows =
+        |empty: File| must(empty.bytes != whole.bytes || whole.refused.len() == batch.rows(), "rows add no byte to it");
+    Ok(vec![
+        ("takes its rows", Ok(())),
+        ("gives the same file again", write(vec![batch.clone()]).and_then(|again| must(again == whole, "it differs"))),
+        (
+            "takes the same rows from smaller and empty batches",
+            write(in_pieces(batch)?).and_then(|pieces| must(pieces.refused == whole.refused, "it rejects others")),
+        ),
+        ("takes NULL in every column", write(vec![nulls(schema)?]).map(drop)),
+        ("makes a file of no rows", write(Vec::new()).and_then(has_rows)),
+    ])
+}
+
+fn write(encoding: &Encoding, batches: Vec<Batch>) -> Result<File> {
+    let (mut writer, mut bytes, mut bad, mut ordinals) = (encoding.open(0)?, Vec::new(), Vec::new(), 0..);
+    for batch in batches {
+        let ordinals = ordinals.by_ref().take(batch.rows()).collect();
+        let fitted = encoding.fit(0, Rows { batch, ordinals, bad: Vec::new() }, &mut bad)?;
+        let (more, refused) = writer.write(fitted.batch, &fitted.origins)?;
+        bytes.extend(more);
+        bad.extend(refused);
+    }
+    bytes.extend(writer.finish()?);
+    let mut refused = Vec::from_iter(bad.iter().map(|bad| bad.origin.ordinal));
+    refused.sort_unstable();
+    Ok(File { bytes, refused })
+}

@@ -1,0 +1,120 @@
+//! `plugin test`: whether a plugin keeps the rules that exact and resumed runs rely on.
+//!
+//! Every answer also passes the checks that a run makes, of its types and its row accounts.
+
+mod file_writers;
+mod readers;
+mod sample_rows;
+mod stages;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rowferry_columns::{Batch, Schema};
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::{Job, Section, Settings};
+use rowferry_core::metrics::plugins::Kind;
+use rowferry_core::rows::Rows;
+use rowferry_core::tasks::Stop;
+use rowferry_engine::Feed;
+use rowferry_engine::registry;
+use rowferry_sandbox::{Interface, Plugin, Sandbox, SystemWriter, catalog};
+
+/// Each rule, and why it is broken.
+pub type Verdicts = Vec<(&'static str, Result<()>)>;
+
+/// `name` takes the place of the job's plugin of its kind. With no job, it gets no settings and made-up rows.
+pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
+    let (defaults, stop) = (Settings::default(), Stop::default());
+    let (settings, folder) = job.as_ref().map_or((&defaults, Path::new("")), |job| (&job.settings, &job.folder));
+    let sandbox = Sandbox::new(settings, folder, &stop)?;
+    let zone = settings.zone()?;
+    let mut plugin = sandbox.load_alone(name)?;
+    let mut verdicts = vec![("describes itself", check_description(&plugin))];
+    let (advice, interface) = ("name a job that gives it settings and rows, with --job", plugin.interface());
+
+    let sample = match (&mut job, interface.kind()) {
+        (None, Kind::Reader) => return Err(error!("a reader needs something to read; {advice}")),
+        (None, _) => sample_rows::rows()?,
+        (Some(job), Kind::Reader) => {
+            job.reader = job.reader.with_plugin(name);
+            verdicts.extend(readers::examine(job, &sandbox, &stop)?);
+            return Ok(verdicts);
+        }
+        (Some(job), Kind::Transformer) => {
+            let section = take_own_section(&mut job.transformers, &plugin)?.with_plugin(name);
+            plugin = sandbox.load(&section, Kind::Transformer, Vec::new())?;
+            first_rows(job, &sandbox, &stop)?
+        }
+        (Some(job), Kind::Writer) => {
+            plugin = registry::writer(&job.writer.clone()?.with_plugin(name), &sandbox)?;
+            first_rows(job, &sandbox, &stop)?
+        }
+    };
+    let checked = match interface {
+        // More would write to the system.
+        Interface::SystemWriter => SystemWriter::open(&plugin, 0, &sample.0)
+            .map(|mut writer| vec![("opens and closes; its writing is not tried", writer.close())]),
+        Interface::FileWriter => file_writers::examine(&plugin, &sample.0, &sample.1, zone),
+        _ => stages::examine(&plugin, &sample.0, &sample.1),
+    };
+    let checked =
+        checked.map_err(|cause| if job.is_none() { error!("{cause}; {advice}") } else { plugin.locate(cause) });
+    verdicts.extend(checked?);
+    Ok(verdicts)
+}
+
+fn check_description(plugin: &Plugin) -> Result<()> {
+    let about = plugin.about();
+    catalog::check_name(&about.name)?;
+    if about.version.is_empty() || about.summary.is_empty() {
+        return Err(error!("it has no version or no summary"));
+    }
+    Ok(())
+}
+
+/// Leaves the transformers before it.
+fn take_own_section(sections: &mut Vec<Section>, plugin: &Plugin) -> Result<Section> {
+    let stem = |name: &str| Path::new(name).file_stem().map(ToOwned::to_owned);
+    let is_its = |section: &Section| {
+        section.plugin().is_ok_and(|name| name == plugin.about().name || stem(name) == stem(plugin.name()))
+    };
+    let position = sections.iter().position(is_its).or((sections.len() == 1).then_some(0));
+    let position = position.ok_or_else(|| error!("no [[transformer]] of the job names {}", plugin.about().name))?;
+    Ok(sections.split_off(position).swap_remove(0))
+}
+
+fn first_rows(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<(Schema, Batch)> {
+    let (feed, mut first) = (Feed::plan(job, sandbox, stop)?, None);
+    feed.preview(1, |batch, _| {
+        first = Some(batch.clone()).filter(|batch| batch.rows() > 0);
+        Ok(())
+    })?;
+    Ok((feed.schema().clone(), first.ok_or_else(|| error!("the job gives the plugin no rows to be tested on"))?))
+}
+
+/// What became of each input row, by its ordinal: the rows made of it, or none if it was rejected.
+#[derive(Default, PartialEq)]
+struct Fates(BTreeMap<u64, Option<Vec<Vec<String>>>>);
+
+impl Fates {
+    fn add(&mut self, rows: &Rows) {
+        for (row, &ordinal) in rows.ordinals.iter().enumerate() {
+            let json = |value: rowferry_columns::Value<'_>| {
+                let mut json = String::new();
+                value.write_json(&mut json);
+                json
+            };
+            self.0.entry(ordinal).or_default().get_or_insert_default().push(rows.batch.row(row).map(json).collect());
+        }
+        self.0.extend(rows.bad.iter().map(|bad| (bad.origin.ordinal, None)));
+    }
+
+    fn must_equal(&self, other: Result<Self>) -> Result<()> {
+        let other = other?;
+        match self.0.keys().chain(other.0.keys()).filter(|row| self.0.get(row) != other.0.get(row)).min() {
+            Some(row) => Err(error!("row {} came out differently", row + 1)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The rules for readers, tried on the start of a job's first split.
+
+use rowferry_core::connector::source::Source;
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::Job;
+use rowferry_core::tasks::Stop;
+use rowferry_engine::registry;
+use rowferry_sandbox::{GuestFile, Interface, Plugin, Reader, Sandbox, Stored};
+
+use super::{Fates, Verdicts};
+
+const MAX_ROWS: usize = 10_000;
+const MAX_COLUMNS_ALONE: usize = 50;
+
+pub fn examine(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Verdicts> {
+    let source = registry::source(job, sandbox, Default::default(), stop)?;
+    if source.splits().is_empty() {
+        return Err(error!("the job gives the plugin no rows to be tested on"));
+    }
+    let all = Vec::from_iter(0..source.schema().len());
+    let whole = match read(&*source, &all) {
+        Ok(fates) => fates,
+        Err(cause) => return Ok(vec![("reads its rows", Err(cause))]),
+    };
+    let alone = |&column: &usize| check_projection(&*source, &whole, &[column]);
+    let mut verdicts = vec![
+        ("reads its rows", Ok(())),
+        ("gives the same answer again", whole.must_equal(read(&*source, &all))),
+        ("reads each column alone", all.iter().take(MAX_COLUMNS_ALONE).try_for_each(alone)),
+        ("counts rows when no column is wanted", check_projection(&*source, &whole, &[])),
+    ];
+    let plugin = registry::reader(&job.reader, sandbox)?;
+    if plugin.interface() == Interface::FileReader {
+        let mut random = fastrand::Rng::with_seed(1);
+        let noise = |length| Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(length));
+        let survives = |bytes| check_survival(&plugin, &*source, bytes);
+        verdicts.push((
+            "does not crash on a file of noise",
+            [1, 3, 17, 1000, 100_000].map(noise).into_iter().try_for_each(survives),
+        ));
+    }
+    Ok(verdicts)
+}
+
+fn read(source: &dyn Source, columns: &[usize]) -> Result<Fates> {
+    let (mut reader, mut fates) = (source.read(0, columns)?, Fates::default());
+    while fates.0.len() < MAX_ROWS
+        && let Some(rows) = reader.next()?
+    {
+        fates.add(&rows);
+    }
+    fates.0.split_off(&(MAX_ROWS as u64));
+    Ok(fates)
+}
+
+/// A row that is bad in another column need not be rejected.
+fn check_projection(source: &dyn Source, whole: &Fates, columns: &[usize]) -> Result<()> {
+    let narrow = |row: &Vec<String>| columns.iter().map(|&column| row[column].clone()).collect();
+    let good = whole
+        .0
+        .iter()
+        .filter_map(|(&ordinal, rows)| Some((ordinal, Some(rows.as_ref()?.iter().map(narrow).collect()))));
+    let mut read = read(source, columns)?;
+    read.0.retain(|ordinal, _| whole.0.get(ordinal) != Some(&None));
+    Fates(good.collect()).must_equal(Ok(read))
+}
+
+/// Rows, rejects and an error are all right answers.
+fn check_survival(plugin: &Plugin, source: &dyn Source, bytes: Vec<u8>) -> Result<()> {
+    let file = || {
+        let (size, bytes) = (bytes.len() as u64, bytes.clone());
+        let read = Box::new(move |offset, length| Ok(bytes[offset as usize..][..length].to_vec()));
+        GuestFile { name: "noise".to_owned(), size, read }
+    };
+    let mut reader = Reader::open(plugin, 0, Some(source.schema()))?;
+    let outcome = reader.inspect(file()).and_then(|layout| {
+        let stored =
+            Vec::from_iter((0..).zip(layout.schema).map(|(column, field)| Stored { path: vec![column], field }));
+        if !layout.chunks.is_empty() {
+            reader.start(file(), &layout.chunks, &Vec::from_iter(&stored))?;
+            while reader.rows_given() < MAX_ROWS as u64 && reader.next()?.is_some() {}
+        }
+        Ok(())
+    });
+    if reader.has_crashed() { outcome } else { Ok(()) }
+}

@@ -1,0 +1,70 @@
+//! The rules for transformers and table writers, which make rows of rows.
+
+use rowferry_columns::{Batch, DataType, Field};
+use rowferry_core::connector::table::{TargetColumn, TargetTable};
+use rowferry_core::error::Result;
+use rowferry_core::metrics::Tally;
+use rowferry_core::rows::Rows;
+use rowferry_sandbox::{Interface, Plugin, Transformer, Writer};
+
+use super::sample_rows::{in_pieces, nulls};
+use super::{Fates, Verdicts};
+
+/// An error if the plugin does not open.
+pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Verdicts> {
+    pass(plugin, schema, Vec::new())?;
+    let whole = match pass(plugin, schema, vec![batch.clone()]) {
+        Ok(fates) => fates,
+        Err(cause) => return Ok(vec![("takes its rows", Err(cause))]),
+    };
+    let mut verdicts = vec![
+        ("takes its rows", Ok(())),
+        ("gives the same answer again", whole.must_equal(pass(plugin, schema, vec![batch.clone()]))),
+        (
+            "gives the same rows from smaller and empty batches",
+            whole.must_equal(pass(plugin, schema, in_pieces(batch)?)),
+        ),
+        ("takes NULL in every column", pass(plugin, schema, vec![nulls(schema)?]).map(drop)),
+    ];
+    if plugin.interface() == Interface::Transformer
+        && let Some(reads) = Transformer::open(plugin, 0, schema)?.reads
+    {
+        let (fields, columns): (Vec<_>, _) =
+            reads.iter().map(|&column| (schema[column].clone(), batch.columns()[column].clone())).unzip();
+        let narrow = pass(plugin, &fields, vec![Batch::new(batch.rows(), columns)?]);
+        verdicts.push(("needs only the columns that it says it reads", whole.must_equal(narrow)));
+    }
+    Ok(verdicts)
+}
+
+/// Takes the batches through one fresh instance.
+fn pass(plugin: &Plugin, schema: &[Field], batches: Vec<Batch>) -> Result<Fates> {
+    let (tally, mut fates, mut ordinals) = (Tally::default(), Fates::default(), 0..);
+    let mut numbered = batches.into_iter().map(|batch| {
+        let ordinals = ordinals.by_ref().take(batch.rows()).collect();
+        Rows { batch, ordinals, bad: Vec::new() }
+    });
+    if plugin.interface() == Interface::Transformer {
+        let mut transformer = Transformer::open(plugin, 0, schema)?;
+        numbered.try_for_each(|rows| transformer.transform(rows, &tally).map(|rows| fates.add(&rows)))?;
+        transformer.close()?;
+    } else {
+        let mut writer = Writer::open(plugin, 0, schema, &roomy_table(schema))?;
+        numbered.try_for_each(|rows| writer.fit(rows, &tally).map(|rows| fates.add(&rows)))?;
+        writer.close()?;
+    }
+    Ok(fates)
+}
+
+fn roomy_table(schema: &[Field]) -> TargetTable {
+    let column = |field: &Field| {
+        let is_binary = field.data_type == DataType::Binary;
+        TargetColumn {
+            name: field.name.clone(),
+            sql_type: if is_binary { "longblob" } else { "longtext" }.to_owned(),
+            nullable: true,
+            properties: Vec::from_iter((!is_binary).then(|| ("character-set".to_owned(), "utf8mb4".to_owned()))),
+        }
+    };
+    TargetTable { name: "test".to_owned(), database: "mysql", columns: schema.iter().map(column).collect() }
+}

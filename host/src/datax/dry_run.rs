@@ -1,0 +1,107 @@
+//! Has the plugins check their settings, with no file and no server: the source is taken to give text.
+
+use std::collections::BTreeSet;
+
+use rowferry_columns::{DataType, Field, MAX_FIELDS, Schema};
+use rowferry_connectors::export::{Encoding, Folder};
+use rowferry_connectors::files::Format;
+use rowferry_core::connector::table::{TargetColumn, TargetTable};
+use rowferry_core::error::Result;
+use rowferry_core::job::{Job, Section};
+use rowferry_core::metrics::plugins::Kind;
+use rowferry_core::tasks::Stop;
+use rowferry_engine::registry;
+use rowferry_sandbox::{Sandbox, SystemReader, Transformer, Writer};
+use serde_json::{Value, json};
+
+use super::translation::Translation;
+use super::variables::{filled_with, first_kept};
+
+/// Leaves out what cannot be judged yet. The entries of lists keep their places, and so their lines.
+pub fn without_variables(mut translation: Translation) -> Translation {
+    let is_open = |value: &Value| first_kept(&value.to_string()).is_some();
+    let Translation { reader, transformer, writer, settings, .. } = &mut translation;
+    for draft in [reader, writer, settings].into_iter().chain(transformer) {
+        let is_generated = draft.values.get("plugin").is_some_and(|plugin| plugin == "generate");
+        for (key, value) in &mut draft.values {
+            let stand_in = |entry: &Value| match key.as_str() {
+                "steps" => json!({ "name": "dx_filter", "column": entry["column"], "paras": ["=", "null"] }),
+                _ if is_generated => json!({ "name": entry["name"], "value": "" }),
+                _ => json!({ "index": 0, "type": entry["type"] }),
+            };
+            match value {
+                Value::Array(entries) if ["steps", "columns"].contains(&key.as_str()) => {
+                    for entry in entries.iter_mut().filter(|entry| entry.is_object() && is_open(entry)) {
+                        *entry = stand_in(entry);
+                    }
+                }
+                // `match_prefix` needs one.
+                Value::String(text) if key == "file_name" => *text = filled_with(text, "x"),
+                rows if key == "rows" && is_open(rows) => *rows = 1.into(),
+                // A cluster's name may be known only where the job runs.
+                path if ["path", "file"].contains(&key.as_str())
+                    && (is_open(path) || path.to_string().contains("://")) =>
+                {
+                    *path = "/any".into();
+                }
+                _ => {}
+            }
+        }
+        draft.values.retain(|key, value| !is_open(value) && !key.starts_with("kerberos"));
+    }
+    translation
+}
+
+pub fn open_plugins(job: &Job) -> Result<()> {
+    let sandbox = Sandbox::new(&job.settings, &job.folder, &Stop::default())?;
+    if job.reader.plugin()? != "mysql" {
+        let plugin = registry::reader(&job.reader, &sandbox)?;
+        let opened = match plugin.interface().is_for_a_system() {
+            true => SystemReader::open(&plugin, 0).map(drop),
+            false => Format::new(plugin.clone(), None).map(drop),
+        };
+        opened.map_err(|cause| plugin.locate(cause))?;
+    }
+    let mut schema = vec![Field::new("c0", DataType::Text)];
+    for section in &job.transformers {
+        let (plugin, input) = (sandbox.load(section, Kind::Transformer, Vec::new())?, input_for(section));
+        schema = Transformer::open(&plugin, 0, &input).map_err(|cause| plugin.locate(cause))?.output;
+    }
+    open_writer(job, &sandbox, &schema)
+}
+
+/// As many columns as the transformer asks for, under the names that it does.
+fn input_for(transformer: &Section) -> Schema {
+    let entries = |key| transformer.get(key).and_then(Value::as_array).into_iter().flatten();
+    let reached = entries("steps").filter_map(|step| step["column"].as_u64()).max().unwrap_or(0) as usize;
+    let count = match entries("output").count() {
+        0 => reached.min(MAX_FIELDS - 1) + 1,
+        listed => listed,
+    };
+    let named = entries("columns").filter_map(|column| column["name"].as_str().map(str::to_owned));
+    let names = (0..count).map(|index| format!("_col{index}")).chain(BTreeSet::from_iter(named));
+    names.map(|name| Field::new(name, DataType::Text)).collect()
+}
+
+fn open_writer(job: &Job, sandbox: &Sandbox, input: &Schema) -> Result<()> {
+    let section = job.writer.as_ref().map_err(Clone::clone)?;
+    match section.plugin()? {
+        "print" => registry::writing(job, section, sandbox).map(drop),
+        "mysql" => {
+            let (plugin, input) = (registry::writer(section, sandbox)?, vec![Field::new("c0", DataType::Text)]);
+            let column =
+                TargetColumn { name: "c0".into(), sql_type: "int".into(), nullable: true, properties: Vec::new() };
+            let table = TargetTable { name: String::new(), database: "mysql", columns: vec![column] };
+            Writer::open(&plugin, 0, &input, &table).map(drop).map_err(|cause| plugin.locate(cause))
+        }
+        _ => {
+            // A header has to match the columns, whose number only the source may tell.
+            let titles = section.get("header").and_then(Value::as_array);
+            let titled = titles
+                .map(|all| Schema::from_iter((0..all.len()).map(|n| Field::new(format!("c{n}"), DataType::Text))));
+            let plugin = registry::writer(section, sandbox)?;
+            Folder::new(job, section, plugin.clone())?;
+            Encoding::new(plugin, titled.as_ref().unwrap_or(input), job.settings.zone()?).map(drop)
+        }
+    }
+}
