@@ -20,11 +20,12 @@ const SAMPLED_PARTS: usize = 200;
 
 /// All that makes a second reading give the same rows as the first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Memo {
+pub struct RunHeader {
     pub id: String,
     /// The job's identity.
     pub job: String,
-    pub chance: Chance,
+    #[serde(rename = "chance")]
+    pub clock_and_seed: ClockAndSeed,
     pub is_sorted: bool,
     /// Whether `plan` opened it, for workers.
     #[serde(default)]
@@ -61,14 +62,14 @@ impl Provenance {
     }
 }
 
-impl Memo {
+impl RunHeader {
     pub fn new_id() -> String {
         format!("{:012x}", fastrand::u64(..1 << 48))
     }
 
     /// As `2024-01-31T02:00:03Z`.
     pub fn started(&self) -> impl Display + use<> {
-        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(self.chance.started_at))
+        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(self.clock_and_seed.started_at))
     }
 
     /// Whether the `other` run may be one of this job before an edit. One file with other variables is taken
@@ -84,13 +85,13 @@ impl Memo {
 
 /// What plugins get in place of a clock and randomness.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Chance {
+pub struct ClockAndSeed {
     /// Seconds since 1970.
     pub started_at: u64,
     pub seed: u64,
 }
 
-impl Chance {
+impl ClockAndSeed {
     pub fn fresh() -> Self {
         let started_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
         Self { started_at, seed: fastrand::u64(..) }
@@ -100,7 +101,7 @@ impl Chance {
 /// What one transaction did. A long account takes several entries, and the first has the counts.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Entry {
+pub struct CommitRecord {
     pub transactions: u64,
     pub written: u64,
     pub ignored: u64,
@@ -111,7 +112,7 @@ pub struct Entry {
     pub would_double: bool,
     pub spans: Vec<Span>,
     /// Only the target's own: reading again finds the others.
-    pub rejects: Vec<Refusal>,
+    pub rejects: Vec<RejectedRow>,
     /// Records in earlier spans that the target refused then, and has taken now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub retried: Vec<Rank>,
@@ -128,10 +129,10 @@ pub struct Entry {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Rank(#[serde(with = "hex")] pub Vec<u8>);
 
-impl Entry {
+impl CommitRecord {
     pub fn ranks_mut(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
         let bounds = self.spans.iter_mut().flat_map(|span| [&mut span.first, &mut span.last]);
-        let refused = self.rejects.iter_mut().map(|refusal| &mut refusal.rank);
+        let refused = self.rejects.iter_mut().map(|rejection| &mut rejection.rank);
         bounds.chain(refused).chain(self.retried.iter_mut().map(|rank| &mut rank.0))
     }
 }
@@ -141,7 +142,8 @@ impl Entry {
 pub struct Completion {
     pub share: usize,
     /// Of all shards together.
-    pub books: Value,
+    #[serde(rename = "books")]
+    pub totals: Value,
     /// To this shard.
     pub written: u64,
     /// The sink knows a few of those rows again by these.
@@ -150,13 +152,13 @@ pub struct Completion {
 
 /// One worker's part of a divided run.
 #[derive(Debug, Clone)]
-pub struct Share {
+pub struct WorkerSlice {
     pub run: String,
     pub index: usize,
     pub count: usize,
 }
 
-impl Share {
+impl WorkerSlice {
     pub fn place(&self) -> (&str, usize) {
         (&self.run, self.index)
     }
@@ -201,7 +203,7 @@ pub struct RunDigest {
 
 /// A record that the target would not take.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Refusal {
+pub struct RejectedRow {
     /// It ends with the row's origin.
     #[serde(with = "hex")]
     pub rank: Vec<u8>,
@@ -210,15 +212,15 @@ pub struct Refusal {
 }
 
 /// The job's latest run, as it was found.
-pub struct Past {
-    pub memo: Memo,
+pub struct PreviousRun {
+    pub header: RunHeader,
     /// Its report's counts, if it has finished.
-    pub books: Option<Value>,
+    pub totals: Option<Value>,
     /// If it has finished, but its process ended before it could say so.
     pub unreported: Option<RunDigest>,
-    pub entries: Vec<Entry>,
+    pub commits: Vec<CommitRecord>,
     /// Whether the target can only refuse again the rows that it has refused.
-    pub refusals_hold: bool,
+    pub rejections_are_final: bool,
     /// Since it last wrote anything down, by the target's clock.
     pub idle: Duration,
     /// Just before that was asked.
@@ -228,15 +230,15 @@ pub struct Past {
 }
 
 /// What one of a sink's tables shows of a job, to somebody who does not claim it.
-pub struct Sighting {
-    pub past: Option<Past>,
+pub struct RunStatus {
+    pub previous: Option<PreviousRun>,
     pub has_owner: bool,
 }
 
-impl Past {
+impl PreviousRun {
     /// Whether the same command goes on with it.
     pub fn is_open(&self) -> bool {
-        self.books.is_none() || self.unreported.is_some()
+        self.totals.is_none() || self.unreported.is_some()
     }
 
     /// True only if that is certain.

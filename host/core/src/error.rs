@@ -10,7 +10,7 @@ pub struct Error {
     message: String,
     /// The key at fault, until the job's section turns it into a line.
     setting: Option<String>,
-    remedy: Option<Remedy>,
+    recovery: Option<Recovery>,
     kind: Option<ErrorKind>,
 }
 
@@ -45,7 +45,7 @@ impl ErrorKind {
 
 /// What may still bring a run to its end.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Remedy {
+pub enum Recovery {
     /// The same task, with a fresh instance of its plugin.
     Retry,
     /// Finding out anew what is committed, and going on from there.
@@ -56,7 +56,7 @@ pub enum Remedy {
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), setting: None, remedy: None, kind: None }
+        Self { message: message.to_string(), setting: None, recovery: None, kind: None }
     }
 
     /// Puts a place, such as a file, before the message.
@@ -73,8 +73,8 @@ impl Error {
         if self.setting.is_some() { self } else { self.at_setting(setting) }
     }
 
-    pub fn with_remedy(self, remedy: Remedy) -> Self {
-        Self { remedy: Some(remedy), ..self }
+    pub fn with_recovery(self, recovery: Recovery) -> Self {
+        Self { recovery: Some(recovery), ..self }
     }
 
     pub fn with_kind(self, kind: ErrorKind) -> Self {
@@ -90,8 +90,8 @@ impl Error {
         self.kind
     }
 
-    pub fn remedy(&self) -> Option<Remedy> {
-        self.remedy
+    pub fn recovery(&self) -> Option<Recovery> {
+        self.recovery
     }
 
     pub fn setting(&self) -> Option<&str> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result, error};
 
-/// How often a thread that waits looks at its [`Stop`].
+/// How often a thread that waits looks at its [`CancelToken`].
 pub const POLL: Duration = Duration::from_millis(50);
 
 pub fn cores() -> usize {
@@ -21,12 +21,12 @@ pub fn waiters() -> usize {
 
 /// Ends a command's work early, and keeps the first reason: those that follow are only its echoes.
 #[derive(Debug, Clone, Default)]
-pub struct Stop {
+pub struct CancelToken {
     reason: Arc<OnceLock<Error>>,
-    parent: Option<Arc<Stop>>,
+    parent: Option<Arc<CancelToken>>,
 }
 
-impl Stop {
+impl CancelToken {
     /// One for a part of the work, which can end alone.
     pub fn child(&self) -> Self {
         Self { reason: Arc::default(), parent: Some(Arc::new(self.clone())) }
@@ -74,7 +74,7 @@ impl Stop {
     }
 
     /// Hands out the numbers below `count`, in order, to a few threads. Each keeps a `state`.
-    pub fn share<S: Default>(
+    pub fn distribute<S: Default>(
         &self,
         threads: usize,
         count: usize,
@@ -88,7 +88,7 @@ impl Stop {
         })
     }
 
-    /// Like [`share`](Self::share), but over items, and with the results in their order.
+    /// Like [`distribute`](Self::distribute), but over items, and with the results in their order.
     pub fn map<'a, S: Default, T: Sync, R: Send>(
         &self,
         threads: usize,
@@ -96,14 +96,14 @@ impl Stop {
         work: impl Fn(&mut S, &'a T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let results = Mutex::new(Vec::from_iter(items.iter().map(|_| None)));
-        self.share(threads, items.len(), |state, index| {
+        self.distribute(threads, items.len(), |state, index| {
             work(state, &items[index]).map(|result| lock(&results)[index] = Some(result))
         })?;
         Ok(std::mem::take(&mut *lock(&results)).into_iter().flatten().collect())
     }
 }
 
-/// Locks a mutex even if a thread panicked with it. That has raised the [`Stop`], and the others
+/// Locks a mutex even if a thread panicked with it. That has raised the [`CancelToken`], and the others
 /// need the lock only to wind down.
 pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

@@ -1,8 +1,8 @@
 //! Takes rows from a source, through the plugins, to a sink.
 //!
-//! [`Feed`] is the reading half, all that a preview needs. [`Plan`] adds the sink. A plan can be
+//! [`InputPlan`] is the reading half, all that a preview needs. [`TablePlan`] adds the sink. A plan can be
 //! [`run`], after a look at the job's past; be given a [`trial`] that writes nothing; or [`verify`]
-//! the table. A writer to an outside system has a [`delivery`] in place of a plan.
+//! the table. A writer to an outside system has a [`export`] in place of a plan.
 
 mod attempts;
 mod compare;
@@ -17,7 +17,7 @@ mod write;
 
 pub use attempts::{Part, open, run};
 pub use compare::verify::Findings;
-pub use input::Feed;
-pub use plan::{Plan, Planned};
-pub use plan_file::Frozen;
+pub use input::InputPlan;
+pub use plan::{JobPlan, TablePlan};
+pub use plan_file::PlanFile;
 pub use workers::finish;

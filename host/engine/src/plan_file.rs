@@ -4,29 +4,29 @@ use std::io::{BufReader, Write};
 use std::path::Path;
 
 use rowferry_columns::Schema;
-use rowferry_core::checkpoint::Memo;
-use rowferry_core::connector::manifest::Roster;
-use rowferry_core::connector::source::Earlier;
+use rowferry_core::checkpoint::RunHeader;
+use rowferry_core::connector::manifest::FileManifest;
+use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::{Result, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::plan::Plan;
+use crate::plan::TablePlan;
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Frozen {
+pub struct PlanFile {
     version: u32,
     #[serde(rename = "run")]
-    pub(crate) memo: Memo,
+    pub(crate) header: RunHeader,
     /// After the transformers, in Hive's spelling.
     columns: Vec<String>,
     /// If the source tells.
     pub(crate) rows: Option<u64>,
     splits: Vec<Split>,
-    files: Option<Roster>,
+    files: Option<FileManifest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,25 +36,25 @@ struct Split {
     rows: Option<u64>,
 }
 
-impl Plan {
-    pub(crate) fn freeze(&self, memo: Memo) -> Frozen {
-        let feed = &self.feed;
+impl TablePlan {
+    pub(crate) fn to_plan_file(&self, header: RunHeader) -> PlanFile {
+        let input = &self.input;
         let split = |(split, size): (u32, &rowferry_core::connector::source::SplitSize)| Split {
-            source: feed.source.locate_split(split),
+            source: input.source.locate_split(split),
             rows: size.rows,
         };
-        Frozen {
+        PlanFile {
             version: FORMAT_VERSION,
-            memo: Memo { snapshot: feed.snapshot(), ..memo },
-            columns: feed.schema().iter().map(ToString::to_string).collect(),
-            rows: feed.rows_expected(),
-            splits: (0..).zip(&feed.splits).map(split).collect(),
-            files: feed.source.roster().cloned(),
+            header: RunHeader { snapshot: input.snapshot(), ..header },
+            columns: input.schema().iter().map(ToString::to_string).collect(),
+            rows: input.rows_expected(),
+            splits: (0..).zip(&input.splits).map(split).collect(),
+            files: input.source.manifest().cloned(),
         }
     }
 }
 
-impl Frozen {
+impl PlanFile {
     pub fn read(path: &Path) -> Result<Self> {
         let file =
             std::fs::File::open(path).map_err(|cause| error!("cannot read the plan {}: {cause}", path.display()))?;
@@ -72,15 +72,15 @@ impl Frozen {
     }
 
     pub fn run(&self) -> &str {
-        &self.memo.id
+        &self.header.id
     }
 
     pub fn split_count(&self) -> usize {
         self.splits.len()
     }
 
-    pub(crate) fn source(&self) -> Earlier<'_> {
-        Earlier { snapshot: self.memo.snapshot.as_ref(), roster: self.files.as_ref() }
+    pub(crate) fn source(&self) -> PinnedSource<'_> {
+        PinnedSource { snapshot: self.header.snapshot.as_ref(), manifest: self.files.as_ref() }
     }
 
     pub(crate) fn schema(&self) -> Result<Schema> {
@@ -94,7 +94,7 @@ impl Frozen {
     }
 
     pub(crate) fn check_job(&self, identity: &str) -> Result<()> {
-        if self.memo.job == identity {
+        if self.header.job == identity {
             return Ok(());
         }
         Err(error!("the plan was made for another job; give the job and the variables that `rowferry plan` had"))

@@ -10,33 +10,33 @@ use rowferry_connectors::storage::{self, Storages};
 use rowferry_connectors::system_source::SystemSource;
 use rowferry_connectors::{files, mysql};
 use rowferry_core::connector::sink::{Purpose, Sink};
-use rowferry_core::connector::source::{Earlier, Source};
+use rowferry_core::connector::source::{PinnedSource, Source};
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Error, Result};
 use rowferry_core::job::{Job, Section, keys_of};
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Strings;
 use rowferry_sandbox::{Interface, Plugin, Sandbox, catalog};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub fn source(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Box<dyn Source>> {
+pub fn source(job: &Job, sandbox: &Sandbox, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<Box<dyn Source>> {
     match job.reader.plugin()? {
-        name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, earlier, stop)?)),
-        name if name.eq_ignore_ascii_case("mysql") => mysql::source::plan(job, earlier.snapshot, stop),
+        name if name.eq_ignore_ascii_case("hive") => Ok(Box::new(HiveSource::plan(job, sandbox, pinned, cancel)?)),
+        name if name.eq_ignore_ascii_case("mysql") => mysql::source::plan(job, pinned.snapshot, cancel),
         _ => match reader(&job.reader, sandbox)? {
             plugin if plugin.interface().is_for_a_system() => Ok(Box::new(SystemSource::plan(plugin)?)),
             plugin => match files::plain::Request::new(job, plugin)? {
-                request if request.is_for_tables => Ok(Box::new(HiveSource::of_paths(job, &request, earlier, stop)?)),
-                request => Ok(Box::new(files::plain::plan(job, &request, earlier.roster, stop)?)),
+                request if request.is_for_tables => Ok(Box::new(HiveSource::of_paths(job, &request, pinned, cancel)?)),
+                request => Ok(Box::new(files::plain::plan(job, &request, pinned.manifest, cancel)?)),
             },
         },
     }
 }
 
 pub fn reader(section: &Section, sandbox: &Sandbox) -> Result<Plugin> {
-    let of_tables = section.get("as_table").map(|_| keys_of::<hive::TableKeys>()).unwrap_or_default();
+    let of_tables = section.get("as_table").map(|_| keys_of::<hive::TableConfig>()).unwrap_or_default();
     sandbox.load(section, Kind::Reader, [files::plain::keys(), of_tables].concat())
 }
 
@@ -72,7 +72,7 @@ pub fn source_identity(job: &Job) -> Result<Value> {
     if reads_a_system(job)? {
         return Ok(job.reader.identity(&[]));
     }
-    let tuning = [keys_of::<storage::Keys>(), keys_of::<Guards>(), hive::TUNING_KEYS.map(str::to_owned).into()];
+    let tuning = [keys_of::<storage::Config>(), keys_of::<Guards>(), hive::TUNING_KEYS.map(str::to_owned).into()];
     let mut identity = job.reader.identity(&tuning.concat());
     if let Some(path) = identity.get_mut("path") {
         let (paths, storages) =
@@ -88,7 +88,10 @@ fn reads_a_system(job: &Job) -> Result<bool> {
     if name.eq_ignore_ascii_case("hive") || catalog::is_bundled(name) {
         return Ok(false);
     }
-    Ok(Sandbox::new(&job.settings, &job.folder, &Stop::default())?.load_alone(name)?.interface().is_for_a_system())
+    Ok(Sandbox::new(&job.settings, &job.folder, &CancelToken::default())?
+        .load_alone(name)?
+        .interface()
+        .is_for_a_system())
 }
 
 /// A `[writer]` that has been checked as far as it can be without its server.
@@ -108,8 +111,8 @@ impl Destination {
         purpose: Purpose,
         input: &[Field],
         fit: impl FnMut(&TargetTable) -> Result<Schema>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Arc<dyn Sink>> {
-        mysql::sink(self.settings.clone(), purpose, input, fit, stop)
+        mysql::sink(self.settings.clone(), purpose, input, fit, cancel)
     }
 }

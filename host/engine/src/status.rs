@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use rowferry_core::checkpoint::Sighting;
+use rowferry_core::checkpoint::RunStatus;
 use rowferry_core::error::{ErrorKind, Result};
 use rowferry_core::job::Job;
-use rowferry_core::metrics::Tally;
-use rowferry_core::tasks::Stop;
+use rowferry_core::metrics::Metrics;
+use rowferry_core::tasks::CancelToken;
 use serde::Serialize;
 
 use crate::workers::sink_alone;
@@ -55,19 +55,22 @@ pub struct Counts {
     pub transactions: u64,
 }
 
-pub fn status(job: &Job, stop: &Stop) -> Result<Status> {
-    let found = match sink_alone(job, &Vec::new(), stop) {
+pub fn status(job: &Job, cancel: &CancelToken) -> Result<Status> {
+    let found = match sink_alone(job, &Vec::new(), cancel) {
         // The first run creates the table.
         Err(cause) if cause.kind() == Some(ErrorKind::NotReady) => None,
         found => Some(found?),
     };
-    let look = |share| found.as_ref().map_or(Ok(Vec::new()), |(sink, identity)| sink.look(identity, share));
-    let (seen, all) = (look(None)?, Tally::default());
-    let past = seen.iter().filter_map(|seen| seen.past.as_ref()).max_by_key(|past| past.memo.chance.started_at);
+    let status = |share| found.as_ref().map_or(Ok(Vec::new()), |(sink, identity)| sink.status(identity, share));
+    let (seen, all) = (status(None)?, Metrics::default());
+    let previous = seen
+        .iter()
+        .filter_map(|seen| seen.previous.as_ref())
+        .max_by_key(|previous| previous.header.clock_and_seed.started_at);
     let (mut state, mut idle, mut shares) = (sum_up(&seen, &all)?, idle_of(&seen), Vec::new());
-    if let Some(past) = past.filter(|past| past.books.is_none()) {
-        for index in 0..past.entries.iter().find_map(|entry| entry.shares).unwrap_or(0) {
-            let (seen, own) = (look(Some((&past.memo.id, index)))?, Tally::default());
+    if let Some(previous) = previous.filter(|previous| previous.totals.is_none()) {
+        for index in 0..previous.commits.iter().find_map(|commit| commit.shares).unwrap_or(0) {
+            let (seen, own) = (status(Some((&previous.header.id, index)))?, Metrics::default());
             shares.push(ShareStatus { state: sum_up(&seen, &own)?, counts: Counts::of(&own) });
             state = state.max(sum_up(&seen, &all)?);
             idle = idle.into_iter().chain(idle_of(&seen)).min();
@@ -78,41 +81,41 @@ pub fn status(job: &Job, stop: &Stop) -> Result<Status> {
     Ok(Status {
         version: FORMAT_VERSION,
         state,
-        run: past.map(|past| past.memo.id.clone()),
-        started_at: past.map(|past| started(past.memo.chance.started_at)),
+        run: previous.map(|previous| previous.header.id.clone()),
+        started_at: previous.map(|previous| started(previous.header.clock_and_seed.started_at)),
         idle_seconds: idle.map(|idle| idle.as_secs()),
         counts: Counts::of(&all),
         shares,
     })
 }
 
-fn idle_of(seen: &[Sighting]) -> Option<Duration> {
-    seen.iter().filter_map(|seen| Some(seen.past.as_ref()?.idle)).min()
+fn idle_of(seen: &[RunStatus]) -> Option<Duration> {
+    seen.iter().filter_map(|seen| Some(seen.previous.as_ref()?.idle)).min()
 }
 
 /// Adds the counts of all shards to the `tally`.
-fn sum_up(seen: &[Sighting], tally: &Tally) -> Result<State> {
-    let pasts = seen.iter().filter_map(|seen| seen.past.as_ref());
+fn sum_up(seen: &[RunStatus], metrics: &Metrics) -> Result<State> {
+    let previous_runs = seen.iter().filter_map(|seen| seen.previous.as_ref());
     let has_owner = seen.iter().any(|seen| seen.has_owner);
-    let unfinished = Vec::from_iter(pasts.clone().filter(|past| past.books.is_none()));
-    unfinished.iter().flat_map(|past| &past.entries).for_each(|entry| tally.enter(entry));
-    Ok(match pasts.filter_map(|past| past.books.as_ref()).next() {
+    let unfinished = Vec::from_iter(previous_runs.clone().filter(|previous| previous.totals.is_none()));
+    unfinished.iter().flat_map(|previous| &previous.commits).for_each(|commit| metrics.enter(commit));
+    Ok(match previous_runs.filter_map(|previous| previous.totals.as_ref()).next() {
         // A run that is still reading has written nothing down.
         _ if has_owner => State::Running,
         _ if !unfinished.is_empty() => State::Unfinished,
-        Some(books) => tally.add_books(books).map(|()| State::Finished)?,
+        Some(totals) => metrics.add_totals(totals).map(|()| State::Finished)?,
         None => State::None,
     })
 }
 
 impl Counts {
-    fn of(tally: &Tally) -> Self {
+    fn of(metrics: &Metrics) -> Self {
         Self {
-            rows_written: tally.rows_written.get(),
-            rows_unchanged: tally.rows_unchanged.get(),
-            rows_ignored: tally.rows_ignored.get(),
-            rows_deleted: tally.rows_deleted.get(),
-            transactions: tally.transactions.get(),
+            rows_written: metrics.rows_written.get(),
+            rows_unchanged: metrics.rows_unchanged.get(),
+            rows_ignored: metrics.rows_ignored.get(),
+            rows_deleted: metrics.rows_deleted.get(),
+            transactions: metrics.transactions.get(),
         }
     }
 }

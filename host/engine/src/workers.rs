@@ -9,31 +9,31 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rowferry_columns::Schema;
-use rowferry_core::checkpoint::{Past, Share};
+use rowferry_core::checkpoint::{PreviousRun, WorkerSlice};
 use rowferry_core::connector::sink::{Purpose, Sink};
-use rowferry_core::error::{Error, ErrorKind, Remedy, Result, error};
+use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
 use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::{Board, Tally};
+use rowferry_core::metrics::{LiveMetrics, Metrics};
 use rowferry_core::rows::records::Records;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::{Allowance, Size, counted};
 use rowferry_sandbox::Sandbox;
 use serde_json::Value;
 
-use crate::plan::Plan;
-use crate::plan_file::Frozen;
+use crate::plan::TablePlan;
+use crate::plan_file::PlanFile;
 use crate::registry::{self, Destination, Writing};
-use crate::write::run::check_books;
+use crate::write::run::check_row_counts;
 
 /// The job's sink for rows of this `schema`, and its identity. The source is not looked at.
-pub(crate) fn sink_alone(job: &Job, schema: &Schema, stop: &Stop) -> Result<(Arc<dyn Sink>, String)> {
+pub(crate) fn sink_alone(job: &Job, schema: &Schema, cancel: &CancelToken) -> Result<(Arc<dyn Sink>, String)> {
     let (section, sandbox) =
-        (job.writer.as_ref().map_err(Clone::clone)?, Sandbox::new(&job.settings, &job.folder, stop)?);
+        (job.writer.as_ref().map_err(Clone::clone)?, Sandbox::new(&job.settings, &job.folder, cancel)?);
     let Writing::Table(plugin) = registry::writing(job, section, &sandbox)? else {
         return Err(section.locate(error!("only a MySQL target keeps the progress of runs")));
     };
-    let (sink, _) = Plan::sink_for(&Destination::new(job, section, plugin)?, schema, Purpose::Verify, stop)?;
-    Plan::identity_of(job, &*sink).map(|identity| (sink, identity))
+    let (sink, _) = TablePlan::sink_for(&Destination::new(job, section, plugin)?, schema, Purpose::Verify, cancel)?;
+    TablePlan::identity_of(job, &*sink).map(|identity| (sink, identity))
 }
 
 /// For a run whose shares cannot go on.
@@ -55,47 +55,51 @@ fn divide(weights: &[u64], count: usize) -> Vec<Vec<u32>> {
     shares
 }
 
-impl Plan {
+impl TablePlan {
     /// Prepares the target, once. Asked again while its run is open, it gives that run's plan.
-    pub(crate) fn open(&mut self, job: &Job, restarts: bool, is_forced: bool, tally: &Tally) -> Result<Frozen> {
+    pub(crate) fn open(&mut self, job: &Job, restarts: bool, is_forced: bool, metrics: &Metrics) -> Result<PlanFile> {
         let sink = self.sink.clone();
         if sink.max_deletes().is_some() {
             return Err(error!(
                 "mode mirror cannot be divided, since it needs the whole source to tell what to delete; use overwrite"
             ));
         }
-        self.feed.source.check_divisible().map_err(|cause| job.reader.locate(cause))?;
-        let (claim, past) = sink.claim(&self.identity, None, tally)?;
-        claim.check_divisible()?;
-        if let Some(past) = past.filter(|past| past.memo.job == self.identity && past.books.is_none() && !restarts) {
-            let go_on = || self.recall(job, &past).and_then(|()| claim.resume(0, &Records::default()));
-            let why = match past.memo.is_divided.then(go_on) {
+        self.input.source.check_divisible().map_err(|cause| job.reader.locate(cause))?;
+        let (lease, previous) = sink.lease(&self.identity, None, metrics)?;
+        lease.check_divisible()?;
+        if let Some(previous) =
+            previous.filter(|previous| previous.header.job == self.identity && previous.totals.is_none() && !restarts)
+        {
+            let go_on = || self.recall(job, &previous).and_then(|()| lease.resume(0, &Records::default()));
+            let why = match previous.header.is_divided.then(go_on) {
                 Some(Ok(())) => {
                     log::info!("the job's last plan is still open, so this is the same");
-                    return Ok(self.freeze(past.memo));
+                    return Ok(self.to_plan_file(previous.header));
                 }
-                Some(Err(why)) if why.remedy() != Some(Remedy::StartOver) => return Err(why),
+                Some(Err(why)) if why.recovery() != Some(Recovery::StartOver) => return Err(why),
                 Some(Err(why)) => why,
                 None => error!("it was not divided"),
             };
             let why = why.within("the job's unfinished run cannot go on");
-            claim.check_start(&self.new_memo(job), self.start(is_forced)).map_err(|refusal| refusal.within(&why))?;
+            lease
+                .check_start(&self.new_header(job), self.start(is_forced))
+                .map_err(|rejection| rejection.within(&why))?;
             // It has put the source back as it was then.
-            return Err(why.with_remedy(Remedy::StartOver));
+            return Err(why.with_recovery(Recovery::StartOver));
         }
         if sink.allow_empty().is_err() && !self.has_rows()? {
             sink.allow_empty()?;
         }
-        let memo = rowferry_core::checkpoint::Memo { is_divided: true, ..self.new_memo(job) };
-        claim.begin(&memo, self.start(is_forced)).map(|()| self.freeze(memo))
+        let header = rowferry_core::checkpoint::RunHeader { is_divided: true, ..self.new_header(job) };
+        lease.begin(&header, self.start(is_forced)).map(|()| self.to_plan_file(header))
     }
 
     fn has_rows(&self) -> Result<bool> {
         let first = |rows: rowferry_core::rows::Rows| {
             Ok(if rows.batch.rows() > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         };
-        for split in self.feed.all_splits() {
-            if self.feed.read(split, &Tally::default(), first)?.is_break() {
+        for split in self.input.all_splits() {
+            if self.input.read(split, &Metrics::default(), first)?.is_break() {
                 return Ok(true);
             }
         }
@@ -103,45 +107,47 @@ impl Plan {
     }
 
     /// Makes it the plan of one worker.
-    pub(crate) fn narrow(&mut self, frozen: &Frozen, share: &Share) -> Result<()> {
-        frozen.check_job(&self.identity)?;
-        if self.feed.source.fingerprint() != frozen.memo.splits || *self.feed.schema() != frozen.schema()? {
+    pub(crate) fn narrow(&mut self, plan_file: &PlanFile, share: &WorkerSlice) -> Result<()> {
+        plan_file.check_job(&self.identity)?;
+        if self.input.source.fingerprint() != plan_file.header.splits || *self.input.schema() != plan_file.schema()? {
             return Err(error!("the source has changed since the plan was made; make a new plan"));
         }
-        self.sandbox.set_chance(frozen.memo.chance);
+        self.sandbox.set_clock_and_seed(plan_file.header.clock_and_seed);
         // A share of the rows is judged by `finish`, which has them all.
         let settings = &mut self.settings;
-        settings.max_rejects = Allowance::Rows(settings.max_rejects.of(self.feed.rows_at_most().unwrap_or(u64::MAX)));
+        settings.max_rejects = Allowance::Rows(settings.max_rejects.of(self.input.rows_at_most().unwrap_or(u64::MAX)));
         settings.rows_per_second = settings.rows_per_second.map(|rows| rows.div_ceil(share.count));
         settings.bytes_per_second = settings.bytes_per_second.map(|size| Size(size.0.div_ceil(share.count)));
         if let Some(path) = &mut settings.reject_file {
             path.as_mut_os_string().push(format!(".{}", share.index));
         }
-        self.feed.keep_only(divide(&frozen.weights(), share.count).swap_remove(share.index));
-        self.share = Some(share.clone());
+        self.input.keep_only(divide(&plan_file.weights(), share.count).swap_remove(share.index));
+        self.worker = Some(share.clone());
         Ok(())
     }
 }
 
 /// Checks that every share is complete and still in the target, and that the books balance, and then closes the run.
-pub fn finish(job: &Job, frozen: &Frozen, board: &Board, stop: &Stop) -> Result<()> {
-    let (sink, identity) = sink_alone(job, &frozen.schema()?, stop)?;
-    frozen.check_job(&identity)?;
-    let tally = board.tally();
-    let (claim, past) = sink.claim(&identity, None, &tally)?;
-    let Some(past) = past.filter(|past| past.memo.id == frozen.memo.id) else {
+pub fn finish(job: &Job, plan_file: &PlanFile, live: &LiveMetrics, cancel: &CancelToken) -> Result<()> {
+    let (sink, identity) = sink_alone(job, &plan_file.schema()?, cancel)?;
+    plan_file.check_job(&identity)?;
+    let metrics = live.metrics();
+    let (lease, previous) = sink.lease(&identity, None, &metrics)?;
+    let Some(previous) = previous.filter(|previous| previous.header.id == plan_file.header.id) else {
         return Err(error!("the plan's run is no longer open, since another has taken its place; make a new plan"));
     };
-    if let Some(books) = &past.books {
+    if let Some(totals) = &previous.totals {
         log::info!("this run has been finished already");
-        return tally.add_books(books);
+        return metrics.add_totals(totals);
     }
     // From here on, a refusal means that the run has failed so far.
-    tally.reading_since.get_or_init(std::time::Instant::now);
-    books_of_shares(&past, sink.shards().unwrap_or(1))?.into_iter().try_for_each(|books| tally.add_books(books))?;
-    check_rejects(&job.settings, &tally).and_then(|()| check_books(frozen.rows, &tally))?;
-    claim.resume(0, &Records::default()).and_then(|()| claim.finish(None)).map_err(|cause| match cause.remedy() {
-        Some(Remedy::StartOver) => {
+    metrics.reading_since.get_or_init(std::time::Instant::now);
+    totals_of_workers(&previous, sink.shards().unwrap_or(1))?
+        .into_iter()
+        .try_for_each(|totals| metrics.add_totals(totals))?;
+    check_rejects(&job.settings, &metrics).and_then(|()| check_row_counts(plan_file.rows, &metrics))?;
+    lease.resume(0, &Records::default()).and_then(|()| lease.finish(None)).map_err(|cause| match cause.recovery() {
+        Some(Recovery::StartOver) => {
             error!("the run cannot be finished: {cause}; {WAY_TO_REPLAN}").with_kind(ErrorKind::CannotResume)
         }
         _ => cause,
@@ -149,20 +155,21 @@ pub fn finish(job: &Job, frozen: &Frozen, board: &Board, stop: &Stop) -> Result<
 }
 
 /// Each of the `shards` has its own record of each share.
-fn books_of_shares(past: &Past, shards: usize) -> Result<Vec<&Value>> {
-    let count = past
-        .entries
+fn totals_of_workers(previous: &PreviousRun, shards: usize) -> Result<Vec<&Value>> {
+    let count = previous
+        .commits
         .iter()
-        .find_map(|entry| entry.shares)
+        .find_map(|commit| commit.shares)
         .ok_or_else(|| error!("no worker has begun; run the shares first"))?;
     let mut records = BTreeMap::<_, Vec<_>>::new();
-    past.entries
+    previous
+        .commits
         .iter()
-        .filter_map(|entry| entry.complete.as_ref())
-        .for_each(|complete| records.entry(complete.share).or_default().push(&complete.books));
-    records.retain(|_, books| books.len() == shards);
+        .filter_map(|commit| commit.complete.as_ref())
+        .for_each(|complete| records.entry(complete.share).or_default().push(&complete.totals));
+    records.retain(|_, totals| totals.len() == shards);
     let missing = Vec::from_iter((0..count).filter(|index| !records.contains_key(index)));
-    let Some(first) = missing.first() else { return Ok(records.into_values().map(|books| books[0]).collect()) };
+    let Some(first) = missing.first() else { return Ok(records.into_values().map(|totals| totals[0]).collect()) };
     let listed = Vec::from_iter(missing.iter().take(20).map(usize::to_string)).join(", ");
     Err(error!(
         "the run lacks {} of {count}: {listed}; run --worker {first}/{count} and any others, then finish again",
@@ -170,9 +177,9 @@ fn books_of_shares(past: &Past, shards: usize) -> Result<Vec<&Value>> {
     ))
 }
 
-fn check_rejects(settings: &Settings, tally: &Tally) -> Result<(), Error> {
-    let (rejected, allowance) = (tally.rows_rejected.get(), settings.max_rejects);
-    if rejected <= settings.rejects_allowed(tally) {
+fn check_rejects(settings: &Settings, metrics: &Metrics) -> Result<(), Error> {
+    let (rejected, allowance) = (metrics.rows_rejected.get(), settings.max_rejects);
+    if rejected <= settings.rejects_allowed(metrics) {
         return Ok(());
     }
     let rejected = counted(rejected, "bad row");

@@ -18,7 +18,7 @@ const HTTP_TIMEOUT: Timeout = Timeout::seconds(60);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Keys {
+pub struct Config {
     /// Hosts, as `https://host:port`. The scheme and the port may be left out.
     http: Strings,
     /// How long one request may take. Default: `"60s"`.
@@ -44,7 +44,7 @@ fn not_granted(what: std::fmt::Arguments<'_>, key: &str) -> Error {
 }
 
 impl Grants {
-    pub(super) fn new(keys: Keys, job_folder: &Path) -> Result<Self> {
+    pub(super) fn new(keys: Config, job_folder: &Path) -> Result<Self> {
         let folder = |spelling: String| match job_folder.join(&spelling).canonicalize() {
             Ok(real) if real.is_dir() && !spelling.is_empty() => Ok((spelling, real)),
             _ => Err(error!("grants.folders has \"{spelling}\", which is no folder").at_setting("grants.folders")),

@@ -31,7 +31,7 @@ impl wire::Host for State {
             Err(cause) => return Ok(Err(refusal(format_args!("a request's URL is not valid: {cause}")))),
         };
         self.grants.check_host(&url)?;
-        self.run.stop.check()?;
+        self.run.cancel.check()?;
         let is_the_hosts = |name: &str| HOSTS_OWN_HEADERS.iter().any(|own| own.eq_ignore_ascii_case(name));
         if let Some((name, _)) = request.headers.iter().find(|(name, _)| is_the_hosts(name)) {
             return Ok(Err(refusal(format_args!("a request may not set the header {name}"))));

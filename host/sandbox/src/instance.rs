@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rowferry_columns::{Batch, Field, Schema};
-use rowferry_core::checkpoint::Chance;
+use rowferry_core::checkpoint::ClockAndSeed;
 use rowferry_core::connector::source::ChangedValues;
-use rowferry_core::error::{Error, ErrorKind, Remedy, Result, error};
+use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 use rowferry_core::tasks::lock;
@@ -50,7 +50,7 @@ pub struct Instance<'a, Guest> {
     plugin: &'a Plugin,
     store: Store<State>,
     guest: Guest,
-    chance: Chance,
+    clock_and_seed: ClockAndSeed,
     pub has_crashed: bool,
 }
 
@@ -62,7 +62,7 @@ impl<'a, Guest> Instance<'a, Guest> {
         bind: impl FnOnce(&mut Store<State>, &wasmtime::component::Instance) -> wasmtime::Result<Guest>,
     ) -> Result<Self> {
         let run = plugin.run.clone();
-        let Chance { started_at, seed } = *lock(&run.chance);
+        let ClockAndSeed { started_at, seed } = *lock(&run.clock_and_seed);
         let seed = xxh3_64_with_seed([plugin.stage, task].map(u32::to_be_bytes).as_flattened(), seed);
         let state = State {
             wasi: Wasi::new(started_at, seed, &plugin.grants)
@@ -85,7 +85,9 @@ impl<'a, Guest> Instance<'a, Guest> {
         store.set_epoch_deadline(1);
 
         match plugin.linked.instantiate(&mut store).and_then(|instance| bind(&mut store, &instance)) {
-            Ok(guest) => Ok(Self { plugin, store, guest, chance: Chance { started_at, seed }, has_crashed: false }),
+            Ok(guest) => {
+                Ok(Self { plugin, store, guest, clock_and_seed: ClockAndSeed { started_at, seed }, has_crashed: false })
+            }
             Err(cause) => Err(explain(plugin, store.data_mut(), &cause)),
         }
     }
@@ -100,8 +102,8 @@ impl<'a, Guest> Instance<'a, Guest> {
         types::Context {
             settings: serde_json::Value::Object(self.plugin.settings.clone()).to_string(),
             time_zone: settings.time_zone.clone(),
-            started_at: self.chance.started_at as i64,
-            seed: self.chance.seed,
+            started_at: self.clock_and_seed.started_at as i64,
+            seed: self.clock_and_seed.seed,
             batch_rows: BATCH_ROWS,
             batch_bytes: BATCH_BYTES,
             properties: properties.map(|(name, value)| (name.to_owned(), value)).collect(),
@@ -124,7 +126,7 @@ impl<'a, Guest> Instance<'a, Guest> {
             let cause = error!("{} (plugin {})", refusal.message, plugin.name());
             let cause = refusal.setting.into_iter().fold(cause, Error::at_setting);
             match refusal.kind == types::ErrorKind::Retryable {
-                true => cause.with_remedy(Remedy::Retry).with_kind(ErrorKind::Unavailable),
+                true => cause.with_recovery(Recovery::Retry).with_kind(ErrorKind::Unavailable),
                 false => cause,
             }
         })

@@ -28,11 +28,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use rowferry_core::checkpoint::Chance;
+use rowferry_core::checkpoint::ClockAndSeed;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Settings;
 use rowferry_core::metrics::plugins::Usages;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 use wasmtime::component::Linker;
 use wasmtime::{Config, Engine, ProfilingStrategy};
 
@@ -42,7 +42,7 @@ pub use imports::GuestFile;
 use instance::State;
 pub use interface::Interface;
 use plugin::Compiled;
-pub use plugin::{Keys as PluginKeys, Plugin};
+pub use plugin::{Config as PluginConfig, Plugin};
 pub use reader::{Chunk, Layout, Reader, Stored};
 pub use system_reader::{Split, SystemReader};
 pub use system_writer::SystemWriter;
@@ -63,25 +63,29 @@ pub struct Sandbox {
 /// What all instances of a command share.
 struct Run {
     settings: Settings,
-    chance: Mutex<Chance>,
-    stop: Stop,
+    clock_and_seed: Mutex<ClockAndSeed>,
+    cancel: CancelToken,
 }
 
 impl Sandbox {
-    pub fn new(settings: &Settings, folder: &Path, stop: &Stop) -> Result<Self> {
+    pub fn new(settings: &Settings, folder: &Path, cancel: &CancelToken) -> Result<Self> {
         let linker = linker().map_err(|cause| error!("cannot start the plugin sandbox: {cause:#}"))?;
         limits::start_clock(linker.engine());
-        let run = Arc::new(Run { settings: settings.clone(), chance: Mutex::new(Chance::fresh()), stop: stop.clone() });
+        let run = Arc::new(Run {
+            settings: settings.clone(),
+            clock_and_seed: Mutex::new(ClockAndSeed::fresh()),
+            cancel: cancel.clone(),
+        });
         Ok(Self { linker, folder: folder.to_owned(), run, compiled: Arc::default(), usages: Usages::default() })
     }
 
-    pub fn chance(&self) -> Chance {
-        *lock(&self.run.chance)
+    pub fn clock_and_seed(&self) -> ClockAndSeed {
+        *lock(&self.run.clock_and_seed)
     }
 
     /// For the instances that start from now on.
-    pub fn set_chance(&self, chance: Chance) {
-        *lock(&self.run.chance) = chance;
+    pub fn set_clock_and_seed(&self, clock_and_seed: ClockAndSeed) {
+        *lock(&self.run.clock_and_seed) = clock_and_seed;
     }
 }
 

@@ -44,7 +44,7 @@ impl Stopwatch {
     }
 
     pub fn tick(&self, run: &Run) -> wasmtime::Result<UpdateDeadline> {
-        run.stop.check()?;
+        run.cancel.check()?;
         let limit = run.settings.plugin_timeout;
         if thread_time().saturating_sub(self.started) > limit.0 {
             let advice = "if it needs longer, raise settings.plugin_timeout";

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowferry_core::error::{Error, Remedy, Result, error};
+use rowferry_core::error::{Error, Recovery, Result, error};
 use rowferry_core::job::{Section, keys_of};
 use rowferry_core::metrics::plugins::{Kind, Usage};
 use rowferry_core::tasks::lock;
@@ -25,12 +25,12 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 
 /// The host's keys in every plugin's section, beside `plugin`.
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// Refuses a plugin whose file has another hash.
     sha256: Option<String>,
     /// What the plugin may reach.
     #[serde(default)]
-    grants: grants::Keys,
+    grants: grants::Config,
 }
 
 pub(super) type Compiled = (Arc<Found>, Interface, InstancePre<State>);
@@ -82,7 +82,7 @@ impl Sandbox {
         kind: Kind,
         connector: impl Fn(Interface) -> Vec<String>,
     ) -> Result<Plugin> {
-        let keys: Keys = section.read()?;
+        let keys: Config = section.read()?;
         let at_its_line = |cause: Error| section.locate(cause.or_at_setting(key));
         let component = if kind == Kind::Writer { catalog::writer_name(name, &self.folder) } else { name.to_owned() };
         let mut plugin = self.compile(&component, keys.sha256.as_deref(), section).map_err(at_its_line)?;
@@ -146,7 +146,7 @@ impl Sandbox {
 
 impl Plugin {
     fn common_keys() -> Vec<String> {
-        ["plugin".to_owned()].into_iter().chain(keys_of::<Keys>()).collect()
+        ["plugin".to_owned()].into_iter().chain(keys_of::<Config>()).collect()
     }
 
     pub fn name(&self) -> &str {
@@ -203,9 +203,9 @@ impl Plugin {
     pub fn retrying<T>(&self, mut task: impl FnMut() -> Result<T>) -> Result<T> {
         for attempt in 0..MAX_ATTEMPTS - 1 {
             match task() {
-                Err(cause) if cause.remedy() == Some(Remedy::Retry) => {
+                Err(cause) if cause.recovery() == Some(Recovery::Retry) => {
                     self.log.write(log::Level::Warn, &format!("trying again, after: {cause}"));
-                    self.run.stop.sleep(FIRST_PAUSE * (1 << attempt))?;
+                    self.run.cancel.sleep(FIRST_PAUSE * (1 << attempt))?;
                 }
                 outcome => return outcome,
             }

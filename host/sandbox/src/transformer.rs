@@ -2,7 +2,7 @@
 
 use rowferry_columns::{Field, Schema};
 use rowferry_core::error::Result;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::redact::Lineage;
 
@@ -47,7 +47,7 @@ impl<'a> Transformer<'a> {
     }
 
     /// Counts the rows that it drops and adds.
-    pub fn transform(&mut self, input: Rows, tally: &Tally) -> Result<Rows> {
+    pub fn transform(&mut self, input: Rows, metrics: &Metrics) -> Result<Rows> {
         let wire = batch_to_wire(input.batch);
         let output =
             self.instance.call(|guest, store| guest.rowferry_plugin_transformer().call_transform(store, &wire))?;
@@ -71,8 +71,8 @@ impl<'a> Transformer<'a> {
             }
             parents += 1;
         }
-        tally.rows_filtered.add(kept.len() - parents);
-        tally.rows_added.add(origins.len() - parents);
+        metrics.rows_filtered.add(kept.len() - parents);
+        metrics.rows_added.add(origins.len() - parents);
         Ok(Rows { batch, ordinals: origins.iter().map(|&row| input.ordinals[row as usize]).collect(), bad })
     }
 

@@ -3,7 +3,7 @@
 use rowferry_columns::{Field, Schema};
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
 use rowferry_core::error::Result;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 
 use crate::Plugin;
@@ -34,7 +34,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Counts the values that it rounds.
-    pub fn fit(&mut self, input: Rows, tally: &Tally) -> Result<Rows> {
+    pub fn fit(&mut self, input: Rows, metrics: &Metrics) -> Result<Rows> {
         let wire = batch_to_wire(input.batch);
         let fitted = self.instance.call(|guest, store| guest.rowferry_plugin_table_writer().call_fit(store, &wire))?;
         let batch = self.instance.checked_batch(fitted.batch, &self.output)?;
@@ -45,7 +45,7 @@ impl<'a> Writer<'a> {
             let (rows, expected) = (batch.rows(), kept.len());
             return Err(self.instance.broke_contract(format_args!("it returned {rows} rows of {expected}")));
         }
-        tally.values_rounded.add(fitted.rounded);
+        metrics.values_rounded.add(fitted.rounded);
         Ok(Rows { batch, ordinals: kept.into_iter().map(|row| input.ordinals[row as usize]).collect(), bad })
     }
 

@@ -8,10 +8,10 @@ use indicatif::HumanCount;
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Job;
-use rowferry_core::metrics::Tally;
-use rowferry_core::tasks::Stop;
+use rowferry_core::metrics::Metrics;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::counted;
-use rowferry_engine::{Plan, Planned};
+use rowferry_engine::{JobPlan, TablePlan};
 
 use super::console::printable;
 use super::supervise::supervise;
@@ -34,35 +34,38 @@ pub struct Arguments {
 }
 
 pub fn check(arguments: Arguments) -> Result<(), Failure> {
-    supervise(&Arc::default(), move |board, stop| {
-        let (job, tally) = (arguments.job.load()?, board.tally());
-        let planned = show_plan(&job, &tally, stop)?;
+    supervise(&Arc::default(), move |live, cancel| {
+        let (job, metrics) = (arguments.job.load()?, live.metrics());
+        let planned = show_plan(&job, &metrics, cancel)?;
         match &planned {
-            _ if arguments.data => check_data(&job, &planned, arguments.limit, &tally),
+            _ if arguments.data => check_data(&job, &planned, arguments.limit, &metrics),
             _ if !arguments.diff => Ok(()),
-            Planned::Table(plan) => {
-                let (findings, verdict) = plan.diff(arguments.limit, &tally)?;
-                write_out(&format!("\n{}", describe(&findings, ["unchanged", "insert", "delete", "update"], &tally)))?;
-                verdict.and_then(|()| check_rejects(&job, &tally))
+            JobPlan::Table(plan) => {
+                let (findings, verdict) = plan.diff(arguments.limit, &metrics)?;
+                write_out(&format!(
+                    "\n{}",
+                    describe(&findings, ["unchanged", "insert", "delete", "update"], &metrics)
+                ))?;
+                verdict.and_then(|()| check_rejects(&job, &metrics))
             }
             _ => Err(error!("--diff reads the target back, which it can do only for a MySQL table")),
         }
     })
 }
 
-pub fn show_plan(job: &Job, tally: &Tally, stop: &Stop) -> Result<Planned> {
-    let planned = Planned::new(job, Purpose::Check, tally, stop)?;
-    let next_run = if let Planned::Table(plan) = &planned { plan.describe_next_run()? } else { None };
+pub fn show_plan(job: &Job, metrics: &Metrics, cancel: &CancelToken) -> Result<JobPlan> {
+    let planned = JobPlan::new(job, Purpose::Check, metrics, cancel)?;
+    let next_run = if let JobPlan::Table(plan) = &planned { plan.describe_next_run()? } else { None };
     let lines = [("job", job.name.clone())].into_iter().chain(planned.describe());
     let lines = lines.chain(next_run.map(|what| ("next run", what)));
     write_out(&String::from_iter(lines.map(|(label, text)| format!("{label:<12} {}\n", printable(&text)))))?;
-    if let Planned::Table(plan) = &planned {
+    if let JobPlan::Table(plan) = &planned {
         write_out(&describe_table(plan))?;
     }
     Ok(planned)
 }
 
-fn describe_table(plan: &Plan) -> String {
+fn describe_table(plan: &TablePlan) -> String {
     let mut mapping = Table::new();
     mapping.load_style(presets::ASCII_MARKDOWN).set_header(["source column", "type", "target column", "type"]);
     for (field, column) in plan.mapping() {
@@ -74,25 +77,25 @@ fn describe_table(plan: &Plan) -> String {
     format!("\n{mapping}\n{}", String::from_iter(plan.definitions().into_iter().map(statement)))
 }
 
-fn check_data(job: &Job, plan: &Planned, limit: usize, tally: &Tally) -> Result<()> {
-    let bad_rows = plan.try_data(limit, tally)?;
+fn check_data(job: &Job, plan: &JobPlan, limit: usize, metrics: &Metrics) -> Result<()> {
+    let bad_rows = plan.try_data(limit, metrics)?;
     let counts = [
-        ("rows read", &tally.rows_read),
-        ("rows filtered", &tally.rows_filtered),
-        ("rows rejected", &tally.rows_rejected),
-        ("keys repeated", &tally.keys_repeated),
-        ("values rounded", &tally.values_rounded),
-        ("values cut", &tally.values_cut),
-        ("values nulled", &tally.values_nulled),
+        ("rows read", &metrics.rows_read),
+        ("rows filtered", &metrics.rows_filtered),
+        ("rows rejected", &metrics.rows_rejected),
+        ("keys repeated", &metrics.keys_repeated),
+        ("values rounded", &metrics.values_rounded),
+        ("values cut", &metrics.values_cut),
+        ("values nulled", &metrics.values_nulled),
     ];
     let counts = counts.map(|(label, counter)| format!("{label:<14} {}\n", HumanCount(counter.get()))).concat();
     write_out(&format!("\n{counts}{}", String::from_iter(bad_rows.iter().map(|row| printable(row) + "\n"))))?;
-    check_rejects(job, tally)
+    check_rejects(job, metrics)
 }
 
-fn check_rejects(job: &Job, tally: &Tally) -> Result<()> {
-    let (rejected, allowance) = (tally.rows_rejected.get(), job.settings.max_rejects);
-    if rejected > job.settings.rejects_allowed(tally) {
+fn check_rejects(job: &Job, metrics: &Metrics) -> Result<()> {
+    let (rejected, allowance) = (metrics.rows_rejected.get(), job.settings.max_rejects);
+    if rejected > job.settings.rejects_allowed(metrics) {
         return Err(error!("a run would fail on {}, with max_rejects = {allowance}", counted(rejected, "bad row")));
     }
     Ok(())

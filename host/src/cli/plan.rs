@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 pub fn plan(arguments: Arguments) -> Result<(), Failure> {
-    supervise(&Arc::default(), move |board, stop| {
+    supervise(&Arc::default(), move |live, cancel| {
         let ((job, is_dry_run), out) = (arguments.job.load_for_running()?, &arguments.out);
         if is_dry_run {
             return Err(error!("the job asks for a dry run, but plan would run its preSql; use check, or drop dryRun"));
@@ -34,12 +34,15 @@ pub fn plan(arguments: Arguments) -> Result<(), Failure> {
         let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Only its owner can read it, since the bounds of a table's splits are values of its key.
         let aside = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
-        let frozen = rowferry_engine::open(&job, arguments.restart, board, stop)?;
-        frozen.write(&aside).and_then(|()| aside.persist(out).map_err(|failure| failure.error)).map_err(unwritable)?;
+        let plan_file = rowferry_engine::open(&job, arguments.restart, live, cancel)?;
+        plan_file
+            .write(&aside)
+            .and_then(|()| aside.persist(out).map_err(|failure| failure.error))
+            .map_err(unwritable)?;
         log::info!(
             "opened the run {}, of {}; its plan is {}",
-            frozen.run(),
-            counted(frozen.split_count(), "split"),
+            plan_file.run(),
+            counted(plan_file.split_count(), "split"),
             out.display()
         );
         Ok(())

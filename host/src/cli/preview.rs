@@ -3,8 +3,8 @@
 use clap::{Args, ValueEnum};
 use comfy_table::{Table, presets};
 use rowferry_core::error::Result;
-use rowferry_core::tasks::Stop;
-use rowferry_engine::Feed;
+use rowferry_core::tasks::CancelToken;
+use rowferry_engine::InputPlan;
 
 use super::console::escaped;
 use super::{Failure, JobArguments, print};
@@ -32,25 +32,28 @@ enum Format {
 }
 
 pub fn preview(arguments: &Arguments) -> Result<(), Failure> {
-    let feed =
-        arguments.job.load().and_then(|job| Feed::for_preview(&job, &Stop::default())).map_err(Failure::refused)?;
+    let input = arguments
+        .job
+        .load()
+        .and_then(|job| InputPlan::for_preview(&job, &CancelToken::default()))
+        .map_err(Failure::refused)?;
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
     match arguments.format {
-        Format::Jsonl => feed.preview(limit, |batch, rows| print(&batch.json_lines(feed.schema(), rows))),
-        Format::Table => print_tables(&feed, limit),
+        Format::Jsonl => input.preview(limit, |batch, rows| print(&batch.json_lines(input.schema(), rows))),
+        Format::Table => print_tables(&input, limit),
     }
     .map_err(Failure::while_running)
 }
 
-fn print_tables(feed: &Feed, limit: usize) -> Result<()> {
+fn print_tables(input: &InputPlan, limit: usize) -> Result<()> {
     let new_page = || {
         let mut page = Table::new();
         page.load_style(presets::ASCII_FULL_CONDENSED)
-            .set_header(feed.schema().iter().map(|field| escaped(&field.name)));
+            .set_header(input.schema().iter().map(|field| escaped(&field.name)));
         page
     };
     let mut page = new_page();
-    let shown = feed.preview(limit, |batch, rows| {
+    let shown = input.preview(limit, |batch, rows| {
         for row in 0..rows {
             if page.row_count() == PAGE_ROWS {
                 print(&format!("{}\n", std::mem::replace(&mut page, new_page())))?;
@@ -59,7 +62,7 @@ fn print_tables(feed: &Feed, limit: usize) -> Result<()> {
         }
         Ok(())
     });
-    if !feed.schema().is_empty() {
+    if !input.schema().is_empty() {
         print(&format!("{page}\n"))?;
     }
     if shown.is_ok() && page.is_empty() {

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 
 use super::console::{self, BARS};
 
@@ -24,8 +24,8 @@ impl Progress {
         Self::Bar(BARS.add(ProgressBar::new(1).with_style(style.progress_chars("=> "))))
     }
 
-    pub fn update(&mut self, tally: &Tally) {
-        let Some(phase) = Phase::of(tally) else { return };
+    pub fn update(&mut self, metrics: &Metrics) {
+        let Some(phase) = Phase::of(metrics) else { return };
         match self {
             Self::Bar(bar) => {
                 bar.set_length(phase.total.unwrap_or(u64::MAX));
@@ -57,22 +57,23 @@ struct Phase {
 }
 
 impl Phase {
-    fn of(tally: &Tally) -> Option<Self> {
-        let expected = tally.reading_ended.get().map(|_| tally.rows_read.get()).or(tally.rows_at_most.get().copied());
-        Some(match tally.writing_since.get() {
+    fn of(metrics: &Metrics) -> Option<Self> {
+        let expected =
+            metrics.reading_ended.get().map(|_| metrics.rows_read.get()).or(metrics.rows_at_most.get().copied());
+        Some(match metrics.writing_since.get() {
             Some(since) => {
-                let before = tally.rows_resumed.get();
-                let total = expected.map(|rows| rows.saturating_add(tally.rows_added.get()).saturating_sub(before));
+                let before = metrics.rows_resumed.get();
+                let total = expected.map(|rows| rows.saturating_add(metrics.rows_added.get()).saturating_sub(before));
                 Self {
                     verb: "writing",
-                    done: tally.rows_settled().saturating_sub(before),
+                    done: metrics.rows_settled().saturating_sub(before),
                     total,
                     elapsed: since.elapsed(),
                 }
             }
             None => {
-                let elapsed = tally.reading_since.get()?.elapsed();
-                Self { verb: "reading", done: tally.rows_read.get(), total: expected, elapsed }
+                let elapsed = metrics.reading_since.get()?.elapsed();
+                Self { verb: "reading", done: metrics.rows_read.get(), total: expected, elapsed }
             }
         })
     }

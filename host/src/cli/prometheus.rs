@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use rowferry_core::metrics::Board;
+use rowferry_core::metrics::LiveMetrics;
 use serde_json::Value;
 use tiny_http::{Header, Response, Server};
 
@@ -14,17 +14,17 @@ const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const NOT_COUNTERS: [&str; 4] = ["version", "exit_code", "seconds", "channels"];
 
 /// An address that is taken, as by another job with the same site file, is no reason to move no rows.
-pub fn serve(address: &str, job: &str, board: &Arc<Board>, started: Instant) {
+pub fn serve(address: &str, job: &str, live: &Arc<LiveMetrics>, started: Instant) {
     let server = match Server::http(address) {
         Ok(server) => server,
         Err(cause) => return log::warn!("there are no metrics, since {address} cannot be listened on: {cause}"),
     };
     log::info!("metrics are at http://{}/metrics", server.server_addr());
-    let (job, board) = (job.to_owned(), board.clone());
+    let (job, live) = (job.to_owned(), live.clone());
     std::thread::spawn(move || {
         for request in server.incoming_requests() {
             let response = match request.url().split('?').next() {
-                Some("/metrics") => Response::from_string(text(&job, &board, started)),
+                Some("/metrics") => Response::from_string(text(&job, &live, started)),
                 _ => Response::from_string("see /metrics\n").with_status_code(404),
             };
             let headers = Header::from_bytes("Content-Type", CONTENT_TYPE).into_iter();
@@ -38,9 +38,9 @@ fn label(name: &str, value: &str) -> String {
 }
 
 /// Made from the report, so that the two have the same names.
-fn text(job: &str, board: &Board, started: Instant) -> String {
-    let tally = board.tally();
-    let report = serde_json::to_value(Report::new(Some(job), None, &tally, started.elapsed())).unwrap_or_default();
+fn text(job: &str, live: &LiveMetrics, started: Instant) -> String {
+    let metrics = live.metrics();
+    let report = serde_json::to_value(Report::new(Some(job), None, &metrics, started.elapsed())).unwrap_or_default();
     // Prometheus keeps the label `job` for itself.
     let (job, mut text) = (label("name", job), String::new());
     let mut family = |name: &str, kind: &str, samples: Vec<(String, &Value)>| {
@@ -54,7 +54,7 @@ fn text(job: &str, board: &Board, started: Instant) -> String {
     {
         family(&format!("{name}_total"), "counter", vec![(String::new(), count)]);
     }
-    if let Some(&rows) = tally.rows_at_most.get() {
+    if let Some(&rows) = metrics.rows_at_most.get() {
         family("source_rows", "gauge", vec![(String::new(), &rows.into())]);
     }
     family("phase_seconds", "gauge", by("phase", &report["phases"]));

@@ -7,9 +7,9 @@ use std::time::Instant;
 use clap::Args;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Job;
-use rowferry_core::metrics::{Board, Tally};
-use rowferry_core::tasks::Stop;
-use rowferry_engine::{Frozen, Part};
+use rowferry_core::metrics::{LiveMetrics, Metrics};
+use rowferry_core::tasks::CancelToken;
+use rowferry_engine::{Part, PlanFile};
 
 use super::report::{Report, ReportFile};
 use super::supervise::supervise;
@@ -58,7 +58,10 @@ fn share(text: &str) -> Result<(usize, usize)> {
 }
 
 impl Reported {
-    fn carry_out(self, work: impl FnOnce(&Job, &Board, &Stop) -> Result<()> + Send + 'static) -> Result<(), Failure> {
+    fn carry_out(
+        self,
+        work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
+    ) -> Result<(), Failure> {
         self.job.refuse_overwriting(self.report.as_ref(), "--report").map_err(Failure::refused)?;
         let report_file = self.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
         let load = move || {
@@ -71,59 +74,59 @@ impl Reported {
 }
 
 pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(), Failure> {
-    reported.carry_out(move |job, board, stop| {
+    reported.carry_out(move |job, live, cancel| {
         if restart && worker.is_some() {
             return Err(error!(
                 "--restart cannot go with --worker, since the share's rows would stay and be doubled; \
                  open a new run with `rowferry plan --restart`"
             ));
         }
-        let share = plan
-            .zip(worker)
-            .map(|(plan, (index, count))| Frozen::read(&plan).map(|frozen| Part::Share(frozen.into(), index, count)));
-        rowferry_engine::run(job, &share.transpose()?.unwrap_or(Part::Whole), restart, board, stop)
+        let share = plan.zip(worker).map(|(plan, (index, count))| {
+            PlanFile::read(&plan).map(|plan_file| Part::WorkerSlice(plan_file.into(), index, count))
+        });
+        rowferry_engine::run(job, &share.transpose()?.unwrap_or(Part::Whole), restart, live, cancel)
     })
 }
 
 pub fn finish(Finishing { reported, plan }: Finishing) -> Result<(), Failure> {
-    reported.carry_out(move |job, board, stop| rowferry_engine::finish(job, &Frozen::read(&plan)?, board, stop))
+    reported.carry_out(move |job, live, cancel| rowferry_engine::finish(job, &PlanFile::read(&plan)?, live, cancel))
 }
 
 /// A run that has succeeded.
 pub struct Finished {
     pub job: Arc<Job>,
-    pub tally: Arc<Tally>,
+    pub metrics: Arc<Metrics>,
 }
 
 /// `load` gives the job, and whether it asks only to be checked. Then there is no run.
 pub fn carry_out(
     load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
-    work: impl FnOnce(&Job, &Board, &Stop) -> Result<()> + Send + 'static,
+    work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
     report_file: Option<ReportFile>,
 ) -> Result<Option<Finished>, Failure> {
-    let (started, board, loaded) = (Instant::now(), Arc::<Board>::default(), Arc::new(OnceLock::new()));
-    let (its_loaded, its_board) = (loaded.clone(), board.clone());
-    let outcome = supervise(&board, move |board, stop| {
+    let (started, live, loaded) = (Instant::now(), Arc::<LiveMetrics>::default(), Arc::new(OnceLock::new()));
+    let (its_loaded, its_live) = (loaded.clone(), live.clone());
+    let outcome = supervise(&live, move |live, cancel| {
         let (job, is_dry_run) = load()?;
         let (job, _) = its_loaded.get_or_init(|| (Arc::new(job), is_dry_run));
         console::name_job(&job.name);
         if is_dry_run {
             log::info!("this is a dry run: the job is checked, and nothing is written");
-            return check::show_plan(job, &board.tally(), stop).map(drop);
+            return check::show_plan(job, &live.metrics(), cancel).map(drop);
         }
         job.settings
             .metrics_address
             .iter()
-            .for_each(|address| prometheus::serve(address, &job.name, &its_board, started));
-        work(job, board, stop)
+            .for_each(|address| prometheus::serve(address, &job.name, &its_live, started));
+        work(job, live, cancel)
     });
 
-    let (tally, name) = (board.tally(), loaded.get().map(|(job, _)| job.name.as_str()));
-    let report = Report::new(name, outcome.as_ref().err(), &tally, started.elapsed());
-    if board.has_begun() || outcome.is_ok() {
+    let (metrics, name) = (live.metrics(), loaded.get().map(|(job, _)| job.name.as_str()));
+    let report = Report::new(name, outcome.as_ref().err(), &metrics, started.elapsed());
+    if live.has_begun() || outcome.is_ok() {
         report.log();
     }
-    if outcome.is_err() && tally.can_resume.get().is_some() && tally.finished.get().is_none() {
+    if outcome.is_err() && metrics.can_resume.get().is_some() && metrics.finished.get().is_none() {
         log::info!("what was committed is on record, and the same command goes on from there");
     }
     // No failure, since a retry would be a new run.
@@ -131,5 +134,5 @@ pub fn carry_out(
         log::warn!("{cause}");
     }
     let ran = loaded.get().filter(|(_, is_dry_run)| !is_dry_run);
-    outcome.map(|()| ran.map(|(job, _)| Finished { job: job.clone(), tally }))
+    outcome.map(|()| ran.map(|(job, _)| Finished { job: job.clone(), metrics }))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use indicatif::HumanCount;
 use rowferry_core::error::{Error, Result};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_engine::status::{self, Counts, State, Status};
 
 use super::{Failure, JobArguments, write_out};
@@ -21,7 +21,7 @@ pub struct Arguments {
 
 pub fn status(arguments: &Arguments) -> Result<(), Failure> {
     let status =
-        arguments.job.load().and_then(|job| status::status(&job, &Stop::default())).map_err(Failure::refused)?;
+        arguments.job.load().and_then(|job| status::status(&job, &CancelToken::default())).map_err(Failure::refused)?;
     let text = if arguments.json { serde_json::to_string(&status).map_err(Error::new) } else { Ok(describe(&status)) };
     text.and_then(|text| write_out(&(text + "\n"))).map_err(Failure::while_running)
 }
@@ -52,5 +52,5 @@ fn rows(counts: &Counts) -> String {
     let others =
         [(counts.rows_unchanged, "unchanged"), (counts.rows_ignored, "ignored"), (counts.rows_deleted, "deleted")];
     let all = [(counts.rows_written, "written")].into_iter().chain(others.into_iter().filter(|(rows, _)| *rows > 0));
-    Vec::from_iter(all.map(|(rows, fate)| format!("{} {fate}", HumanCount(rows)))).join(", ")
+    Vec::from_iter(all.map(|(rows, outcome)| format!("{} {outcome}", HumanCount(rows)))).join(", ")
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures_util::future::{FutureExt, select_all};
 use rowferry_connectors::network::RUNTIME;
 use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::metrics::Board;
-use rowferry_core::tasks::Stop;
+use rowferry_core::metrics::LiveMetrics;
+use rowferry_core::tasks::CancelToken;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Failure;
@@ -24,26 +24,26 @@ const SIGNALS: [(&str, SignalKind); 4] = [
 ];
 
 pub fn supervise(
-    board: &Arc<Board>,
-    work: impl FnOnce(&Board, &Stop) -> Result<()> + Send + 'static,
+    live: &Arc<LiveMetrics>,
+    work: impl FnOnce(&LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
 ) -> Result<(), Failure> {
-    let stop = Stop::default();
-    let signal = RUNTIME.block_on(watch(board, &stop, work)).map_err(Failure::refused)?;
-    let Err(cause) = stop.check() else { return Ok(()) };
+    let cancel = CancelToken::default();
+    let signal = RUNTIME.block_on(watch(live, &cancel, work)).map_err(Failure::refused)?;
+    let Err(cause) = cancel.check() else { return Ok(()) };
     match signal {
         // A retry would be a new run, and add the rows again.
-        Some(_) if board.tally().finished.get().is_some() => Ok(()),
+        Some(_) if live.metrics().finished.get().is_some() => Ok(()),
         Some(number) => Err(Failure { cause: cause.with_kind(ErrorKind::Stopped), code: 128 + number }),
-        None if board.has_begun() => Err(Failure::while_running(cause)),
+        None if live.has_begun() => Err(Failure::while_running(cause)),
         None => Err(Failure::refused(cause)),
     }
 }
 
 /// Waits for the work to end. Returns the number of the signal that ended it, if one did.
 async fn watch(
-    board: &Arc<Board>,
-    stop: &Stop,
-    work: impl FnOnce(&Board, &Stop) -> Result<()> + Send + 'static,
+    live: &Arc<LiveMetrics>,
+    cancel: &CancelToken,
+    work: impl FnOnce(&LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
 ) -> Result<Option<u8>> {
     let listen = |(name, kind)| {
         let mut listener = signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"))?;
@@ -51,10 +51,10 @@ async fn watch(
     };
     let wanted = SIGNALS.into_iter().filter(|(_, kind)| *kind != SignalKind::hangup() || ends_on_hangup());
     let mut signalled = select_all(wanted.map(listen).collect::<Result<Vec<_>>>()?);
-    let (its_board, its_stop, (alive, mut ended)) =
-        (board.clone(), stop.clone(), tokio::sync::oneshot::channel::<()>());
+    let (its_live, its_cancel, (alive, mut ended)) =
+        (live.clone(), cancel.clone(), tokio::sync::oneshot::channel::<()>());
     std::thread::spawn(move || {
-        its_stop.guard(|| work(&its_board, &its_stop));
+        its_cancel.guard(|| work(&its_live, &its_cancel));
         drop(alive);
     });
 
@@ -63,10 +63,10 @@ async fn watch(
         tokio::select! {
             _ = &mut ended => return Ok(None),
             (signal, ..) = &mut signalled => break signal,
-            () = tokio::time::sleep(REDRAW_INTERVAL) => progress.update(&board.tally()),
+            () = tokio::time::sleep(REDRAW_INTERVAL) => progress.update(&live.metrics()),
         }
     };
-    stop.raise(error!("stopped by {name}"));
+    cancel.raise(error!("stopped by {name}"));
     drop(tokio::time::timeout(GRACE, ended).await);
     Ok(Some(kind.as_raw_value() as u8))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use clap::Args;
 use indicatif::HumanCount;
 use rowferry_core::error::error;
-use rowferry_core::metrics::Tally;
-use rowferry_engine::{Findings, Plan};
+use rowferry_core::metrics::Metrics;
+use rowferry_engine::{Findings, TablePlan};
 
 use super::console::printable;
 use super::supervise::supervise;
@@ -25,19 +25,19 @@ pub struct Arguments {
 }
 
 pub fn verify(arguments: Arguments) -> Result<(), Failure> {
-    supervise(&Arc::default(), move |board, stop| {
-        let (job, tally) = (arguments.job.load()?, board.tally());
-        let plan = Plan::to_verify(&job, &tally, stop)?;
-        let mut findings = plan.verify(arguments.limit, &tally)?;
+    supervise(&Arc::default(), move |live, cancel| {
+        let (job, metrics) = (arguments.job.load()?, live.metrics());
+        let plan = TablePlan::to_verify(&job, &metrics, cancel)?;
+        let mut findings = plan.verify(arguments.limit, &metrics)?;
         if arguments.allow_extra {
             findings.extra.examples.clear();
         }
-        write_out(&describe(&findings, ["equal", "missing", "extra", "different"], &tally))?;
+        write_out(&describe(&findings, ["equal", "missing", "extra", "different"], &metrics))?;
         let Findings { missing, extra, different, .. } = findings;
         if missing.rows + different.rows > 0 || extra.rows > 0 && !arguments.allow_extra {
             return Err(error!("the table differs from the source"));
         }
-        if tally.rows_rejected.get() > job.settings.rejects_allowed(&tally) {
+        if metrics.rows_rejected.get() > job.settings.rejects_allowed(&metrics) {
             return Err(error!(
                 "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them"
             ));
@@ -50,11 +50,12 @@ pub fn verify(arguments: Arguments) -> Result<(), Failure> {
 pub fn describe(
     Findings { equal, missing, extra, different, spared }: &Findings,
     names: [&str; 4],
-    tally: &Tally,
+    metrics: &Metrics,
 ) -> String {
     let kinds = [(names[1], missing), (names[2], extra), (names[3], different)];
     let counts = [(names[0], *equal)].into_iter().chain(kinds.map(|(kind, finding)| (kind, finding.rows)));
-    let others = [("bad", tally.rows_rejected.get()), ("repeated", tally.keys_repeated.get()), ("withheld", *spared)];
+    let others =
+        [("bad", metrics.rows_rejected.get()), ("repeated", metrics.keys_repeated.get()), ("withheld", *spared)];
     let counts = counts.chain(others.into_iter().filter(|(_, rows)| *rows > 0));
     let mut text = String::from_iter(counts.map(|(kind, rows)| format!("{kind:<10} {}\n", HumanCount(rows))));
     for (kind, finding) in kinds.into_iter().filter(|(_, finding)| !finding.examples.is_empty()) {

@@ -15,8 +15,8 @@ use rowferry_core::error::{Result, error};
 use rowferry_core::job::{Job, Section, Settings};
 use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::rows::Rows;
-use rowferry_core::tasks::Stop;
-use rowferry_engine::Feed;
+use rowferry_core::tasks::CancelToken;
+use rowferry_engine::InputPlan;
 use rowferry_engine::registry;
 use rowferry_sandbox::{Interface, Plugin, Sandbox, SystemWriter, catalog};
 
@@ -25,9 +25,9 @@ pub type Verdicts = Vec<(&'static str, Result<()>)>;
 
 /// `name` takes the place of the job's plugin of its kind. With no job, it gets no settings and made-up rows.
 pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
-    let (defaults, stop) = (Settings::default(), Stop::default());
+    let (defaults, cancel) = (Settings::default(), CancelToken::default());
     let (settings, folder) = job.as_ref().map_or((&defaults, Path::new("")), |job| (&job.settings, &job.folder));
-    let sandbox = Sandbox::new(settings, folder, &stop)?;
+    let sandbox = Sandbox::new(settings, folder, &cancel)?;
     let zone = settings.zone()?;
     let mut plugin = sandbox.load_alone(name)?;
     let mut verdicts = vec![("describes itself", check_description(&plugin))];
@@ -38,17 +38,17 @@ pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
         (None, _) => sample_rows::rows()?,
         (Some(job), Kind::Reader) => {
             job.reader = job.reader.with_plugin(name);
-            verdicts.extend(readers::examine(job, &sandbox, &stop)?);
+            verdicts.extend(readers::examine(job, &sandbox, &cancel)?);
             return Ok(verdicts);
         }
         (Some(job), Kind::Transformer) => {
             let section = take_own_section(&mut job.transformers, &plugin)?.with_plugin(name);
             plugin = sandbox.load(&section, Kind::Transformer, Vec::new())?;
-            first_rows(job, &sandbox, &stop)?
+            first_rows(job, &sandbox, &cancel)?
         }
         (Some(job), Kind::Writer) => {
             plugin = registry::writer(&job.writer.clone()?.with_plugin(name), &sandbox)?;
-            first_rows(job, &sandbox, &stop)?
+            first_rows(job, &sandbox, &cancel)?
         }
     };
     let checked = match interface {
@@ -84,20 +84,20 @@ fn take_own_section(sections: &mut Vec<Section>, plugin: &Plugin) -> Result<Sect
     Ok(sections.split_off(position).swap_remove(0))
 }
 
-fn first_rows(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<(Schema, Batch)> {
-    let (feed, mut first) = (Feed::plan(job, sandbox, stop)?, None);
-    feed.preview(1, |batch, _| {
+fn first_rows(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<(Schema, Batch)> {
+    let (input, mut first) = (InputPlan::plan(job, sandbox, cancel)?, None);
+    input.preview(1, |batch, _| {
         first = Some(batch.clone()).filter(|batch| batch.rows() > 0);
         Ok(())
     })?;
-    Ok((feed.schema().clone(), first.ok_or_else(|| error!("the job gives the plugin no rows to be tested on"))?))
+    Ok((input.schema().clone(), first.ok_or_else(|| error!("the job gives the plugin no rows to be tested on"))?))
 }
 
 /// What became of each input row, by its ordinal: the rows made of it, or none if it was rejected.
 #[derive(Default, PartialEq)]
-struct Fates(BTreeMap<u64, Option<Vec<Vec<String>>>>);
+struct Outcomes(BTreeMap<u64, Option<Vec<Vec<String>>>>);
 
-impl Fates {
+impl Outcomes {
     fn add(&mut self, rows: &Rows) {
         for (row, &ordinal) in rows.ordinals.iter().enumerate() {
             let json = |value: rowferry_columns::Value<'_>| {

@@ -3,23 +3,23 @@
 use rowferry_core::connector::source::Source;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Job;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_engine::registry;
 use rowferry_sandbox::{GuestFile, Interface, Plugin, Reader, Sandbox, Stored};
 
-use super::{Fates, Verdicts};
+use super::{Outcomes, Verdicts};
 
 const MAX_ROWS: usize = 10_000;
 const MAX_COLUMNS_ALONE: usize = 50;
 
-pub fn examine(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Verdicts> {
-    let source = registry::source(job, sandbox, Default::default(), stop)?;
+pub fn examine(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Verdicts> {
+    let source = registry::source(job, sandbox, Default::default(), cancel)?;
     if source.splits().is_empty() {
         return Err(error!("the job gives the plugin no rows to be tested on"));
     }
     let all = Vec::from_iter(0..source.schema().len());
     let whole = match read(&*source, &all) {
-        Ok(fates) => fates,
+        Ok(outcomes) => outcomes,
         Err(cause) => return Ok(vec![("reads its rows", Err(cause))]),
     };
     let alone = |&column: &usize| check_projection(&*source, &whole, &[column]);
@@ -42,19 +42,19 @@ pub fn examine(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Verdicts> {
     Ok(verdicts)
 }
 
-fn read(source: &dyn Source, columns: &[usize]) -> Result<Fates> {
-    let (mut reader, mut fates) = (source.read(0, columns)?, Fates::default());
-    while fates.0.len() < MAX_ROWS
+fn read(source: &dyn Source, columns: &[usize]) -> Result<Outcomes> {
+    let (mut reader, mut outcomes) = (source.read(0, columns)?, Outcomes::default());
+    while outcomes.0.len() < MAX_ROWS
         && let Some(rows) = reader.next()?
     {
-        fates.add(&rows);
+        outcomes.add(&rows);
     }
-    fates.0.split_off(&(MAX_ROWS as u64));
-    Ok(fates)
+    outcomes.0.split_off(&(MAX_ROWS as u64));
+    Ok(outcomes)
 }
 
 /// A row that is bad in another column need not be rejected.
-fn check_projection(source: &dyn Source, whole: &Fates, columns: &[usize]) -> Result<()> {
+fn check_projection(source: &dyn Source, whole: &Outcomes, columns: &[usize]) -> Result<()> {
     let narrow = |row: &Vec<String>| columns.iter().map(|&column| row[column].clone()).collect();
     let good = whole
         .0
@@ -62,7 +62,7 @@ fn check_projection(source: &dyn Source, whole: &Fates, columns: &[usize]) -> Re
         .filter_map(|(&ordinal, rows)| Some((ordinal, Some(rows.as_ref()?.iter().map(narrow).collect()))));
     let mut read = read(source, columns)?;
     read.0.retain(|ordinal, _| whole.0.get(ordinal) != Some(&None));
-    Fates(good.collect()).must_equal(Ok(read))
+    Outcomes(good.collect()).must_equal(Ok(read))
 }
 
 /// Rows, rejects and an error are all right answers.

@@ -3,18 +3,18 @@
 use rowferry_columns::{Batch, DataType, Field};
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
 use rowferry_core::error::Result;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 use rowferry_sandbox::{Interface, Plugin, Transformer, Writer};
 
 use super::sample_rows::{in_pieces, nulls};
-use super::{Fates, Verdicts};
+use super::{Outcomes, Verdicts};
 
 /// An error if the plugin does not open.
 pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Verdicts> {
     pass(plugin, schema, Vec::new())?;
     let whole = match pass(plugin, schema, vec![batch.clone()]) {
-        Ok(fates) => fates,
+        Ok(outcomes) => outcomes,
         Err(cause) => return Ok(vec![("takes its rows", Err(cause))]),
     };
     let mut verdicts = vec![
@@ -38,22 +38,22 @@ pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Verdi
 }
 
 /// Takes the batches through one fresh instance.
-fn pass(plugin: &Plugin, schema: &[Field], batches: Vec<Batch>) -> Result<Fates> {
-    let (tally, mut fates, mut ordinals) = (Tally::default(), Fates::default(), 0..);
+fn pass(plugin: &Plugin, schema: &[Field], batches: Vec<Batch>) -> Result<Outcomes> {
+    let (metrics, mut outcomes, mut ordinals) = (Metrics::default(), Outcomes::default(), 0..);
     let mut numbered = batches.into_iter().map(|batch| {
         let ordinals = ordinals.by_ref().take(batch.rows()).collect();
         Rows { batch, ordinals, bad: Vec::new() }
     });
     if plugin.interface() == Interface::Transformer {
         let mut transformer = Transformer::open(plugin, 0, schema)?;
-        numbered.try_for_each(|rows| transformer.transform(rows, &tally).map(|rows| fates.add(&rows)))?;
+        numbered.try_for_each(|rows| transformer.transform(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
         transformer.close()?;
     } else {
         let mut writer = Writer::open(plugin, 0, schema, &roomy_table(schema))?;
-        numbered.try_for_each(|rows| writer.fit(rows, &tally).map(|rows| fates.add(&rows)))?;
+        numbered.try_for_each(|rows| writer.fit(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
         writer.close()?;
     }
-    Ok(fates)
+    Ok(outcomes)
 }
 
 fn roomy_table(schema: &[Field]) -> TargetTable {

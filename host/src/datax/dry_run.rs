@@ -9,7 +9,7 @@ use rowferry_core::connector::table::{TargetColumn, TargetTable};
 use rowferry_core::error::Result;
 use rowferry_core::job::{Job, Section};
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_engine::registry;
 use rowferry_sandbox::{Sandbox, SystemReader, Transformer, Writer};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ pub fn without_variables(mut translation: Translation) -> Translation {
 }
 
 pub fn open_plugins(job: &Job) -> Result<()> {
-    let sandbox = Sandbox::new(&job.settings, &job.folder, &Stop::default())?;
+    let sandbox = Sandbox::new(&job.settings, &job.folder, &CancelToken::default())?;
     if job.reader.plugin()? != "mysql" {
         let plugin = registry::reader(&job.reader, &sandbox)?;
         let opened = match plugin.interface().is_for_a_system() {

@@ -3,7 +3,7 @@
 use rowferry_columns::{DataType, Field, Schema};
 use rowferry_core::error::{Error, Result, error, suggestion};
 use rowferry_core::job::{Job, Section, keys_of};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::{Strings, Switch, counted};
 use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::files::{self, Files, Layout, Level, Mode, Options, Place, Scope, Shape};
 use super::publish::Site;
-use super::{Encoding, Input, Outlet, Target};
+use super::{Encoding, Exporter, Input, Target};
 use crate::files::columns;
 use crate::storage::{self, Storages};
 
@@ -20,7 +20,7 @@ pub const COMPRESSIONS: [(&str, &str); 4] =
     [(".gz", "gzip"), (".bz2", "bzip2"), (".zst", "zstd"), (".deflate", "deflate")];
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// A folder on HDFS or on this machine. It is made if it is missing.
     path: Option<String>,
     /// In place of `path`: the one file to write.
@@ -39,18 +39,18 @@ pub struct Keys {
 }
 
 pub fn keys() -> Vec<String> {
-    [keys_of::<Keys>(), keys_of::<files::Keys>(), keys_of::<storage::Keys>()].concat()
+    [keys_of::<Config>(), keys_of::<files::Config>(), keys_of::<storage::Config>()].concat()
 }
 
 pub struct Folder {
-    keys: Keys,
+    keys: Config,
     plugin: Plugin,
     options: Options,
 }
 
 impl Folder {
     pub fn new(job: &Job, section: &Section, plugin: Plugin) -> Result<Self> {
-        let keys: Keys = section.read()?;
+        let keys: Config = section.read()?;
         let (site, scope) =
             keys.locate(&Storages::new(section, &job.folder)?, section).map_err(|cause| section.locate(cause))?;
         let mut options = Options::new(job, section, site, scope, Mode::Create)?;
@@ -67,7 +67,7 @@ impl Folder {
     }
 }
 
-impl Keys {
+impl Config {
     fn locate(&self, storages: &Storages, section: &Section) -> Result<(Site, Scope)> {
         let (key, path) = match (&self.path, &self.file) {
             (Some(path), None) => ("path", path),
@@ -184,11 +184,11 @@ impl Keys {
 }
 
 impl Target for Folder {
-    fn repair(&self, stop: &Stop) -> Result<()> {
-        self.options.site.repair(stop)
+    fn repair(&self, cancel: &CancelToken) -> Result<()> {
+        self.options.site.repair(cancel)
     }
 
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Outlet>> {
+    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
         let Self { keys, plugin, options } = *self;
         let shape = keys.shape(input.schema, &options).map_err(|cause| plugin.locate(cause))?;
         let encoding = Encoding::new(plugin.clone(), &shape.stored(), options.zone.clone())?;

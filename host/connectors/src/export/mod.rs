@@ -1,7 +1,7 @@
 //! Targets that are no database table, and keep no progress: files, a printer, an outside system.
 //!
-//! A [`Target`] is a job's `[writer]`. Once the source's columns are known it becomes an [`Outlet`],
-//! and a run sends one [`Shipment`] through that. [`files`] is the outlet of both a [`folder`] and a
+//! A [`Target`] is a job's `[writer]`. Once the source's columns are known it becomes an [`Exporter`],
+//! and a run sends one [`ExportRun`] through that. [`files`] is the outlet of both a [`folder`] and a
 //! Hive table, and has [`publish`] make its files visible.
 
 mod encoding;
@@ -14,24 +14,24 @@ mod system;
 use rowferry_columns::Field;
 use rowferry_core::connector::source::Source;
 use rowferry_core::error::Result;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 
 pub use encoding::Encoding;
 pub use folder::Folder;
-pub use print::{Keys as PrintKeys, Printer};
+pub use print::{Config as PrintConfig, Printer};
 pub use system::System;
 
 pub trait Target {
     /// Takes back what a killed run has left half done.
-    fn repair(&self, _stop: &Stop) -> Result<()> {
+    fn repair(&self, _cancel: &CancelToken) -> Result<()> {
         Ok(())
     }
 
     /// Refuses what it can tell will not work. Writes nothing.
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Outlet>>;
+    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>>;
 }
 
 pub struct Input<'a> {
@@ -44,7 +44,7 @@ pub struct Input<'a> {
     pub memory: usize,
 }
 
-pub trait Outlet: Send + Sync {
+pub trait Exporter: Send + Sync {
     /// Labelled lines.
     fn describe(&self) -> Vec<(&'static str, String)>;
 
@@ -69,22 +69,22 @@ pub trait Outlet: Send + Sync {
     /// The rows that it would refuse, as far as it can tell without writing.
     fn try_rows(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>>;
 
-    fn begin<'a>(&'a self, books: Books<'a>) -> Result<Box<dyn Shipment + 'a>>;
+    fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>>;
 }
 
 #[derive(Clone, Copy)]
-pub struct Books<'a> {
+pub struct ExportContext<'a> {
     /// A shipment counts the rows that it has written.
-    pub tally: &'a Tally,
-    /// For rows that prove bad only in [`Shipment::flush`].
+    pub metrics: &'a Metrics,
+    /// For rows that prove bad only in [`ExportRun::flush`].
     pub reject: &'a (dyn Fn(Vec<BadRow>) -> Result<()> + Sync),
     /// Whether the user answers for the rows of earlier runs.
     pub restarts: bool,
-    pub stop: &'a Stop,
+    pub cancel: &'a CancelToken,
 }
 
 /// The rows of one run.
-pub trait Shipment: Sync {
+pub trait ExportRun: Sync {
     /// Takes a split's batches in order, and gives the rows that it refuses.
     fn write(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>>;
 

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use rowferry_columns::Zone;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::{Job, Section, keys_of};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
@@ -17,10 +17,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::encoding::Fitted;
-use super::{Books, Encoding, Input, Outlet, Shipment, Target};
+use super::{Encoding, ExportContext, ExportRun, Exporter, Input, Target};
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// A file writer plugin, whose keys stand beside these. Default: `jsonl`.
     format: Option<String>,
     /// How many rows to show. The others count as written. Default: all.
@@ -35,16 +35,16 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(job: &Job, section: &Section, sandbox: &Sandbox) -> Result<Self> {
-        let keys: Keys = section.read()?;
+        let keys: Config = section.read()?;
         let format = keys.format.as_deref().unwrap_or("jsonl");
-        let plugin = sandbox.load_named(format, "format", section, Kind::Writer, |_| keys_of::<Keys>())?;
-        plugin.refuse_unknown_keys(keys_of::<Keys>())?;
+        let plugin = sandbox.load_named(format, "format", section, Kind::Writer, |_| keys_of::<Config>())?;
+        plugin.refuse_unknown_keys(keys_of::<Config>())?;
         Ok(Self { plugin, limit: keys.limit.map_or(u64::MAX, |limit| limit.0), zone: job.settings.zone()? })
     }
 }
 
 impl Target for Printer {
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Outlet>> {
+    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
         let limit = if input.schema.is_empty() { 0 } else { self.limit };
         Ok(Box::new(Planned { encoding: Encoding::new(self.plugin, input.schema, self.zone)?, limit }))
     }
@@ -55,7 +55,7 @@ struct Planned {
     limit: u64,
 }
 
-impl Outlet for Planned {
+impl Exporter for Planned {
     fn describe(&self) -> Vec<(&'static str, String)> {
         let shown = if self.limit == u64::MAX { "all rows".to_owned() } else { counted(self.limit, "row") };
         vec![("target", format!("the standard output: {shown}, written by {}", self.encoding.plugin.describe()))]
@@ -70,22 +70,22 @@ impl Outlet for Planned {
         self.encoding.try_rows(split, rows, &mut bad).map(|()| bad)
     }
 
-    fn begin<'a>(&'a self, books: Books<'a>) -> Result<Box<dyn Shipment + 'a>> {
+    fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>> {
         let writer = (self.limit > 0).then(|| self.encoding.open(0)).transpose()?;
-        Ok(Box::new(Printing { planned: self, writer: Mutex::new(writer), tally: books.tally }))
+        Ok(Box::new(Printing { planned: self, writer: Mutex::new(writer), metrics: context.metrics }))
     }
 }
 
 struct Printing<'a> {
     planned: &'a Planned,
     writer: Mutex<Option<FileWriter<'a>>>,
-    tally: &'a Tally,
+    metrics: &'a Metrics,
 }
 
-impl Shipment for Printing<'_> {
+impl ExportRun for Printing<'_> {
     fn write(&self, split: u32, mut rows: Rows) -> Result<Vec<BadRow>> {
         let (count, mut bad) = (rows.batch.rows(), Vec::new());
-        let shown = self.planned.limit.saturating_sub(self.tally.rows_written.get()).min(count as u64) as usize;
+        let shown = self.planned.limit.saturating_sub(self.metrics.rows_written.get()).min(count as u64) as usize;
         if let Some(writer) = lock(&self.writer).as_mut().filter(|_| shown > 0) {
             if shown < count {
                 rows.batch = rows.batch.take(&Vec::from_iter(0..shown as u32))?;
@@ -96,7 +96,7 @@ impl Shipment for Printing<'_> {
             print(&bytes)?;
             bad.extend(refused);
         }
-        self.tally.rows_written.add(count - bad.len());
+        self.metrics.rows_written.add(count - bad.len());
         Ok(bad)
     }
 

@@ -7,14 +7,14 @@ use std::sync::Mutex;
 
 use rowferry_columns::{Batch, Schema};
 use rowferry_core::error::Result;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::lock;
 use rowferry_sandbox::{Plugin, SystemWriter};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Books, Input, Outlet, Shipment, Target};
+use super::{ExportContext, ExportRun, Exporter, Input, Target};
 
 pub struct System(pub Plugin);
 
@@ -25,7 +25,7 @@ struct Planned {
 }
 
 impl Target for System {
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Outlet>> {
+    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
         let system = Planned { plugin: self.0, schema: input.schema.to_vec(), identity: (input.identity)()? };
         system.tell(|_| Ok(())).map_err(|cause| system.plugin.locate(cause))?;
         Ok(Box::new(system))
@@ -53,7 +53,7 @@ impl Planned {
     }
 }
 
-impl Outlet for Planned {
+impl Exporter for Planned {
     fn describe(&self) -> Vec<(&'static str, String)> {
         vec![
             ("target", self.plugin.describe()),
@@ -70,19 +70,19 @@ impl Outlet for Planned {
         Ok(Vec::new())
     }
 
-    fn begin<'a>(&'a self, books: Books<'a>) -> Result<Box<dyn Shipment + 'a>> {
-        Ok(Box::new(Sending { system: self, tally: books.tally, splits: Mutex::default() }))
+    fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>> {
+        Ok(Box::new(Sending { system: self, metrics: context.metrics, splits: Mutex::default() }))
     }
 }
 
 struct Sending<'a> {
     system: &'a Planned,
-    tally: &'a Tally,
+    metrics: &'a Metrics,
     /// Each one's instance, and how many batches it has had.
     splits: Mutex<HashMap<u32, (Option<SystemWriter<'a>>, u64)>>,
 }
 
-impl Shipment for Sending<'_> {
+impl ExportRun for Sending<'_> {
     fn write(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
         let Planned { plugin, schema, .. } = self.system;
         let (mut open, batches) = lock(&self.splits).remove(&split).unwrap_or_default();
@@ -94,9 +94,9 @@ impl Shipment for Sending<'_> {
                 let mut writer = open.take().map_or_else(|| SystemWriter::open(plugin, split, schema), Ok)?;
                 writer.write(&id, &rows).inspect(|_| open = Some(writer))
             });
-            self.tally.retries.add(attempts - 1);
+            self.metrics.retries.add(attempts - 1);
             refused = outcome?;
-            self.tally.rows_written.add(rows.batch.rows() - refused.len());
+            self.metrics.rows_written.add(rows.batch.rows() - refused.len());
         }
         lock(&self.splits).insert(split, (open, batches + 1));
         Ok(refused)

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use rowferry_core::connector::source::Fetching;
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Counter;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_sandbox::{Chunk, GuestFile};
 
 use super::{DataFile, Listed};
@@ -117,11 +117,11 @@ pub struct FilesAhead {
 }
 
 impl FilesAhead {
-    pub fn start(files: impl Iterator<Item = Listed>, memory: usize, stop: &Stop) -> Self {
+    pub fn start(files: impl Iterator<Item = Listed>, memory: usize, cancel: &CancelToken) -> Self {
         let (files, ends) = (Arc::<[Listed]>::from_iter(files), Arc::<Mutex<Ends>>::default());
         let (its_files, its_ends) = (files.clone(), ends.clone());
         let errand = move |index: usize| lock(&its_ends).errand(&its_files[index], &(0..0), 0);
-        Self { ahead: Ahead::start(files.len(), errand, memory, stop), files, ends }
+        Self { ahead: Ahead::start(files.len(), errand, memory, cancel), files, ends }
     }
 
     /// Also gives the ends that `work` read.
@@ -161,7 +161,7 @@ pub struct SplitsAhead {
 
 impl SplitsAhead {
     /// Whether it `reads_all` columns counts until the first split has shown how many bytes that is.
-    pub fn start(splits: &[u32], extents: Arc<[Extent]>, reads_all: bool, memory: usize, stop: &Stop) -> Self {
+    pub fn start(splits: &[u32], extents: Arc<[Extent]>, reads_all: bool, memory: usize, cancel: &CancelToken) -> Self {
         let appetite = Arc::<Appetite>::default();
         let (its_extents, its_appetite) = (extents.clone(), appetite.clone());
         let most = MAX_BODY_BYTES.min(memory as u64 / 4);
@@ -171,7 +171,7 @@ impl SplitsAhead {
             ends.errand(listed, body, if is_small || its_appetite.wants_most().unwrap_or(reads_all) { most } else { 0 })
         };
         let positions = splits.iter().copied().zip(0..).collect();
-        Self { positions, ahead: Ahead::start(extents.len(), errand, memory, stop), extents, most, appetite }
+        Self { positions, ahead: Ahead::start(extents.len(), errand, memory, cancel), extents, most, appetite }
     }
 
     /// None if it is not among them.

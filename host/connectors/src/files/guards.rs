@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rowferry_core::connector::source::Source;
 use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::{Switch, Whole, counted};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -64,7 +64,7 @@ impl Guards {
     }
 
     /// Where the files do not tell, it reads until it has seen enough: no row must be written first.
-    pub fn check_rows(&self, source: &dyn Source, stop: &Stop) -> Result<()> {
+    pub fn check_rows(&self, source: &dyn Source, cancel: &CancelToken) -> Result<()> {
         let (least, sizes) = (self.min_rows.map_or(0, |rows| rows.0), source.splits());
         let told = sizes.iter().map(|size| size.rows.filter(|_| size.is_exact));
         let mut rows = told.clone().flatten().fold(0, u64::saturating_add);
@@ -77,7 +77,7 @@ impl Guards {
             while rows < least
                 && let Some(more) = reader.next().map_err(here)?
             {
-                stop.check()?;
+                cancel.check()?;
                 rows += (more.ordinals.len() + more.bad.len()) as u64;
             }
         }

@@ -7,7 +7,7 @@ use rowferry_columns::Schema;
 use rowferry_core::connector::source::{ChangedValues, SplitReader};
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::Rows;
-use rowferry_core::tasks::{Stop, lock, waiters};
+use rowferry_core::tasks::{CancelToken, lock, waiters};
 use rowferry_core::units::counted;
 use rowferry_sandbox::{Chunk, Layout, Plugin, Reader, Stored};
 
@@ -94,12 +94,14 @@ impl Listed {
 }
 
 /// In the order given.
-pub fn inspect(files: &[(Listed, Arc<Format>)], stop: &Stop) -> Result<Vec<DataFile>> {
+pub fn inspect(files: &[(Listed, Arc<Format>)], cancel: &CancelToken) -> Result<Vec<DataFile>> {
     let schemas = Mutex::new(Vec::<Arc<Schema>>::new());
-    let ahead = FilesAhead::start(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, stop);
+    let ahead = FilesAhead::start(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, cancel);
     let numbered = Vec::from_iter(files.iter().enumerate());
-    let inspected: Vec<DataFile> =
-        stop.map(waiters(), &numbered, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, (listed, format))| {
+    let inspected: Vec<DataFile> = cancel.map(
+        waiters(),
+        &numbered,
+        |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, (listed, format))| {
             let (_, reader) = match open.take().filter(|(known, _)| Arc::ptr_eq(known, format)) {
                 Some(same) => open.insert(same),
                 None => open.insert((format, format.open(0)?)),
@@ -119,7 +121,8 @@ pub fn inspect(files: &[(Listed, Arc<Format>)], stop: &Stop) -> Result<Vec<DataF
             let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
             let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
             Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, sample, ends })
-        })?;
+        },
+    )?;
     refuse_moved_names(&inspected)?;
     Ok(inspected)
 }

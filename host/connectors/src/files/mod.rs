@@ -20,12 +20,12 @@ use std::sync::{Arc, Mutex, Weak};
 
 use rowferry_columns::{Column, Schema};
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::connector::manifest::Roster;
+use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::connector::source::{Fetching, Source, SplitReader, SplitSize};
 use rowferry_core::error::Result;
 use rowferry_core::rows::bad_row::Place;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::{Size, counted};
 use rowferry_sandbox::{Chunk, Stored};
 
@@ -47,7 +47,7 @@ pub struct FileSource {
     files: Vec<TableFile>,
     splits: Vec<Split>,
     /// Those with no rows too.
-    roster: Roster,
+    manifest: FileManifest,
     ahead: Mutex<Weak<SplitsAhead>>,
 }
 
@@ -72,9 +72,9 @@ struct Split {
 }
 
 impl FileSource {
-    pub fn new(schema: Schema, files: Vec<TableFile>, roster: Roster) -> Self {
+    pub fn new(schema: Schema, files: Vec<TableFile>, manifest: FileManifest) -> Self {
         let splits = files.iter().enumerate().flat_map(|(index, file)| cut(index, &file.data.chunks)).collect();
-        Self { schema, files, splits, roster, ahead: Mutex::default() }
+        Self { schema, files, splits, manifest, ahead: Mutex::default() }
     }
 
     pub fn parts(&self, split: u32) -> (&TableFile, &[Chunk]) {
@@ -135,7 +135,13 @@ impl Source for FileSource {
         self.scan(&self.open(split)?, split, columns)
     }
 
-    fn fetch_ahead(&self, splits: &[u32], columns: &[usize], memory: usize, stop: &Stop) -> Option<Arc<dyn Fetching>> {
+    fn fetch_ahead(
+        &self,
+        splits: &[u32],
+        columns: &[usize],
+        memory: usize,
+        cancel: &CancelToken,
+    ) -> Option<Arc<dyn Fetching>> {
         let remote = self.files.iter().find(|file| file.data.listed.storage.is_remote())?;
         let reads_all = (0..remote.mapping.sources.len()).all(|column| columns.contains(&column));
         let splits = Vec::from_iter(splits.iter().copied().filter(|&split| (split as usize) < self.splits.len()));
@@ -144,7 +150,7 @@ impl Source for FileSource {
             .map(|&split| self.parts(split))
             .map(|(file, chunks)| Extent::of(&file.data, chunks))
             .collect();
-        let ahead = Arc::new(SplitsAhead::start(&splits, extents, reads_all, memory, stop));
+        let ahead = Arc::new(SplitsAhead::start(&splits, extents, reads_all, memory, cancel));
         *lock(&self.ahead) = Arc::downgrade(&ahead);
         Some(ahead)
     }
@@ -173,8 +179,8 @@ impl Source for FileSource {
         fingerprint(String::from_iter((0..self.splits.len() as u32).map(of_split)))
     }
 
-    fn roster(&self) -> Option<&Roster> {
-        Some(&self.roster)
+    fn manifest(&self) -> Option<&FileManifest> {
+        Some(&self.manifest)
     }
 
     fn locate_split(&self, split: u32) -> String {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::connector::manifest::Roster;
+use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::job::{Job, keys_of};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::{Strings, Switch};
 use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
@@ -20,7 +20,7 @@ use crate::storage::{self, Location, Storage, Storages};
 
 /// The host's keys in `[reader]`, beside those of the storage and the guards.
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// A file, a folder or a pattern, on HDFS or on this machine; or a list of them.
     path: Strings,
     /// The files' columns by position, as `"name type"` in Hive's spelling. Default: the files' own.
@@ -58,7 +58,7 @@ impl Request {
     pub fn new(job: &Job, plugin: Plugin) -> Result<Self> {
         let section = &job.reader;
         let at_line = |cause| section.locate(cause);
-        let (keys, guards): (Keys, Guards) = (section.read()?, section.read()?);
+        let (keys, guards): (Config, Guards) = (section.read()?, section.read()?);
         let declared =
             keys.columns.as_ref().map(|list| columns::parse(list, "columns")).transpose().map_err(at_line)?;
         let partition_fields = columns::parse(&keys.partition_columns, "partition_columns").map_err(at_line)?;
@@ -96,16 +96,16 @@ impl Request {
 }
 
 pub fn keys() -> Vec<String> {
-    [keys_of::<Keys>(), keys_of::<storage::Keys>(), keys_of::<guards::Guards>()].concat()
+    [keys_of::<Config>(), keys_of::<storage::Config>(), keys_of::<guards::Guards>()].concat()
 }
 
-pub fn plan(job: &Job, request: &Request, planned: Option<&Roster>, stop: &Stop) -> Result<FileSource> {
+pub fn plan(job: &Job, request: &Request, planned: Option<&FileManifest>, cancel: &CancelToken) -> Result<FileSource> {
     let (section, Request { format, partition_fields, guards, .. }) = (&job.reader, request);
     let at_line = |cause| section.locate(cause);
     let listed = list(request, planned).map_err(|cause| at_line(cause.or_at_setting("path")))?;
-    let roster = Roster::of(listed.iter().map(Listed::identity));
-    planned.iter().try_for_each(|planned| planned.check_all_in(&roster))?;
-    let mut files = inspect(&listed.into_iter().map(|file| (file, format.clone())).collect::<Vec<_>>(), stop)?;
+    let manifest = FileManifest::of(listed.iter().map(Listed::identity));
+    planned.iter().try_for_each(|planned| planned.check_all_in(&manifest))?;
+    let mut files = inspect(&listed.into_iter().map(|file| (file, format.clone())).collect::<Vec<_>>(), cancel)?;
     files.iter().try_for_each(transactional::refuse_events)?;
     let mut schema =
         columns::agree(format.declared.as_deref(), &mut files).map_err(|cause| section.locate_setting(cause))?;
@@ -118,15 +118,15 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&Roster>, stop: &Stop)
     if !schema.is_empty() {
         schema.extend_from_slice(partition_fields);
     }
-    let source = FileSource::new(schema, files, roster);
-    guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
+    let source = FileSource::new(schema, files, manifest);
+    guards.check_rows(&source, cancel).map_err(|cause| section.locate_setting(cause))?;
     if !request.allows_missing_columns {
-        columns::refuse_missing(job, &source, stop)?;
+        columns::refuse_missing(job, &source, cancel)?;
     }
     Ok(source)
 }
 
-fn list(request: &Request, planned: Option<&Roster>) -> Result<Vec<Listed>> {
+fn list(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Listed>> {
     let (mut files, mut seen, mut empty) = (Vec::new(), Seen::default(), 0);
     for location in &request.paths {
         let listing = storage::list(location, request.allows_no_match)?;

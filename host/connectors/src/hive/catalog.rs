@@ -10,7 +10,7 @@ use rowferry_metastore::{self as metastore, Client, IdList, Options, Parameters,
 use serde_json::{Map, Value};
 
 use super::acid::{Ids, Snapshot};
-use super::config::{Keys, Matching};
+use super::config::{Config, Matching};
 use super::discovery::Metastore;
 use super::filter::Written;
 use super::formats::{self, Formats};
@@ -22,7 +22,7 @@ use crate::storage::{self, Location, OtherTable, Storages};
 const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
 
 pub struct Catalog<'a> {
-    pub keys: &'a Keys,
+    pub keys: &'a Config,
     pub job: &'a Job,
     pub storages: &'a Storages,
     pub condition: Option<&'a Written>,

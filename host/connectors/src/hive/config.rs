@@ -10,7 +10,7 @@ use super::acid::Ids;
 
 /// Those that a file reader with `as_table` takes too.
 #[derive(Deserialize, JsonSchema)]
-pub struct TableKeys {
+pub struct TableConfig {
     /// `thrift://HOST:PORT`, or a list of them to fail over between. Default: the site's, else that of `hive-site.xml`.
     pub metastore: Option<Strings>,
     /// The metastore's Kerberos principal, such as `hive/_HOST@EXAMPLE.COM`.
@@ -18,7 +18,7 @@ pub struct TableKeys {
     /// Whether to hold a read lock on a transactional table, which keeps Hive's cleaner away. Default: `true`.
     pub lock: Option<Switch>,
     /// The write ids that count, or `"all"`. Default: those that the metastore knows to be committed.
-    pub snapshot: Option<SnapshotKeys>,
+    pub snapshot: Option<SnapshotConfig>,
     /// How the columns of a file that is not transactional meet the table's. Default: as in Hive, and by position with `as_table`.
     pub match_columns: Option<Matching>,
     /// How long to wait for a streaming writer to close a file. Default: `"5m"`.
@@ -26,7 +26,7 @@ pub struct TableKeys {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// `database.table` in the metastore.
     pub table: Option<String>,
 
@@ -52,9 +52,9 @@ pub struct Keys {
 /// None is `"all"`.
 #[derive(JsonSchema)]
 #[schemars(with = "WriteIds", extend("type" = ["object", "string"], "pattern" = "^all$"))]
-pub struct SnapshotKeys(pub Option<WriteIds>);
+pub struct SnapshotConfig(pub Option<WriteIds>);
 
-impl<'de> Deserialize<'de> for SnapshotKeys {
+impl<'de> Deserialize<'de> for SnapshotConfig {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         match Value::deserialize(from)? {
             Value::String(word) if word == "all" => Ok(Self(None)),

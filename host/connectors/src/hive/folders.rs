@@ -3,10 +3,10 @@
 use rowferry_columns::{DataType, Field, Schema};
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::Section;
-use rowferry_core::tasks::{Stop, waiters};
+use rowferry_core::tasks::{CancelToken, waiters};
 use serde_json::Map;
 
-use super::config::Keys;
+use super::config::Config;
 use super::filter::Written;
 use super::formats::{self, Formats};
 use super::table::{Columns, Partition, Table};
@@ -19,11 +19,11 @@ use crate::storage::{self, Entry, Location, Storages};
 const MAX_LEVELS: usize = 32;
 
 pub struct Folders<'a> {
-    pub keys: &'a Keys,
+    pub keys: &'a Config,
     pub section: &'a Section,
     pub storages: &'a Storages,
     pub condition: Option<&'a Written>,
-    pub stop: &'a Stop,
+    pub cancel: &'a CancelToken,
 }
 
 /// The partitions that the job wants.
@@ -47,7 +47,7 @@ impl Folders<'_> {
         let mut leaves = self.walk(&root, declared.clone()).map_err(at_line)?;
         let wanted = leaves.folders.iter().map(|folder| root.with_path(folder));
         // A write in the snapshot may have made a partition since the first walk.
-        if leaves.are_transactional && view.look_up(self.storages, wanted, self.stop).map_err(at_line)? {
+        if leaves.are_transactional && view.look_up(self.storages, wanted, self.cancel).map_err(at_line)? {
             leaves = self.walk(&root, declared).map_err(at_line)?;
         }
         let Leaves { columns: partition_columns, folders, .. } = leaves;
@@ -86,7 +86,7 @@ impl Folders<'_> {
             if let Some(decided) = condition.take_if(|condition| condition.is_decided_by(&known)) {
                 folders = decided.on(&known)?.select(folders)?;
             }
-            let below = self.stop.map(waiters(), &folders, |(): &mut (), folder| {
+            let below = self.cancel.map(waiters(), &folders, |(): &mut (), folder| {
                 let inside = storage::visible(storage, folder)?;
                 // Of a partition's own files, one is enough to tell that it is the last level.
                 let (mut levels, rest): (Vec<_>, Vec<_>) =

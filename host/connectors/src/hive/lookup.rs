@@ -3,13 +3,18 @@
 use std::collections::HashSet;
 
 use rowferry_core::error::{Error, Result};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_metastore::{self as metastore, Client, Table};
 
 use crate::storage::{self, Location, Storages, above_partitions};
 
 /// Tries the names that the path suggests, and only then reads the description of every table.
-pub fn table_at(client: &mut Client, storages: &Storages, folder: &Location, stop: &Stop) -> Result<Option<Table>> {
+pub fn table_at(
+    client: &mut Client,
+    storages: &Storages,
+    folder: &Location,
+    cancel: &CancelToken,
+) -> Result<Option<Table>> {
     let path = folder.path();
     let mut parts = path.rsplit('/');
     let (last, parent) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default().to_lowercase());
@@ -29,7 +34,7 @@ pub fn table_at(client: &mut Client, storages: &Storages, folder: &Location, sto
     let mut databases = client.databases()?;
     databases.sort_by_key(|database| database != parent.trim_end_matches(".db"));
     for database in databases.iter().filter(|database| *database != usual) {
-        stop.check()?;
+        cancel.check()?;
         if let Some(table) = unless_refused(by_name(client, database))?
             && is_here(&table)?
         {
@@ -38,7 +43,7 @@ pub fn table_at(client: &mut Client, storages: &Storages, folder: &Location, sto
     }
     log::info!("{} is named after no transactional table, so all tables are searched for it", folder.show());
     for database in &databases {
-        stop.check()?;
+        cancel.check()?;
         let mut verdict = Ok(false);
         let found = client.find_table(database, |table| {
             verdict = is_here(table);

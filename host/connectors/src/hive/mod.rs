@@ -28,18 +28,18 @@ use std::sync::{Arc, Mutex};
 
 use rowferry_columns::{Bitmap, Schema};
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::connector::manifest::Roster;
+use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::connector::source::{ChangedValues, Fetching, Source, SplitReader, SplitSize};
 use rowferry_core::error::Result;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::Place;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_metastore::ReadLease;
 
 use crate::files::FileSource;
-pub use config::{Keys as ReaderKeys, TableKeys};
-pub use target::{HiveTarget, Keys as WriterKeys};
+pub use config::{Config as ReaderConfig, TableConfig};
+pub use target::{Config as WriterConfig, HiveTarget};
 
 /// Keys that say how to reach a table, and not which rows it has.
 pub const TUNING_KEYS: [&str; 4] = ["metastore_principal", "lock", "streaming_wait", "allow_missing_partitions"];
@@ -80,8 +80,14 @@ impl Source for HiveSource {
         })
     }
 
-    fn fetch_ahead(&self, splits: &[u32], columns: &[usize], memory: usize, stop: &Stop) -> Option<Arc<dyn Fetching>> {
-        self.files.fetch_ahead(splits, columns, memory, stop)
+    fn fetch_ahead(
+        &self,
+        splits: &[u32],
+        columns: &[usize],
+        memory: usize,
+        cancel: &CancelToken,
+    ) -> Option<Arc<dyn Fetching>> {
+        self.files.fetch_ahead(splits, columns, memory, cancel)
     }
 
     fn part_of(&self, split: u32) -> usize {
@@ -108,8 +114,8 @@ impl Source for HiveSource {
         self.snapshot.as_ref().and_then(|snapshot| serde_json::to_value(snapshot).ok())
     }
 
-    fn roster(&self) -> Option<&Roster> {
-        self.files.roster()
+    fn manifest(&self) -> Option<&FileManifest> {
+        self.files.manifest()
     }
 
     fn describe(&self) -> String {

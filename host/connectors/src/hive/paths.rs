@@ -4,15 +4,15 @@
 use std::collections::{BTreeMap, HashSet};
 
 use globset::Glob;
-use rowferry_core::connector::manifest::Roster;
-use rowferry_core::connector::source::Earlier;
+use rowferry_core::connector::manifest::FileManifest;
+use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::job::Job;
-use rowferry_core::tasks::{Stop, waiters};
+use rowferry_core::tasks::{CancelToken, waiters};
 
 use super::HiveSource;
 use super::acid::Contents;
-use super::config::{Matching, TableKeys};
+use super::config::{Matching, TableConfig};
 use super::table::{Columns, Partition, Table};
 use super::view::{View, vanished};
 use crate::files::guards::ancestors;
@@ -25,22 +25,22 @@ use crate::storage::{self, Entry, Location};
 type Unit = (Location, Option<Vec<Entry>>);
 
 impl HiveSource {
-    pub fn of_paths(job: &Job, request: &Request, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
+    pub fn of_paths(job: &Job, request: &Request, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<Self> {
         let at_line = |cause: Error| job.reader.locate(cause.or_at_setting("path"));
-        let keys: TableKeys = job.reader.read()?;
-        let mut view = View::new(job, &keys, earlier)?;
-        let mut units = list_units(request, earlier.roster).map_err(at_line)?;
+        let keys: TableConfig = job.reader.read()?;
+        let mut view = View::new(job, &keys, pinned)?;
+        let mut units = list_units(request, pinned.manifest).map_err(at_line)?;
         let transactional = units.iter().filter(|(_, files)| files.is_none()).map(|(location, _)| location.clone());
         // A write in a snapshot may have made a partition since the first listing.
-        if view.look_up(&request.storages, transactional, stop).map_err(at_line)? {
-            units = list_units(request, earlier.roster).map_err(at_line)?;
+        if view.look_up(&request.storages, transactional, cancel).map_err(at_line)? {
+            units = list_units(request, pinned.manifest).map_err(at_line)?;
         }
-        let mut contents = stop.map(waiters(), &units, |(): &mut (), (location, files)| match files {
+        let mut contents = cancel.map(waiters(), &units, |(): &mut (), (location, files)| match files {
             Some(files) => {
                 let files = files.iter().map(|entry| (Listed::whole(&location.storage, entry.clone()), None));
                 Ok(Contents { files: files.collect(), ..Contents::default() })
             }
-            None => view.list(location, stop)?.ok_or_else(|| vanished(location)),
+            None => view.list(location, cancel)?.ok_or_else(|| vanished(location)),
         })?;
         view.settle(units.iter().map(|(location, _)| location), &mut contents).map_err(at_line)?;
         request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
@@ -59,11 +59,11 @@ impl HiveSource {
             allows_missing_columns: request.allows_missing_columns,
             is_transactional: None,
         };
-        Self::assemble(job, &table, contents, view, stop)
+        Self::assemble(job, &table, contents, view, cancel)
     }
 }
 
-fn list_units(request: &Request, planned: Option<&Roster>) -> Result<Vec<Unit>> {
+fn list_units(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Unit>> {
     let (mut units, mut seen) = (Vec::new(), Seen::default());
     for location in &request.paths {
         let storage = &*location.storage;

@@ -5,18 +5,18 @@ use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Schema;
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::connector::manifest::Roster;
-use rowferry_core::connector::source::Earlier;
+use rowferry_core::connector::manifest::FileManifest;
+use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::{Job, keys_of};
-use rowferry_core::tasks::{Stop, waiters};
+use rowferry_core::tasks::{CancelToken, waiters};
 use rowferry_core::units::{Switch, counted};
 use rowferry_sandbox::Sandbox;
 
 use super::HiveSource;
 use super::acid::{Contents, Merge, Snapshots};
 use super::catalog::Catalog;
-use super::config::{Keys, Matching, TableKeys};
+use super::config::{Config, Matching, TableConfig};
 use super::filter::{Written, at_its_key};
 use super::folders::Folders;
 use super::formats::Formats;
@@ -32,15 +32,17 @@ use crate::storage::{self, Storages};
 type Found<'a> = (DataFile, &'a Partition);
 
 impl HiveSource {
-    pub fn plan(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
+    pub fn plan(job: &Job, sandbox: &Sandbox, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<Self> {
         let section = &job.reader;
-        let (keys, table_keys, guards): (Keys, TableKeys, Guards) = (section.read()?, section.read()?, section.read()?);
-        let mut view = View::new(job, &table_keys, earlier)?;
-        let table = find_table(job, &keys, &mut view, sandbox, stop)?;
-        let mut contents = list(&table, &keys, &guards, &view, stop).map_err(|cause| section.locate_setting(cause))?;
+        let (keys, table_keys, guards): (Config, TableConfig, Guards) =
+            (section.read()?, section.read()?, section.read()?);
+        let mut view = View::new(job, &table_keys, pinned)?;
+        let table = find_table(job, &keys, &mut view, sandbox, cancel)?;
+        let mut contents =
+            list(&table, &keys, &guards, &view, cancel).map_err(|cause| section.locate_setting(cause))?;
         let locations = table.partitions.iter().map(|partition| &partition.location);
         view.settle(locations, &mut contents).map_err(|cause| section.locate(cause))?;
-        Self::assemble(job, &table, contents, view, stop)
+        Self::assemble(job, &table, contents, view, cancel)
     }
 
     /// `contents` are those of the table's partitions.
@@ -49,7 +51,7 @@ impl HiveSource {
         table: &Table,
         contents: Vec<Contents>,
         view: View<'_>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Self> {
         let (section, guards) = (&job.reader, job.reader.read::<Guards>()?);
         let is_transactional =
@@ -58,34 +60,34 @@ impl HiveSource {
         let name = |Listed { storage, entry, length }: &Listed| format!("{length} {}\n", storage.identity(&entry.path));
         let listed = contents.iter().flat_map(|contents| &contents.files);
         let folders = contents.iter().flat_map(|contents| &contents.folders);
-        let roster = Roster::of(listed.clone().map(|(file, _)| file.identity()).chain(folders.cloned()));
-        view.earlier.roster.iter().try_for_each(|planned| planned.check_all_in(&roster))?;
+        let manifest = FileManifest::of(listed.clone().map(|(file, _)| file.identity()).chain(folders.cloned()));
+        view.pinned.manifest.iter().try_for_each(|planned| planned.check_all_in(&manifest))?;
         let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
-        let mut merge = Merge::new(&job.settings, stop);
-        let found = inspect(table, contents, &view.snapshots, &mut merge, stop)?;
+        let mut merge = Merge::new(&job.settings, cancel);
+        let found = inspect(table, contents, &view.snapshots, &mut merge, cancel)?;
         let (schema, files) =
             place(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
 
         let source = Self {
-            files: FileSource::new(schema, files, roster),
+            files: FileSource::new(schema, files, manifest),
             merge,
             listing,
             snapshot: is_transactional.then_some(pinned),
             description: describe(table, is_transactional.then_some(&view)),
             leases: Mutex::new(view.leases),
         };
-        guards.check_rows(&source, stop).map_err(|cause| section.locate_setting(cause))?;
+        guards.check_rows(&source, cancel).map_err(|cause| section.locate_setting(cause))?;
         if !table.allows_missing_columns {
-            files::columns::refuse_missing(job, &source.files, stop)?;
+            files::columns::refuse_missing(job, &source.files, cancel)?;
         }
         Ok(source)
     }
 }
 
-fn find_table(job: &Job, keys: &Keys, view: &mut View<'_>, sandbox: &Sandbox, stop: &Stop) -> Result<Table> {
+fn find_table(job: &Job, keys: &Config, view: &mut View<'_>, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Table> {
     let section = &job.reader;
     let host_keys =
-        [keys_of::<Keys>(), keys_of::<TableKeys>(), keys_of::<storage::Keys>(), keys_of::<Guards>()].concat();
+        [keys_of::<Config>(), keys_of::<TableConfig>(), keys_of::<storage::Config>(), keys_of::<Guards>()].concat();
     let storages = &Storages::new(section, &job.folder)?;
     let condition = keys.partitions.as_deref().filter(|text| !text.trim().is_empty()).map(Written::parse);
     let condition = condition.transpose().map_err(|cause| section.locate(at_its_key(cause)))?;
@@ -102,14 +104,14 @@ fn find_table(job: &Job, keys: &Keys, view: &mut View<'_>, sandbox: &Sandbox, st
             }
             Catalog { keys, job, storages, condition }.table(name, formats, view)?
         }
-        (None, Some(path)) => Folders { keys, section, storages, condition, stop }.table(path, formats, view)?,
+        (None, Some(path)) => Folders { keys, section, storages, condition, cancel }.table(path, formats, view)?,
         _ => {
             section.refuse_misspellings(&["metastore", "table", "path"], &host_keys)?;
             return Err(section.locate(error!("give either metastore and table, or path")));
         }
     };
     // A plan's partitions have passed.
-    if let Some(condition) = condition.filter(|_| view.earlier.roster.is_none()) {
+    if let Some(condition) = condition.filter(|_| view.pinned.manifest.is_none()) {
         refuse_late(&table, keys, condition).map_err(|cause| section.locate(cause.at_setting("partitions")))?;
     }
     Ok(table)
@@ -120,7 +122,7 @@ fn is_on(switch: Option<Switch>) -> bool {
 }
 
 /// Read as no rows, a partition that is late would empty its part of a target that is replaced.
-fn refuse_late(table: &Table, keys: &Keys, condition: &Written) -> Result<()> {
+fn refuse_late(table: &Table, keys: &Config, condition: &Written) -> Result<()> {
     let (which, key) = match &table.partitions[..] {
         _ if is_on(keys.allow_no_partitions) => return Ok(()),
         [] => ("meets the condition".to_owned(), "allow_no_partitions"),
@@ -135,16 +137,16 @@ fn refuse_late(table: &Table, keys: &Keys, condition: &Written) -> Result<()> {
     Err(error!("no partition of {} {which}; {advice} {key} = true", table.name).with_kind(ErrorKind::NotReady))
 }
 
-fn list(table: &Table, keys: &Keys, guards: &Guards, view: &View<'_>, stop: &Stop) -> Result<Vec<Contents>> {
+fn list(table: &Table, keys: &Config, guards: &Guards, view: &View<'_>, cancel: &CancelToken) -> Result<Vec<Contents>> {
     if table.partitions.is_empty() && guards.requires_marker() {
         let cause = error!("{} has no partition to read; run again once the job that writes it is done", table.name);
         return Err(cause.at_setting("require_success_file").with_kind(ErrorKind::NotReady));
     }
-    let listed = stop.map(waiters(), &table.partitions, |(): &mut (), Partition { location, .. }| {
-        let contents = view.list(location, stop)?;
+    let listed = cancel.map(waiters(), &table.partitions, |(): &mut (), Partition { location, .. }| {
+        let contents = view.list(location, cancel)?;
         let files = contents.iter().flat_map(|contents| &contents.files);
         let newest = files.map(|(file, _)| file.entry.modified).max().unwrap_or(0);
-        if view.earlier.roster.is_none() {
+        if view.pinned.manifest.is_none() {
             guards.check_folder(&*location.storage, &location.path(), newest)?;
         }
         match contents {
@@ -161,7 +163,7 @@ fn list(table: &Table, keys: &Keys, guards: &Guards, view: &View<'_>, stop: &Sto
     if let Some((first, _)) = absent.next() {
         let (count, first) = (counted(absent.count() + 1, "folder"), first.location.show());
         let cause = format!("the metastore names {count} of {} that the storage lacks, first {first}", table.name);
-        if !is_on(keys.allow_missing_partitions) && view.earlier.roster.is_none() {
+        if !is_on(keys.allow_missing_partitions) && view.pinned.manifest.is_none() {
             let advice = "restore it, drop its partition, or set allow_missing_partitions = true to read it as no rows";
             return Err(error!("{cause}; {advice}").at_setting("table").with_kind(ErrorKind::NotReady));
         }
@@ -175,12 +177,12 @@ fn inspect<'a>(
     contents: Vec<Contents>,
     snapshots: &Snapshots,
     merge: &mut Merge,
-    stop: &Stop,
+    cancel: &CancelToken,
 ) -> Result<Vec<Found<'a>>> {
     let listed = table.partitions.iter().zip(&contents).flat_map(|(partition, contents)| {
         contents.files.iter().map(|(file, _)| (file.clone(), partition.format.clone()))
     });
-    let mut inspected = files::inspect(&Vec::from_iter(listed), stop)?.into_iter();
+    let mut inspected = files::inspect(&Vec::from_iter(listed), cancel)?.into_iter();
     let mut found = Vec::new();
     for (partition, contents) in table.partitions.iter().zip(contents) {
         let files = contents.files.into_iter().zip(&mut inspected).map(|((_, layer), file)| (file, layer));

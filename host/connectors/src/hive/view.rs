@@ -5,16 +5,16 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 
-use rowferry_core::connector::source::Earlier;
+use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::Job;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::Timeout;
 use rowferry_metastore::{self as metastore, Client, Options, ReadLease};
 use serde::Deserialize;
 
 use super::acid::{self, Contents, Ids, Snapshot, Snapshots, table_of};
-use super::config::{TableKeys, WriteIds};
+use super::config::{TableConfig, WriteIds};
 use super::discovery::Metastore;
 use super::lookup::{self, Owner};
 use crate::storage::{Location, Storages, above_partitions};
@@ -24,8 +24,8 @@ const STREAMING_WAIT: Timeout = Timeout::seconds(300);
 
 pub struct View<'a> {
     job: &'a Job,
-    pub keys: &'a TableKeys,
-    pub earlier: Earlier<'a>,
+    pub keys: &'a TableConfig,
+    pub pinned: PinnedSource<'a>,
     pub snapshots: Snapshots,
     pub leases: Vec<ReadLease>,
     /// Whether the job names its table.
@@ -37,18 +37,18 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(job: &'a Job, keys: &'a TableKeys, earlier: Earlier<'a>) -> Result<Self> {
+    pub fn new(job: &'a Job, keys: &'a TableConfig, pinned: PinnedSource<'a>) -> Result<Self> {
         let mut view = Self {
             job,
             keys,
-            earlier,
+            pinned,
             snapshots: Snapshots::default(),
             leases: Vec::new(),
             is_by_name: false,
             owners: BTreeMap::new(),
             client: Mutex::default(),
         };
-        match earlier.snapshot {
+        match pinned.snapshot {
             Some(stored) => view.snapshots = Snapshots::deserialize(stored).map_err(Error::new)?,
             None => view.snapshots.usual = view.narrowed(Snapshot::default()),
         }
@@ -100,7 +100,7 @@ impl<'a> View<'a> {
             true => Snapshot::from(self.leases.push_mut(ReadLease::acquire(options, table, wanted)?).snapshot()),
             false => Snapshot::from(&client.snapshot(table)?),
         };
-        Ok(self.earlier.snapshot.is_none().then(|| self.narrowed(snapshot)))
+        Ok(self.pinned.snapshot.is_none().then(|| self.narrowed(snapshot)))
     }
 
     /// For the folders of transactional `partitions`. Says whether it has taken a snapshot.
@@ -108,7 +108,7 @@ impl<'a> View<'a> {
         &mut self,
         storages: &Storages,
         partitions: impl Iterator<Item = Location>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<bool> {
         let mut tables = BTreeMap::new();
         for partition in partitions {
@@ -125,7 +125,7 @@ impl<'a> View<'a> {
             let mut owner = None;
             if let Some(metastore) = &metastore {
                 let asking = format!("{} is transactional, so {} is asked", folder.show(), metastore.description);
-                let found = self.ask(&metastore.options, storages, &folder, &names, stop);
+                let found = self.ask(&metastore.options, storages, &folder, &names, cancel);
                 owner = found.map_err(|cause| cause.within(asking))?;
             }
             if owner.is_none() && !self.needs_no_metastore() {
@@ -142,11 +142,11 @@ impl<'a> View<'a> {
         storages: &Storages,
         folder: &Location,
         wanted: &HashSet<String>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Option<Owner>> {
         let mut client = lock(&self.client).take().map_or_else(|| Client::connect(options), Ok)?;
         let mut owner = None;
-        if let Some(table) = lookup::table_at(&mut client, storages, folder, stop)? {
+        if let Some(table) = lookup::table_at(&mut client, storages, folder, cancel)? {
             let snapshot = self.take_snapshot(&mut client, options, &table, |name| wanted.contains(name))?;
             self.snapshots.tables.extend(snapshot.map(|snapshot| (table_of(folder), snapshot)));
             owner = Some(Owner::new(&mut client, table)?);
@@ -158,7 +158,7 @@ impl<'a> View<'a> {
     fn needs_no_metastore(&self) -> bool {
         let settings = &self.job.settings;
         let is_stated = self.keys.snapshot.is_some() || settings.is_for_datax && settings.counts_all_writes;
-        is_stated || self.earlier.snapshot.is_some()
+        is_stated || self.pinned.snapshot.is_some()
     }
 
     fn refusal(&self, folder: &Location, asked: Option<&Metastore>) -> Error {
@@ -175,9 +175,9 @@ impl<'a> View<'a> {
     }
 
     /// None if the folder does not exist.
-    pub fn list(&self, partition: &Location, stop: &Stop) -> Result<Option<Contents>> {
+    pub fn list(&self, partition: &Location, cancel: &CancelToken) -> Result<Option<Contents>> {
         let patience = self.keys.streaming_wait.unwrap_or(STREAMING_WAIT);
-        acid::list(partition, self.snapshots.of(partition), self.earlier.roster, patience, stop)
+        acid::list(partition, self.snapshots.of(partition), self.pinned.manifest, patience, cancel)
     }
 
     /// Checks what was listed of the `partitions`, and empties those that their tables do not have.
@@ -211,7 +211,7 @@ impl<'a> View<'a> {
             }
         }
         // A resumed run compares its files with those that it had.
-        if self.earlier.snapshot.is_none() { self.check_cleaner(contents) } else { Ok(()) }
+        if self.pinned.snapshot.is_none() { self.check_cleaner(contents) } else { Ok(()) }
     }
 
     /// A file that the cleaner took before the listing is missed by nothing else.
@@ -231,7 +231,7 @@ impl<'a> View<'a> {
     /// What gives the same rows again. With no metastore to name the last write, the folders do.
     pub fn pinned(&self, contents: &[Contents]) -> Snapshots {
         let mut pinned = self.snapshots.clone();
-        if !self.is_by_name && self.earlier.snapshot.is_none() {
+        if !self.is_by_name && self.pinned.snapshot.is_none() {
             let layers = contents.iter().flat_map(|contents| &contents.files).filter_map(|(_, layer)| *layer);
             let last = layers.map(|layer| layer.name.high).fold(0, i64::max);
             pinned.usual.writes = pinned.usual.writes.within(&Ids::new(last, &[], &[]));
@@ -246,7 +246,7 @@ impl<'a> View<'a> {
         let mut facts = vec!["transactional".to_owned()];
         facts.extend((!names.is_empty()).then(|| format!("with the committed writes of {}", names.join(" and "))));
         facts.extend(
-            (counts_all && self.earlier.roster.is_none()).then(|| "with all writes, committed or not".to_owned()),
+            (counts_all && self.pinned.manifest.is_none()).then(|| "with all writes, committed or not".to_owned()),
         );
         facts.extend((!self.leases.is_empty()).then(|| "under a read lock".to_owned()));
         facts

@@ -5,7 +5,7 @@ mod sink;
 pub mod source;
 
 pub use client::address::Address;
-pub use client::server::Keys as ServerKeys;
+pub use client::server::Config as ServerConfig;
 pub use client::sql::quote_name;
-pub use sink::settings::{Keys as WriterKeys, MODES, SHARD_KEYS, Settings, keys};
+pub use sink::settings::{Config as WriterConfig, MODES, SHARD_KEYS, Settings, keys};
 pub use sink::sink;

@@ -10,7 +10,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use rowferry_core::error::{Result, error};
-use rowferry_core::tasks::{POLL, Stop, lock};
+use rowferry_core::tasks::{CancelToken, POLL, lock};
 
 use super::coalescing::{Coalescing, requests};
 use super::{Entry, OpenFile, Storage};
@@ -75,7 +75,7 @@ struct Shared {
     errand: Box<dyn Fn(usize) -> Errand + Send + Sync>,
     count: usize,
     memory: usize,
-    stop: Stop,
+    cancel: CancelToken,
     /// Held by the one fetcher that waits for room, so that a change wakes no other.
     turn: Mutex<()>,
     queue: Mutex<Queue>,
@@ -96,15 +96,15 @@ impl Ahead {
         count: usize,
         errand: impl Fn(usize) -> Errand + Send + Sync + 'static,
         memory: usize,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Self {
         let remote = (1..count).map(&errand).filter(|errand| errand.storage.is_remote());
         let (files, bytes) = remote.fold((0, 0), |(files, bytes), errand| (files + 1, bytes + errand.memory()));
         // No more than can be busy, since the allocator keeps what each thread has used.
         let fetchers = (memory / (bytes / files.max(1)).max(1)).clamp(2, MAX_FETCHERS).min(files);
-        let (errand, stop, turn, queue, room) =
-            (Box::new(errand), stop.child(), Mutex::default(), Mutex::default(), Condvar::new());
-        let shared = Arc::new(Shared { errand, count, memory, stop, turn, queue, room });
+        let (errand, cancel, turn, queue, room) =
+            (Box::new(errand), cancel.child(), Mutex::default(), Mutex::default(), Condvar::new());
+        let shared = Arc::new(Shared { errand, count, memory, cancel, turn, queue, room });
         for shared in std::iter::repeat_n(shared.clone(), fetchers) {
             // Short of threads, the readers fetch for themselves.
             drop(std::thread::Builder::new().spawn(move || {
@@ -128,7 +128,7 @@ impl Ahead {
         while let Some((_, outcome)) = &begun {
             match outcome.recv_timeout(POLL) {
                 Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Timeout) => shared.stop.check()?,
+                Err(RecvTimeoutError::Timeout) => shared.cancel.check()?,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
@@ -138,7 +138,7 @@ impl Ahead {
 
 impl Drop for Ahead {
     fn drop(&mut self) {
-        self.0.stop.raise(error!("nothing more is read"));
+        self.0.cancel.raise(error!("nothing more is read"));
         lock(&self.0.queue).begun.clear();
         self.0.room.notify_one();
     }
@@ -148,7 +148,7 @@ impl Shared {
     /// Waits for room. None once there is no more to do.
     fn begin_next(&self) -> Option<(Errand, SyncSender<Outcome>)> {
         let (_turn, mut queue) = (lock(&self.turn), lock(&self.queue));
-        while queue.next < self.count && self.stop.check().is_ok() {
+        while queue.next < self.count && self.cancel.check().is_ok() {
             let (index, errand) = (queue.next, (self.errand)(queue.next));
             if queue.begun.len() < MAX_FILES_AHEAD && queue.held + errand.memory() <= self.memory {
                 let (reader, outcome) = sync_channel(1);

@@ -13,7 +13,7 @@ use super::Configuration;
 
 /// The keys in `[reader]` and `[writer]`.
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// How long to wait for each answer of the storage or the metastore. Default: `"60s"`.
     timeout: Option<Timeout>,
     /// The folder with `core-site.xml` and `hdfs-site.xml`. Default: `HADOOP_CONF_DIR`.
@@ -45,7 +45,7 @@ pub struct Keytab {
 }
 
 impl Cluster {
-    pub(super) fn new(keys: Keys, job_folder: &Path) -> Result<Self> {
+    pub(super) fn new(keys: Config, job_folder: &Path) -> Result<Self> {
         // The libraries would pass over a missing file, and fail later for another reason.
         let existing = |path: PathBuf, key: &str| {
             let path = job_folder.join(path);

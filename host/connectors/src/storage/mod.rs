@@ -16,10 +16,10 @@ use std::sync::{Arc, Mutex};
 
 use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::job::Section;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 
 pub use ahead::{Ahead, Errand};
-pub use cluster::{Cluster, Keys};
+pub use cluster::{Cluster, Config};
 pub use configuration::Configuration;
 pub use listing::{
     Listing, PUBLISHING, above_partitions, entries, is_hidden, list, list_found, matches, publisher,
@@ -107,7 +107,7 @@ pub fn ask_each<T: Sync, R: Send>(
     ask: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     if storage.is_remote() && items.len() > 1 {
-        Stop::default().map(ASKERS, items, |(): &mut (), item| ask(item))
+        CancelToken::default().map(ASKERS, items, |(): &mut (), item| ask(item))
     } else {
         items.iter().map(ask).collect()
     }

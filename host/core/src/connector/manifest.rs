@@ -9,9 +9,9 @@ use crate::units::counted;
 
 /// The identities of the files, and of a transactional table's bases and deltas, which count even when empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Roster(BTreeSet<String>);
+pub struct FileManifest(BTreeSet<String>);
 
-impl Roster {
+impl FileManifest {
     pub fn of(identities: impl Iterator<Item = String>) -> Self {
         Self(identities.collect())
     }

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::clock::ServerClock;
 use super::table::TargetTable;
-use crate::checkpoint::{Entry, Memo, Past, Refusal, RunDigest, Share, Sighting};
+use crate::checkpoint::{CommitRecord, PreviousRun, RejectedRow, RunDigest, RunHeader, RunStatus, WorkerSlice};
 use crate::error::Result;
-use crate::metrics::Tally;
+use crate::metrics::Metrics;
 use crate::rows::Rows;
 use crate::rows::records::{Record, RecordStream, Records};
 use crate::units::Allowance;
@@ -65,7 +65,7 @@ pub trait Sink: Send + Sync {
     /// If the table is to become the source by a comparison: how many of its rows that may delete.
     fn max_deletes(&self) -> Option<Allowance>;
 
-    fn encode(&self, lot: Lot, rows: &Rows, with_keys: bool) -> Records;
+    fn encode(&self, placement: Placement, rows: &Rows, with_keys: bool) -> Records;
 
     /// As text, one for each mapped column.
     fn values_of(&self, payload: &[u8]) -> Vec<Option<String>>;
@@ -95,25 +95,25 @@ pub trait Sink: Send + Sync {
     fn would_double(&self, records: &Records) -> bool;
 
     /// Takes the job with this identity, or a share of it, from whoever had it. It waits a while for a live owner.
-    fn claim<'a>(
+    fn lease<'a>(
         &'a self,
         job: &str,
-        share: Option<&Share>,
-        tally: &'a Tally,
-    ) -> Result<(Box<dyn Claim + 'a>, Option<Past>)>;
+        share: Option<&WorkerSlice>,
+        metrics: &'a Metrics,
+    ) -> Result<(Box<dyn Lease + 'a>, Option<PreviousRun>)>;
 
     /// The job's latest run in each shard, or that of a share by its run and number, without claiming it.
-    fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>>;
+    fn status(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<RunStatus>>;
 
     /// For comparing a source with the table: records of the same row have the same key, and their
     /// payloads start with the same [digest](crate::rows::records::DIGEST_BYTES).
-    fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records;
+    fn encode_comparably(&self, placement: Placement, rows: &Rows, form: Form) -> Records;
 
     /// Reads the table, or the job's slice of it, at one instant and as such records.
     fn scan(&self, form: Form, deliver: &(dyn Fn(Records) -> Result<()> + Sync)) -> Result<()>;
 
     /// The table's rows that may be the old selves of the source's with these `keys`.
-    fn find(&self, keys: Keys<'_>) -> Result<OldSelves>;
+    fn find(&self, keys: KeyLookup<'_>) -> Result<MatchingRows>;
 
     /// For each of the `records` that has a unique key: its comparable key with no shard, and as payload
     /// its shard's prefix and what a channel needs to delete it.
@@ -145,7 +145,7 @@ pub trait Sink: Send + Sync {
 
 /// The keys in `[writer]` that say which shard a row goes to.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-pub struct RouteKeys {
+pub struct RouteConfig {
     /// An expression, as in `map`, for the number of a row's shard, from 0.
     pub shard_by: Option<String>,
     /// Whether each file, table or query of the source goes to the shard at its own position. Default: `false`.
@@ -166,7 +166,7 @@ pub const KEY_SCOPES: [(&str, KeyScope); 2] = [("all_shards", KeyScope::AllShard
 
 /// Where some rows come from, and which shard they go to.
 #[derive(Debug, Clone, Copy)]
-pub struct Lot {
+pub struct Placement {
     pub split: u32,
     pub shard: usize,
 }
@@ -181,7 +181,7 @@ pub enum Form {
 }
 
 #[derive(Clone, Copy)]
-pub enum Keys<'a> {
+pub enum KeyLookup<'a> {
     /// Only the key's columns, fitted.
     Fitted(&'a Batch),
     /// Those of records to be written, which the comparison has paired with no row.
@@ -189,22 +189,22 @@ pub enum Keys<'a> {
 }
 
 #[derive(Default)]
-pub struct OldSelves {
+pub struct MatchingRows {
     /// As comparable records with no payload.
     pub rows: Records,
-    pub doubt: Doubt,
+    pub ambiguity: Ambiguity,
 }
 
 /// The rows that could not be ruled out, since no key finds the right one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
+pub enum Ambiguity {
     #[default]
     None,
     NullKeys,
     All,
 }
 
-impl Doubt {
+impl Ambiguity {
     pub fn covers(self, has_unique_key: bool) -> bool {
         self == Self::All || self == Self::NullKeys && !has_unique_key
     }
@@ -238,16 +238,16 @@ pub enum OnRepeat {
 ///
 /// A run calls [`begin`](Self::begin) or [`resume`](Self::resume), commits on several channels, and
 /// calls [`finish`](Self::finish).
-pub trait Claim: Send + Sync {
+pub trait Lease: Send + Sync {
     /// Fails if workers could not keep their progress in the target.
     fn check_divisible(&self) -> Result<()>;
 
     /// Fails if it is plain already that [`begin`](Self::begin) would find an unfinished run's rows in its way.
-    fn check_start(&self, memo: &Memo, start: Start) -> Result<()>;
+    fn check_start(&self, header: &RunHeader, start: Start) -> Result<()>;
 
     /// Forgets the past, and does what must happen before the first row. It comes as late as it can. It fails
     /// unless the rows of unfinished runs are gone by then, or will be replaced.
-    fn begin(&self, memo: &Memo, start: Start) -> Result<()>;
+    fn begin(&self, header: &RunHeader, start: Start) -> Result<()>;
 
     /// Goes on with the past run, if the table still has the rows `written`, among them the `samples`,
     /// and those of its complete shares.
@@ -285,11 +285,16 @@ pub trait Channel: Send {
         &mut self,
         records: &Records,
         tolerates: Tolerance<'_>,
-        account: &dyn Fn(&Verdict) -> Vec<Entry>,
-    ) -> Result<Verdict>;
+        account: &dyn Fn(&CommitResult) -> Vec<CommitRecord>,
+    ) -> Result<CommitResult>;
 
     /// Deletes the `old` rows and writes the `new` in one transaction. If it refuses any, it commits nothing.
-    fn exchange(&mut self, old: &Records, new: &Records, account: &dyn Fn(&Verdict) -> Vec<Entry>) -> Result<Verdict>;
+    fn exchange(
+        &mut self,
+        old: &Records,
+        new: &Records,
+        account: &dyn Fn(&CommitResult) -> Vec<CommitRecord>,
+    ) -> Result<CommitResult>;
 }
 
 /// Which refusals a transaction commits in spite of.
@@ -319,28 +324,28 @@ pub enum Blocked {
 
 /// All records that it does not mention were written.
 #[derive(Default)]
-pub struct Verdict {
+pub struct CommitResult {
     /// They met an older row.
     pub ignored: usize,
     /// The table had them as they are.
     pub unchanged: usize,
     /// In the records' order.
-    pub refusals: Vec<Refusal>,
+    pub rejections: Vec<RejectedRow>,
     /// The ranks of those that were [deferred](Blocked::Deferred), and so have no fate yet.
     pub deferred: HashSet<Vec<u8>>,
 }
 
-impl Verdict {
+impl CommitResult {
     /// Those of the transaction's `records` that were refused.
-    pub fn refused<'a>(&'a self, records: &'a Records) -> impl Iterator<Item = (Record<'a>, &'a Refusal)> {
-        let mut refusals = self.refusals.iter().peekable();
-        records.iter().filter_map(move |record| Some((record, refusals.next_if(|next| next.rank == record.rank())?)))
+    pub fn refused<'a>(&'a self, records: &'a Records) -> impl Iterator<Item = (Record<'a>, &'a RejectedRow)> {
+        let mut rejections = self.rejections.iter().peekable();
+        records.iter().filter_map(move |record| Some((record, rejections.next_if(|next| next.rank == record.rank())?)))
     }
 
     /// For a transaction of so many `records`.
-    pub fn counts(&self, records: usize, repeated: u64) -> Entry {
-        let written = (records - self.ignored - self.unchanged - self.refusals.len() - self.deferred.len()) as u64;
+    pub fn counts(&self, records: usize, repeated: u64) -> CommitRecord {
+        let written = (records - self.ignored - self.unchanged - self.rejections.len() - self.deferred.len()) as u64;
         let (ignored, unchanged) = (self.ignored as u64, self.unchanged as u64);
-        Entry { transactions: 1, written, ignored, unchanged, repeated, ..Entry::default() }
+        CommitRecord { transactions: 1, written, ignored, unchanged, repeated, ..CommitRecord::default() }
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use rowferry_columns::Schema;
 
 use super::clock::ServerClock;
-use super::manifest::Roster;
+use super::manifest::FileManifest;
 use crate::error::Result;
 use crate::rows::Rows;
 use crate::rows::bad_row::Place;
 use crate::rows::records::Origin;
-use crate::tasks::Stop;
+use crate::tasks::CancelToken;
 
 /// A planned source: its schema and splits are fixed, and depend on neither cores nor settings.
 pub trait Source: Send + Sync {
@@ -29,7 +29,7 @@ pub trait Source: Send + Sync {
         _splits: &[u32],
         _columns: &[usize],
         _memory: usize,
-        _stop: &Stop,
+        _cancel: &CancelToken,
     ) -> Option<Arc<dyn Fetching>> {
         None
     }
@@ -64,7 +64,7 @@ pub trait Source: Send + Sync {
     }
 
     /// Its files, if it is made of any.
-    fn roster(&self) -> Option<&Roster> {
+    fn manifest(&self) -> Option<&FileManifest> {
         None
     }
 
@@ -87,9 +87,9 @@ pub trait Source: Send + Sync {
 
 /// What the same source gave before, for it to be planned as it was then.
 #[derive(Clone, Copy, Default)]
-pub struct Earlier<'a> {
+pub struct PinnedSource<'a> {
     pub snapshot: Option<&'a serde_json::Value>,
-    pub roster: Option<&'a Roster>,
+    pub manifest: Option<&'a FileManifest>,
 }
 
 /// Goes on until it is dropped.

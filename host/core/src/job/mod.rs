@@ -16,7 +16,7 @@ use crate::error::{Result, error};
 use document::Document;
 pub use document::{not_utf8, read_bytes, read_text};
 pub use section::{Section, keys_of};
-pub use settings::{Counting, Keys as SettingsKeys, MAX_CHANNELS, Settings};
+pub use settings::{Config as SettingsConfig, Counting, MAX_CHANNELS, Settings};
 pub use variables::Variables;
 
 /// Each takes an instance of its plugin for each split that is being read.

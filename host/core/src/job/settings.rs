@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::document::{self, Document};
 use super::{Section, Variables, keys_of};
 use crate::error::{Error, Result, error};
-use crate::metrics::Tally;
+use crate::metrics::Metrics;
 use crate::units::{Allowance, Count, Size, Strings, Switch, Timeout, Whole};
 
 pub const MAX_CHANNELS: usize = 256;
@@ -71,7 +71,7 @@ enum AllWrites {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// The most connections writing at once. Default: 16.
     channels: Option<Count>,
     /// Whether to use fewer connections and smaller transactions where the server does better with them. Default: `true`.
@@ -163,9 +163,9 @@ impl Settings {
     }
 
     /// How many bad rows are tolerated, once all rows are read.
-    pub fn rejects_allowed(&self, tally: &Tally) -> u64 {
-        let left_out = if self.count_rejects == Counting::Last { tally.rows_filtered.get() } else { 0 };
-        self.max_rejects.of(tally.rows_read.get().saturating_sub(left_out))
+    pub fn rejects_allowed(&self, metrics: &Metrics) -> u64 {
+        let left_out = if self.count_rejects == Counting::Last { metrics.rows_filtered.get() } else { 0 };
+        self.max_rejects.of(metrics.rows_read.get().saturating_sub(left_out))
     }
 
     /// Lays the site file over these, if there is one.
@@ -185,8 +185,8 @@ impl Settings {
 
     /// Its paths start at the `folder`.
     pub fn apply(&mut self, section: &Section, folder: &Path) -> Result<()> {
-        section.refuse_unknown_keys(keys_of::<Keys>())?;
-        let keys: Keys = section.read()?;
+        section.refuse_unknown_keys(keys_of::<Config>())?;
+        let keys: Config = section.read()?;
         keys.check(folder).map_err(|cause| section.locate(cause))?;
 
         fn set<T>(setting: &mut T, value: Option<T>) {
@@ -226,7 +226,7 @@ impl Settings {
     }
 }
 
-impl Keys {
+impl Config {
     fn check(&self, folder: &Path) -> Result<()> {
         if self.channels.is_some_and(|count| count.0 > MAX_CHANNELS) {
             return Err(error!("channels may be at most {MAX_CHANNELS}").at_setting("channels"));

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::Entry;
+use crate::checkpoint::CommitRecord;
 use crate::error::{Error, Result};
 use crate::rows::bad_row::BadRow;
 use crate::tasks::lock;
@@ -80,7 +80,7 @@ pub struct Waits {
 /// The serialized names are the report's, and stay as they are.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Tally {
+pub struct Metrics {
     pub rows_read: Counter,
     /// By transformers that return several rows for one.
     pub rows_added: Counter,
@@ -157,27 +157,27 @@ pub struct Tally {
 
 /// Where the tally of the present attempt can be seen.
 #[derive(Default)]
-pub struct Board {
-    tally: Mutex<Arc<Tally>>,
+pub struct LiveMetrics {
+    metrics: Mutex<Arc<Metrics>>,
     has_read_before: AtomicBool,
 }
 
-impl Board {
-    pub fn tally(&self) -> Arc<Tally> {
-        lock(&self.tally).clone()
+impl LiveMetrics {
+    pub fn metrics(&self) -> Arc<Metrics> {
+        lock(&self.metrics).clone()
     }
 
-    pub fn post(&self, tally: Tally) {
+    pub fn post(&self, metrics: Metrics) {
         self.has_read_before.store(self.has_begun(), Ordering::Relaxed);
-        *lock(&self.tally) = Arc::new(tally);
+        *lock(&self.metrics) = Arc::new(metrics);
     }
 
     pub fn has_begun(&self) -> bool {
-        self.has_read_before.load(Ordering::Relaxed) || self.tally().reading_since.get().is_some()
+        self.has_read_before.load(Ordering::Relaxed) || self.metrics().reading_since.get().is_some()
     }
 }
 
-impl Tally {
+impl Metrics {
     /// Its rows will all be counted again.
     pub fn for_next_attempt(&self) -> Self {
         let next = Self::default();
@@ -187,9 +187,9 @@ impl Tally {
     }
 
     /// Adds the counts that a tally was stored as.
-    pub fn add_books(&self, books: &serde_json::Value) -> Result<()> {
-        let books = Self::deserialize(books).map_err(Error::new)?;
-        for (own, other) in self.counters().into_iter().zip(books.counters()) {
+    pub fn add_totals(&self, totals: &serde_json::Value) -> Result<()> {
+        let totals = Self::deserialize(totals).map_err(Error::new)?;
+        for (own, other) in self.counters().into_iter().zip(totals.counters()) {
             own.add(other.get());
         }
         Ok(())
@@ -222,13 +222,13 @@ impl Tally {
     }
 
     /// Counts a committed transaction.
-    pub fn enter(&self, entry: &Entry) {
-        self.transactions.add(entry.transactions);
-        self.rows_written.add(entry.written);
-        self.rows_ignored.add(entry.ignored);
-        self.rows_unchanged.add(entry.unchanged);
-        self.rows_deleted.add(entry.deleted);
-        self.keys_repeated.add(entry.repeated);
+    pub fn enter(&self, commit: &CommitRecord) {
+        self.transactions.add(commit.transactions);
+        self.rows_written.add(commit.written);
+        self.rows_ignored.add(commit.ignored);
+        self.rows_unchanged.add(commit.unchanged);
+        self.rows_deleted.add(commit.deleted);
+        self.keys_repeated.add(commit.repeated);
     }
 
     pub fn note_replaced(&self, partitions: Vec<(String, Option<u64>)>) {
@@ -265,8 +265,8 @@ impl Tally {
 
     /// Rows whose fate is settled. A run is complete when these are all that came in.
     pub fn rows_settled(&self) -> u64 {
-        let fates =
+        let outcomes =
             [&self.rows_written, &self.rows_filtered, &self.rows_rejected, &self.rows_ignored, &self.rows_unchanged];
-        fates.into_iter().map(Counter::get).sum()
+        outcomes.into_iter().map(Counter::get).sum()
     }
 }

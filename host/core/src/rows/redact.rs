@@ -18,9 +18,9 @@ pub type Lineage = Vec<Vec<u32>>;
 
 /// The columns whose values are never shown, under all the names that they take on their way.
 #[derive(Default)]
-pub struct Veil(HashSet<String>);
+pub struct Redactor(HashSet<String>);
 
-impl Veil {
+impl Redactor {
     pub fn new(names: &[String]) -> Self {
         Self(names.iter().map(|name| name.to_lowercase()).collect())
     }
@@ -82,16 +82,16 @@ impl Veil {
     }
 
     /// For one that a plugin raised over its rows.
-    pub fn cover_error(&self, cause: Error) -> Error {
+    pub fn redact_error(&self, cause: Error) -> Error {
         if self.0.is_empty() {
             return cause;
         }
         let covered = Error::new(without_quotations(&cause.to_string()));
         let covered = cause.kind().into_iter().fold(covered, Error::with_kind);
-        cause.remedy().into_iter().fold(covered, Error::with_remedy)
+        cause.recovery().into_iter().fold(covered, Error::with_recovery)
     }
 
-    pub fn cover(&self, bad: BadRow) -> BadRow {
+    pub fn redact(&self, bad: BadRow) -> BadRow {
         let mut bad = self.cover_columns(bad);
         for text in [&mut bad.reason].into_iter().chain(&mut bad.column) {
             *text = secrets::hide(text);
@@ -158,14 +158,14 @@ mod tests {
     #[test]
     fn a_secret_stays_hidden_under_another_columns_name() {
         let schema = |names: [&str; 3]| Vec::from(names.map(|name| Field::new(name, "string".parse().unwrap())));
-        let mut veil = Veil::new(&["phone".to_owned()]);
-        veil.follow(&[schema(["id", "phone", "contact"]), schema(["id", "contact", "phone"])], &[None]);
-        assert!(veil.hides("contact") && !veil.hides("id"));
+        let mut redactor = Redactor::new(&["phone".to_owned()]);
+        redactor.follow(&[schema(["id", "phone", "contact"]), schema(["id", "contact", "phone"])], &[None]);
+        assert!(redactor.hides("contact") && !redactor.hides("id"));
 
         let (column, value) = (Some("_col1".to_owned()), Some("555".to_owned()));
         let origin = Origin { split: 0, ordinal: 0 };
         let bad = BadRow { origin, column, value, reason: String::new(), values: Vec::new() };
-        assert_eq!(veil.cover(bad).value.as_deref(), Some(HIDDEN));
+        assert_eq!(redactor.redact(bad).value.as_deref(), Some(HIDDEN));
     }
 
     #[test]

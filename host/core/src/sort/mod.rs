@@ -15,9 +15,9 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use crate::error::Result;
-use crate::metrics::Tally;
+use crate::metrics::Metrics;
 use crate::rows::records::{Record, RecordStream, Records};
-use crate::tasks::{Stop, lock};
+use crate::tasks::{CancelToken, lock};
 use buffer::Buffer;
 pub use merge::Merge;
 use run::{BLOCK_BYTES, Run, WIDE_BYTES};
@@ -28,21 +28,23 @@ const UNPACKED_MEMORIES: u64 = 4;
 
 pub struct Sorter<'a> {
     buffer_bytes: usize,
-    tally: &'a Tally,
+    metrics: &'a Metrics,
     filling: Mutex<Buffer>,
     spilled: Mutex<(SpillFile<'a>, Vec<Run>)>,
 }
 
 impl<'a> Sorter<'a> {
     /// Holds at most about `memory` bytes, and half of that once it is finished.
-    pub fn new(memory: usize, spill_dir: &'a Path, tally: &'a Tally) -> Self {
-        let spilled =
-            Mutex::new((SpillFile::new(spill_dir, UNPACKED_MEMORIES.saturating_mul(memory as u64), tally), Vec::new()));
-        Self { buffer_bytes: memory / 2, tally, filling: Mutex::default(), spilled }
+    pub fn new(memory: usize, spill_dir: &'a Path, metrics: &'a Metrics) -> Self {
+        let spilled = Mutex::new((
+            SpillFile::new(spill_dir, UNPACKED_MEMORIES.saturating_mul(memory as u64), metrics),
+            Vec::new(),
+        ));
+        Self { buffer_bytes: memory / 2, metrics, filling: Mutex::default(), spilled }
     }
 
     pub fn add(&self, records: Records) -> Result<()> {
-        self.tally.waits.sorting.time(|| self.store(records))
+        self.metrics.waits.sorting.time(|| self.store(records))
     }
 
     fn store(&self, records: Records) -> Result<()> {
@@ -64,15 +66,15 @@ impl<'a> Sorter<'a> {
 
     pub fn finish(self) -> Sorted<'a> {
         let (file, runs) = &mut *lock(&self.spilled);
-        runs.push(self.tally.waits.sorting.time(|| Run::in_memory(std::mem::take(&mut *lock(&self.filling)).sort())));
-        Sorted { runs: std::mem::take(runs), spare_file: file.successor(), tally: self.tally }
+        runs.push(self.metrics.waits.sorting.time(|| Run::in_memory(std::mem::take(&mut *lock(&self.filling)).sort())));
+        Sorted { runs: std::mem::take(runs), spare_file: file.successor(), metrics: self.metrics }
     }
 }
 
 pub struct Sorted<'a> {
     runs: Vec<Run>,
     spare_file: SpillFile<'a>,
-    tally: &'a Tally,
+    metrics: &'a Metrics,
 }
 
 impl Sorted<'_> {
@@ -117,7 +119,7 @@ impl Sorted<'_> {
     }
 
     /// Merges runs, if need be, until so many `ranges` can be read at once in about `memory` bytes.
-    pub fn fit_ranges_into(&mut self, memory: usize, ranges: usize, stop: &Stop) -> Result<()> {
+    pub fn fit_ranges_into(&mut self, memory: usize, ranges: usize, cancel: &CancelToken) -> Result<()> {
         let blocks = memory / (BLOCK_BYTES + self.widest().min(WIDE_BYTES));
         let most_runs = (blocks / ranges).max(2);
         while self.runs.len() > most_runs {
@@ -128,13 +130,14 @@ impl Sorted<'_> {
                 let mut records = Merge::new(group, &[], None);
                 let mut writer = file.start_run(group.iter().map(|run| run.count).sum())?;
                 while let Some(record) = records.next()? {
-                    stop.check()?;
+                    cancel.check()?;
                     writer.push(record)?;
                 }
                 writer.finish()
             };
-            self.runs = self.tally.waits.sorting.time(|| self.runs.chunks(fan_in).map(merge).collect::<Result<_>>())?;
-            self.tally.merge_passes.add(1);
+            self.runs =
+                self.metrics.waits.sorting.time(|| self.runs.chunks(fan_in).map(merge).collect::<Result<_>>())?;
+            self.metrics.merge_passes.add(1);
         }
         Ok(())
     }

@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use super::run::{BLOCK_BYTES, Blocks, Body, MARKS_PER_RUN, Mark, Run, WIDE_BYTES};
 use crate::error::{Error, Result, error};
-use crate::metrics::Tally;
+use crate::metrics::Metrics;
 use crate::rows::records::Record;
 
 const LENGTH_BYTES: usize = 8;
 
 pub struct SpillFile<'a> {
     folder: &'a Path,
-    tally: &'a Tally,
+    metrics: &'a Metrics,
     /// Made when it is first needed, so that a small job needs no folder.
     file: Option<Arc<File>>,
     length: u64,
@@ -29,13 +29,13 @@ fn failure(folder: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 impl<'a> SpillFile<'a> {
-    pub fn new(folder: &'a Path, packed_from: u64, tally: &'a Tally) -> Self {
-        Self { folder, tally, file: None, length: 0, packed_from }
+    pub fn new(folder: &'a Path, packed_from: u64, metrics: &'a Metrics) -> Self {
+        Self { folder, metrics, file: None, length: 0, packed_from }
     }
 
     /// An empty one in the same folder.
     pub fn successor(&self) -> Self {
-        Self::new(self.folder, self.packed_from, self.tally)
+        Self::new(self.folder, self.packed_from, self.metrics)
     }
 
     fn append(&mut self, file: &File, block: &[u8]) -> Result<()> {
@@ -45,7 +45,7 @@ impl<'a> SpillFile<'a> {
             file.write_all_at(part, self.length).map_err(|cause| failure(self.folder, cause))?;
             self.length += part.len() as u64;
         }
-        self.tally.bytes_spilled.add(LENGTH_BYTES + body.len());
+        self.metrics.bytes_spilled.add(LENGTH_BYTES + body.len());
         Ok(())
     }
 

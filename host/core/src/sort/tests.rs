@@ -20,15 +20,15 @@ fn random_batches(rng: &mut fastrand::Rng, batches: u32, distinct_keys: u32) -> 
     all
 }
 
-fn sort_into_ranges(batches: &[Vec<Row>], memory: usize, wanted: usize, tally: &Tally) -> Vec<Vec<Row>> {
+fn sort_into_ranges(batches: &[Vec<Row>], memory: usize, wanted: usize, metrics: &Metrics) -> Vec<Vec<Row>> {
     let folder = tempfile::tempdir().unwrap();
-    let (sorter, stop) = (Sorter::new(memory, folder.path(), tally), Stop::default());
+    let (sorter, cancel) = (Sorter::new(memory, folder.path(), metrics), CancelToken::default());
     let add = |(): &mut (), index: usize| {
         let mut records = Records::default();
         batches[index].iter().for_each(|(key, origin, payload)| records.push(key, *origin, payload));
         sorter.add(records)
     };
-    stop.share(3, batches.len(), add).unwrap();
+    cancel.distribute(3, batches.len(), add).unwrap();
     assert_eq!(folder.path().read_dir().unwrap().count(), 0, "a spill file has no name");
 
     let drain = |mut range: Merge<'_>| {
@@ -37,19 +37,19 @@ fn sort_into_ranges(batches: &[Vec<Row>], memory: usize, wanted: usize, tally: &
         records.iter().map(|record| (record.key().to_vec(), record.origin(), record.payload().to_vec())).collect()
     };
     let mut sorted = sorter.finish();
-    sorted.fit_ranges_into(memory, wanted, &stop).unwrap();
+    sorted.fit_ranges_into(memory, wanted, &cancel).unwrap();
     sorted.ranges(&[], None, wanted).into_iter().map(drain).collect()
 }
 
 #[test]
 fn ranges_are_a_stable_sort_that_never_parts_equal_keys() {
-    let tally = Tally::default();
+    let metrics = Metrics::default();
     for seed in 0..60 {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let (count, distinct_keys) = (rng.u32(..40), 1 << rng.u32(..20));
         let batches = random_batches(rng, count, distinct_keys);
         let wanted = rng.usize(1..20);
-        let ranges = sort_into_ranges(&batches, 1 << rng.u32(14..23), wanted, &tally);
+        let ranges = sort_into_ranges(&batches, 1 << rng.u32(14..23), wanted, &metrics);
 
         let mut expected = batches.concat();
         expected.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
@@ -58,13 +58,13 @@ fn ranges_are_a_stable_sort_that_never_parts_equal_keys() {
         let filled: Vec<_> = ranges.iter().filter(|range| !range.is_empty()).collect();
         assert!(filled.windows(2).all(|pair| pair[0].last().unwrap().0 < pair[1][0].0), "seed {seed}");
     }
-    assert!(tally.bytes_spilled.get() > 0);
+    assert!(metrics.bytes_spilled.get() > 0);
 }
 
 #[test]
 fn ranges_are_balanced() {
     let batches = random_batches(&mut fastrand::Rng::with_seed(7), 500, u32::MAX);
-    let ranges = sort_into_ranges(&batches, 8 << 20, 8, &Tally::default());
+    let ranges = sort_into_ranges(&batches, 8 << 20, 8, &Metrics::default());
     let fair = batches.concat().len() / 8;
     let sizes: Vec<_> = ranges.iter().map(Vec::len).collect();
     assert!(sizes.len() == 8 && sizes.iter().all(|size| size.abs_diff(fair) < fair / 10), "{sizes:?}");

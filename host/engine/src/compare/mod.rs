@@ -8,15 +8,15 @@ pub mod verify;
 
 use std::sync::Mutex;
 
-use rowferry_core::connector::sink::{Doubt, Form, Keys, OldSelves, OnRepeat};
+use rowferry_core::connector::sink::{Ambiguity, Form, KeyLookup, MatchingRows, OnRepeat};
 use rowferry_core::error::Result;
-use rowferry_core::metrics::{Counter, Tally};
+use rowferry_core::metrics::{Counter, Metrics};
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Record, RecordStream};
 use rowferry_core::sort::{Index, Merge, Sorter};
 use rowferry_core::tasks::lock;
 
-use crate::plan::Plan;
+use crate::plan::TablePlan;
 
 pub enum Difference<'a> {
     Equal,
@@ -45,7 +45,7 @@ pub struct Sides {
     source: Index,
     table: Index,
     /// What else is spared, for rejected rows whose old selves no key finds.
-    pub doubt: Doubt,
+    pub ambiguity: Ambiguity,
 }
 
 /// How the two are read.
@@ -86,51 +86,51 @@ impl<'a> Cursor<'a> {
     }
 }
 
-impl Plan {
-    pub(crate) fn sort_both(&self, reading: &Reading<'_>, tally: &Tally) -> Result<Sides> {
-        let (shares, stop) = (self.feed.shares(&self.settings), &self.feed.stop);
+impl TablePlan {
+    pub(crate) fn sort_both(&self, reading: &Reading<'_>, metrics: &Metrics) -> Result<Sides> {
+        let (budget, cancel) = (self.input.budget(&self.settings), &self.input.cancel);
         // The table's records are mostly the shorter.
-        let part = if reading.form == Form::Shown { shares.sorting / 2 } else { shares.sorting / 3 };
+        let part = if reading.form == Form::Shown { budget.sorting / 2 } else { budget.sorting / 3 };
         let [source, table] =
-            [shares.sorting - part, part].map(|memory| Sorter::new(memory, &self.settings.spill_dir, tally));
+            [budget.sorting - part, part].map(|memory| Sorter::new(memory, &self.settings.spill_dir, metrics));
         let (form, spares, reject) = (reading.form, reading.spares, reading.reject);
-        let (doubt, good_rows) = (Mutex::new(Doubt::None), Counter::default());
-        let scan = || tally.waits.scan.time(|| self.sink.scan(form, &|records| table.add(records)));
+        let (ambiguity, good_rows) = (Mutex::new(Ambiguity::None), Counter::default());
+        let scan = || metrics.waits.scan.time(|| self.sink.scan(form, &|records| table.add(records)));
         let spare = |keys: Option<&rowferry_columns::Batch>| {
             let found = match keys {
-                Some(keys) => self.sink.find(Keys::Fitted(keys))?,
-                None => OldSelves { doubt: Doubt::All, ..OldSelves::default() },
+                Some(keys) => self.sink.find(KeyLookup::Fitted(keys))?,
+                None => MatchingRows { ambiguity: Ambiguity::All, ..MatchingRows::default() },
             };
-            let mut doubt = lock(&doubt);
-            *doubt = found.doubt.max(*doubt);
+            let mut ambiguity = lock(&ambiguity);
+            *ambiguity = found.ambiguity.max(*ambiguity);
             source.add(found.rows)
         };
         // Rows so wide that reading one takes all of its share would take as much again in the scan.
-        let overlaps = reading.between.is_none() && self.feed.largest_split() <= shares.reading;
-        self.feed.start_reading(tally);
+        let overlaps = reading.between.is_none() && self.input.largest_split() <= budget.reading;
+        self.input.start_reading(metrics);
         std::thread::scope(|scope| {
             if overlaps {
-                scope.spawn(|| stop.guard(scan));
+                scope.spawn(|| cancel.guard(scan));
             }
-            stop.guard(|| {
-                self.fit(&self.feed.all_splits(), &shares, tally, spares.then_some(&spare), |lot, mut rows| {
+            cancel.guard(|| {
+                self.fit(&self.input.all_splits(), &budget, metrics, spares.then_some(&spare), |placement, mut rows| {
                     reject(std::mem::take(&mut rows.bad))?;
                     good_rows.add(rows.batch.rows());
-                    source.add(tally.waits.encoding.time(|| self.sink.encode_comparably(lot, &rows, form)))
+                    source.add(metrics.waits.encoding.time(|| self.sink.encode_comparably(placement, &rows, form)))
                 })
-                .map(|()| self.feed.finish_reading(tally))
+                .map(|()| self.input.finish_reading(metrics))
             });
         });
-        stop.check()?;
+        cancel.check()?;
         reading.between.iter().try_for_each(|between| between(good_rows.get() as usize))?;
         if !overlaps {
             scan()?;
         }
         let mut both = [source, table].map(Sorter::finish);
-        both.iter_mut().try_for_each(|sorted| sorted.fit_ranges_into(shares.merging / 2, 1, stop))?;
+        both.iter_mut().try_for_each(|sorted| sorted.fit_ranges_into(budget.merging / 2, 1, cancel))?;
         let [source, table] = both.map(|sorted| sorted.into_index());
-        let doubt = *lock(&doubt);
-        Ok(Sides { source, table, doubt })
+        let ambiguity = *lock(&ambiguity);
+        Ok(Sides { source, table, ambiguity })
     }
 
     /// In the order of the keys.
@@ -138,10 +138,10 @@ impl Plan {
         let (mut ours, mut theirs) = (Cursor::new(&sides.source)?, Cursor::new(&sides.table)?);
         let (last_wins, mut key, mut winner) = (self.sink.on_repeat() == OnRepeat::LastWins, Vec::new(), Vec::new());
         while let Some(least) = ours.record().into_iter().chain(theirs.record()).map(Record::key).min() {
-            self.feed.stop.check()?;
+            self.input.cancel.check()?;
             least.clone_into(&mut key);
             let is_unique = self.sink.is_unique(&key);
-            let mut is_spared = sides.doubt.covers(is_unique);
+            let mut is_spared = sides.ambiguity.covers(is_unique);
             winner.clear();
             while let Some(record) = ours.at(&key) {
                 match Record::first(&winner) {
@@ -170,7 +170,7 @@ impl Plan {
 
     /// For a row that has lost to another with its key.
     pub(crate) fn repeat(&self, origin: Origin, winner: Origin) -> BadRow {
-        let reason = format!("it repeats the key of {}", self.feed.source.locate(winner));
+        let reason = format!("it repeats the key of {}", self.input.source.locate(winner));
         BadRow { origin, column: None, value: None, reason, values: Vec::new() }
     }
 }

@@ -3,13 +3,13 @@
 use rowferry_columns::Value;
 use rowferry_core::connector::sink::{Form, OnRepeat};
 use rowferry_core::error::Result;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Record;
 use rowferry_core::rows::redact::HIDDEN;
 
 use super::{Difference, Reading, body};
-use crate::plan::Plan;
+use crate::plan::TablePlan;
 use crate::write::mirror::check_deletes;
 
 #[derive(Default)]
@@ -38,34 +38,35 @@ impl Finding {
     }
 }
 
-impl Plan {
+impl TablePlan {
     /// Counts the source's bad rows and repeated keys in the `tally`. Gives `limit` examples of each kind.
-    pub fn verify(&self, limit: usize, tally: &Tally) -> Result<Findings> {
-        if let Some(past) = self.sink.look(&self.identity, None)?.into_iter().find_map(|seen| seen.past) {
-            self.sandbox.set_chance(past.memo.chance);
+    pub fn verify(&self, limit: usize, metrics: &Metrics) -> Result<Findings> {
+        if let Some(previous) = self.sink.status(&self.identity, None)?.into_iter().find_map(|seen| seen.previous) {
+            self.sandbox.set_clock_and_seed(previous.header.clock_and_seed);
         }
-        self.compare(false, limit, tally)
+        self.compare(false, limit, metrics)
     }
 
     /// The same, as the next run would find them, and whether it would then delete too much.
-    pub fn diff(&self, limit: usize, tally: &Tally) -> Result<(Findings, Result<()>)> {
-        let mut findings = self.compare(self.sink.max_deletes().is_some(), limit, tally)?;
+    pub fn diff(&self, limit: usize, metrics: &Metrics) -> Result<(Findings, Result<()>)> {
+        let mut findings = self.compare(self.sink.max_deletes().is_some(), limit, metrics)?;
         if !self.sink.deletes_extra_rows() {
             findings.extra = Finding::default();
         }
         let Findings { equal, extra, different, spared, .. } = &findings;
         let compared = equal + extra.rows + different.rows + spared;
-        let verdict = self.sink.max_deletes().map_or(Ok(()), |most| check_deletes(extra.rows, compared, most));
-        Ok((findings, verdict))
+        let result = self.sink.max_deletes().map_or(Ok(()), |most| check_deletes(extra.rows, compared, most));
+        Ok((findings, result))
     }
 
-    fn compare(&self, spares: bool, limit: usize, tally: &Tally) -> Result<Findings> {
+    fn compare(&self, spares: bool, limit: usize, metrics: &Metrics) -> Result<Findings> {
         let reject = |bad: Vec<BadRow>| {
-            tally.rows_rejected.add(bad.len());
+            metrics.rows_rejected.add(bad.len());
             Ok(())
         };
-        let sides = self.sort_both(&Reading { form: Form::Shown, spares, reject: &reject, between: None }, tally)?;
-        let from = |record: Record<'_>| format!("{} ({})", self.name(record), self.feed.source.locate(record.origin()));
+        let sides = self.sort_both(&Reading { form: Form::Shown, spares, reject: &reject, between: None }, metrics)?;
+        let from =
+            |record: Record<'_>| format!("{} ({})", self.name(record), self.input.source.locate(record.origin()));
         let mut findings = Findings::default();
         self.differences(&sides, |difference| {
             match difference {
@@ -77,8 +78,8 @@ impl Plan {
                     findings.different.add(limit, || format!("{}: {}", from(ours), self.contrast(ours, theirs)));
                 }
                 Difference::Repeat { .. } => {
-                    tally.keys_repeated.add(1);
-                    tally.rows_rejected.add(self.sink.on_repeat() == OnRepeat::BadRow);
+                    metrics.keys_repeated.add(1);
+                    metrics.rows_rejected.add(self.sink.on_repeat() == OnRepeat::BadRow);
                 }
             }
             Ok(())
@@ -116,7 +117,7 @@ impl Plan {
     fn show(&self, column: usize, value: &Option<String>, around: usize) -> String {
         const LEAD: usize = 40;
         match value {
-            _ if self.feed.veil.hides(&self.sink.table().columns[column].name) => HIDDEN.to_owned(),
+            _ if self.input.redactor.hides(&self.sink.table().columns[column].name) => HIDDEN.to_owned(),
             None => "NULL".to_owned(),
             Some(text) => {
                 let start = text.floor_char_boundary(around.saturating_sub(LEAD));

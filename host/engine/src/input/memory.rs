@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use rowferry_core::error::Result;
-use rowferry_core::tasks::{POLL, Stop, lock};
+use rowferry_core::tasks::{CancelToken, POLL, lock};
 use rowferry_core::units::Size;
 
 /// For the program itself, its compiled plugins and its connections.
@@ -14,7 +14,7 @@ const COPIES_OF_A_TRANSACTION: usize = 3;
 
 /// A sorted run first holds `reading` and `sorting`, and then half of `sorting`, `merging` and
 /// `writing`. A streamed run holds `reading`, `queueing` and `writing` at once.
-pub struct Shares {
+pub struct MemoryBudget {
     pub reading: usize,
     /// The part of `reading` that goes to the coming splits, if the source fetches ahead.
     pub fetching: usize,
@@ -24,7 +24,7 @@ pub struct Shares {
     writing: usize,
 }
 
-impl Shares {
+impl MemoryBudget {
     pub fn of(memory: Size) -> Self {
         let percent = memory.0.saturating_sub(RESERVED).max(memory.0 / 2) / 100;
         Self {
@@ -71,38 +71,38 @@ impl Shares {
 }
 
 /// Bytes that threads wait for. What is larger than all of them is let through alone.
-pub struct Budget {
+pub struct MemoryPool {
     limit: usize,
     used: Mutex<usize>,
     freed: Condvar,
 }
 
 pub struct Reservation<'a> {
-    budget: &'a Budget,
+    pool: &'a MemoryPool,
     bytes: usize,
 }
 
-impl Budget {
+impl MemoryPool {
     pub fn new(limit: usize) -> Self {
         Self { limit, used: Mutex::new(0), freed: Condvar::new() }
     }
 
-    pub fn reserve(&self, bytes: usize, stop: &Stop) -> Result<Reservation<'_>> {
+    pub fn reserve(&self, bytes: usize, cancel: &CancelToken) -> Result<Reservation<'_>> {
         let bytes = bytes.min(self.limit);
         let mut used = lock(&self.used);
         while *used + bytes > self.limit {
-            stop.check()?;
+            cancel.check()?;
             (used, _) = self.freed.wait_timeout(used, POLL).unwrap_or_else(PoisonError::into_inner);
         }
         *used += bytes;
-        Ok(Reservation { budget: self, bytes })
+        Ok(Reservation { pool: self, bytes })
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        *lock(&self.budget.used) -= self.bytes;
-        self.budget.freed.notify_all();
+        *lock(&self.pool.used) -= self.bytes;
+        self.pool.freed.notify_all();
     }
 }
 
@@ -114,19 +114,21 @@ mod tests {
 
     #[test]
     fn two_of_hives_usual_stripes_are_read_at_once_by_default() {
-        let at_once =
-            |memory, split| Shares::of(Size(memory * MIB)).with_room_for(2, split * MIB).splits_at_once(split * MIB);
+        let at_once = |memory, split| {
+            MemoryBudget::of(Size(memory * MIB)).with_room_for(2, split * MIB).splits_at_once(split * MIB)
+        };
         assert_eq!([at_once(512, 124), at_once(256, 124), at_once(512, 400), at_once(2048, 124)], [2, 1, 1, 4]);
     }
 
     #[test]
     fn making_room_takes_no_more_memory_in_either_phase() {
         let mut random = fastrand::Rng::with_seed(1);
-        let phases = |shares: &Shares| [shares.reading + shares.sorting, shares.sorting / 2 + shares.merging];
+        let phases = |budget: &MemoryBudget| [budget.reading + budget.sorting, budget.sorting / 2 + budget.merging];
         for _ in 0..1000 {
             let memory = Size(random.usize(64 * MIB..4096 * MIB));
             let split = 1 + (random.usize(..usize::MAX) >> random.u32(..44));
-            let (before, after) = (Shares::of(memory), Shares::of(memory).with_room_for(random.usize(1..=2), split));
+            let (before, after) =
+                (MemoryBudget::of(memory), MemoryBudget::of(memory).with_room_for(random.usize(1..=2), split));
             assert!(phases(&after).iter().zip(phases(&before)).all(|(after, before)| *after <= before + 1));
             assert!(after.sorting >= before.sorting / 4);
         }

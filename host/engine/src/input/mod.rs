@@ -11,28 +11,28 @@ use std::time::Instant;
 use rowferry_columns::{Batch, Schema, same_name};
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::connector::clock;
-use rowferry_core::connector::source::{Earlier, Source, SplitSize};
+use rowferry_core::connector::source::{PinnedSource, Source, SplitSize};
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::redact::{Lineage, Veil};
-use rowferry_core::tasks::Stop;
+use rowferry_core::rows::redact::{Lineage, Redactor};
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::counted;
 use rowferry_sandbox::{Plugin, Sandbox, Transformer};
 use serde_json::{Value, json};
 
 use crate::registry;
-use memory::{Budget, Shares};
+use memory::{MemoryBudget, MemoryPool};
 
 /// Past those of the reader and the writer.
 const FIRST_TRANSFORMER_STAGE: u32 = 3;
 /// What a split's batches hold as they pass through the plugins, beside what its reader does.
 const BYTES_IN_PLUGINS: usize = 16 << 20;
 
-pub struct Feed {
+pub struct InputPlan {
     pub(crate) source: Box<dyn Source>,
     pub(crate) splits: Vec<SplitSize>,
     /// Those of them that are read, if not all.
@@ -43,25 +43,30 @@ pub struct Feed {
     /// Of those columns, and then of each transformer's output.
     pub(crate) schemas: Vec<Schema>,
     pub(crate) lineages: Vec<Option<Lineage>>,
-    pub(crate) veil: Veil,
-    pub(crate) stop: Stop,
+    pub(crate) redactor: Redactor,
+    pub(crate) cancel: CancelToken,
 }
 
-impl Feed {
-    pub fn for_preview(job: &Job, stop: &Stop) -> Result<Self> {
-        let feed = Self::plan(job, &Sandbox::new(&job.settings, &job.folder, stop)?, stop)?;
-        clock::check(job, &feed.source.clocks(), &feed.schemas, clock::Target::Preview).map(|()| feed)
+impl InputPlan {
+    pub fn for_preview(job: &Job, cancel: &CancelToken) -> Result<Self> {
+        let input = Self::plan(job, &Sandbox::new(&job.settings, &job.folder, cancel)?, cancel)?;
+        clock::check(job, &input.source.clocks(), &input.schemas, clock::Target::Preview).map(|()| input)
     }
 
-    pub fn plan(job: &Job, sandbox: &Sandbox, stop: &Stop) -> Result<Self> {
-        Self::plan_as_of(job, sandbox, Earlier::default(), stop)
+    pub fn plan(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Self> {
+        Self::plan_as_of(job, sandbox, PinnedSource::default(), cancel)
     }
 
-    pub(crate) fn plan_as_of(job: &Job, sandbox: &Sandbox, earlier: Earlier<'_>, stop: &Stop) -> Result<Self> {
+    pub(crate) fn plan_as_of(
+        job: &Job,
+        sandbox: &Sandbox,
+        pinned: PinnedSource<'_>,
+        cancel: &CancelToken,
+    ) -> Result<Self> {
         let transformers = job.transformers.iter().map(|section| sandbox.load(section, Kind::Transformer, Vec::new()));
         let mut transformers = transformers.collect::<Result<Vec<_>>>()?;
         transformers.iter_mut().zip(FIRST_TRANSFORMER_STAGE..).for_each(|(plugin, stage)| plugin.stage = stage);
-        let source = registry::source(job, sandbox, earlier, stop)?;
+        let source = registry::source(job, sandbox, pinned, cancel)?;
         let (stored, splits) = (source.schema(), source.splits());
         // An empty folder tells no columns, so there is nothing to check the transformers against.
         if stored.is_empty() && splits.is_empty() {
@@ -82,14 +87,23 @@ impl Feed {
             lineages.push(lineage);
         }
 
-        let mut veil = Veil::new(&job.settings.sensitive);
-        veil.follow(&schemas, &lineages);
-        let feed =
-            Self { source, splits, wanted: None, transformers, columns, schemas, lineages, veil, stop: stop.clone() };
-        if feed.schema().is_empty() && !feed.splits.is_empty() {
+        let mut redactor = Redactor::new(&job.settings.sensitive);
+        redactor.follow(&schemas, &lineages);
+        let input = Self {
+            source,
+            splits,
+            wanted: None,
+            transformers,
+            columns,
+            schemas,
+            lineages,
+            redactor,
+            cancel: cancel.clone(),
+        };
+        if input.schema().is_empty() && !input.splits.is_empty() {
             return Err(job.transformers.last().unwrap_or(&job.reader).locate(error!("the rows have no columns")));
         }
-        Ok(feed)
+        Ok(input)
     }
 
     /// The same for every attempt at a job with this `target`, and for no other job.
@@ -110,7 +124,7 @@ impl Feed {
 
     /// The source's, unless that would hold sensitive values. The same source is then cut in the same places anew.
     pub(crate) fn snapshot(&self) -> Option<Value> {
-        self.source.snapshot().filter(|_| !self.source.snapshot_columns().iter().any(|name| self.veil.hides(name)))
+        self.source.snapshot().filter(|_| !self.source.snapshot_columns().iter().any(|name| self.redactor.hides(name)))
     }
 
     /// Labelled lines.
@@ -138,16 +152,16 @@ impl Feed {
         self.rows_at_most().filter(|_| self.splits.iter().all(|split| split.is_exact))
     }
 
-    pub(crate) fn start_reading(&self, tally: &Tally) {
+    pub(crate) fn start_reading(&self, metrics: &Metrics) {
         if let Some(rows) = self.rows_at_most() {
-            tally.rows_at_most.get_or_init(|| rows);
+            metrics.rows_at_most.get_or_init(|| rows);
         }
-        tally.reading_since.get_or_init(Instant::now);
+        metrics.reading_since.get_or_init(Instant::now);
     }
 
     /// Lets the source go.
-    pub(crate) fn finish_reading(&self, tally: &Tally) {
-        tally.reading_ended.get_or_init(Instant::now);
+    pub(crate) fn finish_reading(&self, metrics: &Metrics) {
+        metrics.reading_ended.get_or_init(Instant::now);
         self.source.finish();
     }
 
@@ -160,8 +174,8 @@ impl Feed {
     }
 
     /// For a run that sorts. A lone reader would stand still whenever it spills, so there is room for two.
-    pub(crate) fn shares(&self, settings: &Settings) -> Shares {
-        Shares::of(settings.memory).with_room_for(self.splits.len().min(2), self.largest_split())
+    pub(crate) fn budget(&self, settings: &Settings) -> MemoryBudget {
+        MemoryBudget::of(settings.memory).with_room_for(self.splits.len().min(2), self.largest_split())
     }
 
     /// The memory that reading it takes.
@@ -174,15 +188,15 @@ impl Feed {
         &self,
         threads: usize,
         splits: &[u32],
-        shares: &Shares,
+        budget: &MemoryBudget,
         work: impl Fn(u32) -> Result<()> + Sync,
     ) -> Result<()> {
-        let fetching = self.source.fetch_ahead(splits, &self.columns, shares.fetching, &self.stop);
-        let budget = Budget::new(shares.reading - fetching.as_ref().map_or(0, |_| shares.fetching));
-        self.stop.share(threads, splits.len(), |(): &mut (), index| {
+        let fetching = self.source.fetch_ahead(splits, &self.columns, budget.fetching, &self.cancel);
+        let pool = MemoryPool::new(budget.reading - fetching.as_ref().map_or(0, |_| budget.fetching));
+        self.cancel.distribute(threads, splits.len(), |(): &mut (), index| {
             let Some(size) = self.splits.get(splits[index] as usize) else { return Ok(()) };
             let fetched = fetching.as_ref().map_or(0, |fetching| fetching.memory_of(splits[index]));
-            let _held = budget.reserve(size.memory.saturating_add(BYTES_IN_PLUGINS + fetched), &self.stop)?;
+            let _held = pool.reserve(size.memory.saturating_add(BYTES_IN_PLUGINS + fetched), &self.cancel)?;
             work(splits[index])
         })
     }
@@ -192,11 +206,11 @@ impl Feed {
     pub(crate) fn read(
         &self,
         split: u32,
-        tally: &Tally,
+        metrics: &Metrics,
         mut each: impl FnMut(Rows) -> Result<ControlFlow<()>>,
     ) -> Result<ControlFlow<()>> {
         let here = |cause| self.in_split(split, cause);
-        let mut reader = tally.waits.source.time(|| self.source.read(split, &self.columns)).map_err(here)?;
+        let mut reader = metrics.waits.source.time(|| self.source.read(split, &self.columns)).map_err(here)?;
         let stages = self.transformers.iter().zip(&self.schemas);
         let stages = stages.map(|(plugin, input)| Transformer::open(plugin, split, input));
         let mut stages = stages.collect::<Result<Vec<_>>>().map_err(here)?;
@@ -206,34 +220,34 @@ impl Feed {
             return Err(here(error!("plugin {name} gave other columns than when the run was planned")));
         }
 
-        while let Some(mut rows) = tally.waits.source.time(|| reader.next()).map_err(here)? {
-            self.stop.check()?;
-            tally.rows_read.add(rows.ordinals.len() + rows.bad.len());
-            tally.bytes_read.add(rows.batch.byte_size());
+        while let Some(mut rows) = metrics.waits.source.time(|| reader.next()).map_err(here)? {
+            self.cancel.check()?;
+            metrics.rows_read.add(rows.ordinals.len() + rows.bad.len());
+            metrics.bytes_read.add(rows.batch.byte_size());
             let unread = rows.bad.len();
-            tally.count_causes(Kind::Reader, &rows.bad);
+            metrics.count_causes(Kind::Reader, &rows.bad);
             for stage in &mut stages {
-                rows = stage.transform(rows, tally).map_err(here)?;
+                rows = stage.transform(rows, metrics).map_err(here)?;
             }
             // Each stage puts its own before those that it was given.
-            tally.count_causes(Kind::Transformer, &rows.bad[..rows.bad.len() - unread]);
+            metrics.count_causes(Kind::Transformer, &rows.bad[..rows.bad.len() - unread]);
             if each(rows)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
         let changed = reader.changed_values();
-        tally.values_nulled.add(changed.nulled);
-        tally.values_cut.add(changed.cut);
-        tally.values_rounded.add(changed.rounded);
+        metrics.values_nulled.add(changed.nulled);
+        metrics.values_cut.add(changed.cut);
+        metrics.values_rounded.add(changed.rounded);
         stages.iter_mut().try_for_each(Transformer::close).map_err(here)?;
         Ok(ControlFlow::Continue(()))
     }
 
     /// Shows the first `limit` rows, in source order. A bad row among them is an error.
     pub fn preview(&self, mut limit: usize, mut show: impl FnMut(&Batch, usize) -> Result<()>) -> Result<()> {
-        let tally = Tally::default();
+        let metrics = Metrics::default();
         for split in 0..self.splits.len() as u32 {
-            let flow = self.read(split, &tally, |rows| {
+            let flow = self.read(split, &metrics, |rows| {
                 let bad = rows.bad.into_iter().min_by_key(|bad| bad.origin);
                 let is_before_it = |&ordinal: &u64| bad.as_ref().is_none_or(|bad| ordinal < bad.origin.ordinal);
                 let shown = rows.ordinals.partition_point(is_before_it).min(limit);
@@ -253,11 +267,11 @@ impl Feed {
     }
 
     pub(crate) fn in_split(&self, split: u32, cause: Error) -> Error {
-        self.veil.cover_error(cause).within(self.source.locate_split(split))
+        self.redactor.redact_error(cause).within(self.source.locate_split(split))
     }
 
     pub(crate) fn explain(&self, bad: BadRow) -> Error {
-        let bad = self.veil.cover(bad);
+        let bad = self.redactor.redact(bad);
         bad.to_error(&self.source.locate(bad.origin))
     }
 }

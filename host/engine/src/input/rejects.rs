@@ -4,63 +4,63 @@ use std::sync::Mutex;
 
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::{Counting, Settings};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::lock;
 use rowferry_core::units::counted;
 
-use super::Feed;
+use super::InputPlan;
 use super::reject_file::{self, RejectFile};
 
 pub struct Rejects<'a> {
-    feed: &'a Feed,
+    input: &'a InputPlan,
     settings: Settings,
     rows_at_most: u64,
     /// None if the only bad row is the error itself.
     file: Option<Mutex<RejectFile>>,
     /// The one that comes first in the source, so far.
     first: Mutex<Option<BadRow>>,
-    tally: &'a Tally,
+    metrics: &'a Metrics,
 }
 
 impl<'a> Rejects<'a> {
-    pub fn open(feed: &'a Feed, job: &str, settings: &Settings, run: &str, tally: &'a Tally) -> Result<Self> {
+    pub fn open(input: &'a InputPlan, job: &str, settings: &Settings, run: &str, metrics: &'a Metrics) -> Result<Self> {
         let may_have_many = !settings.max_rejects.is_none() || settings.count_rejects == Counting::Last;
         let file = match &settings.reject_file {
             Some(path) => Some(RejectFile::named(path)?),
             None => may_have_many.then(|| RejectFile::usual(job, run)),
         };
         Ok(Self {
-            feed,
+            input,
             settings: settings.clone(),
-            rows_at_most: feed.rows_at_most().unwrap_or(u64::MAX),
+            rows_at_most: input.rows_at_most().unwrap_or(u64::MAX),
             file: file.map(Mutex::new),
             first: Mutex::default(),
-            tally,
+            metrics,
         })
     }
 
     /// A share is of the most rows that there can be, until it is known how many there are.
     fn limit(&self) -> u64 {
-        match self.tally.reading_ended.get() {
+        match self.metrics.reading_ended.get() {
             _ if self.settings.count_rejects == Counting::Last => u64::MAX,
-            Some(_) => self.settings.rejects_allowed(self.tally),
+            Some(_) => self.settings.rejects_allowed(self.metrics),
             None => self.settings.max_rejects.of(self.rows_at_most),
         }
     }
 
     pub fn left(&self) -> u64 {
-        self.limit().saturating_sub(self.tally.rows_rejected.get())
+        self.limit().saturating_sub(self.metrics.rows_rejected.get())
     }
 
     /// Fails with the row that is one too many.
     pub fn add(&self, mut bad: Vec<BadRow>) -> Result<()> {
         bad.sort_by_key(|bad| bad.origin);
         for bad in bad {
-            let bad = self.feed.veil.cover(bad);
+            let bad = self.input.redactor.redact(bad);
             self.write(&bad)?;
-            if self.tally.rows_rejected.add(1) > self.limit() {
-                let cause = bad.to_error(&self.feed.source.locate(bad.origin));
+            if self.metrics.rows_rejected.add(1) > self.limit() {
+                let cause = bad.to_error(&self.input.source.locate(bad.origin));
                 let cause = match self.settings.max_rejects.is_none() {
                     true => cause,
                     false => error!("{}. The last: {cause}", self.excess(self.limit())),
@@ -82,20 +82,20 @@ impl<'a> Rejects<'a> {
 
     /// Once every row has met its fate.
     pub fn check(&self) -> Result<()> {
-        self.check_against(self.settings.rejects_allowed(self.tally))
+        self.check_against(self.settings.rejects_allowed(self.metrics))
     }
 
     fn check_against(&self, limit: u64) -> Result<()> {
-        if self.tally.rows_rejected.get() <= limit {
+        if self.metrics.rows_rejected.get() <= limit {
             return Ok(());
         }
-        let show = |bad: &BadRow| format!(". The first: {}", bad.to_error(&self.feed.source.locate(bad.origin)));
+        let show = |bad: &BadRow| format!(". The first: {}", bad.to_error(&self.input.source.locate(bad.origin)));
         let first = lock(&self.first).as_ref().map(show).unwrap_or_default();
         Err(error!("{}{first}", self.excess(limit)).with_kind(ErrorKind::BadRows))
     }
 
     fn excess(&self, limit: u64) -> Error {
-        let path = self.tally.reject_file.get().map_or("", String::as_str);
+        let path = self.metrics.reject_file.get().map_or("", String::as_str);
         let (allowance, limit) = (self.settings.max_rejects, counted(limit, "bad row"));
         error!(
             "max_rejects = {allowance} allows {limit}, and there are more; see {path}, and correct them or raise it \
@@ -105,10 +105,10 @@ impl<'a> Rejects<'a> {
 
     fn write(&self, bad: &BadRow) -> Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
-        let line = reject_file::line(bad, &self.feed.source.locate(bad.origin));
+        let line = reject_file::line(bad, &self.input.source.locate(bad.origin));
         let mut file = lock(file);
         file.append(&line)?;
-        self.tally.reject_file.get_or_init(|| {
+        self.metrics.reject_file.get_or_init(|| {
             log::info!("bad rows go to {}", file.path().display());
             file.path().display().to_string()
         });

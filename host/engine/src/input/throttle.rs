@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use rowferry_core::error::Result;
 use rowferry_core::job::Settings;
-use rowferry_core::metrics::Tally;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::metrics::Metrics;
+use rowferry_core::tasks::{CancelToken, lock};
 
 /// The most time that writing may make up for, after it was slower than the limit.
 const BURST: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ impl Throttle {
     }
 
     /// Waits before they are written, so that no run ever gets ahead of its limit.
-    pub fn admit(&self, rows: usize, bytes: usize, tally: &Tally, stop: &Stop) -> Result<()> {
+    pub fn admit(&self, rows: usize, bytes: usize, metrics: &Metrics, cancel: &CancelToken) -> Result<()> {
         if self.rows.min(self.bytes) == usize::MAX {
             return Ok(());
         }
@@ -37,6 +37,6 @@ impl Throttle {
             let start = paid_until.map_or(now, |paid| paid.max(now.checked_sub(BURST).unwrap_or(now)));
             *paid_until.insert(start + cost)
         };
-        tally.waits.throttled.time(|| stop.sleep(due.saturating_duration_since(now)))
+        metrics.waits.throttled.time(|| cancel.sleep(due.saturating_duration_since(now)))
     }
 }

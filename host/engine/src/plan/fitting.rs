@@ -4,55 +4,55 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use rowferry_columns::{Batch, Schema};
-use rowferry_core::connector::sink::Lot;
+use rowferry_core::connector::sink::Placement;
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 use rowferry_core::tasks::cores;
 use rowferry_sandbox::Writer;
 
-use super::Plan;
-use crate::input::memory::Shares;
+use super::TablePlan;
+use crate::input::memory::MemoryBudget;
 
 /// Is told the fitted keys of rejected rows, or that some have none.
 pub type Spare<'a> = &'a (dyn Fn(Option<&Batch>) -> Result<()> + Sync);
 
-impl Plan {
+impl TablePlan {
     /// Takes some splits through the plugins, on all cores, and hands on their rows a batch at a time.
     pub(crate) fn fit(
         &self,
         splits: &[u32],
-        shares: &Shares,
-        tally: &Tally,
+        budget: &MemoryBudget,
+        metrics: &Metrics,
         spare: Option<Spare<'_>>,
-        deliver: impl Fn(Lot, Rows) -> Result<()> + Sync,
+        deliver: impl Fn(Placement, Rows) -> Result<()> + Sync,
     ) -> Result<()> {
-        let feed = &self.feed;
-        if shares.splits_at_once(feed.largest_split()) < cores().min(splits.len()) {
-            tally.wants_memory.get_or_init(|| ());
+        let input = &self.input;
+        if budget.splits_at_once(input.largest_split()) < cores().min(splits.len()) {
+            metrics.wants_memory.get_or_init(|| ());
         }
-        feed.each_split(cores(), splits, shares, |split| {
-            let here = |cause| feed.in_split(split, cause);
-            let mut writer = Writer::open(&self.writer, split, feed.schema(), self.sink.table()).map_err(here)?;
+        input.each_split(cores(), splits, budget, |split| {
+            let here = |cause| input.in_split(split, cause);
+            let mut writer = Writer::open(&self.writer, split, input.schema(), self.sink.table()).map_err(here)?;
             if writer.output != self.fitted {
                 return Err(here(error!(
                     "plugin {} gave other columns than when the run was planned",
                     self.writer.name()
                 )));
             }
-            let mut router = self.route.open(feed, split).map_err(here)?;
-            let _ended = feed.read(split, tally, |rows| {
+            let mut router = self.route.open(input, split).map_err(here)?;
+            let _ended = input.read(split, metrics, |rows| {
                 for (shard, rows) in router.part(rows).map_err(here)? {
                     let (keys, bad_before) = (spare.map(|_| self.keys_of(&rows)).transpose()?, rows.bad.len());
-                    let fitted = writer.fit(rows, tally).map_err(here)?;
+                    let fitted = writer.fit(rows, metrics).map_err(here)?;
                     if let Some((spare, keys)) = spare.zip(keys).filter(|_| !fitted.bad.is_empty()) {
                         let known = (bad_before == 0).then(|| self.fit_rejected(split, keys, &fitted)).transpose();
                         spare(known.map_err(here)?.flatten().as_ref())?;
                     }
-                    deliver(Lot { split, shard }, self.reject_null_keys(split, fitted)?)?;
+                    deliver(Placement { split, shard }, self.reject_null_keys(split, fitted)?)?;
                 }
                 Ok(ControlFlow::Continue(()))
             })?;
@@ -63,11 +63,11 @@ impl Plan {
     /// The same for every split, after which the source is let go.
     pub(crate) fn fit_all(
         &self,
-        shares: &Shares,
-        tally: &Tally,
-        deliver: impl Fn(Lot, Rows) -> Result<()> + Sync,
+        budget: &MemoryBudget,
+        metrics: &Metrics,
+        deliver: impl Fn(Placement, Rows) -> Result<()> + Sync,
     ) -> Result<()> {
-        self.fit(&self.feed.all_splits(), shares, tally, None, deliver).map(|()| self.feed.finish_reading(tally))
+        self.fit(&self.input.all_splits(), budget, metrics, None, deliver).map(|()| self.input.finish_reading(metrics))
     }
 
     /// A unique key takes any number of NULLs, so each run would add such a row again.
@@ -113,11 +113,11 @@ impl Plan {
     /// Fits only the `keys` of the rows that the writer has rejected. None if that fails for one.
     fn fit_rejected(&self, split: u32, keys: Rows, fitted: &Rows) -> Result<Option<Batch>> {
         let (positions, table) = (self.sink.key_columns(), self.sink.table());
-        let schema = Schema::from_iter(positions.iter().map(|&column| self.feed.schema()[column].clone()));
+        let schema = Schema::from_iter(positions.iter().map(|&column| self.input.schema()[column].clone()));
         let columns = positions.iter().map(|&column| table.columns[column].clone()).collect();
         let mut writer = Writer::open(&self.writer, split, &schema, &TargetTable { columns, ..table.clone() })?;
         let rejected = HashSet::<u64>::from_iter(fitted.bad.iter().map(|bad| bad.origin.ordinal));
-        let keys = writer.fit(keys.retain(|ordinal| rejected.contains(&ordinal))?, &Tally::default())?;
+        let keys = writer.fit(keys.retain(|ordinal| rejected.contains(&ordinal))?, &Metrics::default())?;
         writer.close().map(|()| keys.bad.is_empty().then_some(keys.batch))
     }
 }

@@ -8,43 +8,49 @@ pub mod routing;
 use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::checkpoint::Share;
+use rowferry_core::checkpoint::WorkerSlice;
 use rowferry_core::connector::clock;
 use rowferry_core::connector::sink::{Purpose, Sink};
-use rowferry_core::connector::source::Earlier;
+use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::Tally;
-use rowferry_core::tasks::Stop;
+use rowferry_core::metrics::Metrics;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::counted;
 use rowferry_sandbox::{Plugin, Sandbox, Writer};
 use serde_json::json;
 
-use crate::input::Feed;
+use crate::input::InputPlan;
 use crate::registry::{self, Destination, Writing};
-use export::Delivery;
+use export::ExportPlan;
 use routing::Route;
 
-pub enum Planned {
-    Table(Box<Plan>),
-    Delivery(Box<Delivery>),
+pub enum JobPlan {
+    Table(Box<TablePlan>),
+    Export(Box<ExportPlan>),
 }
 
-impl Planned {
+impl JobPlan {
     /// Writes no row.
-    pub fn new(job: &Job, purpose: Purpose, tally: &Tally, stop: &Stop) -> Result<Self> {
-        Self::as_of(job, purpose, Earlier::default(), tally, stop)
+    pub fn new(job: &Job, purpose: Purpose, metrics: &Metrics, cancel: &CancelToken) -> Result<Self> {
+        Self::as_of(job, purpose, PinnedSource::default(), metrics, cancel)
     }
 
     /// With the source as it was `earlier`.
-    pub(crate) fn as_of(job: &Job, purpose: Purpose, earlier: Earlier<'_>, tally: &Tally, stop: &Stop) -> Result<Self> {
-        Ok(match load_writer(job, tally, stop)? {
+    pub(crate) fn as_of(
+        job: &Job,
+        purpose: Purpose,
+        pinned: PinnedSource<'_>,
+        metrics: &Metrics,
+        cancel: &CancelToken,
+    ) -> Result<Self> {
+        Ok(match load_writer(job, metrics, cancel)? {
             (sandbox, Writing::Table(writer)) => {
-                Self::Table(Plan::new(job, sandbox, writer, purpose, earlier, stop)?.into())
+                Self::Table(TablePlan::new(job, sandbox, writer, purpose, pinned, cancel)?.into())
             }
             (sandbox, Writing::Export(target)) => {
-                Self::Delivery(Delivery::new(job, &sandbox, target, purpose, stop)?.into())
+                Self::Export(ExportPlan::new(job, &sandbox, target, purpose, cancel)?.into())
             }
         })
     }
@@ -53,20 +59,20 @@ impl Planned {
     pub fn describe(&self) -> Vec<(&'static str, String)> {
         match self {
             Self::Table(plan) => plan.describe(),
-            Self::Delivery(delivery) => delivery.describe(),
+            Self::Export(export) => export.describe(),
         }
     }
 }
 
-fn load_writer(job: &Job, tally: &Tally, stop: &Stop) -> Result<(Sandbox, Writing)> {
+fn load_writer(job: &Job, metrics: &Metrics, cancel: &CancelToken) -> Result<(Sandbox, Writing)> {
     let section = job.writer.as_ref().map_err(Clone::clone)?;
-    let sandbox = Sandbox::new(&job.settings, &job.folder, stop)?;
-    tally.plugins.get_or_init(|| sandbox.usages.clone());
+    let sandbox = Sandbox::new(&job.settings, &job.folder, cancel)?;
+    metrics.plugins.get_or_init(|| sandbox.usages.clone());
     registry::writing(job, section, &sandbox).map(|writing| (sandbox, writing))
 }
 
-pub struct Plan {
-    pub(crate) feed: Feed,
+pub struct TablePlan {
+    pub(crate) input: InputPlan,
     pub(crate) route: Route,
     pub(crate) writer: Plugin,
     /// What the writer plugin makes of the rows.
@@ -77,15 +83,15 @@ pub struct Plan {
     /// The same for every attempt at this job, and for no other job.
     pub(crate) identity: String,
     /// If it is a worker's.
-    pub(crate) share: Option<Share>,
+    pub(crate) worker: Option<WorkerSlice>,
 }
 
-impl Plan {
-    pub fn to_verify(job: &Job, tally: &Tally, stop: &Stop) -> Result<Self> {
-        let (sandbox, Writing::Table(writer)) = load_writer(job, tally, stop)? else {
+impl TablePlan {
+    pub fn to_verify(job: &Job, metrics: &Metrics, cancel: &CancelToken) -> Result<Self> {
+        let (sandbox, Writing::Table(writer)) = load_writer(job, metrics, cancel)? else {
             return Err(error!("verify reads the target back, which it can do only for a MySQL table"));
         };
-        Self::new(job, sandbox, writer, Purpose::Verify, Earlier::default(), stop)
+        Self::new(job, sandbox, writer, Purpose::Verify, PinnedSource::default(), cancel)
     }
 
     fn new(
@@ -93,23 +99,23 @@ impl Plan {
         sandbox: Sandbox,
         writer: Plugin,
         purpose: Purpose,
-        earlier: Earlier<'_>,
-        stop: &Stop,
+        pinned: PinnedSource<'_>,
+        cancel: &CancelToken,
     ) -> Result<Self> {
         let section = job.writer.as_ref().map_err(Clone::clone)?;
         let destination = Destination::new(job, section, writer)?;
-        let feed = Feed::plan_as_of(job, &sandbox, earlier, stop)?;
-        let (sink, fitted) = Self::sink_for(&destination, feed.schema(), purpose, &feed.stop)?;
-        let clocks = [feed.source.clocks(), sink.clocks()].concat();
-        clock::check(job, &clocks, &feed.schemas, clock::Target::Table(&sink.table().columns))?;
-        if feed.splits.is_empty() && purpose != Purpose::Verify {
+        let input = InputPlan::plan_as_of(job, &sandbox, pinned, cancel)?;
+        let (sink, fitted) = Self::sink_for(&destination, input.schema(), purpose, &input.cancel)?;
+        let clocks = [input.source.clocks(), sink.clocks()].concat();
+        clock::check(job, &clocks, &input.schemas, clock::Target::Table(&sink.table().columns))?;
+        if input.splits.is_empty() && purpose != Purpose::Verify {
             sink.allow_empty()?;
         }
-        let route = Route::new(section, sink.shards(), &feed, &sandbox)?;
+        let route = Route::new(section, sink.shards(), &input, &sandbox)?;
         let (identity, settings) = (Self::identity_of(job, &*sink)?, job.settings.clone());
         let mut plan =
-            Self { feed, route, writer: destination.plugin, fitted, sink, sandbox, settings, identity, share: None };
-        plan.extend_veil().map(|()| plan)
+            Self { input, route, writer: destination.plugin, fitted, sink, sandbox, settings, identity, worker: None };
+        plan.extend_redactor().map(|()| plan)
     }
 
     /// With what its plugin makes of the `input`.
@@ -117,7 +123,7 @@ impl Plan {
         destination: &Destination,
         input: &Schema,
         purpose: Purpose,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<(Arc<dyn Sink>, Schema)> {
         let mut fitted = Schema::new();
         let fit = |table: &TargetTable| {
@@ -125,17 +131,17 @@ impl Plan {
             fitted = opened.and_then(|mut writer| writer.close().map(|()| writer.output))?;
             Ok(fitted.clone())
         };
-        destination.sink(purpose, input, fit, stop).map(|sink| (sink, fitted))
+        destination.sink(purpose, input, fit, cancel).map(|sink| (sink, fitted))
     }
 
     /// How values are fitted is left out. Correcting it after a failure must not make a new job,
     /// which would add the rows again; if it changes rows that were written, their digests tell.
     pub(crate) fn identity_of(job: &Job, sink: &dyn Sink) -> Result<String> {
-        Feed::identity(job, json!([sink.identity(), job.writer.as_ref().map_err(Clone::clone)?.get("shard_by")]))
+        InputPlan::identity(job, json!([sink.identity(), job.writer.as_ref().map_err(Clone::clone)?.get("shard_by")]))
     }
 
-    fn extend_veil(&mut self) -> Result<()> {
-        let (Feed { veil, schemas, lineages, .. }, columns) = (&mut self.feed, &self.sink.table().columns);
+    fn extend_redactor(&mut self) -> Result<()> {
+        let (InputPlan { redactor, schemas, lineages, .. }, columns) = (&mut self.input, &self.sink.table().columns);
         // The first round goes back from the table's names, and the second on from what that finds.
         for _ in 0..2 {
             schemas
@@ -143,10 +149,10 @@ impl Plan {
                 .into_iter()
                 .flatten()
                 .zip(columns)
-                .for_each(|(field, column)| veil.join(&field.name, &column.name));
-            veil.follow(schemas, lineages);
+                .for_each(|(field, column)| redactor.join(&field.name, &column.name));
+            redactor.follow(schemas, lineages);
         }
-        self.feed.refuse_unknown_sensitive(&self.settings, &Vec::from_iter(columns.iter().map(|column| &column.name)))
+        self.input.refuse_unknown_sensitive(&self.settings, &Vec::from_iter(columns.iter().map(|column| &column.name)))
     }
 
     pub(crate) fn has_key(&self) -> bool {
@@ -154,7 +160,10 @@ impl Plan {
     }
 
     pub(crate) fn hides_keys(&self) -> bool {
-        self.sink.key_columns().into_iter().any(|column| self.feed.veil.hides(&self.sink.table().columns[column].name))
+        self.sink
+            .key_columns()
+            .into_iter()
+            .any(|column| self.input.redactor.hides(&self.sink.table().columns[column].name))
     }
 
     pub(crate) fn is_sorted(&self) -> bool {
@@ -164,7 +173,7 @@ impl Plan {
 
     fn describe(&self) -> Vec<(&'static str, String)> {
         let Settings { channels, memory, transaction_rows, time_zone, .. } = &self.settings;
-        let mut lines = self.feed.describe();
+        let mut lines = self.input.describe();
         if self.writer.describe() != "mysql" {
             lines.push(("writer", self.writer.describe()));
         }
@@ -188,6 +197,6 @@ impl Plan {
 
     /// Each column after the transformers, with the one that it goes to.
     pub fn mapping(&self) -> impl Iterator<Item = (&Field, &TargetColumn)> {
-        self.feed.schema().iter().zip(&self.sink.table().columns)
+        self.input.schema().iter().zip(&self.sink.table().columns)
     }
 }

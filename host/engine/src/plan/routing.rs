@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use rowferry_columns::{Batch, DataType, Field, Value};
-use rowferry_core::connector::sink::{KEY_SCOPES, KeyScope, RouteKeys};
+use rowferry_core::connector::sink::{KEY_SCOPES, KeyScope, RouteConfig};
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Section;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
@@ -15,7 +15,7 @@ use rowferry_core::units::{choice, counted};
 use rowferry_sandbox::{Plugin, Sandbox, Transformer};
 use serde_json::json;
 
-use crate::input::Feed;
+use crate::input::InputPlan;
 
 const COLUMN: &str = "_rowferry_shard";
 
@@ -30,8 +30,8 @@ pub enum Route {
 }
 
 impl Route {
-    pub fn new(section: &Section, shards: Option<usize>, feed: &Feed, sandbox: &Sandbox) -> Result<Self> {
-        let RouteKeys { shard_by, pair_shards, key_scope } = section.read()?;
+    pub fn new(section: &Section, shards: Option<usize>, input: &InputPlan, sandbox: &Sandbox) -> Result<Self> {
+        let RouteConfig { shard_by, pair_shards, key_scope } = section.read()?;
         let key_scope = key_scope.map(|scope| choice("key_scope", &scope, &KEY_SCOPES));
         let key_scope = key_scope.transpose().map_err(|cause| section.locate(cause))?;
         let refuse = |key, why: String| Err(section.locate(error!("{why}").at_setting(key)));
@@ -47,11 +47,11 @@ impl Route {
             (Some(_), None, false) | (Some(_), Some(_), true) => {
                 refuse("shards", "shards needs either shard_by, such as \"id % 4\", or pair_shards = true".into())
             }
-            (Some(shards), None, true) if feed.source.part_count() == shards || feed.splits.is_empty() => {
+            (Some(shards), None, true) if input.source.part_count() == shards || input.splits.is_empty() => {
                 Ok(Self::Paired)
             }
             (Some(shards), None, true) => {
-                let (parts, shards) = (feed.source.part_count(), counted(shards, "table"));
+                let (parts, shards) = (input.source.part_count(), counted(shards, "table"));
                 refuse(
                     "shards",
                     format!(
@@ -59,11 +59,11 @@ impl Route {
                     ),
                 )
             }
-            (Some(_), Some(_), false) if feed.schema().is_empty() => Ok(Self::Paired),
+            (Some(_), Some(_), false) if input.schema().is_empty() => Ok(Self::Paired),
             (Some(shards), Some(expression), false) => {
                 let keys = json!({"plugin": "map", "set": {COLUMN: expression}, "select": [COLUMN]});
                 let plugin = sandbox.load(&section.standing_for("shard_by", keys), Kind::Transformer, Vec::new())?;
-                let mut opened = Transformer::open(&plugin, 0, feed.schema()).map_err(|cause| plugin.locate(cause))?;
+                let mut opened = Transformer::open(&plugin, 0, input.schema()).map_err(|cause| plugin.locate(cause))?;
                 let reads = opened.lineage.iter().flatten().flatten().map(|&column| column as usize).collect();
                 match &opened.close().map(|()| opened.output)?[..] {
                     [Field { data_type, .. }]
@@ -88,13 +88,13 @@ impl Route {
         if let Self::Computed { key_scope, .. } = self { *key_scope } else { None }
     }
 
-    pub fn open<'a>(&'a self, feed: &'a Feed, split: u32) -> Result<Router<'a>> {
+    pub fn open<'a>(&'a self, input: &'a InputPlan, split: u32) -> Result<Router<'a>> {
         Ok(match self {
             Self::Whole => Router::To(0),
-            Self::Paired => Router::To(feed.source.part_of(split)),
+            Self::Paired => Router::To(input.source.part_of(split)),
             Self::Computed { plugin, shards, .. } => {
-                let numbering = Transformer::open(plugin, split, feed.schema())?.into();
-                Router::Computing { numbering, shards: *shards, schema: feed.schema(), split }
+                let numbering = Transformer::open(plugin, split, input.schema())?.into();
+                Router::Computing { numbering, shards: *shards, schema: input.schema(), split }
             }
         })
     }
@@ -116,7 +116,7 @@ impl Router<'_> {
         // Numbered anew, since rows that a transformer made from one share their ordinal.
         let places =
             Rows { batch: rows.batch.clone(), ordinals: (0..rows.batch.rows() as u64).collect(), bad: Vec::new() };
-        let numbers = numbering.transform(places, &Tally::default())?;
+        let numbers = numbering.transform(places, &Metrics::default())?;
         let origin = |place: u64| Origin { split, ordinal: rows.ordinals[place as usize] };
         // With no column to its name, the value is hidden if any column is sensitive.
         rows.bad.extend(numbers.bad.into_iter().map(|bad| BadRow {

@@ -9,10 +9,10 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rowferry_core::checkpoint::{Digest, Entry, Past, Rank, Refusal, Span};
+use rowferry_core::checkpoint::{CommitRecord, Digest, PreviousRun, Rank, RejectedRow, Span};
 use rowferry_core::connector::sink::{OnRepeat, Sink};
-use rowferry_core::error::{Error, Remedy, Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::error::{Error, Recovery, Result, error};
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES, key_of, origin_of, without_key};
 use rowferry_core::tasks::lock;
 
@@ -27,8 +27,8 @@ pub struct Committed {
     spans: Vec<Span>,
     /// For each span, of the records that this reading has found in it.
     found: Vec<Mutex<Digest>>,
-    refusals: HashMap<Vec<u8>, Refusal>,
-    refusals_hold: bool,
+    rejections: HashMap<Vec<u8>, RejectedRow>,
+    rejections_are_final: bool,
     /// Where the last row with a key wins: for each key of a refused record, the first such rank.
     contested: HashMap<Vec<u8>, Vec<u8>>,
     /// Whether a later record with such a key is committed, which a retry would overwrite.
@@ -39,23 +39,24 @@ pub struct Committed {
 fn changed() -> Error {
     let cause =
         error!("the source has changed, or how it is read and fitted: its rows are not those that were written");
-    cause.with_remedy(Remedy::StartOver)
+    cause.with_recovery(Recovery::StartOver)
 }
 
-pub fn hide_keys(entry: &mut Entry) {
+pub fn hide_keys(commit: &mut CommitRecord) {
     let mut has_hidden = false;
-    for rank in entry.ranks_mut().filter(|rank| !key_of(rank).is_empty()) {
+    for rank in commit.ranks_mut().filter(|rank| !key_of(rank).is_empty()) {
         (*rank, has_hidden) = (without_key(rank).to_vec(), true);
     }
-    entry.hides_keys = has_hidden;
+    commit.hides_keys = has_hidden;
 }
 
 /// Undoes [`hide_keys`]. `read` hands it all records of the splits that it asks for.
 pub fn restore_keys(
-    entries: &mut [Entry],
+    commits: &mut [CommitRecord],
     read: impl FnOnce(&[u32], &(dyn Fn(Records) + Sync)) -> Result<()>,
 ) -> Result<()> {
-    let hidden = Vec::from_iter(entries.iter_mut().filter(|entry| entry.hides_keys).flat_map(Entry::ranks_mut));
+    let hidden =
+        Vec::from_iter(commits.iter_mut().filter(|commit| commit.hides_keys).flat_map(CommitRecord::ranks_mut));
     let wanted = HashSet::<Vec<u8>>::from_iter(hidden.iter().map(|origin| origin.to_vec()));
     let splits = std::collections::BTreeSet::from_iter(wanted.iter().map(|origin| origin_of(origin).split));
     let found = Mutex::new(HashMap::new());
@@ -70,13 +71,14 @@ pub fn restore_keys(
 
 impl Committed {
     /// Enters the counts of the `past` run in the `tally`.
-    pub fn of(past: Past, sink: &dyn Sink, tally: &Tally) -> Self {
+    pub fn of(previous: PreviousRun, sink: &dyn Sink, metrics: &Metrics) -> Self {
         // In source order the records have no keys, so any later one may be a repeat.
-        let may_lack_keys = past.memo.is_sorted && !sink.key_columns().is_empty();
+        let may_lack_keys = previous.header.is_sorted && !sink.key_columns().is_empty();
         let may_repeat = |key: &[u8]| sink.is_unique(key) || may_lack_keys && key.len() <= SHARD_PREFIX_BYTES;
-        let mut committed = Self { refusals_hold: past.refusals_hold, ..Self::new(past.entries, tally) };
-        if sink.on_repeat() == OnRepeat::LastWins && !committed.refusals_hold {
-            for rank in committed.refusals.keys().filter(|rank| may_repeat(key_of(rank))) {
+        let mut committed =
+            Self { rejections_are_final: previous.rejections_are_final, ..Self::new(previous.commits, metrics) };
+        if sink.on_repeat() == OnRepeat::LastWins && !committed.rejections_are_final {
+            for rank in committed.rejections.keys().filter(|rank| may_repeat(key_of(rank))) {
                 let first = committed.contested.entry(key_of(rank).to_vec()).or_insert_with(|| rank.clone());
                 *first = rank.min(first).clone();
             }
@@ -84,16 +86,18 @@ impl Committed {
         committed
     }
 
-    fn new(entries: Vec<Entry>, tally: &Tally) -> Self {
+    fn new(commits: Vec<CommitRecord>, metrics: &Metrics) -> Self {
         let (mut committed, mut retried) = (Self::default(), Vec::new());
-        for entry in entries {
-            tally.enter(&entry);
-            tally.rows_resumed.add(entry.written);
-            committed.spans.extend(entry.spans);
-            committed.refusals.extend(entry.rejects.into_iter().map(|refusal| (refusal.rank.clone(), refusal)));
-            retried.extend(entry.retried);
+        for commit in commits {
+            metrics.enter(&commit);
+            metrics.rows_resumed.add(commit.written);
+            committed.spans.extend(commit.spans);
+            committed
+                .rejections
+                .extend(commit.rejects.into_iter().map(|rejection| (rejection.rank.clone(), rejection)));
+            retried.extend(commit.retried);
         }
-        retried.iter().for_each(|Rank(rank)| drop(committed.refusals.remove(rank)));
+        retried.iter().for_each(|Rank(rank)| drop(committed.rejections.remove(rank)));
         committed.spans.sort_unstable_by(|a, b| a.first.cmp(&b.first));
         committed.found.resize_with(committed.spans.len(), Mutex::default);
         committed
@@ -117,7 +121,7 @@ impl Committed {
     }
 
     /// Gives the records that are yet to be written, and hands on those whose refusal holds.
-    pub fn sift(&self, records: Records, mut refused: impl FnMut(Record<'_>, &Refusal)) -> Records {
+    pub fn sift(&self, records: Records, mut refused: impl FnMut(Record<'_>, &RejectedRow)) -> Records {
         if self.spans.is_empty() {
             return records;
         }
@@ -129,8 +133,8 @@ impl Committed {
                 continue;
             };
             lock(&self.found[index]).add(record);
-            match self.refusals.get(rank) {
-                Some(refusal) if self.refusals_hold => refused(record, refusal),
+            match self.rejections.get(rank) {
+                Some(rejection) if self.rejections_are_final => refused(record, rejection),
                 Some(_) => left.push_record(record),
                 None => {
                     if self.contested.get(record.key()).is_some_and(|refused| **refused < *rank) {
@@ -155,7 +159,7 @@ impl Committed {
         }
         if self.is_outrun.load(Relaxed) {
             let cause = error!("a row that the table refused cannot be tried again after a later one with its key");
-            return Err(cause.with_remedy(Remedy::StartOver));
+            return Err(cause.with_recovery(Recovery::StartOver));
         }
         Ok(std::mem::take(&mut lock(&self.samples)))
     }
@@ -168,7 +172,7 @@ impl Committed {
             let committed =
                 self.spans_before(record.rank()).checked_sub(1).map(|index| key_of(&self.spans[index].last));
             let is_repeat = record.key() == previous || committed == Some(record.key());
-            repeats += u64::from(is_repeat && is_unique(record.key()) && !self.refusals.contains_key(record.rank()));
+            repeats += u64::from(is_repeat && is_unique(record.key()) && !self.rejections.contains_key(record.rank()));
             previous = record.key();
         }
         *last_key = previous.to_vec();
@@ -180,13 +184,13 @@ impl Committed {
     pub fn account<'r>(
         &self,
         records: impl Iterator<Item = (u32, Record<'r>)>,
-        counts: Entry,
-        refusals: &[Refusal],
-    ) -> Vec<Entry> {
+        counts: CommitRecord,
+        rejections: &[RejectedRow],
+    ) -> Vec<CommitRecord> {
         let (mut stretches, mut retried) = (BTreeMap::new(), Vec::new());
-        let refused = HashSet::<&[u8]>::from_iter(refusals.iter().map(|refusal| &refusal.rank[..]));
+        let refused = HashSet::<&[u8]>::from_iter(rejections.iter().map(|rejection| &rejection.rank[..]));
         for (stretch, record) in records {
-            if self.refusals.contains_key(record.rank()) {
+            if self.rejections.contains_key(record.rank()) {
                 retried.extend((!refused.contains(record.rank())).then(|| Rank(record.rank().to_vec())));
                 continue;
             }
@@ -200,23 +204,25 @@ impl Committed {
             last: last.rank().to_vec(),
             digest,
         });
-        let (mut rejects, mut retried) = (refusals.iter().cloned(), retried.into_iter());
-        let mut fill = |entry| Entry {
+        let (mut rejects, mut retried) = (rejections.iter().cloned(), retried.into_iter());
+        let mut fill = |commit| CommitRecord {
             spans: spans.by_ref().take(ITEMS_PER_ENTRY).collect(),
             rejects: rejects.by_ref().take(ITEMS_PER_ENTRY).collect(),
             retried: retried.by_ref().take(ITEMS_PER_ENTRY).collect(),
-            ..entry
+            ..commit
         };
         let first = fill(counts);
-        let is_filled = |entry: &Entry| entry.spans.len() + entry.rejects.len() + entry.retried.len() > 0;
-        std::iter::once(first).chain(std::iter::repeat_with(|| fill(Entry::default())).take_while(is_filled)).collect()
+        let is_filled = |commit: &CommitRecord| commit.spans.len() + commit.rejects.len() + commit.retried.len() > 0;
+        std::iter::once(first)
+            .chain(std::iter::repeat_with(|| fill(CommitRecord::default())).take_while(is_filled))
+            .collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use rowferry_core::connector::sink::Verdict;
+    use rowferry_core::connector::sink::CommitResult;
     use rowferry_core::rows::records::Origin;
 
     fn source(rng: &mut fastrand::Rng, is_sorted: bool) -> Records {
@@ -238,17 +244,17 @@ mod tests {
             let read = || source(&mut fastrand::Rng::with_seed(seed), is_sorted);
             let (mut stored, mut table) = (Vec::<String>::new(), Vec::new());
             loop {
-                let mut entries = Vec::from_iter(stored.iter().map(|json| serde_json::from_str(json).unwrap()));
+                let mut commits = Vec::from_iter(stored.iter().map(|json| serde_json::from_str(json).unwrap()));
                 let read_all = |_: &[u32], deliver: &(dyn Fn(Records) + Sync)| {
                     deliver(read());
                     Ok(())
                 };
-                restore_keys(&mut entries, read_all).unwrap();
-                let (tally, mut last_key) = (Tally::default(), Vec::new());
-                let committed = Committed::new(entries, &tally);
+                restore_keys(&mut commits, read_all).unwrap();
+                let (metrics, mut last_key) = (Metrics::default(), Vec::new());
+                let committed = Committed::new(commits, &metrics);
                 let left = committed.sift(read(), |_, _| unreachable!());
                 committed.check().unwrap();
-                assert_eq!(tally.rows_written.get() as usize + left.count(), read().count(), "seed {seed}");
+                assert_eq!(metrics.rows_written.get() as usize + left.count(), read().count(), "seed {seed}");
                 let mut left = Vec::from_iter(left.iter());
                 if left.is_empty() {
                     break;
@@ -260,14 +266,18 @@ mod tests {
                     rows.iter().for_each(|record| records.push_record(*record));
                     let repeated = committed.repeats(&records, &mut last_key, |_| true);
                     let (refused, taken): (Vec<Record<'_>>, Vec<_>) = rows.iter().partition(|_| whim.u8(..20) == 0);
-                    let refusal =
-                        |row: &Record<'_>| Refusal { rank: row.rank().to_vec(), column: None, reason: String::new() };
-                    let verdict = Verdict { refusals: refused.iter().map(refusal).collect(), ..Verdict::default() };
-                    let counts = verdict.counts(records.count(), repeated);
+                    let rejection = |row: &Record<'_>| RejectedRow {
+                        rank: row.rank().to_vec(),
+                        column: None,
+                        reason: String::new(),
+                    };
+                    let result =
+                        CommitResult { rejections: refused.iter().map(rejection).collect(), ..CommitResult::default() };
+                    let counts = result.counts(records.count(), repeated);
                     let stretches = records.iter().map(|row| (if is_sorted { 0 } else { row.origin().split }, row));
-                    let mut entries = committed.account(stretches, counts, &verdict.refusals);
-                    entries.iter_mut().filter(|_| seed % 3 == 0).for_each(hide_keys);
-                    stored.extend(entries.iter().map(|entry| serde_json::to_string(entry).unwrap()));
+                    let mut commits = committed.account(stretches, counts, &result.rejections);
+                    commits.iter_mut().filter(|_| seed % 3 == 0).for_each(hide_keys);
+                    stored.extend(commits.iter().map(|commit| serde_json::to_string(commit).unwrap()));
                     table.extend(taken.iter().map(|record| record.bytes().to_vec()));
                 }
             }

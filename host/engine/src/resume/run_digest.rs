@@ -3,13 +3,13 @@
 use std::sync::Mutex;
 
 use rowferry_core::checkpoint::{Digest, RunDigest};
-use rowferry_core::error::{Remedy, Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::error::{Recovery, Result, error};
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::{Record, Records};
 use rowferry_core::tasks::lock;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::Plan;
+use crate::plan::TablePlan;
 
 const SAMPLES: usize = 16;
 
@@ -36,12 +36,12 @@ impl Digester {
     }
 }
 
-impl Plan {
+impl TablePlan {
     /// Reads the source, which must give the rows of a finished run. Gives its samples.
     pub(crate) fn read_as(&self, finished: &RunDigest) -> Result<Records> {
         let (digester, found) = (Digester::default(), Mutex::new((finished.samples.clone(), Records::default())));
-        self.fit_all(&self.feed.shares(&self.settings), &Tally::default(), |lot, rows| {
-            let records = self.sink.encode(lot, &rows, false);
+        self.fit_all(&self.input.budget(&self.settings), &Metrics::default(), |placement, rows| {
+            let records = self.sink.encode(placement, &rows, false);
             digester.add(&records);
             let (wanted, samples) = &mut *lock(&found);
             for record in records.iter() {
@@ -54,7 +54,7 @@ impl Plan {
             Ok(())
         })?;
         if digester.digest().payloads != finished.payloads {
-            return Err(error!("the source has changed since").with_remedy(Remedy::StartOver));
+            return Err(error!("the source has changed since").with_recovery(Recovery::StartOver));
         }
         Ok(std::mem::take(&mut lock(&found).1))
     }

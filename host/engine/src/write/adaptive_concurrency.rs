@@ -9,7 +9,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use rowferry_core::error::Result;
-use rowferry_core::tasks::{POLL, Stop, lock};
+use rowferry_core::tasks::{CancelToken, POLL, lock};
 
 const FIRST_CHANNELS: usize = 4;
 /// A window is this many transactions for each channel.
@@ -73,12 +73,12 @@ struct Window {
 
 struct State {
     search: Search,
-    seated: usize,
+    active: usize,
     window: Window,
     rows: usize,
 }
 
-pub struct Governor {
+pub struct AdaptiveConcurrency {
     adapts: bool,
     most_rows: usize,
     state: Mutex<State>,
@@ -86,22 +86,22 @@ pub struct Governor {
 }
 
 /// The right to run one transaction after another.
-pub struct Seat<'a> {
-    governor: &'a Governor,
+pub struct Permit<'a> {
+    concurrency: &'a AdaptiveConcurrency,
     window: u64,
     is_held: bool,
 }
 
-impl Governor {
+impl AdaptiveConcurrency {
     pub fn new(most_channels: usize, most_rows: usize, adapts: bool) -> Self {
         let search = Search::new(most_channels);
         let search = Search { channels: if adapts { search.channels } else { most_channels }, ..search };
-        let state = State { search, seated: 0, window: Window::default(), rows: most_rows };
+        let state = State { search, active: 0, window: Window::default(), rows: most_rows };
         Self { adapts, most_rows, state: state.into(), changed: Condvar::new() }
     }
 
-    pub fn seat(&self) -> Seat<'_> {
-        Seat { governor: self, window: 0, is_held: false }
+    pub fn permit(&self) -> Permit<'_> {
+        Permit { concurrency: self, window: 0, is_held: false }
     }
 
     /// The server takes no more than so many.
@@ -122,24 +122,24 @@ impl Governor {
     }
 }
 
-impl Seat<'_> {
+impl Permit<'_> {
     /// Waits while too many others write. Gives the rows that the next transaction may have.
-    pub fn take_turn(&mut self, stop: &Stop) -> Result<usize> {
-        let mut state = lock(&self.governor.state);
-        state.seated -= usize::from(std::mem::take(&mut self.is_held));
-        while state.seated >= state.search.channels {
-            stop.check()?;
-            (state, _) = self.governor.changed.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner);
+    pub fn acquire(&mut self, cancel: &CancelToken) -> Result<usize> {
+        let mut state = lock(&self.concurrency.state);
+        state.active -= usize::from(std::mem::take(&mut self.is_held));
+        while state.active >= state.search.channels {
+            cancel.check()?;
+            (state, _) = self.concurrency.changed.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner);
         }
-        state.seated += 1;
+        state.active += 1;
         (self.is_held, self.window) = (true, state.window.number);
         Ok(state.rows)
     }
 
     /// `turn` is all the time since it took its turn, and `commit` the part of it that the target took.
     pub fn report(&self, rows: usize, turn: Duration, commit: Duration) {
-        let (governor, state) = (self.governor, &mut *lock(&self.governor.state));
-        if !governor.adapts {
+        let (concurrency, state) = (self.concurrency, &mut *lock(&self.concurrency.state));
+        if !concurrency.adapts {
             return;
         }
         let fitting = (rows as f64 * TRANSACTION_TIME.div_duration_f64(commit)) as usize;
@@ -147,7 +147,7 @@ impl Seat<'_> {
         state.rows = fitting
             .clamp(state.rows / 2, state.rows.saturating_mul(2))
             .max(MIN_TRANSACTION_ROWS)
-            .min(governor.most_rows);
+            .min(concurrency.most_rows);
 
         let State { search, window, .. } = state;
         if self.window == window.number {
@@ -162,15 +162,15 @@ impl Seat<'_> {
                 log::debug!("{channels} channels wrote {rate:.0} rows/s; going on with {}", search.channels);
             }
             *window = Window { number: window.number + u64::from(search.channels != channels), ..Window::default() };
-            governor.changed.notify_all();
+            concurrency.changed.notify_all();
         }
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        lock(&self.governor.state).seated -= usize::from(self.is_held);
-        self.governor.changed.notify_all();
+        lock(&self.concurrency.state).active -= usize::from(self.is_held);
+        self.concurrency.changed.notify_all();
     }
 }
 
@@ -216,13 +216,13 @@ mod tests {
 
     #[test]
     fn slow_transactions_shrink_and_quick_ones_grow_back() {
-        let (governor, stop) = (Governor::new(1, 10_000, true), Stop::default());
-        let mut seat = governor.seat();
+        let (concurrency, cancel) = (AdaptiveConcurrency::new(1, 10_000, true), CancelToken::default());
+        let mut permit = concurrency.permit();
         let mut settle = |rows_per_second: f64| {
             let turn = |_| {
-                let rows = seat.take_turn(&stop).unwrap();
+                let rows = permit.acquire(&cancel).unwrap();
                 let time = Duration::from_secs_f64(rows as f64 / rows_per_second);
-                seat.report(rows, time, time);
+                permit.report(rows, time, time);
                 rows
             };
             Vec::from_iter((0..10).map(turn))[9]

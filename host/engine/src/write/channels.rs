@@ -8,17 +8,17 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use rowferry_core::connector::sink::{Action, Channel, Claim};
+use rowferry_core::connector::sink::{Action, Channel, Lease};
 use rowferry_core::error::Result;
 use rowferry_core::job::Settings;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::{Record, RecordStream, Records, shard_prefix};
 use rowferry_core::sort::{Merge, Sorted};
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 
-use super::adaptive_concurrency::Governor;
+use super::adaptive_concurrency::AdaptiveConcurrency;
 use super::queue::Queue;
-use crate::input::memory::Shares;
+use crate::input::memory::MemoryBudget;
 use crate::input::throttle::Throttle;
 
 const RANGES_PER_CHANNEL: usize = 4;
@@ -34,19 +34,19 @@ type Supply<'a> = Box<dyn FnMut(usize, usize) -> Result<Option<Records>> + Send 
 pub type Commit<'a> = &'a (dyn Fn(&mut dyn Channel, &Records, &mut Vec<u8>) -> Result<()> + Sync);
 
 pub struct Writing<'a> {
-    pub claim: &'a dyn Claim,
+    pub lease: &'a dyn Lease,
     pub shards: Option<usize>,
     /// Then a shift of its values goes best on one channel, in order.
     pub has_second_key: bool,
     pub settings: &'a Settings,
-    pub shares: &'a Shares,
+    pub budget: &'a MemoryBudget,
     pub throttle: Throttle,
-    pub tally: &'a Tally,
-    pub stop: &'a Stop,
+    pub metrics: &'a Metrics,
+    pub cancel: &'a CancelToken,
 }
 
 /// The channels of one shard.
-struct Crew {
+struct ChannelGroup {
     shard: usize,
     action: Action,
     channels: usize,
@@ -65,25 +65,25 @@ impl Writing<'_> {
     /// Does the merging that has to be done before writing, which so comes as late as it can.
     pub fn prepare(&self, sorted: &mut Sorted<'_>, action: Action) -> Result<()> {
         let channels = self.channels(Some(sorted.count() as u64), sorted.widest(), action);
-        sorted.fit_ranges_into(self.shares.merging, channels, self.stop)
+        sorted.fit_ranges_into(self.budget.merging, channels, self.cancel)
     }
 
     pub fn write_sorted(&self, sorted: &Sorted<'_>, action: Action, commit: Commit<'_>) -> Result<()> {
         if sorted.count() == 0 {
             return Ok(());
         }
-        self.tally.writing_since.get_or_init(Instant::now);
+        self.metrics.writing_since.get_or_init(Instant::now);
         let all = self.channels(Some(sorted.count() as u64), sorted.widest(), action);
         let shards = self.shards.unwrap_or(1);
-        let (channels, transaction_bytes) = ((all / shards).max(1), self.shares.transaction_bytes(all));
+        let (channels, transaction_bytes) = ((all / shards).max(1), self.budget.transaction_bytes(all));
         let transactions = sorted.count() / shards / self.most_rows();
         let ranges = (transactions / MIN_TRANSACTIONS_PER_RANGE).clamp(channels, RANGES_PER_CHANNEL * channels);
-        self.stop.share(all / channels, shards, |(): &mut (), shard| {
+        self.cancel.distribute(all / channels, shards, |(): &mut (), shard| {
             let supplies = self
                 .ranges(sorted, shard, ranges)
                 .into_iter()
                 .map(|mut range| -> Supply<'_> { Box::new(move |rows, bytes| range.take(rows, bytes)) });
-            self.drain(&Crew { shard, action, channels, transaction_bytes }, supplies.collect(), commit)
+            self.drain(&ChannelGroup { shard, action, channels, transaction_bytes }, supplies.collect(), commit)
         })
     }
 
@@ -99,22 +99,22 @@ impl Writing<'_> {
     /// On one channel, in the order given.
     pub fn write_in_turn(&self, shard: usize, rows: &[Record<'_>], action: Action, commit: Commit<'_>) -> Result<()> {
         let mut rows = InTurn(rows.iter());
-        let crew = Crew { shard, action, channels: 1, transaction_bytes: self.shares.transaction_bytes(1) };
-        self.drain(&crew, vec![Box::new(move |count, bytes| rows.take(count, bytes))], commit)
+        let group = ChannelGroup { shard, action, channels: 1, transaction_bytes: self.budget.transaction_bytes(1) };
+        self.drain(&group, vec![Box::new(move |count, bytes| rows.take(count, bytes))], commit)
     }
 
     /// `width` is that of the first record.
     pub fn write_streamed(&self, queue: Queue<'_>, rows: Option<u64>, width: usize, commit: Commit<'_>) -> Result<()> {
-        self.tally.writing_since.get_or_init(Instant::now);
+        self.metrics.writing_since.get_or_init(Instant::now);
         let (queue, channels) = (&Mutex::new(queue), self.channels(rows, width, Action::Write));
         let supplies = (0..channels).map(|_| -> Supply<'_> { Box::new(|rows, bytes| lock(queue).take(rows, bytes)) });
-        let crew = Crew {
+        let group = ChannelGroup {
             shard: 0,
             action: Action::Write,
             channels,
-            transaction_bytes: self.shares.transaction_bytes(channels),
+            transaction_bytes: self.budget.transaction_bytes(channels),
         };
-        self.drain(&crew, supplies.collect(), commit)
+        self.drain(&group, supplies.collect(), commit)
     }
 
     fn most_rows(&self) -> usize {
@@ -126,49 +126,49 @@ impl Writing<'_> {
         let is_scattered = action == Action::Update && !self.has_second_key;
         let rows_each = self.most_rows().min(if is_scattered { UPDATES_WORTH_A_CHANNEL } else { usize::MAX });
         let transactions = rows.map_or(u64::MAX, |rows| rows.div_ceil(rows_each as u64));
-        (transactions.clamp(1, self.settings.channels as u64) as usize).min(self.shares.channels_for(widest))
+        (transactions.clamp(1, self.settings.channels as u64) as usize).min(self.budget.channels_for(widest))
     }
 
-    fn drain(&self, crew: &Crew, supplies: Vec<Supply<'_>>, commit: Commit<'_>) -> Result<()> {
-        let governor = Governor::new(crew.channels, self.most_rows(), self.settings.adapt);
-        let bytes = crew.transaction_bytes.min(self.settings.transaction_size.0).min(self.throttle.bytes).max(1);
-        let (threads, supplies) = (crew.channels.min(supplies.len()), Mutex::new(supplies.into_iter()));
+    fn drain(&self, group: &ChannelGroup, supplies: Vec<Supply<'_>>, commit: Commit<'_>) -> Result<()> {
+        let concurrency = AdaptiveConcurrency::new(group.channels, self.most_rows(), self.settings.adapt);
+        let bytes = group.transaction_bytes.min(self.settings.transaction_size.0).min(self.throttle.bytes).max(1);
+        let (threads, supplies) = (group.channels.min(supplies.len()), Mutex::new(supplies.into_iter()));
         // One at a time, so that a server's limit on connections is met once.
         let (opened, used) = (Mutex::new(Some(0)), AtomicUsize::new(0));
         let open = || {
             let mut opened = lock(&opened);
             let Some(number) = opened.filter(|_| lock(&supplies).len() > 0) else { return Ok(None) };
-            let channel = self.claim.open_channel(crew.shard, number, crew.action)?;
+            let channel = self.lease.open_channel(group.shard, number, group.action)?;
             *opened = channel.is_some().then_some(number + 1);
             if channel.is_none() {
-                governor.cap(number);
+                concurrency.cap(number);
             }
             used.fetch_add(channel.is_some().into(), Relaxed);
             Ok::<_, rowferry_core::error::Error>(channel)
         };
-        self.stop.each(0..threads, |_| {
-            let mut seat = governor.seat();
-            let mut rows = seat.take_turn(self.stop)?;
+        self.cancel.each(0..threads, |_| {
+            let mut permit = concurrency.permit();
+            let mut rows = permit.acquire(self.cancel)?;
             let Some(mut channel) = open()? else { return Ok(()) };
             while let Some(mut supply) = { lock(&supplies).next() } {
                 let (mut last_key, mut started) = (Vec::new(), Instant::now());
-                while let Some(records) = self.tally.waits.supply.time(|| supply(rows, bytes))? {
-                    self.throttle.admit(records.count(), records.bytes().len(), self.tally, self.stop)?;
-                    self.tally.waits.replicas.time(|| channel.wait_for_room())?;
-                    self.stop.check()?;
+                while let Some(records) = self.metrics.waits.supply.time(|| supply(rows, bytes))? {
+                    self.throttle.admit(records.count(), records.bytes().len(), self.metrics, self.cancel)?;
+                    self.metrics.waits.replicas.time(|| channel.wait_for_room())?;
+                    self.cancel.check()?;
                     let sent = Instant::now();
-                    self.tally.waits.target.time(|| commit(&mut *channel, &records, &mut last_key))?;
-                    seat.report(records.count(), started.elapsed(), sent.elapsed());
+                    self.metrics.waits.target.time(|| commit(&mut *channel, &records, &mut last_key))?;
+                    permit.report(records.count(), started.elapsed(), sent.elapsed());
                     drop(records);
-                    (rows, started) = (seat.take_turn(self.stop)?, Instant::now());
+                    (rows, started) = (permit.acquire(self.cancel)?, Instant::now());
                 }
             }
             Ok(())
         })?;
-        if governor.channels() == self.settings.channels && governor.has_grown() {
-            self.tally.wants_channels.get_or_init(|| ());
+        if concurrency.channels() == self.settings.channels && concurrency.has_grown() {
+            self.metrics.wants_channels.get_or_init(|| ());
         }
-        self.tally.channels.raise_to(governor.channels().min(used.load(Relaxed)));
+        self.metrics.channels.raise_to(concurrency.channels().min(used.load(Relaxed)));
         Ok(())
     }
 }

@@ -23,7 +23,7 @@ pub struct Deferred {
 
 impl Deferred {
     pub fn new(writing: &Writing<'_>) -> Self {
-        Self { rows: Mutex::default(), room: (writing.shares.sorting / 2).max(LEAST_ROOM) }
+        Self { rows: Mutex::default(), room: (writing.budget.sorting / 2).max(LEAST_ROOM) }
     }
 
     pub fn has_room(&self) -> bool {

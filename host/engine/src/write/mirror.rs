@@ -5,8 +5,8 @@
 //! value of one that comes. Only those wait that a new row may be [replacing](super::replacing).
 //! A resumed run compares again, and finds less to do.
 
-use rowferry_core::checkpoint::Entry;
-use rowferry_core::connector::sink::{Action, Channel, Doubt, Form, Tolerance, Verdict};
+use rowferry_core::checkpoint::CommitRecord;
+use rowferry_core::connector::sink::{Action, Ambiguity, Channel, CommitResult, Form, Tolerance};
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES};
@@ -17,17 +17,17 @@ use super::channels::Writing;
 use super::deferring::Deferred;
 use super::run::Run;
 use crate::compare::{Difference, Reading, body};
-use crate::input::memory::Shares;
+use crate::input::memory::MemoryBudget;
 
 const BATCH_BYTES: usize = 256 << 10;
 
 /// Records that come one at a time. Most come in order, so sorting them only keeps them within memory.
-pub(crate) struct Pile<'a> {
+pub(crate) struct Collector<'a> {
     sorter: Sorter<'a>,
     batch: Records,
 }
 
-impl<'a> Pile<'a> {
+impl<'a> Collector<'a> {
     pub fn new(sorter: Sorter<'a>) -> Self {
         Self { sorter, batch: Records::default() }
     }
@@ -72,8 +72,8 @@ pub fn check_deletes(deletes: u64, compared: u64, limit: Allowance) -> Result<()
 }
 
 impl Run<'_> {
-    pub(crate) fn mirror(&self, max_deletes: Allowance, shares: &Shares) -> Result<()> {
-        let (plan, tally, writing) = (self.plan, self.tally, self.writing(shares));
+    pub(crate) fn mirror(&self, max_deletes: Allowance, budget: &MemoryBudget) -> Result<()> {
+        let (plan, metrics, writing) = (self.plan, self.metrics, self.writing(budget));
         let start = |source_rows: usize| {
             self.rejects.check_early()?;
             if source_rows == 0 {
@@ -84,9 +84,9 @@ impl Run<'_> {
         // It may change the table.
         let between = (self.is_new && plan.sink.prepares_table()).then_some(&start as &dyn Fn(usize) -> Result<()>);
         let reading = Reading { form: Form::Actionable, spares: true, reject: &|bad| self.rejects.add(bad), between };
-        let sides = plan.sort_both(&reading, tally)?;
+        let sides = plan.sort_both(&reading, metrics)?;
 
-        let [mut deletes, mut updates, mut inserts] = [(); 3].map(|()| Pile::new(self.sorter(shares.sorting / 3)));
+        let [mut deletes, mut updates, mut inserts] = [(); 3].map(|()| Collector::new(self.sorter(budget.sorting / 3)));
         let (mut equal, mut spared) = (0, 0);
         let sort_out = |difference: Difference<'_>| match difference {
             Difference::Equal => {
@@ -101,13 +101,13 @@ impl Run<'_> {
             Difference::Changed(row, _) => updates.push_body(row),
             Difference::Extra(row) => deletes.push_body(row),
             Difference::Repeat { loser, winner } => {
-                tally.keys_repeated.add(1);
+                metrics.keys_repeated.add(1);
                 let values = self.named_values(body(loser));
                 self.rejects.add(vec![BadRow { values, ..plan.repeat(loser.origin(), winner) }])
             }
         };
-        tally.waits.comparing.time(|| plan.differences(&sides, sort_out))?;
-        let doubt = sides.doubt;
+        metrics.waits.comparing.time(|| plan.differences(&sides, sort_out))?;
+        let ambiguity = sides.ambiguity;
         drop(sides);
         let deletes = deletes.finish(&writing, Action::Delete)?;
         let updates = updates.finish(&writing, Action::Update)?;
@@ -117,16 +117,16 @@ impl Run<'_> {
         if source_rows == 0 {
             plan.sink.allow_empty()?;
         }
-        let all_deletes = tally.rows_deleted.get() + deletes.count() as u64;
+        let all_deletes = metrics.rows_deleted.get() + deletes.count() as u64;
         check_deletes(all_deletes, all_deletes + (equal + spared + updates.count()) as u64, max_deletes)?;
         if between.is_none() {
             start(source_rows)?;
         }
         // What earlier processes wrote is among the equal rows now.
-        let resumed = tally.rows_resumed.get().min(equal as u64);
-        [&tally.rows_written, &tally.rows_resumed].iter().for_each(|counter| counter.set(resumed));
-        tally.rows_unchanged.set(equal as u64 - resumed);
-        self.withhold(spared, doubt);
+        let resumed = metrics.rows_resumed.get().min(equal as u64);
+        [&metrics.rows_written, &metrics.rows_resumed].iter().for_each(|counter| counter.set(resumed));
+        metrics.rows_unchanged.set(equal as u64 - resumed);
+        self.withhold(spared, ambiguity);
 
         let [deletes, held] = self.hold_back(&writing, deletes, &inserts)?;
         // In a tree, a row that goes may have children yet, and one that changes may refer to a new one.
@@ -160,9 +160,9 @@ impl Run<'_> {
         refused.iter().try_for_each(|(action, rows)| self.put_or_reject(writing, rows, *action))
     }
 
-    pub(crate) fn withhold(&self, deletes: usize, doubt: Doubt) {
-        self.tally.deletes_withheld.add(deletes);
-        if doubt != Doubt::None && deletes > 0 {
+    pub(crate) fn withhold(&self, deletes: usize, ambiguity: Ambiguity) {
+        self.metrics.deletes_withheld.add(deletes);
+        if ambiguity != Ambiguity::None && deletes > 0 {
             log::warn!(
                 "{} that the source lacks stay, since a bad row with no known key may be one of them",
                 counted(deletes, "row")
@@ -224,20 +224,20 @@ impl Run<'_> {
             (None, Action::Delete) => 0,
             (None, _) => self.rejects.left(),
         };
-        let entry = |verdict: &Verdict| match verdict.counts(rows.count(), 0) {
-            done if action == Action::Delete => Entry { deleted: done.written, written: 0, ..done },
+        let commit = |result: &CommitResult| match result.counts(rows.count(), 0) {
+            done if action == Action::Delete => CommitRecord { deleted: done.written, written: 0, ..done },
             done => done,
         };
-        let verdict = channel.commit(rows, Tolerance::of(tolerated), &|verdict| vec![entry(verdict)])?;
-        if verdict.refusals.len() as u64 <= tolerated {
-            self.tally.enter(&entry(&verdict));
+        let result = channel.commit(rows, Tolerance::of(tolerated), &|result| vec![commit(result)])?;
+        if result.rejections.len() as u64 <= tolerated {
+            self.metrics.enter(&commit(&result));
         }
-        let Some(deferred) = deferred else { return self.reject(rows, &verdict) };
-        verdict.refused(rows).for_each(|(row, _)| deferred.push(row));
+        let Some(deferred) = deferred else { return self.reject(rows, &result) };
+        result.refused(rows).for_each(|(row, _)| deferred.push(row));
         Ok(())
     }
 
-    pub(crate) fn reject(&self, rows: &Records, verdict: &Verdict) -> Result<()> {
-        self.rejects.add(verdict.refused(rows).map(|(row, refusal)| self.refused(row, refusal)).collect())
+    pub(crate) fn reject(&self, rows: &Records, result: &CommitResult) -> Result<()> {
+        self.rejects.add(result.refused(rows).map(|(row, rejection)| self.refused(row, rejection)).collect())
     }
 }

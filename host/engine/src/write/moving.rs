@@ -12,7 +12,7 @@ use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_B
 use rowferry_core::sort::{Merge, Sorted, Sorter};
 
 use super::channels::Writing;
-use super::mirror::Pile;
+use super::mirror::Collector;
 use super::run::Run;
 
 /// The shard that the row with this [address](rowferry_core::connector::sink::Sink::addresses) goes to.
@@ -41,7 +41,7 @@ impl<F: Fn(usize) -> bool> RecordStream for Chosen<'_, F> {
 }
 
 /// For each shard that has any, the addresses of the rows that belong in another.
-pub struct Strays<'a>(Vec<(usize, Sorted<'a>)>);
+pub struct MisplacedRows<'a>(Vec<(usize, Sorted<'a>)>);
 
 impl Run<'_> {
     /// For the addresses of all rows, if any may be in another shard.
@@ -54,13 +54,13 @@ impl Run<'_> {
     /// A key in two shards may be a row that moves, or two rows whose keys count only within their shards.
     pub(crate) fn refuse_split_keys<'s>(&self, writing: &Writing<'_>, sorter: Sorter<'s>) -> Result<Sorted<'s>> {
         let mut sorted = sorter.finish();
-        sorted.fit_ranges_into(writing.shares.merging, self.plan.settings.channels, writing.stop)?;
+        sorted.fit_ranges_into(writing.budget.merging, self.plan.settings.channels, writing.cancel)?;
         let (mut addresses, mut last) = (sorted.records(), Vec::new());
         while let Some(address) = addresses.next()? {
             if let Some(last) =
                 Record::first(&last).filter(|last| last.key() == address.key() && home(*last) != home(address))
             {
-                let [one, other] = [last, address].map(|row| self.plan.feed.source.locate(row.origin()));
+                let [one, other] = [last, address].map(|row| self.plan.input.source.locate(row.origin()));
                 return Err(error!(
                     "{one} and {other} have one key, and shard_by sends them to different shards; if they are one \
                      record, keep only one, and if a key is unique only within its shard, set key_scope = \"shard\""
@@ -73,19 +73,19 @@ impl Run<'_> {
     }
 
     /// Fails if one of them cannot be moved.
-    pub(crate) fn find_strays(&self, writing: &Writing<'_>, addresses: &Sorted<'_>) -> Result<Strays<'_>> {
+    pub(crate) fn find_misplaced(&self, writing: &Writing<'_>, addresses: &Sorted<'_>) -> Result<MisplacedRows<'_>> {
         let (sink, channels) = (&self.plan.sink, self.plan.settings.channels);
         let shards = Vec::from_iter(0..writing.shards.unwrap_or(1));
-        let places = writing.stop.map(channels, &shards, |(): &mut (), &shard| sink.place(shard))?;
-        let strays = writing.stop.map(channels, &shards, |(): &mut (), &shard| {
-            let mut pile = Pile::new(self.sorter(writing.shares.sorting / 4 / shards.len()));
+        let places = writing.cancel.map(channels, &shards, |(): &mut (), &shard| sink.place(shard))?;
+        let misplaced = writing.cancel.map(channels, &shards, |(): &mut (), &shard| {
+            let mut collector = Collector::new(self.sorter(writing.budget.sorting / 4 / shards.len()));
             let passes = |home: usize| places[home] != places[shard];
             let mut foreign = Chosen { addresses: addresses.records(), passes, last: Vec::new() };
-            sink.look_up(shard, &mut foreign, &mut |address| pile.push(address))?;
-            let strays = pile.finish(writing, Action::Delete)?;
-            let first = strays.records().next()?.map(Record::origin);
-            let Some(row) = first.map(|origin| self.plan.feed.source.locate(origin)) else {
-                return Ok((shard, strays));
+            sink.look_up(shard, &mut foreign, &mut |address| collector.push(address))?;
+            let misplaced = collector.finish(writing, Action::Delete)?;
+            let first = misplaced.records().next()?.map(Record::origin);
+            let Some(row) = first.map(|origin| self.plan.input.source.locate(origin)) else {
+                return Ok((shard, misplaced));
             };
             if self.plan.route.key_scope().is_none() {
                 return Err(error!(
@@ -99,22 +99,26 @@ impl Run<'_> {
                     "{row}: shard_by sends this row to another shard, but {why}; move it first, or delete it in pre_sql"
                 ));
             }
-            Ok((shard, strays))
+            Ok((shard, misplaced))
         })?;
-        Ok(Strays(strays.into_iter().filter(|(_, strays)| strays.count() > 0).collect()))
+        Ok(MisplacedRows(misplaced.into_iter().filter(|(_, misplaced)| misplaced.count() > 0).collect()))
     }
 
     /// But for those that their own shards have refused.
-    pub(crate) fn delete_strays(&self, writing: &Writing<'_>, Strays(strays): Strays<'_>) -> Result<()> {
-        let mut deletes = Pile::new(self.sorter(writing.shares.sorting / 4));
-        for (shard, strays) in &strays {
-            let (mut addresses, mut homes) = (strays.records(), BTreeSet::new());
+    pub(crate) fn delete_misplaced(
+        &self,
+        writing: &Writing<'_>,
+        MisplacedRows(misplaced): MisplacedRows<'_>,
+    ) -> Result<()> {
+        let mut deletes = Collector::new(self.sorter(writing.budget.sorting / 4));
+        for (shard, misplaced) in &misplaced {
+            let (mut addresses, mut homes) = (misplaced.records(), BTreeSet::new());
             while let Some(address) = addresses.next()? {
                 homes.insert(home(address));
             }
             for own in homes {
                 let mut arrived =
-                    Chosen { addresses: strays.records(), passes: |home: usize| home == own, last: Vec::new() };
+                    Chosen { addresses: misplaced.records(), passes: |home: usize| home == own, last: Vec::new() };
                 self.plan.sink.look_up(own, &mut arrived, &mut |address| {
                     let (key, mut delete) = ([&shard_prefix(*shard)[..], address.key()].concat(), Records::default());
                     delete.push(&key, address.origin(), &address.payload()[SHARD_PREFIX_BYTES..]);

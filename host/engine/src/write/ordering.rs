@@ -14,7 +14,7 @@ use rowferry_core::sort::Sorted;
 
 use super::channels::Writing;
 use super::deferring::Deferred;
-use super::mirror::Pile;
+use super::mirror::Collector;
 use super::run::Run;
 
 impl Run<'_> {
@@ -24,11 +24,11 @@ impl Run<'_> {
             return Ok(sorted);
         }
         let Some(rows) = self.find_collision(writing, &sorted)? else { return Ok(sorted) };
-        let [one, other] = rows.map(|origin| self.plan.feed.source.locate(origin));
+        let [one, other] = rows.map(|origin| self.plan.input.source.locate(origin));
         log::info!("writing in source order, on one channel, since {one} and {other} may meet on a unique key");
-        let (mut keyless, mut rows) = (Pile::new(self.sorter(writing.shares.sorting / 2)), sorted.records());
+        let (mut keyless, mut rows) = (Collector::new(self.sorter(writing.budget.sorting / 2)), sorted.records());
         while let Some(row) = rows.next()? {
-            self.plan.feed.stop.check()?;
+            self.plan.input.cancel.check()?;
             keyless.push_with_key(self.prefix_of(row), row)?;
         }
         keyless.finish(writing, Action::Write)
@@ -66,14 +66,14 @@ impl Run<'_> {
     }
 
     fn find_collision(&self, writing: &Writing<'_>, sorted: &Sorted<'_>) -> Result<Option<[Origin; 2]>> {
-        let sorter = self.sorter(writing.shares.sorting / 2);
+        let sorter = self.sorter(writing.budget.sorting / 2);
         for shard in 0..writing.shards.unwrap_or(1) {
             for mut rows in writing.ranges(sorted, shard, 1) {
                 self.plan.sink.unique_values(shard, &mut rows, &|values| sorter.add(values))?;
             }
         }
         let mut values = sorter.finish();
-        values.fit_ranges_into(writing.shares.merging, 1, writing.stop)?;
+        values.fit_ranges_into(writing.budget.merging, 1, writing.cancel)?;
         let (mut values, mut last) = (values.records(), Vec::new());
         while let Some(value) = values.next()? {
             if let Some(last) = Record::first(&last)

@@ -4,23 +4,23 @@ use std::sync::mpsc::Receiver;
 
 use rowferry_core::error::Result;
 use rowferry_core::rows::records::{Record, RecordStream, Records};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 
 use crate::input::memory::Reservation;
 
 /// Records that count against the queue's bytes until they are dropped.
-pub type Parcel<'a> = (Records, Reservation<'a>);
+pub type QueuedBatch<'a> = (Records, Reservation<'a>);
 
 pub struct Queue<'a> {
-    parcels: Receiver<Parcel<'a>>,
-    open: Option<Parcel<'a>>,
+    batches: Receiver<QueuedBatch<'a>>,
+    open: Option<QueuedBatch<'a>>,
     offset: usize,
-    stop: &'a Stop,
+    cancel: &'a CancelToken,
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(parcels: Receiver<Parcel<'a>>, stop: &'a Stop) -> Self {
-        Self { parcels, open: None, offset: 0, stop }
+    pub fn new(batches: Receiver<QueuedBatch<'a>>, cancel: &'a CancelToken) -> Self {
+        Self { batches, open: None, offset: 0, cancel }
     }
 
     /// Waits for a record. None once the readers have ended.
@@ -28,8 +28,8 @@ impl<'a> Queue<'a> {
         while self.rest().is_empty() {
             // Dropped before the wait, since a reader may need its bytes to send the next.
             (self.open, self.offset) = (None, 0);
-            let Ok(parcel) = self.parcels.recv() else { return self.stop.check().map(|()| None) };
-            self.open = Some(parcel);
+            let Ok(batch) = self.batches.recv() else { return self.cancel.check().map(|()| None) };
+            self.open = Some(batch);
         }
         Ok(Record::first(self.rest()))
     }

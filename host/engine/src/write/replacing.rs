@@ -6,8 +6,8 @@
 
 use std::collections::HashSet;
 
-use rowferry_core::checkpoint::Entry;
-use rowferry_core::connector::sink::{Action, Doubt, Keys, Verdict};
+use rowferry_core::checkpoint::CommitRecord;
+use rowferry_core::connector::sink::{Action, Ambiguity, CommitResult, KeyLookup};
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Record, RecordStream, Records, shard_at};
 use rowferry_core::sort::Sorted;
@@ -15,7 +15,7 @@ use rowferry_core::units::Size;
 
 use super::channels::Writing;
 use super::deferring::Deferred;
-use super::mirror::Pile;
+use super::mirror::Collector;
 use super::run::Run;
 
 const LOOKUP_BYTES: usize = 4 << 20;
@@ -25,7 +25,7 @@ const EXCHANGE_BYTES: usize = 16 << 20;
 /// The old selves of some new rows, in the order of their keys.
 struct Needed<'a> {
     rows: Sorted<'a>,
-    doubt: Doubt,
+    ambiguity: Ambiguity,
 }
 
 impl Run<'_> {
@@ -39,7 +39,7 @@ impl Run<'_> {
         let mut rows = inserts.records();
         let batches = std::iter::from_fn(|| rows.take(usize::MAX, LOOKUP_BYTES).transpose());
         let needed = self.needed_by(writing, batches.take_while(|_| deletes.count() > 0))?;
-        if needed.rows.count() == 0 && needed.doubt == Doubt::None {
+        if needed.rows.count() == 0 && needed.ambiguity == Ambiguity::None {
             return Ok([deletes, needed.rows]);
         }
         self.release(writing, &deletes, &needed)
@@ -77,8 +77,8 @@ impl Run<'_> {
             later = &later[rows.len()..];
             held = self.exchange(writing, held, rows, later, &mut bad)?;
         }
-        let (kept, doubt) = self.delete_unneeded(writing, held, &bad)?;
-        self.withhold(kept.count(), doubt);
+        let (kept, ambiguity) = self.delete_unneeded(writing, held, &bad)?;
+        self.withhold(kept.count(), ambiguity);
         self.put_or_reject(writing, &self.put_again(writing, updates, Action::Update)?, Action::Update)
     }
 
@@ -93,7 +93,7 @@ impl Run<'_> {
         bad: &mut Vec<Record<'r>>,
     ) -> Result<Sorted<'s>> {
         let (prefix, mut rows) = (self.prefix_of(rows[0]), rows.to_vec());
-        let channel = self.claim.open_channel(shard_at(prefix), 0, Action::Write)?;
+        let channel = self.lease.open_channel(shard_at(prefix), 0, Action::Write)?;
         let mut channel = channel.ok_or_else(|| error!("the target gave no channel; please report this"))?;
         while !rows.is_empty() {
             let needed = self.needed_by(writing, [Ok(Records::from_iter(bad.iter().chain(later).copied()))])?;
@@ -105,17 +105,18 @@ impl Run<'_> {
                     old.push_record(row);
                 }
             }
-            let entry = |verdict: &Verdict| Entry { deleted: old.count() as u64, ..verdict.counts(new.count(), 0) };
+            let commit =
+                |result: &CommitResult| CommitRecord { deleted: old.count() as u64, ..result.counts(new.count(), 0) };
             channel.wait_for_room()?;
-            let verdict = self.tally.waits.target.time(|| channel.exchange(&old, &new, &|done| vec![entry(done)]))?;
-            if verdict.refusals.is_empty() {
-                self.tally.enter(&entry(&verdict));
+            let result = self.metrics.waits.target.time(|| channel.exchange(&old, &new, &|done| vec![commit(done)]))?;
+            if result.rejections.is_empty() {
+                self.metrics.enter(&commit(&result));
                 // Their keys now find the new rows.
                 let gone = HashSet::<&[u8]>::from_iter(old.iter().map(Record::rank));
                 return self.part(writing, &held, |row| Ok(!gone.contains(row.rank()))).map(|[_, held]| held);
             }
-            self.reject(&new, &verdict)?;
-            let refused = HashSet::<&[u8]>::from_iter(verdict.refusals.iter().map(|refusal| &refusal.rank[..]));
+            self.reject(&new, &result)?;
+            let refused = HashSet::<&[u8]>::from_iter(result.rejections.iter().map(|rejection| &rejection.rank[..]));
             bad.extend(rows.extract_if(.., |row| refused.contains(row.rank())));
         }
         Ok(held)
@@ -127,21 +128,21 @@ impl Run<'_> {
         writing: &Writing<'_>,
         held: Sorted<'s>,
         unwritten: &[Record<'_>],
-    ) -> Result<(Sorted<'s>, Doubt)> {
+    ) -> Result<(Sorted<'s>, Ambiguity)> {
         let needed = self.needed_by(writing, [Ok(Records::from_iter(unwritten.iter().copied()))])?;
         let [free, held] = self.release(writing, &held, &needed)?;
-        self.delete(writing, free).map(|()| (held, needed.doubt))
+        self.delete(writing, free).map(|()| (held, needed.ambiguity))
     }
 
     fn needed_by(&self, writing: &Writing<'_>, rows: impl IntoIterator<Item = Result<Records>>) -> Result<Needed<'_>> {
-        let (sorter, mut doubt) = (self.sorter(writing.shares.sorting / 6), Doubt::None);
+        let (sorter, mut ambiguity) = (self.sorter(writing.budget.sorting / 6), Ambiguity::None);
         for rows in rows {
-            let found = self.plan.sink.find(Keys::Missing(&rows?))?;
-            doubt = doubt.max(found.doubt);
+            let found = self.plan.sink.find(KeyLookup::Missing(&rows?))?;
+            ambiguity = ambiguity.max(found.ambiguity);
             sorter.add(found.rows)?;
         }
         let mut rows = sorter.finish();
-        writing.prepare(&mut rows, Action::Delete).map(|()| Needed { rows, doubt })
+        writing.prepare(&mut rows, Action::Delete).map(|()| Needed { rows, ambiguity })
     }
 
     /// The `deletes` that are not `needed`, and those that are.
@@ -153,7 +154,7 @@ impl Run<'_> {
             while key.as_deref().is_some_and(|key| key < row.key()) {
                 key = next()?;
             }
-            Ok(key.as_deref() == Some(row.key()) || needed.doubt.covers(self.plan.sink.is_unique(row.key())))
+            Ok(key.as_deref() == Some(row.key()) || needed.ambiguity.covers(self.plan.sink.is_unique(row.key())))
         })
     }
 
@@ -164,12 +165,12 @@ impl Run<'_> {
         rows: &Sorted<'_>,
         mut test: impl FnMut(Record<'_>) -> Result<bool>,
     ) -> Result<[Sorted<'_>; 2]> {
-        let mut piles = [(); 2].map(|()| Pile::new(self.sorter(writing.shares.sorting / 6)));
+        let mut collectors = [(); 2].map(|()| Collector::new(self.sorter(writing.budget.sorting / 6)));
         let mut rows = rows.records();
         while let Some(row) = rows.next()? {
-            piles[usize::from(test(row)?)].push(row)?;
+            collectors[usize::from(test(row)?)].push(row)?;
         }
-        let [failed, passed] = piles;
+        let [failed, passed] = collectors;
         Ok([failed.finish(writing, Action::Delete)?, passed.finish(writing, Action::Delete)?])
     }
 }

@@ -8,11 +8,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
-use rowferry_core::checkpoint::{Entry, Memo, Refusal};
-use rowferry_core::connector::sink::{Action, Channel, Claim, IfBlocked, Start, Tolerance, Verdict};
+use rowferry_core::checkpoint::{CommitRecord, RejectedRow, RunHeader};
+use rowferry_core::connector::sink::{Action, Channel, CommitResult, IfBlocked, Lease, Start, Tolerance};
 use rowferry_core::error::{Result, error};
 use rowferry_core::json::json_or_null;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{Record, Records};
 use rowferry_core::sort::Sorter;
@@ -20,23 +20,23 @@ use rowferry_core::sort::Sorter;
 use super::channels::Writing;
 use super::deferring::Deferred;
 use super::queue::Queue;
-use crate::input::memory::{Budget, Shares};
+use crate::input::memory::{MemoryBudget, MemoryPool};
 use crate::input::rejects::Rejects;
 use crate::input::throttle::Throttle;
-use crate::plan::Plan;
+use crate::plan::TablePlan;
 use crate::resume::committed::{Committed, hide_keys};
 use crate::resume::run_digest::Digester;
 
 pub struct Run<'a> {
-    pub plan: &'a Plan,
-    pub claim: &'a dyn Claim,
-    pub memo: Memo,
+    pub plan: &'a TablePlan,
+    pub lease: &'a dyn Lease,
+    pub header: RunHeader,
     pub is_new: bool,
     /// See [`Start::is_forced`].
     pub is_forced: bool,
     pub committed: Committed,
     pub rejects: Rejects<'a>,
-    pub tally: &'a Tally,
+    pub metrics: &'a Metrics,
     pub digester: Digester,
     /// Among the records so far.
     pub has_keyless_rows: AtomicBool,
@@ -44,21 +44,21 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     pub fn run(&self) -> Result<()> {
-        self.plan.feed.start_reading(self.tally);
-        let shares = self.plan.feed.shares(&self.plan.settings);
+        self.plan.input.start_reading(self.metrics);
+        let budget = self.plan.input.budget(&self.plan.settings);
         match self.plan.sink.max_deletes() {
-            Some(max_deletes) => self.mirror(max_deletes, &shares),
-            None if self.memo.is_sorted => self.run_sorted(&shares),
-            None => self.run_streamed(&Shares::of(self.plan.settings.memory)),
+            Some(max_deletes) => self.mirror(max_deletes, &budget),
+            None if self.header.is_sorted => self.run_sorted(&budget),
+            None => self.run_streamed(&MemoryBudget::of(self.plan.settings.memory)),
         }?;
-        self.tally.writing_ended.get_or_init(std::time::Instant::now);
+        self.metrics.writing_ended.get_or_init(std::time::Instant::now);
         self.rejects.check()?;
-        check_books(self.plan.feed.rows_expected(), self.tally)?;
+        check_row_counts(self.plan.input.rows_expected(), self.metrics)?;
         // Writing the same rows again would do no harm, or a share's record would stop it.
-        let (sink, is_share) = (&self.plan.sink, self.plan.share.is_some());
+        let (sink, is_worker) = (&self.plan.sink, self.plan.worker.is_some());
         let may_repeat =
-            is_share || sink.deletes_extra_rows() || sink.replaces_by_key() && !self.has_keyless_rows.load(Relaxed);
-        self.claim.finish((!may_repeat).then(|| self.digester.digest()).as_ref())
+            is_worker || sink.deletes_extra_rows() || sink.replaces_by_key() && !self.has_keyless_rows.load(Relaxed);
+        self.lease.finish((!may_repeat).then(|| self.digester.digest()).as_ref())
     }
 
     /// Whether no unique key would stop some of the records from being added twice.
@@ -66,21 +66,30 @@ impl Run<'_> {
         records.count() > 0 && (!self.plan.has_key() || self.plan.sink.would_double(records))
     }
 
-    pub(crate) fn writing<'s>(&'s self, shares: &'s Shares) -> Writing<'s> {
-        let (Self { plan, claim, tally, .. }, settings) = (self, &self.plan.settings);
+    pub(crate) fn writing<'s>(&'s self, budget: &'s MemoryBudget) -> Writing<'s> {
+        let (Self { plan, lease, metrics, .. }, settings) = (self, &self.plan.settings);
         let (shards, throttle) = (plan.sink.shards(), Throttle::new(settings));
         let has_second_key = plan.sink.has_second_key();
-        Writing { claim: *claim, shards, has_second_key, settings, shares, throttle, tally, stop: &plan.feed.stop }
+        Writing {
+            lease: *lease,
+            shards,
+            has_second_key,
+            settings,
+            budget,
+            throttle,
+            metrics,
+            cancel: &plan.input.cancel,
+        }
     }
 
     pub(crate) fn sorter(&self, memory: usize) -> Sorter<'_> {
-        Sorter::new(memory, &self.plan.settings.spill_dir, self.tally)
+        Sorter::new(memory, &self.plan.settings.spill_dir, self.metrics)
     }
 
-    fn run_sorted(&self, shares: &Shares) -> Result<()> {
-        let (sorter, writing) = (self.sorter(shares.sorting), self.writing(shares));
-        let addresses = self.address_sorter(shares.sorting / 4);
-        self.encode_all(shares, addresses.as_ref(), |records| sorter.add(records))?;
+    fn run_sorted(&self, budget: &MemoryBudget) -> Result<()> {
+        let (sorter, writing) = (self.sorter(budget.sorting), self.writing(budget));
+        let addresses = self.address_sorter(budget.sorting / 4);
+        self.encode_all(budget, addresses.as_ref(), |records| sorter.add(records))?;
         self.resume()?;
         let addresses = addresses.map(|addresses| self.refuse_split_keys(&writing, addresses)).transpose()?;
         let mut sorted = sorter.finish();
@@ -93,29 +102,29 @@ impl Run<'_> {
             }
             self.begin()?;
         }
-        let strays = addresses.map(|addresses| self.find_strays(&writing, &addresses)).transpose()?;
+        let misplaced = addresses.map(|addresses| self.find_misplaced(&writing, &addresses)).transpose()?;
         self.write_all(&writing, sorted)?;
-        strays.map_or(Ok(()), |strays| self.delete_strays(&writing, strays))
+        misplaced.map_or(Ok(()), |misplaced| self.delete_misplaced(&writing, misplaced))
     }
 
     /// Records with no key sort by their origins. A resumed run goes on in the order that it began in.
     fn sorts_by_key(&self) -> bool {
         let has_keys = self.committed.longest_key().map(|length| length > self.prefix_bytes());
-        self.memo.is_sorted && has_keys.unwrap_or(!self.plan.sink.keeps_order())
+        self.header.is_sorted && has_keys.unwrap_or(!self.plan.sink.keeps_order())
     }
 
-    fn run_streamed(&self, shares: &Shares) -> Result<()> {
-        let (plan, stop, budget) = (self.plan, &self.plan.feed.stop, &Budget::new(shares.queueing));
+    fn run_streamed(&self, budget: &MemoryBudget) -> Result<()> {
+        let (plan, cancel, pool) = (self.plan, &self.plan.input.cancel, &MemoryPool::new(budget.queueing));
         // Writing will begin with the first row that is left, so the committed ones are read ahead of it.
-        plan.fit(&self.committed.splits(), shares, &Tally::default(), None, |lot, rows| {
-            self.committed.sift(plan.sink.encode(lot, &rows, false), |_, _| {});
+        plan.fit(&self.committed.splits(), budget, &Metrics::default(), None, |placement, rows| {
+            self.committed.sift(plan.sink.encode(placement, &rows, false), |_, _| {});
             Ok(())
         })?;
         self.resume()?;
 
         let (sender, receiver) = mpsc::channel();
         let write_all = || {
-            let mut queue = Queue::new(receiver, stop);
+            let mut queue = Queue::new(receiver, cancel);
             let Some(width) = queue.peek()?.map(|record| record.bytes().len()) else {
                 return self.begin_with_nothing();
             };
@@ -123,42 +132,42 @@ impl Run<'_> {
             let commit = |channel: &mut dyn Channel, records: &Records, last_key: &mut Vec<u8>| {
                 self.commit(channel, records, Some(last_key), None)
             };
-            self.writing(shares).write_streamed(queue, plan.feed.rows_at_most(), width, &commit)
+            self.writing(budget).write_streamed(queue, plan.input.rows_at_most(), width, &commit)
         };
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                stop.guard(|| {
-                    self.encode_all(shares, None, |records| {
-                        let reservation = budget.reserve(records.bytes().len(), stop)?;
+                cancel.guard(|| {
+                    self.encode_all(budget, None, |records| {
+                        let reservation = pool.reserve(records.bytes().len(), cancel)?;
                         // The queue goes early only when writing has failed, which raises the stop.
                         drop(sender.send((records, reservation)));
                         Ok(())
                     })
                 });
             });
-            stop.guard(write_all);
+            cancel.guard(write_all);
         });
-        stop.check()?;
+        cancel.check()?;
         self.committed.check().map(drop)
     }
 
     /// Hands on the records that are yet to be written, a batch at a time, and the `addresses` of all.
     fn encode_all(
         &self,
-        shares: &Shares,
+        budget: &MemoryBudget,
         addresses: Option<&Sorter<'_>>,
         deliver: impl Fn(Records) -> Result<()> + Sync,
     ) -> Result<()> {
         let with_keys = self.sorts_by_key();
-        self.plan.fit_all(shares, self.tally, |lot, mut rows| {
+        self.plan.fit_all(budget, self.metrics, |placement, mut rows| {
             let mut bad = std::mem::take(&mut rows.bad);
-            let records = self.tally.waits.encoding.time(|| self.plan.sink.encode(lot, &rows, with_keys));
+            let records = self.metrics.waits.encoding.time(|| self.plan.sink.encode(placement, &rows, with_keys));
             if !self.plan.sink.deletes_extra_rows() {
                 self.digester.add(&records);
                 self.has_keyless_rows.fetch_or(self.would_double(&records), Relaxed);
             }
             addresses.iter().try_for_each(|addresses| addresses.add(self.plan.sink.addresses(&records)))?;
-            let left = self.committed.sift(records, |record, refusal| bad.push(self.refused(record, refusal)));
+            let left = self.committed.sift(records, |record, rejection| bad.push(self.refused(record, rejection)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
         self.rejects.check_early()
@@ -170,18 +179,18 @@ impl Run<'_> {
         }
         let samples = self.committed.check()?;
         self.digester.sample(samples.iter());
-        self.claim.resume(self.tally.rows_resumed.get(), &samples)
+        self.lease.resume(self.metrics.rows_resumed.get(), &samples)
     }
 
     pub(crate) fn begin(&self) -> Result<()> {
-        self.plan.feed.stop.check()?;
+        self.plan.input.cancel.check()?;
         let start = Start { is_forced: self.is_forced, has_keyless_rows: self.has_keyless_rows.load(Relaxed) };
-        if self.is_new { self.claim.begin(&self.memo, start) } else { Ok(()) }
+        if self.is_new { self.lease.begin(&self.header, start) } else { Ok(()) }
     }
 
     fn begin_with_nothing(&self) -> Result<()> {
         // Other shares may have rows.
-        if self.is_new && self.plan.share.is_none() {
+        if self.is_new && self.plan.worker.is_none() {
             self.plan.sink.allow_empty()?;
         }
         self.begin()
@@ -198,40 +207,40 @@ impl Run<'_> {
         let are_apart = last_key.is_none();
         let repeated =
             last_key.map_or(0, |key| self.committed.repeats(records, key, |key| self.plan.sink.is_unique(key)));
-        let account = |verdict: &Verdict| {
+        let account = |result: &CommitResult| {
             let would_double = self.would_double(records);
-            let counts = Entry { would_double, ..verdict.counts(records.count(), repeated) };
+            let counts = CommitRecord { would_double, ..result.counts(records.count(), repeated) };
             let mut gaps = 0;
             let settled = records.iter().filter_map(|record| {
-                let is_deferred = verdict.deferred.contains(record.rank());
+                let is_deferred = result.deferred.contains(record.rank());
                 gaps += u32::from(is_deferred || are_apart);
-                (!is_deferred).then_some((if self.memo.is_sorted { gaps } else { record.origin().split }, record))
+                (!is_deferred).then_some((if self.header.is_sorted { gaps } else { record.origin().split }, record))
             });
-            let mut entries = self.committed.account(settled, counts, &verdict.refusals);
+            let mut commits = self.committed.account(settled, counts, &result.rejections);
             // A run in source order has no keys to hide, but for those of its shards.
             let has_keys = records.iter().next().is_some_and(|record| record.key().len() > self.prefix_bytes());
-            entries.iter_mut().filter(|_| has_keys && self.plan.hides_keys()).for_each(hide_keys);
-            entries
+            commits.iter_mut().filter(|_| has_keys && self.plan.hides_keys()).for_each(hide_keys);
+            commits
         };
         let tolerated = self.rejects.left();
         let tolerance =
             deferring.map_or(Tolerance::of(tolerated), |(_, blocked)| Tolerance { bad_rows: tolerated, blocked });
-        let verdict = channel.commit(records, tolerance, &account)?;
-        if let Some((deferred, _)) = deferring.filter(|_| !verdict.deferred.is_empty()) {
-            records.iter().filter(|record| verdict.deferred.contains(record.rank())).for_each(|row| deferred.push(row));
+        let result = channel.commit(records, tolerance, &account)?;
+        if let Some((deferred, _)) = deferring.filter(|_| !result.deferred.is_empty()) {
+            records.iter().filter(|record| result.deferred.contains(record.rank())).for_each(|row| deferred.push(row));
         }
-        if verdict.refusals.len() as u64 <= tolerated {
-            self.tally.enter(&verdict.counts(records.count(), repeated));
+        if result.rejections.len() as u64 <= tolerated {
+            self.metrics.enter(&result.counts(records.count(), repeated));
             let is_taken = |record: &Record<'_>| {
-                !verdict.deferred.contains(record.rank())
-                    && verdict.refusals.iter().all(|refusal| refusal.rank != record.rank())
+                !result.deferred.contains(record.rank())
+                    && result.rejections.iter().all(|rejection| rejection.rank != record.rank())
             };
             self.digester.sample(records.iter().take(1).filter(is_taken));
         }
-        self.rejects.add(verdict.refused(records).map(|(record, refusal)| self.refused(record, refusal)).collect())
+        self.rejects.add(result.refused(records).map(|(record, rejection)| self.refused(record, rejection)).collect())
     }
 
-    pub(crate) fn refused(&self, record: Record<'_>, Refusal { column, reason, .. }: &Refusal) -> BadRow {
+    pub(crate) fn refused(&self, record: Record<'_>, RejectedRow { column, reason, .. }: &RejectedRow) -> BadRow {
         let position = self.plan.sink.table().columns.iter().position(|own| Some(&own.name) == column.as_ref());
         BadRow {
             origin: record.origin(),
@@ -250,8 +259,8 @@ impl Run<'_> {
 }
 
 /// Each stage has counted for itself, so a row that was lost or doubled between them shows here.
-pub fn check_books(expected: Option<u64>, tally: &Tally) -> Result<()> {
-    let (read, entered, settled) = (tally.rows_read.get(), tally.rows_in(), tally.rows_settled());
+pub fn check_row_counts(expected: Option<u64>, metrics: &Metrics) -> Result<()> {
+    let (read, entered, settled) = (metrics.rows_read.get(), metrics.rows_in(), metrics.rows_settled());
     let expected = expected.unwrap_or(read);
     if read == expected && entered == settled {
         return Ok(());

@@ -83,9 +83,9 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
     let (started, restarts) = (SystemTime::now(), arguments.restart);
     let finished = run::carry_out(
         move || arguments.load(),
-        move |job, board, stop| {
-            let outcome = rowferry_engine::run(job, &Part::Whole, restarts, board, stop);
-            summary::log_dirty_rows(&board.tally());
+        move |job, live, cancel| {
+            let outcome = rowferry_engine::run(job, &Part::Whole, restarts, live, cancel);
+            summary::log_dirty_rows(&live.metrics());
             outcome
         },
         None,
@@ -98,10 +98,10 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
             _ => 1,
         },
     })?;
-    if let Some(run::Finished { job, tally }) = finished {
+    if let Some(run::Finished { job, metrics }) = finished {
         let has_steps = job.transformers.iter().any(|transformer| transformer.get("steps").is_some());
         // No failure, since a retry would be a new run.
-        drop(write_out(&summary::block(&job.settings, has_steps, &tally, started, SystemTime::now())));
+        drop(write_out(&summary::block(&job.settings, has_steps, &metrics, started, SystemTime::now())));
     }
     Ok(())
 }

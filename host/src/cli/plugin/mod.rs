@@ -10,7 +10,7 @@ use clap::Subcommand;
 use comfy_table::{Table, presets};
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::job::Settings;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_sandbox::{Plugin, Sandbox, catalog};
 
 use super::console::printable;
@@ -71,7 +71,7 @@ pub fn plugin(command: Command) -> Result<(), Failure> {
 }
 
 fn sandbox() -> Result<Sandbox> {
-    Sandbox::new(&Settings::default(), Path::new(""), &Stop::default())
+    Sandbox::new(&Settings::default(), Path::new(""), &CancelToken::default())
 }
 
 fn load(name: &str) -> Result<Plugin> {

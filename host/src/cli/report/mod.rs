@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::units::counted;
 use serde::Serialize;
 
@@ -31,14 +31,14 @@ pub struct Report<'a> {
     resumed: bool,
     reject_file: Option<&'a String>,
     #[serde(flatten)]
-    tally: &'a Tally,
+    metrics: &'a Metrics,
     seconds: f64,
     #[serde(flatten)]
     timing: Timing,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(job: Option<&'a str>, failure: Option<&Failure>, tally: &'a Tally, elapsed: Duration) -> Self {
+    pub fn new(job: Option<&'a str>, failure: Option<&Failure>, metrics: &'a Metrics, elapsed: Duration) -> Self {
         let exit_code = failure.map_or(0, |failure| failure.code);
         let status = match exit_code {
             0 => "succeeded",
@@ -53,11 +53,11 @@ impl<'a> Report<'a> {
             error: failure.map(|failure| console::presentable(&failure.cause.to_string())),
             error_kind: failure.and_then(|failure| failure.cause.kind()),
             warnings: console::warnings(),
-            resumed: tally.resumed.get().is_some(),
-            reject_file: tally.reject_file.get(),
-            tally,
+            resumed: metrics.resumed.get().is_some(),
+            reject_file: metrics.reject_file.get(),
+            metrics,
             seconds: elapsed.as_millis() as f64 / 1000.0,
-            timing: Timing::new(tally, elapsed),
+            timing: Timing::new(metrics, elapsed),
         }
     }
 
@@ -69,28 +69,28 @@ impl<'a> Report<'a> {
 
     /// `profiles succeeded in 14.2 s: 1,000,000 rows read, 1,000,000 written (70,422 rows/s)`
     fn summary(&self) -> String {
-        let Self { status, tally, seconds, .. } = self;
-        let (job, read) = (self.job.unwrap_or("the job"), counted(tally.rows_read.get(), "row"));
-        let written = tally.rows_written.get();
-        let rate = HumanCount((written.saturating_sub(tally.rows_resumed.get()) as f64 / seconds.max(0.001)) as u64);
+        let Self { status, metrics, seconds, .. } = self;
+        let (job, read) = (self.job.unwrap_or("the job"), counted(metrics.rows_read.get(), "row"));
+        let written = metrics.rows_written.get();
+        let rate = HumanCount((written.saturating_sub(metrics.rows_resumed.get()) as f64 / seconds.max(0.001)) as u64);
         let mut line =
             format!("{job} {status} in {seconds:.1} s: {read} read, {} written ({rate} rows/s)", HumanCount(written));
         for (counter, label) in [
-            (&tally.rows_resumed, "rows written before resuming"),
-            (&tally.rows_added, "rows added"),
-            (&tally.rows_filtered, "rows filtered"),
-            (&tally.rows_ignored, "rows ignored"),
-            (&tally.rows_unchanged, "rows unchanged"),
-            (&tally.rows_deleted, "rows deleted"),
-            (&tally.rows_replaced, "rows replaced"),
-            (&tally.deletes_withheld, "deletes withheld"),
-            (&tally.rows_rejected, "rows rejected"),
-            (&tally.keys_repeated, "keys repeated"),
-            (&tally.values_rounded, "values rounded"),
-            (&tally.values_cut, "values cut"),
-            (&tally.values_nulled, "values made NULL"),
-            (&tally.deadlocks, "deadlocks"),
-            (&tally.retries, "retries"),
+            (&metrics.rows_resumed, "rows written before resuming"),
+            (&metrics.rows_added, "rows added"),
+            (&metrics.rows_filtered, "rows filtered"),
+            (&metrics.rows_ignored, "rows ignored"),
+            (&metrics.rows_unchanged, "rows unchanged"),
+            (&metrics.rows_deleted, "rows deleted"),
+            (&metrics.rows_replaced, "rows replaced"),
+            (&metrics.deletes_withheld, "deletes withheld"),
+            (&metrics.rows_rejected, "rows rejected"),
+            (&metrics.keys_repeated, "keys repeated"),
+            (&metrics.values_rounded, "values rounded"),
+            (&metrics.values_cut, "values cut"),
+            (&metrics.values_nulled, "values made NULL"),
+            (&metrics.deadlocks, "deadlocks"),
+            (&metrics.retries, "retries"),
         ] {
             if counter.get() > 0 {
                 line += &format!("; {label}: {}", HumanCount(counter.get()));

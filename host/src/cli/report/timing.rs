@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -47,9 +47,9 @@ fn seconds_of(plugin: &Value) -> f64 {
 }
 
 impl Timing {
-    pub fn new(tally: &Tally, elapsed: Duration) -> Self {
-        let (now, waits) = (Instant::now(), &tally.waits);
-        let [reading, writing, finishing] = [&tally.reading_since, &tally.writing_since, &tally.writing_ended]
+    pub fn new(metrics: &Metrics, elapsed: Duration) -> Self {
+        let (now, waits) = (Instant::now(), &metrics.waits);
+        let [reading, writing, finishing] = [&metrics.reading_since, &metrics.writing_since, &metrics.writing_ended]
             .map(|since| since.get().map(|since| (now - *since).as_millis() as f64 / 1000.0));
         let finishing = finishing.unwrap_or(0.0);
         let writing = writing.unwrap_or(finishing);
@@ -58,7 +58,7 @@ impl Timing {
         let (planning, reading, writing) =
             (between(all, reading), between(reading, writing), between(writing, finishing));
 
-        let plugins = tally.plugins.get().map(|usages| usages.report()).unwrap_or_default();
+        let plugins = metrics.plugins.get().map(|usages| usages.report()).unwrap_or_default();
         let in_readers: f64 = plugins.iter().filter(|plugin| plugin["kind"] == "reader").map(seconds_of).sum();
         let work = Work {
             storage: between(waits.source.seconds(), in_readers),
@@ -74,12 +74,12 @@ impl Timing {
         let mut timing =
             Self { phases: Phases { planning, reading, writing, finishing }, work, plugins, hints: Vec::new() };
         if all >= WORTH_TELLING {
-            timing.hints = timing.find_hints(tally, all);
+            timing.hints = timing.find_hints(metrics, all);
         }
         timing
     }
 
-    fn find_hints(&self, tally: &Tally, all: f64) -> Vec<String> {
+    fn find_hints(&self, metrics: &Metrics, all: f64) -> Vec<String> {
         let (Phases { reading, writing, .. }, work) = (&self.phases, &self.work);
         let channels = work.waiting_for_rows + work.waiting_for_target + work.waiting_for_replicas + work.throttled;
         let readers = work.storage + work.encoding + work.sorting + self.plugins.iter().map(seconds_of).sum::<f64>();
@@ -87,7 +87,7 @@ impl Timing {
         let reading = reading + if channels > 0.0 { writing * work.waiting_for_rows / channels } else { *writing };
         let while_reading = |seconds: f64| seconds / readers * reading > LARGE_SHARE * all;
         let is_script = |plugin: &&Value| plugin["name"] == "script";
-        let is_mostly_unchanged = tally.rows_unchanged.get() > tally.rows_read.get() / 10 * 9;
+        let is_mostly_unchanged = metrics.rows_unchanged.get() > metrics.rows_read.get() / 10 * 9;
         let hints = [
             (while_writing(work.throttled), "the run was held back by settings.rows_per_second or bytes_per_second"),
             (
@@ -95,15 +95,15 @@ impl Timing {
                 "the run paused for its replicas; a larger max_lag would pause less",
             ),
             (
-                tally.wants_channels.get().is_some(),
+                metrics.wants_channels.get().is_some(),
                 "the server still gained from the last channels; try more settings.channels",
             ),
             (
-                tally.wants_memory.get().is_some() && reading > LARGE_SHARE * all,
+                metrics.wants_memory.get().is_some() && reading > LARGE_SHARE * all,
                 "memory had no room for a split on every core; more settings.memory reads faster",
             ),
             (
-                tally.merge_passes.get() > 0,
+                metrics.merge_passes.get() > 0,
                 "the sort had to merge its runs before writing; more settings.memory saves that",
             ),
             (while_reading(work.sorting), "sorting was slow; put settings.spill_dir on a faster disk, or raise memory"),

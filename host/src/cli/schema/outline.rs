@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use rowferry_connectors::{export, files, hive, mysql, storage};
-use rowferry_core::connector::sink::RouteKeys;
+use rowferry_core::connector::sink::RouteConfig;
 use rowferry_core::error::Result;
-use rowferry_core::job::{Settings, SettingsKeys, TopLevel};
+use rowferry_core::job::{Settings, SettingsConfig, TopLevel};
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::tasks::Stop;
-use rowferry_sandbox::{Interface, Plugin, PluginKeys, Sandbox, catalog};
+use rowferry_core::tasks::CancelToken;
+use rowferry_sandbox::{Interface, Plugin, PluginConfig, Sandbox, catalog};
 use serde_json::{Map, Value, json};
 
 use super::group::Group;
@@ -44,7 +44,7 @@ pub struct Variant {
 impl Outline {
     /// With the plugins that a job in this folder can name.
     pub fn gather() -> Result<Self> {
-        let sandbox = Sandbox::new(&Settings::default(), Path::new(""), &Stop::default())?;
+        let sandbox = Sandbox::new(&Settings::default(), Path::new(""), &CancelToken::default())?;
         let mut plugins = Vec::new();
         for name in catalog::names(Path::new("")) {
             match sandbox.load_alone(&name) {
@@ -55,9 +55,9 @@ impl Outline {
         let formats = |interface| plugins.iter().filter(|one| one.interface() == interface).map(own_keys).collect();
 
         let [common, cluster, guards, publishing, server] = shared_groups();
-        let hive_reader = Group::of::<hive::ReaderKeys>("hive reader", "hive.md");
-        let hive_writer = Group::of::<hive::WriterKeys>("hive writer", "hive.md#writing-a-table");
-        let printer = Group::of::<export::PrintKeys>("print writer", "writing-files.md");
+        let hive_reader = Group::of::<hive::ReaderConfig>("hive reader", "hive.md");
+        let hive_writer = Group::of::<hive::WriterConfig>("hive writer", "hive.md#writing-a-table");
+        let printer = Group::of::<export::PrintConfig>("print writer", "writing-files.md");
         let connectors = [
             (Kind::Reader, "hive", vec![hive_reader, hive_tables(), guards, cluster.clone()], Interface::FileReader),
             (Kind::Writer, "hive", vec![hive_writer, publishing, cluster], Interface::FileWriter),
@@ -77,7 +77,7 @@ impl Outline {
         }
         Ok(Self {
             top: Group::of::<TopLevel>("Top level", "jobs.md"),
-            settings: Group::of::<SettingsKeys>("Settings", "jobs.md#settings"),
+            settings: Group::of::<SettingsConfig>("Settings", "jobs.md#settings"),
             variants,
         })
     }
@@ -89,11 +89,11 @@ impl Outline {
 
 fn shared_groups() -> [Group; 5] {
     [
-        Group::of::<PluginKeys>("Plugins", "plugins.md"),
-        Group::of::<storage::Keys>("Clusters", "clusters.md"),
+        Group::of::<PluginConfig>("Plugins", "plugins.md"),
+        Group::of::<storage::Config>("Clusters", "clusters.md"),
         Group::of::<files::guards::Guards>("Guards", "files.md#guards"),
-        Group::of::<export::files::Keys>("Publishing", "writing-files.md#modes"),
-        Group::of::<mysql::ServerKeys>("MySQL connection", "mysql.md"),
+        Group::of::<export::files::Config>("Publishing", "writing-files.md#modes"),
+        Group::of::<mysql::ServerConfig>("MySQL connection", "mysql.md"),
     ]
 }
 
@@ -102,10 +102,10 @@ pub fn host_groups(interface: Interface) -> Vec<Group> {
     let [common, cluster, guards, publishing, server] = shared_groups();
     match interface {
         Interface::FileReader => {
-            vec![Group::of::<files::plain::Keys>("File readers", "files.md"), hive_tables(), guards, cluster, common]
+            vec![Group::of::<files::plain::Config>("File readers", "files.md"), hive_tables(), guards, cluster, common]
         }
         Interface::FileWriter => {
-            vec![Group::of::<export::folder::Keys>("File writers", "writing-files.md"), publishing, cluster, common]
+            vec![Group::of::<export::folder::Config>("File writers", "writing-files.md"), publishing, cluster, common]
         }
         Interface::TableWriter => vec![mysql_writer(&server), server, common],
         Interface::SystemReader | Interface::Transformer | Interface::SystemWriter => vec![common],
@@ -114,7 +114,7 @@ pub fn host_groups(interface: Interface) -> Vec<Group> {
 
 /// Of the `hive` reader, and of a file reader with `as_table`.
 fn hive_tables() -> Group {
-    Group::of::<hive::TableKeys>("Hive tables", "hive.md")
+    Group::of::<hive::TableConfig>("Hive tables", "hive.md")
 }
 
 /// Each once, in the order of first use.
@@ -144,17 +144,17 @@ fn mysql_reader(server: &Group) -> Group {
         "type": ["string", "array"],
         "items": {"type": "string"},
     });
-    let mut own = Group::of::<mysql::source::ShardKeys>("mysql reader", "mysql-reader.md").with("url", urls);
+    let mut own = Group::of::<mysql::source::ShardConfig>("mysql reader", "mysql-reader.md").with("url", urls);
     own.required.push("url".to_owned());
     let shards = shards("More servers or databases to read.", server, own.keys.clone());
-    own.and::<mysql::source::Keys>().with("shards", shards)
+    own.and::<mysql::source::Config>().with("shards", shards)
 }
 
 fn mysql_writer(server: &Group) -> Group {
-    let own = Group::of::<mysql::WriterKeys>("mysql writer", "mysql.md");
+    let own = Group::of::<mysql::WriterConfig>("mysql writer", "mysql.md");
     let mut for_shards = own.keys.clone();
     for_shards.retain(|key, _| mysql::SHARD_KEYS.contains(&key.as_str()));
-    own.with("shards", shards("The tables to share the rows out among.", server, for_shards)).and::<RouteKeys>()
+    own.with("shards", shards("The tables to share the rows out among.", server, for_shards)).and::<RouteConfig>()
 }
 
 fn shards(meaning: &str, server: &Group, own: Map<String, Value>) -> Value {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rowferry_columns::{Batch, Column, Field};
 use rowferry_core::error::{Error, Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::Origin;
 use rowferry_sandbox::{pack, unpack};
 
@@ -52,7 +52,7 @@ impl Backlog {
         Self { memory, held: 0, gathered, spilled, spill_dir: spill_dir.to_owned(), file: None, end: 0 }
     }
 
-    pub fn add(&mut self, partition: &str, Fitted { batch, origins }: Fitted, tally: &Tally) -> Result<()> {
+    pub fn add(&mut self, partition: &str, Fitted { batch, origins }: Fitted, metrics: &Metrics) -> Result<()> {
         let (name, gathered) = match self.gathered.remove_entry(partition) {
             None => (partition.to_owned(), Gathered { columns: batch.into_columns(), origins }),
             Some((name, mut gathered)) => {
@@ -65,7 +65,7 @@ impl Backlog {
             }
         };
         if gathered.origins.len() >= BATCH_ROWS || gathered.memory() / 2 >= BATCH_BYTES {
-            return self.spill(name, gathered, tally);
+            return self.spill(name, gathered, metrics);
         }
         self.held += gathered.memory();
         self.gathered.insert(name, gathered);
@@ -73,12 +73,12 @@ impl Backlog {
             self.held = 0;
             std::mem::take(&mut self.gathered)
                 .into_iter()
-                .try_for_each(|(name, rows)| self.spill(name, rows, tally))?;
+                .try_for_each(|(name, rows)| self.spill(name, rows, metrics))?;
         }
         Ok(())
     }
 
-    fn spill(&mut self, partition: String, gathered: Gathered, tally: &Tally) -> Result<()> {
+    fn spill(&mut self, partition: String, gathered: Gathered, metrics: &Metrics) -> Result<()> {
         let Fitted { batch, origins } = gathered.into_rows()?;
         let origins = Vec::from_iter(origins.iter().map(|origin| (origin.split, origin.ordinal)));
         let plain = [postcard::to_allocvec(&origins).map_err(Error::new)?, pack(batch)?].concat();
@@ -89,7 +89,7 @@ impl Backlog {
         let place = self.end..self.end + bytes.len() as u64;
         self.end = place.end;
         self.spilled.entry(partition).or_default().push_back(place);
-        tally.bytes_spilled.add(bytes.len());
+        metrics.bytes_spilled.add(bytes.len());
         Ok(())
     }
 

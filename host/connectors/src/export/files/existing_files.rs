@@ -63,7 +63,7 @@ impl Scope {
     }
 }
 
-pub struct Occupants {
+pub struct ExistingFiles {
     /// The identities of the job's file, of those that it reads, and of its reject file.
     own_files: HashSet<String>,
     job_folder: String,
@@ -71,7 +71,7 @@ pub struct Occupants {
     clear: Mutex<HashSet<String>>,
 }
 
-impl Occupants {
+impl ExistingFiles {
     pub fn new(options: &Options, source: &dyn Source) -> Result<Self> {
         let (storage, root) = (&*options.site.storage, options.site.path(""));
         match storage::status(storage, &root)? {

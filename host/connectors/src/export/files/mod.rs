@@ -2,7 +2,7 @@
 //!
 //! A batch is given its [`shape`] and dealt out by partition. The connector's [`Layout`] says where
 //! each partition is. A few have [`writers`] at once, while the rows of the others wait in the
-//! [`backlog`]. At last the files are published, in place of the [`occupants`] of their folders.
+//! [`backlog`]. At last the files are published, in place of the [`existing`] of their folders.
 
 mod backlog;
 mod existing_files;
@@ -18,14 +18,14 @@ use rowferry_core::error::{Result, error};
 use rowferry_core::job::{Job, Section};
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::{Stop, cores, lock, waiters};
+use rowferry_core::tasks::{CancelToken, cores, lock, waiters};
 use rowferry_core::units::{Size, Switch, choice};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::publish::{Change, Receipt, Site, Staging};
-use super::{Books, Encoding, Input, Outlet, Shipment};
-use existing_files::Occupants;
+use super::{Encoding, ExportContext, ExportRun, Exporter, Input};
+use existing_files::ExistingFiles;
 pub use existing_files::{Mode, Scope};
 pub use shape::{Level, Shape, folder_name};
 use writers::Writers;
@@ -37,7 +37,7 @@ pub const MODES: [(&str, Mode); 3] =
 
 /// The keys that every target of files has.
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// What becomes of the files that are there. `hive` needs it stated. Default: `"create"`.
     #[schemars(extend("enum" = MODES.map(|(name, _)| name)))]
     mode: Option<String>,
@@ -64,7 +64,7 @@ pub struct Options {
 
 impl Options {
     pub fn new(job: &Job, section: &Section, site: Site, scope: Scope, usual_mode: Mode) -> Result<Self> {
-        let keys: Keys = section.read()?;
+        let keys: Config = section.read()?;
         let mode = keys.mode.map_or(Ok(usual_mode), |mode| choice("mode", &mode, &MODES));
         if let Some(size) = keys.file_size.filter(|size| size.0 < MIN_FILE_SIZE.0) {
             let cause = error!("file_size is {size}, but must be at least {MIN_FILE_SIZE}; give its unit");
@@ -111,7 +111,7 @@ pub trait Layout: Send + Sync {
     fn place(&self, partition: &str) -> Result<Place<'_>>;
 
     /// Those of the partitions that hold files, each with its rows if they can be counted.
-    fn count_rows(&self, _partitions: &[&str], _stop: &Stop) -> Result<Vec<(String, Option<u64>)>> {
+    fn count_rows(&self, _partitions: &[&str], _cancel: &CancelToken) -> Result<Vec<(String, Option<u64>)>> {
         Ok(Vec::new())
     }
 
@@ -135,7 +135,7 @@ pub struct Files {
     options: Options,
     shape: Shape,
     layout: Box<dyn Layout>,
-    occupants: Occupants,
+    existing: ExistingFiles,
     memory: usize,
     /// The job's identity, if it appends.
     appender: Option<String>,
@@ -143,9 +143,9 @@ pub struct Files {
 
 impl Files {
     pub fn plan(options: Options, shape: Shape, layout: Box<dyn Layout>, input: &Input<'_>) -> Result<Self> {
-        let occupants = Occupants::new(&options, input.source)?;
+        let existing = ExistingFiles::new(&options, input.source)?;
         let appender = (options.mode == Mode::Append).then(input.identity).transpose()?;
-        let files = Self { options, shape, layout, occupants, memory: input.memory, appender };
+        let files = Self { options, shape, layout, existing, memory: input.memory, appender };
         if input.source.splits().is_empty() {
             files.options.refuse_empty()?;
         }
@@ -166,7 +166,7 @@ impl Files {
     /// Finds a partition, and refuses early what publishing would.
     fn look_at(&self, partition: &str) -> Result<Place<'_>> {
         let place = self.layout.place(partition)?;
-        match self.occupants.displaced(&self.options, &place) {
+        match self.existing.displaced(&self.options, &place) {
             // What is there is not settled yet.
             Err(_) if self.options.site.is_being_published()? => Ok(place),
             displaced => displaced.map(|_| place),
@@ -174,7 +174,7 @@ impl Files {
     }
 }
 
-impl Outlet for Files {
+impl Exporter for Files {
     fn describe(&self) -> Vec<(&'static str, String)> {
         let Options { site, scope, mode, .. } = &self.options;
         let (encoding, levels) = (self.layout.usual_encoding(), self.shape.describe_levels());
@@ -215,10 +215,10 @@ impl Outlet for Files {
         Ok(bad)
     }
 
-    fn begin<'a>(&'a self, books: Books<'a>) -> Result<Box<dyn Shipment + 'a>> {
+    fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>> {
         let staging = Arc::new(Staging::open(&self.options.site)?);
-        let writers = Writers::new(self, staging.clone(), books);
-        Ok(Box::new(Export { files: self, writers, staging, books, digest: Mutex::default() }))
+        let writers = Writers::new(self, staging.clone(), context);
+        Ok(Box::new(Export { files: self, writers, staging, context, digest: Mutex::default() }))
     }
 }
 
@@ -226,12 +226,12 @@ struct Export<'a> {
     files: &'a Files,
     writers: Writers<'a>,
     staging: Arc<Staging>,
-    books: Books<'a>,
+    context: ExportContext<'a>,
     /// Of the rows, if they are appended.
     digest: Mutex<Digest>,
 }
 
-impl Shipment for Export<'_> {
+impl ExportRun for Export<'_> {
     fn write(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
         if self.files.appender.is_some() {
             let digest = Receipt::digest(&rows.batch);
@@ -256,15 +256,15 @@ impl Shipment for Export<'_> {
     fn commit(&self) -> Result<()> {
         let Some(job) = &self.files.appender else { return self.publish() };
         let receipt = Receipt::new(job, *lock(&self.digest));
-        self.staging.publish_once(&receipt, self.books.restarts, || self.publish())
+        self.staging.publish_once(&receipt, self.context.restarts, || self.publish())
     }
 }
 
 impl Export<'_> {
     fn publish(&self) -> Result<()> {
-        let Files { options, shape, layout, occupants, .. } = self.files;
+        let Files { options, shape, layout, existing, .. } = self.files;
         let mut written = self.writers.written();
-        if self.books.tally.rows_written.get() == 0 {
+        if self.context.metrics.rows_written.get() == 0 {
             options.refuse_empty()?;
             if let Some(partition) = shape.only_partition() {
                 // It tells readers the columns, where nothing else does.
@@ -274,27 +274,27 @@ impl Export<'_> {
         }
         let names = Vec::from_iter(written.iter().map(|partition| &*partition.name));
         let replaced = match options.mode {
-            Mode::Overwrite => layout.count_rows(&names, self.books.stop)?,
+            Mode::Overwrite => layout.count_rows(&names, self.context.cancel)?,
             Mode::Create | Mode::Append => Vec::new(),
         };
         let changes = || {
-            let changes = Stop::default().map(waiters(), &written, |(): &mut (), partition| {
+            let changes = CancelToken::default().map(waiters(), &written, |(): &mut (), partition| {
                 let (place, extension) = (&partition.place, options.extension(partition.place.encoding));
                 let named = |&file: &u32| (file, options.scope.file_name(self.staging.id(), file, extension));
                 let new = partition.files.iter().map(named).collect();
-                Ok(Change { folder: place.folder.clone(), old: occupants.displaced(options, place)?, new })
+                Ok(Change { folder: place.folder.clone(), old: existing.displaced(options, place)?, new })
             })?;
             layout.prepare(&names).map(|()| changes)
         };
         match &options.scope {
             // One rename over the old file would leave nothing for the trash.
             Scope::File(name) if options.mode == Mode::Overwrite && options.site.has_trash()? => {
-                self.staging.publish(name, changes, || Ok(()), self.books.stop)
+                self.staging.publish(name, changes, || Ok(()), self.context.cancel)
             }
-            Scope::File(_) => self.staging.publish_one(changes, self.books.stop),
-            scope => self.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.books.stop),
+            Scope::File(_) => self.staging.publish_one(changes, self.context.cancel),
+            scope => self.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.context.cancel),
         }?;
-        self.books.tally.note_replaced(replaced);
+        self.context.metrics.note_replaced(replaced);
         Ok(())
     }
 }

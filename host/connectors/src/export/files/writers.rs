@@ -20,7 +20,7 @@ use super::backlog::Backlog;
 use super::{Files, Place};
 use crate::export::encoding::Fitted;
 use crate::export::publish::Staging;
-use crate::export::{Books, Encoding};
+use crate::export::{Encoding, ExportContext};
 use crate::storage::NewFile;
 
 /// Each is a connection to a DataNode too.
@@ -32,7 +32,7 @@ const BYTES_FOR_A_SLOT: usize = 16 << 20;
 
 pub struct Writers<'a> {
     files: &'a Files,
-    books: Books<'a>,
+    context: ExportContext<'a>,
     partitions: Mutex<BTreeMap<String, Arc<Partition<'a>>>>,
     slots: usize,
     slots_taken: AtomicUsize,
@@ -68,12 +68,12 @@ pub struct Written<'a> {
 }
 
 impl<'a> Writers<'a> {
-    pub fn new(files: &'a Files, staging: Arc<Staging>, books: Books<'a>) -> Self {
+    pub fn new(files: &'a Files, staging: Arc<Staging>, context: ExportContext<'a>) -> Self {
         let for_backlog = if files.shape.only_partition().is_some() { 0 } else { files.memory / 8 };
         let slots = (files.memory - for_backlog) / files.layout.usual_encoding().format.memory.max(1);
         Self {
             files,
-            books,
+            context,
             partitions: Mutex::default(),
             slots: slots.clamp(1, MAX_SLOTS),
             slots_taken: 0.into(),
@@ -90,7 +90,7 @@ impl<'a> Writers<'a> {
         let taken = partition.bytes_taken.fetch_add(fitted.batch.byte_size(), Relaxed);
         let slots = lock(&partition.slots).clone();
         if slots.is_empty() {
-            return lock(&self.backlog).add(name, fitted, self.books.tally);
+            return lock(&self.backlog).add(name, fitted, self.context.metrics);
         }
         // A split keeps to one slot while it can, so that neighbouring rows stay together.
         let usual = split as usize % slots.len();
@@ -145,7 +145,7 @@ impl<'a> Writers<'a> {
         let written = rows.origins.len() - refused.len();
         (file.rows, file.bytes) = (file.rows + written, file.bytes + bytes.len());
         file.stored.write(bytes).map_err(|cause| self.staging.unwritable(cause))?;
-        self.books.tally.rows_written.add(written);
+        self.context.metrics.rows_written.add(written);
         bad.extend(refused);
         if file.bytes >= self.files.options.file_size.0 {
             return self.close(self.end(partition, file)?);
@@ -168,26 +168,27 @@ impl<'a> Writers<'a> {
 
     /// Closes the open files, and then writes those of the backlog.
     pub fn finish(&self) -> Result<()> {
-        let (partitions, stop) = (lock(&self.partitions).clone(), self.books.stop);
+        let (partitions, cancel) = (lock(&self.partitions).clone(), self.context.cancel);
         let (mut open, mut waiting) = (Vec::new(), Vec::new());
         for (name, partition) in &partitions {
             let slots = lock(&partition.slots);
             open.extend(slots.iter().map(|slot| (partition, slot.clone())));
             waiting.extend(slots.is_empty().then_some((name, partition)));
         }
-        stop.share(CLOSERS, open.len(), |(): &mut (), index| {
+        cancel.distribute(CLOSERS, open.len(), |(): &mut (), index| {
             let (partition, slot) = &open[index];
             lock(slot).take().map_or(Ok(()), |file| self.close(self.end(partition, file)?))
         })?;
 
         let turns = Vec::from_iter((0..cores().min(self.slots)).map(|_| Mutex::new(())));
-        stop.share(CLOSERS.max(turns.len()), waiting.len(), |(): &mut (), index| {
+        cancel.distribute(CLOSERS.max(turns.len()), waiting.len(), |(): &mut (), index| {
             let (name, partition) = waiting[index];
             let (turn, mut slot, mut bad) = (lock(&turns[index % turns.len()]), None, Vec::new());
-            let next = || stop.check().and_then(|()| lock(&self.backlog).take(name, &partition.encoding.format.schema));
+            let next =
+                || cancel.check().and_then(|()| lock(&self.backlog).take(name, &partition.encoding.format.schema));
             while let Some(rows) = next()? {
                 self.append(partition, &mut slot, rows, &mut bad)?;
-                (self.books.reject)(std::mem::take(&mut bad))?;
+                (self.context.reject)(std::mem::take(&mut bad))?;
             }
             let stored = slot.map(|file| self.end(partition, file)).transpose()?;
             drop(turn);

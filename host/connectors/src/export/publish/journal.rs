@@ -1,7 +1,7 @@
 //! The moves that publish a run, written down before the first so that another run can undo them.
 
 use rowferry_core::error::{Error, Result, error};
-use rowferry_core::tasks::{Stop, waiters};
+use rowferry_core::tasks::{CancelToken, waiters};
 use serde::{Deserialize, Serialize};
 
 use super::Site;
@@ -65,7 +65,8 @@ impl Change {
 
 impl Journal {
     pub fn write(site: &Site, home: &str, prefix: &str, mut changes: Vec<Change>) -> Result<Self> {
-        let is_new = Stop::default().map(waiters(), &changes, |(): &mut (), change| Ok(!site.has(&change.folder)?))?;
+        let is_new =
+            CancelToken::default().map(waiters(), &changes, |(): &mut (), change| Ok(!site.has(&change.folder)?))?;
         let root = site.path("") + "/";
         for Change { folder, .. } in &mut changes {
             if let Some(inside) = format!("{folder}/").strip_prefix(&root) {
@@ -171,7 +172,7 @@ impl Journal {
 
     /// No signal stops it: that would leave more to do than to go on.
     fn each_change(&self, work: impl Fn(usize, &Change, bool) -> Result<()> + Sync) -> Result<()> {
-        Stop::default().share(waiters(), self.changes.len(), |(): &mut (), index| {
+        CancelToken::default().distribute(waiters(), self.changes.len(), |(): &mut (), index| {
             work(index, &self.changes[index], self.is_new.get(index) == Some(&true))
         })
     }

@@ -27,7 +27,7 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use rowferry_core::error::{Error, Result};
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 
 use crate::storage::{NewFile, PUBLISHING};
 pub use journal::Change;
@@ -118,9 +118,9 @@ impl Staging {
         prefix: &str,
         changes: impl FnOnce() -> Result<Vec<Change>>,
         announce: impl FnOnce() -> Result<()>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<()> {
-        self.lock(stop)?;
+        self.lock(cancel)?;
         let published = changes().and_then(|changes| {
             let journal = Journal::write(&self.site, &self.home(), prefix, changes)?;
             journal.carry_out(&self.site, &self.home()).and_then(|()| announce()).and_then(|()| self.unlock())
@@ -133,23 +133,23 @@ impl Staging {
     }
 
     /// For one file of a given name, which one rename publishes.
-    pub fn publish_one(&self, changes: impl FnOnce() -> Result<Vec<Change>>, stop: &Stop) -> Result<()> {
-        self.lock(stop)?;
+    pub fn publish_one(&self, changes: impl FnOnce() -> Result<Vec<Change>>, cancel: &CancelToken) -> Result<()> {
+        self.lock(cancel)?;
         let published = changes()
             .and_then(|changes| changes.iter().try_for_each(|change| change.bring_in(&self.site, &self.home())));
         self.unlock().unwrap_or_else(|cause| log::warn!("{cause}"));
         published
     }
 
-    fn lock(&self, stop: &Stop) -> Result<()> {
+    fn lock(&self, cancel: &CancelToken) -> Result<()> {
         let mut attempts = 0;
         loop {
-            stop.check()?;
+            cancel.check()?;
             let Err(cause) = self.site.rename(&self.own_folder(), &self.site.path(PUBLISHING)) else { break };
             // A rename whose answer was lost may have been made.
             match self.site.publisher()? {
                 Some(holder) if holder.path == self.locked_home() => break,
-                Some(_) => self.site.repair(stop)?,
+                Some(_) => self.site.repair(cancel)?,
                 None if attempts == LOCK_ATTEMPTS => return Err(cause),
                 None => attempts += 1,
             }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::os::unix::fs::MetadataExt;
 
-use rowferry_core::checkpoint::{Memo, fingerprint};
+use rowferry_core::checkpoint::{RunHeader, fingerprint};
 
 const START: &str = ".rowferry-";
 /// Of the names and the layout of hidden folders. Those of another version are left alone.
@@ -23,7 +23,7 @@ impl Owner {
     pub fn new() -> Self {
         let (process, unknown) = (std::process::id(), || UNKNOWN.to_owned());
         let (machine, started) = machine().zip(started(process)).unwrap_or_else(|| (unknown(), unknown()));
-        Self { id: Memo::new_id(), machine, process, started }
+        Self { id: RunHeader::new_id(), machine, process, started }
     }
 
     pub fn parse(name: &str) -> Option<Self> {

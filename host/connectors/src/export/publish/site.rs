@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use rowferry_core::error::{Result, error};
-use rowferry_core::tasks::{POLL, Stop};
+use rowferry_core::tasks::{CancelToken, POLL};
 
 use super::journal::Journal;
 use super::owner::Owner;
@@ -94,7 +94,7 @@ impl Site {
     }
 
     /// Waits for a run that is publishing, or undoes its work if it is dead.
-    pub fn repair(&self, stop: &Stop) -> Result<()> {
+    pub fn repair(&self, cancel: &CancelToken) -> Result<()> {
         let (started, mut has_said) = (Instant::now(), false);
         let (mut last_seen, mut since) = (None, started);
         while let Some(holder) = self.publisher()? {
@@ -117,7 +117,7 @@ impl Site {
             if started.elapsed().as_secs() >= 1 && !std::mem::replace(&mut has_said, true) {
                 log::info!("waiting for another run that is publishing to {}", self.show(&self.root));
             }
-            stop.sleep(POLL)?;
+            cancel.sleep(POLL)?;
         }
         Ok(())
     }

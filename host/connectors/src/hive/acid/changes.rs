@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, Weak};
 
 use rowferry_core::error::Result;
 use rowferry_core::job::Settings;
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
 use rowferry_core::sort::{Index, Merge, Sorter};
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 
 use super::Ids;
 use super::events::{self, Event, Key, Operation, Rank};
@@ -42,15 +42,15 @@ impl ChangeFiles {
 pub struct Library {
     pub memory: usize,
     spill_dir: PathBuf,
-    stop: Stop,
+    cancel: CancelToken,
     /// Kept for the next split, which is most likely of the same partition.
     latest: Mutex<Option<Arc<Changes>>>,
 }
 
 impl Library {
-    pub fn new(settings: &Settings, stop: &Stop) -> Self {
+    pub fn new(settings: &Settings, cancel: &CancelToken) -> Self {
         let (memory, spill_dir) = (MAX_MEMORY.min(settings.memory.0 / 16), settings.spill_dir.clone());
-        Self { memory, spill_dir, stop: stop.clone(), latest: Mutex::default() }
+        Self { memory, spill_dir, cancel: cancel.clone(), latest: Mutex::default() }
     }
 
     pub fn changes(&self, files: &ChangeFiles) -> Result<Arc<Changes>> {
@@ -65,10 +65,10 @@ impl Library {
     }
 
     fn sort(&self, files: &ChangeFiles) -> Result<Changes> {
-        let (uncounted, mut batch) = (Tally::default(), Records::default());
+        let (uncounted, mut batch) = (Metrics::default(), Records::default());
         let sorter = Sorter::new(self.memory / 4 * 3, &self.spill_dir, &uncounted);
         let ahead =
-            FilesAhead::start(files.files.iter().map(|(file, _)| file.listed.clone()), self.memory / 4, &self.stop);
+            FilesAhead::start(files.files.iter().map(|(file, _)| file.listed.clone()), self.memory / 4, &self.cancel);
         for (index, (file, layer)) in files.files.iter().enumerate() {
             let visit = |event: Event| {
                 let outdates = event.operation != Operation::Insert || event.rank.write <= layer.covered_before;
@@ -80,14 +80,14 @@ impl Library {
                 if batch.count() < EVENTS_PER_BATCH {
                     return Ok(());
                 }
-                self.stop.check().and_then(|()| sorter.add(std::mem::take(&mut batch)))
+                self.cancel.check().and_then(|()| sorter.add(std::mem::take(&mut batch)))
             };
             let read = ahead.with(index, |opened| events::each(file, opened, &file.chunks, layer.precedence, visit));
             read.map_err(|cause| cause.within(format_args!("its changes in {}", file.listed.show())))?;
         }
         sorter.add(batch)?;
         let mut sorted = sorter.finish();
-        sorted.fit_ranges_into(self.memory / 4, 1, &self.stop)?;
+        sorted.fit_ranges_into(self.memory / 4, 1, &self.cancel)?;
         Ok(Changes(sorted.into_index()))
     }
 }

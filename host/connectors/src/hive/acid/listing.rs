@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rowferry_core::connector::manifest::Roster;
+use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
 use super::Snapshot;
@@ -42,9 +42,9 @@ enum Look<T> {
 pub fn list(
     location: &Location,
     snapshot: &Snapshot,
-    planned: Option<&Roster>,
+    planned: Option<&FileManifest>,
     patience: Timeout,
-    stop: &Stop,
+    cancel: &CancelToken,
 ) -> Result<Option<Contents>> {
     let Some(folder) = storage::status(&*location.storage, &location.path())? else { return Ok(None) };
     let (partition, started) = (Partition { storage: &location.storage, folder, snapshot, planned }, Instant::now());
@@ -61,7 +61,7 @@ pub fn list(
         if !std::mem::replace(&mut has_said, true) {
             log::info!("{why}; waiting up to {patience}");
         }
-        stop.sleep(PAUSE)?;
+        cancel.sleep(PAUSE)?;
     }
 }
 
@@ -70,7 +70,7 @@ struct Partition<'a> {
     folder: Entry,
     snapshot: &'a Snapshot,
     /// All else is passed over, even a compaction that the snapshot could read.
-    planned: Option<&'a Roster>,
+    planned: Option<&'a FileManifest>,
 }
 
 struct Choice {

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use rowferry_columns::Bitmap;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Settings;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_sandbox::Chunk;
 
 use crate::files::transactional::{FolderKind, is_events, refuse_events};
@@ -49,21 +49,21 @@ pub struct Merge {
 
 /// A file whose rows may not all be alive.
 struct Part {
-    keys: Keys,
+    keys: RowIds,
     writes: Arc<Ids>,
     layer: Option<Layer>,
     changes: Option<Arc<ChangeFiles>>,
 }
 
-enum Keys {
+enum RowIds {
     Stored,
     /// The file has no event columns, and its rows are numbered from this one.
     Counted(Event),
 }
 
 impl Merge {
-    pub fn new(settings: &Settings, stop: &Stop) -> Self {
-        Self { library: Library::new(settings, stop), parts: Vec::new(), writes: Arc::default() }
+    pub fn new(settings: &Settings, cancel: &CancelToken) -> Self {
+        Self { library: Library::new(settings, cancel), parts: Vec::new(), writes: Arc::default() }
     }
 
     /// Takes a partition's files in path order, and returns those that may hold live rows.
@@ -84,8 +84,8 @@ impl Merge {
                 continue;
             }
             let keys = match changes {
-                _ if is_events(&file.schema) => Some(Keys::Stored),
-                Some(_) => Some(Keys::Counted(first_counted(&file, layer, &mut rows_before)?)),
+                _ if is_events(&file.schema) => Some(RowIds::Stored),
+                Some(_) => Some(RowIds::Counted(first_counted(&file, layer, &mut rows_before)?)),
                 None => None,
             };
             self.parts.push(keys.map(|keys| Part {
@@ -135,7 +135,7 @@ impl Merge {
             Ok(())
         };
         match part.keys {
-            Keys::Stored => {
+            RowIds::Stored => {
                 let (mut last, is_base) =
                     (None::<Event>, part.layer.is_some_and(|layer| layer.name.kind == FolderKind::Base));
                 let was_taken_for_inserts = !is_base && only_inserts(file);
@@ -150,7 +150,7 @@ impl Merge {
                     judge(event)
                 })?;
             }
-            Keys::Counted(first) => {
+            RowIds::Counted(first) => {
                 let start = chunks[0].first_row.unwrap_or(0);
                 for row in start..start.saturating_add(rows_in(chunks).unwrap_or(0)) {
                     judge(Event {

@@ -5,12 +5,12 @@ use rowferry_core::error::{Error, Result, error, suggestion};
 use rowferry_core::units::counted;
 use rowferry_metastore::{DEFAULT_PARTITION, Table};
 
-use super::Keys;
+use super::Config;
 use crate::export::files::{Level, Mode, Options, Shape, folder_name};
 use crate::files::convert::Conversion;
 use crate::hive::catalog;
 
-pub fn shape(keys: &Keys, table: &Table, input: &[Field], options: &Options) -> Result<Shape> {
+pub fn shape(keys: &Config, table: &Table, input: &[Field], options: &Options) -> Result<Shape> {
     let (stored, partition) = (catalog::columns(table)?, partition_columns(table)?);
     let (name, zone) = (table.full_name(), &options.zone);
     if let Some(stranger) = keys.partition.keys().find(|key| !partition.iter().any(|field| field.is_named(key))) {
@@ -48,7 +48,7 @@ pub fn shape(keys: &Keys, table: &Table, input: &[Field], options: &Options) -> 
 }
 
 /// The table's column for each of the `input`.
-fn places(keys: &Keys, table: &str, columns: &[Field], input: &[Field]) -> Result<Schema> {
+fn places(keys: &Config, table: &str, columns: &[Field], input: &[Field]) -> Result<Schema> {
     let names = keys
         .columns
         .as_ref()
@@ -85,7 +85,7 @@ pub fn partition_columns(table: &Table) -> Result<Schema> {
     Ok(columns)
 }
 
-fn fixed_value(keys: &Keys, column: &Field) -> Option<String> {
+fn fixed_value(keys: &Config, column: &Field) -> Option<String> {
     let (_, value) = keys.partition.iter().find(|(name, _)| column.is_named(name))?;
     Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::job::{Job, Section, keys_of};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Strings;
 use rowferry_metastore::{self as metastore, TableKind};
 use rowferry_sandbox::Sandbox;
@@ -20,14 +20,14 @@ use super::catalog;
 use super::discovery::Metastore;
 use crate::export::files::{self, Files, Mode, Options, Scope};
 use crate::export::publish::Site;
-use crate::export::{Input, Outlet, Target};
+use crate::export::{Exporter, Input, Target};
 use crate::storage::{self, Storages};
 use partitions::Partitions;
 
 const WAY_OUT: &str = "write to a plain ORC, Parquet or text table, and INSERT from that in Hive";
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// `thrift://HOST:PORT`, or a list of them to fail over between. Default: the site's, else that of `hive-site.xml`.
     metastore: Option<Strings>,
     /// `database.table` in the metastore.
@@ -42,11 +42,11 @@ pub struct Keys {
 }
 
 fn host_keys() -> Vec<String> {
-    [keys_of::<Keys>(), keys_of::<files::Keys>(), keys_of::<storage::Keys>()].concat()
+    [keys_of::<Config>(), keys_of::<files::Config>(), keys_of::<storage::Config>()].concat()
 }
 
 pub struct HiveTarget {
-    keys: Keys,
+    keys: Config,
     options: Options,
     context: Context,
     client: metastore::Client,
@@ -64,7 +64,7 @@ impl HiveTarget {
     pub fn new(job: &Job, section: &Section, sandbox: &Sandbox) -> Result<Self> {
         let at_line = |cause: Error| section.locate(cause.or_at_setting("table"));
         section.refuse_misspellings(&["metastore", "table"], &host_keys())?;
-        let (keys, storages): (Keys, _) = (section.read()?, Storages::new(section, &job.folder)?);
+        let (keys, storages): (Config, _) = (section.read()?, Storages::new(section, &job.folder)?);
         if section.get("mode").is_none() {
             section.refuse_misspellings(&["mode"], &host_keys())?;
             return Err(section.locate(error!(
@@ -94,11 +94,11 @@ impl HiveTarget {
 }
 
 impl Target for HiveTarget {
-    fn repair(&self, stop: &Stop) -> Result<()> {
-        self.options.site.repair(stop)
+    fn repair(&self, cancel: &CancelToken) -> Result<()> {
+        self.options.site.repair(cancel)
     }
 
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Outlet>> {
+    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
         let Self { keys, options, context, client } = *self;
         let section = context.section.clone();
         let at_line = |cause: Error| section.locate(cause.or_at_setting("table"));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rowferry_columns::{Field, Zone};
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_metastore::{Client, Parameters, Partition, Storage, partition_values};
 
 use super::replaced::Counter;
@@ -273,7 +273,7 @@ impl Layout for Partitions {
             .map_err(|cause| cause.within(format_args!("{} {partition}", self.context.table.full_name())))
     }
 
-    fn count_rows(&self, partitions: &[&str], stop: &Stop) -> Result<Vec<(String, Option<u64>)>> {
+    fn count_rows(&self, partitions: &[&str], cancel: &CancelToken) -> Result<Vec<(String, Option<u64>)>> {
         let Context { table, section, sandbox, .. } = &self.context;
         let without_keys = section.standing_for("table", serde_json::Value::Null);
         let (mut counter, mut counts) = (Counter::new(table, sandbox, &without_keys, &self.zone), Vec::new());
@@ -286,8 +286,8 @@ impl Layout for Partitions {
             let folder = self.find(partition)?.folder;
             let stored = own.map_or_else(|| table.storage.clone(), |name| lock(&self.descriptors)[name].clone());
             // A child, since an old file that cannot be read is no reason to keep it.
-            let rows = counter.count(&self.site.storage, &folder, &stored, &stop.child());
-            stop.check()?;
+            let rows = counter.count(&self.site.storage, &folder, &stored, &cancel.child());
+            cancel.check()?;
             if let Some(rows) = rows.transpose() {
                 let rows = rows.inspect_err(|cause| log::debug!("the old rows are not counted: {cause}"));
                 counts.push((own.cloned().unwrap_or_default(), rows.ok()));

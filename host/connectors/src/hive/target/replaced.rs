@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use rowferry_columns::{Schema, Zone};
-use rowferry_core::connector::manifest::Roster;
+use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::connector::source::{Source, SplitSize};
 use rowferry_core::error::Result;
 use rowferry_core::job::Section;
-use rowferry_core::tasks::{Stop, cores};
+use rowferry_core::tasks::{CancelToken, cores};
 use rowferry_metastore as metastore;
 use rowferry_sandbox::Sandbox;
 
@@ -37,7 +37,7 @@ impl<'a> Counter<'a> {
         storage: &Arc<dyn Storage>,
         folder: &str,
         stored: &metastore::Storage,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Option<u64>> {
         let mut listing = Listing::default();
         if storage::status(&**storage, folder)?.is_some() {
@@ -51,20 +51,20 @@ impl<'a> Counter<'a> {
         let (format, _) = catalog::format(self.table, stored, None, &mut self.formats, |cause| cause)?;
         let listed = listing.files.into_values().map(|entry| (Listed::whole(storage, entry), format.clone()));
         let file = |data| TableFile { data, mapping: self.mapping.clone(), partition: Arc::default() };
-        let files = files::inspect(&Vec::from_iter(listed), stop)?.into_iter().map(file).collect();
-        let source = FileSource::new(Schema::new(), files, Roster::default());
+        let files = files::inspect(&Vec::from_iter(listed), cancel)?.into_iter().map(file).collect();
+        let source = FileSource::new(Schema::new(), files, FileManifest::default());
         let splits: Vec<(u32, SplitSize)> = (0..).zip(source.splits()).collect();
-        let counts = stop.map(cores(), &splits, |(): &mut (), &(split, size)| {
-            size.rows.map_or_else(|| read_through(&source, split, stop), Ok)
+        let counts = cancel.map(cores(), &splits, |(): &mut (), &(split, size)| {
+            size.rows.map_or_else(|| read_through(&source, split, cancel), Ok)
         })?;
         Ok(Some(counts.into_iter().fold(0, u64::saturating_add)))
     }
 }
 
-fn read_through(source: &FileSource, split: u32, stop: &Stop) -> Result<u64> {
+fn read_through(source: &FileSource, split: u32, cancel: &CancelToken) -> Result<u64> {
     let (mut reader, mut count) = (source.read(split, &[])?, 0);
     while let Some(rows) = reader.next()? {
-        stop.check()?;
+        cancel.check()?;
         count += (rows.ordinals.len() + rows.bad.len()) as u64;
     }
     Ok(count)

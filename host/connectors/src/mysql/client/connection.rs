@@ -11,7 +11,7 @@ use futures_util::StreamExt;
 use mysql_async::prelude::Queryable;
 use mysql_async::{BinaryProtocol, Column, Conn, DriverError, QueryResult, Row, Statement, TextProtocol};
 use rowferry_core::error::Error;
-use rowferry_core::tasks::{POLL, Stop};
+use rowferry_core::tasks::{CancelToken, POLL};
 use rowferry_core::units::Timeout;
 
 use super::fault::{Fault, IS_READ_ONLY, SILENCE, classify};
@@ -60,21 +60,21 @@ pub struct Connection {
     pub is_in_outage: Arc<AtomicBool>,
     unread: Option<Unread>,
     address: String,
-    stop: Stop,
+    cancel: CancelToken,
 }
 
 /// Waits for the client, until the limit or the stop.
-pub fn wait<T>(call: impl Future<Output = T>, (limit, key): Limit, stop: &Stop) -> Result<T, Fault> {
+pub fn wait<T>(call: impl Future<Output = T>, (limit, key): Limit, cancel: &CancelToken) -> Result<T, Fault> {
     let stopped = async {
         loop {
             tokio::time::sleep(POLL).await;
-            if let Err(reason) = stop.check() {
+            if let Err(reason) = cancel.check() {
                 return Err(Fault::Final(reason));
             }
         }
     };
     let first = async {
-        tokio::select! { answer = call => Ok(answer), stop = stopped => stop }
+        tokio::select! { answer = call => Ok(answer), cancel = stopped => cancel }
     };
     network::wait(limit.0, first).unwrap_or_else(|_| Err(Fault::Lost(format!("{SILENCE} {limit}, the job's {key}"))))
 }
@@ -91,7 +91,7 @@ fn unaltered(sql: &str) -> Cow<'_, str> {
 }
 
 impl Connection {
-    pub fn new(conn: Conn, address: String, timeout: Timeout, stop: &Stop) -> Self {
+    pub fn new(conn: Conn, address: String, timeout: Timeout, cancel: &CancelToken) -> Self {
         Self {
             id: conn.id(),
             conn: Some(conn),
@@ -102,17 +102,17 @@ impl Connection {
             is_in_outage: Arc::default(),
             unread: None,
             address,
-            stop: stop.clone(),
+            cancel: cancel.clone(),
         }
     }
 
     fn call<T>(
         &mut self,
-        stop: &Stop,
+        cancel: &CancelToken,
         call: impl AsyncFnOnce(&mut Conn) -> mysql_async::Result<T>,
     ) -> Result<T, Fault> {
         let conn = self.conn.as_mut().ok_or_else(|| closed(&self.address))?;
-        let answer = wait(call(conn), self.timeout, stop).and_then(|answer| answer.map_err(classify));
+        let answer = wait(call(conn), self.timeout, cancel).and_then(|answer| answer.map_err(classify));
         let answer = answer.map_err(|fault| match fault {
             Fault::Lost(how) => Fault::Lost(format!("lost the connection to MySQL at {}: {how}", self.address)),
             fault if self.only_reads && fault.code() == Some(IS_READ_ONLY) => Fault::Final(Error::new(fault)),
@@ -136,7 +136,7 @@ impl Connection {
 
     pub fn run(&mut self, sql: impl AsRef<[u8]>) -> Result<Reply, Fault> {
         let sql = sql.as_ref();
-        self.call(&self.stop.clone(), async |conn| {
+        self.call(&self.cancel.clone(), async |conn| {
             conn.query_drop(sql).await?;
             // "Records: 3  Deleted: 0 …", in the server's language.
             let records = conn.info().split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
@@ -154,7 +154,7 @@ impl Connection {
 
     /// Not cut short by the stop, since only its answer tells whether the rows are in.
     pub fn commit(&mut self) -> Result<(), Fault> {
-        self.call(&Stop::default(), async |conn| conn.query_drop("COMMIT").await)
+        self.call(&CancelToken::default(), async |conn| conn.query_drop("COMMIT").await)
     }
 
     /// Sends a statement and waits for no answer, as the last act of the process.
@@ -177,8 +177,8 @@ impl Connection {
     }
 
     /// Has the server check a statement, and the account's right to it, without running it.
-    pub fn rehearse(&mut self, sql: &str) -> Result<(), Fault> {
-        self.call(&self.stop.clone(), async |conn| conn.prep(sql).await.map(drop))
+    pub fn check_statement(&mut self, sql: &str) -> Result<(), Fault> {
+        self.call(&self.cancel.clone(), async |conn| conn.prep(sql).await.map(drop))
     }
 
     /// Runs a LOAD DATA LOCAL. The server gets these packets, whatever file it asks for.
@@ -195,13 +195,13 @@ impl Connection {
     }
 
     pub fn query(&mut self, sql: &str) -> Result<Vec<TextRow>, Fault> {
-        let rows = self.call(&self.stop.clone(), async |conn| conn.query::<Row, _>(sql).await)?;
+        let rows = self.call(&self.cancel.clone(), async |conn| conn.query::<Row, _>(sql).await)?;
         Ok(rows.into_iter().map(TextRow).collect())
     }
 
     /// The columns that a query would give. It is not run.
     pub fn columns_of(&mut self, sql: &str) -> Result<Arc<[Column]>, Fault> {
-        self.call(&self.stop.clone(), async |conn| {
+        self.call(&self.cancel.clone(), async |conn| {
             let statement = conn.prep(&*unaltered(sql)).await?;
             if statement.num_params() > 0 {
                 return Err(DriverError::MixedParams.into());
@@ -213,7 +213,7 @@ impl Connection {
 
     /// Starts a query whose rows are then [fetched](Self::fetch), and gives its columns.
     pub fn start(&mut self, sql: &str, protocol: Protocol) -> Result<Arc<[Column]>, Fault> {
-        let (statement, columns) = self.call(&self.stop.clone(), async |conn| match protocol {
+        let (statement, columns) = self.call(&self.cancel.clone(), async |conn| match protocol {
             Protocol::Text => Ok((None, conn.query_iter(sql).await?.columns())),
             Protocol::Binary => {
                 let statement = conn.prep(&*unaltered(sql)).await?;
@@ -239,8 +239,8 @@ impl Connection {
     /// own mark for the end. After a fault the connection is closed.
     pub fn fetch(&mut self, mut each: impl FnMut(Row) -> ControlFlow<()>) -> Result<bool, Fault> {
         let Unread { statement } = self.unread.as_ref().ok_or_else(|| closed(&self.address))?;
-        let (statement, stop, started) = (statement.clone(), self.stop.clone(), Instant::now());
-        let has_more = self.call(&stop, async |conn| {
+        let (statement, cancel, started) = (statement.clone(), self.cancel.clone(), Instant::now());
+        let has_more = self.call(&cancel, async |conn| {
             loop {
                 let row = match statement {
                     Some(_) => QueryResult::<BinaryProtocol>::new(&mut *conn).next().await?,
@@ -253,11 +253,11 @@ impl Connection {
             }
         });
         match has_more {
-            Ok(true) => stop.check().map_err(Fault::Final).map(|()| true),
+            Ok(true) => cancel.check().map_err(Fault::Final).map(|()| true),
             Ok(false) => {
                 self.unread = None;
                 self.warnings = self.conn.as_ref().map_or(0, Conn::get_warnings);
-                let close = |statement| self.call(&stop, async |conn| conn.close(statement).await);
+                let close = |statement| self.call(&cancel, async |conn| conn.close(statement).await);
                 statement.map_or(Ok(()), close).map(|()| false)
             }
             fault => fault,

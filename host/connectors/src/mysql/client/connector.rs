@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
 use super::connection::Connection;
@@ -31,19 +31,19 @@ pub struct Connector {
     connect_timeout: Timeout,
     timeout: Timeout,
     reconnect_timeout: Timeout,
-    stop: Stop,
+    cancel: CancelToken,
 }
 
 impl Connector {
     /// A lone connection, as the server's defaults make it.
-    pub fn connect_once(server: &Server, stop: &Stop) -> Result<Connection, Fault> {
-        Self::log_in(server, stop).map(|(_, connection)| connection)
+    pub fn connect_once(server: &Server, cancel: &CancelToken) -> Result<Connection, Fault> {
+        Self::log_in(server, cancel).map(|(_, connection)| connection)
     }
 
     /// Makes the first connection, which settles how the others are made.
-    pub fn first(server: &Server, stop: &Stop) -> Result<(Self, Connection)> {
+    pub fn first(server: &Server, cancel: &CancelToken) -> Result<(Self, Connection)> {
         let first = || {
-            let (login, mut connection) = Self::log_in(server, stop)?;
+            let (login, mut connection) = Self::log_in(server, cancel)?;
             reset(&mut connection)?;
             let connector = Self {
                 login,
@@ -53,7 +53,7 @@ impl Connector {
                 connect_timeout: server.connect_timeout,
                 timeout: server.timeout,
                 reconnect_timeout: server.reconnect_timeout,
-                stop: stop.clone(),
+                cancel: cancel.clone(),
             };
             Ok((connector, connection))
         };
@@ -71,16 +71,16 @@ impl Connector {
         })
     }
 
-    fn log_in(server: &Server, stop: &Stop) -> Result<(Login, Connection), Fault> {
+    fn log_in(server: &Server, cancel: &CancelToken) -> Result<(Login, Connection), Fault> {
         let address = server.address.to_string();
-        let (login, conn) = Login::find(server, stop).map_err(|fault| unreachable(&address, fault))?;
-        Ok((login, Connection::new(conn, address, server.timeout, stop)))
+        let (login, conn) = Login::find(server, cancel).map_err(|fault| unreachable(&address, fault))?;
+        Ok((login, Connection::new(conn, address, server.timeout, cancel)))
     }
 
     pub fn connect(&self) -> Result<Connection, Fault> {
-        let conn = self.login.attempt(self.connect_timeout, &self.stop).and_then(|answer| answer.map_err(classify));
+        let conn = self.login.attempt(self.connect_timeout, &self.cancel).and_then(|answer| answer.map_err(classify));
         let conn = conn.map_err(|fault| unreachable(&self.address, fault))?;
-        let mut connection = Connection::new(conn, self.address.clone(), self.timeout, &self.stop);
+        let mut connection = Connection::new(conn, self.address.clone(), self.timeout, &self.cancel);
         reset(&mut connection)?;
         self.set_zone.iter().try_for_each(|statement| connection.run(statement).map(drop))?;
         Ok(connection)
@@ -88,12 +88,12 @@ impl Connector {
 
     /// For `work` that makes its own connections, and does no harm when it is done again.
     pub fn persist<T, E: Into<Error>>(&self, mut work: impl FnMut() -> Result<T, E>) -> Result<T> {
-        wait_out(self.reconnect_timeout, &self.stop, || work().map_err(Into::into))
+        wait_out(self.reconnect_timeout, &self.cancel, || work().map_err(Into::into))
     }
 
     /// The same, with one limit for connecting and for each call.
-    pub fn with_limits(&self, limit: Timeout, stop: &Stop) -> Self {
-        Self { connect_timeout: limit, timeout: limit, stop: stop.clone(), ..self.clone() }
+    pub fn with_limits(&self, limit: Timeout, cancel: &CancelToken) -> Self {
+        Self { connect_timeout: limit, timeout: limit, cancel: cancel.clone(), ..self.clone() }
     }
 
     pub fn describe(&self) -> String {
@@ -115,11 +115,11 @@ fn unreachable(address: &str, fault: Fault) -> Fault {
 /// Does the `work` with a first connection, and again with another if the server is lost meanwhile.
 pub fn with_first_connection<T>(
     server: &Server,
-    stop: &Stop,
+    cancel: &CancelToken,
     mut work: impl FnMut(Connector, Connection) -> Result<T>,
 ) -> Result<T> {
-    wait_out(server.reconnect_timeout, stop, || {
-        let (connector, connection) = Connector::first(server, stop)?;
+    wait_out(server.reconnect_timeout, cancel, || {
+        let (connector, connection) = Connector::first(server, cancel)?;
         let is_in_outage = connection.is_in_outage.clone();
         work(connector, connection).map_err(|cause| match is_in_outage.load(Ordering::Relaxed) {
             true => cause.with_kind(ErrorKind::Unavailable).at_setting("url"),
@@ -129,14 +129,18 @@ pub fn with_first_connection<T>(
 }
 
 /// Repeats the `attempt` while its server is unavailable.
-pub fn wait_out<T>(reconnect_timeout: Timeout, stop: &Stop, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn wait_out<T>(
+    reconnect_timeout: Timeout,
+    cancel: &CancelToken,
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
     let (patience, mut out_since, mut attempts) = (network::patience(reconnect_timeout), None, 0);
     loop {
         let cause = match attempt() {
             Err(cause) if cause.kind() == Some(ErrorKind::Unavailable) => cause,
             done => return done,
         };
-        stop.check()?;
+        cancel.check()?;
         attempts += 1;
         if out_since.get_or_insert_with(Instant::now).elapsed() > patience.0 {
             let longer = if patience == reconnect_timeout { ", or raise reconnect_timeout" } else { "" };
@@ -145,6 +149,6 @@ pub fn wait_out<T>(reconnect_timeout: Timeout, stop: &Stop, mut attempt: impl Fn
         }
         let level = if attempts == 1 { log::Level::Warn } else { log::Level::Debug };
         log::log!(level, "{cause}; waiting up to {patience} for the server");
-        stop.sleep(network::back_off(attempts))?;
+        cancel.sleep(network::back_off(attempts))?;
     }
 }

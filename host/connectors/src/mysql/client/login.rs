@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mysql_async::{Conn, DriverError, Error as ClientError, IoError, Opts, OptsBuilder};
 use rowferry_core::error::error;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 use rustls::ClientConfig;
 
@@ -31,8 +31,8 @@ pub enum Login {
 
 impl Login {
     /// Gives that first connection too.
-    pub fn find(server: &Server, stop: &Stop) -> Result<(Self, Conn), Fault> {
-        let try_with = |login: Self| login.attempt(server.connect_timeout, stop).map(|answer| (login, answer));
+    pub fn find(server: &Server, cancel: &CancelToken) -> Result<(Self, Conn), Fault> {
+        let try_with = |login: Self| login.attempt(server.connect_timeout, cancel).map(|answer| (login, answer));
         let plain = || Self::Plain(options(server).into());
         // Only TLS may carry a password as it is.
         let secret = || options(server).enable_cleartext_plugin(true);
@@ -76,14 +76,14 @@ impl Login {
     }
 
     /// The outer fault is of a time-out or a stop.
-    pub fn attempt(&self, limit: Timeout, stop: &Stop) -> Result<mysql_async::Result<Conn>, Fault> {
+    pub fn attempt(&self, limit: Timeout, cancel: &CancelToken) -> Result<mysql_async::Result<Conn>, Fault> {
         let login = async {
             match self {
                 Self::Plain(options) | Self::Tls(options) => Conn::new(options.clone()).await,
                 Self::Relayed(options, tls) => relay::connect(options, tls).await,
             }
         };
-        without_panic(|| wait(login, (limit, "connect_timeout"), stop)).unwrap_or_else(|| {
+        without_panic(|| wait(login, (limit, "connect_timeout"), cancel)).unwrap_or_else(|| {
             Err(Fault::Final(error!(
                 "the server's way to log in needs a password, or is not supported; check the account"
             )))

@@ -15,7 +15,7 @@ use super::tls::{Level, Tls};
 use super::zone::NamedZone;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// `mysql://USER:PASSWORD@HOST:PORT/DATABASE`
     url: Secret,
     /// The account, if it is not in the URL.
@@ -100,7 +100,7 @@ impl Server {
         Ok(Self { address, session: Vec::new(), ..self.clone() })
     }
 
-    fn from_keys(keys: Keys, shows_wall_clocks: bool, job: &Job) -> Result<Self> {
+    fn from_keys(keys: Config, shows_wall_clocks: bool, job: &Job) -> Result<Self> {
         let tls = keys.tls(&job.folder)?;
         let mut address = Address::parse(&keys.url.0, keys.user.as_deref()).map_err(|cause| cause.at_setting("url"))?;
         let from_file = keys.password_file.map(|path| read_password(&job.folder.join(path))).transpose()?;
@@ -125,7 +125,7 @@ impl Server {
     }
 }
 
-impl Keys {
+impl Config {
     fn tls(&self, job_folder: &Path) -> Result<Tls> {
         let read =
             |path: &Option<PathBuf>, key| path.as_ref().map(|path| read_file(&job_folder.join(path), key)).transpose();

@@ -4,9 +4,9 @@
 //! [`mapping`], which must pass the [`safeguards`]. Rows become lines of one [`encoding`] by the [`encoder`], and
 //! are ordered by [`sort_key`], unless their [`order`] matters or they have [`collisions`].
 //!
-//! A run first takes the job's [`claim`]: its [`presence`] on the server, and its [`progress`]. A
+//! A run first takes the job's [`lease`]: its [`owner_lock`] on the server, and its [`progress`]. A
 //! [`channel`] owns the transactions, in which it sends lines by one of the [`methods`], to the table or
-//! to its [`staging`] copy. All of that goes over a [`link`], which retries where the [`fault`] allows.
+//! to its [`staging`] copy. All of that goes over a [`retrying`], which retries where the [`fault`] allows.
 //!
 //! `verify`, [`mirroring`] and the [`sieve`] share one [`comparison`]. [`shards`] makes one sink of several.
 
@@ -24,15 +24,15 @@ mod write;
 use std::sync::{Arc, Once};
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::checkpoint::{Past, Share, Sighting, fingerprint};
+use rowferry_core::checkpoint::{PreviousRun, RunStatus, WorkerSlice, fingerprint};
 use rowferry_core::connector::clock::ServerClock;
-use rowferry_core::connector::sink::{Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink};
+use rowferry_core::connector::sink::{Form, KeyLookup, Lease, MatchingRows, OnRepeat, Placement, Purpose, Sink};
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::{Allowance, counted};
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ use lookup::collisions::{self, Collisions};
 use lookup::comparison::Comparison;
 use lookup::{mirroring, misplaced};
 use protocol::advisory_lock;
-use protocol::lease::MySqlClaim;
+use protocol::lease::MySqlLease;
 use protocol::progress::Progress;
 use replicas::Replicas;
 use schema::keys::IdLimit;
@@ -64,11 +64,11 @@ pub fn sink(
     purpose: Purpose,
     input: &[Field],
     fit: impl FnMut(&TargetTable) -> Result<Schema>,
-    stop: &Stop,
+    cancel: &CancelToken,
 ) -> Result<Arc<dyn Sink>> {
     Ok(match shards.pop_if(|only| only.shard.is_none()) {
-        Some(only) => Arc::new(MySqlSink::plan(only, purpose, input, fit, stop)?),
-        None => Arc::new(Shards::plan(shards, purpose, input, fit, stop)?),
+        Some(only) => Arc::new(MySqlSink::plan(only, purpose, input, fit, cancel)?),
+        None => Arc::new(Shards::plan(shards, purpose, input, fit, cancel)?),
     })
 }
 
@@ -108,7 +108,7 @@ struct MySqlSink {
     said_slower: Once,
     /// For a check: where progress would be kept, and that table's definition.
     progress_plan: Option<(String, Option<String>)>,
-    stop: Stop,
+    cancel: CancelToken,
 }
 
 impl MySqlSink {
@@ -225,7 +225,7 @@ impl Sink for MySqlSink {
         (self.settings.mode == Mode::Mirror).then_some(self.settings.max_deletes)
     }
 
-    fn encode(&self, Lot { split, .. }: Lot, rows: &Rows, with_keys: bool) -> Records {
+    fn encode(&self, Placement { split, .. }: Placement, rows: &Rows, with_keys: bool) -> Records {
         let columns = &*encoding::with_zeros_as_null(rows.batch.columns(), self.generated_id);
         self.collisions.note(columns, self.generated_id);
         let mut records = Records::with_capacity(2 * rows.batch.byte_size());
@@ -280,30 +280,31 @@ impl Sink for MySqlSink {
         nullable.any(|column| records.iter().any(|row| is_null(row, column)))
     }
 
-    fn claim<'a>(
+    fn lease<'a>(
         &'a self,
         job: &str,
-        share: Option<&Share>,
-        tally: &'a Tally,
-    ) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
-        let (claim, past) = MySqlClaim::take(self, job, share, Some(MySqlClaim::appear(&[self], job, share)?), tally)?;
-        Ok((Box::new(claim), past))
+        share: Option<&WorkerSlice>,
+        metrics: &'a Metrics,
+    ) -> Result<(Box<dyn Lease + 'a>, Option<PreviousRun>)> {
+        let (lease, previous) =
+            MySqlLease::take(self, job, share, Some(MySqlLease::appear(&[self], job, share)?), metrics)?;
+        Ok((Box::new(lease), previous))
     }
 
-    fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>> {
+    fn status(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<RunStatus>> {
         let (key, mut connection) = (self.key_of(job, share), self.connect_patiently()?);
         let progress = self.settings.state_table.as_ref().map(|name| Progress::new(name, &key, &self.settings.table));
-        let mut past = None;
+        let mut previous = None;
         for progress in progress.into_iter().chain(self.progress_of_slice(job)) {
-            past = past.or(match progress.peek(&mut connection) {
+            previous = previous.or(match progress.peek(&mut connection) {
                 Err(Fault::Refused(_)) => None,
-                found => found?.map(|found| found.into_past()).filter(|past| past.memo.job == job),
+                found => found?.map(|found| found.into_previous()).filter(|previous| previous.header.job == job),
             });
         }
-        Ok(vec![Sighting { past, has_owner: advisory_lock::Locks::of(&key).has_owner(&mut connection)? }])
+        Ok(vec![RunStatus { previous, has_owner: advisory_lock::Locks::of(&key).has_owner(&mut connection)? }])
     }
 
-    fn encode_comparably(&self, Lot { split, .. }: Lot, rows: &Rows, form: Form) -> Records {
+    fn encode_comparably(&self, Placement { split, .. }: Placement, rows: &Rows, form: Form) -> Records {
         let columns = encoding::with_zeros_as_null(rows.batch.columns(), self.generated_id);
         Comparison::new(self).encode(&columns, rows.ordinals.iter().map(|&ordinal| Origin { split, ordinal }), form)
     }
@@ -312,7 +313,7 @@ impl Sink for MySqlSink {
         Comparison::new(self).scan(form, &mut |records| deliver(records)).map_err(|fault| self.unreadable(fault))
     }
 
-    fn find(&self, keys: Keys<'_>) -> Result<OldSelves> {
+    fn find(&self, keys: KeyLookup<'_>) -> Result<MatchingRows> {
         mirroring::find(self, keys).map_err(|fault| self.unreadable(fault))
     }
 
@@ -365,9 +366,9 @@ impl Sink for MySqlSink {
         lines.extend(self.ordered_because.map(|why| ("keep_order", format!("one channel writes, since {why}"))));
         lines.extend(self.slower_because.clone().map(|why| ("note", why)));
         if self.settings.create_table {
-            let fate =
+            let outcome =
                 if self.ddl.is_some() { "a run creates it as shown below" } else { "it exists, and stays as it is" };
-            lines.push(("create_table", fate.to_owned()));
+            lines.push(("create_table", outcome.to_owned()));
         }
         for (key, script) in [("pre_sql", pre_sql), ("post_sql", post_sql)] {
             lines.extend((!script.is_empty()).then(|| (key, counted(script.len(), "statement"))));

@@ -6,7 +6,7 @@ use rowferry_columns::{Field, Schema};
 use rowferry_core::connector::sink::{Action, Purpose};
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Result, error};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 
 use super::MySqlSink;
 use super::encode::encoding::Encoding;
@@ -35,12 +35,12 @@ impl MySqlSink {
         purpose: Purpose,
         input: &[Field],
         mut fit: impl FnMut(&TargetTable) -> Result<Schema>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Self> {
         let inspect = |connector, connection| {
-            Self::inspect(settings.clone(), connector, connection, purpose, input, &mut fit, stop)
+            Self::inspect(settings.clone(), connector, connection, purpose, input, &mut fit, cancel)
         };
-        with_first_connection(&settings.server, stop, inspect).map_err(|cause| settings.section.locate(cause))
+        with_first_connection(&settings.server, cancel, inspect).map_err(|cause| settings.section.locate(cause))
     }
 
     fn inspect(
@@ -50,7 +50,7 @@ impl MySqlSink {
         purpose: Purpose,
         input: &[Field],
         fit: impl FnOnce(&TargetTable) -> Result<Schema>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Self> {
         if purpose != Purpose::Verify {
             connector.product.check_target(&mut connection, settings.state_table.is_some())?;
@@ -133,7 +133,7 @@ impl MySqlSink {
         let state_table = settings.state_table.as_ref().filter(|_| purpose == Purpose::Check);
         let progress_plan = state_table.map(|name| progress::describe(&mut connection, name)).transpose()?;
         Ok(Self {
-            replicas: Replicas::new(&settings, purpose, stop)?,
+            replicas: Replicas::new(&settings, purpose, cancel)?,
             spellings: mapped.columns.iter().map(|column| Spelling::of(&column.sql_type)).collect(),
             collisions: Collisions::new(&table, &mapped, key.as_ref(), &parents),
             nullable_keys: safeguards::nullable_keys(&settings, &table, &mapped, generated_id),
@@ -156,7 +156,7 @@ impl MySqlSink {
             slower_because,
             said_slower: Once::new(),
             progress_plan,
-            stop: stop.clone(),
+            cancel: cancel.clone(),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::tasks::{Stop, lock};
+use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::Timeout;
 
 use super::settings::Settings;
@@ -23,7 +23,7 @@ pub struct Replicas {
     patience: Timeout,
     /// With when they were last found close enough. All channels wait behind the one that asks.
     watched: Mutex<(Vec<Replica>, Option<Instant>)>,
-    stop: Stop,
+    cancel: CancelToken,
 }
 
 struct Replica {
@@ -34,10 +34,10 @@ struct Replica {
 impl Replicas {
     /// Refuses a server that is no replica, or does not tell. Only a check refuses one that is out of reach,
     /// and what writes no row asks none of them.
-    pub fn new(settings: &Settings, purpose: Purpose, stop: &Stop) -> Result<Self> {
+    pub fn new(settings: &Settings, purpose: Purpose, cancel: &CancelToken) -> Result<Self> {
         let watch = |(index, server): (usize, &Server)| {
             let mut replica = Replica { server: server.clone(), connection: None };
-            match (purpose != Purpose::Verify).then(|| replica.lag(stop)) {
+            match (purpose != Purpose::Verify).then(|| replica.lag(cancel)) {
                 Some(Err(fault)) if purpose == Purpose::Check || !fault.is_outage() => {
                     let cause = Error::from(fault).within(format_args!("cannot tell the lag of {}", server.address));
                     Err(cause.at_setting(format!("replicas[{index}]")))
@@ -47,7 +47,7 @@ impl Replicas {
         };
         let replicas = settings.replicas.iter().enumerate().map(watch).collect::<Result<_>>()?;
         let (max_lag, patience) = (settings.max_lag, settings.lag_timeout);
-        Ok(Self { max_lag, patience, watched: Mutex::new((replicas, None)), stop: stop.clone() })
+        Ok(Self { max_lag, patience, watched: Mutex::new((replicas, None)), cancel: cancel.clone() })
     }
 
     /// Returns once all of them are within `max_lag`. One that has stopped or is gone counts as behind.
@@ -57,7 +57,7 @@ impl Replicas {
             return Ok(());
         }
         let mut has_said = false;
-        while let Some(why) = replicas.iter_mut().find_map(|replica| replica.complaint(self.max_lag, &self.stop)) {
+        while let Some(why) = replicas.iter_mut().find_map(|replica| replica.complaint(self.max_lag, &self.cancel)) {
             if started.elapsed() > self.patience.0 {
                 let patience = self.patience;
                 let cause =
@@ -67,7 +67,7 @@ impl Replicas {
             if !std::mem::replace(&mut has_said, true) {
                 log::info!("pausing, since {why}");
             }
-            self.stop.sleep(CHECK_INTERVAL)?;
+            self.cancel.sleep(CHECK_INTERVAL)?;
         }
         *checked = Some(Instant::now());
         Ok(())
@@ -75,8 +75,8 @@ impl Replicas {
 }
 
 impl Replica {
-    fn complaint(&mut self, max_lag: Timeout, stop: &Stop) -> Option<String> {
-        let how = match self.lag(stop) {
+    fn complaint(&mut self, max_lag: Timeout, cancel: &CancelToken) -> Option<String> {
+        let how = match self.lag(cancel) {
             Ok(Some(seconds)) if Duration::from_secs(seconds) <= max_lag.0 => return None,
             Ok(Some(seconds)) => format!("is {seconds} s behind"),
             Ok(None) => "is not replicating".to_owned(),
@@ -86,8 +86,8 @@ impl Replica {
     }
 
     /// In seconds, of the slowest of its sources. None if one of them has stopped.
-    fn lag(&mut self, stop: &Stop) -> Result<Option<u64>, Fault> {
-        let connect = || Connector::connect_once(&self.server, stop);
+    fn lag(&mut self, cancel: &CancelToken) -> Result<Option<u64>, Fault> {
+        let connect = || Connector::connect_once(&self.server, cancel);
         let mut connection = self.connection.take().map_or_else(connect, Ok)?;
         let sources = match connection.query("SHOW REPLICA STATUS") {
             Err(fault) if fault.code() == Some(SYNTAX_ERROR) => connection.query("SHOW SLAVE STATUS"),

@@ -15,7 +15,7 @@ use crate::mysql::client::server::{self, Server, statements};
 use crate::mysql::client::sql::TableName;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// `table` or `database.table`.
     table: String,
     /// Whether to create the table from the source's columns, if it does not exist. Default: `false`.
@@ -69,10 +69,10 @@ pub const SHARD_KEYS: [&str; 5] = ["table", "pre_sql", "post_sql", "where", "rep
 
 pub fn keys() -> Vec<String> {
     [
-        keys_of::<server::Keys>(),
-        keys_of::<Keys>(),
+        keys_of::<server::Config>(),
+        keys_of::<Config>(),
         vec!["shards".to_owned()],
-        keys_of::<rowferry_core::connector::sink::RouteKeys>(),
+        keys_of::<rowferry_core::connector::sink::RouteConfig>(),
     ]
     .concat()
 }
@@ -166,7 +166,7 @@ impl Settings {
                 Self::from_keys(section.read()?, server, section, job).map_err(|cause| section.locate(cause))?;
             Ok(Self { shard: is_sharded.then_some(index), ..settings })
         };
-        let shards = section.shards(&[keys_of::<server::Keys>(), SHARD_KEYS.map(str::to_owned).into()].concat())?;
+        let shards = section.shards(&[keys_of::<server::Config>(), SHARD_KEYS.map(str::to_owned).into()].concat())?;
         if shards.len() > MAX_SHARDS {
             return Err(section.locate(error!("a job may have at most {MAX_SHARDS} shards").at_setting("shards")));
         }
@@ -178,7 +178,7 @@ impl Settings {
         self.condition.as_ref().map_or("TRUE".to_owned(), |condition| format!("({condition}\n)"))
     }
 
-    fn from_keys(keys: Keys, server: Server, section: &Section, job: &Job) -> Result<Self> {
+    fn from_keys(keys: Config, server: Server, section: &Section, job: &Job) -> Result<Self> {
         let mode = keys.mode.map_or(Ok(Mode::Insert), |mode| choice("mode", &mode, &MODES))?;
         for (key, is_given) in [("where", keys.r#where.is_some()), ("max_deletes", keys.max_deletes.is_some())] {
             if is_given && mode != Mode::Mirror {

@@ -7,23 +7,23 @@
 use std::collections::BTreeMap;
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::checkpoint::{Memo, Past, RunDigest, Share, Sighting};
+use rowferry_core::checkpoint::{PreviousRun, RunDigest, RunHeader, RunStatus, WorkerSlice};
 use rowferry_core::connector::clock::ServerClock;
 use rowferry_core::connector::sink::{
-    Action, Channel, Claim, Form, Keys, Lot, OldSelves, OnRepeat, Purpose, Sink, Start,
+    Action, Channel, Form, KeyLookup, Lease, MatchingRows, OnRepeat, Placement, Purpose, Sink, Start,
 };
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::records::{Record, RecordStream, Records, shard_prefix};
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::{Allowance, counted};
 use serde_json::Value;
 
 use super::MySqlSink;
-use super::protocol::advisory_lock::Presence;
-use super::protocol::lease::MySqlClaim;
+use super::protocol::advisory_lock::OwnerLock;
+use super::protocol::lease::MySqlLease;
 use super::settings::Settings;
 
 /// How many a plan lists.
@@ -38,7 +38,7 @@ impl Shards {
         purpose: Purpose,
         input: &[Field],
         mut fit: impl FnMut(&TargetTable) -> Result<Schema>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Self> {
         let (mut sinks, mut fitted) = (Vec::<MySqlSink>::new(), Schema::new());
         for settings in shards {
@@ -51,7 +51,7 @@ impl Shards {
                     None => Ok(fitted.clone()),
                 }
             };
-            let sink = MySqlSink::plan(settings, purpose, input, fit_once, stop)?;
+            let sink = MySqlSink::plan(settings, purpose, input, fit_once, cancel)?;
             let refuse = |why| Err(sink.settings.section.locate(error!("{why}").at_setting("table")));
             if sinks.first().is_some_and(|first| first.key != sink.key) {
                 return refuse("all shards must have the same key, under the same collation");
@@ -144,8 +144,8 @@ impl Sink for Shards {
         self.first().max_deletes()
     }
 
-    fn encode(&self, lot: Lot, rows: &Rows, with_keys: bool) -> Records {
-        self.0[lot.shard].encode(lot, rows, with_keys).prefixed(&shard_prefix(lot.shard))
+    fn encode(&self, placement: Placement, rows: &Rows, with_keys: bool) -> Records {
+        self.0[placement.shard].encode(placement, rows, with_keys).prefixed(&shard_prefix(placement.shard))
     }
 
     fn values_of(&self, payload: &[u8]) -> Vec<Option<String>> {
@@ -172,54 +172,66 @@ impl Sink for Shards {
         self.first().would_double(records)
     }
 
-    fn claim<'a>(
+    fn lease<'a>(
         &'a self,
         job: &str,
-        share: Option<&Share>,
-        tally: &'a Tally,
-    ) -> Result<(Box<dyn Claim + 'a>, Option<Past>)> {
+        share: Option<&WorkerSlice>,
+        metrics: &'a Metrics,
+    ) -> Result<(Box<dyn Lease + 'a>, Option<PreviousRun>)> {
         // One connection holds the locks of all shards on a server, since there may be hundreds.
         let mut servers = BTreeMap::<_, Vec<_>>::new();
         self.0.iter().for_each(|sink| servers.entry(sink.settings.server.address.to_string()).or_default().push(sink));
-        let presences = servers.values().map(|sinks| MySqlClaim::appear(sinks, job, share)).collect::<Result<_>>()?;
-        let taken = self.0.iter().map(|sink| MySqlClaim::take(sink, job, share, None, tally));
-        let (mut claims, pasts): (Vec<_>, Vec<_>) = taken.collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        let written = |past: &Option<Past>| past.iter().flat_map(|past| &past.entries).map(|entry| entry.written).sum();
-        let written = pasts.iter().map(written).collect();
-        let is_any_closed = pasts.iter().flatten().any(|past| past.books.is_some());
-        let mut past = join(pasts, claims.iter().all(|claim| claim.progress.is_some()));
-        claims.iter_mut().for_each(|claim| claim.is_past_open = past.as_ref().is_some_and(Past::is_open));
-        past.iter_mut().for_each(|past| past.refusals_hold |= is_any_closed);
+        let owner_locks = servers.values().map(|sinks| MySqlLease::appear(sinks, job, share)).collect::<Result<_>>()?;
+        let taken = self.0.iter().map(|sink| MySqlLease::take(sink, job, share, None, metrics));
+        let (mut leases, previous_runs): (Vec<_>, Vec<_>) = taken.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let written = |previous: &Option<PreviousRun>| {
+            previous.iter().flat_map(|previous| &previous.commits).map(|entry| entry.written).sum()
+        };
+        let written = previous_runs.iter().map(written).collect();
+        let is_any_closed = previous_runs.iter().flatten().any(|previous| previous.totals.is_some());
+        let mut previous = join(previous_runs, leases.iter().all(|lease| lease.progress.is_some()));
+        leases
+            .iter_mut()
+            .for_each(|lease| lease.is_previous_open = previous.as_ref().is_some_and(PreviousRun::is_open));
+        previous.iter_mut().for_each(|previous| previous.rejections_are_final |= is_any_closed);
         // A mirror compares again, and could not write what it finds to a shard that is closed.
-        if let Some(past) =
-            past.as_mut().filter(|past| past.books.is_none() && is_any_closed && self.max_deletes().is_some())
+        if let Some(previous) = previous
+            .as_mut()
+            .filter(|previous| previous.totals.is_none() && is_any_closed && self.max_deletes().is_some())
         {
-            past.obstacle.get_or_insert_with(|| "it was closed on only some shards".to_owned());
+            previous.obstacle.get_or_insert_with(|| "it was closed on only some shards".to_owned());
         }
-        Ok((Box::new(ShardsClaim { claims, written, _presences: presences }), past))
+        Ok((Box::new(ShardsLease { leases, written, _owner_locks: owner_locks }), previous))
     }
 
-    fn look(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<Sighting>> {
-        Ok(self.0.iter().map(|sink| sink.look(job, share)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    fn status(&self, job: &str, share: Option<(&str, usize)>) -> Result<Vec<RunStatus>> {
+        Ok(self
+            .0
+            .iter()
+            .map(|sink| sink.status(job, share))
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
-    fn encode_comparably(&self, lot: Lot, rows: &Rows, form: Form) -> Records {
-        self.0[lot.shard].encode_comparably(lot, rows, form).prefixed(&shard_prefix(lot.shard))
+    fn encode_comparably(&self, placement: Placement, rows: &Rows, form: Form) -> Records {
+        self.0[placement.shard].encode_comparably(placement, rows, form).prefixed(&shard_prefix(placement.shard))
     }
 
     fn scan(&self, form: Form, deliver: &(dyn Fn(Records) -> Result<()> + Sync)) -> Result<()> {
-        self.first().stop.share(rowferry_core::tasks::cores(), self.0.len(), |(): &mut (), shard| {
+        self.first().cancel.distribute(rowferry_core::tasks::cores(), self.0.len(), |(): &mut (), shard| {
             self.0[shard].scan(form, &|records| deliver(records.prefixed(&shard_prefix(shard))))
         })
     }
 
     /// In every shard, since the row may have been about to move to another.
-    fn find(&self, keys: Keys<'_>) -> Result<OldSelves> {
-        let mut found = OldSelves::default();
+    fn find(&self, keys: KeyLookup<'_>) -> Result<MatchingRows> {
+        let mut found = MatchingRows::default();
         for (shard, sink) in self.0.iter().enumerate() {
-            let OldSelves { rows, doubt } = sink.find(keys)?;
+            let MatchingRows { rows, ambiguity } = sink.find(keys)?;
             rows.prefixed(&shard_prefix(shard)).iter().for_each(|record| found.rows.push_record(record));
-            found.doubt = found.doubt.max(doubt);
+            found.ambiguity = found.ambiguity.max(ambiguity);
         }
         Ok(found)
     }
@@ -267,68 +279,69 @@ impl Sink for Shards {
 
 /// The run that the shards' records tell of. A run writes no row until it has begun on all of them,
 /// and forgets its entries only once it has finished on all.
-fn join(pasts: Vec<Option<Past>>, all_keep_progress: bool) -> Option<Past> {
-    let (count, mut pasts) = (pasts.len(), Vec::from_iter(pasts.into_iter().flatten()));
-    let is_whole = pasts.len() == count && pasts.iter().all(|past| past.memo.id == pasts[0].memo.id);
-    let Some(unfinished) = pasts.iter().position(|past| past.books.is_none()) else {
-        return pasts.pop().filter(|_| is_whole);
+fn join(previous_runs: Vec<Option<PreviousRun>>, all_keep_progress: bool) -> Option<PreviousRun> {
+    let (count, mut previous_runs) = (previous_runs.len(), Vec::from_iter(previous_runs.into_iter().flatten()));
+    let is_whole = previous_runs.len() == count
+        && previous_runs.iter().all(|previous| previous.header.id == previous_runs[0].header.id);
+    let Some(unfinished) = previous_runs.iter().position(|previous| previous.totals.is_none()) else {
+        return previous_runs.pop().filter(|_| is_whole);
     };
-    let mut joined = pasts.swap_remove(unfinished);
-    for past in pasts.into_iter().filter(|past| is_whole || past.books.is_none()) {
-        joined.entries.extend(past.entries);
-        joined.idle = joined.idle.min(past.idle);
-        joined.obstacle = joined.obstacle.or(past.obstacle);
+    let mut joined = previous_runs.swap_remove(unfinished);
+    for previous in previous_runs.into_iter().filter(|previous| is_whole || previous.totals.is_none()) {
+        joined.commits.extend(previous.commits);
+        joined.idle = joined.idle.min(previous.idle);
+        joined.obstacle = joined.obstacle.or(previous.obstacle);
     }
     if is_whole {
         return Some(joined);
     }
-    let may_have_written = !joined.entries.is_empty() || joined.obstacle.is_some() || !all_keep_progress;
-    may_have_written.then(|| Past { obstacle: Some("not every shard has a record of it".to_owned()), ..joined })
+    let may_have_written = !joined.commits.is_empty() || joined.obstacle.is_some() || !all_keep_progress;
+    may_have_written.then(|| PreviousRun { obstacle: Some("not every shard has a record of it".to_owned()), ..joined })
 }
 
-struct ShardsClaim<'a> {
-    claims: Vec<MySqlClaim<'a>>,
+struct ShardsLease<'a> {
+    leases: Vec<MySqlLease<'a>>,
     /// To each shard, by the past run.
     written: Vec<u64>,
-    _presences: Vec<Presence>,
+    _owner_locks: Vec<OwnerLock>,
 }
 
-impl Claim for ShardsClaim<'_> {
+impl Lease for ShardsLease<'_> {
     fn check_divisible(&self) -> Result<()> {
-        self.claims.iter().try_for_each(Claim::check_divisible)
+        self.leases.iter().try_for_each(Lease::check_divisible)
     }
 
-    fn check_start(&self, memo: &Memo, start: Start) -> Result<()> {
-        self.claims.iter().try_for_each(|claim| claim.check_start(memo, start))
+    fn check_start(&self, header: &RunHeader, start: Start) -> Result<()> {
+        self.leases.iter().try_for_each(|lease| lease.check_start(header, start))
     }
 
-    fn begin(&self, memo: &Memo, start: Start) -> Result<()> {
-        self.claims.iter().try_for_each(|claim| claim.begin(memo, start))
+    fn begin(&self, header: &RunHeader, start: Start) -> Result<()> {
+        self.leases.iter().try_for_each(|lease| lease.begin(header, start))
     }
 
     fn resume(&self, written: u64, samples: &Records) -> Result<()> {
-        let mut claims = self.claims.iter().enumerate();
-        claims.try_for_each(|(shard, claim)| claim.resume(self.written[shard].min(written), &of_shard(samples, shard)))
+        let mut leases = self.leases.iter().enumerate();
+        leases.try_for_each(|(shard, lease)| lease.resume(self.written[shard].min(written), &of_shard(samples, shard)))
     }
 
     fn open_channel(&self, shard: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>> {
-        self.claims[shard].open_channel(0, number, action)
+        self.leases[shard].open_channel(0, number, action)
     }
 
     /// The last shard alone keeps the `digest`, so that one statement acknowledges the run.
     fn finish(&self, digest: Option<&RunDigest>) -> Result<()> {
         // No shard is swapped or closed while another may still turn out to have lost rows.
-        self.claims.iter().try_for_each(MySqlClaim::check_complete)?;
-        self.claims.iter().try_for_each(MySqlClaim::hand_over)?;
-        let last = self.claims.len() - 1;
-        self.claims.iter().enumerate().try_for_each(|(shard, claim)| claim.close(digest.filter(|_| shard == last)))?;
-        self.claims.iter().try_for_each(MySqlClaim::clean_up)?;
-        self.claims[last].acknowledge_at_exit()
+        self.leases.iter().try_for_each(MySqlLease::check_complete)?;
+        self.leases.iter().try_for_each(MySqlLease::hand_over)?;
+        let last = self.leases.len() - 1;
+        self.leases.iter().enumerate().try_for_each(|(shard, lease)| lease.close(digest.filter(|_| shard == last)))?;
+        self.leases.iter().try_for_each(MySqlLease::clean_up)?;
+        self.leases[last].acknowledge_at_exit()
     }
 
     fn confirm(&self, samples: &Records) -> Result<()> {
-        let mut claims = self.claims.iter().enumerate();
-        claims.try_for_each(|(shard, claim)| claim.confirm(&of_shard(samples, shard)))
+        let mut leases = self.leases.iter().enumerate();
+        leases.try_for_each(|(shard, lease)| lease.confirm(&of_shard(samples, shard)))
     }
 }
 

@@ -9,7 +9,7 @@ use super::clock::Clock;
 use super::settings::ZeroDates;
 
 /// Why a value cannot be read.
-pub enum Misfit {
+pub enum BadValue {
     ZeroDate,
     InvalidDate,
     TwoInstants,
@@ -29,26 +29,26 @@ pub struct Decoder {
 impl Decoder {
     /// Tells whether it has made the value NULL. After a misfit the column is as it was.
     #[inline]
-    pub fn push(&self, sent: &Sent, column: &mut Column) -> Result<bool, Misfit> {
+    pub fn push(&self, sent: &Sent, column: &mut Column) -> Result<bool, BadValue> {
         let (value, is_nulled) = match self.value(sent, column.data_type()) {
-            Err(Misfit::ZeroDate) if self.zero_dates != ZeroDates::Reject => (Value::Null, true),
-            Err(Misfit::InvalidDate) if self.zero_dates == ZeroDates::NullInvalid => (Value::Null, true),
+            Err(BadValue::ZeroDate) if self.zero_dates != ZeroDates::Reject => (Value::Null, true),
+            Err(BadValue::InvalidDate) if self.zero_dates == ZeroDates::NullInvalid => (Value::Null, true),
             value => (value?, false),
         };
-        column.push(value).map(|()| is_nulled).map_err(|_| Misfit::OtherType)
+        column.push(value).map(|()| is_nulled).map_err(|_| BadValue::OtherType)
     }
 
     #[inline]
-    fn value<'v>(&self, sent: &'v Sent, data_type: &DataType) -> Result<Value<'v>, Misfit> {
+    fn value<'v>(&self, sent: &'v Sent, data_type: &DataType) -> Result<Value<'v>, BadValue> {
         use DataType as T;
-        let text = |bytes| str::from_utf8(bytes).map_err(|_| Misfit::NotText);
+        let text = |bytes| str::from_utf8(bytes).map_err(|_| BadValue::NotText);
         Ok(match (sent, data_type) {
             (Sent::NULL, _) => Value::Null,
             (Sent::Bytes(bytes), T::Binary) => Value::Binary(bytes),
             (Sent::Bytes(bytes), T::Json) => Value::Json(text(bytes)?),
             (Sent::Bytes(bytes), T::Bit(_)) => Value::Bit(self.bits(bytes)?),
-            (Sent::Bytes(digits), T::Decimal { .. }) => Value::Decimal(decimal(digits).ok_or(Misfit::OtherType)?),
-            (Sent::Bytes(digits), T::Instant) => since_1970(decimal(digits).ok_or(Misfit::OtherType)?)?,
+            (Sent::Bytes(digits), T::Decimal { .. }) => Value::Decimal(decimal(digits).ok_or(BadValue::OtherType)?),
+            (Sent::Bytes(digits), T::Instant) => since_1970(decimal(digits).ok_or(BadValue::OtherType)?)?,
             (Sent::Bytes(bytes), _) => Value::Text(text(bytes)?),
             (&Sent::Int(seconds), T::Instant) => since_1970(Decimal::new(seconds, 0))?,
             (&Sent::UInt(seconds), T::Instant) => since_1970(Decimal::new(seconds, 0))?,
@@ -64,16 +64,16 @@ impl Decoder {
                 let nanos = seconds * 1_000_000_000 + i64::from(micros) * 1000;
                 Value::Time(Time(if is_negative { -nanos } else { nanos }))
             }
-            (Sent::Date(0, 0, 0, 0, 0, 0, 0), _) => return Err(Misfit::ZeroDate),
+            (Sent::Date(0, 0, 0, 0, 0, 0, 0), _) => return Err(BadValue::ZeroDate),
             (&Sent::Date(year, month, day, hours, minutes, seconds, micros), _) => {
                 let date = Date::from_ymd(year.into(), month.into(), day.into()).filter(|_| year > 0);
-                let date = date.ok_or(Misfit::InvalidDate)?;
+                let date = date.ok_or(BadValue::InvalidDate)?;
                 let seconds = date.midnight().seconds + seconds_of(hours, minutes, seconds);
                 let time = Timestamp { seconds, nanos: micros.saturating_mul(1000) };
                 match data_type {
                     T::Date if time == date.midnight() => Value::Date(date),
                     T::Instant => Value::Instant(
-                        self.clock.as_ref().and_then(|clock| clock.instant(time)).ok_or(Misfit::TwoInstants)?,
+                        self.clock.as_ref().and_then(|clock| clock.instant(time)).ok_or(BadValue::TwoInstants)?,
                     ),
                     _ => Value::Timestamp(time),
                 }
@@ -81,14 +81,14 @@ impl Decoder {
         })
     }
 
-    fn bits(&self, bytes: &[u8]) -> Result<u64, Misfit> {
+    fn bits(&self, bytes: &[u8]) -> Result<u64, BadValue> {
         let plain = (bytes.len() <= 8).then(|| bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
-        let Some(width) = self.computed_bits else { return plain.ok_or(Misfit::OtherType) };
+        let Some(width) = self.computed_bits else { return plain.ok_or(BadValue::OtherType) };
         let fits = |bits: &u64| u64::BITS - bits.leading_zeros() <= width;
         let spelt = str::from_utf8(bytes).ok().and_then(|digits| digits.parse().ok()).filter(fits);
         match (plain.filter(|bits| fits(bits) && bytes.len() == width.div_ceil(8) as usize), spelt) {
             (Some(bits), None) | (None, Some(bits)) => Ok(bits),
-            _ => Err(Misfit::UnclearBits),
+            _ => Err(BadValue::UnclearBits),
         }
     }
 }
@@ -98,13 +98,13 @@ fn seconds_of(hours: u8, minutes: u8, seconds: u8) -> i64 {
 }
 
 /// What UNIX_TIMESTAMP gives, which is 0 for the zero date.
-fn since_1970(seconds: Decimal) -> Result<Value<'static>, Misfit> {
+fn since_1970(seconds: Decimal) -> Result<Value<'static>, BadValue> {
     match seconds.with_scale(6).and_then(|micros| i64::try_from(micros.unscaled).ok()) {
-        Some(0) => Err(Misfit::ZeroDate),
+        Some(0) => Err(BadValue::ZeroDate),
         Some(micros @ 1..) => {
             Ok(Value::Instant(Timestamp { seconds: micros / 1_000_000, nanos: (micros % 1_000_000) as u32 * 1000 }))
         }
-        _ => Err(Misfit::OtherType),
+        _ => Err(BadValue::OtherType),
     }
 }
 
@@ -126,7 +126,7 @@ fn decimal(text: &[u8]) -> Option<Decimal> {
     Some(Decimal::new(if digits.len() < text.len() { -unscaled } else { unscaled }, scale as u8))
 }
 
-impl Misfit {
+impl BadValue {
     pub fn reason(&self, data_type: &DataType) -> String {
         match self {
             Self::ZeroDate => "it is a zero date; correct it, or set zero_dates = \"null\"".into(),

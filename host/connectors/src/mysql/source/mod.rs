@@ -30,7 +30,7 @@ use rowferry_core::error::{Error, Result, error};
 use rowferry_core::job::Job;
 use rowferry_core::rows::bad_row::Place;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::tasks::{Stop, cores, lock};
+use rowferry_core::tasks::{CancelToken, cores, lock};
 use rowferry_core::units::counted;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -43,7 +43,7 @@ use part::{Cuts, Part};
 use pool::Pool;
 use scan::{Scan, failed};
 use settings::Settings;
-pub use settings::{Keys, ShardKeys};
+pub use settings::{Config, ShardConfig};
 use site::{Site, Visit, Visits};
 use snapshot::Method;
 
@@ -54,10 +54,11 @@ const CONNECTIONS_PER_SITE: usize = 16;
 const CONNECTIONS: usize = 256;
 
 /// `earlier` is the snapshot of a run that is to be resumed.
-pub fn plan(job: &Job, earlier: Option<&Value>, stop: &Stop) -> Result<Box<dyn Source>> {
+pub fn plan(job: &Job, earlier: Option<&Value>, cancel: &CancelToken) -> Result<Box<dyn Source>> {
     let settings = Settings::read(job)?;
     let earlier = earlier.map(Vec::<Cuts>::deserialize).transpose().map_err(Error::new)?.unwrap_or_default();
-    let (visits, mut parts) = wait_out(settings.reconnect_timeout(), stop, || plan_parts(&settings, &earlier, stop))?;
+    let (visits, mut parts) =
+        wait_out(settings.reconnect_timeout(), cancel, || plan_parts(&settings, &earlier, cancel))?;
     name_apart(&mut parts, &visits.all);
 
     let usual = (CONNECTIONS / visits.all.len()).clamp(1, CONNECTIONS_PER_SITE);
@@ -85,15 +86,15 @@ pub fn plan(job: &Job, earlier: Option<&Value>, stop: &Stop) -> Result<Box<dyn S
         hides_values: !job.settings.sensitive.is_empty(),
         opened: Mutex::default(),
         warned: Arc::default(),
-        stop: stop.clone(),
+        cancel: cancel.clone(),
     }))
 }
 
-fn plan_parts(settings: &Settings, earlier: &[Cuts], stop: &Stop) -> Result<(Visits, Vec<Part>)> {
+fn plan_parts(settings: &Settings, earlier: &[Cuts], cancel: &CancelToken) -> Result<(Visits, Vec<Part>)> {
     let (mut visits, mut parts) = (Visits::default(), Vec::new());
     let mut listed = HashSet::new();
     for shard in &settings.shards {
-        let visit = visits.reach(shard, stop).map_err(|cause| shard.section.locate(cause))?;
+        let visit = visits.reach(shard, cancel).map_err(|cause| shard.section.locate(cause))?;
         for index in 0..shard.tables.len() + shard.queries.len() {
             let mut part = Part::plan(visit, shard, index, settings)?;
             if part.table().is_some()
@@ -139,7 +140,7 @@ struct MySqlSource {
     opened: Mutex<Option<Result<()>>>,
     /// The codes of the server's warnings that have been passed on.
     warned: Arc<Mutex<HashSet<String>>>,
-    stop: Stop,
+    cancel: CancelToken,
 }
 
 struct Reading {
@@ -198,7 +199,7 @@ impl Source for MySqlSource {
         let part = &self.parts[part];
         let Reading { site, roams, pool, .. } = &self.sites[part.site];
         self.take_snapshots()?;
-        let (mut connection, loan) = pool.borrow(&self.stop)?;
+        let (mut connection, loan) = pool.borrow(&self.cancel)?;
         site::enter(&mut connection, part.database.as_deref().filter(|_| *roams)).map_err(failed)?;
 
         let (sql, places) = part.select(within, columns);

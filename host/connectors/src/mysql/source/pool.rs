@@ -4,7 +4,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::tasks::{POLL, Stop, lock};
+use rowferry_core::tasks::{CancelToken, POLL, lock};
 
 use crate::mysql::client::connection::Connection;
 
@@ -31,16 +31,16 @@ impl Pool {
         let _closed_unlocked = std::mem::replace(&mut lock(&self.state).idle, connections);
     }
 
-    pub fn borrow(self: &Arc<Self>, stop: &Stop) -> Result<(Connection, Loan)> {
+    pub fn borrow(self: &Arc<Self>, cancel: &CancelToken) -> Result<(Connection, Loan)> {
         let mut state = lock(&self.state);
         while state.idle.is_empty() && state.lent > 0 {
-            stop.check()?;
+            cancel.check()?;
             (state, _) = self.returned.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner);
         }
         let Some(connection) = state.idle.pop() else {
             drop(state);
             // The split that lost the last one is about to say why.
-            stop.sleep(10 * POLL)?;
+            cancel.sleep(10 * POLL)?;
             return Err(
                 error!("the connections that held the snapshot are gone; run again").with_kind(ErrorKind::Unavailable)
             );

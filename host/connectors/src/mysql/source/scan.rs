@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 use mysql_async::{Row, Value as Sent};
 use rowferry_columns::{Batch, Column, DataType, Field, Value};
 use rowferry_core::connector::source::{ChangedValues, SplitReader};
-use rowferry_core::error::{Error, Remedy, Result, error};
+use rowferry_core::error::{Error, Recovery, Result, error};
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
@@ -53,7 +53,7 @@ pub fn failed(fault: Fault) -> Error {
     match fault {
         Fault::Lost(_) if fault.is_timeout() => fault.advising("; raise it for a query that is slow to start"),
         // The snapshot went with the connection, so only a new attempt can go on.
-        Fault::Lost(_) => fault.advising(", before all rows had come").with_remedy(Remedy::Retry),
+        Fault::Lost(_) => fault.advising(", before all rows had come").with_recovery(Recovery::Retry),
         fault => fault.into(),
     }
 }

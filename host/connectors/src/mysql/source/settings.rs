@@ -25,7 +25,7 @@ pub enum ZeroDates {
 
 /// Those that hold for all shards.
 #[derive(Deserialize, JsonSchema)]
-pub struct Keys {
+pub struct Config {
     /// `"null"` reads a date of all zeros as NULL, and `"null_invalid"` any that is no day of the calendar. Default: `"reject"`.
     #[schemars(extend("enum" = ZERO_DATES.map(|(name, _)| name)))]
     zero_dates: Option<String>,
@@ -40,7 +40,7 @@ pub struct Keys {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct ShardKeys {
+pub struct ShardConfig {
     /// `table` or `database.table`, or a list of them.
     table: Option<Strings>,
     /// A SELECT, or a list of them.
@@ -78,10 +78,10 @@ pub struct Shard {
 
 impl Settings {
     pub fn read(job: &Job) -> Result<Self> {
-        let (section, for_shards) = (&job.reader, [keys_of::<server::Keys>(), keys_of::<ShardKeys>()].concat());
+        let (section, for_shards) = (&job.reader, [keys_of::<server::Config>(), keys_of::<ShardConfig>()].concat());
         let others = ["plugin", "shards"].map(str::to_owned);
-        section.refuse_unknown_keys(for_shards.iter().cloned().chain(keys_of::<Keys>()).chain(others))?;
-        let keys: Keys = section.read()?;
+        section.refuse_unknown_keys(for_shards.iter().cloned().chain(keys_of::<Config>()).chain(others))?;
+        let keys: Config = section.read()?;
         let zero_dates = keys.zero_dates.as_deref().unwrap_or("reject");
         Ok(Self {
             shards: section.shards(&for_shards)?.into_iter().map(|own| Shard::read(own, job)).collect::<Result<_>>()?,
@@ -121,7 +121,7 @@ impl Shard {
             }
             _ => Server::read(&section, job).map(|server| vec![server]),
         }?;
-        let keys: ShardKeys = section.read()?;
+        let keys: ShardConfig = section.read()?;
         // A blank one, as from a variable with an empty default, is none.
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let columns = keys.columns.map(|list| list.0).filter(|list| !matches!(&list[..], [all] if all.trim() == "*"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rowferry_core::connector::clock::{Reliance, ServerClock};
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::Section;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 
 use super::clock::Clock;
 use super::settings::Shard;
@@ -124,10 +124,10 @@ pub struct Visits {
 
 impl Visits {
     /// The first of the shard's servers that connects, in the shard's database.
-    pub fn reach(&mut self, shard: &Shard, stop: &Stop) -> Result<&mut Visit> {
+    pub fn reach(&mut self, shard: &Shard, cancel: &CancelToken) -> Result<&mut Visit> {
         let mut causes = Vec::new();
         for server in &shard.servers {
-            match self.find(server, &shard.section, stop) {
+            match self.find(server, &shard.section, cancel) {
                 Ok(number) => {
                     causes.iter().for_each(|cause| log::warn!("{cause}; reading from {}", server.address));
                     let (visit, database) = (&mut self.all[number], &server.address.database);
@@ -141,21 +141,21 @@ impl Visits {
                 Err(cause) if cause.setting() == Some("url") => causes.push(cause),
                 Err(cause) => return Err(cause),
             }
-            stop.check()?;
+            cancel.check()?;
         }
         let all = error!("{}", Vec::from_iter(causes.iter().map(Error::to_string)).join("; and ")).at_setting("url");
         let may_come_back = causes.iter().any(|cause| cause.kind() == Some(ErrorKind::Unavailable));
         Err(if may_come_back { all.with_kind(ErrorKind::Unavailable) } else { all })
     }
 
-    fn find(&mut self, server: &Server, section: &Section, stop: &Stop) -> Result<usize> {
+    fn find(&mut self, server: &Server, section: &Section, cancel: &CancelToken) -> Result<usize> {
         if let Some(visit) = self.all.iter().find(|visit| is_same_site(&visit.site.server, server)) {
             return Ok(visit.number);
         }
         if let Some((_, cause)) = self.unreachable.iter().find(|(other, _)| is_same_site(other, server)) {
             return Err(cause.clone());
         }
-        let (connector, mut connection) = Connector::first(server, stop)
+        let (connector, mut connection) = Connector::first(server, cancel)
             .inspect_err(|cause| self.unreachable.push((server.clone(), cause.clone())))?;
         prepare(&mut connection, server, &connector.product)?;
         let zone = zone::clock_of(&mut connection, server, section)?;

@@ -192,7 +192,7 @@ pub fn unique_values(
     let keyless_collide = has_new_ids.load(Relaxed) || sink.settings.mode == Mode::Upsert && !other_keys.is_empty();
     let mut digests = Digests { sink, connection: None, weighs_all: false };
     while let Some(batch) = rows.take(ROWS_AT_ONCE, BYTES_AT_ONCE).map_err(Fault::Final)? {
-        sink.stop.check().map_err(Fault::Final)?;
+        sink.cancel.check().map_err(Fault::Final)?;
         let (lines, mut values) = (Vec::from_iter(batch.iter().map(Record::payload)), Records::default());
         for (seed, parts) in (0..).zip(other_keys.iter().chain(own)) {
             for (row, digest) in batch.iter().zip(digests.of(parts, seed, &lines)?) {

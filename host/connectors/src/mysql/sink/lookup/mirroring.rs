@@ -1,6 +1,6 @@
 //! The statements that only mode `mirror` needs.
 
-use rowferry_core::connector::sink::{Doubt, Keys, OldSelves};
+use rowferry_core::connector::sink::{Ambiguity, KeyLookup, MatchingRows};
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Origin, Record};
 
@@ -44,7 +44,7 @@ pub fn check_possible(
     if let Some(foreign_key) = foreign_keys::cascade_into_itself(connection, name)? {
         return Err(foreign_keys::cascade_error(settings, &foreign_key));
     }
-    match connection.rehearse(&format!("DELETE FROM {} WHERE {slice}", name.quoted())) {
+    match connection.check_statement(&format!("DELETE FROM {} WHERE {slice}", name.quoted())) {
         Err(fault) if fault.is_denied() => {
             Err(error!("{fault}; mode mirror needs SELECT, INSERT, UPDATE and DELETE on {name}").at_setting("url"))
         }
@@ -94,31 +94,31 @@ pub fn count_outside(sink: &MySqlSink, connection: &mut Connection, rows: &[Reco
 }
 
 /// The rows of the table that have one of the `keys`, as the server compares them.
-pub fn find(sink: &MySqlSink, keys: Keys<'_>) -> Result<OldSelves, Fault> {
+pub fn find(sink: &MySqlSink, keys: KeyLookup<'_>) -> Result<MatchingRows, Fault> {
     let (columns, mut lines) = (Vec::from_iter(sink.key.iter().flat_map(SortKey::columns)), Vec::new());
     let is_text = |&column: &usize| !sink.mapped.columns[column].properties.is_empty();
     let (mut keys, is_settled): (Vec<conditions::Key<'_>>, _) = match keys {
-        Keys::Fitted(batch) => {
+        KeyLookup::Fitted(batch) => {
             let encodings = Vec::from_iter(columns.iter().map(|&column| sink.encodings[column]));
             let mut encoder = Encoder::new(&encodings, batch.columns());
             (0..batch.rows()).for_each(|row| encoder.write_line(row, &mut lines));
             (lines.split_inclusive(|&byte| byte == b'\n').map(|line| encoding::fields(line).collect()).collect(), false)
         }
         // Only a collation or another shard can hide a row from the comparison.
-        Keys::Missing(rows) => (
+        KeyLookup::Missing(rows) => (
             rows.iter().map(|row| conditions::key_in(sink, row.payload())).collect(),
             sink.settings.shard.is_none() && !columns.iter().any(is_text),
         ),
     };
-    let anywhere = || OldSelves { doubt: Doubt::All, ..OldSelves::default() };
+    let anywhere = || MatchingRows { ambiguity: Ambiguity::All, ..MatchingRows::default() };
     let id = columns.iter().position(|&column| Some(column) == sink.generated_id);
     if id.is_some_and(|id| keys.iter().any(|key| matches!(key[id], None | Some(b"0")))) {
         return Ok(anywhere());
     }
-    let (mut found, count) = (OldSelves::default(), keys.len());
+    let (mut found, count) = (MatchingRows::default(), keys.len());
     keys.retain(|key| key.iter().all(Option::is_some));
     if keys.len() < count {
-        found.doubt = Doubt::NullKeys;
+        found.ambiguity = Ambiguity::NullKeys;
     }
     if is_settled || keys.is_empty() {
         return Ok(found);

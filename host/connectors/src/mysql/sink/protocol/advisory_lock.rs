@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::job::MAX_CHANNELS;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
 use crate::mysql::client::connection::Connection;
@@ -91,16 +91,16 @@ fn ask(connection: &mut Connection, call: &str) -> Result<Option<u64>, Fault> {
 }
 
 /// Holds the owner's locks, on a connection of its own, until it is dropped.
-pub struct Presence {
-    stop: Stop,
+pub struct OwnerLock {
+    cancel: CancelToken,
     heartbeat: Option<JoinHandle<()>>,
 }
 
-impl Presence {
+impl OwnerLock {
     /// `rival` says who else may have the lock.
-    pub fn take(connector: &Connector, locks: Vec<Locks>, rival: &str, stop: &Stop) -> Result<Self> {
-        let stop = stop.child();
-        let connector = connector.with_limits(SILENCE, &stop);
+    pub fn take(connector: &Connector, locks: Vec<Locks>, rival: &str, cancel: &CancelToken) -> Result<Self> {
+        let cancel = cancel.child();
+        let connector = connector.with_limits(SILENCE, &cancel);
         let mut has_said = false;
         let mut connection = connector.persist(|| {
             let (mut connection, started) = (connector.connect()?, Instant::now());
@@ -117,7 +117,7 @@ impl Presence {
             }
             Ok(connection)
         })?;
-        let ended = stop.clone();
+        let ended = cancel.clone();
         let heartbeat = std::thread::spawn(move || {
             while ended.sleep(HEARTBEAT).is_ok() {
                 if connection.is_lost() {
@@ -129,13 +129,13 @@ impl Presence {
                 }
             }
         });
-        Ok(Self { stop, heartbeat: Some(heartbeat) })
+        Ok(Self { cancel, heartbeat: Some(heartbeat) })
     }
 }
 
-impl Drop for Presence {
+impl Drop for OwnerLock {
     fn drop(&mut self) {
-        self.stop.raise(error!("the run has ended"));
+        self.cancel.raise(error!("the run has ended"));
         drop(self.heartbeat.take().map(JoinHandle::join));
     }
 }

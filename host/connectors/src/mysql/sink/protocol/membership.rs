@@ -5,7 +5,7 @@
 //! to a run that has been closed or replaced. The run's first entry says how many shares there are,
 //! and each share adds one when it is complete, with [`samples`](super::samples) of its rows.
 
-use rowferry_core::checkpoint::{Completion, Entry, Share};
+use rowferry_core::checkpoint::{CommitRecord, Completion, WorkerSlice};
 use rowferry_core::error::error;
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ const COUNT_ENTRY: u64 = 1;
 
 pub struct Membership {
     whole: Progress,
-    share: Share,
+    share: WorkerSlice,
     pub head: Head,
     pub samples: Samples,
 }
@@ -29,15 +29,22 @@ fn closed() -> Fault {
 
 impl Membership {
     /// Gives the share's books too, if there is nothing left for it to do.
-    pub fn join(connection: &mut Connection, whole: Progress, share: &Share) -> Result<(Self, Option<Value>), Fault> {
-        let (head, books) = connection.in_transaction(|connection| {
+    pub fn join(
+        connection: &mut Connection,
+        whole: Progress,
+        share: &WorkerSlice,
+    ) -> Result<(Self, Option<Value>), Fault> {
+        let (head, totals) = connection.in_transaction(|connection| {
             let (status, head) =
-                whole.hold_head(connection)?.filter(|(_, head)| head.memo.id == share.run).ok_or_else(closed)?;
+                whole.hold_head(connection)?.filter(|(_, head)| head.header.id == share.run).ok_or_else(closed)?;
             if status == FINISHED {
                 return Ok((head, Some(serde_json::json!({}))));
             }
-            let first =
-                whole.put_entry(connection, COUNT_ENTRY, &Entry { shares: Some(share.count), ..Entry::default() })?;
+            let first = whole.put_entry(
+                connection,
+                COUNT_ENTRY,
+                &CommitRecord { shares: Some(share.count), ..CommitRecord::default() },
+            )?;
             if let Some(count) = first.shares.filter(|&count| count != share.count) {
                 return Err(Fault::Final(error!(
                     "the first worker divided this plan into {count} shares; use --worker I/{count}"
@@ -48,11 +55,11 @@ impl Membership {
                 whole
                     .entry(connection, entry_of(share))?
                     .and_then(|entry| entry.complete)
-                    .map(|complete| complete.books),
+                    .map(|complete| complete.totals),
             ))
         })?;
-        let samples = Samples::new(head.memo.hides_keys);
-        Ok((Self { whole, share: share.clone(), head, samples }, books))
+        let samples = Samples::new(head.header.hides_keys);
+        Ok((Self { whole, share: share.clone(), head, samples }, totals))
     }
 
     /// Keeps the run open until the transaction ends.
@@ -60,9 +67,9 @@ impl Membership {
         if self.whole.hold_status(connection, &self.share.run)? == WRITING { Ok(()) } else { Err(closed()) }
     }
 
-    pub fn complete(&self, connection: &mut Connection, books: Value, written: u64) -> Result<(), Fault> {
-        let complete = Completion { share: self.share.index, books, written, samples: self.samples.lines() };
-        let entry = Entry { complete: Some(complete), ..Entry::default() };
+    pub fn complete(&self, connection: &mut Connection, totals: Value, written: u64) -> Result<(), Fault> {
+        let complete = Completion { share: self.share.index, totals, written, samples: self.samples.lines() };
+        let entry = CommitRecord { complete: Some(complete), ..CommitRecord::default() };
         connection.in_transaction(|connection| match &*self.whole.hold_status(connection, &self.share.run)? {
             WRITING => self.whole.put_entry(connection, entry_of(&self.share), &entry).map(drop),
             // Only a run whose shares are all complete is finished.
@@ -72,6 +79,6 @@ impl Membership {
     }
 }
 
-fn entry_of(share: &Share) -> u64 {
+fn entry_of(share: &WorkerSlice) -> u64 {
     COUNT_ENTRY + 1 + share.index as u64
 }

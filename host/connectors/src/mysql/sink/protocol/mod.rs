@@ -3,8 +3,8 @@
 pub mod advisory_lock;
 pub mod evidence;
 pub mod lease;
-pub mod link;
 pub mod membership;
 pub mod progress;
+pub mod retrying;
 pub mod samples;
 pub mod staging;

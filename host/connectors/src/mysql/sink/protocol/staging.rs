@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::error::error;
-use rowferry_core::tasks::Stop;
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
 use crate::mysql::client::connection::Connection;
@@ -105,7 +105,7 @@ impl Staging {
         connection: &mut Connection,
         definition: &str,
         limit: Timeout,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<(), Fault> {
         if self.is_swapped(connection)? {
             return Ok(());
@@ -135,7 +135,7 @@ impl Staging {
             if attempt == 0 {
                 log::info!("others have {target} in use; trying to swap it for up to {limit}");
             }
-            stop.sleep(PAUSE).map_err(Fault::Final)?;
+            cancel.sleep(PAUSE).map_err(Fault::Final)?;
         }
         Ok(())
     }

@@ -6,13 +6,13 @@
 
 use std::collections::HashMap;
 
-use rowferry_core::checkpoint::Entry;
-use rowferry_core::connector::sink::{Action, Blocked, Channel, Tolerance, Verdict};
+use rowferry_core::checkpoint::CommitRecord;
+use rowferry_core::connector::sink::{Action, Blocked, Channel, CommitResult, Tolerance};
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Record, Records};
 
 use super::identity::Identity;
-use super::methods::{DUPLICATE_KEY, IS_REFERENCED, Method, Sender, Setback};
+use super::methods::{DUPLICATE_KEY, IS_REFERENCED, Method, SendError, Sender};
 use super::rejections;
 use super::statements::Statements;
 use crate::mysql::client::connection::Connection;
@@ -20,9 +20,9 @@ use crate::mysql::client::fault::{DEADLOCK, Fault, LOCK_WAIT_TIMEOUT};
 use crate::mysql::client::sql::with_any_date;
 use crate::mysql::sink::encode::sort_key;
 use crate::mysql::sink::lookup::{mirroring, skip_unchanged};
-use crate::mysql::sink::protocol::lease::{MySqlClaim, OpenRun};
-use crate::mysql::sink::protocol::link::Link;
+use crate::mysql::sink::protocol::lease::{MySqlLease, OpenRun};
 use crate::mysql::sink::protocol::progress::Receipt;
+use crate::mysql::sink::protocol::retrying::RetryingConnection;
 use crate::mysql::sink::schema::foreign_keys;
 use crate::mysql::sink::settings::Mode;
 
@@ -30,13 +30,13 @@ const NO_PARENT: [u16; 2] = [1216, 1452];
 const STREAK: usize = 3;
 
 pub struct MySqlChannel<'a> {
-    link: Link<'a>,
+    retrying: RetryingConnection<'a>,
     writer: Writer<'a>,
 }
 
 /// All of a channel that outlives its connections.
 struct Writer<'a> {
-    claim: &'a MySqlClaim<'a>,
+    lease: &'a MySqlLease<'a>,
     run: &'a OpenRun,
     action: Action,
     mode: Mode,
@@ -45,12 +45,12 @@ struct Writer<'a> {
     /// Of the last transaction that was committed.
     last: Option<Receipt>,
     /// A transaction whose COMMIT was sent.
-    in_doubt: Option<(Verdict, Receipt)>,
+    in_doubt: Option<(CommitResult, Receipt)>,
 }
 
 impl<'a> MySqlChannel<'a> {
-    pub fn new(claim: &'a MySqlClaim<'a>, run: &'a OpenRun, action: Action, link: Link<'a>) -> Self {
-        let sink = claim.sink;
+    pub fn new(lease: &'a MySqlLease<'a>, run: &'a OpenRun, action: Action, retrying: RetryingConnection<'a>) -> Self {
+        let sink = lease.sink;
         // It may replace no row, and so the server must object where it would.
         let mode = if sink.cascade.is_some() { Mode::Insert } else { sink.settings.mode.for_action(action) };
         let statements =
@@ -60,31 +60,36 @@ impl<'a> MySqlChannel<'a> {
             Action::Update => sink.update_method,
             Action::Delete => Method::Insert,
         };
-        Self { link, writer: Writer { claim, run, action, mode, method, statements, last: None, in_doubt: None } }
+        Self { retrying, writer: Writer { lease, run, action, mode, method, statements, last: None, in_doubt: None } }
     }
 }
 
 impl Channel for MySqlChannel<'_> {
     fn wait_for_room(&mut self) -> Result<()> {
-        self.writer.claim.sink.replicas.wait()
+        self.writer.lease.sink.replicas.wait()
     }
 
     fn commit(
         &mut self,
         records: &Records,
         tolerates: Tolerance<'_>,
-        account: &dyn Fn(&Verdict) -> Vec<Entry>,
-    ) -> Result<Verdict> {
+        account: &dyn Fn(&CommitResult) -> Vec<CommitRecord>,
+    ) -> Result<CommitResult> {
         let (rows, writer) = (Vec::from_iter(records.iter()), &mut self.writer);
-        self.link.persist(|connection| match writer.claim.sink.table.has_transactions {
+        self.retrying.persist(|connection| match writer.lease.sink.table.has_transactions {
             true => writer.attempt(connection, None, &rows, tolerates, account),
             false => writer.write_for_good(connection, &rows),
         })
     }
 
-    fn exchange(&mut self, old: &Records, new: &Records, account: &dyn Fn(&Verdict) -> Vec<Entry>) -> Result<Verdict> {
+    fn exchange(
+        &mut self,
+        old: &Records,
+        new: &Records,
+        account: &dyn Fn(&CommitResult) -> Vec<CommitRecord>,
+    ) -> Result<CommitResult> {
         let [old, new] = [old, new].map(|records| Vec::from_iter(records.iter()));
-        self.link.persist(|connection| self.writer.attempt(connection, Some(&old), &new, Tolerance::of(0), account))
+        self.retrying.persist(|connection| self.writer.attempt(connection, Some(&old), &new, Tolerance::of(0), account))
     }
 }
 
@@ -95,42 +100,42 @@ impl Writer<'_> {
         replaced: Option<&[Record<'_>]>,
         rows: &[Record<'_>],
         tolerates: Tolerance<'_>,
-        account: &dyn Fn(&Verdict) -> Vec<Entry>,
-    ) -> Result<Verdict, Fault> {
+        account: &dyn Fn(&CommitResult) -> Vec<CommitRecord>,
+    ) -> Result<CommitResult, Fault> {
         if let Some(landed) = self.catch_up(connection)? {
             return Ok(landed);
         }
         connection.run("BEGIN")?;
-        let sink = self.claim.sink;
-        let verdict = match (self.action, replaced) {
+        let sink = self.lease.sink;
+        let result = match (self.action, replaced) {
             (Action::Delete, _) => self.delete(connection, rows, tolerates)?,
             (_, Some(old)) => {
                 mirroring::delete(sink, connection, old)?;
-                self.send_in_halves(connection, rows, Tolerance::of(u64::MAX), Verdict::default())?
+                self.send_in_halves(connection, rows, Tolerance::of(u64::MAX), CommitResult::default())?
             }
             _ if sink.skips_unchanged() => {
                 let changed = skip_unchanged::changed(sink, connection, rows)?;
-                Verdict { unchanged: rows.len() - changed.len(), ..self.send(connection, &changed, tolerates)? }
+                CommitResult { unchanged: rows.len() - changed.len(), ..self.send(connection, &changed, tolerates)? }
             }
             _ if matches!(self.mode, Mode::Insert | Mode::Overwrite) => {
                 self.send_each_key_once(connection, rows, tolerates)?
             }
             _ => self.send(connection, rows, tolerates)?,
         };
-        if verdict.refusals.len() as u64 > tolerates.bad_rows {
-            return connection.run("ROLLBACK").map(|_| verdict);
+        if result.rejections.len() as u64 > tolerates.bad_rows {
+            return connection.run("ROLLBACK").map(|_| result);
         }
         self.check_ids(connection)?;
-        let Some(progress) = &self.claim.progress else { return self.commit_unrecorded(connection).map(|()| verdict) };
-        if let Some(membership) = &self.claim.membership {
+        let Some(progress) = &self.lease.progress else { return self.commit_unrecorded(connection).map(|()| result) };
+        if let Some(membership) = &self.lease.membership {
             membership.fence(connection)?;
-            let mut refusals = verdict.refusals.iter().peekable();
-            let is_taken = |row: &Record<'_>| refusals.next_if(|next| next.rank == row.rank()).is_none();
+            let mut rejections = result.rejections.iter().peekable();
+            let is_taken = |row: &Record<'_>| rejections.next_if(|next| next.rank == row.rank()).is_none();
             let taken = Vec::from_iter(rows.iter().copied().filter(is_taken).filter(|_| self.action != Action::Delete));
             membership.samples.draw(sink, connection, self.run.table(sink), &taken)?;
         }
-        let receipt = progress.record(connection, self.run.id(), &account(&verdict))?;
-        self.in_doubt = Some((verdict, receipt));
+        let receipt = progress.record(connection, self.run.id(), &account(&result))?;
+        self.in_doubt = Some((result, receipt));
         connection.commit().inspect_err(|_| connection.abandon())?;
         Ok(self.confirm().unwrap_or_default())
     }
@@ -141,23 +146,23 @@ impl Writer<'_> {
         connection: &mut Connection,
         rows: &[Record<'_>],
         tolerates: Tolerance<'_>,
-    ) -> Result<Verdict, Fault> {
-        let (sink, mut verdict) = (self.claim.sink, Verdict::default());
+    ) -> Result<CommitResult, Fault> {
+        let (sink, mut result) = (self.lease.sink, CommitResult::default());
         match mirroring::delete(sink, connection, rows) {
             Err(fault) if fault.code() == Some(IS_REFERENCED) && tolerates.bad_rows > 0 => {}
-            deleted => return deleted.map(|()| verdict),
+            deleted => return deleted.map(|()| result),
         }
         connection.run("ROLLBACK")?;
         connection.run("BEGIN")?;
         for row in rows {
             match mirroring::delete(sink, connection, &[*row]) {
                 Err(Fault::Refused(no)) if no.code == IS_REFERENCED => {
-                    verdict.refusals.push(rejections::of(sink, self.run, *row, Some(no.code), &no.message));
+                    result.rejections.push(rejections::of(sink, self.run, *row, Some(no.code), &no.message));
                 }
                 deleted => deleted?,
             }
         }
-        Ok(verdict)
+        Ok(result)
     }
 
     /// The sort has brought a key's rows together, so the server need not refuse each repeat in its turn.
@@ -166,29 +171,32 @@ impl Writer<'_> {
         connection: &mut Connection,
         rows: &[Record<'_>],
         tolerates: Tolerance<'_>,
-    ) -> Result<Verdict, Fault> {
+    ) -> Result<CommitResult, Fault> {
         let is_repeat =
             |one: &Record<'_>, other: &Record<'_>| one.key() == other.key() && sort_key::is_unique(one.key());
-        let (sink, firsts) = (self.claim.sink, Vec::from_iter(rows.chunk_by(is_repeat).map(|rows| rows[0])));
-        let mut verdict = self.send(connection, &firsts, tolerates)?;
-        if firsts.len() == rows.len() || verdict.refusals.len() as u64 > tolerates.bad_rows {
-            return Ok(verdict);
+        let (sink, firsts) = (self.lease.sink, Vec::from_iter(rows.chunk_by(is_repeat).map(|rows| rows[0])));
+        let mut result = self.send(connection, &firsts, tolerates)?;
+        if firsts.len() == rows.len() || result.rejections.len() as u64 > tolerates.bad_rows {
+            return Ok(result);
         }
         // Whether each has met its key. If it was refused for another cause, the next may yet take the key.
         let refused = HashMap::<_, _>::from_iter(
-            verdict.refusals.iter().map(|refusal| (refusal.rank.clone(), rejections::has_met_key(sink, refusal))),
+            result
+                .rejections
+                .iter()
+                .map(|rejection| (rejection.rank.clone(), rejections::has_met_key(sink, rejection))),
         );
         let mut undecided = Vec::new();
         for rows in rows.chunk_by(is_repeat) {
             match refused.get(rows[0].rank()) {
                 Some(false) => undecided.extend_from_slice(&rows[1..]),
-                _ => verdict.refusals.extend(rows[1..].iter().map(|row| rejections::of_repeat(sink, *row))),
+                _ => result.rejections.extend(rows[1..].iter().map(|row| rejections::of_repeat(sink, *row))),
             }
         }
-        let mut verdict = self.send_in_halves(connection, &undecided, tolerates, verdict)?;
+        let mut result = self.send_in_halves(connection, &undecided, tolerates, result)?;
         let places = HashMap::<_, _>::from_iter(rows.iter().enumerate().map(|(place, row)| (row.rank(), place)));
-        verdict.refusals.sort_by_cached_key(|refusal| places.get(&refusal.rank[..]).copied());
-        Ok(verdict)
+        result.rejections.sort_by_cached_key(|rejection| places.get(&rejection.rank[..]).copied());
+        Ok(result)
     }
 
     fn send(
@@ -196,21 +204,21 @@ impl Writer<'_> {
         connection: &mut Connection,
         rows: &[Record<'_>],
         tolerates: Tolerance<'_>,
-    ) -> Result<Verdict, Fault> {
+    ) -> Result<CommitResult, Fault> {
         match self.sender(connection).send(self.method, rows) {
-            Ok(ignored) => Ok(Verdict { ignored, ..Verdict::default() }),
-            Err(setback) => {
-                self.note(setback)?;
+            Ok(ignored) => Ok(CommitResult { ignored, ..CommitResult::default() }),
+            Err(error) => {
+                self.note(error)?;
                 connection.run("ROLLBACK")?;
                 connection.run("BEGIN")?;
-                self.send_in_halves(connection, rows, tolerates, Verdict::default())
+                self.send_in_halves(connection, rows, tolerates, CommitResult::default())
             }
         }
     }
 
     /// Makes a connection ready for a transaction, unless the last attempt turns out to have landed.
-    fn catch_up(&mut self, connection: &mut Connection) -> Result<Option<Verdict>, Fault> {
-        if let Some(progress) = self.claim.progress.as_ref().filter(|_| !connection.has_written) {
+    fn catch_up(&mut self, connection: &mut Connection) -> Result<Option<CommitResult>, Fault> {
+        if let Some(progress) = self.lease.progress.as_ref().filter(|_| !connection.has_written) {
             // Going on over a lost transaction would put a repeated key's rows out of order.
             self.last.into_iter().try_for_each(|last| progress.check_kept(connection, self.run.id(), last))?;
             if let Some((_, receipt)) = self.in_doubt
@@ -230,15 +238,15 @@ impl Writer<'_> {
         Ok(None)
     }
 
-    fn confirm(&mut self) -> Option<Verdict> {
-        let (verdict, receipt) = self.in_doubt.take()?;
-        self.claim.progress.iter().for_each(|progress| progress.count(receipt));
+    fn confirm(&mut self) -> Option<CommitResult> {
+        let (result, receipt) = self.in_doubt.take()?;
+        self.lease.progress.iter().for_each(|progress| progress.count(receipt));
         self.last = Some(receipt);
-        Some(verdict)
+        Some(result)
     }
 
     fn check_ids(&self, connection: &mut Connection) -> Result<(), Fault> {
-        self.claim.sink.id_limit.iter().try_for_each(|limit| limit.check(connection))
+        self.lease.sink.id_limit.iter().try_for_each(|limit| limit.check(connection))
     }
 
     fn commit_unrecorded(&self, connection: &mut Connection) -> Result<(), Fault> {
@@ -247,34 +255,36 @@ impl Writer<'_> {
             fault if fault.is_outage() => Fault::Final(error!(
                 "the connection was lost during COMMIT ({fault}), and only a progress table could tell whether the \
                  rows are in {}; run again in mode upsert or replace, or empty the table first",
-                self.claim.sink.settings.table
+                self.lease.sink.settings.table
             )),
             fault => fault,
         })
     }
 
     fn sender<'s>(&'s self, connection: &'s mut Connection) -> Sender<'s> {
-        Sender { sink: self.claim.sink, mode: self.mode, statements: &self.statements, connection }
+        Sender { sink: self.lease.sink, mode: self.mode, statements: &self.statements, connection }
     }
 
     /// Passes on the faults that INSERT would meet as well.
-    fn note(&mut self, setback: Setback) -> Result<(), Fault> {
-        match setback {
-            Setback::Rows { code: Some(IS_REFERENCED), .. } if self.method == Method::LoadReplacing => {
-                self.claim.sink.say_slower("rows go by INSERT, since a foreign key refers to the table");
+    fn note(&mut self, error: SendError) -> Result<(), Fault> {
+        match error {
+            SendError::Rows { code: Some(IS_REFERENCED), .. } if self.method == Method::LoadReplacing => {
+                self.lease.sink.say_slower("rows go by INSERT, since a foreign key refers to the table");
                 self.method = Method::Insert;
             }
-            Setback::Rows { code, .. } => log::debug!("looking for the row that the server objects to (code {code:?})"),
+            SendError::Rows { code, .. } => {
+                log::debug!("looking for the row that the server objects to (code {code:?})")
+            }
             // Each server and proxy has its own way to forbid it. INSERT meets the real fault, if there is one.
-            Setback::Fault(fault @ Fault::Refused(_))
+            SendError::Fault(fault @ Fault::Refused(_))
                 if self.method != Method::Insert
                     && !fault.is_outage()
                     && !matches!(fault.code(), Some(DEADLOCK | LOCK_WAIT_TIMEOUT)) =>
             {
-                self.claim.sink.say_slower(&format!("rows go by INSERT, since LOAD DATA was refused: {fault}"));
+                self.lease.sink.say_slower(&format!("rows go by INSERT, since LOAD DATA was refused: {fault}"));
                 self.method = Method::Insert;
             }
-            Setback::Fault(fault) => return Err(fault),
+            SendError::Fault(fault) => return Err(fault),
         }
         Ok(())
     }
@@ -285,12 +295,12 @@ impl Writer<'_> {
         connection: &mut Connection,
         rows: &[Record<'_>],
         tolerates: Tolerance<'_>,
-        mut verdict: Verdict,
-    ) -> Result<Verdict, Fault> {
-        let (sink, mut pending, mut has_savepoint) = (self.claim.sink, vec![rows], false);
+        mut result: CommitResult,
+    ) -> Result<CommitResult, Fault> {
+        let (sink, mut pending, mut has_savepoint) = (self.lease.sink, vec![rows], false);
         // Halving sends two statements for each bad row where most are bad, so after several in a row it goes by ones.
         let mut streak = 0;
-        while let Some(mut rows) = pending.pop().filter(|_| verdict.refusals.len() as u64 <= tolerates.bad_rows) {
+        while let Some(mut rows) = pending.pop().filter(|_| result.rejections.len() as u64 <= tolerates.bad_rows) {
             if streak >= STREAK && rows.len() > 1 {
                 pending.push(&rows[1..]);
                 rows = &rows[..1];
@@ -302,11 +312,11 @@ impl Writer<'_> {
             has_savepoint = sent.is_err();
             let (code, message) = match sent {
                 Ok(ignored) => {
-                    (verdict.ignored, streak) = (verdict.ignored + ignored, 0);
+                    (result.ignored, streak) = (result.ignored + ignored, 0);
                     continue;
                 }
-                Err(Setback::Fault(fault)) => return Err(fault),
-                Err(Setback::Rows { code, message }) => (code, message),
+                Err(SendError::Fault(fault)) => return Err(fault),
+                Err(SendError::Rows { code, message }) => (code, message),
             };
             connection.run("ROLLBACK TO SAVEPOINT rowferry")?;
             let row = match rows.split_at(rows.len() / 2) {
@@ -321,33 +331,35 @@ impl Writer<'_> {
             }
             streak += 1;
             match self.is_blocked(code, &message).then(|| (tolerates.blocked)(row)).transpose().map_err(Fault::Final)? {
-                None | Some(Blocked::Bad) => verdict.refusals.push(rejections::of(sink, self.run, row, code, &message)),
-                Some(Blocked::Deferred) => verdict.deferred.extend([row.rank().to_vec()]),
+                None | Some(Blocked::Bad) => {
+                    result.rejections.push(rejections::of(sink, self.run, row, code, &message))
+                }
+                Some(Blocked::Deferred) => result.deferred.extend([row.rank().to_vec()]),
                 Some(Blocked::Superseded) => {}
             }
         }
-        Ok(verdict)
+        Ok(result)
     }
 
     /// Whether the row might be taken once another has been written.
     fn is_blocked(&self, code: Option<u16>, message: &str) -> bool {
         self.mode == Mode::Upsert && (code == Some(DUPLICATE_KEY) || Identity::is_mismatch(code, message))
-            || self.claim.sink.has_parents && code.is_some_and(|code| NO_PARENT.contains(&code))
+            || self.lease.sink.has_parents && code.is_some_and(|code| NO_PARENT.contains(&code))
     }
 
     /// For a table where nothing can be undone, and so nothing may be sent twice.
-    fn write_for_good(&self, connection: &mut Connection, rows: &[Record<'_>]) -> Result<Verdict, Fault> {
-        self.claim.check_server(connection)?;
+    fn write_for_good(&self, connection: &mut Connection, rows: &[Record<'_>]) -> Result<CommitResult, Fault> {
+        self.lease.check_server(connection)?;
         let sent = self.sender(connection).send(Method::Insert, rows).and_then(|ignored| {
             self.check_ids(connection)?;
-            Ok(Verdict { ignored, ..Verdict::default() })
+            Ok(CommitResult { ignored, ..CommitResult::default() })
         });
-        sent.map_err(|setback| {
-            let cause = match setback {
-                Setback::Rows { code, message } => rejections::reason(self.claim.sink, code, &message),
-                Setback::Fault(fault) => fault.to_string(),
+        sent.map_err(|error| {
+            let cause = match error {
+                SendError::Rows { code, message } => rejections::reason(self.lease.sink, code, &message),
+                SendError::Fault(fault) => fault.to_string(),
             };
-            let table = &self.claim.sink.settings.table;
+            let table = &self.lease.sink.settings.table;
             Fault::Final(error!(
                 "cannot write to {table}: {cause}; with no transactions, it may hold more rows than were counted"
             ))

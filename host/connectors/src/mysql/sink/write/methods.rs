@@ -1,7 +1,7 @@
 //! The ways to send rows within a transaction, all with the same result.
 //!
 //! LOAD DATA and INSERT IGNORE turn errors into warnings. So every statement's warnings and counts
-//! are checked, and whatever is not expected is a [`Setback`].
+//! are checked, and whatever is not expected is a [`SendError`].
 
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
@@ -91,7 +91,7 @@ impl Display for Method {
     }
 }
 
-pub enum Setback {
+pub enum SendError {
     /// Something is wrong with at least one of the rows.
     Rows {
         code: Option<u16>,
@@ -100,7 +100,7 @@ pub enum Setback {
     Fault(Fault),
 }
 
-impl From<Fault> for Setback {
+impl From<Fault> for SendError {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Refused(no)
@@ -114,8 +114,8 @@ impl From<Fault> for Setback {
     }
 }
 
-fn surprise(message: String) -> Setback {
-    Setback::Rows { code: None, message }
+fn surprise(message: String) -> SendError {
+    SendError::Rows { code: None, message }
 }
 
 /// A bulk statement reserves ids a block at a time. If the row that opens a block meets its key, the
@@ -178,7 +178,7 @@ pub struct Sender<'a> {
 
 impl Sender<'_> {
     /// Returns how many of the rows were ignored.
-    pub fn send(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, Setback> {
+    pub fn send(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, SendError> {
         if self.sink.settings.condition.is_none() {
             return self.send_anywhere(method, rows);
         }
@@ -196,7 +196,7 @@ impl Sender<'_> {
         Ok(ignored)
     }
 
-    fn send_anywhere(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, Setback> {
+    fn send_anywhere(&mut self, method: Method, rows: &[Record<'_>]) -> Result<usize, SendError> {
         let (mode, session) = (self.mode, &self.sink.session);
         // Each ignored row is a warning, and all must be read back to be sure that none is worse.
         let most_rows = if mode == Mode::Ignore { session.warnings_kept.saturating_sub(2).max(1) } else { usize::MAX };
@@ -213,7 +213,7 @@ impl Sender<'_> {
         rows.chunks(most_rows).map(send).sum()
     }
 
-    fn load(&mut self, rows: &[Record<'_>], sql: &str, mode: Mode) -> Result<usize, Setback> {
+    fn load(&mut self, rows: &[Record<'_>], sql: &str, mode: Mode) -> Result<usize, SendError> {
         let mut lines = Bytes::from(rows.iter().map(|row| row.payload()).collect::<Vec<_>>().concat());
         let packet_bytes = PACKET_BYTES.min(self.sink.session.max_packet_bytes - PACKET_OVERHEAD);
         let packets = std::iter::from_fn(|| (!lines.is_empty()).then(|| lines.split_to(packet_bytes.min(lines.len()))));
@@ -221,31 +221,31 @@ impl Sender<'_> {
         self.audit(&reply, rows.len(), mode)
     }
 
-    fn load_replacing(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+    fn load_replacing(&mut self, rows: &[Record<'_>]) -> Result<usize, SendError> {
         let before = replacing::rows_deleted(self.connection)?;
         let loaded = self.load(rows, &self.statements.load_replacing, Mode::Replace);
         match loaded {
             Ok(_) if replacing::rows_deleted(self.connection)? != before => {
-                Err(Setback::Rows { code: Some(IS_REFERENCED), message: "REPLACE has deleted a row".to_owned() })
+                Err(SendError::Rows { code: Some(IS_REFERENCED), message: "REPLACE has deleted a row".to_owned() })
             }
             loaded => loaded,
         }
     }
 
-    fn load_through_stage(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+    fn load_through_stage(&mut self, rows: &[Record<'_>]) -> Result<usize, SendError> {
         self.load(rows, &self.statements.load, Mode::Insert)?;
         let reply = self.connection.run(&self.statements.upsert_from_stage)?;
         self.audit(&reply, rows.len(), Mode::Upsert)
     }
 
-    fn insert_all(&mut self, rows: &[Record<'_>]) -> Result<usize, Setback> {
+    fn insert_all(&mut self, rows: &[Record<'_>]) -> Result<usize, SendError> {
         let (sink, statements, is_upsert) = (self.sink, self.statements, self.mode == Mode::Upsert);
         let has_key = |row: &Record<'_>| !is_upsert || sink.identity.is_in(row.payload());
         let after = |row: &Record<'_>| if has_key(row) { &statements.insert.1 } else { &statements.after_keyless };
         rows.chunk_by(|one, other| has_key(one) == has_key(other)).map(|rows| self.insert(rows, after(&rows[0]))).sum()
     }
 
-    fn insert(&mut self, mut rows: &[Record<'_>], after: &str) -> Result<usize, Setback> {
+    fn insert(&mut self, mut rows: &[Record<'_>], after: &str) -> Result<usize, SendError> {
         let before = &self.statements.insert.0;
         let packet_bytes = self.sink.session.max_packet_bytes;
         let room = packet_bytes.saturating_sub(after.len() + PACKET_OVERHEAD);
@@ -277,17 +277,17 @@ impl Sender<'_> {
     }
 
     /// Checks that the server took the `sent` rows as they were. Returns how many it ignored.
-    fn audit(&mut self, reply: &Reply, sent: usize, mode: Mode) -> Result<usize, Setback> {
+    fn audit(&mut self, reply: &Reply, sent: usize, mode: Mode) -> Result<usize, SendError> {
         if reply.warnings > 0 {
             let warnings = self.connection.query("SHOW WARNINGS")?;
             for warning in &warnings {
                 let code = warning.text(1).parse().unwrap_or(0);
                 if matches!(code, DEADLOCK | LOCK_WAIT_TIMEOUT) {
-                    let refusal = ServerError { code, message: warning.text(2), state: String::new() };
-                    return Err(Setback::Fault(Fault::Refused(refusal)));
+                    let rejection = ServerError { code, message: warning.text(2), state: String::new() };
+                    return Err(SendError::Fault(Fault::Refused(rejection)));
                 }
                 if !(HARMLESS_WARNINGS.contains(&code) || code == DUPLICATE_KEY && mode == Mode::Ignore) {
-                    return Err(Setback::Rows { code: Some(code), message: warning.text(2) });
+                    return Err(SendError::Rows { code: Some(code), message: warning.text(2) });
                 }
             }
             if warnings.len() < reply.warnings {

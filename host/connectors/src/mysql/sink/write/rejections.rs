@@ -1,6 +1,6 @@
 //! Why the server would not take a row, in words for the user.
 
-use rowferry_core::checkpoint::Refusal;
+use rowferry_core::checkpoint::RejectedRow;
 use rowferry_core::rows::records::Record;
 use rowferry_core::rows::redact::without_quotations;
 use rowferry_core::secrets;
@@ -13,7 +13,7 @@ use crate::mysql::sink::lookup::conditions;
 use crate::mysql::sink::protocol::lease::OpenRun;
 use crate::mysql::sink::settings::Mode;
 
-pub fn of(sink: &MySqlSink, run: &OpenRun, row: Record<'_>, code: Option<u16>, message: &str) -> Refusal {
+pub fn of(sink: &MySqlSink, run: &OpenRun, row: Record<'_>, code: Option<u16>, message: &str) -> RejectedRow {
     // The server counts rows within the statement, and knows the table by its staging name.
     let mut message = message.trim_end_matches(" at row 1").to_owned();
     if let Some(staging) = &run.staging {
@@ -22,20 +22,20 @@ pub fn of(sink: &MySqlSink, run: &OpenRun, row: Record<'_>, code: Option<u16>, m
     let is_named =
         |name: &&String| message.ends_with(&format!("olumn '{name}'")) || message.ends_with(&format!(".`{name}`"));
     let column = sink.mapped.columns.iter().map(|column| &column.name).find(is_named).cloned();
-    Refusal { rank: row.rank().to_vec(), column, reason: reason(sink, code, &message) }
+    RejectedRow { rank: row.rank().to_vec(), column, reason: reason(sink, code, &message) }
 }
 
 /// What the server would say of a row whose key the table has.
-pub fn of_repeat(sink: &MySqlSink, row: Record<'_>) -> Refusal {
+pub fn of_repeat(sink: &MySqlSink, row: Record<'_>) -> RejectedRow {
     let values = conditions::key_in(sink, row.payload()).into_iter().flatten().map(encoding::unescape);
     let name = sink.key.as_ref().map_or("", |key| &key.name);
     let message = format!("Duplicate entry '{:.64}' for key '{name}'", Vec::from_iter(values).join("-"));
-    Refusal { rank: row.rank().to_vec(), column: None, reason: reason(sink, Some(DUPLICATE_KEY), &message) }
+    RejectedRow { rank: row.rank().to_vec(), column: None, reason: reason(sink, Some(DUPLICATE_KEY), &message) }
 }
 
 /// Whether the table has the key that the row was sorted by. False if the server's words do not tell.
-pub fn has_met_key(sink: &MySqlSink, refusal: &Refusal) -> bool {
-    let Some((message, _)) = refusal.reason.rsplit_once(&format!(" (MySQL error {DUPLICATE_KEY})")) else {
+pub fn has_met_key(sink: &MySqlSink, rejection: &RejectedRow) -> bool {
+    let Some((message, _)) = rejection.reason.rsplit_once(&format!(" (MySQL error {DUPLICATE_KEY})")) else {
         return false;
     };
     let name = message.trim_end_matches('\'').rsplit([' ', '.', '\'']).next();

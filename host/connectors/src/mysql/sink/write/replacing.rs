@@ -31,7 +31,7 @@ pub fn is_upsert(connection: &mut Connection, table: &Table, mapped: &TargetTabl
          AND TABLE_TYPE = 'BASE TABLE'"
     );
     let mut is_so = || {
-        connection.rehearse(&format!("DELETE FROM {}", table.name.quoted()))?;
+        connection.check_statement(&format!("DELETE FROM {}", table.name.quoted()))?;
         Ok(can_see_triggers(connection, &table.name)?
             && connection.query(&triggers)?.is_empty()
             && connection.query(&children)?.is_empty()

@@ -83,7 +83,7 @@ impl Statements {
     /// Finds a missing grant now, and not after the source has been read and `pre_sql` has run.
     pub fn check_allowed(&self, connection: &mut Connection, settings: &Settings) -> Result<()> {
         let (before, after) = &self.insert;
-        match connection.rehearse(&format!("{before}({}){after}", vec!["NULL"; self.columns].join(","))) {
+        match connection.check_statement(&format!("{before}({}){after}", vec!["NULL"; self.columns].join(","))) {
             Err(fault) if matches!(fault.code(), Some(1142 | 1143)) => {
                 let grants = match settings.mode {
                     Mode::Insert | Mode::Ignore | Mode::Overwrite => "INSERT",

@@ -4,12 +4,12 @@
 //! empty, or removes exactly as many rows as they are. That is counted in `pre_sql`'s own transaction, which is
 //! rolled back otherwise.
 
-use rowferry_core::checkpoint::Memo;
+use rowferry_core::checkpoint::RunHeader;
 use rowferry_core::connector::sink::{Sink, Start};
 use rowferry_core::error::{ErrorKind, error};
 use rowferry_core::units::counted;
 
-use super::MySqlClaim;
+use super::MySqlLease;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::Fault;
 use crate::mysql::sink::protocol::advisory_lock::{CONTROL_SLOT, Locks};
@@ -28,27 +28,27 @@ impl Leftover {
     fn rows(&self, has_transactions: bool) -> Option<u64> {
         let (Self::Own(found) | Self::OfEditedJob(_, found)) = self else { return None };
         match &found.head {
-            head if head.books.is_some() => Some(head.written),
+            head if head.totals.is_some() => Some(head.written),
             // A plan's rows are on its shares' records.
-            head if !has_transactions || head.memo.is_divided && !found.entries.is_empty() => None,
+            head if !has_transactions || head.header.is_divided && !found.entries.is_empty() => None,
             _ => Some(found.entries.iter().map(|entry| entry.written).sum()),
         }
     }
 }
 
-impl MySqlClaim<'_> {
+impl MySqlLease<'_> {
     /// Those that the `memo`'s run would double or keep, and then the others.
     pub(super) fn leftovers(
         &self,
         connection: &mut Connection,
-        memo: &Memo,
+        header: &RunHeader,
         start: Start,
     ) -> Result<(Vec<Leftover>, Vec<Leftover>), Fault> {
         let mut all = Vec::new();
         match &self.progress {
             Some(progress) => {
-                all.extend(progress.current(connection)?.filter(|_| self.is_past_open).map(Leftover::Own));
-                all.extend(self.of_edited_jobs(connection, progress, memo)?);
+                all.extend(progress.current(connection)?.filter(|_| self.is_previous_open).map(Leftover::Own));
+                all.extend(self.of_edited_jobs(connection, progress, header)?);
             }
             // A job that asks to keep no progress knows the risk.
             None => all.extend(self.sink.settings.state_table.as_ref().map(|_| Leftover::Unrecorded)),
@@ -58,9 +58,9 @@ impl MySqlClaim<'_> {
             Leftover::Unrecorded => !start.has_keyless_rows || safeguards::needs_key(&sink.settings),
             // Its entries tell whether its rows had keys. Another job's do so only from format version 2 on.
             Leftover::Own(Found { head, entries, .. }) | Leftover::OfEditedJob(_, Found { head, entries, .. })
-                if head.books.is_none()
-                    && !head.memo.is_divided
-                    && (head.memo.job == memo.job || head.memo.provenance.is_some() && !entries.is_empty()) =>
+                if head.totals.is_none()
+                    && !head.header.is_divided
+                    && (head.header.job == header.job || head.header.provenance.is_some() && !entries.is_empty()) =>
             {
                 sink.replaces_by_key() && entries.iter().all(|entry| !entry.would_double)
             }
@@ -74,24 +74,29 @@ impl MySqlClaim<'_> {
     }
 
     /// Takes those jobs over, so that no late commit adds to their rows.
-    fn of_edited_jobs(&self, connection: &mut Connection, own: &Progress, memo: &Memo) -> Result<Vec<Leftover>, Fault> {
+    fn of_edited_jobs(
+        &self,
+        connection: &mut Connection,
+        own: &Progress,
+        header: &RunHeader,
+    ) -> Result<Vec<Leftover>, Fault> {
         let mut leftovers = Vec::new();
         // A job that owns the table compares or replaces whatever it left there.
         let is_owners = |key: &String| *key == crate::mysql::sink::key_of_table(&self.sink.settings.table);
         for key in own.unfinished_neighbours(connection)?.into_iter().filter(|key| !is_owners(key)) {
             let (progress, locks) = (own.of_job(&key), Locks::of(&key));
             let seen = connection.in_transaction(|connection| progress.peek(connection))?;
-            let Some(Found { head, entries, .. }) = seen.filter(|seen| memo.may_follow_an_edit_of(&seen.head.memo))
+            let Some(Found { head, entries, .. }) = seen.filter(|seen| header.may_follow_an_edit_of(&seen.head.header))
             else {
                 continue;
             };
             // A plan stands for its shares, and a process that is exiting has only its last connection.
-            let is_share = head.memo.is_divided && entries.iter().all(|entry| entry.shares.is_none());
-            let is_exiting = head.books.is_some() && locks.is_occupied(connection, CONTROL_SLOT)?;
+            let is_share = head.header.is_divided && entries.iter().all(|entry| entry.shares.is_none());
+            let is_exiting = head.totals.is_some() && locks.is_occupied(connection, CONTROL_SLOT)?;
             if !is_share && !is_exiting && !locks.has_owner(connection)? {
                 locks.evict_channels(connection)?;
                 let found = progress.take_over(connection)?;
-                let is_open = |found: &Found| found.head.books.is_none() || found.head.unreported.is_some();
+                let is_open = |found: &Found| found.head.totals.is_none() || found.head.unreported.is_some();
                 leftovers.extend(found.filter(is_open).map(|found| Leftover::OfEditedJob(progress, found)));
             }
         }
@@ -101,7 +106,7 @@ impl MySqlClaim<'_> {
     /// So that those jobs neither resume nor stand in the way again. A plan may have workers, and stays unless `start` is forced.
     pub(super) fn supersede(connection: &mut Connection, harmless: &[Leftover], start: Start) -> Result<(), Fault> {
         harmless.iter().try_for_each(|leftover| match leftover {
-            Leftover::OfEditedJob(progress, found) if start.is_forced || !found.head.memo.is_divided => {
+            Leftover::OfEditedJob(progress, found) if start.is_forced || !found.head.header.is_divided => {
                 progress.supersede(connection)
             }
             _ => Ok(()),
@@ -146,10 +151,10 @@ impl MySqlClaim<'_> {
         if self.relies_on_pre_sql.get().is_none() {
             return Ok(());
         }
-        let (settings, tally) = (&self.sink.settings, self.tally);
+        let (settings, metrics) = (&self.sink.settings, self.metrics);
         let condition = deletions::conditions(settings).join(" OR ");
         let deleted = connection.in_transaction(|connection| self.count(connection, &condition))?;
-        let written = tally.rows_written.get().saturating_sub(tally.keys_repeated.get());
+        let written = metrics.rows_written.get().saturating_sub(metrics.keys_repeated.get());
         if deleted >= written {
             return Ok(());
         }
@@ -182,12 +187,12 @@ impl MySqlClaim<'_> {
         };
         let cause = match leftovers {
             [.., edited @ Leftover::OfEditedJob(_, Found { head, .. })] => {
-                let name = head.memo.provenance.as_ref().map(|job| format!(" \"{}\"", job.name)).unwrap_or_default();
+                let name = head.header.provenance.as_ref().map(|job| format!(" \"{}\"", job.name)).unwrap_or_default();
                 error!(
                     "the job{name} {}, in its unfinished run of {}. If that was this job before an edit, they would \
                      be doubled: {remove}. If not, finish that job first, or use --restart",
                     left(edited),
-                    head.memo.started()
+                    head.header.started()
                 )
             }
             [own @ Leftover::Own(_)] => {

@@ -11,18 +11,18 @@ mod taking;
 
 use std::sync::OnceLock;
 
-use rowferry_core::checkpoint::{Completion, Memo, RunDigest, fingerprint};
-use rowferry_core::connector::sink::{Action, Channel, Claim, Sink, Start};
-use rowferry_core::error::{Error, ErrorKind, Remedy, Result, error};
-use rowferry_core::metrics::Tally;
+use rowferry_core::checkpoint::{Completion, RunDigest, RunHeader, fingerprint};
+use rowferry_core::connector::sink::{Action, Channel, Lease, Sink, Start};
+use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
+use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::Records;
 use rowferry_core::units::counted;
 
-use super::advisory_lock::{CONTROL_SLOT, Locks, Presence};
+use super::advisory_lock::{CONTROL_SLOT, Locks, OwnerLock};
 use super::evidence::{self, Evidence};
-use super::link::Link;
 use super::membership::Membership;
 use super::progress::{Head, PREPARING, Progress, WRITING};
+use super::retrying::RetryingConnection;
 use super::samples;
 use super::staging::Staging;
 use crate::mysql::client::connection::Connection;
@@ -33,17 +33,17 @@ use crate::mysql::sink::MySqlSink;
 use crate::mysql::sink::settings::Mode;
 use crate::mysql::sink::write::channel::MySqlChannel;
 
-pub struct MySqlClaim<'a> {
+pub struct MySqlLease<'a> {
     pub sink: &'a MySqlSink,
-    pub tally: &'a Tally,
+    pub metrics: &'a Metrics,
     pub locks: Locks,
     /// None if there is no table for it.
     pub progress: Option<Progress>,
     /// If it is a worker's.
     pub membership: Option<Membership>,
-    past: Option<Head>,
+    previous: Option<Head>,
     /// Whether the past run is unfinished or unreported, on any shard.
-    pub is_past_open: bool,
+    pub is_previous_open: bool,
     /// The past run's complete shares.
     shares: Vec<Completion>,
     run: OnceLock<OpenRun>,
@@ -51,7 +51,7 @@ pub struct MySqlClaim<'a> {
     finished: OnceLock<Head>,
     /// If the run has begun on trust that `pre_sql` deletes what the job writes.
     relies_on_pre_sql: OnceLock<bool>,
-    _presence: Option<Presence>,
+    _owner_lock: Option<OwnerLock>,
 }
 
 pub struct OpenRun {
@@ -61,7 +61,7 @@ pub struct OpenRun {
 
 impl OpenRun {
     pub fn id(&self) -> &str {
-        &self.head.memo.id
+        &self.head.header.id
     }
 
     /// Where its rows are written.
@@ -70,7 +70,7 @@ impl OpenRun {
     }
 }
 
-impl MySqlClaim<'_> {
+impl MySqlLease<'_> {
     /// For each new connection: the job must still be ours, and the server must have all its rows.
     pub fn check_server(&self, connection: &mut Connection) -> Result<(), Fault> {
         self.progress.iter().try_for_each(|progress| progress.check_owner(connection))?;
@@ -86,9 +86,9 @@ impl MySqlClaim<'_> {
     }
 
     fn open(&self, head: Head) -> &OpenRun {
-        let (sink, staging) = (self.sink, self.staging(&head.memo));
+        let (sink, staging) = (self.sink, self.staging(&head.header));
         if self.progress.is_some() && sink.table.has_transactions {
-            self.tally.can_resume.get_or_init(|| ());
+            self.metrics.can_resume.get_or_init(|| ());
         }
         self.run.get_or_init(|| OpenRun { head, staging })
     }
@@ -97,15 +97,15 @@ impl MySqlClaim<'_> {
         self.run.get().ok_or_else(|| error!("the run has not begun; please report this"))
     }
 
-    fn staging(&self, memo: &Memo) -> Option<Staging> {
-        (self.sink.settings.mode == Mode::Overwrite).then(|| Staging::new(&self.sink.settings.table, &memo.id))
+    fn staging(&self, header: &RunHeader) -> Option<Staging> {
+        (self.sink.settings.mode == Mode::Overwrite).then(|| Staging::new(&self.sink.settings.table, &header.id))
     }
 
     fn set_status(&self, connection: &mut Connection, status: &str, head: &Head) -> Result<(), Fault> {
         let Some(progress) = &self.progress else { return Ok(()) };
-        if let Some(own) = self.sink.progress_of_slice(&head.memo.job).filter(|_| status != WRITING) {
+        if let Some(own) = self.sink.progress_of_slice(&head.header.job).filter(|_| status != WRITING) {
             // Only the table's owner may write it.
-            progress.status(connection, &head.memo.id)?;
+            progress.status(connection, &head.header.id)?;
             own.take_over(connection).and_then(|_| own.set(connection, status, head))?;
         }
         progress.set(connection, status, head)
@@ -130,9 +130,14 @@ impl MySqlClaim<'_> {
     }
 
     /// Why the past run's rows cannot be trusted to be there.
-    fn doubt(&self, connection: &mut Connection, head: &Head, rows: &Evidence<'_>) -> Result<Option<String>, Fault> {
+    fn ambiguity(
+        &self,
+        connection: &mut Connection,
+        head: &Head,
+        rows: &Evidence<'_>,
+    ) -> Result<Option<String>, Fault> {
         let target = &self.sink.settings.table;
-        let (table, mark) = match self.staging(&head.memo) {
+        let (table, mark) = match self.staging(&head.header) {
             Some(staging) if staging.is_swapped(connection)? => (target.clone(), head.mark.clone()),
             Some(staging) if !Table::exists(connection, &staging.new)? => {
                 return Ok(Some(format!("its staging table {} is gone", staging.new)));
@@ -143,7 +148,7 @@ impl MySqlClaim<'_> {
         let starts_over = self.sink.deletes_extra_rows() || self.sink.prepares_table() || self.sink.replaces_by_key();
         let is_another = mark != head.mark;
         // A share that starts over would keep its plan's mark, so `finish` judges that.
-        Ok(if is_another && starts_over && (self.membership.is_none() || self.staging(&head.memo).is_some()) {
+        Ok(if is_another && starts_over && (self.membership.is_none() || self.staging(&head.header).is_some()) {
             Some(format!("the target {target} was altered or replaced since"))
         } else if !rows.is_in(connection, &table, true)?
             || !samples::are_in(self.sink, connection, &table, &self.shares, is_another)?
@@ -163,7 +168,7 @@ fn undividable() -> Error {
     error!("workers need a progress table, and a target with transactions; `rowferry check` tells what is lacking")
 }
 
-impl Claim for MySqlClaim<'_> {
+impl Lease for MySqlLease<'_> {
     fn check_divisible(&self) -> Result<()> {
         if let Some(why) = self.sink.ordered_because {
             return Err(error!(
@@ -174,24 +179,26 @@ impl Claim for MySqlClaim<'_> {
         if self.progress.is_some() && self.sink.table.has_transactions { Ok(()) } else { Err(undividable()) }
     }
 
-    fn check_start(&self, memo: &Memo, start: Start) -> Result<()> {
+    fn check_start(&self, header: &RunHeader, start: Start) -> Result<()> {
         if self.membership.is_some() || self.sink.prepares_table() {
             return Ok(());
         }
-        Link::new(self, CONTROL_SLOT).persist(|connection| match self.leftovers(connection, memo, start)? {
-            (harmful, _) if harmful.is_empty() || connection.in_transaction(|open| self.is_empty(open))? => Ok(()),
-            (harmful, _) => Err(self.in_the_way(&harmful)),
+        RetryingConnection::new(self, CONTROL_SLOT).persist(|connection| {
+            match self.leftovers(connection, header, start)? {
+                (harmful, _) if harmful.is_empty() || connection.in_transaction(|open| self.is_empty(open))? => Ok(()),
+                (harmful, _) => Err(self.in_the_way(&harmful)),
+            }
         })
     }
 
-    fn begin(&self, memo: &Memo, start: Start) -> Result<()> {
-        let (settings, staging) = (&self.sink.settings, self.staging(memo));
+    fn begin(&self, header: &RunHeader, start: Start) -> Result<()> {
+        let (settings, staging) = (&self.sink.settings, self.staging(header));
         let pre_sql = self.sink.prepares_table().then(|| fingerprint(settings.pre_sql.join(";")));
         let mut head =
-            Head { memo: memo.clone(), mark: String::new(), books: None, pre_sql, written: 0, unreported: None };
+            Head { header: header.clone(), mark: String::new(), totals: None, pre_sql, written: 0, unreported: None };
         if let Some(membership) = &self.membership {
-            (head.mark, head.memo.snapshot) = (membership.head.mark.clone(), None);
-            Link::new(self, CONTROL_SLOT).persist(|connection| {
+            (head.mark, head.header.snapshot) = (membership.head.mark.clone(), None);
+            RetryingConnection::new(self, CONTROL_SLOT).persist(|connection| {
                 self.check_columns(connection).and_then(|()| self.set_status(connection, WRITING, &head))
             })?;
             self.open(head);
@@ -199,25 +206,25 @@ impl Claim for MySqlClaim<'_> {
         }
         // Or a table that `pre_sql` has emptied would stay so for the whole pause.
         if self.sink.prepares_table() {
-            self.tally.waits.replicas.time(|| self.sink.replicas.wait())?;
+            self.metrics.waits.replicas.time(|| self.sink.replicas.wait())?;
         }
         // Without it, a run still resumes as long as its source stands still.
-        head.memo.snapshot.take_if(|snapshot| snapshot.to_string().len() > self.sink.session.max_packet_bytes / 2);
-        let leftovers = Link::new(self, CONTROL_SLOT).persist(|connection| {
-            let (harmful, harmless) = self.leftovers(connection, memo, start)?;
+        head.header.snapshot.take_if(|snapshot| snapshot.to_string().len() > self.sink.session.max_packet_bytes / 2);
+        let leftovers = RetryingConnection::new(self, CONTROL_SLOT).persist(|connection| {
+            let (harmful, harmless) = self.leftovers(connection, header, start)?;
             Self::supersede(connection, &harmless, start)?;
             if harmful.is_empty() {
                 self.set_status(connection, PREPARING, &head)?;
             }
             Ok(harmful)
         })?;
-        Link::for_script(self).persist(|connection| {
-            if self.has_status(connection, WRITING, &memo.id)? {
+        RetryingConnection::for_script(self).persist(|connection| {
+            if self.has_status(connection, WRITING, &header.id)? {
                 return Ok(());
             }
-            match leftovers.is_empty() || self.has_status(connection, PREPARING, &memo.id)? {
+            match leftovers.is_empty() || self.has_status(connection, PREPARING, &header.id)? {
                 true => self.run_script(connection, "pre_sql", &settings.pre_sql)?,
-                false => self.clear(connection, &leftovers, &memo.id)?,
+                false => self.clear(connection, &leftovers, &header.id)?,
             }
             self.check_columns(connection)?;
             head.mark = match &staging {
@@ -231,19 +238,19 @@ impl Claim for MySqlClaim<'_> {
     }
 
     fn resume(&self, written: u64, samples: &Records) -> Result<()> {
-        let head = self.past.clone().ok_or_else(|| error!("there is no run to resume; please report this"))?;
+        let head = self.previous.clone().ok_or_else(|| error!("there is no run to resume; please report this"))?;
         let rows = Evidence { sink: self.sink, written, samples };
-        let mut link = Link::new(self, CONTROL_SLOT);
+        let mut retrying = RetryingConnection::new(self, CONTROL_SLOT);
         // On a shard that was closed before the others, `post_sql` may have done anything to the rows.
-        if (head.books.is_none() || self.sink.settings.post_sql.is_empty())
+        if (head.totals.is_none() || self.sink.settings.post_sql.is_empty())
             && let Some(why) =
-                link.persist(|connection| connection.in_transaction(|open| self.doubt(open, &head, &rows)))?
+                retrying.persist(|connection| connection.in_transaction(|open| self.ambiguity(open, &head, &rows)))?
         {
-            return Err(Error::new(why).with_remedy(Remedy::StartOver));
+            return Err(Error::new(why).with_recovery(Recovery::StartOver));
         }
         let (table, earlier) = (self.open(head).table(self.sink), Vec::from_iter(samples.iter()));
         self.membership.iter().try_for_each(|membership| {
-            link.persist(|connection| membership.samples.draw(self.sink, connection, table, &earlier))
+            retrying.persist(|connection| membership.samples.draw(self.sink, connection, table, &earlier))
         })
     }
 
@@ -253,22 +260,22 @@ impl Claim for MySqlClaim<'_> {
         if number > 0 && (sink.session.logs_statements || !sink.table.has_transactions || sink.keeps_order()) {
             return Ok(None);
         }
-        let mut link = Link::new(self, CONTROL_SLOT + 1 + number);
+        let mut retrying = RetryingConnection::new(self, CONTROL_SLOT + 1 + number);
         // Any other fault comes again with the first transaction, which knows what to retry.
-        if let Some(fault) = link.connection().err().filter(|fault| number > 0 && fault.is_too_many_connections()) {
+        if let Some(fault) = retrying.connection().err().filter(|fault| number > 0 && fault.is_too_many_connections()) {
             log::warn!("going on with {}: {fault}", counted(number, "channel"));
             return Ok(None);
         }
-        Ok(Some(Box::new(MySqlChannel::new(self, self.run()?, action, link))))
+        Ok(Some(Box::new(MySqlChannel::new(self, self.run()?, action, retrying))))
     }
 
     fn confirm(&self, samples: &Records) -> Result<()> {
-        let (table, written) = (&self.sink.settings.table, self.past.as_ref().map_or(0, |head| head.written));
+        let (table, written) = (&self.sink.settings.table, self.previous.as_ref().map_or(0, |head| head.written));
         let rows = Evidence { sink: self.sink, written, samples };
         let is_in = |connection: &mut Connection| connection.in_transaction(|open| rows.is_in(open, table, true));
-        if !Link::new(self, CONTROL_SLOT).persist(is_in)? {
+        if !RetryingConnection::new(self, CONTROL_SLOT).persist(is_in)? {
             return Err(match self.sink.settings.post_sql.is_empty() {
-                true => Error::new(lacks_rows(table)).with_remedy(Remedy::StartOver),
+                true => Error::new(lacks_rows(table)).with_recovery(Recovery::StartOver),
                 false => error!(
                     "the job's last run was killed after its post_sql, and {table} lacks its rows, which post_sql may \
                      have moved; to write them again, use --restart"

@@ -5,12 +5,12 @@ use std::time::Instant;
 use rowferry_core::error::error;
 use rowferry_core::units::Timeout;
 
-use super::MySqlClaim;
+use super::MySqlLease;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::Fault;
 use crate::mysql::sink::protocol::advisory_lock::CONTROL_SLOT;
 
-impl MySqlClaim<'_> {
+impl MySqlLease<'_> {
     /// Runs `pre_sql` or `post_sql` as a client would, and then makes the connection ours.
     pub(super) fn run_script(
         &self,

@@ -11,8 +11,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use rowferry_core::checkpoint::{Entry, Memo, Past, RunDigest, VERSION};
-use rowferry_core::error::{Error, ErrorKind, Remedy, Result, error};
+use rowferry_core::checkpoint::{CommitRecord, PreviousRun, RunDigest, RunHeader, VERSION};
+use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,17 +37,19 @@ const SUPERSEDED: &str = "superseded";
 /// The body of a head.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Head {
-    pub memo: Memo,
+    #[serde(rename = "memo")]
+    pub header: RunHeader,
     /// By which the target is known again, as it was after `pre_sql`.
     pub mark: String,
-    pub books: Option<Value>,
+    #[serde(rename = "books")]
+    pub totals: Option<Value>,
     /// A digest of the job's `pre_sql`, if it has any.
     #[serde(default)]
     pub pre_sql: Option<String>,
     /// To this table, once the run has finished.
     #[serde(default)]
     pub written: u64,
-    /// See [`Past::unreported`].
+    /// See [`PreviousRun::unreported`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreported: Option<RunDigest>,
 }
@@ -55,17 +57,26 @@ pub struct Head {
 /// A run that got as far as writing.
 pub struct Found {
     pub head: Head,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<CommitRecord>,
     pub idle: Duration,
     pub seen_at: Instant,
     is_superseded: bool,
 }
 
 impl Found {
-    pub fn into_past(self) -> Past {
-        let Self { head: Head { memo, books, unreported, .. }, entries, idle, seen_at, is_superseded } = self;
+    pub fn into_previous(self) -> PreviousRun {
+        let Self { head: Head { header, totals, unreported, .. }, entries, idle, seen_at, is_superseded } = self;
         let obstacle = is_superseded.then(|| "an edited job has written to the table since".to_owned());
-        Past { memo, books, unreported, entries, refusals_hold: false, idle, seen_at, obstacle }
+        PreviousRun {
+            header,
+            totals,
+            unreported,
+            commits: entries,
+            rejections_are_final: false,
+            idle,
+            seen_at,
+            obstacle,
+        }
     }
 }
 
@@ -206,13 +217,18 @@ impl Progress {
         Ok(connection.value(&query)?.unwrap_or_default())
     }
 
-    pub fn entry(&self, connection: &mut Connection, number: u64) -> Result<Option<Entry>, Fault> {
+    pub fn entry(&self, connection: &mut Connection, number: u64) -> Result<Option<CommitRecord>, Fault> {
         let rows = connection.query(&format!("SELECT {COLUMNS} {} LOCK IN SHARE MODE", self.row(number)))?;
         rows.first().map(|row| self.body(row)).transpose()
     }
 
     /// Unless that entry is there already. Gives the one that counts.
-    pub fn put_entry(&self, connection: &mut Connection, number: u64, entry: &Entry) -> Result<Entry, Fault> {
+    pub fn put_entry(
+        &self,
+        connection: &mut Connection,
+        number: u64,
+        entry: &CommitRecord,
+    ) -> Result<CommitRecord, Fault> {
         connection.run(self.insert(number, &json(entry)?) + " ON DUPLICATE KEY UPDATE epoch = epoch")?;
         Ok(self.entry(connection, number)?.unwrap_or_default())
     }
@@ -245,12 +261,12 @@ impl Progress {
 
     fn rewound(&self) -> Error {
         let how = "as after a crash with innodb_flush_log_at_trx_commit other than 1, or a fail-over to a late replica";
-        error!("MySQL no longer has what it had committed to {}, {how}", self.name).with_remedy(Remedy::Resume)
+        error!("MySQL no longer has what it had committed to {}, {how}", self.name).with_recovery(Recovery::Resume)
     }
 
     /// Writes the head, and forgets the entries unless the run has finished: other shards may not have.
     pub fn set(&self, connection: &mut Connection, status: &str, head: &Head) -> Result<(), Fault> {
-        let (run, body) = (&head.memo.id, json(head)?);
+        let (run, body) = (&head.header.id, json(head)?);
         connection.in_transaction(|connection| {
             self.fence(connection, run)?;
             if status != FINISHED {
@@ -290,7 +306,7 @@ impl Progress {
     }
 
     /// Within the transaction of the rows.
-    pub fn record(&self, connection: &mut Connection, run: &str, entries: &[Entry]) -> Result<Receipt, Fault> {
+    pub fn record(&self, connection: &mut Connection, run: &str, entries: &[CommitRecord]) -> Result<Receipt, Fault> {
         self.fence_writing(connection, run)?;
         let count = entries.len() as u64;
         let first = self.last_entry.fetch_add(count, Relaxed) + 1;

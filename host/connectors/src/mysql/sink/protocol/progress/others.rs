@@ -29,7 +29,7 @@ impl Progress {
     /// Whether another job may have undone the work of the `head`'s run since its last commit: by the same
     /// `pre_sql`, or, if the job `replaces` rows, as the same file with other variables.
     pub fn is_overtaken(&self, connection: &mut Connection, head: &Head, replaces: bool) -> Result<bool, Fault> {
-        let text = head.memo.provenance.as_ref().map(|provenance| &provenance.text).filter(|_| replaces);
+        let text = head.header.provenance.as_ref().map(|provenance| &provenance.text).filter(|_| replaces);
         let shares = |(field, digest): (&str, Option<&String>)| {
             Some(format!("LOCATE({}, body)", quote_text(&format!("\"{field}\":\"{}\"", digest?))))
         };
@@ -40,7 +40,7 @@ impl Progress {
         let query = format!(
             "SELECT 1 {} AND run <> {} AND ({}) AND updated_at > (SELECT MAX(updated_at) {}) LIMIT 1",
             self.other_heads(),
-            quote_text(&head.memo.id),
+            quote_text(&head.header.id),
             signs.join(" OR "),
             self.rows_from(0)
         );

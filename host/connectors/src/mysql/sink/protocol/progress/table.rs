@@ -45,7 +45,7 @@ pub fn standing(connection: &mut Connection, name: &TableName) -> Result<Standin
         format!("DELETE FROM {table}"),
     ];
     for sql in uses {
-        match connection.rehearse(&sql) {
+        match connection.check_statement(&sql) {
             Err(fault) if matches!(fault.code(), Some(1049 | 1146)) => return Ok(Standing::Missing),
             Err(fault) if fault.is_denied() => return Ok(Standing::Unusable(fault.to_string())),
             Err(fault) if fault.code() == Some(1054) => {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use rowferry_core::error::{ErrorKind, Result, error};
 
 use super::advisory_lock::CONTROL_SLOT;
-use super::lease::MySqlClaim;
+use super::lease::MySqlLease;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::{DEADLOCK, Fault, LOCK_WAIT_TIMEOUT};
 use crate::network;
@@ -16,34 +16,34 @@ const ATTEMPTS_AFTER_LOCK_WAITS: u32 = 6;
 /// However long each of them took to time out.
 const LEAST_ATTEMPTS_IN_OUTAGE: u32 = 3;
 
-pub struct Link<'a> {
-    claim: &'a MySqlClaim<'a>,
+pub struct RetryingConnection<'a> {
+    lease: &'a MySqlLease<'a>,
     slot: usize,
     /// Whether its connections are left as the job's `session` has made them.
     is_for_script: bool,
     connection: Option<Connection>,
 }
 
-impl<'a> Link<'a> {
-    pub fn new(claim: &'a MySqlClaim<'a>, slot: usize) -> Self {
-        Self { claim, slot, is_for_script: false, connection: None }
+impl<'a> RetryingConnection<'a> {
+    pub fn new(lease: &'a MySqlLease<'a>, slot: usize) -> Self {
+        Self { lease, slot, is_for_script: false, connection: None }
     }
 
-    pub fn for_script(claim: &'a MySqlClaim<'a>) -> Self {
-        Self { is_for_script: true, ..Self::new(claim, CONTROL_SLOT) }
+    pub fn for_script(lease: &'a MySqlLease<'a>) -> Self {
+        Self { is_for_script: true, ..Self::new(lease, CONTROL_SLOT) }
     }
 
     pub fn connection(&mut self) -> Result<&mut Connection, Fault> {
         if let Some(open) = self.connection.take().filter(|open| !open.is_lost()) {
             return Ok(self.connection.insert(open));
         }
-        let sink = self.claim.sink;
+        let sink = self.lease.sink;
         let mut connection = if self.is_for_script { sink.connect_as_client() } else { sink.connect() }?;
-        let has_slot = self.claim.locks.try_to_occupy(&mut connection, self.slot)?;
+        let has_slot = self.lease.locks.try_to_occupy(&mut connection, self.slot)?;
         // Only the owner may end the slot's last connection, which otherwise is its successor's.
-        self.claim.check_server(&mut connection)?;
+        self.lease.check_server(&mut connection)?;
         if !has_slot {
-            self.claim.locks.seize(&mut connection, self.slot)?;
+            self.lease.locks.seize(&mut connection, self.slot)?;
         }
         Ok(self.connection.insert(connection))
     }
@@ -54,7 +54,7 @@ impl<'a> Link<'a> {
 
     /// `work` must leave no transaction open when it succeeds.
     pub fn persist<T>(&mut self, mut work: impl FnMut(&mut Connection) -> Result<T, Fault>) -> Result<T> {
-        let (settings, tally) = (&self.claim.sink.settings, self.claim.tally);
+        let (settings, metrics) = (&self.lease.sink.settings, self.lease.metrics);
         let patience = settings.server.reconnect_timeout;
         let (mut deadlocks, mut lock_waits, mut outages) = (0, 0, 0);
         let (mut out_since, mut said) = (None, String::new());
@@ -66,7 +66,7 @@ impl<'a> Link<'a> {
             self.undo(&fault);
             let (is_enough, advice) = match (&fault, fault.code()) {
                 (_, Some(DEADLOCK)) => {
-                    tally.deadlocks.add(1);
+                    metrics.deadlocks.add(1);
                     deadlocks += 1;
                     (deadlocks == ATTEMPTS_AFTER_DEADLOCKS, "see what else writes to it")
                 }
@@ -93,8 +93,8 @@ impl<'a> Link<'a> {
             let is_news = fault.code() != Some(DEADLOCK) && cause != said;
             log::log!(if is_news { log::Level::Warn } else { log::Level::Debug }, "{cause}; trying again");
             said = cause;
-            tally.retries.add(1);
-            self.claim.sink.stop.sleep(network::back_off(attempts))?;
+            metrics.retries.add(1);
+            self.lease.sink.cancel.sleep(network::back_off(attempts))?;
         }
     }
 
