@@ -8,7 +8,7 @@ use rowferry_casts::numeral::Numeral;
 use rowferry_casts::{Casts, Fault, Fit, HIVE_NULL, Kind, LONG, ReadFrom};
 use rowferry_sdk::{Column, Context, DataType, Error, Result, Table, Time, Timestamp, Value, Values};
 
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::misfit::Misfit;
 use crate::settings::{Conversions, Settings};
 use crate::target::calendar::CalendarKind;

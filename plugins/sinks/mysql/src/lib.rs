@@ -7,6 +7,7 @@
 //! holds. A [`Fitter`] takes one input column to one target. With DataX's conversions, a
 //! [`datax::Cast`] comes before that.
 
+mod conversion;
 mod datax;
 mod fitter;
 mod json;
@@ -20,8 +21,9 @@ mod tests;
 
 use rowferry_sdk::{Batch, Context, Error, Fitted, Result, Schema, Table, TableWriter};
 
+use conversion::Findings;
 use datax::Datax;
-use fitter::{Findings, Fitter};
+use fitter::Fitter;
 use settings::Settings;
 
 struct MySqlWriter {

@@ -2,9 +2,7 @@
 
 use serde::de::IgnoredAny;
 
-use crate::{
-    Bitmap, Blobs, DataType, Date, Decimal, I256, Invalid, Nested, Offsets, Texts, Time, Timestamp, Value, invalid,
-};
+use crate::{Bitmap, Blobs, DataType, Decimal, I256, Invalid, Offsets, Texts, invalid};
 
 /// A column's buffers, with one slot for every row. The slot of a null has no meaning.
 #[derive(Debug, Clone)]
@@ -206,64 +204,6 @@ impl Column {
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
         self.validity.as_ref().is_some_and(|validity| !validity.get(row))
-    }
-
-    /// The value of a row, which must be below [`len`](Self::len).
-    #[inline]
-    pub fn get(&self, row: usize) -> Value<'_> {
-        use {DataType as T, Values as V};
-        if self.is_null(row) {
-            return Value::Null;
-        }
-        match (&self.values, &self.data_type) {
-            (V::Boolean(bits), _) => Value::Boolean(bits.get(row)),
-            (V::Int32(days), T::Date) => Value::Date(Date(days[row])),
-            (V::Int64(nanos), T::Time) => Value::Time(Time(nanos[row])),
-            (V::UInt64(values), T::Bit(_)) => Value::Bit(values[row]),
-            (V::Int8(values), _) => Value::Int(values[row].into()),
-            (V::Int16(values), _) => Value::Int(values[row].into()),
-            (V::Int32(values), _) => Value::Int(values[row].into()),
-            (V::Int64(values), _) => Value::Int(values[row]),
-            (V::UInt8(values), _) => Value::UInt(values[row].into()),
-            (V::UInt16(values), _) => Value::UInt(values[row].into()),
-            (V::UInt32(values), _) => Value::UInt(values[row].into()),
-            (V::UInt64(values), _) => Value::UInt(values[row]),
-            (V::Float32(values), _) => Value::Float32(values[row]),
-            (V::Float64(values), _) => Value::Float64(values[row]),
-            (V::Decimal128(values), _) => Value::Decimal(Decimal::new(values[row], self.scale())),
-            (V::Decimal256(values), _) => Value::Decimal(Decimal::new(values[row], self.scale())),
-            (V::Text(texts), T::Json) => Value::Json(texts.get(row)),
-            (V::Text(texts), _) => Value::Text(texts.get(row)),
-            (V::Binary(blobs), _) => Value::Binary(blobs.get(row)),
-            (V::Timestamp(seconds, nanos), data_type) => {
-                let time = Timestamp { seconds: seconds[row], nanos: nanos[row] };
-                if matches!(data_type, T::Instant) { Value::Instant(time) } else { Value::Timestamp(time) }
-            }
-            (V::Repeated(offsets, children), _) => {
-                let rows = offsets.range(row);
-                Value::Nested(match &children[..] {
-                    [keys, values] => Nested::Map { keys, values, rows },
-                    _ => Nested::List { items: &children[0], rows },
-                })
-            }
-            (V::Struct(_, members), data_type) => {
-                let fields = if let T::Struct(fields) = data_type { &fields[..] } else { &[] };
-                Value::Nested(Nested::Struct { fields, members, row })
-            }
-            (V::Union(tags, variants), _) => {
-                let tag = tags[row];
-                Value::Nested(Nested::Union { tag, variant: &variants[usize::from(tag)], row })
-            }
-        }
-    }
-
-    fn scale(&self) -> u8 {
-        if let DataType::Decimal { scale, .. } = self.data_type { scale } else { 0 }
-    }
-
-    /// Every row's value, in order.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Value<'_>> {
-        (0..self.len).map(|row| self.get(row))
     }
 
     /// About how many bytes its buffers hold.

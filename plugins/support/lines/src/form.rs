@@ -7,7 +7,7 @@ use rowferry_sdk::{Error, Result, TimePattern};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{refusal, serdes};
+use crate::refusal;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
@@ -80,19 +80,6 @@ impl Form {
             last_takes_rest: false,
             extended_booleans: false,
             patterns: Vec::new(),
-        }
-    }
-
-    /// `is_hive` is what the job's `dialect` says, if it has one.
-    pub fn choose(
-        is_hive: Option<bool>,
-        serde: Option<&str>,
-        properties: Option<&BTreeMap<String, String>>,
-    ) -> Result<Self> {
-        match (is_hive, serde, properties) {
-            (Some(false) | None, None, None) => Ok(Self::defaults(Syntax::Csv)),
-            (Some(false), ..) => Err(refusal("dialect", "a serde has its own dialect; leave out one or the other")),
-            _ => serdes::form(serde, properties.unwrap_or(&BTreeMap::new())),
         }
     }
 

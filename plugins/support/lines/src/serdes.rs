@@ -12,7 +12,22 @@ const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
 const MULTI_DELIMIT: &str = "org.apache.hadoop.hive.serde2.MultiDelimitSerDe";
 const MULTI_DELIMIT_BEFORE_HIVE_4: &str = "org.apache.hadoop.hive.contrib.serde2.MultiDelimitSerDe";
 
-pub fn form(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<Form> {
+impl Form {
+    /// `is_hive` is what the job's `dialect` says, if it has one.
+    pub fn choose(
+        is_hive: Option<bool>,
+        serde: Option<&str>,
+        properties: Option<&BTreeMap<String, String>>,
+    ) -> Result<Self> {
+        match (is_hive, serde, properties) {
+            (Some(false) | None, None, None) => Ok(Self::defaults(Syntax::Csv)),
+            (Some(false), ..) => Err(refusal("dialect", "a serde has its own dialect; leave out one or the other")),
+            _ => form(serde, properties.unwrap_or(&BTreeMap::new())),
+        }
+    }
+}
+
+fn form(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<Form> {
     let properties = Properties(properties);
     let form = match serde.unwrap_or(LAZY_SIMPLE) {
         LAZY_SIMPLE => properties.lazy_simple(),

@@ -5,7 +5,8 @@ use rowferry_sdk::{Context, DataType as T, Decimal, Error, Result, Value};
 use crate::cast;
 use crate::exact::{self, Digits, HIVE_DIGITS, Rounding, times_power_of_ten};
 use crate::expression::{Call, Expr, Outcome};
-use crate::types::{coerce, common_integer, is_number};
+use crate::types::coerce;
+use crate::values::{common_integer, is_number};
 
 const OVERFLOW: &str = "the result is out of range; CAST an int to bigint, a bigint to decimal, or a decimal to double";
 const BY_ZERO: &str = "division by zero; to get NULL, divide by nullif(x, 0)";
@@ -37,7 +38,7 @@ pub fn apply(operator: Operator, operands: Vec<Expr>, context: &Context) -> Resu
     if let Some(common) = common_integer(operands.iter().map(|operand| &operand.data_type)) {
         return operator.of_integers(all_as(operands, T::Int64)?, common);
     }
-    if let (Some(left), Some(right)) = (Digits::of(&operands[0]), Digits::of(&operands[1])) {
+    if let (Some(left), Some(right)) = (operand_digits(&operands[0]), operand_digits(&operands[1])) {
         return operator.of_decimals(Call::new(operands, context), left, right);
     }
     if matches!(operator, Divide | WholeDivide) || operands.iter().any(|operand| operand.data_type == T::Float64) {
@@ -200,5 +201,13 @@ impl Operator {
             }
         };
         Some(Decimal::new(unscaled, scale))
+    }
+}
+
+/// A constant integer counts with its own digits.
+fn operand_digits(number: &Expr) -> Option<Digits> {
+    match number.as_constant() {
+        Some(Value::Int(constant)) => Some(Digits { whole: constant.unsigned_abs().max(1).ilog10() + 1, scale: 0 }),
+        _ => Digits::of_type(&number.data_type),
     }
 }

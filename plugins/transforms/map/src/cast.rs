@@ -6,9 +6,9 @@ use serde::de::IgnoredAny;
 use crate::exact;
 use crate::expression::{Call, Expr, Fault, Outcome};
 use crate::floats::Float;
-use crate::functions::zones::{self, Repeated};
 use crate::spelling::Spellings;
-use crate::types::{is_dated, is_number};
+use crate::time_zones::{Repeated, to_instant, to_wall_clock};
+use crate::values::{is_dated, is_number};
 
 pub fn cast(value: Expr, target: &T, context: &Context) -> Result<Expr> {
     read(value, target, Spellings::Cast, context)
@@ -36,9 +36,9 @@ fn convert(value: Expr, target: &T, spellings: Spellings, context: &Context, is_
     let call = |value| Call { is_lenient, ..Call::new([value], context) };
     let then = |value, target| convert(value, target, spellings, context, is_lenient);
     if source == T::Instant && *target != T::Json {
-        return then(zones::to_wall_clock(call(value), &context.time_zone)?, target);
+        return then(to_wall_clock(call(value), &context.time_zone)?, target);
     } else if *target == T::Instant {
-        return zones::to_instant(call(then(value, &T::Timestamp)?), &context.time_zone, Repeated::First);
+        return to_instant(call(then(value, &T::Timestamp)?), &context.time_zone, Repeated::First);
     }
     let target = target.clone();
     call(value).strict_with(target.clone(), String::new(), move |row, buffer| {

@@ -6,28 +6,7 @@ use rowferry_sdk::{Column, Context, DataType, Result, Value};
 
 use crate::expression::{Call, Expr, Row};
 use crate::types::{make_comparable, make_seekable};
-
-/// For values that [`make_comparable`] gave one type. Text goes by code point. NaN equals itself
-/// and is above all numbers, as in Hive and Spark.
-#[inline]
-pub fn compare(a: &Value<'_>, b: &Value<'_>) -> Option<Ordering> {
-    use Value::*;
-    let floats = |a: f64, b: f64| a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()));
-    Some(match (a, b) {
-        (Boolean(a), Boolean(b)) => a.cmp(b),
-        (Int(a), Int(b)) => a.cmp(b),
-        (UInt(a), UInt(b)) | (Bit(a), Bit(b)) => a.cmp(b),
-        (Float32(a), Float32(b)) => floats((*a).into(), (*b).into()),
-        (Float64(a), Float64(b)) => floats(*a, *b),
-        (Decimal(a), Decimal(b)) => a.unscaled.cmp(&b.unscaled),
-        (Text(a), Text(b)) => a.cmp(b),
-        (Binary(a), Binary(b)) => a.cmp(b),
-        (Date(a), Date(b)) => a.cmp(b),
-        (Time(a), Time(b)) => a.cmp(b),
-        (Timestamp(a), Timestamp(b)) | (Instant(a), Instant(b)) => a.cmp(b),
-        _ => return None,
-    })
-}
+use crate::values::compare;
 
 fn truth(truth: Option<bool>) -> Value<'static> {
     truth.map_or(Value::Null, Value::Boolean)

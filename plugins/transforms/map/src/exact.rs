@@ -2,8 +2,6 @@
 
 use rowferry_sdk::{DataType, Decimal, I256, Value};
 
-use crate::expression::Expr;
-
 #[inline]
 pub fn of(value: &Value<'_>) -> Option<Decimal> {
     match *value {
@@ -25,14 +23,6 @@ pub struct Digits {
 }
 
 impl Digits {
-    /// In arithmetic, a constant integer counts with its own digits.
-    pub fn of(number: &Expr) -> Option<Self> {
-        match number.as_constant() {
-            Some(Value::Int(constant)) => Some(Self { whole: constant.unsigned_abs().max(1).ilog10() + 1, scale: 0 }),
-            _ => Self::of_type(&number.data_type),
-        }
-    }
-
     pub fn of_type(number: &DataType) -> Option<Self> {
         let greatest = match *number {
             DataType::Decimal { precision, scale } => {

@@ -19,7 +19,9 @@ mod spelling;
 mod sql;
 #[cfg(test)]
 mod tests;
+mod time_zones;
 mod types;
+mod values;
 
 use rowferry_sdk::{Batch, Column, Context, Error, Reject, Result, Schema, Transformed, Transformer, Value};
 

@@ -6,30 +6,7 @@ use crate::cast::{self, cast};
 use crate::exact::Digits;
 use crate::expression::{Call, Expr};
 use crate::spelling::Spellings;
-
-pub fn is_float(data_type: &T) -> bool {
-    matches!(data_type, T::Float32 | T::Float64)
-}
-
-pub fn is_exact(data_type: &T) -> bool {
-    data_type.integer_range().is_some() || matches!(data_type, T::Decimal { .. } | T::Bit(_))
-}
-
-pub fn is_number(data_type: &T) -> bool {
-    is_exact(data_type) || is_float(data_type)
-}
-
-pub fn is_dated(data_type: &T) -> bool {
-    matches!(data_type, T::Date | T::Timestamp | T::Instant)
-}
-
-/// The widest of these, if all are integers that a bigint holds. Hive has no unsigned ones, which count as bigint.
-pub fn common_integer<'a>(types: impl IntoIterator<Item = &'a T>) -> Option<T> {
-    types.into_iter().try_fold(T::Int8, |widest, next| match next {
-        T::Int8 | T::Int16 | T::Int32 => Some(if widest.widens_to(next) { next.clone() } else { widest }),
-        _ => next.widens_to(&T::Int64).then_some(T::Int64),
-    })
-}
+use crate::values::{common_integer, is_dated, is_number};
 
 /// Gives values that stand in one place, as the results of a CASE do, the type that holds them all.
 pub fn unify(values: Vec<Expr>, context: &Context) -> Result<(Vec<Expr>, T)> {

@@ -10,9 +10,8 @@ use rowferry_columnar::Window;
 use rowferry_sdk::{File, Result};
 
 use crate::damaged;
-use crate::decode::DictionaryBudget;
 use crate::encoding::{Compression, Stream};
-use crate::memory::Shares;
+use crate::memory::{DictionaryBudget, Shares};
 use crate::messages::{self, ColumnEncoding, EncodingKind, StreamKind, StripeFooter, StripeStatistics};
 use crate::tail::StripeExtent;
 

@@ -109,7 +109,7 @@ impl Tail {
 
     /// One for each stripe.
     pub fn chunks(&self, shares: Shares) -> Vec<Chunk> {
-        let estimate = shares.estimate(self);
+        let estimate = self.memory(shares);
         let chunk = |stripe: &StripeExtent| {
             let length = stripe.footer.end - stripe.streams.start;
             let mut chunk = Chunk::new(stripe.streams.start, length).with_rows(stripe.first_row, stripe.rows);
@@ -117,6 +117,22 @@ impl Tail {
             chunk
         };
         self.stripes.iter().map(chunk).collect()
+    }
+
+    /// About the most that is held for a stripe of this file, given its length.
+    fn memory(&self, shares: Shares) -> impl Fn(u64) -> u64 + use<> {
+        // The tail lists neither streams nor dictionaries, so these are guesses: three streams to a
+        // column, each with a block unpacked, and dictionaries half as large as the packed stripe.
+        const STREAMS_PER_COLUMN: u64 = 3;
+        const HIGH_COMPRESSION_RATIO: u64 = 16;
+        let block_bytes = self.compression.map_or(0, |compression| compression.block_bytes as u64);
+        let columns = self.root.subtree();
+        let blocks = columns.len() as u64 * STREAMS_PER_COLUMN * block_bytes;
+        let dictionaries = if columns.iter().any(|node| node.data_type.is_text()) { shares.dictionaries } else { 0 };
+        move |length| {
+            let unpacked = blocks.min(length.saturating_mul(HIGH_COMPRESSION_RATIO));
+            length.min(shares.streams) + unpacked + dictionaries.min(length / 2)
+        }
     }
 
     /// Each stripe's encoded statistics, or none if the file does not have them for all stripes.

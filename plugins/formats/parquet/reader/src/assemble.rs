@@ -4,7 +4,8 @@ use rowferry_sdk::{Bitmap, Column, Offsets, Reject, Result, Values};
 
 use crate::convert::Converter;
 use crate::damaged;
-use crate::leaf::{Levels, Stored};
+use crate::leaf::Stored;
+use crate::levels::Levels;
 use crate::schema::{Node, Shape, Slots};
 
 /// `leaves` gives those of `node` in order, all for the same rows.

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
-use rowferry_sdk::{Chunk, Context, Error, File, Result, Schema};
+use rowferry_sdk::{Chunk, Error, File, Result, Schema};
 
-use crate::memory::Budget;
 use crate::schema::{self, Node};
 use crate::settings::Assumptions;
 use crate::writer::TimeRules;
@@ -51,19 +50,7 @@ impl Footer {
         self.columns.iter().map(Node::field).collect()
     }
 
-    /// Their memory is for reading all columns.
-    pub fn chunks(&self, context: &Context) -> Vec<Chunk> {
-        let budget = Budget::new(&self.metadata, context);
-        let leaves = Vec::from_iter(0..self.metadata.file_metadata().schema_descr().num_columns());
-        let chunk = |group: &RowGroup| {
-            let mut chunk = group.chunk();
-            chunk.memory = budget.plan(&self.metadata, group, &leaves).bytes;
-            chunk
-        };
-        self.row_groups.iter().map(chunk).collect()
-    }
-
-    /// The place in `row_groups` of a chunk from [`Self::chunks`].
+    /// The place in `row_groups` of a chunk.
     pub fn find(&self, chunk: &Chunk) -> Result<usize> {
         let place = |chunk: &Chunk| (chunk.offset, chunk.length, chunk.rows);
         let found = self.row_groups.binary_search_by_key(&chunk.first_row, |group| Some(group.first_row)).ok();
@@ -74,7 +61,7 @@ impl Footer {
 }
 
 impl RowGroup {
-    fn chunk(&self) -> Chunk {
+    pub fn chunk(&self) -> Chunk {
         let start = self.leaves.iter().map(|range| range.start).min().unwrap_or(0);
         let end = self.leaves.iter().map(|range| range.end).max().unwrap_or(0);
         Chunk::new(start, end - start).with_rows(self.first_row, self.rows)

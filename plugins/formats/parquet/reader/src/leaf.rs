@@ -6,9 +6,10 @@ use parquet::data_type::{self as stored, ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescPtr;
 use rowferry_sdk::Result;
 
+use crate::damaged;
+use crate::levels::{Levels, ReadRows};
 use crate::pages::Pages;
 use crate::read_ahead::{Numbers, Queue, ReadAhead, Strings, Value};
-use crate::{damaged, from_library};
 
 /// Values as they are stored, without the nulls.
 pub enum Stored {
@@ -20,22 +21,6 @@ pub enum Stored {
     Double(Vec<f64>),
     Bytes(Vec<ByteArray>),
     Fixed(Vec<FixedLenByteArray>),
-}
-
-/// A level for each entry; or none at all, if the column cannot have one above 0.
-#[derive(Default)]
-pub struct Levels {
-    pub entries: usize,
-    pub definitions: Vec<i16>,
-    pub repetitions: Vec<i16>,
-}
-
-impl Levels {
-    /// Each entry's definition and repetition level, from the entry at `start`.
-    pub fn starting_at(&self, start: usize) -> impl Iterator<Item = (i16, i16)> {
-        let level = |levels: &[i16], entry: usize| levels.get(entry).copied().unwrap_or(0);
-        (start..self.entries).map(move |entry| (level(&self.definitions, entry), level(&self.repetitions, entry)))
-    }
 }
 
 /// Holds the rows that have been decoded and not yet taken.
@@ -173,20 +158,6 @@ impl Source {
             Some(share) => Box::new(ReadAhead::<Q>::new(self.column, self.pages, share)),
         };
         Box::new(Decoder { reader, values: Vec::new(), wrap, byte_length })
-    }
-}
-
-pub trait ReadRows<T: stored::DataType> {
-    /// Appends the levels and values of so many rows. Returns how many there were.
-    fn read_rows(&mut self, rows: usize, levels: &mut Levels, values: &mut Vec<T::T>) -> Result<usize>;
-}
-
-impl<T: stored::DataType> ReadRows<T> for ColumnReaderImpl<T> {
-    fn read_rows(&mut self, rows: usize, levels: &mut Levels, values: &mut Vec<T::T>) -> Result<usize> {
-        let (definitions, repetitions) = (Some(&mut levels.definitions), Some(&mut levels.repetitions));
-        let (rows, _, entries) = self.read_records(rows, definitions, repetitions, values).map_err(from_library)?;
-        levels.entries += entries;
-        Ok(rows)
     }
 }
 

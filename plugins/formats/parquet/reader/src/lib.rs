@@ -12,6 +12,7 @@ mod convert;
 mod footer;
 mod kind;
 mod leaf;
+mod levels;
 mod memory;
 mod pages;
 mod read_ahead;
@@ -48,7 +49,7 @@ impl FileReader for Parquet {
 
     fn inspect(&mut self, file: &File) -> Result<Layout> {
         let footer = Footer::read(file, &self.assumptions)?;
-        let mut layout = Layout::new(footer.schema(), footer.chunks(&self.context));
+        let mut layout = Layout::new(footer.schema(), memory::chunks(&footer, &self.context));
         layout.properties = writer::properties(footer.metadata.file_metadata()).collect();
         Ok(layout)
     }

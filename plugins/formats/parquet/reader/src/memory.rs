@@ -4,9 +4,9 @@ use parquet::basic::{Encoding, PageType, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use rowferry_columnar::Window;
 use rowferry_columnar::memory::{limit, shares, total};
-use rowferry_sdk::Context;
+use rowferry_sdk::{Chunk, Context};
 
-use crate::footer::RowGroup;
+use crate::footer::{Footer, RowGroup};
 use crate::pages::MAX_PAGE_BYTES;
 
 /// What Java's library and Impala aim for. Their older versions do not count their pages.
@@ -67,6 +67,18 @@ impl Budget {
             2 * largest_page + if lengths.iter().any(|&length| length > window_bytes) { window_bytes } else { 0 };
         Plan { window_bytes, read_ahead, bytes: self.held_throughout + total(&needs).min(most) + moving }
     }
+}
+
+/// One for each row group, with the memory for reading all columns.
+pub fn chunks(footer: &Footer, context: &Context) -> Vec<Chunk> {
+    let budget = Budget::new(&footer.metadata, context);
+    let leaves = Vec::from_iter(0..footer.metadata.file_metadata().schema_descr().num_columns());
+    let chunk = |group: &RowGroup| {
+        let mut chunk = group.chunk();
+        chunk.memory = budget.plan(&footer.metadata, group, &leaves).bytes;
+        chunk
+    };
+    footer.row_groups.iter().map(chunk).collect()
 }
 
 /// What a leaf's decoder holds, and its largest page. The leaf is stored in `length` bytes from `start`.

@@ -12,7 +12,7 @@ use parquet::schema::types::ColumnDescPtr;
 use rowferry_sdk::Result;
 
 use crate::damaged;
-use crate::leaf::{Levels, ReadRows};
+use crate::levels::{Levels, ReadRows};
 use crate::pages::Pages;
 
 /// How many rows are decoded before their size is looked at.

@@ -5,11 +5,11 @@ mod number;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use rowferry_casts::Fit;
 use rowferry_sdk::{Nested, Value};
 use serde::de::IgnoredAny;
 
 use crate::misfit::Misfit;
-use crate::target::Fit;
 
 const MAX_DEPTH: usize = 100;
 

@@ -4,11 +4,11 @@
 //! so about one double in ten arrives as its neighbour, with no warning. Such a number is sent in
 //! a spelling that this arithmetic, and a correct parser too, takes to the right double.
 
+use rowferry_casts::Fit;
 use rowferry_casts::numeral::{Numeral, power_of_ten};
 use rowferry_sdk::Value;
 
 use crate::misfit::Misfit;
-use crate::target::Fit;
 
 /// Each added zero rounds differently, and so is another chance.
 const MOST_ZEROS: usize = 100;

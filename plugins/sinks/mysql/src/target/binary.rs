@@ -6,7 +6,7 @@ use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::text::{text_form, unpadded};
 use super::{Family, Fit, Target, all_fit};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::misfit::Misfit;
 
 pub struct Binary {
@@ -30,7 +30,7 @@ impl Target for Binary {
     }
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
-        let source = conversion.input().data_type();
+        let source = conversion.input.data_type();
         conversion.run(|_, value, scratch| {
             let bytes = match value {
                 Value::Binary(bytes) => bytes,
@@ -63,6 +63,6 @@ impl Target for Spatial {
     }
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
-        Ok(conversion.input().clone())
+        Ok(conversion.input.clone())
     }
 }

@@ -6,7 +6,7 @@ use rowferry_sdk::{Column, DataType, Date, Result, Timestamp, Value, Values, zon
 
 use super::time::{NANOS_PER_SECOND, Tick};
 use super::{Family, Fit, Target, all_fit};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::misfit::Misfit;
 use crate::moment::{Moment, shifted};
 
@@ -119,7 +119,7 @@ impl Target for Calendar {
     }
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
-        let times = self.read(conversion.input())?;
+        let times = self.read(conversion.input)?;
         conversion.run(|row, _, _| self.fit(times[row]?))
     }
 }

@@ -3,7 +3,7 @@
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Family, Target, all_fit, number};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::misfit::Misfit;
 
 pub struct FixedPoint {

@@ -7,7 +7,7 @@ use rowferry_casts::numeral::{Numeral, power_of_ten};
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Family, Fit, Target, all_fit, number};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::misfit::Misfit;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use rowferry_sdk::{Column, DataType, Result, Value};
 
 use super::{Family, Fit, Target};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::json::{check_value, fit_document};
 
 pub struct Json;

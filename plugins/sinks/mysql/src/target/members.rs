@@ -9,7 +9,7 @@ use rowferry_sdk::{Column, DataType, Result, Value, same_name};
 
 use super::text::{text_form, unpadded};
 use super::{Family, Fit, Target};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::misfit::Misfit;
 
 #[derive(Clone)]
@@ -85,7 +85,7 @@ impl Target for Members {
     }
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
-        let source = conversion.input().data_type();
+        let source = conversion.input.data_type();
         conversion.run(|_, value, scratch| {
             let text = unpadded(text_form(value, scratch)?, source);
             let checked = if self.is_set { self.check_set(text) } else { self.position(text).map(drop) };

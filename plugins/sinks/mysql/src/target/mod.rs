@@ -14,7 +14,7 @@ pub mod time;
 pub use rowferry_casts::Fit;
 use rowferry_sdk::{Column, DataType, Result};
 
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 
 /// The type of a table's column.
 pub trait Target {

@@ -3,7 +3,7 @@
 use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Family, Fit, Target, all_fit};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::json;
 use crate::misfit::Misfit;
 
@@ -112,7 +112,7 @@ impl Target for Text {
     }
 
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
-        let source = conversion.input().data_type();
+        let source = conversion.input.data_type();
         conversion.run(|_, value, scratch| {
             let text = text_form(value, scratch)?;
             let text = if self.has_room_for(text) { text } else { unpadded(text, source) };

@@ -3,7 +3,7 @@
 use rowferry_sdk::{Column, DataType, Result, Time, Value};
 
 use super::{Family, Fit, Target};
-use crate::fitter::Conversion;
+use crate::conversion::Conversion;
 use crate::misfit::Misfit;
 
 pub const NANOS_PER_SECOND: u32 = 1_000_000_000;

@@ -12,7 +12,6 @@ use rowferry_sdk::{Error, Result};
 
 use super::encoding::{Transcoder, UNDECODABLE};
 use super::stored::failure;
-use super::zip::Zip;
 
 pub const MAX_ROW_BYTES: usize = 32 << 20;
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -45,7 +44,12 @@ pub struct Lines {
     /// Whether a line that starts with a byte-order mark starts another file.
     stops_at_marks: bool,
     /// With the name of the entry that these lines are of.
-    archive: Option<(Box<Zip>, String)>,
+    archive: Option<(Box<dyn Archive>, String)>,
+}
+
+pub(super) trait Archive {
+    /// The name and the lines of the next entry.
+    fn next_entry(&mut self) -> Result<Option<(String, Lines)>>;
 }
 
 impl Lines {
@@ -69,7 +73,7 @@ impl Lines {
         }
     }
 
-    pub(super) fn of_archive(archive: Zip) -> Result<Self> {
+    pub(super) fn of_archive(archive: impl Archive + 'static) -> Result<Self> {
         let mut lines = Self::new(std::io::empty(), UTF_8, 0);
         lines.archive = Some((Box::new(archive), String::new()));
         lines.next_entry().map(|_| lines)

@@ -9,8 +9,9 @@ use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
 use rowferry_sdk::{Error, File, Result};
 
+use super::Text;
+use super::lines::{Archive, Lines};
 use super::stored::{Stored, carried, failure};
-use super::{Lines, Text};
 
 struct Archived(File);
 
@@ -66,9 +67,10 @@ impl Zip {
         }
         Ok(Self { archive, unread, encoding })
     }
+}
 
-    /// The name and the lines of the next entry.
-    pub fn next_entry(&mut self) -> Result<Option<(String, Lines)>> {
+impl Archive for Zip {
+    fn next_entry(&mut self) -> Result<Option<(String, Lines)>> {
         let Some(Entry { name, place, is_deflated, checksum }) = self.unread.pop_front() else { return Ok(None) };
         let (start, end) = self.archive.get_entry(place).map_err(unzipping).map_err(failure)?.compressed_data_range();
         let stored = Stored::new(&self.archive.get_ref().0, start..end);

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rowferry_sdk::{Column, DataType, Error, Reject, Result, Value};
 
 use super::{Expr, Node, Output, Vector};
-use crate::comparison::compare;
+use crate::values::compare;
 
 pub struct Evaluation<'a> {
     input: &'a [Column],

@@ -6,9 +6,10 @@ use rowferry_sdk::{Context, DataType, Error, Result, Value};
 
 use super::Parameter::*;
 use super::{Function, function};
-use crate::comparison::{compare, is_null};
+use crate::comparison::is_null;
 use crate::expression::{Call, Expr, Row};
-use crate::types::{is_exact, is_float, make_comparable, make_seekable, unify};
+use crate::types::{make_comparable, make_seekable, unify};
+use crate::values::{compare, is_exact, is_float};
 
 pub const ALL: &[Function] = &[
     function(&["coalesce", "nvl", "ifnull"], &[Any, Many(&Any)], |call| {

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use super::Parameter::*;
 use super::{Function, function};
 use crate::expression::{Call, Expr, Outcome};
-use crate::types::is_number;
+use crate::values::is_number;
 
 pub const ALL: &[Function] = &[
     function(&["md5"], &[Bytes], digest::<Md5>),

@@ -9,7 +9,7 @@ mod numbers;
 pub mod patterns;
 mod text;
 pub mod times;
-pub mod zones;
+mod zones;
 
 use rowferry_sdk::{Context, DataType as T, Error, Result, Value};
 
@@ -17,7 +17,8 @@ use crate::cast;
 use crate::expression::{Call, Expr};
 use crate::names::unknown;
 use crate::spelling::Spellings;
-use crate::types::{coerce, is_dated, is_exact, is_number};
+use crate::types::coerce;
+use crate::values::{is_dated, is_exact, is_number};
 
 /// What a function takes. An argument is converted where only one result could be meant.
 #[derive(Debug, Clone, Copy)]

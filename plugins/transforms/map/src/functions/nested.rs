@@ -7,10 +7,9 @@ use rowferry_sdk::{Context, DataType as T, Error, Nested, Result, Value};
 use super::Parameter::*;
 use super::{Function, count, function};
 use crate::cast::cast;
-use crate::comparison::compare;
 use crate::expression::{Call, Expr};
 use crate::names::unknown;
-use crate::types::{is_exact, is_float, is_number};
+use crate::values::{compare, is_exact, is_float, is_number};
 
 pub const ALL: &[Function] = &[
     function(&["size"], &[Any], |call| match call.type_of(0) {

@@ -8,7 +8,8 @@ use crate::arithmetic::{self, Operator, exact_double};
 use crate::cast;
 use crate::exact::{Digits, HIVE_DIGITS, Rounding};
 use crate::expression::{Call, Expr, Row};
-use crate::types::{coerce, common_integer, is_float};
+use crate::types::coerce;
+use crate::values::{common_integer, is_float};
 
 const OUT_OF_RANGE: &str = "the result is out of range";
 

@@ -3,12 +3,12 @@
 use rowferry_sdk::{Context, DataType as T, Date as Day, Error, Result, TimePattern, Timestamp as Moment, Value};
 
 use super::Parameter::*;
-use super::{Function, function, zones};
+use super::{Function, function};
 use crate::cast::{self, cast, try_cast};
 use crate::expression::{Call, Expr, Outcome};
 use crate::spelling::Spellings;
+use crate::time_zones::{OUT_OF_RANGE, shift_by_calendar};
 
-pub const OUT_OF_RANGE: &str = "the time is not in the years 1 to 9999";
 const NOT_IN_PATTERN: &str = "it is not a time in that pattern; try_to_date() or try_to_timestamp() would make it NULL";
 const DAY: i64 = 86_400;
 
@@ -113,7 +113,7 @@ impl Unit {
 pub fn shift(call: Call<'_>, unit: Unit) -> Result<Expr> {
     let data_type = call.type_of(0).clone();
     if data_type == T::Instant && unit.is_of_calendar() {
-        return zones::shift_by_calendar(call, unit);
+        return shift_by_calendar(call, move |time, count| unit.add(time, count));
     }
     call.strict(data_type, move |row| {
         let start = if let Value::Date(date) = row.get(0) { date.midnight() } else { row.time(0) };

@@ -3,15 +3,14 @@
 //! It is held whole if the stripe's dictionaries fit their budget. If not, it is unpacked again and again,
 //! each time to copy out the values of as many coming rows as its share holds.
 
-use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use rowferry_columnar::memory;
 use rowferry_sdk::{Error, Offsets, Result};
 
 use super::total_length;
 use crate::damaged;
 use crate::encoding::{Runs, Stream};
+use crate::memory::DictionaryBudget;
 
 /// A copy of this fixed size is one instruction in WASM, and one of any other size is a call.
 const SHORT_COPY: usize = 16;
@@ -20,30 +19,6 @@ const MAX_DICTIONARY_BYTES: u64 = 1 << 30;
 const STEP: usize = 4096;
 /// For a value that is copied out ahead: its index, with room to grow, and its place.
 const BYTES_PER_VALUE: u64 = 24;
-
-/// The memory for a stripe's dictionaries. All claim theirs before the first is read.
-pub struct DictionaryBudget {
-    bytes: u64,
-    needs: RefCell<Vec<u64>>,
-    shares: OnceCell<Vec<u64>>,
-}
-
-impl DictionaryBudget {
-    pub fn new(bytes: u64) -> Rc<Self> {
-        Rc::new(Self { bytes, needs: RefCell::default(), shares: OnceCell::new() })
-    }
-
-    /// Returns the number of the claim.
-    fn claim(&self, bytes: u64) -> usize {
-        let mut needs = self.needs.borrow_mut();
-        needs.push(bytes);
-        needs.len() - 1
-    }
-
-    fn share(&self, claim: usize) -> u64 {
-        self.shares.get_or_init(|| memory::shares(&self.needs.borrow(), self.bytes))[claim]
-    }
-}
 
 pub struct Dictionary {
     entries: Entries,

@@ -15,7 +15,6 @@ mod times;
 
 use rowferry_sdk::{Column, DataType, Reject, Result, Values};
 
-pub use self::dictionary::DictionaryBudget;
 pub use self::presence::Presence;
 use crate::clock::{Clock, TimeRules};
 use crate::encoding::{RleVersion, Runs, Sign, Stream};

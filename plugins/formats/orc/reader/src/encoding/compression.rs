@@ -1,10 +1,10 @@
 //! The codecs. Each block of a stream is compressed alone.
 
 use flate2::{FlushDecompress, Status};
+use rowferry_orc_messages::{CompressionKind, PostScript};
 use rowferry_sdk::{Error, Result};
 
 use crate::damaged;
-use crate::messages::{CompressionKind, PostScript};
 
 const DEFAULT_BLOCK_BYTES: u64 = 256 << 10;
 const MAX_BLOCK_BYTES: u64 = 64 << 20;
