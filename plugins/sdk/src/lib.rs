@@ -4,18 +4,11 @@
 pub mod counts;
 mod error;
 mod file;
-mod file_writer;
 pub mod grants;
 pub mod http;
+mod kinds;
 pub mod log;
 mod plugin;
-mod reader;
-mod rewriter;
-mod row;
-mod rows_builder;
-mod system;
-mod transformer;
-mod writer;
 pub mod zones;
 
 #[cfg(target_family = "wasm")]
@@ -24,19 +17,19 @@ pub mod component;
 
 pub use error::{Error, Result};
 pub use file::File;
-pub use file_writer::{Encoded, FileWriter, Format};
+pub use kinds::file_writer::{Encoded, FileWriter, Format};
+pub use kinds::reader::{Chunk, ColumnPath, FileReader, Layout, Rows, Scan};
+pub use kinds::rewriter::Rewriter;
+pub use kinds::row::{ByRow, ColumnId, Columns, Fate, Row, RowTransformer};
+pub use kinds::rows_builder::RowsBuilder;
+pub use kinds::system::{Split, SystemReader, SystemWriter};
+pub use kinds::transformer::{Transformed, Transformer};
+pub use kinds::writer::{Fitted, Table, TableWriter, TargetColumn};
 pub use plugin::{Context, Properties, Reject, Settings, TextFile, parse_settings};
-pub use reader::{Chunk, ColumnPath, FileReader, Layout, Rows, Scan};
-pub use rewriter::Rewriter;
-pub use row::{ByRow, ColumnId, Columns, Fate, Row, RowTransformer};
 pub use rowferry_columns::{
     Batch, Bitmap, Blobs, Column, DataType, Date, Decimal, Field, I256, Invalid, MAX_DEPTH, MAX_FIELDS, Nested,
     Offsets, Schema, Texts, Time, TimePattern, Timestamp, Value, Values, calendar, same_name, write_json_string,
 };
-pub use rows_builder::RowsBuilder;
-pub use system::{Split, SystemReader, SystemWriter};
-pub use transformer::{Transformed, Transformer};
-pub use writer::{Fitted, Table, TableWriter, TargetColumn};
 
 /// Makes this crate a reader plugin, given its [`FileReader`].
 ///

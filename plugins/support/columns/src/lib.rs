@@ -20,32 +20,28 @@
 
 mod batch;
 mod buffers;
-pub mod calendar;
 mod column;
 mod decimal;
 mod edit;
 mod hive_types;
-mod pattern;
 mod schema;
-mod temporal;
 mod text;
+mod time;
 mod value;
 mod wire;
-#[cfg(feature = "zones")]
-mod zone;
 
 pub use batch::Batch;
 pub use buffers::{Bitmap, Blobs, Offsets, Texts};
 pub use column::{Column, Values};
 pub use decimal::Decimal;
 pub use ethnum::I256;
-pub use pattern::TimePattern;
 pub use schema::{DataType, Field, MAX_DEPTH, MAX_FIELDS, Schema, same_name};
-pub use temporal::{Date, Time, Timestamp};
 pub use text::write_json_string;
-pub use value::{Nested, Value};
+pub use time::pattern::TimePattern;
 #[cfg(feature = "zones")]
-pub use zone::Zone;
+pub use time::zone::Zone;
+pub use time::{Date, Time, Timestamp, calendar};
+pub use value::{Nested, Value};
 
 /// Why a type, a value or a set of buffers was refused.
 #[derive(Debug, Clone, PartialEq, Eq)]

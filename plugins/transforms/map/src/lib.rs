@@ -1,26 +1,19 @@
 //! Filters rows, and computes, renames and selects columns. `docs/map.md` is the manual.
 //!
 //! Opening works the [`Settings`] into a [`Plan`]: the filter, and where each output column comes
-//! from. [`sql`] makes a typed [`expression`] of each piece of SQL, out of the operators and [`functions`].
+//! from. [`sql`] makes a typed [`expression`] of each piece of SQL, out of the [`operators`] and [`functions`].
 
-mod arithmetic;
 mod cast;
-mod comparison;
-mod constant;
-mod exact;
 mod expression;
-mod floats;
 mod functions;
-mod java_regex;
 mod names;
+mod operators;
 mod plan;
 mod settings;
-mod spelling;
 mod sql;
 #[cfg(test)]
 mod tests;
 mod time_zones;
-mod types;
 mod values;
 
 use rowferry_sdk::{Batch, Column, Context, Error, Reject, Result, Schema, Transformed, Transformer, Value};

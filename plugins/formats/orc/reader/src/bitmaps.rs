@@ -7,9 +7,9 @@
 use rowferry_sdk::{DataType, Result};
 
 use crate::encoding::{Runs, Stream};
-use crate::messages::StreamKind;
+use crate::metadata::messages::StreamKind;
+use crate::metadata::types::{Node, Projection};
 use crate::stripe::Stripe;
-use crate::types::{Node, Projection};
 use crate::{damaged, in_column};
 
 pub fn check(projection: &Projection, rows: u64, stripe: &Stripe) -> Result<()> {

@@ -1,33 +1,31 @@
 //! The `orc` reader.
 //!
-//! [`tail`] reads and checks the end of a file, which lists its stripes and its [`types`].
+//! [`metadata`] reads and checks the end of a file, which lists its stripes and its types.
 //! [`scan`] goes through the stripes one at a time: [`stripe`] fetches the wanted streams within the [`memory`],
 //! [`bitmaps`] checks their nulls, [`encoding`] unpacks them, and [`decode`] builds columns.
 //!
 //! The orc-rust crate serves only to check this one in the tests; `docs/orc.md` says why.
 
 mod bitmaps;
-mod clock;
 mod decode;
 mod encoding;
 mod memory;
-mod messages;
+mod metadata;
 mod scan;
 mod settings;
 mod stripe;
-mod tail;
 #[cfg(test)]
 mod tests;
-mod types;
+mod time_rules;
 
 use std::fmt::Display;
 
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
 use crate::memory::Shares;
+use crate::metadata::tail::Tail;
 use crate::scan::OrcScan;
 use crate::settings::Settings;
-use crate::tail::Tail;
 
 struct Orc {
     settings: Settings,

@@ -6,12 +6,12 @@ use bytes::Bytes;
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, Error, File, Reject, Result, Rows, Scan};
 
 use crate::bitmaps;
-use crate::clock::TimeRules;
 use crate::decode::{Budget, Decoder, Presence};
 use crate::memory::Shares;
+use crate::metadata::tail::Tail;
 use crate::settings::Settings;
 use crate::stripe::Stripe;
-use crate::tail::Tail;
+use crate::time_rules::TimeRules;
 
 /// The host takes 128 MiB from one call.
 const MAX_ROW_BYTES: usize = 120 << 20;

@@ -12,8 +12,8 @@ use rowferry_sdk::{File, Result};
 use crate::damaged;
 use crate::encoding::{Compression, Stream};
 use crate::memory::{DictionaryBudget, Shares};
-use crate::messages::{self, ColumnEncoding, EncodingKind, StreamKind, StripeFooter, StripeStatistics};
-use crate::tail::StripeExtent;
+use crate::metadata::messages::{self, ColumnEncoding, EncodingKind, StreamKind, StripeFooter, StripeStatistics};
+use crate::metadata::tail::StripeExtent;
 
 /// A column's id, and which of its streams.
 type StreamName = (usize, StreamKind);

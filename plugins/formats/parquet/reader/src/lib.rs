@@ -1,35 +1,23 @@
 //! The `parquet` reader.
 //!
-//! [`footer`] reads and checks the end of a file, which lists its row groups and its [`schema`].
-//! [`scan`] goes through the row groups one at a time: [`pages`] reads the wanted columns' bytes,
-//! [`leaf`] has the `parquet` crate decode them into levels and values, [`convert`] gives the values
-//! our types, and [`assemble`] builds nested columns from the levels. Where the columns' pages do not
-//! fit the [`memory`] together, some [`read_ahead`].
+//! [`metadata`] reads and checks the end of a file, which lists its row groups and its schema. [`scan`] goes
+//! through the row groups one at a time, and has [`decode`] read the wanted columns within the [`memory`].
 
-mod assemble;
-mod clock;
-mod convert;
-mod footer;
-mod kind;
-mod leaf;
-mod levels;
+mod decode;
 mod memory;
-mod pages;
-mod read_ahead;
+mod metadata;
 mod scan;
-mod schema;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod thrift;
-mod writer;
+mod time;
 
 use std::fmt::Display;
 
 use parquet::errors::ParquetError;
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
-use crate::footer::Footer;
+use crate::metadata::footer::Footer;
 use crate::scan::ParquetScan;
 use crate::settings::{Assumptions, Settings};
 
@@ -50,7 +38,7 @@ impl FileReader for Parquet {
     fn inspect(&mut self, file: &File) -> Result<Layout> {
         let footer = Footer::read(file, &self.assumptions)?;
         let mut layout = Layout::new(footer.schema(), memory::chunks(&footer, &self.context));
-        layout.properties = writer::properties(footer.metadata.file_metadata()).collect();
+        layout.properties = time::rules::properties(footer.metadata.file_metadata()).collect();
         Ok(layout)
     }
 

@@ -6,8 +6,8 @@ use rowferry_columnar::Window;
 use rowferry_columnar::memory::{limit, shares, total};
 use rowferry_sdk::{Chunk, Context};
 
-use crate::footer::{Footer, RowGroup};
-use crate::pages::MAX_PAGE_BYTES;
+use crate::decode::pages::MAX_PAGE_BYTES;
+use crate::metadata::footer::{Footer, RowGroup};
 
 /// What Java's library and Impala aim for. Their older versions do not count their pages.
 const USUAL_PAGE_BYTES: u64 = 1 << 20;
@@ -27,7 +27,7 @@ pub struct Budget {
 /// How some leaves of a row group are read.
 pub struct Plan {
     pub window_bytes: u64,
-    /// For each leaf that cannot keep its pages, how much it may [read ahead](crate::read_ahead).
+    /// For each leaf that cannot keep its pages, how much it may [read ahead](crate::decode::read_ahead).
     pub read_ahead: Vec<Option<u64>>,
     /// About the most that the scan holds.
     pub bytes: u64,

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, VecDeque};
 use rowferry_columnar::Window;
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, DataType, Error, File, Result, Rows, Scan};
 
-use crate::assemble::assemble;
-use crate::footer::{Footer, RowGroup};
-use crate::kind::Kind;
-use crate::leaf::Leaf;
+use crate::decode::assemble::assemble;
+use crate::decode::leaf::Leaf;
+use crate::decode::pages::Pages;
 use crate::memory::Budget;
-use crate::pages::Pages;
-use crate::schema::{self, Node, Shape};
+use crate::metadata::footer::{Footer, RowGroup};
+use crate::metadata::kind::Kind;
+use crate::metadata::schema::{self, Node, Shape};
 
 /// The host takes 128 MiB from one call.
 const MAX_ROW_BYTES: usize = 120 << 20;

@@ -2,7 +2,7 @@
 
 use rowferry_sdk::{Column, DataType, Date, Decimal, Result, Timestamp, Value, Values};
 
-use crate::exact;
+use crate::values::exact;
 
 /// Borrows an input or a constant, so that neither is copied to be an argument.
 pub enum Vector<'a> {

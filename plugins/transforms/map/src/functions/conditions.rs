@@ -6,9 +6,9 @@ use rowferry_sdk::{Context, DataType, Error, Result, Value};
 
 use super::Parameter::*;
 use super::{Function, function};
-use crate::comparison::is_null;
+use crate::cast::coerce::{make_comparable, make_seekable, unify};
 use crate::expression::{Call, Expr, Row};
-use crate::types::{make_comparable, make_seekable, unify};
+use crate::operators::comparison::is_null;
 use crate::values::{compare, is_exact, is_float};
 
 pub const ALL: &[Function] = &[

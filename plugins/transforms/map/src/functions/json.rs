@@ -10,7 +10,7 @@ use super::Parameter::*;
 use super::{Function, function};
 use crate::cast::write_json;
 use crate::expression::{Call, Expr, Outcome};
-use crate::floats::Float;
+use crate::values::floats::Float;
 
 const BAD_ESCAPE: &str = "the JSON has an escape that is no character";
 

@@ -2,6 +2,7 @@
 
 pub mod conditions;
 mod hashes;
+mod java_regex;
 mod json;
 mod masks;
 pub mod nested;
@@ -14,10 +15,10 @@ mod zones;
 use rowferry_sdk::{Context, DataType as T, Error, Result, Value};
 
 use crate::cast;
+use crate::cast::coerce::coerce;
+use crate::cast::spelling::Spellings;
 use crate::expression::{Call, Expr};
 use crate::names::unknown;
-use crate::spelling::Spellings;
-use crate::types::coerce;
 use crate::values::{is_dated, is_exact, is_number};
 
 /// What a function takes. An argument is converted where only one result could be meant.

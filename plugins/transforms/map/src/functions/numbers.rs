@@ -4,11 +4,11 @@ use rowferry_sdk::{DataType as T, Decimal, Error, Result, Value};
 
 use super::Parameter::*;
 use super::{Function, function};
-use crate::arithmetic::{self, Operator, exact_double};
 use crate::cast;
-use crate::exact::{Digits, HIVE_DIGITS, Rounding};
+use crate::cast::coerce::coerce;
 use crate::expression::{Call, Expr, Row};
-use crate::types::coerce;
+use crate::operators::arithmetic::{self, Operator, exact_double};
+use crate::values::exact::{Digits, HIVE_DIGITS, Rounding};
 use crate::values::{common_integer, is_float};
 
 const OUT_OF_RANGE: &str = "the result is out of range";

@@ -3,10 +3,10 @@
 use rowferry_sdk::{Column, DataType as T, Error, Nested, Result, Value};
 
 use super::Parameter::*;
+use super::java_regex::{Pattern, compile};
 use super::text::has_astral;
 use super::{Function, function};
 use crate::expression::{Call, Expr};
-use crate::java_regex::{Pattern, compile};
 
 const SPLITS_EMOJI: &str = "the pattern matches empty text, where Hive would cut an emoji in two; use + in place of *";
 

@@ -4,9 +4,9 @@ use rowferry_sdk::{Context, DataType as T, Date as Day, Error, Result, TimePatte
 
 use super::Parameter::*;
 use super::{Function, function};
+use crate::cast::spelling::Spellings;
 use crate::cast::{self, cast, try_cast};
 use crate::expression::{Call, Expr, Outcome};
-use crate::spelling::Spellings;
 use crate::time_zones::{OUT_OF_RANGE, shift_by_calendar};
 
 const NOT_IN_PATTERN: &str = "it is not a time in that pattern; try_to_date() or try_to_timestamp() would make it NULL";

@@ -5,8 +5,8 @@ use rowferry_sdk::{Context, DataType as T, Error, Result, Timestamp as Moment, V
 use super::Parameter::*;
 use super::{Function, function, times};
 use crate::cast::cast;
+use crate::cast::spelling::Spellings;
 use crate::expression::{Call, Expr};
-use crate::spelling::Spellings;
 use crate::time_zones::{Repeated, in_range, known, to_instant, to_wall_clock};
 use crate::values::is_dated;
 

@@ -7,12 +7,12 @@ use sqlparser::ast::{self, BinaryOperator as Binary, Expr as Sql, UnaryOperator 
 use sqlparser::tokenizer::Location;
 
 use super::{MAX_DEPTH, at, literal, too_deep};
-use crate::arithmetic::{self, Operator};
 use crate::cast::{cast, try_cast};
-use crate::comparison;
 use crate::expression::{Call, Expr};
 use crate::functions::times::{self, Unit};
 use crate::functions::{self, Parameter, conditions, nested, patterns};
+use crate::operators::arithmetic::{self, Operator};
+use crate::operators::comparison;
 
 pub struct Binder<'a> {
     pub column: &'a mut dyn FnMut(&str) -> Result<Expr>,

@@ -3,8 +3,8 @@
 use rowferry_sdk::{DataType, Date, Decimal, Error, Result, Time, Timestamp, Value};
 use sqlparser::ast;
 
-use crate::exact;
 use crate::expression::Expr;
+use crate::values::exact;
 
 pub fn value(literal: &ast::Value) -> Result<Expr> {
     match literal {

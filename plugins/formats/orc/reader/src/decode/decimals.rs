@@ -5,7 +5,7 @@ use rowferry_sdk::{Decimal, Reject, Result, Value, Values};
 use super::{Content, Presence, Source};
 use crate::damaged;
 use crate::encoding::{Runs, Sign, Stream};
-use crate::messages::StreamKind;
+use crate::metadata::messages::StreamKind;
 
 pub struct Decimals {
     digits: Stream,

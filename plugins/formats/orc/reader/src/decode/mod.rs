@@ -16,11 +16,11 @@ mod times;
 use rowferry_sdk::{Column, DataType, Reject, Result, Values};
 
 pub use self::presence::Presence;
-use crate::clock::{Clock, TimeRules};
 use crate::encoding::{RleVersion, Runs, Sign, Stream};
-use crate::messages::{EncodingKind, StreamKind};
+use crate::metadata::messages::{EncodingKind, StreamKind};
+use crate::metadata::types::Node;
 use crate::stripe::Stripe;
-use crate::types::Node;
+use crate::time_rules::{Clock, TimeRules};
 use crate::{damaged, in_column};
 
 /// The bytes that a batch may still take.

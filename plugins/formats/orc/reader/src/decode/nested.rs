@@ -5,8 +5,8 @@ use rowferry_sdk::{DataType, Offsets, Reject, Result, Values};
 use super::{Decoder, Presence, Source, total_length};
 use crate::damaged;
 use crate::encoding::{Runs, Sign};
-use crate::messages::StreamKind;
-use crate::types::Node;
+use crate::metadata::messages::StreamKind;
+use crate::metadata::types::Node;
 
 /// A nested column's own streams.
 pub struct Shape {

@@ -5,7 +5,7 @@ use rowferry_sdk::{Reject, Result, Values};
 use super::{Content, Presence, Source, presence};
 use crate::damaged;
 use crate::encoding::{Runs, Sign, Stream};
-use crate::messages::StreamKind;
+use crate::metadata::messages::StreamKind;
 
 pub fn booleans(source: &Source) -> Box<dyn Content> {
     Box::new(Encoded {

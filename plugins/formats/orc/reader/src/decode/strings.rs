@@ -5,7 +5,7 @@ use rowferry_sdk::{Blobs, Reject, Result, Texts, Value, Values};
 use super::dictionary::Dictionary;
 use super::{Budget, Content, Presence, Source, total_length};
 use crate::encoding::{Runs, Sign, Stream};
-use crate::messages::StreamKind;
+use crate::metadata::messages::StreamKind;
 
 /// Enough for what [`Value::abridged`] shows.
 const SHOWN_BYTES: usize = 128;

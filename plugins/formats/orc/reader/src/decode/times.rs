@@ -5,10 +5,10 @@ use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Reject, Result, Values};
 
 use super::{Content, Presence, Source, numbers};
-use crate::clock::Clock;
 use crate::damaged;
 use crate::encoding::{Runs, Sign};
-use crate::messages::StreamKind;
+use crate::metadata::messages::StreamKind;
+use crate::time_rules::Clock;
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const NANOS_PER_MILLISECOND: i64 = 1_000_000;

@@ -4,7 +4,7 @@ use prost::Message;
 use rowferry_sdk::DataType;
 
 use super::Read;
-use crate::messages::{
+use crate::metadata::messages::{
     ColumnEncoding, ColumnStatistics, Footer, Metadata, PostScript, StreamInformation, StreamKind, StripeFooter,
     StripeInformation, StripeStatistics, Type, TypeKind,
 };

@@ -4,8 +4,8 @@ use fastrand::Rng;
 
 use super::craft::Craft;
 use super::{Read, TYPE_FILES, fixture_bytes};
-use crate::messages::StreamKind::{Data, DictionaryData, Length, Present, Secondary};
-use crate::messages::{
+use crate::metadata::messages::StreamKind::{Data, DictionaryData, Length, Present, Secondary};
+use crate::metadata::messages::{
     CompressionKind, EncodingKind, Encryption, EncryptionVariant, StripeInformation, Type, TypeKind,
 };
 

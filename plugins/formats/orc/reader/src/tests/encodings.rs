@@ -8,7 +8,7 @@ use rowferry_sdk::Result;
 
 use super::craft::{varint, zigzag};
 use crate::encoding::{Compression, RleVersion, Runs, Sign, Stream};
-use crate::messages::{CompressionKind as Kind, PostScript};
+use crate::metadata::messages::{CompressionKind as Kind, PostScript};
 
 const BLOCK_BYTES: usize = 600;
 const CODECS: [Kind; 5] = [Kind::Zlib, Kind::Snappy, Kind::Lzo, Kind::Lz4, Kind::Zstd];

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::craft::Craft;
 use super::{Read, TYPE_FILES, fixture_bytes, json_lines, json_rows};
-use crate::messages::{EncodingKind, StreamKind};
+use crate::metadata::messages::{EncodingKind, StreamKind};
 
 const THREE_STRIPES: &str = "orc/types_zstd.orc";
 const HOME: usize = 17;

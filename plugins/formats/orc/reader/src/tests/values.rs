@@ -3,8 +3,8 @@
 use rowferry_sdk::Timestamp;
 
 use super::craft::{Craft, varint, zigzag};
-use crate::messages::CalendarKind;
-use crate::messages::StreamKind::{Data, Length, Secondary};
+use crate::metadata::messages::CalendarKind;
+use crate::metadata::messages::StreamKind::{Data, Length, Secondary};
 
 /// 0001-01-01 in the Julian calendar, which is 0000-12-30 in the Gregorian.
 const JULIAN_YEAR_ONE: i64 = -719_164;

@@ -7,7 +7,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
 use super::Job;
-use crate::leaf::Stored;
+use crate::decode::leaf::Stored;
 
 pub struct Entries {
     pub values: Stored,

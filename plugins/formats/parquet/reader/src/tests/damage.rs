@@ -4,7 +4,7 @@ use rowferry_sdk::File;
 
 use super::craft::{self, Entries};
 use super::{Job, expected_rows, fixture};
-use crate::leaf::Stored;
+use crate::decode::leaf::Stored;
 
 fn with_footer(footer: &[u8]) -> Job {
     Job::new([b"PAR1", footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat())

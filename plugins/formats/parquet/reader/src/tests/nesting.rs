@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json};
 
 use super::Job;
 use super::craft::{self, Entries};
-use crate::leaf::Stored;
+use crate::decode::leaf::Stored;
 
 enum Model {
     Number,

@@ -10,9 +10,9 @@ use rowferry_sdk::{Error, File, FileReader, Scan};
 
 use super::craft::{self, Entries, strings};
 use super::{Job, expected_rows, fixture};
-use crate::footer::Footer;
-use crate::leaf::{Leaf, Stored};
-use crate::pages::Pages;
+use crate::decode::leaf::{Leaf, Stored};
+use crate::decode::pages::Pages;
+use crate::metadata::footer::Footer;
 
 /// Also returns the lengths of the reads so far.
 fn watched(job: Job) -> (Job, Rc<RefCell<Vec<u32>>>) {

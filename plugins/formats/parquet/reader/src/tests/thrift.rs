@@ -5,8 +5,8 @@ use parquet::file::properties::WriterProperties;
 use serde_json::json;
 
 use super::{Job, craft};
-use crate::leaf::Stored;
-use crate::thrift;
+use crate::decode::leaf::Stored;
+use crate::metadata::thrift;
 
 /// A value of each kind, after the number of its kind.
 const VALUES: [&[u8]; 11] = [

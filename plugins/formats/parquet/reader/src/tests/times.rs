@@ -6,7 +6,7 @@ use rowferry_sdk::{Timestamp, Value, zones};
 use serde_json::{Value as Json, json};
 
 use super::{Job, craft, to_json};
-use crate::leaf::Stored;
+use crate::decode::leaf::Stored;
 
 const SHANGHAI: &str = "Asia/Shanghai";
 const LOS_ANGELES: &str = "America/Los_Angeles";

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Job;
 use super::craft::{self, Entries, strings};
-use crate::leaf::Stored;
+use crate::decode::leaf::Stored;
 
 #[test]
 fn bad_text_rejects_its_row_also_from_inside_a_list() {

@@ -8,10 +8,10 @@ use rowferry_columnar::{SECONDS_PER_DAY, meant_day};
 use rowferry_sdk::{Bitmap, Blobs, DataType, Decimal, I256, Offsets, Reject, Result, Texts, Value, Values};
 use serde::de::IgnoredAny;
 
-use crate::clock::Clock;
 use crate::damaged;
-use crate::kind::Kind;
-use crate::leaf::Stored;
+use crate::decode::leaf::Stored;
+use crate::metadata::kind::Kind;
+use crate::time::clock::Clock;
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 /// 1970-01-01, as the astronomers count days.

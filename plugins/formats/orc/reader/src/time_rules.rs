@@ -6,8 +6,8 @@
 use rowferry_sdk::calendar::{Calendar, JAVA_HISTORY_START, WINTER_AND_SUMMER};
 use rowferry_sdk::{Context, Error, Result, zones};
 
+use crate::metadata::tail::Tail;
 use crate::settings::Settings;
-use crate::tail::Tail;
 
 /// 2015-01-01 00:00:00, in seconds since 1970.
 const ORC_EPOCH: i64 = 1_420_070_400;

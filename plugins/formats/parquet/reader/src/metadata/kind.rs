@@ -5,8 +5,8 @@ use parquet::schema::types::Type;
 use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{DataType, Decimal};
 
-use crate::clock::Clock;
-use crate::writer::TimeRules;
+use crate::time::clock::Clock;
+use crate::time::rules::TimeRules;
 
 /// What a conversion needs to know beside the stored type and ours.
 #[derive(Clone)]

@@ -4,8 +4,8 @@ use parquet::file::metadata::FileMetaData;
 use rowferry_sdk::calendar::Calendar::{self, Hybrid, Proleptic};
 use rowferry_sdk::calendar::JAVA_HISTORY_START;
 
-use crate::clock::{Clock, Step};
 use crate::settings::Assumptions;
+use crate::time::clock::{Clock, Step};
 
 const SET_HIVES_ZONE: &str = "set assume_time_zone to the zone that Hive runs in, such as \"UTC\" or \"Asia/Shanghai\"";
 const SET_SPARKS_ZONE: &str = "for those before 1900, set assume_time_zone to the zone that Spark ran in";

@@ -2,10 +2,10 @@
 
 use rowferry_sdk::{Context, DataType as T, Error, Result, Value};
 
+use super::spelling::Spellings;
 use crate::cast::{self, cast};
-use crate::exact::Digits;
 use crate::expression::{Call, Expr};
-use crate::spelling::Spellings;
+use crate::values::exact::Digits;
 use crate::values::{common_integer, is_dated, is_number};
 
 /// Gives values that stand in one place, as the results of a CASE do, the type that holds them all.

@@ -10,8 +10,8 @@ use rowferry_sdk::{Chunk, Error, File, Properties, Result};
 use crate::damaged;
 use crate::encoding::Compression;
 use crate::memory::Shares;
-use crate::messages::{self, CalendarKind, CompressionKind, Footer, Metadata, PostScript, StripeInformation};
-use crate::types::Node;
+use crate::metadata::messages::{self, CalendarKind, CompressionKind, Footer, Metadata, PostScript, StripeInformation};
+use crate::metadata::types::Node;
 
 const MAGIC: &str = "ORC";
 /// Holds the whole tail of all but very wide or very long files.

@@ -2,11 +2,11 @@
 
 use rowferry_sdk::{Bitmap, Column, Offsets, Reject, Result, Values};
 
-use crate::convert::Converter;
 use crate::damaged;
-use crate::leaf::Stored;
-use crate::levels::Levels;
-use crate::schema::{Node, Shape, Slots};
+use crate::decode::convert::Converter;
+use crate::decode::leaf::Stored;
+use crate::decode::levels::Levels;
+use crate::metadata::schema::{Node, Shape, Slots};
 
 /// `leaves` gives those of `node` in order, all for the same rows.
 pub fn assemble(

@@ -3,6 +3,11 @@
 //! Files can hold any count of days or seconds, and a message about one that is out of range has
 //! to show it. So these types are plain counts, and every count prints.
 
+pub mod calendar;
+pub mod pattern;
+#[cfg(feature = "zones")]
+pub mod zone;
+
 const SECONDS_PER_DAY: i64 = 86_400;
 const NANOS_PER_SECOND: u32 = 1_000_000_000;
 const DAYS_PER_400_YEARS: i64 = 146_097;

@@ -5,10 +5,11 @@ use std::ops::Range;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 use rowferry_sdk::{Chunk, Error, File, Result, Schema};
 
-use crate::schema::{self, Node};
+use crate::metadata::schema::{self, Node};
+use crate::metadata::thrift;
 use crate::settings::Assumptions;
-use crate::writer::TimeRules;
-use crate::{damaged, from_library, thrift};
+use crate::time::rules::TimeRules;
+use crate::{damaged, from_library};
 
 const MAGIC: &[u8] = b"PAR1";
 const MAGIC_BYTES: u64 = 4;

@@ -3,9 +3,9 @@
 use rowferry_sdk::{Context, DataType as T, Decimal, Error, Result, Value};
 
 use crate::cast;
-use crate::exact::{self, Digits, HIVE_DIGITS, Rounding, times_power_of_ten};
+use crate::cast::coerce::coerce;
 use crate::expression::{Call, Expr, Outcome};
-use crate::types::coerce;
+use crate::values::exact::{self, Digits, HIVE_DIGITS, Rounding, times_power_of_ten};
 use crate::values::{common_integer, is_number};
 
 const OVERFLOW: &str = "the result is out of range; CAST an int to bigint, a bigint to decimal, or a decimal to double";

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use rowferry_sdk::{Column, Context, DataType, Result, Value};
 
+use crate::cast::coerce::{make_comparable, make_seekable};
 use crate::expression::{Call, Expr, Row};
-use crate::types::{make_comparable, make_seekable};
 use crate::values::compare;
 
 fn truth(truth: Option<bool>) -> Value<'static> {

@@ -1,5 +1,7 @@
 //! Works out, from the settings and the input's schema, where each output column comes from.
 
+mod constant;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rowferry_sdk::{Context, Error, Field, Result, same_name};
@@ -8,7 +10,7 @@ use crate::expression::Expr;
 use crate::functions::Parameter;
 use crate::names::{nearest, unknown};
 use crate::settings::{Entries, Settings};
-use crate::{constant, sql};
+use crate::sql;
 
 pub enum Source {
     /// The input column at this position.

@@ -7,9 +7,9 @@ use parquet::schema::types::ColumnDescPtr;
 use rowferry_sdk::Result;
 
 use crate::damaged;
-use crate::levels::{Levels, ReadRows};
-use crate::pages::Pages;
-use crate::read_ahead::{Numbers, Queue, ReadAhead, Strings, Value};
+use crate::decode::levels::{Levels, ReadRows};
+use crate::decode::pages::Pages;
+use crate::decode::read_ahead::{Numbers, Queue, ReadAhead, Strings, Value};
 
 /// Values as they are stored, without the nulls.
 pub enum Stored {

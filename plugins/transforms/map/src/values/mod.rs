@@ -1,5 +1,8 @@
 //! Families of types, and the order of values.
 
+pub mod exact;
+pub mod floats;
+
 use std::cmp::Ordering;
 
 use rowferry_sdk::{DataType as T, Value};

@@ -8,9 +8,9 @@ use parquet::basic::{ConvertedType, LogicalType, Repetition};
 use parquet::schema::types::Type;
 use rowferry_sdk::{DataType, Error, Field, MAX_DEPTH, MAX_FIELDS, Result};
 
-use crate::kind::{self, Kind};
-use crate::thrift::{too_deep, too_wide};
-use crate::writer::TimeRules;
+use crate::metadata::kind::{self, Kind};
+use crate::metadata::thrift::{too_deep, too_wide};
+use crate::time::rules::TimeRules;
 
 /// Picks the entries that start an item of some list, or that start a row.
 #[derive(Clone, Copy, Default)]

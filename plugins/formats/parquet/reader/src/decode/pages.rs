@@ -16,7 +16,7 @@ use rowferry_columnar::Window;
 use rowferry_sdk::{Error, Result};
 use send_wrapper::SendWrapper;
 
-use crate::thrift::{self, PageHeader};
+use crate::metadata::thrift::{self, PageHeader};
 use crate::{damaged, from_library, to_library};
 
 pub const MAX_PAGE_BYTES: u64 = 256 << 20;

@@ -3,7 +3,7 @@
 use rowferry_sdk::{DataType, Error, Field, MAX_DEPTH, MAX_FIELDS, Result, Schema};
 
 use crate::damaged;
-use crate::messages::{Type, TypeKind};
+use crate::metadata::messages::{Type, TypeKind};
 
 const MAX_DECIMAL_DIGITS: u32 = 38;
 /// Hive 0.11 declared no precision. Later versions of Hive read such a column as this.

@@ -12,8 +12,8 @@ use parquet::schema::types::ColumnDescPtr;
 use rowferry_sdk::Result;
 
 use crate::damaged;
-use crate::levels::{Levels, ReadRows};
-use crate::pages::Pages;
+use crate::decode::levels::{Levels, ReadRows};
+use crate::decode::pages::Pages;
 
 /// How many rows are decoded before their size is looked at.
 const MAX_STEP_ROWS: usize = 256;

@@ -1,13 +1,16 @@
 //! CAST. It rounds only to a decimal or a float, and cuts only a timestamp to one of its parts.
 
+pub mod coerce;
+pub mod spelling;
+
 use rowferry_sdk::{Context, DataType as T, Decimal, Error, Result, Time, Timestamp, Value};
 use serde::de::IgnoredAny;
 
-use crate::exact;
+use self::spelling::Spellings;
 use crate::expression::{Call, Expr, Fault, Outcome};
-use crate::floats::Float;
-use crate::spelling::Spellings;
 use crate::time_zones::{Repeated, to_instant, to_wall_clock};
+use crate::values::exact;
+use crate::values::floats::Float;
 use crate::values::{is_dated, is_number};
 
 pub fn cast(value: Expr, target: &T, context: &Context) -> Result<Expr> {

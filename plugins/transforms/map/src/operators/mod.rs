@@ -1,0 +1,4 @@
+//! The operators of SQL.
+
+pub mod arithmetic;
+pub mod comparison;
