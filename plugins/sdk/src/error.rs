@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Error {
-    /// The cause and the way out. The host adds the plugin's name and the file.
+    /// The cause and what to do about it. The host adds the plugin's name and the file.
     pub message: String,
     /// Whether a fresh instance may succeed.
     pub retryable: bool,

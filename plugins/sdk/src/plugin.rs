@@ -81,7 +81,7 @@ impl Default for Context {
 pub struct Reject {
     /// Its index in the batch.
     pub row: usize,
-    /// Why, and the way out. Leave the value out of it, so that the host can hide the value.
+    /// Why, and what to do about it. Leave the value out of it, so that the host can hide the value.
     pub reason: String,
     /// The column at fault.
     pub column: Option<String>,

@@ -81,8 +81,8 @@ impl<'a> Row<'a> {
     /// The column's type must hold the value exactly. `None` is null.
     pub fn set<'v>(&mut self, column: ColumnId, value: impl Into<Value<'v>>) -> Result<()> {
         let Field { name, data_type, .. } = &self.output[column.0];
-        let misfit = |_| Error::new(format!("the new value of {name} does not fit {data_type}"));
-        self.rewriter.set(column.0, value.into()).map_err(misfit)
+        let mismatch = |_| Error::new(format!("the new value of {name} does not fit {data_type}"));
+        self.rewriter.set(column.0, value.into()).map_err(mismatch)
     }
 
     /// Gives out a copy with the changes so far, whatever the row's own fate, and forgets those changes.

@@ -27,10 +27,10 @@ impl<'a> RowsBuilder<'a> {
     /// column's type does not hold, rejects the row.
     pub fn push<'v>(&mut self, mut value: impl FnMut(usize, &Field) -> Option<Value<'v>>) -> Result<()> {
         let mut cells = self.fields.iter().zip(&mut self.columns).enumerate();
-        let misfit = cells.find_map(|(position, (field, column))| {
+        let mismatch = cells.find_map(|(position, (field, column))| {
             value(position, field).and_then(|value| column.push(value).ok()).is_none().then_some(field)
         });
-        match misfit {
+        match mismatch {
             Some(Field { name, data_type, .. }) => {
                 self.add(Reject::new(self.count(), format!("it is not a valid {data_type}")).in_column(name))
             }

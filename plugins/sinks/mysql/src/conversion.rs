@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rowferry_casts::Fit;
 use rowferry_sdk::{Batch, Column, DataType, Error, Field, Fitted, Reject, Result, Value};
 
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 /// What a table's column allows, whatever its type.
 pub struct ColumnRules {
@@ -15,13 +15,13 @@ pub struct ColumnRules {
     pub nullable: bool,
     pub may_round: bool,
     /// Whether text becomes whole numbers by no rule that says what its point means.
-    pub doubts_points: bool,
+    pub rejects_ambiguous_points: bool,
 }
 
 impl ColumnRules {
-    pub fn reject(&self, input: &Column, row: usize, misfit: Misfit, findings: &mut Findings) {
-        findings.rejects.entry(row).or_insert_with(|| {
-            Reject::new(row, misfit.reason(&self.type_name))
+    pub fn reject(&self, input: &Column, row: usize, error: FitError, report: &mut BatchReport) {
+        report.rejects.entry(row).or_insert_with(|| {
+            Reject::new(row, error.reason(&self.type_name))
                 .in_column(&self.output.name)
                 .with_value(input.get(row).abridged())
         });
@@ -33,37 +33,39 @@ pub struct Conversion<'a> {
     pub rules: &'a ColumnRules,
     pub input: &'a Column,
     pub output: &'a DataType,
-    pub findings: &'a mut Findings,
+    pub report: &'a mut BatchReport,
 }
 
 impl Conversion<'_> {
     /// Calls `fit` with each row that is not null, its value, and an empty string to write in.
     pub fn run(
         self,
-        fit: impl for<'v> Fn(usize, Value<'v>, &'v mut String) -> Result<Fit<Value<'v>>, Misfit>,
+        fit: impl for<'v> Fn(usize, Value<'v>, &'v mut String) -> Result<Fit<Value<'v>>, FitError>,
     ) -> Result<Column> {
-        let Self { rules, input, output, findings } = self;
+        let Self { rules, input, output, report } = self;
         let mut output = Column::empty(output.clone());
         let mut scratch = String::new();
         for (row, value) in input.iter().enumerate() {
             scratch.clear();
             let fitted = match value {
                 Value::Null => Ok(Fit::exact(Value::Null)),
-                Value::Text(text) if rules.doubts_points && may_be_thousands(text) => Err(Misfit::AmbiguousPoint),
+                Value::Text(text) if rules.rejects_ambiguous_points && may_be_thousands(text) => {
+                    Err(FitError::AmbiguousPoint)
+                }
                 value => fit(row, value, &mut scratch),
             };
             output.push(match fitted {
                 Ok(Fit { value, is_rounded: false }) => value,
                 Ok(Fit { value, .. }) if rules.may_round => {
-                    findings.rounded_rows.push(row);
+                    report.rounded_rows.push(row);
                     value
                 }
-                Err(misfit @ Misfit::Fatal(_)) if !findings.rejects.contains_key(&row) => {
-                    let (name, reason) = (&rules.output.name, misfit.reason(&rules.type_name));
+                Err(error @ FitError::Fatal(_)) if !report.rejects.contains_key(&row) => {
+                    let (name, reason) = (&rules.output.name, error.reason(&rules.type_name));
                     return Err(Error::new(format!("column {name}: {reason}. As in DataX, this fails the whole job")));
                 }
                 refused => {
-                    rules.reject(input, row, refused.err().unwrap_or(Misfit::NeedsRounding), findings);
+                    rules.reject(input, row, refused.err().unwrap_or(FitError::NeedsRounding), report);
                     Value::Null
                 }
             })?;
@@ -81,14 +83,14 @@ fn may_be_thousands(text: &str) -> bool {
 
 /// What fitting the columns of one batch has found.
 #[derive(Default)]
-pub struct Findings {
+pub struct BatchReport {
     /// For each row, that of its first column at fault.
     rejects: BTreeMap<usize, Reject>,
     /// The row of each rounded value.
     rounded_rows: Vec<usize>,
 }
 
-impl Findings {
+impl BatchReport {
     /// Takes the rejected rows out of the batch, and their rounded values out of the count.
     pub fn apply_to(self, mut batch: Batch) -> Result<Fitted> {
         let is_kept = |row: usize| !self.rejects.contains_key(&row);

@@ -9,14 +9,14 @@ use rowferry_casts::{Casts, Fault, Fit, HIVE_NULL, Kind, LONG, ReadFrom};
 use rowferry_sdk::{Column, Context, DataType, Error, Result, Table, Time, Timestamp, Value, Values};
 
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 use crate::settings::{Conversions, Settings};
 use crate::target::calendar::CalendarKind;
 use crate::target::text::{Text, unpadded};
 use crate::target::time::{NANOS_PER_SECOND, Tick};
 use crate::target::{Family, Target, all_fit};
 
-type Sent<'a> = Result<Fit<Value<'a>>, Misfit>;
+type Sent<'a> = Result<Fit<Value<'a>>, FitError>;
 
 /// What all the columns share.
 pub struct Datax {
@@ -140,7 +140,7 @@ impl Cast {
         }
         match &self.family {
             Family::Number | Family::Unsigned => self.number(value, scratch).map(|sent| self.unsigned(sent)),
-            Family::TinyInt => Ok(casts.long(&value).map_err(Misfit::Fatal)?.map(Value::Decimal)),
+            Family::TinyInt => Ok(casts.long(&value).map_err(FitError::Fatal)?.map(Value::Decimal)),
             Family::Year => self.year(&value, scratch),
             Family::Bit(bits) => self.bits(&value, *bits),
             Family::Text(column) => self.characters(value, column, scratch),
@@ -165,11 +165,11 @@ impl Cast {
         self.datax.casts.text(value, self.datax.read_from, scratch)
     }
 
-    fn number<'a>(&self, value: Value<'a>, scratch: &'a mut String) -> Result<Value<'a>, Misfit> {
+    fn number<'a>(&self, value: Value<'a>, scratch: &'a mut String) -> Result<Value<'a>, FitError> {
         let is_word = |text: &str| self.datax.casts.boolean(&text.trim_ascii().into()).is_ok();
         match self.text(value, scratch)? {
             "" if self.datax.empty_as_null => Ok(Value::Null),
-            text if is_word(text) => Err(Misfit::BooleanAsWord),
+            text if is_word(text) => Err(FitError::BooleanAsWord),
             text => Ok(Value::Text(text)),
         }
     }
@@ -184,13 +184,13 @@ impl Cast {
     }
 
     fn year<'a>(&self, value: &Value<'_>, scratch: &'a mut String) -> Sent<'a> {
-        let Fit { value: long, is_rounded } = self.datax.casts.long(value).map_err(Misfit::Fatal)?;
+        let Fit { value: long, is_rounded } = self.datax.casts.long(value).map_err(FitError::Fatal)?;
         match long.unscaled.try_into() {
             Ok(0) => scratch.push_str("0000"),
             Ok(short @ 1..70) => Value::Int(2000 + short).write_text(scratch),
             Ok(short @ 70..100) => Value::Int(1900 + short).write_text(scratch),
             Ok(year @ 1901..=2155) => Value::Int(year).write_text(scratch),
-            _ => return Err(Misfit::OutOfRange),
+            _ => return Err(FitError::OutOfRange),
         }
         Ok(Fit { value: Value::Text(scratch), is_rounded })
     }
@@ -202,7 +202,7 @@ impl Cast {
             Ok(bit) if bits == 1 || matches!(value, Value::Text(_)) => Ok(Fit::exact(Value::Int(bit.into()))),
             _ => match casts.long(value) {
                 Ok(Fit { value, is_rounded: false }) => Ok(Fit::exact(value.into())),
-                _ => Err(Misfit::Fatal(Fault::NotABoolean)),
+                _ => Err(FitError::Fatal(Fault::NotABoolean)),
             },
         }
     }
@@ -235,7 +235,7 @@ impl Cast {
             CalendarKind::Timestamp => kept.map(Value::Instant),
             CalendarKind::DateTime => kept.map(Value::Timestamp),
             CalendarKind::Date => {
-                let date = time.date().ok_or(Misfit::OutOfRange)?;
+                let date = time.date().ok_or(FitError::OutOfRange)?;
                 Fit { value: date.into(), is_rounded: date.midnight() != time }
             }
         })

@@ -9,11 +9,11 @@
 
 mod conversion;
 mod datax;
+mod fit_error;
 mod fitter;
 mod json;
-mod misfit;
-mod moment;
 mod settings;
+mod source_time;
 mod sql_type;
 mod target;
 #[cfg(test)]
@@ -21,7 +21,7 @@ mod tests;
 
 use rowferry_sdk::{Batch, Context, Error, Fitted, Result, Schema, Table, TableWriter};
 
-use conversion::Findings;
+use conversion::BatchReport;
 use datax::Datax;
 use fitter::Fitter;
 use settings::Settings;
@@ -49,10 +49,10 @@ impl TableWriter for MySqlWriter {
 
     fn fit(&mut self, batch: Batch) -> Result<Fitted> {
         let rows = batch.rows();
-        let mut findings = Findings::default();
+        let mut report = BatchReport::default();
         let pairs = self.fitters.iter().zip(batch.into_columns());
-        let columns = pairs.map(|(fitter, column)| fitter.fit(column, &mut findings)).collect::<Result<_>>()?;
-        findings.apply_to(Batch::new(rows, columns)?)
+        let columns = pairs.map(|(fitter, column)| fitter.fit(column, &mut report)).collect::<Result<_>>()?;
+        report.apply_to(Batch::new(rows, columns)?)
     }
 }
 

@@ -1,7 +1,7 @@
-//! The `generate` reader. Each column's [`settings`] become a [`recipe`], which draws on a stream of random
+//! The `generate` reader. Each column's [`settings`] become a [`generator`], which draws on a stream of random
 //! numbers of its own: so neither the size of a batch nor a column added at the end changes any value.
 
-mod recipe;
+mod generator;
 mod scale;
 mod settings;
 #[cfg(test)]
@@ -12,7 +12,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use rowferry_sdk::{Batch, Context, Error, Result, Rows, Scan, Schema, Split, SystemReader, parse_settings};
 
-use crate::recipe::Recipe;
+use crate::generator::Generator;
 use crate::settings::{ColumnSettings, Settings, number};
 
 const MAX_SPLITS: u64 = 10_000;
@@ -27,7 +27,7 @@ const USUAL_COLUMNS: &str = r#"[
 ]"#;
 
 struct Generate {
-    recipes: Vec<Recipe>,
+    generators: Vec<Generator>,
     rows: u64,
     splits: u64,
     seed: u64,
@@ -46,20 +46,20 @@ impl SystemReader for Generate {
         if columns.is_empty() {
             return Err(Error::new("list at least one column, or leave columns out").at_setting("columns"));
         }
-        let recipe = |(index, column): (usize, &ColumnSettings)| {
-            Recipe::new(column, rows * splits, &context.time_zone).map_err(|error| {
+        let generator = |(index, column): (usize, &ColumnSettings)| {
+            Generator::new(column, rows * splits, &context.time_zone).map_err(|error| {
                 let setting = format!("columns[{index}].{}", error.setting.as_deref().unwrap_or("name"));
                 error.within(format_args!("column {}", column.name)).at_setting(setting)
             })
         };
-        let recipes = columns.iter().enumerate().map(recipe).collect::<Result<Vec<_>>>()?;
-        let row_bytes = recipes.iter().map(Recipe::bytes).fold(0, usize::saturating_add);
+        let generators = columns.iter().enumerate().map(generator).collect::<Result<Vec<_>>>()?;
+        let row_bytes = generators.iter().map(Generator::bytes).fold(0, usize::saturating_add);
         let batch_rows = (context.batch_bytes / row_bytes).min(context.batch_rows).max(1) as u64;
-        Ok(Self { recipes, rows, splits, seed, batch_rows })
+        Ok(Self { generators, rows, splits, seed, batch_rows })
     }
 
     fn schema(&self) -> Schema {
-        self.recipes.iter().map(|recipe| recipe.field.clone()).collect()
+        self.generators.iter().map(|generator| generator.field.clone()).collect()
     }
 
     fn plan(&mut self) -> Result<Vec<Split>> {
@@ -75,7 +75,7 @@ impl SystemReader for Generate {
         let number: u64 = split.token.parse()?;
         let mut seeds = Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ number);
         Ok(Generation {
-            columns: self.recipes.iter().map(|recipe| (recipe.clone(), seeds.fork())).collect(),
+            columns: self.generators.iter().map(|generator| (generator.clone(), seeds.fork())).collect(),
             left: number * self.rows..(number + 1) * self.rows,
             batch_rows: self.batch_rows,
         })
@@ -85,7 +85,7 @@ impl SystemReader for Generate {
 rowferry_sdk::export_system_reader!(Generate);
 
 struct Generation {
-    columns: Vec<(Recipe, Rng)>,
+    columns: Vec<(Generator, Rng)>,
     left: Range<u64>,
     batch_rows: u64,
 }
@@ -97,7 +97,7 @@ impl Scan for Generation {
         }
         let rows = self.left.start..self.left.end.min(self.left.start + self.batch_rows);
         self.left.start = rows.end;
-        let columns = self.columns.iter_mut().map(|(recipe, random)| recipe.make(rows.clone(), random));
+        let columns = self.columns.iter_mut().map(|(generator, random)| generator.make(rows.clone(), random));
         Ok(Some(Batch::new((rows.end - rows.start) as usize, columns.collect::<Result<_>>()?)?.into()))
     }
 }

@@ -1,4 +1,4 @@
-//! Why a value cannot be converted, and the way out.
+//! Why a value cannot be converted, and what to do about it.
 
 /// It carries no part of the value, so that the host can show a reason while it hides the data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -23,37 +23,37 @@ pub struct Compressor {
     codec: Codec,
     snappy: snap::raw::Encoder,
     zstd: Option<zstd::bulk::Compressor<'static>>,
-    packed: Vec<u8>,
+    compressed: Vec<u8>,
 }
 
 impl Compressor {
     pub fn new(codec: Codec) -> Result<Self> {
         let zstd = (codec == Codec::Zstd).then(|| zstd::bulk::Compressor::new(ZSTD_LEVEL)).transpose()?;
-        Ok(Self { codec, snappy: snap::raw::Encoder::new(), zstd, packed: Vec::new() })
+        Ok(Self { codec, snappy: snap::raw::Encoder::new(), zstd, compressed: Vec::new() })
     }
 
     pub fn codec(&self) -> Codec {
         self.codec
     }
 
-    pub fn pack<'a>(&'a mut self, plain: &'a [u8]) -> Result<&'a [u8]> {
-        let packed = &mut self.packed;
+    pub fn compress<'a>(&'a mut self, plain: &'a [u8]) -> Result<&'a [u8]> {
+        let compressed = &mut self.compressed;
         let length = match (self.codec, &mut self.zstd) {
-            (Codec::Deflate, _) => refill(packed, DeflateEncoder::new(plain, DEFLATE_LEVEL))?,
-            (Codec::Gzip, _) => refill(packed, GzEncoder::new(plain, DEFLATE_LEVEL))?,
+            (Codec::Deflate, _) => refill(compressed, DeflateEncoder::new(plain, DEFLATE_LEVEL))?,
+            (Codec::Gzip, _) => refill(compressed, GzEncoder::new(plain, DEFLATE_LEVEL))?,
             (Codec::Snappy, _) => {
-                self.snappy.compress(plain, room(packed, snap::raw::max_compress_len(plain.len())))?
+                self.snappy.compress(plain, room(compressed, snap::raw::max_compress_len(plain.len())))?
             }
             (Codec::Lz4, _) => {
                 let most = lz4_flex::block::get_maximum_output_size(plain.len());
-                lz4_flex::block::compress_into(plain, room(packed, most))?
+                lz4_flex::block::compress_into(plain, room(compressed, most))?
             }
             (_, Some(zstd)) => {
-                zstd.compress_to_buffer(plain, room(packed, zstd::zstd_safe::compress_bound(plain.len())))?
+                zstd.compress_to_buffer(plain, room(compressed, zstd::zstd_safe::compress_bound(plain.len())))?
             }
             (_, None) => return Ok(plain),
         };
-        Ok(&self.packed[..length])
+        Ok(&self.compressed[..length])
     }
 }
 

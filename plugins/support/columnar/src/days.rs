@@ -13,7 +13,7 @@ pub const SKIPPED_DAYS: Range<i32> = -141_437..-141_427;
 /// The date that a writer meant by a count of days. `calendar` is none if nothing tells which it used.
 /// A day that only the Julian calendar has rejects the value at `index`.
 #[inline]
-pub fn meant_day(calendar: Option<Calendar>, day: i32, index: usize, rejects: &mut Vec<Reject>) -> Result<i32> {
+pub fn read_day(calendar: Option<Calendar>, day: i32, index: usize, rejects: &mut Vec<Reject>) -> Result<i32> {
     match (calendar, calendar.unwrap_or(Calendar::Hybrid).date(day)) {
         (_, Ok(date)) if calendar.is_some() || date.0 == day => Ok(date.0),
         (None, _) => Err(unknown_calendar()),
@@ -46,7 +46,7 @@ pub fn stored_day(calendar: Calendar, day: i32) -> i32 {
     day + centuries - centuries.div_euclid(4) - 2
 }
 
-/// The same for seconds since 1970, within the years that a [`Screen`](crate::Screen) lets through.
+/// The same for seconds since 1970, within the years that a [`Validator`](crate::Validator) lets through.
 #[inline]
 pub fn stored_second(calendar: Calendar, second: i64) -> i64 {
     let day = second.div_euclid(SECONDS_PER_DAY) as i32;

@@ -1,8 +1,8 @@
 //! What the readers and writers of ORC and Parquet share.
 //!
-//! A reader has a [`Window`] on each column, and shares its [`memory`] among them.
+//! A plugin has a [`RangeReader`] for each column, and shares its [`memory`] among them.
 //!
-//! When a file is opened for writing, [`hive_schema`] picks its types. Then a [`Screen`] takes out of each batch
+//! When a file is opened for writing, [`hive_schema`] picks its types. Then a [`Validator`] takes out of each batch
 //! the rows that the file cannot hold, [`gather`] lines up a column's values, and they go through a
 //! [`Dictionary`] and a [`Compressor`], leaving their [`Bounds`] for the statistics.
 
@@ -12,18 +12,18 @@ mod days;
 mod dictionary;
 pub mod gather;
 pub mod memory;
-mod screen;
+mod range_reader;
 pub mod settings;
 mod types;
-mod window;
+mod validator;
 
 pub use bounds::Bounds;
 pub use compression::{Codec, Compressor};
-pub use days::{SKIPPED_DAYS, meant_day, stored_day, stored_second};
+pub use days::{SKIPPED_DAYS, read_day, stored_day, stored_second};
 pub use dictionary::Dictionary;
-pub use screen::Screen;
+pub use range_reader::RangeReader;
 pub use types::hive_schema;
-pub use window::Window;
+pub use validator::Validator;
 
 pub const SECONDS_PER_DAY: i64 = 86_400;
 

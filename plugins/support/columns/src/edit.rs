@@ -94,7 +94,7 @@ impl Column {
             flat => self.push_flat(flat),
         };
         if pushed.is_none() {
-            return Err(self.misfit(&value));
+            return Err(self.mismatch(&value));
         }
         if is_null || self.validity.is_some() {
             self.validity.get_or_insert_with(|| Bitmap::filled(true, self.len)).push(!is_null);
@@ -104,7 +104,7 @@ impl Column {
     }
 
     #[cold]
-    fn misfit(&self, value: &Value<'_>) -> Invalid {
+    fn mismatch(&self, value: &Value<'_>) -> Invalid {
         invalid!("{} cannot hold {}", self.data_type, value.abridged())
     }
 

@@ -1,9 +1,9 @@
 //! What the readers and writers of text files share.
 //!
-//! [`input`] turns a file into lines, and [`output`] compresses them. A [`Form`] says how a line holds
+//! [`input`] turns a file into lines, and [`output`] compresses them. A [`LineFormat`] says how a line holds
 //! its fields, by the job's keys or by a Hive table's serde. [`reading`] and [`times`] serve the readers.
 
-mod form;
+mod format;
 pub mod input;
 pub mod output;
 pub mod reading;
@@ -12,10 +12,10 @@ pub mod times;
 
 use rowferry_sdk::{Error, Value};
 
-pub use crate::form::{Binary, Form, Marks, Syntax, encoding};
+pub use crate::format::{Binary, LineFormat, Overrides, Syntax, encoding};
 
 /// An error in that key of the job.
-pub fn refusal(key: &str, message: impl std::fmt::Display) -> Error {
+pub fn setting_error(key: &str, message: impl std::fmt::Display) -> Error {
     Error::new(message).at_setting(key)
 }
 

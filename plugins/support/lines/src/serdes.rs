@@ -1,18 +1,18 @@
-//! The form of a Hive table, from its serde and its properties.
+//! The format of a Hive table, from its serde and its properties.
 
 use std::collections::BTreeMap;
 
 use rowferry_sdk::{Error, Result, TimePattern};
 
-use crate::form::{Binary, Form, Syntax, ascii};
-use crate::refusal;
+use crate::format::{Binary, LineFormat, Syntax, ascii};
+use crate::setting_error;
 
 const LAZY_SIMPLE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
 const MULTI_DELIMIT: &str = "org.apache.hadoop.hive.serde2.MultiDelimitSerDe";
 const MULTI_DELIMIT_BEFORE_HIVE_4: &str = "org.apache.hadoop.hive.contrib.serde2.MultiDelimitSerDe";
 
-impl Form {
+impl LineFormat {
     /// `is_hive` is what the job's `dialect` says, if it has one.
     pub fn choose(
         is_hive: Option<bool>,
@@ -21,15 +21,17 @@ impl Form {
     ) -> Result<Self> {
         match (is_hive, serde, properties) {
             (Some(false) | None, None, None) => Ok(Self::defaults(Syntax::Csv)),
-            (Some(false), ..) => Err(refusal("dialect", "a serde has its own dialect; leave out one or the other")),
-            _ => form(serde, properties.unwrap_or(&BTreeMap::new())),
+            (Some(false), ..) => {
+                Err(setting_error("dialect", "a serde has its own dialect; leave out one or the other"))
+            }
+            _ => format(serde, properties.unwrap_or(&BTreeMap::new())),
         }
     }
 }
 
-fn form(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<Form> {
+fn format(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<LineFormat> {
     let properties = Properties(properties);
-    let form = match serde.unwrap_or(LAZY_SIMPLE) {
+    let format = match serde.unwrap_or(LAZY_SIMPLE) {
         LAZY_SIMPLE => properties.lazy_simple(),
         OPEN_CSV => properties.open_csv(),
         MULTI_DELIMIT | MULTI_DELIMIT_BEFORE_HIVE_4 => properties.multi_delimit(),
@@ -37,15 +39,15 @@ fn form(serde: Option<&str>, properties: &BTreeMap<String, String>) -> Result<Fo
             let known = "LazySimpleSerDe, OpenCSVSerde and MultiDelimitSerDe";
             let message =
                 format!("the serde {other} cannot be read or written, only {known}; copy the table to ORC in Hive");
-            return Err(refusal("serde", message));
+            return Err(setting_error("serde", message));
         }
     };
-    let form = form.and_then(|form| properties.with_file_layout(form));
+    let format = format.and_then(|format| properties.with_file_layout(format));
     let escapes_line_breaks = properties.flag("serialization.escape.crlf").unwrap_or(serde.is_none());
-    Ok(Form {
+    Ok(LineFormat {
         is_table: serde.is_some(),
         escapes_line_breaks,
-        ..form.map_err(|error| error.at_setting("serde_properties"))?
+        ..format.map_err(|error| error.at_setting("serde_properties"))?
     })
 }
 
@@ -76,25 +78,25 @@ impl Properties<'_> {
         text.parse().map_err(|_| Error::new(format!("{key} must be a number of lines, not {text:?}")))
     }
 
-    fn lazy_simple(&self) -> Result<Form> {
-        let mut form = Form::defaults(Syntax::Hive);
+    fn lazy_simple(&self) -> Result<LineFormat> {
+        let mut format = LineFormat::defaults(Syntax::Hive);
         if let Some(delimiter) = self.byte(&["field.delim", "serialization.format"]) {
-            (form.delimiter, form.delimiter_is_default) = (vec![delimiter], false);
+            (format.delimiter, format.delimiter_is_default) = (vec![delimiter], false);
         }
         // The misspelling is that of Hive 1 and 2.
         let nested = [self.byte(&["collection.delim", "colelction.delim"]), self.byte(&["mapkey.delim"])];
-        for (separator, given) in form.separators.iter_mut().zip(nested) {
+        for (separator, given) in format.separators.iter_mut().zip(nested) {
             *separator = given.unwrap_or(*separator);
         }
         let is_base64 = self.flag("hive.serialization.decode.binary.as.base64").unwrap_or(true);
-        Ok(Form {
+        Ok(LineFormat {
             escape: self.get("escape.delim").map(|_| self.byte(&["escape.delim"]).unwrap_or(b'\\')),
-            null: self.get("serialization.null.format").map(Vec::from).or(form.null),
+            null: self.get("serialization.null.format").map(Vec::from).or(format.null),
             last_takes_rest: self.flag("serialization.last.column.takes.rest").unwrap_or(false),
             extended_booleans: self.flag("hive.lazysimple.extended_boolean_literal").unwrap_or(false),
             binary: if is_base64 { Binary::Base64 } else { Binary::Text },
             patterns: self.timestamp_formats()?,
-            ..form
+            ..format
         })
     }
 
@@ -105,29 +107,29 @@ impl Properties<'_> {
         formats.map(|format| Ok(TimePattern::new(&format.replace('\0', ","))?)).collect()
     }
 
-    fn multi_delimit(&self) -> Result<Form> {
+    fn multi_delimit(&self) -> Result<LineFormat> {
         let delimiter = self.get("field.delim").ok_or_else(|| Error::new("MultiDelimitSerDe needs field.delim"))?;
-        Ok(Form { delimiter: delimiter.into(), escapes_delimiter: false, ..self.lazy_simple()? })
+        Ok(LineFormat { delimiter: delimiter.into(), escapes_delimiter: false, ..self.lazy_simple()? })
     }
 
-    fn open_csv(&self) -> Result<Form> {
-        let mut form = Form::defaults(Syntax::OpenCsv);
+    fn open_csv(&self) -> Result<LineFormat> {
+        let mut format = LineFormat::defaults(Syntax::OpenCsv);
         let byte = |key| ascii(key, &self.first_char(key).unwrap_or_default());
-        form.delimiter = self.first_char("separatorChar").map_or(form.delimiter, String::into_bytes);
-        form.quote = byte("quoteChar")?.or(form.quote);
+        format.delimiter = self.first_char("separatorChar").map_or(format.delimiter, String::into_bytes);
+        format.quote = byte("quoteChar")?.or(format.quote);
         // Hive takes a double quote here to mean the library's default.
-        form.escape = byte("escapeChar")?.filter(|&escape| escape != b'"').or(Some(b'\\'));
-        Ok(form)
+        format.escape = byte("escapeChar")?.filter(|&escape| escape != b'"').or(Some(b'\\'));
+        Ok(format)
     }
 
-    fn with_file_layout(&self, form: Form) -> Result<Form> {
+    fn with_file_layout(&self, format: LineFormat) -> Result<LineFormat> {
         if self.get("textinputformat.record.delimiter").is_some_and(|delimiter| delimiter != "\n") {
             return Err(Error::new("textinputformat.record.delimiter cannot be read; copy the table to ORC in Hive"));
         }
-        Ok(Form {
+        Ok(LineFormat {
             skip_lines: self.count("skip.header.line.count")?,
             footer_lines: self.count("skip.footer.line.count")?,
-            ..form
+            ..format
         })
     }
 }

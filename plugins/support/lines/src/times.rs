@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rowferry_sdk::{DataType, Date, TimePattern, Timestamp, Value, zones};
 
-use crate::refusal;
+use crate::setting_error;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 const UNKNOWN: &str = "it is no real date in a known spelling; write it as 2024-01-31 08:00:00, or give its \
@@ -33,7 +33,7 @@ static SPELLINGS: LazyLock<Vec<TimePattern>> = LazyLock::new(|| {
 pub fn patterns(formats: &[String]) -> rowferry_sdk::Result<Vec<TimePattern>> {
     let pattern =
         |format: &String| TimePattern::new(format).and_then(|pattern| pattern.check_sense(true).map(|()| pattern));
-    formats.iter().map(pattern).collect::<Result<_, _>>().map_err(|error| refusal("timestamp_formats", error))
+    formats.iter().map(pattern).collect::<Result<_, _>>().map_err(|error| setting_error("timestamp_formats", error))
 }
 
 /// The error says why the text is no date, timestamp or instant.

@@ -2,11 +2,11 @@
 //!
 //! A row goes through DataX's three stages: [`reading`] picks and types its columns, [`steps`] are the
 //! `dx_` transformers, and [`writing`] converts for a file. Each works on whole columns, and leaves one
-//! that already suits as it is. [`Fates`] keeps account of the rows that are dirty or filtered out.
+//! that already suits as it is. [`RowFilter`] keeps account of the rows that are dirty or filtered out.
 
-mod fates;
 mod parser;
 mod reading;
+mod row_filter;
 mod settings;
 mod steps;
 #[cfg(test)]
@@ -16,15 +16,15 @@ mod writing;
 use rowferry_casts::{Casts, Kind, ReadFrom};
 use rowferry_sdk::{Batch, Context, Error, Field, Result, Schema, Transformed, Transformer};
 
-use fates::Fates;
 use reading::Reading;
+use row_filter::RowFilter;
 use settings::Settings;
 use steps::Step;
 use writing::Writing;
 
 /// A column between the stages.
 #[derive(Clone)]
-struct Slot {
+struct StageColumn {
     field: Field,
     /// Not always that of its type: a double that was read from text stays text.
     kind: Kind,
@@ -65,15 +65,15 @@ impl Transformer for Datax {
     }
 
     fn transform(&mut self, batch: Batch) -> Result<Transformed> {
-        let mut fates = Fates::new(batch.rows());
-        let mut columns = self.reading.apply(batch, &self.casts, &mut fates)?;
+        let mut row_filter = RowFilter::new(batch.rows());
+        let mut columns = self.reading.apply(batch, &self.casts, &mut row_filter)?;
         for step in &self.steps {
-            step.apply(&mut columns, &self.casts, &mut fates)?;
+            step.apply(&mut columns, &self.casts, &mut row_filter)?;
         }
         let pairs = self.writings.iter().zip(columns);
-        let columns = pairs.map(|(writing, column)| writing.apply(column, &self.casts, &mut fates));
+        let columns = pairs.map(|(writing, column)| writing.apply(column, &self.casts, &mut row_filter));
         let columns = columns.collect::<Result<_>>()?;
-        fates.settle(columns)
+        row_filter.finish(columns)
     }
 }
 

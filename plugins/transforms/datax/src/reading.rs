@@ -3,10 +3,10 @@
 use rowferry_casts::{Casts, Kind, ReadFrom};
 use rowferry_sdk::{Batch, Column, DataType, Error, Field, Result, Schema, Value, Values};
 
-use crate::fates::{Fates, Place};
 use crate::parser::{Method, Parser};
+use crate::row_filter::{Location, RowFilter};
 use crate::settings::{ColumnEntry, Settings};
-use crate::{Slot, at_entry};
+use crate::{StageColumn, at_entry};
 
 pub struct Reading {
     sources: Vec<Source>,
@@ -26,7 +26,7 @@ enum Source {
 }
 
 impl Reading {
-    pub fn new(settings: &Settings, input: &Schema, casts: &Casts) -> Result<(Self, Vec<Slot>)> {
+    pub fn new(settings: &Settings, input: &Schema, casts: &Casts) -> Result<(Self, Vec<StageColumn>)> {
         let mut reading = Self { sources: Vec::new(), null: settings.null.clone(), reads: None };
         let mut slots = Vec::new();
         match &settings.columns {
@@ -56,7 +56,7 @@ impl Reading {
         Ok((reading, slots))
     }
 
-    fn add(&mut self, entry: &ColumnEntry, input: &Schema, casts: &Casts) -> Result<Slot> {
+    fn add(&mut self, entry: &ColumnEntry, input: &Schema, casts: &Casts) -> Result<StageColumn> {
         let parser = |name| Parser::new(name, entry.format.as_deref(), casts);
         let type_name = entry.r#type.as_deref();
         let position = match (&entry.index, &entry.name, &entry.value) {
@@ -77,10 +77,16 @@ impl Reading {
             Error::new(format!("the constant cannot be read as {}: {}", parser.kind.name(), fault.reason()))
         })?;
         self.sources.push(Source::Constant(Column::repeat(parser.data_type(), &value, 1)?));
-        Ok(Slot { field: Field::new("", parser.data_type()), kind: parser.kind, read_from: parser.read_from })
+        Ok(StageColumn { field: Field::new("", parser.data_type()), kind: parser.kind, read_from: parser.read_from })
     }
 
-    fn add_input(&mut self, position: usize, field: &Field, parser: Option<Parser>, casts: &Casts) -> Result<Slot> {
+    fn add_input(
+        &mut self,
+        position: usize,
+        field: &Field,
+        parser: Option<Parser>,
+        casts: &Casts,
+    ) -> Result<StageColumn> {
         let stored = &field.data_type;
         let (kind, read_from, method) = match parser {
             None if *stored == DataType::Bit(1) => (Kind::Boolean, ReadFrom::Mysql, Method::BitAsBoolean),
@@ -98,7 +104,7 @@ impl Reading {
             Method::Parse(parser) => parser.data_type(),
         };
         self.sources.push(Source::Input { position, name: field.name.clone(), method, is_last_use: false });
-        Ok(Slot { field: Field::new("", data_type), kind, read_from })
+        Ok(StageColumn { field: Field::new("", data_type), kind, read_from })
     }
 
     /// The host opens the plugin again with these alone, so all up to the last `index` have to stay.
@@ -117,7 +123,7 @@ impl Reading {
         self.sources.iter().map(of_source).collect()
     }
 
-    pub fn apply(&self, batch: Batch, casts: &Casts, fates: &mut Fates) -> Result<Vec<Column>> {
+    pub fn apply(&self, batch: Batch, casts: &Casts, row_filter: &mut RowFilter) -> Result<Vec<Column>> {
         let (rows, null) = (batch.rows(), self.null.as_deref());
         let mut inputs = batch.into_columns();
         let read = |source: &Source| {
@@ -131,17 +137,17 @@ impl Reading {
                 true => std::mem::replace(input, Column::empty(DataType::Boolean)),
                 false => input.clone(),
             };
-            let place = Place { stage: "reading", column: name };
+            let location = Location { stage: "reading", column: name };
             match method {
                 Method::Keep => Ok(own(input)),
                 Method::KeepButNull => with_nulls(own(input), null),
-                Method::BitAsBoolean => fates.convert(input, &DataType::Boolean, place, &|value, _| {
+                Method::BitAsBoolean => row_filter.convert(input, &DataType::Boolean, location, &|value, _| {
                     Ok(if let Value::Bit(bit) = value { Value::Boolean(bit != 0) } else { value })
                 }),
-                Method::AtMidnight => fates.convert(input, &DataType::Timestamp, place, &|value, _| {
+                Method::AtMidnight => row_filter.convert(input, &DataType::Timestamp, location, &|value, _| {
                     Ok(if let Value::Date(date) = value { date.midnight().into() } else { value })
                 }),
-                Method::Parse(parser) => fates.convert(input, &parser.data_type(), place, &|value, scratch| {
+                Method::Parse(parser) => row_filter.convert(input, &parser.data_type(), location, &|value, scratch| {
                     parser.parse(value, null, casts, scratch)
                 }),
             }

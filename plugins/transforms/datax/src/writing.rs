@@ -6,12 +6,12 @@ use rowferry_casts::numeral::Numeral;
 use rowferry_casts::{Casts, Fault, HIVE_NULL, Kind};
 use rowferry_sdk::{Column, DataType, Error, Field, Result, TimePattern, Value};
 
-use crate::fates::{Fates, Place};
+use crate::row_filter::{Location, RowFilter};
 use crate::settings::{BytesAs, OutputText, Settings};
-use crate::{Slot, at_entry};
+use crate::{StageColumn, at_entry};
 
 pub struct Writing {
-    input: Slot,
+    input: StageColumn,
     pub output: Field,
     method: Method,
 }
@@ -25,7 +25,7 @@ enum Method {
 }
 
 impl Writing {
-    pub fn all(settings: &Settings, slots: Vec<Slot>, casts: &Casts) -> Result<Vec<Self>> {
+    pub fn all(settings: &Settings, slots: Vec<StageColumn>, casts: &Casts) -> Result<Vec<Self>> {
         let refuse = |message: String| Err(Error::new(message).at_setting("output"));
         let (count, slots) = (slots.len(), slots.into_iter());
         match (&settings.output, &settings.output_text) {
@@ -46,7 +46,7 @@ impl Writing {
         }
     }
 
-    fn as_text(input: Slot, options: &OutputText, casts: &Casts) -> Result<Self> {
+    fn as_text(input: StageColumn, options: &OutputText, casts: &Casts) -> Result<Self> {
         let output = Field::new(&input.field.name, DataType::Text);
         let method = match (input.kind, options.date_format.as_deref().filter(|format| !format.trim().is_empty())) {
             (Kind::Date, Some(format)) => Method::FormatDate(
@@ -58,7 +58,7 @@ impl Writing {
         Ok(Self { input, output, method })
     }
 
-    fn typed(input: Slot, output: Field, casts: &Casts) -> Result<Self> {
+    fn typed(input: StageColumn, output: Field, casts: &Casts) -> Result<Self> {
         use DataType as T;
         let (from, to) = (&input.field.data_type, &output.data_type);
         let is_kept = from == to || from.is_text() && to.is_text();
@@ -73,12 +73,12 @@ impl Writing {
         Ok(Self { input, output, method: if is_kept { Method::Keep } else { Method::Convert } })
     }
 
-    pub fn apply(&self, column: Column, casts: &Casts, fates: &mut Fates) -> Result<Column> {
+    pub fn apply(&self, column: Column, casts: &Casts, row_filter: &mut RowFilter) -> Result<Column> {
         if matches!(self.method, Method::Keep) {
             return Ok(column.widen(&self.output.data_type)?);
         }
-        let place = Place { stage: "writing", column: &self.output.name };
-        fates.convert(&column, &self.output.data_type, place, &|value, scratch| {
+        let location = Location { stage: "writing", column: &self.output.name };
+        row_filter.convert(&column, &self.output.data_type, location, &|value, scratch| {
             match (&self.method, &value) {
                 (_, Value::Null) => return Ok(value),
                 (Method::FormatDate(pattern), _) => casts.dates.write_by(pattern, &value, scratch)?,

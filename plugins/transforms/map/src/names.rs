@@ -14,10 +14,10 @@ pub fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> String 
 }
 
 /// For a name in SQL. That may be part of a secret whose quotes were forgotten, so it is repeated only if it is
-/// plainly a slip for a known one.
+/// plainly a typo of a known one.
 pub fn unknown<'a>(noun: &str, wrong: &str, known: impl Iterator<Item = &'a str> + Clone) -> Error {
-    let is_slip =
+    let is_typo =
         closest(wrong, known.clone()).is_some_and(|(edits, _)| edits <= 2 && edits * 2 < wrong.chars().count());
-    let named = if is_slip { format!("{noun} \"{wrong}\"") } else { format!("such {noun}") };
+    let named = if is_typo { format!("{noun} \"{wrong}\"") } else { format!("such {noun}") };
     Error::new(format!("there is no {named}{}", nearest(wrong, known)))
 }

@@ -27,7 +27,7 @@ struct Work {
     output: Rc<[Field]>,
     rewriter: Rewriter,
     /// Where the row's last value did not fit, and why.
-    misfit: Option<Reject>,
+    bad_value: Option<Reject>,
 }
 
 impl Engine {
@@ -37,7 +37,7 @@ impl Engine {
         let runtime = Runtime::new()?;
         runtime.set_max_stack_size(STACK_BYTES);
         let (context, rewriter) = (js::Context::full(&runtime)?, Rewriter::new(output));
-        let work = Work { input: Batch::new(0, Vec::new())?, output: output[..].into(), rewriter, misfit: None };
+        let work = Work { input: Batch::new(0, Vec::new())?, output: output[..].into(), rewriter, bad_value: None };
         let (work, messages) = (Rc::new(RefCell::new(work)), Rc::new(Messages::new(source, run.has_sensitive)));
 
         let is_retyped = |&column: &usize| input[column].data_type != output[column].data_type;
@@ -100,14 +100,14 @@ fn host<'js>(ctx: &Ctx<'js>, work: &Rc<RefCell<Work>>, messages: &Rc<Messages>, 
         let written = from_js(&value, data_type, &mut |value| work.borrow_mut().rewriter.set(column, value))?;
         if let Err(reason) = &written {
             let shown = value.get::<Coerced<String>>().map(|text| Value::Text(&text).abridged()).unwrap_or_default();
-            work.borrow_mut().misfit = Some(Reject::new(row, reason).in_column(name).with_value(shown));
+            work.borrow_mut().bad_value = Some(Reject::new(row, reason).in_column(name).with_value(shown));
         }
         js::Result::Ok(written.is_ok())
     });
     offer!("emit", work, move |row: usize| work.borrow_mut().rewriter.emit(row));
-    offer!("rejectMisfit", work, move || {
-        let Work { rewriter, misfit, .. } = &mut *work.borrow_mut();
-        misfit.take().into_iter().for_each(|misfit| rewriter.reject(misfit));
+    offer!("rejectBadValue", work, move || {
+        let Work { rewriter, bad_value, .. } = &mut *work.borrow_mut();
+        bad_value.take().into_iter().for_each(|bad_value| rewriter.reject(bad_value));
     });
     let [for_rejects, for_log, for_warnings] = [(); 3].map(|()| messages.clone());
     offer!("reject", work, move |row: usize, thrown: js::Value<'js>| {

@@ -1,6 +1,6 @@
 // Runs the script on the rows of a batch. `host` is the functions of engine.rs.
 (function (host, { names, inputs, retyped, isText, zone }, params, script) {
-  const { read, write, emit, reject, rejectMisfit } = host;
+  const { read, write, emit, reject, rejectBadValue } = host;
   const columns = Object.setPrototypeOf(Object.fromEntries(names.map((name, column) => [name, column])), null);
 
   // The present row: its index, the proxy that the script sees, and the object that stands for it.
@@ -121,7 +121,7 @@
       try {
         result = script(row, params);
         const fits = result == null || (result !== row && Array.isArray(result) ? giveAll(result) : give(result));
-        if (!fits) rejectMisfit();
+        if (!fits) rejectBadValue();
       } catch (thrown) {
         reject(index, thrown);
         continue;

@@ -100,7 +100,7 @@ fn params_keep_their_digits() {
 
 #[test]
 fn no_error_of_the_engine_shows_a_part_of_a_param() {
-    for slip in [
+    for mistake in [
         "JSON.parse(params.key)",
         "JSON.parse(`[1, ${params.key}]`)",
         "row[params.key.toUpperCase()]",
@@ -111,8 +111,8 @@ fn no_error_of_the_engine_shows_a_part_of_a_param() {
         "eval(params.key)",
         "Object.freeze({})[params.key.slice(1)] = 1",
     ] {
-        let reason = run(&format!("{slip}; return row"), "v int").unwrap().swap_remove(0).to_lowercase();
-        assert!(reason.starts_with("bad row: line 1") && !reason.contains("qxw"), "{slip}: {reason}");
+        let reason = run(&format!("{mistake}; return row"), "v int").unwrap().swap_remove(0).to_lowercase();
+        assert!(reason.starts_with("bad row: line 1") && !reason.contains("qxw"), "{mistake}: {reason}");
     }
     assert!(run("row.v.length", "v int").unwrap()[0].contains("'length'"));
     assert!(run("undeclared", "v int").unwrap()[0].contains("undeclared is not defined"));

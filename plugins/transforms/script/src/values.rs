@@ -94,7 +94,7 @@ type Take<'a> = &'a mut dyn FnMut(Value<'_>) -> Result<(), Invalid>;
 
 pub fn from_js(value: &js::Value<'_>, data_type: &T, take: Take<'_>) -> Converted {
     let mut give = |converted: Option<Value<'_>>| {
-        Ok(converted.and_then(|converted| take(converted).ok()).ok_or_else(|| misfit(value, data_type)))
+        Ok(converted.and_then(|converted| take(converted).ok()).ok_or_else(|| mismatch(value, data_type)))
     };
     if value.is_null() || value.is_undefined() {
         give(Some(Value::Null))
@@ -133,7 +133,7 @@ pub fn from_js(value: &js::Value<'_>, data_type: &T, take: Take<'_>) -> Converte
                 give(text.as_deref().and_then(|text| parse(text, data_type)))
             }
             _ => Ok(nested(object, data_type, take)?
-                .and_then(|fits| fits.then_some(()).ok_or_else(|| misfit(value, data_type)))),
+                .and_then(|fits| fits.then_some(()).ok_or_else(|| mismatch(value, data_type)))),
         }
     } else {
         give(None)
@@ -173,7 +173,7 @@ fn parse<'a>(text: &'a str, data_type: &T) -> Option<Value<'a>> {
     })
 }
 
-fn misfit(value: &js::Value<'_>, data_type: &T) -> String {
+fn mismatch(value: &js::Value<'_>, data_type: &T) -> String {
     let advice = match (value.as_number(), data_type) {
         (_, text) if text.is_text() => "; make it text with String()",
         (Some(number), _) if number.abs() > MAX_SAFE_INTEGER as f64 => {

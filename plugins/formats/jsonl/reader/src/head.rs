@@ -25,14 +25,14 @@ pub fn read(mut lines: Lines, declared: Option<&Schema>) -> Result<Option<Head>>
         return Ok(None);
     }
     let (place, first) = (lines.place(lines.count()), current(&lines).to_vec());
-    let refusal = |cause: &str| Err(Error::new(cause).within(&place));
+    let setting_error = |cause: &str| Err(Error::new(cause).within(&place));
     if first.starts_with(b"[") {
-        return refusal(IS_ARRAY);
+        return setting_error(IS_ARRAY);
     }
     let mut has_more = advance(&mut lines)?;
     let is_open = serde_json::from_slice::<Object<'_>>(&first).is_err_and(|error| error.is_eof());
     if is_open && has_more && Object::of_line(current(&lines)).is_err() {
-        return refusal(IS_SPREAD);
+        return setting_error(IS_SPREAD);
     }
     let mut sample = Sample::default();
     let mut lacking = Vec::from_iter(declared.into_iter().flatten().map(|field| field.name.to_lowercase()).enumerate());
@@ -59,7 +59,9 @@ pub fn read(mut lines: Lines, declared: Option<&Schema>) -> Result<Option<Head>>
         return Ok(Some(Head { schema: declared.clone(), unseen }));
     }
     if sample.columns.is_empty() {
-        return refusal(&Object::of_line(&first).err().unwrap_or_else(|| "the rows have no keys; list columns".into()));
+        return setting_error(
+            &Object::of_line(&first).err().unwrap_or_else(|| "the rows have no keys; list columns".into()),
+        );
     }
     let unseen = (0..sample.columns.len()).filter(|&position| !sample.columns[position].1.any).collect();
     let schema = sample.columns.into_iter().map(|(name, seen)| Field::new(name, seen.data_type())).collect();

@@ -13,7 +13,7 @@ mod values;
 
 use rowferry_lines::input::{Compression, Input, Lines};
 use rowferry_lines::reading::{INFERRED, unseen};
-use rowferry_lines::{refusal, times};
+use rowferry_lines::{setting_error, times};
 use rowferry_sdk::{Chunk, ColumnPath, Context, File, FileReader, Layout, Result, Schema};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -63,7 +63,7 @@ impl FileReader for Jsonl {
     fn open(settings: Settings, context: &Context, declared: Option<Schema>) -> Result<Self> {
         let ignores_other_keys = settings.other_keys == Some(OtherKeys::Ignore);
         if ignores_other_keys && declared.is_none() {
-            return Err(refusal("other_keys", "to ignore some keys, list the others in columns"));
+            return Err(setting_error("other_keys", "to ignore some keys, list the others in columns"));
         }
         rowferry_lines::encoding(settings.encoding.as_deref(), None)?;
         let parser = Parser {

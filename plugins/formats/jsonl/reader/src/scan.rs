@@ -41,7 +41,7 @@ impl JsonlScan {
         Ok(Self { file_name, lines, is_held: false, schema, wanted, is_met: Vec::new(), parser, context })
     }
 
-    /// Where other keys are ignored, nothing else would show a slip in a column's name.
+    /// Where other keys are ignored, nothing else would show a typo in a column's name.
     fn warn_of_absent_keys(&mut self) {
         let absent = self.schema.iter().zip(std::mem::take(&mut self.is_met)).filter(|(_, is_met)| !is_met);
         let names = Vec::from_iter(absent.map(|(field, _)| field.name.as_str())).join(", ");
@@ -102,9 +102,9 @@ fn slots<'a>(line: &'a [u8], row: usize, names: &mut Names<'_>, parser: &Parser)
 }
 
 fn push(json: &str, row: usize, field: &Field, column: &mut Column, parser: &Parser) -> Result<(), Reject> {
-    parser.push(json, column).map_err(|flaw| {
+    parser.push(json, column).map_err(|error| {
         let reason =
-            format!("it does not fit {}: {flaw}{}", field.data_type, if parser.is_inferred { GUESSED } else { "" });
+            format!("it does not fit {}: {error}{}", field.data_type, if parser.is_inferred { GUESSED } else { "" });
         Reject::new(row, reason).in_column(&field.name).with_value(shown(json.as_bytes()))
     })
 }

@@ -10,17 +10,17 @@ use serde_json::value::RawValue;
 use crate::object::{Object, Text};
 
 /// Why a value does not fit its type.
-pub type Flaw = &'static str;
+pub type ParseError = &'static str;
 
 /// For each field, the JSON text of its value.
 pub type Slots<'a> = Vec<Option<&'a str>>;
 
-const REPEATED_KEY: Flaw = "a key is there twice; keep one";
-const OTHER_KEY: Flaw = "a key names no member; declare it, or set other_keys = \"ignore\"";
-const NOT_AN_OBJECT: Flaw = "it is not an object with valid keys";
-const NOT_A_NUMBER: Flaw = "it is not a number";
-const TOO_WIDE: Flaw = "it has digits that the type would lose; declare a wider one";
-const NOT_A_UNION: Flaw = "write it as {\"tag\": 0, \"value\": …}";
+const REPEATED_KEY: ParseError = "a key is there twice; keep one";
+const OTHER_KEY: ParseError = "a key names no member; declare it, or set other_keys = \"ignore\"";
+const NOT_AN_OBJECT: ParseError = "it is not an object with valid keys";
+const NOT_A_NUMBER: ParseError = "it is not a number";
+const TOO_WIDE: ParseError = "it has digits that the type would lose; declare a wider one";
+const NOT_A_UNION: ParseError = "write it as {\"tag\": 0, \"value\": …}";
 
 /// Finds fields by a key, in any case.
 pub struct Names<'a> {
@@ -35,7 +35,7 @@ impl<'a> Names<'a> {
     }
 
     /// Puts each value in its field's slot, and gives the first key that has none.
-    pub fn arrange<'v>(&mut self, object: Object<'v>) -> Result<(Slots<'v>, Option<Cow<'v, str>>), Flaw> {
+    pub fn arrange<'v>(&mut self, object: Object<'v>) -> Result<(Slots<'v>, Option<Cow<'v, str>>), ParseError> {
         let (mut slots, mut other, mut next) = (vec![None; self.fields.len()], None, 0);
         for (key, json) in object.0 {
             match self.find(&key, next) {
@@ -68,8 +68,8 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// After a flaw the column is as it was.
-    pub fn push(&self, json: &str, column: &mut Column) -> Result<(), Flaw> {
+    /// After an error the column is as it was.
+    pub fn push(&self, json: &str, column: &mut Column) -> Result<(), ParseError> {
         match column.data_type() {
             _ if json == "null" => take(column, Value::Null),
             DataType::Json => take(column, Value::Json(json)),
@@ -83,7 +83,7 @@ impl Parser {
         }
     }
 
-    fn push_text(&self, text: &str, column: &mut Column) -> Result<(), Flaw> {
+    fn push_text(&self, text: &str, column: &mut Column) -> Result<(), ParseError> {
         use DataType as T;
         let data_type = column.data_type();
         let value = match data_type {
@@ -106,7 +106,7 @@ impl Parser {
         take(column, value)
     }
 
-    fn float(&self, text: &str, data_type: &DataType) -> Result<Value<'static>, Flaw> {
+    fn float(&self, text: &str, data_type: &DataType) -> Result<Value<'static>, ParseError> {
         let (value, float) = match *data_type {
             DataType::Float32 => text.parse().map(|float: f32| (Value::Float32(float), float.into())),
             _ => text.parse().map(|float: f64| (Value::Float64(float), float)),
@@ -120,8 +120,8 @@ impl Parser {
         Ok(value)
     }
 
-    /// The parts go into columns of their own first, so that a flaw in one leaves nothing behind.
-    fn push_nested(&self, json: &str, column: &mut Column) -> Result<(), Flaw> {
+    /// The parts go into columns of their own first, so that an error in one leaves nothing behind.
+    fn push_nested(&self, json: &str, column: &mut Column) -> Result<(), ParseError> {
         let data_type = column.data_type();
         let mut parts = Vec::from_iter(data_type.children().into_iter().cloned().map(Column::empty));
         let object = || serde_json::from_str::<Object<'_>>(json).map_err(|_| NOT_AN_OBJECT);
@@ -168,12 +168,12 @@ impl Parser {
     }
 }
 
-fn take(column: &mut Column, value: Value<'_>) -> Result<(), Flaw> {
+fn take(column: &mut Column, value: Value<'_>) -> Result<(), ParseError> {
     column.push(value).map_err(|_| TOO_WIDE)
 }
 
 /// `12.0` or `1e3`.
-fn whole_number(text: &str, data_type: &DataType) -> Result<Value<'static>, Flaw> {
+fn whole_number(text: &str, data_type: &DataType) -> Result<Value<'static>, ParseError> {
     let number = reading::decimal(text).ok_or(NOT_A_NUMBER)?.with_scale(0).ok_or(TOO_WIDE)?.unscaled;
     let unsigned = if matches!(data_type, DataType::Bit(_)) { Value::Bit } else { Value::UInt };
     number.try_into().map(unsigned).or_else(|_| number.try_into().map(Value::Int)).map_err(|_| TOO_WIDE)

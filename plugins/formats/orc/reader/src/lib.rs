@@ -2,7 +2,7 @@
 //!
 //! [`metadata`] reads and checks the end of a file, which lists its stripes and its types.
 //! [`scan`] goes through the stripes one at a time: [`stripe`] fetches the wanted streams within the [`memory`],
-//! [`bitmaps`] checks their nulls, [`encoding`] unpacks them, and [`decode`] builds columns.
+//! [`bitmaps`] checks their nulls, [`encoding`] decompresses them, and [`decode`] builds columns.
 //!
 //! The orc-rust crate serves only to check this one in the tests; `docs/orc.md` says why.
 
@@ -22,7 +22,7 @@ use std::fmt::Display;
 
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
-use crate::memory::Shares;
+use crate::memory::MemoryBudget;
 use crate::metadata::tail::Tail;
 use crate::scan::OrcScan;
 use crate::settings::Settings;
@@ -43,7 +43,7 @@ impl FileReader for Orc {
 
     fn inspect(&mut self, file: &File) -> Result<Layout> {
         let tail = Tail::read(file)?;
-        let mut layout = Layout::new(tail.root.schema(), tail.chunks(Shares::of(&self.context)));
+        let mut layout = Layout::new(tail.root.schema(), tail.chunks(MemoryBudget::of(&self.context)));
         layout.properties = tail.properties;
         Ok(layout)
     }

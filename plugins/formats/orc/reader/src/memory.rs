@@ -10,20 +10,20 @@ use rowferry_sdk::Context;
 const MAX_STREAM_BYTES: u64 = 72 << 20;
 
 #[derive(Clone, Copy)]
-pub struct Shares {
+pub struct MemoryBudget {
     /// For the streams of a stripe, as they are stored.
     pub streams: u64,
-    /// For its dictionaries, unpacked.
+    /// For its dictionaries, decompressed.
     pub dictionaries: u64,
 }
 
-impl Shares {
+impl MemoryBudget {
     pub fn of(context: &Context) -> Self {
         Self { streams: MAX_STREAM_BYTES.min(limit(context) / 4), dictionaries: limit(context) / 3 }
     }
 }
 
-/// The memory for a stripe's dictionaries. All claim theirs before the first is read.
+/// The memory for a stripe's dictionaries. All reserve theirs before the first is read.
 pub struct DictionaryBudget {
     bytes: u64,
     needs: RefCell<Vec<u64>>,
@@ -35,14 +35,14 @@ impl DictionaryBudget {
         Rc::new(Self { bytes, needs: RefCell::default(), shares: OnceCell::new() })
     }
 
-    /// Returns the number of the claim.
-    pub fn claim(&self, bytes: u64) -> usize {
+    /// Returns the number of the reservation.
+    pub fn reserve(&self, bytes: u64) -> usize {
         let mut needs = self.needs.borrow_mut();
         needs.push(bytes);
         needs.len() - 1
     }
 
-    pub fn share(&self, claim: usize) -> u64 {
-        self.shares.get_or_init(|| shares(&self.needs.borrow(), self.bytes))[claim]
+    pub fn share(&self, reservation: usize) -> u64 {
+        self.shares.get_or_init(|| shares(&self.needs.borrow(), self.bytes))[reservation]
     }
 }

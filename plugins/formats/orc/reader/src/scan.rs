@@ -6,8 +6,8 @@ use bytes::Bytes;
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, Error, File, Reject, Result, Rows, Scan};
 
 use crate::bitmaps;
-use crate::decode::{Budget, Decoder, Presence};
-use crate::memory::Shares;
+use crate::decode::{BatchBudget, Decoder, Presence};
+use crate::memory::MemoryBudget;
 use crate::metadata::tail::Tail;
 use crate::settings::Settings;
 use crate::stripe::Stripe;
@@ -23,7 +23,7 @@ pub struct OrcScan {
     statistics: Vec<Bytes>,
     wanted: Vec<ColumnPath>,
     time_rules: TimeRules,
-    shares: Shares,
+    budget: MemoryBudget,
     batch_rows: usize,
     batch_bytes: usize,
     /// The indexes of the stripes that are not finished. The first may be open.
@@ -48,7 +48,7 @@ impl OrcScan {
             tail,
             wanted,
             time_rules,
-            shares: Shares::of(context),
+            budget: MemoryBudget::of(context),
             batch_rows: context.batch_rows.max(1),
             batch_bytes: context.batch_bytes.min(MAX_ROW_BYTES),
             stripes,
@@ -65,7 +65,7 @@ impl OrcScan {
             let mut is_wanted = vec![false; root.subtree().len()];
             projections.iter().flat_map(|projection| projection.ids()).for_each(|id| is_wanted[id] = true);
             let statistics = self.statistics.get(index).cloned().unwrap_or_default();
-            let stripe = Stripe::fetch(&self.file, extent, *compression, statistics, &is_wanted, self.shares)?;
+            let stripe = Stripe::fetch(&self.file, extent, *compression, statistics, &is_wanted, self.budget)?;
             for projection in &projections {
                 bitmaps::check(projection, extent.rows, &stripe)?;
                 columns.push(Decoder::new(&projection.structs, projection.column, &stripe, &self.time_rules)?);
@@ -136,7 +136,7 @@ impl OpenStripe {
 
     /// The column at which the next `rows` rows pass `bytes`.
     fn first_overflowing(&mut self, rows: usize, bytes: usize) -> Result<Option<usize>> {
-        let mut budget = Budget::new(bytes);
+        let mut budget = BatchBudget::new(bytes);
         for (index, column) in self.columns.iter_mut().enumerate() {
             column.measure(rows, rows, &mut budget)?;
             if budget.is_overdrawn() {

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 use prost::Message;
-use rowferry_columnar::Window;
+use rowferry_columnar::RangeReader;
 use rowferry_sdk::{File, Result};
 
 use crate::damaged;
 use crate::encoding::{Compression, Stream};
-use crate::memory::{DictionaryBudget, Shares};
+use crate::memory::{DictionaryBudget, MemoryBudget};
 use crate::metadata::messages::{self, ColumnEncoding, EncodingKind, StreamKind, StripeFooter, StripeStatistics};
 use crate::metadata::tail::StripeExtent;
 
@@ -20,7 +20,7 @@ type StreamName = (usize, StreamKind);
 
 /// A stripe's wanted streams, still compressed. Those too long for their share of memory are read as they are used.
 pub struct Stripe {
-    streams: BTreeMap<StreamName, Window>,
+    streams: BTreeMap<StreamName, RangeReader>,
     compression: Option<Compression>,
     encodings: Vec<ColumnEncoding>,
     statistics: StripeStatistics,
@@ -36,7 +36,7 @@ impl Stripe {
         compression: Option<Compression>,
         statistics: Bytes,
         is_wanted: &[bool],
-        shares: Shares,
+        budget: MemoryBudget,
     ) -> Result<Self> {
         let footer = file.read(extent.footer.start, extent.footer.end - extent.footer.start)?;
         let footer: StripeFooter =
@@ -48,21 +48,21 @@ impl Stripe {
 
         let wanted = locate_streams(&footer, &extent.streams, is_wanted)?;
         let lengths: Vec<_> = wanted.iter().map(|(_, range)| range.end - range.start).collect();
-        let size = Window::size_within(&lengths, shares.streams);
+        let size = RangeReader::size_within(&lengths, budget.streams);
         let mut streams = BTreeMap::new();
         for (name, range) in wanted {
-            if streams.insert(name, Window::new(file, range, size)).is_some() {
+            if streams.insert(name, RangeReader::new(file, range, size)).is_some() {
                 return Err(damaged("its footer lists a stream twice"));
             }
         }
-        Window::fill_small(streams.values_mut())?;
+        RangeReader::fill_small(streams.values_mut())?;
         Ok(Self {
             streams,
             compression,
             encodings: footer.columns,
             statistics: StripeStatistics::decode(statistics).map_err(|error| damaged(error).within("statistics"))?,
             writer_zone: Some(footer.writer_timezone).filter(|zone| !zone.is_empty()),
-            dictionary_budget: DictionaryBudget::new(shares.dictionaries),
+            dictionary_budget: DictionaryBudget::new(budget.dictionaries),
         })
     }
 

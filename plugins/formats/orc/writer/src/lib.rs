@@ -16,7 +16,7 @@ mod stripe;
 mod tail;
 mod values;
 
-use rowferry_columnar::{Compressor, Screen, hive_schema, settings as shared};
+use rowferry_columnar::{Compressor, Validator, hive_schema, settings as shared};
 use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Batch, Context, Encoded, FileWriter, Format, Result, Schema};
 
@@ -28,7 +28,7 @@ pub struct OrcWriter {
     schema: Schema,
     calendar: Calendar,
     stripe_bytes: usize,
-    screen: Screen,
+    validator: Validator,
     compressor: Compressor,
     stripe: Stripe,
     tail: Tail,
@@ -43,7 +43,7 @@ impl FileWriter for OrcWriter {
         let calendar = chosen.unwrap_or(Calendar::Proleptic);
         Ok(Self {
             stripe_bytes: shared::group_bytes("stripe_size", settings.stripe_size.as_deref())?,
-            screen: Screen::new(chosen, values::check_time),
+            validator: Validator::new(chosen, values::check_time),
             compressor: Compressor::new(settings.codec()?)?,
             stripe: Stripe::new(&schema, calendar),
             tail: Tail::new(&schema, calendar)?,
@@ -57,7 +57,7 @@ impl FileWriter for OrcWriter {
     }
 
     fn write(&mut self, batch: Batch) -> Result<Encoded> {
-        let (rows, rejects) = self.screen.sift(&self.schema, &batch);
+        let (rows, rejects) = self.validator.validate(&self.schema, &batch);
         self.stripe.add(&batch, &rows, &mut self.compressor)?;
         let is_full = self.stripe.memory() >= self.stripe_bytes;
         let mut encoded = Encoded::from(if is_full { self.end_stripe()?.concat() } else { Vec::new() });

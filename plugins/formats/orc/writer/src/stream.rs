@@ -76,8 +76,8 @@ impl Stream {
         }
         for plain in self.plain[..length].chunks(BLOCK_BYTES) {
             let header_bytes = if compressor.codec() == Codec::None { 0 } else { 3 };
-            let packed = compressor.pack(plain)?;
-            let (body, is_plain) = if packed.len() < plain.len() { (packed, false) } else { (plain, true) };
+            let compressed = compressor.compress(plain)?;
+            let (body, is_plain) = if compressed.len() < plain.len() { (compressed, false) } else { (plain, true) };
             let header = (body.len() << 1 | usize::from(is_plain)).to_le_bytes();
             self.blocks.push([&header[..header_bytes], body].concat());
             self.stored_bytes += header_bytes + body.len();

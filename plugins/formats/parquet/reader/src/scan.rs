@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use rowferry_columnar::Window;
+use rowferry_columnar::RangeReader;
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, DataType, Error, File, Result, Rows, Scan};
 
 use crate::decode::assemble::assemble;
@@ -57,17 +57,17 @@ impl ParquetScan {
     fn open_group(&self, group: &RowGroup) -> Result<OpenGroup> {
         let (metadata, indexes) = (&self.footer.metadata, Vec::from_iter(self.leaves.iter().map(|leaf| leaf.0)));
         let plan = self.budget.plan(metadata, group, &indexes);
-        let window = |(&index, share): (&usize, &Option<u64>)| {
-            (Window::new(&self.file, group.leaves[index].clone(), share.unwrap_or(plan.window_bytes)), *share)
+        let input = |(&index, share): (&usize, &Option<u64>)| {
+            (RangeReader::new(&self.file, group.leaves[index].clone(), share.unwrap_or(plan.buffer_bytes)), *share)
         };
-        let mut windows: Vec<_> = indexes.iter().zip(&plan.read_ahead).map(window).collect();
-        Window::fill_small(windows.iter_mut().filter(|(_, share)| share.is_none()).map(|(window, _)| window))?;
+        let mut inputs: Vec<_> = indexes.iter().zip(&plan.read_ahead).map(input).collect();
+        RangeReader::fill_small(inputs.iter_mut().filter(|(_, share)| share.is_none()).map(|(input, _)| input))?;
 
         let mut leaves = Vec::new();
-        for (&(index, entry_bytes), (window, share)) in self.leaves.iter().zip(windows) {
+        for (&(index, entry_bytes), (input, share)) in self.leaves.iter().zip(inputs) {
             let stored = metadata.row_group(group.index).column(index);
             let share = share.map(usize::try_from).transpose()?;
-            leaves.push(Leaf::new(stored.column_descr_ptr(), Pages::new(stored, window)?, share, entry_bytes));
+            leaves.push(Leaf::new(stored.column_descr_ptr(), Pages::new(stored, input)?, share, entry_bytes));
         }
         Ok(OpenGroup { leaves, rows_left: group.rows, sizes: Vec::new(), step: 1 })
     }

@@ -30,7 +30,7 @@ pub struct Summary {
     pub bounds: Bounds,
     /// With their headers, as the next two are.
     pub stored_bytes: u64,
-    pub unpacked_bytes: u64,
+    pub uncompressed_bytes: u64,
     /// 0 with no dictionary.
     pub dictionary_bytes: u64,
     pub has_plain_pages: bool,
@@ -189,19 +189,19 @@ impl Chunk {
 
     /// A `PageHeader`, and the page.
     fn store(&mut self, kind: i32, details: Struct, body: &[u8], compressor: &mut Compressor) -> Result<Vec<u8>> {
-        let packed = compressor.pack(body)?;
+        let compressed = compressor.compress(body)?;
         let mut checksum = flate2::Crc::new();
-        checksum.update(packed);
+        checksum.update(compressed);
         let header = Struct::default()
             .i32(1, kind)
             .i32(2, body.len().try_into()?)
-            .i32(3, packed.len().try_into()?)
+            .i32(3, compressed.len().try_into()?)
             .i32(4, checksum.sum().cast_signed())
             .nested(if kind == DATA_PAGE { 5 } else { 7 }, details)
             .into_bytes();
-        self.summary.stored_bytes += (header.len() + packed.len()) as u64;
-        self.summary.unpacked_bytes += (header.len() + body.len()) as u64;
-        Ok([&header, packed].concat())
+        self.summary.stored_bytes += (header.len() + compressed.len()) as u64;
+        self.summary.uncompressed_bytes += (header.len() + body.len()) as u64;
+        Ok([&header, compressed].concat())
     }
 }
 

@@ -37,8 +37,8 @@ impl Footer {
             chunks.push(Struct::default().i64(2, end).nested(3, self.chunk(leaf, summary, end)));
             end += summary.stored_bytes;
         }
-        let unpacked = summaries.iter().map(|summary| summary.unpacked_bytes).sum();
-        let row_group = Struct::default().structs(1, &chunks).i64(2, unpacked).i64(3, rows);
+        let uncompressed = summaries.iter().map(|summary| summary.uncompressed_bytes).sum();
+        let row_group = Struct::default().structs(1, &chunks).i64(2, uncompressed).i64(3, rows);
         self.row_groups.push(row_group.i64(5, start).i64(6, end - start));
         self.rows += rows;
     }
@@ -61,7 +61,7 @@ impl Footer {
             .strings(3, &leaf.place.path)
             .i32(4, codec)
             .i64(5, summary.entries)
-            .i64(6, summary.unpacked_bytes)
+            .i64(6, summary.uncompressed_bytes)
             .i64(7, summary.stored_bytes)
             .i64(9, start + summary.dictionary_bytes)
             .maybe(has_dictionary.then_some(start), |chunk, start| chunk.i64(11, start))

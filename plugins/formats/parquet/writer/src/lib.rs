@@ -16,7 +16,7 @@ mod thrift;
 mod times;
 mod values;
 
-use rowferry_columnar::{Compressor, Screen, hive_schema, settings as shared};
+use rowferry_columnar::{Compressor, Validator, hive_schema, settings as shared};
 use rowferry_sdk::{Batch, Context, Encoded, FileWriter, Format, Result, Schema};
 
 use self::chunk::Chunk;
@@ -31,7 +31,7 @@ pub struct ParquetWriter {
     schema: Schema,
     rules: TimeRules,
     row_group_bytes: usize,
-    screen: Screen,
+    validator: Validator,
     compressor: Compressor,
     /// The open row group, one for each leaf.
     chunks: Vec<Chunk>,
@@ -53,7 +53,7 @@ impl FileWriter for ParquetWriter {
         Ok(Self {
             chunks: footer.leaves().map(Chunk::new).collect(),
             row_group_bytes: shared::group_bytes("row_group_size", settings.row_group_size.as_deref())?,
-            screen: Screen::new(settings.calendar(), move |time| checked.check(time)).without_null_keys(),
+            validator: Validator::new(settings.calendar(), move |time| checked.check(time)).without_null_keys(),
             compressor: Compressor::new(codec)?,
             schema,
             rules,
@@ -68,7 +68,7 @@ impl FileWriter for ParquetWriter {
     }
 
     fn write(&mut self, batch: Batch) -> Result<Encoded> {
-        let (rows, rejects) = self.screen.sift(&self.schema, &batch);
+        let (rows, rejects) = self.validator.validate(&self.schema, &batch);
         self.rows += rows.len() as u64;
         let (top, mut next) = (Levels::of_rows(rows), 0);
         for column in batch.columns() {

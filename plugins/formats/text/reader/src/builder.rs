@@ -6,14 +6,14 @@ use rowferry_lines::reading::SLOT_BYTES;
 use rowferry_sdk::{Bitmap, Column, DataType, Offsets, Result, Value, Values};
 
 use crate::records::{Cell, Pieces};
-use crate::values::{Flaw, Parser};
+use crate::values::{ParseError, Parser};
 
 pub enum Builder {
     Flat(DataType, Column),
-    Nested(Box<Nest>),
+    Nested(Box<NestedBuilder>),
 }
 
-pub struct Nest {
+pub struct NestedBuilder {
     data_type: DataType,
     /// Which of the dialect's separators is this value's.
     level: usize,
@@ -21,7 +21,7 @@ pub struct Nest {
     offsets: Offsets,
     tags: Vec<u8>,
     children: Vec<Builder>,
-    keys: Keys,
+    keys: MapKeys,
 }
 
 impl Builder {
@@ -30,14 +30,14 @@ impl Builder {
             return Self::Flat(data_type.clone(), Column::empty(data_type.clone()));
         }
         let below = level + if matches!(data_type, DataType::Map(..)) { 2 } else { 1 };
-        Self::Nested(Box::new(Nest {
+        Self::Nested(Box::new(NestedBuilder {
             data_type: data_type.clone(),
             level,
             validity: Bitmap::default(),
             offsets: Offsets::default(),
             tags: Vec::new(),
             children: data_type.children().into_iter().map(|child| Self::new(child, below)).collect(),
-            keys: Keys::default(),
+            keys: MapKeys::default(),
         }))
     }
 
@@ -59,7 +59,7 @@ impl Builder {
     }
 
     pub fn finish(self) -> Result<Column> {
-        let Nest { data_type, validity, offsets, tags, children, .. } = match self {
+        let NestedBuilder { data_type, validity, offsets, tags, children, .. } = match self {
             Self::Flat(_, column) => return Ok(column),
             Self::Nested(nest) => *nest,
         };
@@ -73,10 +73,11 @@ impl Builder {
     }
 }
 
-impl Nest {
+impl NestedBuilder {
     fn push(&mut self, text: Option<&[u8]>, parser: &mut Parser) -> Result<()> {
         let dialect = parser.dialect.clone();
-        let cut = |text, level: usize| Pieces::new(text, &dialect.form.separators[level..=level], dialect.form.escape);
+        let cut =
+            |text, level: usize| Pieces::new(text, &dialect.format.separators[level..=level], dialect.format.escape);
         let pieces = text.map(|text| cut(text, self.level));
         let items = pieces.clone().filter(|_| text.is_some_and(|text| !text.is_empty())).into_iter().flatten();
         let mut is_present = text.is_some();
@@ -96,8 +97,8 @@ impl Nest {
                 let mut kept = kept.iter().map(|(_, index)| *index).peekable();
                 for (index, mut entry) in entries.enumerate() {
                     if kept.next_if_eq(&index).is_none() {
-                        let flaw = Flaw::part_dropped("a key is NULL, or is there twice");
-                        parser.note(&flaw, text.unwrap_or_default(), &self.data_type);
+                        let error = ParseError::part_dropped("a key is NULL, or is there twice");
+                        parser.note(&error, text.unwrap_or_default(), &self.data_type);
                         continue;
                     }
                     keys.push_piece(entry.next(), parser)?;
@@ -109,7 +110,7 @@ impl Nest {
                 let tag = parts.next().and_then(|tag| str::from_utf8(tag).ok()?.parse::<u8>().ok());
                 let tagged = tag.filter(|&tag| usize::from(tag) < variants.len()).zip(parts.next());
                 if let (Some(text), None) = (text, tagged) {
-                    parser.note(&Flaw::null("it does not start with a variant's number"), text, &self.data_type);
+                    parser.note(&ParseError::null("it does not start with a variant's number"), text, &self.data_type);
                 }
                 is_present = tagged.is_some();
                 self.tags.push(tagged.map_or(0, |(tag, _)| tag));
@@ -119,11 +120,11 @@ impl Nest {
                 }
             }
             (_, members) => {
-                let most = if dialect.form.last_takes_rest { members.len() } else { usize::MAX };
+                let most = if dialect.format.last_takes_rest { members.len() } else { usize::MAX };
                 let mut parts = pieces.map(|pieces| pieces.at_most(most)).into_iter().flatten();
                 members.iter_mut().try_for_each(|member| member.push_piece(parts.next(), parser))?;
                 if let (Some(text), Some(_)) = (text, parts.next()) {
-                    parser.note(&Flaw::part_dropped("it has more members"), text, &self.data_type);
+                    parser.note(&ParseError::part_dropped("it has more members"), text, &self.data_type);
                 }
             }
         }
@@ -134,13 +135,13 @@ impl Nest {
 
 /// Room to compare the keys of one map.
 #[derive(Default)]
-struct Keys {
+struct MapKeys {
     text: String,
     /// Each key's place in `text`, and its entry's in the map.
     entries: Vec<(Range<usize>, usize)>,
 }
 
-impl Keys {
+impl MapKeys {
     /// The entries that Hive keeps, in order: the first for each key that is not NULL.
     fn distinct<'a>(
         &mut self,

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 use rowferry_lines::input::Compression;
-use rowferry_lines::{Form, Marks, Syntax, refusal, times};
+use rowferry_lines::{LineFormat, Overrides, Syntax, setting_error, times};
 use rowferry_sdk::{DataType, Field, MAX_FIELDS, Result, Schema};
 
 use crate::settings::{DecimalMark, DialectName, FieldCount, Policy, Settings, StrayQuotes};
@@ -19,7 +19,7 @@ pub enum Positional {
 
 #[derive(Debug, Clone)]
 pub struct Dialect {
-    pub form: Form,
+    pub format: LineFormat,
     pub header: bool,
     pub fields: Option<Positional>,
     pub empty_is_null: bool,
@@ -42,8 +42,8 @@ pub struct Dialect {
 
 impl Dialect {
     pub fn new(settings: Settings) -> Result<Self> {
-        let form = form(&settings)?;
-        let is_csv = form.syntax == Syntax::Csv;
+        let format = format(&settings)?;
+        let is_csv = format.syntax == Syntax::Csv;
         let of_csv = [
             ("quoted_null", settings.quoted_null.is_some()),
             ("stray_quotes", settings.stray_quotes.is_some()),
@@ -51,12 +51,12 @@ impl Dialect {
             ("decimal_mark", settings.decimal_mark.is_some()),
         ];
         if let Some((key, _)) = of_csv.into_iter().find(|(_, is_set)| *is_set && !is_csv) {
-            return Err(refusal(key, format!("{key} has a meaning only with dialect = \"csv\"")));
+            return Err(setting_error(key, format!("{key} has a meaning only with dialect = \"csv\"")));
         }
         let policy = if is_csv { Policy::Reject } else { Policy::Coerce };
         let fields = settings.fields.as_ref().map(positional).transpose()?;
         if fields.is_some() && settings.header == Some(true) {
-            return Err(refusal("header", "fields reads no header; to pass over one, set skip_lines = 1"));
+            return Err(setting_error("header", "fields reads no header; to pass over one, set skip_lines = 1"));
         }
         let skip_empty_rows = settings.skip_empty_rows.unwrap_or(is_csv && fields.is_none());
         Ok(Self {
@@ -70,13 +70,13 @@ impl Dialect {
             skip_empty_rows,
             skip_empty_lines: settings.skip_empty_lines.unwrap_or(skip_empty_rows || fields.is_some()),
             trim: settings.trim,
-            multiline: settings.multiline.unwrap_or(is_csv) && form.quote.is_some(),
+            multiline: settings.multiline.unwrap_or(is_csv) && format.quote.is_some(),
             encoding: rowferry_lines::encoding(settings.encoding.as_deref(), settings.serde_properties.as_ref())?.0,
             compression: settings.compression,
             decimal_mark: settings.decimal_mark,
             bad_values: settings.bad_values.unwrap_or(policy),
             ragged_rows: settings.ragged_rows.unwrap_or(if fields.is_some() { Policy::Reject } else { policy }),
-            form,
+            format,
         })
     }
 
@@ -84,24 +84,24 @@ impl Dialect {
     pub fn for_file(&self, name: &str) -> Self {
         let says_tabs = name.split('.').skip(1).any(|part| part.eq_ignore_ascii_case("tsv"));
         let mut dialect = self.clone();
-        if says_tabs && self.form.syntax == Syntax::Csv && self.form.delimiter_is_default {
-            dialect.form.delimiter = b"\t".into();
+        if says_tabs && self.format.syntax == Syntax::Csv && self.format.delimiter_is_default {
+            dialect.format.delimiter = b"\t".into();
         }
         dialect
     }
 
     /// Whether a quote may well be text. Programs that write tabs or bars often quote nothing.
-    pub fn doubts_quotes(&self) -> bool {
-        !self.states_quoting && !matches!(&self.form.delimiter[..], b"," | b";")
+    pub fn suspects_stray_quotes(&self) -> bool {
+        !self.states_quoting && !matches!(&self.format.delimiter[..], b"," | b";")
     }
 
     /// The columns that the declared ones are read as.
     pub fn columns(&self, declared: Schema) -> Result<Schema> {
         if self.fields.is_some() {
-            return Err(refusal("fields", "fields stands in place of columns; leave out one or the other"));
+            return Err(setting_error("fields", "fields stands in place of columns; leave out one or the other"));
         }
         let column = |Field { name, data_type, .. }| {
-            let cause = match self.form.syntax {
+            let cause = match self.format.syntax {
                 Syntax::OpenCsv => return Ok(Field::new(name, DataType::Text)),
                 Syntax::Csv if data_type.is_nested() => {
                     "CSV has no nested values; declare it json or string, or set dialect = \"hive\""
@@ -109,7 +109,7 @@ impl Dialect {
                 _ if has_nested_key(&data_type) => "a map's keys cannot be nested",
                 _ => return Ok(Field::new(name, data_type)),
             };
-            Err(refusal("columns", format!("column {name}: {cause}")))
+            Err(setting_error("columns", format!("column {name}: {cause}")))
         };
         declared.into_iter().map(column).collect()
     }
@@ -135,16 +135,16 @@ fn positional(count: &FieldCount) -> Result<Positional> {
         FieldCount::Number(number) => usize::try_from(*number).ok(),
     };
     let first = number.filter(|number| (1..=MAX_FIELDS).contains(number)).map(Positional::First);
-    first.ok_or_else(|| refusal("fields", format!("fields must be a number from 1 to {MAX_FIELDS}, or \"all\"")))
+    first.ok_or_else(|| setting_error("fields", format!("fields must be a number from 1 to {MAX_FIELDS}, or \"all\"")))
 }
 
-fn form(settings: &Settings) -> Result<Form> {
+fn format(settings: &Settings) -> Result<LineFormat> {
     let is_hive = settings.dialect.map(|dialect| dialect == DialectName::Hive);
-    let mut form = Form::choose(is_hive, settings.serde.as_deref(), settings.serde_properties.as_ref())?;
+    let mut format = LineFormat::choose(is_hive, settings.serde.as_deref(), settings.serde_properties.as_ref())?;
     if settings.dialect == Some(DialectName::Tsv) {
-        form.delimiter = b"\t".into();
+        format.delimiter = b"\t".into();
     }
-    form.overlay(&Marks {
+    format.overlay(&Overrides {
         delimiter: settings.delimiter.as_deref(),
         quote: settings.quote.as_deref(),
         escape: settings.escape.as_deref(),
@@ -153,19 +153,20 @@ fn form(settings: &Settings) -> Result<Form> {
         collection_delimiter: settings.collection_delimiter.as_deref(),
         map_key_delimiter: settings.map_key_delimiter.as_deref(),
     })?;
-    form.check()?;
+    format.check()?;
     if settings.empty_is_null == Some(false) {
-        form.null = form.null.take().filter(|null| !null.is_empty() && (settings.null.is_some() || form.is_table));
+        format.null =
+            format.null.take().filter(|null| !null.is_empty() && (settings.null.is_some() || format.is_table));
     }
     if let Some(formats) = &settings.timestamp_formats {
-        form.patterns = times::patterns(formats)?;
+        format.patterns = times::patterns(formats)?;
     }
     // A table counts its header among the lines to skip.
-    let of_table = form.skip_lines.saturating_sub((settings.header == Some(true)).into());
-    form.skip_lines = settings.skip_lines.unwrap_or(of_table);
-    form.footer_lines = settings.skip_footer_lines.unwrap_or(form.footer_lines);
-    if form.footer_lines > MAX_FOOTER_LINES {
-        return Err(refusal("skip_footer_lines", format!("a footer may have at most {MAX_FOOTER_LINES} lines")));
+    let of_table = format.skip_lines.saturating_sub((settings.header == Some(true)).into());
+    format.skip_lines = settings.skip_lines.unwrap_or(of_table);
+    format.footer_lines = settings.skip_footer_lines.unwrap_or(format.footer_lines);
+    if format.footer_lines > MAX_FOOTER_LINES {
+        return Err(setting_error("skip_footer_lines", format!("a footer may have at most {MAX_FOOTER_LINES} lines")));
     }
-    Ok(form)
+    Ok(format)
 }

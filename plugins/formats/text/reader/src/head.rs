@@ -74,7 +74,7 @@ impl Head {
     #[inline]
     pub fn is_repeated(&self, records: &Records) -> Result<bool> {
         let is_skipped_line = self.skipped.as_deref().is_some_and(|skipped| skipped == records.lines.line());
-        if is_skipped_line && records.len() > 1 && !records.dialect.form.is_table {
+        if is_skipped_line && records.len() > 1 && !records.dialect.format.is_table {
             return Ok(true);
         }
         let is = |cell: &[u8], name: &String| cell.trim_ascii().eq_ignore_ascii_case(name.as_bytes());
@@ -96,7 +96,7 @@ impl Head {
         let (dialect, empty_rows) = (records.dialect.clone(), records.empty_rows);
         records.release();
         let mut skipped = None;
-        for _ in 0..dialect.form.skip_lines {
+        for _ in 0..dialect.format.skip_lines {
             if !records.lines.advance()? {
                 break;
             }
@@ -104,7 +104,7 @@ impl Head {
         }
         let mut head = Self::by_position(declared.unwrap_or_default().to_vec(), records.lines.count());
         let is_empty = !records.advance()?;
-        if !is_empty && (!dialect.form.is_table || dialect.header || declared.is_none()) {
+        if !is_empty && (!dialect.format.is_table || dialect.header || declared.is_none()) {
             let (place, mut first) = (records.place(), Sample::of(records));
             if dialect.header {
                 head.lines = records.lines.count();
@@ -192,22 +192,22 @@ impl Sample {
 
     fn check_delimiter(&self, columns: Option<usize>, dialect: &Dialect) -> Result<()> {
         let count = |wanted: u8| self.line.iter().filter(|&&byte| byte == wanted).count();
-        if count(0) > self.line.len() / 3 && !dialect.form.delimiter.contains(&0) {
+        if count(0) > self.line.len() / 3 && !dialect.format.delimiter.contains(&0) {
             return Err(Error::new("it is full of zero bytes; if the file is UTF-16, set encoding = \"UTF-16LE\""));
         }
         let is_evident = |other: u8| match columns {
             Some(columns) => self.fields.len() != columns && count(other) + 1 == columns,
             None => {
                 let is_in_next = self.next.as_ref().is_none_or(|next| next.line.contains(&other));
-                dialect.form.delimiter_is_default && self.fields.len() <= 1 && is_in_next
+                dialect.format.delimiter_is_default && self.fields.len() <= 1 && is_in_next
             }
         };
-        let others = USUAL_DELIMITERS.iter().filter(|(other, ..)| !dialect.form.delimiter.contains(other));
+        let others = USUAL_DELIMITERS.iter().filter(|(other, ..)| !dialect.format.delimiter.contains(other));
         let evident = others.filter(|(other, ..)| count(*other) > 0 && is_evident(*other));
         let Some((_, name, setting)) = evident.max_by_key(|(other, ..)| count(*other)) else { return Ok(()) };
-        let delimiter = String::from_utf8_lossy(&dialect.form.delimiter);
+        let delimiter = String::from_utf8_lossy(&dialect.format.delimiter);
         let or_csv =
-            if dialect.form.syntax == Syntax::Hive { ", or dialect = \"csv\" for quotes and a header" } else { "" };
+            if dialect.format.syntax == Syntax::Hive { ", or dialect = \"csv\" for quotes and a header" } else { "" };
         Err(Error::new(format!("its fields are separated by {name}, not by {delimiter:?}; set {setting}{or_csv}")))
     }
 

@@ -40,7 +40,7 @@ impl Text {
     fn records(&self, file: &File) -> Result<(Input, Records)> {
         let dialect = Rc::new(self.dialect.for_file(file.name()));
         let (input, lines) = Input::open(file, dialect.compression, dialect.encoding)?;
-        let lines = lines.less_footer(dialect.form.footer_lines);
+        let lines = lines.less_footer(dialect.format.footer_lines);
         Ok((input, Records::new(lines, dialect, self.declared.as_ref().map(Vec::len))))
     }
 
@@ -54,8 +54,8 @@ impl Text {
     /// The fields of the last line that is passed over, a line each, if the rows are read by position.
     /// What keeps it from being read is for the reading to report.
     fn skipped_header(&self, file: &File) -> Option<String> {
-        let is_by_position = self.dialect.fields.is_some() || !self.dialect.header && !self.dialect.form.is_table;
-        let before = self.dialect.form.skip_lines.checked_sub(1).filter(|_| is_by_position)?;
+        let is_by_position = self.dialect.fields.is_some() || !self.dialect.header && !self.dialect.format.is_table;
+        let before = self.dialect.format.skip_lines.checked_sub(1).filter(|_| is_by_position)?;
         let (_input, mut records) = self.records(file).ok()?;
         records.lines.skip(before).ok()?;
         if !records.advance().ok()? || records.lines.count() != before + 1 {
@@ -67,7 +67,7 @@ impl Text {
 
     /// Whether every line break in the stored bytes ends a row.
     fn can_cut(&self, input: &Input) -> bool {
-        input.can_be_cut() && !self.dialect.multiline && self.dialect.form.footer_lines == 0
+        input.can_be_cut() && !self.dialect.multiline && self.dialect.format.footer_lines == 0
     }
 }
 
@@ -87,7 +87,7 @@ impl FileReader for Text {
         let header = self.skipped_header(file).map(|names| (SKIPPED_HEADER.to_owned(), names));
         // A table may have very many small files, and their first lines would tell nothing.
         if let Some(declared) = &self.declared
-            && self.dialect.form.is_table
+            && self.dialect.format.is_table
             && file.size() <= CHUNK_BYTES
         {
             let mut layout = Layout::new(declared.clone(), chunks(file, false, &self.context));
@@ -102,7 +102,7 @@ impl FileReader for Text {
         if !head.advance(&mut records)? {
             return Ok(Layout::new(head.schema, Vec::new()));
         }
-        let may_lack = self.dialect.ragged_rows == Policy::Coerce && !self.dialect.form.is_table;
+        let may_lack = self.dialect.ragged_rows == Policy::Coerce && !self.dialect.format.is_table;
         let lacking =
             unseen((0..head.schema.len()).filter(|&column| may_lack && head.positions[column] >= records.len()));
         head.check_entries(&mut records)?;

@@ -17,7 +17,7 @@ struct Row {
 
 /// Fails if the header evidently comes after the line where the job expects it.
 pub fn refuse(mut records: Records, declared: Option<&[Field]>) -> Result<()> {
-    records.lines.skip(records.dialect.form.skip_lines)?;
+    records.lines.skip(records.dialect.format.skip_lines)?;
     let mut rows = Vec::new();
     // What ends the sample early is for the reading to report.
     while rows.len() < SAMPLE_ROWS && records.lines.bytes_passed() < SAMPLE_BYTES && records.advance().unwrap_or(false)

@@ -22,8 +22,8 @@ pub struct TextScan {
     wanted: Vec<ColumnPath>,
     batch_rows: usize,
     batch_bytes: usize,
-    ragged: Tally,
-    coerced: Tally,
+    ragged: Occurrences,
+    coerced: Occurrences,
     pub changed: Changed,
 }
 
@@ -40,8 +40,8 @@ impl TextScan {
             wanted,
             batch_rows: context.batch_rows.max(1),
             batch_bytes: context.batch_bytes,
-            ragged: Tally::default(),
-            coerced: Tally::default(),
+            ragged: Occurrences::default(),
+            coerced: Occurrences::default(),
             changed: Changed::default(),
         })
     }
@@ -59,7 +59,8 @@ impl TextScan {
         let Self { records, ragged, .. } = self;
         let cause = || format!("has {fields} field{}, not {columns}", if fields == 1 { "" } else { "s" });
         if records.dialect.ragged_rows == Policy::Reject {
-            let may_lack_quoting = records.dialect.doubts_quotes() && records.cells().any(|cell| cell.is_quoted);
+            let may_lack_quoting =
+                records.dialect.suspects_stray_quotes() && records.cells().any(|cell| cell.is_quoted);
             let setting = if may_lack_quoting { "quote = \"\" for no quoting" } else { "ragged_rows = \"coerce\"" };
             return Ok(Some(format!("it {}; mend the line, or set {setting}", cause())));
         }
@@ -88,13 +89,13 @@ impl TextScan {
             let cell = self.records.cell(self.head.positions[path[0]]);
             lacking += u64::from(cell.is_none());
             builder.push(cell, &mut self.parser)?;
-            let Some(finding) = self.parser.take_finding() else { continue };
+            let Some(field_error) = self.parser.take_error() else { continue };
             let column = &self.head.schema[path[0]].name;
-            if finding.rejects {
-                let found = || Reject::new(row, &finding.reason).in_column(column).with_value(&finding.value);
+            if field_error.rejects {
+                let found = || Reject::new(row, &field_error.reason).in_column(column).with_value(&field_error.value);
                 reject.get_or_insert_with(found);
             } else {
-                self.coerced.add(|| format!("{:?} in column {column}, {}", finding.value, self.records.place()));
+                self.coerced.add(|| format!("{:?} in column {column}, {}", field_error.value, self.records.place()));
             }
         }
         let Changed { nulled, cut, rounded } = self.parser.take_changed();
@@ -161,9 +162,9 @@ impl Scan for TextScan {
 
 /// How often something happened, and the first time.
 #[derive(Default)]
-struct Tally(Option<(u64, String)>);
+struct Occurrences(Option<(u64, String)>);
 
-impl Tally {
+impl Occurrences {
     fn add(&mut self, describe: impl FnOnce() -> String) {
         self.0.get_or_insert_with(|| (0, describe())).0 += 1;
     }

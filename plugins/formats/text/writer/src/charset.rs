@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use rowferry_lines::{Form, Syntax, refusal};
+use rowferry_lines::{LineFormat, Syntax, setting_error};
 use rowferry_sdk::Result;
 
 use crate::Fault;
@@ -22,7 +22,7 @@ pub struct Charset {
 }
 
 impl Charset {
-    pub fn new(settings: &Settings, form: &Form) -> Result<Self> {
+    pub fn new(settings: &Settings, format: &LineFormat) -> Result<Self> {
         let (encoding, label) =
             rowferry_lines::encoding(settings.encoding.as_deref(), settings.serde_properties.as_ref())?;
         let label = label.to_ascii_lowercase();
@@ -34,18 +34,21 @@ impl Charset {
             _ => None,
         };
         let is_wide = encoding == UTF_16LE || encoding == UTF_16BE;
-        if is_wide && form.syntax != Syntax::Csv {
-            return Err(refusal("encoding", "Hive cannot find the lines of UTF-16; choose UTF-8"));
+        if is_wide && format.syntax != Syntax::Csv {
+            return Err(setting_error("encoding", "Hive cannot find the lines of UTF-16; choose UTF-8"));
         }
         let wants_mark = settings.byte_order_mark.unwrap_or(is_wide);
         if wants_mark && !is_wide && (encoding != UTF_8 || allows.is_some()) {
-            return Err(refusal("byte_order_mark", "only UTF-8 and UTF-16 have a byte-order mark"));
+            return Err(setting_error("byte_order_mark", "only UTF-8 and UTF-16 have a byte-order mark"));
         }
         let charset = Self { encoding, allows, wants_mark, has_begun: false };
-        let null = form.null.as_deref().unwrap_or_default();
-        let marks = [("delimiter", &form.delimiter[..]), ("null", null), ("line_end", settings.line_end().as_bytes())];
+        let null = format.null.as_deref().unwrap_or_default();
+        let marks =
+            [("delimiter", &format.delimiter[..]), ("null", null), ("line_end", settings.line_end().as_bytes())];
         match marks.iter().find(|(_, mark)| !charset.holds(mark)) {
-            Some((key, _)) => Err(refusal(key, format!("the file's encoding cannot hold this {key}; choose another"))),
+            Some((key, _)) => {
+                Err(setting_error(key, format!("the file's encoding cannot hold this {key}; choose another")))
+            }
             None => Ok(charset),
         }
     }

@@ -3,11 +3,11 @@
 //! The csv crate will not do: it cannot quote empty text and leave NULL bare.
 
 use rowferry_lines::input::BYTE_ORDER_MARK;
-use rowferry_lines::{Form, Syntax, refusal};
+use rowferry_lines::{LineFormat, Syntax, setting_error};
 use rowferry_sdk::{DataType, Field, Result, Value};
 
 use crate::Fault;
-use crate::spelled::{Speller, has_line_break, runs_into};
+use crate::value_text::{ValueFormatter, has_line_break, runs_into};
 
 const NO_NULL: Fault = "OpenCSVSerde has no NULL; set null to the text that shall stand for it, such as \"\"";
 const ONE_LINE: Fault = "it has a line break, which OpenCSVSerde takes for a row's end; replace it, or use ORC";
@@ -18,35 +18,40 @@ const BLANK_LINE: Fault = "the row would be a blank line, which readers skip; se
                            and keep the quote";
 
 /// NULL is never quoted or escaped, so its text must stand as a field by itself.
-pub fn check_null(form: &Form) -> Result<()> {
-    let null = form.null.as_deref().unwrap_or_default();
-    let hides_delimiter = form.escape.is_some_and(|escape| null.ends_with(&[escape]));
-    let has_quote = form.quote.is_some_and(|quote| null.contains(&quote));
-    if has_line_break(null) || runs_into(null, &form.delimiter) || hides_delimiter || has_quote {
-        return Err(refusal("null", "the text of NULL cannot hold the delimiter, a line break or the quote"));
+pub fn check_null(format: &LineFormat) -> Result<()> {
+    let null = format.null.as_deref().unwrap_or_default();
+    let hides_delimiter = format.escape.is_some_and(|escape| null.ends_with(&[escape]));
+    let has_quote = format.quote.is_some_and(|quote| null.contains(&quote));
+    if has_line_break(null) || runs_into(null, &format.delimiter) || hides_delimiter || has_quote {
+        return Err(setting_error("null", "the text of NULL cannot hold the delimiter, a line break or the quote"));
     }
     Ok(())
 }
 
 #[inline]
-pub fn push_field(value: &Value<'_>, form: &Form, speller: &mut Speller, out: &mut Vec<u8>) -> Result<(), Fault> {
+pub fn push_field(
+    value: &Value<'_>,
+    format: &LineFormat,
+    formatter: &mut ValueFormatter,
+    out: &mut Vec<u8>,
+) -> Result<(), Fault> {
     if let Value::Null = value {
-        out.extend_from_slice(form.null.as_deref().ok_or(NO_NULL)?);
+        out.extend_from_slice(format.null.as_deref().ok_or(NO_NULL)?);
         return Ok(());
     }
-    let bytes = speller.spell(value);
-    let (is_open_csv, has_break) = (form.syntax == Syntax::OpenCsv, has_line_break(bytes));
-    let is_like_null = !is_open_csv && form.null.as_deref() == Some(bytes);
+    let bytes = formatter.format(value);
+    let (is_open_csv, has_break) = (format.syntax == Syntax::OpenCsv, has_line_break(bytes));
+    let is_like_null = !is_open_csv && format.null.as_deref() == Some(bytes);
     // Bare at the start of a line, the mark would be taken for the start of another file.
-    let is_cut = has_break || runs_into(bytes, &form.delimiter) || bytes.starts_with(BYTE_ORDER_MARK);
-    match form.quote {
+    let is_cut = has_break || runs_into(bytes, &format.delimiter) || bytes.starts_with(BYTE_ORDER_MARK);
+    match format.quote {
         // Quotes tell only text from NULL.
         _ if is_like_null && !matches!(value, Value::Text(_) | Value::Binary(_)) => return Err(LIKE_NULL),
         _ if is_open_csv && has_break => return Err(ONE_LINE),
         None if is_like_null => return Err(LIKE_NULL),
         None if is_cut => return Err(NO_QUOTE),
         Some(quote) => {
-            let escape = form.escape.unwrap_or(quote);
+            let escape = format.escape.unwrap_or(quote);
             let has_mark = memchr::memchr2(quote, escape, bytes).is_some();
             if is_open_csv || is_like_null || is_cut || has_mark || bytes.trim_ascii().len() < bytes.len() {
                 push_quoted(bytes, quote, escape, out);
@@ -77,7 +82,7 @@ fn push_quoted(bytes: &[u8], quote: u8, escape: u8, out: &mut Vec<u8>) {
 pub fn mark_empty_row<'a>(
     columns: &[Field],
     value: impl Fn(usize) -> Value<'a>,
-    form: &Form,
+    format: &LineFormat,
     out: &mut Vec<u8>,
     start: usize,
 ) -> Result<(), Fault> {
@@ -85,9 +90,9 @@ pub fn mark_empty_row<'a>(
         let data_type = &columns[column].data_type;
         !matches!(value(column), Value::Null) || !data_type.is_text() && *data_type != DataType::Binary
     };
-    match form.quote.zip((0..columns.len()).find(may_be_quoted)) {
+    match format.quote.zip((0..columns.len()).find(may_be_quoted)) {
         Some((quote, column)) => {
-            let place = start + column * form.delimiter.len();
+            let place = start + column * format.delimiter.len();
             out.splice(place..place, [quote; 2]);
             Ok(())
         }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use rowferry_lines::Form;
+use rowferry_lines::LineFormat;
 use rowferry_sdk::{Column, DataType, Nested, Value};
 
 use crate::Fault;
-use crate::spelled::{Speller, runs_into};
+use crate::value_text::{ValueFormatter, runs_into};
 
 const HAS_DELIMITER: Fault =
     "it holds a delimiter of Hive's text; give the table and the job an escape or another delimiter, or use ORC";
@@ -43,8 +43,8 @@ impl Ends {
 }
 
 struct Line<'a> {
-    form: &'a Form,
-    speller: &'a mut Speller,
+    format: &'a LineFormat,
+    formatter: &'a mut ValueFormatter,
     out: &'a mut Vec<u8>,
 }
 
@@ -52,15 +52,15 @@ struct Line<'a> {
 pub fn push_field(
     value: &Value<'_>,
     data_type: &DataType,
-    form: &Form,
-    speller: &mut Speller,
+    format: &LineFormat,
+    formatter: &mut ValueFormatter,
     out: &mut Vec<u8>,
 ) -> Result<(), Fault> {
-    let own = if let [only] = form.delimiter[..] { Some(only).filter(|_| form.escapes_delimiter) } else { None };
+    let own = if let [only] = format.delimiter[..] { Some(only).filter(|_| format.escapes_delimiter) } else { None };
     let start = out.len();
-    Line { form, speller, out }.push(value, data_type, 0, Ends::LINE_BREAKS.and(own).and(form.escape))?;
+    Line { format, formatter, out }.push(value, data_type, 0, Ends::LINE_BREAKS.and(own).and(format.escape))?;
     // MultiDelimitSerDe turns each delimiter into ^A before it looks for any escape.
-    if own.is_none() && (runs_into(&out[start..], &form.delimiter) || form.is_table && out[start..].contains(&1)) {
+    if own.is_none() && (runs_into(&out[start..], &format.delimiter) || format.is_table && out[start..].contains(&1)) {
         return Err(NOT_ESCAPED);
     }
     Ok(())
@@ -69,10 +69,10 @@ pub fn push_field(
 impl Line<'_> {
     #[inline]
     fn push(&mut self, value: &Value<'_>, data_type: &DataType, level: usize, ends: Ends) -> Result<(), Fault> {
-        let (start, null) = (self.out.len(), self.form.null.as_deref().unwrap_or_default());
+        let (start, null) = (self.out.len(), self.format.null.as_deref().unwrap_or_default());
         match value {
             Value::Null => {
-                let is_cut = level > 0 && null.iter().any(|&byte| ends.has(byte) && Some(byte) != self.form.escape);
+                let is_cut = level > 0 && null.iter().any(|&byte| ends.has(byte) && Some(byte) != self.format.escape);
                 self.out.extend_from_slice(null);
                 return if is_cut { Err(NOT_ESCAPED) } else { Ok(()) };
             }
@@ -84,7 +84,7 @@ impl Line<'_> {
             return Ok(());
         }
         // An escape before a plain letter changes how text is spelled, and not what it reads as.
-        let escape = self.form.escape.filter(|escape| value.as_text().is_some() && !null.contains(escape));
+        let escape = self.format.escape.filter(|escape| value.as_text().is_some() && !null.contains(escape));
         let letter = null.iter().position(|byte| byte.is_ascii() && !b"nr".contains(byte));
         let (escape, letter) = escape.zip(letter).ok_or(LIKE_NULL)?;
         self.out.insert(start + letter, escape);
@@ -103,10 +103,10 @@ impl Line<'_> {
         }
         let mut rest = text.as_bytes();
         while let Some(length) = rest.iter().position(|&byte| ends.has(byte)) {
-            let escape = self.form.escape;
+            let escape = self.format.escape;
             let escaped = match rest[length] {
                 byte @ (b'\n' | b'\r') => {
-                    let escape = escape.filter(|_| self.form.escapes_line_breaks).ok_or(HAS_LINE_BREAK)?;
+                    let escape = escape.filter(|_| self.format.escapes_line_breaks).ok_or(HAS_LINE_BREAK)?;
                     [escape, if byte == b'\n' { b'n' } else { b'r' }]
                 }
                 b'n' | b'r' => return Err(NOT_ESCAPED),
@@ -122,8 +122,8 @@ impl Line<'_> {
 
     #[inline]
     fn push_other(&mut self, value: &Value<'_>, ends: Ends) -> Result<(), Fault> {
-        let bytes = self.speller.spell(value);
-        let by_pattern = || self.form.patterns.iter().find_map(|pattern| pattern.read(bytes));
+        let bytes = self.formatter.format(value);
+        let by_pattern = || self.format.patterns.iter().find_map(|pattern| pattern.read(bytes));
         match *value {
             Value::Date(date) if date.midnight().date().is_none() => return Err(BAD_YEAR),
             Value::Timestamp(time) | Value::Instant(time) if time.date().is_none() => return Err(BAD_YEAR),
@@ -143,14 +143,14 @@ impl Line<'_> {
 
     /// `outer` is what ends the value that this separator stands in.
     fn push_separator(&mut self, level: usize, outer: Ends) -> Result<(), Fault> {
-        let separator = self.form.separators[level];
+        let separator = self.format.separators[level];
         self.out.push(separator);
         if outer.has(separator) { Err(NOT_ESCAPED) } else { Ok(()) }
     }
 
     #[inline(never)]
     fn push_nested(&mut self, nested: &Nested<'_>, level: usize, outer: Ends) -> Result<(), Fault> {
-        let (start, inner) = (self.out.len(), outer.and(Some(self.form.separators[level])));
+        let (start, inner) = (self.out.len(), outer.and(Some(self.format.separators[level])));
         match nested {
             Nested::List { items, rows } => {
                 self.push_joined(rows.clone(), level, outer, |line, row| line.push_cell(items, row, level + 1, inner))?;
@@ -160,7 +160,7 @@ impl Line<'_> {
                 let mut spellings = Vec::with_capacity(rows.len());
                 self.push_joined(rows.clone(), level, outer, |line, row| {
                     let key_start = line.out.len();
-                    line.push_cell(keys, row, level + 2, inner.and(Some(line.form.separators[level + 1])))?;
+                    line.push_cell(keys, row, level + 2, inner.and(Some(line.format.separators[level + 1])))?;
                     spellings.push(key_start..line.out.len());
                     // Only an entry's first separator counts, so the value may hold more.
                     line.push_separator(level + 1, inner)?;

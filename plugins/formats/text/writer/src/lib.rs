@@ -1,35 +1,35 @@
 //! The `text` writer.
 //!
-//! The [`settings`] resolve to a form. Each row becomes a line of [`csv`] or of [`hive`]'s text, with the
-//! values [`spelled`] out, and then takes the files' [`charset`]. A row that a reader of that form would get
+//! The [`settings`] resolve to a format. Each row becomes a line of [`csv`] or of [`hive`]'s text, made of
+//! its [`value_text`], and then takes the files' [`charset`]. A row that a reader of that format would get
 //! back changed is rejected.
 
 mod charset;
 mod csv;
 mod hive;
 mod settings;
-mod spelled;
 #[cfg(test)]
 mod tests;
+mod value_text;
 
 use rowferry_lines::output::{Compressor, WRITING_BYTES};
-use rowferry_lines::{Form, Syntax, refusal};
+use rowferry_lines::{LineFormat, Syntax, setting_error};
 use rowferry_sdk::{Batch, Context, DataType, Encoded, Field, FileWriter, Format, Reject, Result, Schema, Value};
 
 use crate::charset::Charset;
 use crate::settings::Settings;
-use crate::spelled::Speller;
+use crate::value_text::ValueFormatter;
 
-/// Why a value cannot be written, and the way out.
+/// Why a value cannot be written, and what to do about it.
 type Fault = &'static str;
 
 struct TextWriter {
     schema: Schema,
     extension: &'static str,
-    form: Form,
+    format: LineFormat,
     is_plain: bool,
     line_end: String,
-    speller: Speller,
+    formatter: ValueFormatter,
     charset: Charset,
     compressor: Compressor,
     /// What has yet to go to the compressor.
@@ -47,7 +47,7 @@ impl TextWriter {
         let pushed = self.push_fields(&value, count).and_then(|()| {
             self.text.extend_from_slice(self.line_end.as_bytes());
             self.charset.encode(&mut self.text, start).map_err(|fault| {
-                let is_foreign = |&column: &usize| !self.charset.holds(self.speller.spell(&value(column)));
+                let is_foreign = |&column: &usize| !self.charset.holds(self.formatter.format(&value(column)));
                 ((0..count).find(is_foreign), fault)
             })
         });
@@ -59,27 +59,30 @@ impl TextWriter {
         value: impl Fn(usize) -> Value<'a>,
         count: usize,
     ) -> Result<(), (Option<usize>, Fault)> {
-        let Self { form, speller, text, .. } = self;
+        let Self { format, formatter, text, .. } = self;
         let start = text.len();
         for column in 0..count {
             if column > 0 {
-                text.extend_from_slice(&form.delimiter);
+                text.extend_from_slice(&format.delimiter);
             }
             let pushed = match value(column) {
                 value if self.is_plain => {
                     let is_null = matches!(value, Value::Null);
-                    text.extend_from_slice(form.null.as_deref().filter(|_| is_null).unwrap_or(speller.spell(&value)));
+                    text.extend_from_slice(
+                        format.null.as_deref().filter(|_| is_null).unwrap_or(formatter.format(&value)),
+                    );
                     Ok(())
                 }
-                value if form.syntax == Syntax::Hive => {
-                    hive::push_field(&value, &self.schema[column].data_type, form, speller, text)
+                value if format.syntax == Syntax::Hive => {
+                    hive::push_field(&value, &self.schema[column].data_type, format, formatter, text)
                 }
-                value => csv::push_field(&value, form, speller, text),
+                value => csv::push_field(&value, format, formatter, text),
             };
             pushed.map_err(|fault| (Some(column), fault))?;
         }
-        if form.syntax == Syntax::Csv && !self.is_plain && text.len() - start == form.delimiter.len() * (count - 1) {
-            return csv::mark_empty_row(&self.schema, value, form, text, start).map_err(|fault| (Some(0), fault));
+        if format.syntax == Syntax::Csv && !self.is_plain && text.len() - start == format.delimiter.len() * (count - 1)
+        {
+            return csv::mark_empty_row(&self.schema, value, format, text, start).map_err(|fault| (Some(0), fault));
         }
         Ok(())
     }
@@ -96,31 +99,31 @@ impl FileWriter for TextWriter {
         if input.is_empty() {
             return Err(rowferry_sdk::Error::new("a text file needs at least one column"));
         }
-        let form = settings.form()?;
-        let (names, header_lines) = settings.header(&form, input)?;
-        let charset = Charset::new(&settings, &form)?;
+        let format = settings.format()?;
+        let (names, header_lines) = settings.header(&format, input)?;
+        let charset = Charset::new(&settings, &format)?;
         let mut writer = Self {
             // The header is text, whatever the columns are.
             schema: names.iter().map(|name| Field::new(name, DataType::Text)).collect(),
-            extension: settings.extension(&form),
+            extension: settings.extension(&format),
             is_plain: settings.is_plain(),
             line_end: settings.line_end().to_owned(),
-            speller: Speller::new(&form, settings.escapes_formulas(&form)?),
+            formatter: ValueFormatter::new(&format, settings.escapes_formulas(&format)?),
             compressor: Compressor::new(settings.compression.unwrap_or_default())?,
             text: Vec::new(),
             charset,
-            form,
+            format,
         };
         if !writer.is_plain {
-            csv::check_null(&writer.form)?;
+            csv::check_null(&writer.format)?;
         }
         for _ in 0..header_lines {
             writer.push_line(|column| Value::Text(&names[column]), names.len()).map_err(|(column, fault)| {
                 let name = column.map_or_else(|| "the header".into(), |column| format!("the name {:?}", names[column]));
-                refusal("header", format!("{name} cannot be written: {fault}"))
+                setting_error("header", format!("{name} cannot be written: {fault}"))
             })?;
         }
-        writer.schema = input.iter().map(|column| held_as(column, &writer.form)).collect();
+        writer.schema = input.iter().map(|column| held_as(column, &writer.format)).collect();
         Ok(writer)
     }
 
@@ -147,7 +150,7 @@ impl FileWriter for TextWriter {
 
     fn finish(&mut self) -> Result<Vec<u8>> {
         // The table would take that many rows for its footer.
-        self.text.extend(self.line_end.repeat(self.form.footer_lines as usize).bytes());
+        self.text.extend(self.line_end.repeat(self.format.footer_lines as usize).bytes());
         Ok([self.take_text()?, self.compressor.finish()?].concat())
     }
 }
@@ -155,7 +158,7 @@ impl FileWriter for TextWriter {
 rowferry_sdk::export_file_writer!(TextWriter);
 
 /// Hive's `timestamp` reads no zone. A table's columns come with the types that it declares.
-fn held_as(column: &Field, form: &Form) -> Field {
-    let is_wall_clock = column.data_type == DataType::Instant && form.syntax == Syntax::Hive && !form.is_table;
+fn held_as(column: &Field, format: &LineFormat) -> Field {
+    let is_wall_clock = column.data_type == DataType::Instant && format.syntax == Syntax::Hive && !format.is_table;
     Field::new(&column.name, if is_wall_clock { DataType::Timestamp } else { column.data_type.clone() })
 }

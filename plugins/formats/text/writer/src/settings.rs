@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rowferry_lines::output::Compression;
-use rowferry_lines::{Binary, Form, Marks, Syntax, refusal};
+use rowferry_lines::{Binary, LineFormat, Overrides, Syntax, setting_error};
 use rowferry_sdk::{Field, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -71,13 +71,13 @@ impl Settings {
         self.dialect == Some(Dialect::Plain)
     }
 
-    pub fn form(&self) -> Result<Form> {
+    pub fn format(&self) -> Result<LineFormat> {
         let is_hive = self.dialect.map(|dialect| dialect == Dialect::Hive);
-        let mut form = Form::choose(is_hive, self.serde.as_deref(), self.serde_properties.as_ref())?;
+        let mut format = LineFormat::choose(is_hive, self.serde.as_deref(), self.serde_properties.as_ref())?;
         if self.dialect == Some(Dialect::Tsv) {
-            form.delimiter = b"\t".into();
+            format.delimiter = b"\t".into();
         }
-        form.overlay(&Marks {
+        format.overlay(&Overrides {
             delimiter: self.delimiter.as_deref(),
             quote: self.quote.as_deref(),
             escape: self.escape.as_deref(),
@@ -88,29 +88,32 @@ impl Settings {
         })?;
         if self.is_plain() {
             return match [("quote", &self.quote), ("escape", &self.escape)].iter().find(|(_, mark)| mark.is_some()) {
-                Some((key, _)) => Err(refusal(key, format!("plain text has no {key}; set dialect = \"csv\""))),
-                None => Ok(form),
+                Some((key, _)) => Err(setting_error(key, format!("plain text has no {key}; set dialect = \"csv\""))),
+                None => Ok(format),
             };
         }
-        form.check()?;
-        if form.delimiter.iter().any(|byte| [Some(b'\n'), Some(b'\r'), form.escape].contains(&Some(*byte))) {
-            return Err(refusal("delimiter", "the delimiter cannot hold a line break or the escape"));
+        format.check()?;
+        if format.delimiter.iter().any(|byte| [Some(b'\n'), Some(b'\r'), format.escape].contains(&Some(*byte))) {
+            return Err(setting_error("delimiter", "the delimiter cannot hold a line break or the escape"));
         }
         if !matches!(self.line_end(), "\n" | "\r\n" | "\r") {
-            return Err(refusal("line_end", "a line ends with \"\\n\", \"\\r\\n\" or \"\\r\", except in plain text"));
+            return Err(setting_error(
+                "line_end",
+                "a line ends with \"\\n\", \"\\r\\n\" or \"\\r\", except in plain text",
+            ));
         }
-        if form.skip_lines.max(form.footer_lines) > MAX_SKIPPED_LINES {
+        if format.skip_lines.max(format.footer_lines) > MAX_SKIPPED_LINES {
             let message = format!("a table's header and footer may each have at most {MAX_SKIPPED_LINES} lines");
-            return Err(refusal("serde_properties", message));
+            return Err(setting_error("serde_properties", message));
         }
-        Ok(form)
+        Ok(format)
     }
 
     /// A job that asks for the mark writes for a spreadsheet.
-    pub fn escapes_formulas(&self, form: &Form) -> Result<bool> {
-        let is_csv = form.syntax == Syntax::Csv && !self.is_plain();
+    pub fn escapes_formulas(&self, format: &LineFormat) -> Result<bool> {
+        let is_csv = format.syntax == Syntax::Csv && !self.is_plain();
         if self.escape_formulas.is_some() && !is_csv {
-            return Err(refusal("escape_formulas", "escape_formulas has a meaning only with dialect = \"csv\""));
+            return Err(setting_error("escape_formulas", "escape_formulas has a meaning only with dialect = \"csv\""));
         }
         Ok(is_csv && self.escape_formulas.or(self.byte_order_mark) == Some(true))
     }
@@ -120,30 +123,30 @@ impl Settings {
     }
 
     /// The names, and on how many lines they stand: a table may skip several.
-    pub fn header(&self, form: &Form, columns: &[Field]) -> Result<(Vec<String>, u64)> {
+    pub fn header(&self, format: &LineFormat, columns: &[Field]) -> Result<(Vec<String>, u64)> {
         let own_names = || columns.iter().map(|column| column.name.clone()).collect();
         let (names, is_wanted) = match &self.header {
             Some(Header::Names(names)) => (names.clone(), !names.is_empty()),
             Some(Header::Wanted(is_wanted)) => (own_names(), *is_wanted),
-            None => (own_names(), form.syntax == Syntax::Csv && !self.is_plain() || form.skip_lines > 0),
+            None => (own_names(), format.syntax == Syntax::Csv && !self.is_plain() || format.skip_lines > 0),
         };
         if is_wanted && names.len() != columns.len() && !self.is_plain() {
             let message = format!("the header has {} names for {} columns", names.len(), columns.len());
-            return Err(refusal("header", message));
+            return Err(setting_error("header", message));
         }
-        if (form.is_table || form.skip_lines > 0) && is_wanted != (form.skip_lines > 0) {
-            let message = format!("the table's skip.header.line.count is {}; leave header out", form.skip_lines);
-            return Err(refusal("header", message));
+        if (format.is_table || format.skip_lines > 0) && is_wanted != (format.skip_lines > 0) {
+            let message = format!("the table's skip.header.line.count is {}; leave header out", format.skip_lines);
+            return Err(setting_error("header", message));
         }
-        Ok((names, form.skip_lines.max(is_wanted.into())))
+        Ok((names, format.skip_lines.max(is_wanted.into())))
     }
 
     /// Before that of the compression.
-    pub fn extension(&self, form: &Form) -> &'static str {
+    pub fn extension(&self, format: &LineFormat) -> &'static str {
         match self.dialect {
             Some(Dialect::Plain) => ".txt",
-            _ if form.syntax != Syntax::Csv => "",
-            _ if form.delimiter == b"\t" => ".tsv",
+            _ if format.syntax != Syntax::Csv => "",
+            _ if format.delimiter == b"\t" => ".tsv",
             _ => ".csv",
         }
     }

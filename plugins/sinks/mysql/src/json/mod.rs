@@ -9,19 +9,19 @@ use rowferry_casts::Fit;
 use rowferry_sdk::{Nested, Value};
 use serde::de::IgnoredAny;
 
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 const MAX_DEPTH: usize = 100;
 
 /// Refuses what JSON has no form for, and [`Value::write_json`] would pass off as a string.
-pub fn check_value(value: &Value<'_>) -> Result<(), Misfit> {
+pub fn check_value(value: &Value<'_>) -> Result<(), FitError> {
     match value {
-        Value::Float32(float) if !float.is_finite() => Err(Misfit::NotFinite),
-        Value::Float64(float) if !float.is_finite() => Err(Misfit::NotFinite),
+        Value::Float32(float) if !float.is_finite() => Err(FitError::NotFinite),
+        Value::Float64(float) if !float.is_finite() => Err(FitError::NotFinite),
         Value::Nested(Nested::List { items, rows }) => rows.clone().try_for_each(|row| check_value(&items.get(row))),
         Value::Nested(Nested::Map { keys, values, rows }) => rows
             .clone()
-            .try_for_each(|row| if keys.is_null(row) { Err(Misfit::NullKey) } else { check_value(&values.get(row)) }),
+            .try_for_each(|row| if keys.is_null(row) { Err(FitError::NullKey) } else { check_value(&values.get(row)) }),
         Value::Nested(Nested::Struct { members, row, .. }) => {
             members.iter().try_for_each(|member| check_value(&member.get(*row)))
         }
@@ -32,11 +32,11 @@ pub fn check_value(value: &Value<'_>) -> Result<(), Misfit> {
 
 /// Judges a document for MySQL's JSON type. Gives the text to send instead, if a number in it has
 /// to be spelled otherwise.
-pub fn fit_document(json: &str) -> Result<Fit<Option<String>>, Misfit> {
+pub fn fit_document(json: &str) -> Result<Fit<Option<String>>, FitError> {
     if json.trim_ascii().is_empty() {
-        return Err(Misfit::EmptyText);
+        return Err(FitError::EmptyText);
     }
-    serde_json::from_str::<IgnoredAny>(json).map_err(|_| Misfit::NotJson)?;
+    serde_json::from_str::<IgnoredAny>(json).map_err(|_| FitError::NotJson)?;
 
     // A parser hides how numbers were written, so walk the tokens, now known to be well formed.
     let mut keys_by_depth = Vec::new();
@@ -47,14 +47,14 @@ pub fn fit_document(json: &str) -> Result<Fit<Option<String>>, Misfit> {
         let token;
         (token, rest) = split_token(&rest[start..]);
         match token.as_bytes() {
-            b"[" | b"{" if keys_by_depth.len() == MAX_DEPTH => return Err(Misfit::JsonTooDeep),
+            b"[" | b"{" if keys_by_depth.len() == MAX_DEPTH => return Err(FitError::JsonTooDeep),
             b"[" | b"{" => keys_by_depth.push(BTreeSet::new()),
             b"]" | b"}" => drop(keys_by_depth.pop()),
             [b'"', ..] => {
                 let string = unescape(token)?;
                 let is_key = rest.trim_ascii_start().starts_with(':');
                 if is_key && keys_by_depth.last_mut().is_some_and(|keys| !keys.insert(string)) {
-                    return Err(Misfit::RepeatedKey);
+                    return Err(FitError::RepeatedKey);
                 }
             }
             _ => {
@@ -87,9 +87,9 @@ fn split_token(json: &str) -> (&str, &str) {
 }
 
 /// Fails on half a surrogate pair, which passes a check of the grammar but not MySQL.
-fn unescape(quoted: &str) -> Result<Cow<'_, str>, Misfit> {
+fn unescape(quoted: &str) -> Result<Cow<'_, str>, FitError> {
     if quoted.contains('\\') {
-        serde_json::from_str(quoted).map(Cow::Owned).map_err(|_| Misfit::NotJson)
+        serde_json::from_str(quoted).map(Cow::Owned).map_err(|_| FitError::NotJson)
     } else {
         Ok(Cow::Borrowed(quoted.trim_matches('"')))
     }

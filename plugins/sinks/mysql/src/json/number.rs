@@ -8,17 +8,17 @@ use rowferry_casts::Fit;
 use rowferry_casts::numeral::{Numeral, power_of_ten};
 use rowferry_sdk::Value;
 
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 /// Each added zero rounds differently, and so is another chance.
 const MOST_ZEROS: usize = 100;
 
 /// The spelling to send in place of a JSON number, if it needs another.
-pub fn fit(number: &str) -> Result<Fit<Option<String>>, Misfit> {
+pub fn fit(number: &str) -> Result<Fit<Option<String>>, FitError> {
     if number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok() || is_short(number) {
         return Ok(Fit::exact(None));
     }
-    let double = number.parse().ok().filter(|double: &f64| double.is_finite()).ok_or(Misfit::OutOfRange)?;
+    let double = number.parse().ok().filter(|double: &f64| double.is_finite()).ok_or(FitError::OutOfRange)?;
     let shortest = Value::Float64(double).to_string();
     let has_too_many_digits = Numeral::parse(&shortest) != Numeral::parse(number);
     let spelling = if is_short(&shortest) { Some(shortest) } else { safe_spelling(double) };

@@ -7,7 +7,7 @@ use rowferry_sdk::{Column, DataType, Result, Value, Values};
 use super::text::{text_form, unpadded};
 use super::{Family, Fit, Target, all_fit};
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 pub struct Binary {
     /// BINARY(n) has only the one: it would pad a shorter value, which then reads back longer.
@@ -38,8 +38,8 @@ impl Target for Binary {
                 value => text_form(value, scratch)?.as_bytes(),
             };
             match bytes.len() {
-                length if length < *self.lengths.start() => Err(Misfit::TooShort),
-                length if length > *self.lengths.end() => Err(Misfit::TooLong),
+                length if length < *self.lengths.start() => Err(FitError::TooShort),
+                length if length > *self.lengths.end() => Err(FitError::TooLong),
                 _ => Ok(Fit::exact(Value::Binary(bytes))),
             }
         })

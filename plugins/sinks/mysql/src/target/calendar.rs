@@ -7,8 +7,8 @@ use rowferry_sdk::{Column, DataType, Date, Result, Timestamp, Value, Values, zon
 use super::time::{NANOS_PER_SECOND, Tick};
 use super::{Family, Fit, Target, all_fit};
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
-use crate::moment::{Moment, shifted};
+use crate::fit_error::FitError;
+use crate::source_time::{SourceTime, shifted};
 
 const SECONDS_PER_DAY: i64 = 86_400;
 /// 0001-01-01 00:00:00 to 9999-12-31 23:59:59.
@@ -40,14 +40,14 @@ impl Calendar {
     }
 
     /// Each row's time on the column's own clock: UTC for an instant, else the wall clock.
-    fn read(&self, column: &Column) -> Result<Vec<Result<Timestamp, Misfit>>> {
+    fn read(&self, column: &Column) -> Result<Vec<Result<Timestamp, FitError>>> {
         let wants_instants = self.kind == CalendarKind::Timestamp;
         let mut times = Vec::with_capacity(column.len());
         let (mut rows_to_shift, mut seconds) = (Vec::new(), Vec::new());
         for (row, value) in column.iter().enumerate() {
-            times.push(Moment::read(&value).map(|moment| {
-                let (Moment::WallClock(time) | Moment::Instant(time)) = moment;
-                if matches!(moment, Moment::Instant(_)) != wants_instants {
+            times.push(SourceTime::read(&value).map(|source| {
+                let (SourceTime::WallClock(time) | SourceTime::Instant(time)) = source;
+                if matches!(source, SourceTime::Instant(_)) != wants_instants {
                     rows_to_shift.push(row);
                     seconds.push(time.seconds);
                 }
@@ -63,25 +63,26 @@ impl Calendar {
     }
 
     /// The seconds to add to times of the other clock.
-    fn shifts(&self, seconds: &[i64]) -> Result<Vec<Result<i32, Misfit>>> {
+    fn shifts(&self, seconds: &[i64]) -> Result<Vec<Result<i32, FitError>>> {
         if self.kind != CalendarKind::Timestamp {
             return Ok(zones::offsets_at_instants(&self.time_zone, seconds)?.into_iter().map(Ok).collect());
         }
         // Of a time that came twice, the offset before the change gives the first.
-        let to_utc = |(before, after): (i32, i32)| if before < after { Err(Misfit::SkippedTime) } else { Ok(-before) };
+        let to_utc =
+            |(before, after): (i32, i32)| if before < after { Err(FitError::SkippedTime) } else { Ok(-before) };
         Ok(zones::offsets_at_wall_clocks(&self.time_zone, seconds)?.into_iter().map(to_utc).collect())
     }
 
-    fn fit(&self, time: Timestamp) -> Result<Fit<Value<'static>>, Misfit> {
+    fn fit(&self, time: Timestamp) -> Result<Fit<Value<'static>>, FitError> {
         let rounded = self.tick.round(time.nanos.into()).map(|nanos| {
             let carry = i32::from(nanos == u64::from(NANOS_PER_SECOND));
             shifted(Timestamp { nanos: nanos as u32 % NANOS_PER_SECOND, ..time }, carry)
         });
         let is_in_range = self.seconds().contains(&rounded.value.seconds);
         match self.kind {
-            CalendarKind::Date if time.nanos != 0 || time.seconds % SECONDS_PER_DAY != 0 => Err(Misfit::HasTimeOfDay),
-            CalendarKind::Timestamp if !is_in_range => Err(Misfit::OutsideTimestampRange),
-            _ if !is_in_range => Err(Misfit::OutOfRange),
+            CalendarKind::Date if time.nanos != 0 || time.seconds % SECONDS_PER_DAY != 0 => Err(FitError::HasTimeOfDay),
+            CalendarKind::Timestamp if !is_in_range => Err(FitError::OutsideTimestampRange),
+            _ if !is_in_range => Err(FitError::OutOfRange),
             CalendarKind::Date => Ok(Fit::exact(Value::Date(Date((time.seconds / SECONDS_PER_DAY) as i32)))),
             CalendarKind::DateTime => Ok(rounded.map(Value::Timestamp)),
             CalendarKind::Timestamp => Ok(rounded.map(Value::Instant)),

@@ -4,7 +4,7 @@ use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Family, Target, all_fit, number};
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 pub struct FixedPoint {
     pub precision: u8,
@@ -39,7 +39,7 @@ impl Target for FixedPoint {
     fn convert(&self, conversion: Conversion<'_>) -> Result<Column> {
         conversion.run(|_, value, scratch| {
             let decimal = number::round(&value, self.scale, self.is_unsigned, scratch)?;
-            if decimal.value.fits(self.precision) { Ok(decimal.map(Value::Decimal)) } else { Err(Misfit::OutOfRange) }
+            if decimal.value.fits(self.precision) { Ok(decimal.map(Value::Decimal)) } else { Err(FitError::OutOfRange) }
         })
     }
 }

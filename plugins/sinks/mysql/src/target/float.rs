@@ -8,7 +8,7 @@ use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Family, Fit, Target, all_fit, number};
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Width {
@@ -24,24 +24,24 @@ pub struct Float {
 }
 
 impl Float {
-    fn fit(&self, value: &Value<'_>, scratch: &mut String) -> Result<Fit<f64>, Misfit> {
+    fn fit(&self, value: &Value<'_>, scratch: &mut String) -> Result<Fit<f64>, FitError> {
         if let Some(double) = self.unchanged(value) {
             return Ok(Fit::exact(double));
         }
         let (text, wanted) = number::read(value, scratch)?;
         if self.is_unsigned && wanted.is_negative() {
-            return Err(Misfit::OutOfRange);
+            return Err(FitError::OutOfRange);
         }
-        let double: f64 = text.parse().map_err(|_| Misfit::NotANumber)?;
+        let double: f64 = text.parse().map_err(|_| FitError::NotANumber)?;
         let (sent, shown) = match (self.digits, self.width) {
             (Some(digits), _) => (double, self.shown_with_digits(double, digits)?),
             (None, Width::Double) => (double, Value::Float64(double).to_string()),
             (None, Width::Single) => {
-                let single: f32 = text.parse().map_err(|_| Misfit::NotANumber)?;
+                let single: f32 = text.parse().map_err(|_| FitError::NotANumber)?;
                 (single.into(), Value::Float32(single).to_string())
             }
         };
-        let shown = Numeral::parse(&shown).ok_or(Misfit::OutOfRange)?;
+        let shown = Numeral::parse(&shown).ok_or(FitError::OutOfRange)?;
         let is_stored_exactly = || self.digits.is_none() && sent == double && is_exactly(sent, &wanted);
         Ok(Fit { value: sent, is_rounded: shown != wanted && !is_stored_exactly() })
     }
@@ -58,9 +58,9 @@ impl Float {
     }
 
     /// What a column with (M,D) shows for a number.
-    fn shown_with_digits(&self, double: f64, digits: (u8, u8)) -> Result<String, Misfit> {
+    fn shown_with_digits(&self, double: f64, digits: (u8, u8)) -> Result<String, FitError> {
         let rounded = as_server_rounds(double, digits).filter(|&rounded| self.is_in_range(rounded));
-        let stored = self.narrowed(rounded.ok_or(Misfit::OutOfRange)?);
+        let stored = self.narrowed(rounded.ok_or(FitError::OutOfRange)?);
         let (shortest, scale) = (stored.to_string(), usize::from(digits.1));
         let is_too_long = shortest.split_once('.').is_some_and(|(_, fraction)| fraction.len() > scale);
         Ok(if is_too_long { format!("{stored:.scale$}") } else { shortest })

@@ -4,7 +4,7 @@ use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Family, Fit, Target, all_fit, number};
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 pub struct Integer {
     min: i128,
@@ -31,7 +31,7 @@ impl Integer {
         all_fit(column, slots, |&slot| self.contains(slot))
     }
 
-    fn fit(&self, value: &Value<'_>, scratch: &mut String) -> Result<Fit<Value<'static>>, Misfit> {
+    fn fit(&self, value: &Value<'_>, scratch: &mut String) -> Result<Fit<Value<'static>>, FitError> {
         let integer = match *value {
             Value::Boolean(bit) => Fit::exact(bit.into()),
             Value::Int(signed) => Fit::exact(signed.into()),
@@ -41,7 +41,7 @@ impl Integer {
                 .map(|decimal| i128::try_from(decimal.unscaled).unwrap_or(i128::MAX)),
         };
         if !self.contains(integer.value) {
-            return Err(Misfit::OutOfRange);
+            return Err(FitError::OutOfRange);
         }
         Ok(integer.map(|integer| match self.bit_field {
             Some(_) => Value::Bit(integer as u64),
@@ -116,7 +116,7 @@ impl Target for Year {
                 Value::UInt(0) => scratch.push_str("0000"),
                 // The server would move 1 to 99 to another century.
                 Value::UInt(1901..=2155) => year.write_text(scratch),
-                _ => return Err(Misfit::OutOfRange),
+                _ => return Err(FitError::OutOfRange),
             }
             Ok(Fit { value: Value::Text(scratch), is_rounded })
         })

@@ -10,7 +10,7 @@ use rowferry_sdk::{Column, DataType, Result, Value, same_name};
 use super::text::{text_form, unpadded};
 use super::{Family, Fit, Target};
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 #[derive(Clone)]
 pub struct Members {
@@ -26,7 +26,7 @@ impl Members {
 
     /// Matches as the server does, and spells the result as the column does. Text whose match depends on the
     /// column's collation is left as it is, for the server to judge.
-    pub fn match_loosely<'a>(&self, text: &'a str, out: &'a mut String) -> Result<&'a str, Misfit> {
+    pub fn match_loosely<'a>(&self, text: &'a str, out: &'a mut String) -> Result<&'a str, FitError> {
         let text = text.trim_end_matches(' ');
         let names = match self.is_set {
             true => Vec::from_iter(text.split(',').filter(|_| !text.is_empty())),
@@ -42,32 +42,32 @@ impl Members {
             (None, Ok(bits)) if self.is_set => (0..64).filter(|position| bits >> position & 1 == 1).collect(),
             (None, Ok(number @ 1..=0xffff)) => [number as usize - 1].into(),
             (None, Err(_)) if names.iter().all(may_match) => return Ok(text),
-            _ => return Err(Misfit::NotAMember),
+            _ => return Err(FitError::NotAMember),
         };
         for position in positions {
             out.extend((!out.is_empty()).then_some(','));
-            out.push_str(self.names.get(position).ok_or(Misfit::NotAMember)?);
+            out.push_str(self.names.get(position).ok_or(FitError::NotAMember)?);
         }
         Ok(out)
     }
 
-    fn position(&self, name: &str) -> Result<usize, Misfit> {
+    fn position(&self, name: &str) -> Result<usize, FitError> {
         self.positions.get(name).copied().ok_or_else(|| {
             let is_near = self.positions.keys().any(|member| same_name(member, name.trim_matches(' ')));
-            if is_near { Misfit::MemberSpelledOtherwise } else { Misfit::NotAMember }
+            if is_near { FitError::MemberSpelledOtherwise } else { FitError::NotAMember }
         })
     }
 
-    fn check_set(&self, names: &str) -> Result<(), Misfit> {
+    fn check_set(&self, names: &str) -> Result<(), FitError> {
         let mut previous = None;
         for name in names.split(',').filter(|_| !names.is_empty()) {
             // Even if it is a member, the server would leave it out of what it shows.
             if name.is_empty() {
-                return Err(Misfit::NotAMember);
+                return Err(FitError::NotAMember);
             }
             let position = Some(self.position(name)?);
             if position <= previous {
-                return Err(Misfit::MembersOutOfOrder);
+                return Err(FitError::MembersOutOfOrder);
             }
             previous = position;
         }

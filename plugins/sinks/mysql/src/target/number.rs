@@ -4,7 +4,7 @@ use rowferry_casts::numeral::Numeral;
 use rowferry_sdk::{DataType, Decimal, Value};
 
 use super::Fit;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 pub fn is_source(input: &DataType) -> bool {
     use DataType as T;
@@ -13,14 +13,14 @@ pub fn is_source(input: &DataType) -> bool {
 }
 
 /// A value's number, as text and parsed. A float goes by the shortest text that reads back as it.
-pub fn read<'a>(value: &Value<'a>, scratch: &'a mut String) -> Result<(&'a str, Numeral<'a>), Misfit> {
+pub fn read<'a>(value: &Value<'a>, scratch: &'a mut String) -> Result<(&'a str, Numeral<'a>), FitError> {
     let text = match *value {
         Value::Boolean(true) => "1",
         Value::Boolean(false) => "0",
-        Value::Float32(float) if !float.is_finite() => return Err(Misfit::NotFinite),
-        Value::Float64(float) if !float.is_finite() => return Err(Misfit::NotFinite),
+        Value::Float32(float) if !float.is_finite() => return Err(FitError::NotFinite),
+        Value::Float64(float) if !float.is_finite() => return Err(FitError::NotFinite),
         Value::Text(text) => match text.trim_ascii() {
-            "" => return Err(Misfit::EmptyText),
+            "" => return Err(FitError::EmptyText),
             word if word.eq_ignore_ascii_case("true") => "1",
             word if word.eq_ignore_ascii_case("false") => "0",
             text => text,
@@ -30,12 +30,12 @@ pub fn read<'a>(value: &Value<'a>, scratch: &'a mut String) -> Result<(&'a str, 
             scratch
         }
     };
-    Ok((text, Numeral::parse(text).ok_or(Misfit::NotANumber)?))
+    Ok((text, Numeral::parse(text).ok_or(FitError::NotANumber)?))
 }
 
 /// A value as the nearest decimal of that scale. An unsigned column refuses a negative number
 /// even if it would round to zero, as MySQL's DECIMAL does.
-pub fn round(value: &Value<'_>, scale: u8, is_unsigned: bool, scratch: &mut String) -> Result<Fit<Decimal>, Misfit> {
+pub fn round(value: &Value<'_>, scale: u8, is_unsigned: bool, scratch: &mut String) -> Result<Fit<Decimal>, FitError> {
     let (_, numeral) = read(value, scratch)?;
-    numeral.round(scale).filter(|_| !(is_unsigned && numeral.is_negative())).ok_or(Misfit::OutOfRange)
+    numeral.round(scale).filter(|_| !(is_unsigned && numeral.is_negative())).ok_or(FitError::OutOfRange)
 }

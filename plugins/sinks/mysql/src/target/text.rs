@@ -4,8 +4,8 @@ use rowferry_sdk::{Column, DataType, Result, Value, Values};
 
 use super::{Family, Fit, Target, all_fit};
 use crate::conversion::Conversion;
+use crate::fit_error::FitError;
 use crate::json;
-use crate::misfit::Misfit;
 
 #[derive(Clone, Copy)]
 pub enum Length {
@@ -22,11 +22,11 @@ enum Repertoire {
 }
 
 impl Repertoire {
-    fn check(self, text: &str) -> Result<(), Misfit> {
+    fn check(self, text: &str) -> Result<(), FitError> {
         // In UTF-8, a byte from 0xf0 up starts a character past U+FFFF. A fold vectorises.
         match self {
-            Self::Ascii if !text.is_ascii() => Err(Misfit::BeyondAscii),
-            Self::BasicPlane if text.bytes().fold(0, u8::max) >= 0xf0 => Err(Misfit::BeyondBasicPlane),
+            Self::Ascii if !text.is_ascii() => Err(FitError::BeyondAscii),
+            Self::BasicPlane if text.bytes().fold(0, u8::max) >= 0xf0 => Err(FitError::BeyondBasicPlane),
             _ => Ok(()),
         }
     }
@@ -118,9 +118,9 @@ impl Target for Text {
             let text = if self.has_room_for(text) { text } else { unpadded(text, source) };
             self.repertoire.check(text)?;
             if !self.has_room_for(text) {
-                Err(Misfit::TooLong)
+                Err(FitError::TooLong)
             } else if self.loses_spaces(text, source) {
-                Err(Misfit::TrailingSpaces)
+                Err(FitError::TrailingSpaces)
             } else {
                 Ok(Fit::exact(Value::Text(text)))
             }
@@ -129,10 +129,10 @@ impl Target for Text {
 }
 
 /// A value as text: bytes as the UTF-8 that they must be, and a nested value as JSON.
-pub fn text_form<'a>(value: Value<'a>, scratch: &'a mut String) -> Result<&'a str, Misfit> {
+pub fn text_form<'a>(value: Value<'a>, scratch: &'a mut String) -> Result<&'a str, FitError> {
     match value {
         Value::Text(text) | Value::Json(text) => return Ok(text),
-        Value::Binary(bytes) => return str::from_utf8(bytes).map_err(|_| Misfit::NotUtf8),
+        Value::Binary(bytes) => return str::from_utf8(bytes).map_err(|_| FitError::NotUtf8),
         Value::Nested(_) => json::check_value(&value)?,
         _ => {}
     }

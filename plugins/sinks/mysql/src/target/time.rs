@@ -4,7 +4,7 @@ use rowferry_sdk::{Column, DataType, Result, Time, Value};
 
 use super::{Family, Fit, Target};
 use crate::conversion::Conversion;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 pub const NANOS_PER_SECOND: u32 = 1_000_000_000;
 /// 838:59:59, either side of zero.
@@ -45,16 +45,16 @@ impl TimeSpan {
         Self { tick: Tick::new(fraction_digits) }
     }
 
-    fn fit(&self, value: &Value<'_>) -> Result<Fit<Time>, Misfit> {
+    fn fit(&self, value: &Value<'_>) -> Result<Fit<Time>, FitError> {
         let Time(nanos) = match *value {
             Value::Time(time) => time,
-            Value::Text(text) if text.trim_ascii().is_empty() => return Err(Misfit::EmptyText),
-            Value::Text(text) => Time::parse(text.trim_ascii()).ok_or(Misfit::NotATime)?,
-            _ => return Err(Misfit::NotATime),
+            Value::Text(text) if text.trim_ascii().is_empty() => return Err(FitError::EmptyText),
+            Value::Text(text) => Time::parse(text.trim_ascii()).ok_or(FitError::NotATime)?,
+            _ => return Err(FitError::NotATime),
         };
         let magnitude = self.tick.round(nanos.unsigned_abs());
         if magnitude.value > MAX_NANOS {
-            return Err(Misfit::OutOfRange);
+            return Err(FitError::OutOfRange);
         }
         Ok(magnitude.map(|magnitude| Time(magnitude as i64 * nanos.signum())))
     }

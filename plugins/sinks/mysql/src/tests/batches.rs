@@ -2,7 +2,7 @@ use rowferry_sdk::{Batch, Column, Context, Field, Table, TableWriter, TargetColu
 
 use super::pair;
 use crate::MySqlWriter;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 use crate::settings::Settings;
 
 #[test]
@@ -33,7 +33,7 @@ fn null_needs_a_nullable_column() {
         let mut pair = pair(source, target);
         pair.keeps(&["NULL"]);
         pair.column.nullable = false;
-        pair.rejects(Misfit::Null, &["NULL"]);
+        pair.rejects(FitError::Null, &["NULL"]);
     }
 }
 

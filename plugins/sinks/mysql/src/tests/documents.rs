@@ -2,7 +2,7 @@ use rowferry_sdk::{Column, Offsets, Values};
 
 use super::Outcome::{self, Exact, Rejected, Rounded};
 use super::pair;
-use crate::misfit::Misfit::*;
+use crate::fit_error::FitError::*;
 
 /// Checks one list or map, given a column of items or columns of keys and values.
 #[track_caller]

@@ -13,7 +13,7 @@ use rowferry_sdk::{
 };
 
 use crate::MySqlWriter;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 use crate::settings::Settings;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -21,7 +21,7 @@ enum Outcome<T> {
     Exact(T),
     /// Rejected without `round`, and counted with it.
     Rounded(T),
-    Rejected(Misfit),
+    Rejected(FitError),
 }
 
 /// A source type and a table's column.
@@ -79,11 +79,11 @@ impl Pair {
                 .first()
                 .map_or_else(|| Ok((batch.columns()[0].get(0).to_string(), rounded)), |it| Err(it.reason.clone()))
         };
-        let rejected = |misfit: Misfit| Err(misfit.reason(&self.column.sql_type));
+        let rejected = |error: FitError| Err(error.reason(&self.column.sql_type));
         let (strict, lenient) = match *expected {
             Outcome::Exact(text) => (Ok((text.to_owned(), 0)), Ok((text.to_owned(), 0))),
-            Outcome::Rounded(text) => (rejected(Misfit::NeedsRounding), Ok((text.to_owned(), 1))),
-            Outcome::Rejected(misfit) => (rejected(misfit), rejected(misfit)),
+            Outcome::Rounded(text) => (rejected(FitError::NeedsRounding), Ok((text.to_owned(), 1))),
+            Outcome::Rejected(error) => (rejected(error), rejected(error)),
         };
         assert_eq!(result(true), lenient, "{case}, rounding");
         assert_eq!(result(false), strict, "{case}");
@@ -103,8 +103,8 @@ impl Pair {
     }
 
     #[track_caller]
-    fn rejects(&self, misfit: Misfit, texts: &[&str]) -> &Self {
-        self.check(&texts.iter().map(|&text| (text, Outcome::Rejected(misfit))).collect::<Vec<_>>());
+    fn rejects(&self, error: FitError, texts: &[&str]) -> &Self {
+        self.check(&texts.iter().map(|&text| (text, Outcome::Rejected(error))).collect::<Vec<_>>());
         self
     }
 }

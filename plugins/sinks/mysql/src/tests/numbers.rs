@@ -2,7 +2,7 @@ use rowferry_sdk::DataType;
 
 use super::Outcome::{Exact, Rounded};
 use super::pair;
-use crate::misfit::Misfit::*;
+use crate::fit_error::FitError::*;
 
 #[test]
 fn integers_fit_up_to_both_ends_of_each_range() {

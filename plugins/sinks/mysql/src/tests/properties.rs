@@ -5,7 +5,7 @@ use rowferry_sdk::{Column, DataType, Decimal, Fitted, Value};
 
 use super::Outcome::{Exact, Rejected, Rounded};
 use super::pair;
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 const TARGETS: &str = "tinyint; int unsigned; bigint; bit(9); year; decimal(5,2); decimal(65,30) unsigned; float; \
     double; double(7,3); char(4); varchar(6); tinytext; binary(2); blob; date; datetime(3); timestamp; time(2); json; \
@@ -62,7 +62,7 @@ fn text_rounds_as_exact_decimal_arithmetic_does() {
         let nearest = number.round(scale).unwrap();
         let text = Value::Decimal(nearest).to_string();
         let expected = match number.with_scale(scale) {
-            _ if !nearest.fits(precision) => Rejected(Misfit::OutOfRange),
+            _ if !nearest.fits(precision) => Rejected(FitError::OutOfRange),
             Some(_) => Exact(&*text),
             None => Rounded(&*text),
         };

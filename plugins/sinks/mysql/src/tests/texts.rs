@@ -2,7 +2,7 @@ use rowferry_sdk::{Column, DataType, Value};
 
 use super::Outcome::{Exact, Rejected};
 use super::pair;
-use crate::misfit::Misfit::*;
+use crate::fit_error::FitError::*;
 
 #[test]
 fn varchar_counts_characters_and_text_counts_bytes() {

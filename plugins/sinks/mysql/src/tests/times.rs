@@ -2,7 +2,7 @@ use rowferry_sdk::{Column, DataType, Timestamp, Value};
 
 use super::Outcome::{Exact, Rejected, Rounded};
 use super::pair;
-use crate::misfit::Misfit::*;
+use crate::fit_error::FitError::*;
 
 const INSTANT: &str = "timestamp with local time zone";
 

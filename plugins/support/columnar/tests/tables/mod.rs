@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 const FLAT_TYPES: &str = "boolean tinyint smallint int bigint float double decimal(2,1) decimal(18,4) decimal(38,10) \
     string string varchar(9) binary date timestamp";
 
-/// What a format, or the peer that reads it, can take.
+/// What a format, or the reference library that reads it, can take.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub has_unions: bool,

@@ -15,7 +15,7 @@ const UNREAD_EXTENSIONS: [&str; 7] = ["7z", "br", "lzma", "lzo", "lzo_deflate", 
 pub const SIGNATURE_BYTES: usize = 512;
 const TAR_SIGNATURE_AT: usize = 257;
 
-/// How files start that are not text, and the way out.
+/// How files start that are not text, and what to do about it.
 const SIGNATURES: [(&[u8], &str, &str); 11] = [
     (b"\xff\x06\0\0sNaPpY", "Snappy", "set compression = \"snappy-frames\""),
     (b"\x1f\x8b\x08", "gzip", "set compression = \"gzip\""),
@@ -82,7 +82,7 @@ impl Compression {
     }
 }
 
-/// What a file that starts so is, if it is not text, and the way out.
+/// What a file that starts so is, if it is not text, and what to do about it.
 pub fn binary_kind(start: &[u8]) -> Option<(&'static str, &'static str)> {
     let known = SIGNATURES.iter().find(|(signature, ..)| start.starts_with(signature));
     // Text too may have these letters.

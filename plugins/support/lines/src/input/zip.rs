@@ -52,11 +52,13 @@ impl Zip {
                 continue;
             }
             if name == "[Content_Types].xml" {
-                return Err(refusal("this is not text but a workbook; save it as CSV".into()));
+                return Err(unsupported("this is not text but a workbook; save it as CSV".into()));
             }
             if entry.flags().is_encrypted() || ![CompressionMethod::STORE, CompressionMethod::DEFLATE].contains(&method)
             {
-                return Err(refusal(format!("its entry {name:?} is encrypted, or not deflated; unpack the archive")));
+                return Err(unsupported(format!(
+                    "its entry {name:?} is encrypted, or not deflated; unpack the archive"
+                )));
             }
             let is_deflated = method == CompressionMethod::DEFLATE;
             unread.push_back(Entry { name, place: entry.wayfinder(), is_deflated, checksum: entry.crc32() });
@@ -97,7 +99,7 @@ impl Read for Checked {
     }
 }
 
-fn refusal(message: String) -> io::Error {
+fn unsupported(message: String) -> io::Error {
     carried(Error::new(message))
 }
 

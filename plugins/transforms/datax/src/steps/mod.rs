@@ -7,8 +7,8 @@ mod java_regex;
 use rowferry_casts::{Casts, Kind};
 use rowferry_sdk::{Column, DataType, Error, Result, Value};
 
-use crate::Slot;
-use crate::fates::{Fates, Place};
+use crate::StageColumn;
+use crate::row_filter::{Location, RowFilter};
 use crate::settings::StepEntry;
 use edit::Edit;
 use filter::Filter;
@@ -16,7 +16,7 @@ use filter::Filter;
 pub struct Step {
     name: String,
     position: usize,
-    input: Slot,
+    input: StageColumn,
     action: Action,
 }
 
@@ -27,7 +27,7 @@ enum Action {
 
 impl Step {
     /// Leaves `slots` as they are after it.
-    pub fn new(entry: &StepEntry, slots: &mut [Slot], casts: &Casts) -> Result<Self> {
+    pub fn new(entry: &StepEntry, slots: &mut [StageColumn], casts: &Casts) -> Result<Self> {
         let (position, count) = (entry.column.position()?, slots.len());
         let slot = slots.get_mut(position).ok_or_else(|| {
             Error::new(format!("there is no column {position}; they count from 0, and the reader gives {count}"))
@@ -45,15 +45,15 @@ impl Step {
         Ok(Self { name: entry.name.clone(), position, input, action })
     }
 
-    pub fn apply(&self, columns: &mut [Column], casts: &Casts, fates: &mut Fates) -> Result<()> {
+    pub fn apply(&self, columns: &mut [Column], casts: &Casts, row_filter: &mut RowFilter) -> Result<()> {
         let (column, read_from) = (&mut columns[self.position], self.input.read_from);
-        let place = Place { stage: &self.name, column: &self.input.field.name };
+        let location = Location { stage: &self.name, column: &self.input.field.name };
         match &self.action {
             Action::Filter(filter) => {
-                fates.filter(column, place, |value, scratch| filter.matches(value, read_from, casts, scratch));
+                row_filter.filter(column, location, |value, scratch| filter.matches(value, read_from, casts, scratch));
             }
             Action::Edit(edit) => {
-                *column = fates.convert(column, &DataType::Text, place, &|value, out| {
+                *column = row_filter.convert(column, &DataType::Text, location, &|value, out| {
                     match value {
                         Value::Null if edit.keeps_null() => return Ok(value),
                         Value::Null => edit.apply("", out)?,

@@ -40,17 +40,17 @@ fn transform(settings: &Json, input: &[&str], rows: &[&[&str]]) -> Transformed {
 /// For each row: its values between `|`, [`DROPPED`], or the stage that rejected it in brackets.
 fn run(settings: &Json, input: &[&str], rows: &[&[&str]]) -> Vec<String> {
     let Transformed { batch, origins, rejects, .. } = transform(settings, input, rows);
-    let mut fates = vec![DROPPED.to_owned(); rows.len()];
+    let mut outcomes = vec![DROPPED.to_owned(); rows.len()];
     for row in 0..batch.rows() {
         let origin = origins.as_ref().map_or(row, |origins| origins[row] as usize);
-        fates[origin] = Vec::from_iter(batch.row(row).map(|value| value.to_string())).join("|");
+        outcomes[origin] = Vec::from_iter(batch.row(row).map(|value| value.to_string())).join("|");
     }
     assert!(rejects.is_sorted_by(|one, next| one.row < next.row));
     for reject in rejects {
-        assert_eq!(fates[reject.row], DROPPED);
-        fates[reject.row] = format!("({})", reject.reason.split_once(": ").unwrap().0);
+        assert_eq!(outcomes[reject.row], DROPPED);
+        outcomes[reject.row] = format!("({})", reject.reason.split_once(": ").unwrap().0);
     }
-    fates
+    outcomes
 }
 
 /// For an input of one column.

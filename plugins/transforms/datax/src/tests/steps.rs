@@ -46,8 +46,8 @@ fn digests_take_null_as_empty_text() {
 #[track_caller]
 fn filters(settings: &Json, input_type: &str, dropped: &[&str], kept: &[&str]) {
     let rows = Vec::from_iter(dropped.iter().chain(kept).map(std::slice::from_ref));
-    for (row, fate) in run(settings, &[&format!("v {input_type}")], &rows).iter().enumerate() {
-        assert_eq!(fate == DROPPED, row < dropped.len(), "{:?} with {settings} gives {fate}", rows[row]);
+    for (row, outcome) in run(settings, &[&format!("v {input_type}")], &rows).iter().enumerate() {
+        assert_eq!(outcome == DROPPED, row < dropped.len(), "{:?} with {settings} gives {outcome}", rows[row]);
     }
 }
 

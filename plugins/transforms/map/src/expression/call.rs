@@ -6,7 +6,7 @@ use rowferry_sdk::{Column, Context, DataType, Error, Result, Value};
 
 use super::{Expr, Node, Row, Vector};
 
-/// Why a row has no value, and the way out. It never holds the value, which may be sensitive.
+/// Why a row has no value, and what to do about it. It never holds the value, which may be sensitive.
 pub struct Fault(pub Cow<'static, str>);
 
 impl From<&'static str> for Fault {

@@ -1,6 +1,6 @@
 //! Functions of dates and wall-clock times, in the years 1 to 9999.
 
-use rowferry_sdk::{Context, DataType as T, Date as Day, Error, Result, TimePattern, Timestamp as Moment, Value};
+use rowferry_sdk::{Context, DataType as T, Date as Day, Error, Result, TimePattern, Timestamp as DateTime, Value};
 
 use super::Parameter::*;
 use super::{Function, function};
@@ -97,7 +97,7 @@ impl Unit {
         !matches!(self, Self::Seconds(seconds) if seconds % DAY != 0)
     }
 
-    pub fn add(self, time: Moment, count: i64) -> Option<Moment> {
+    pub fn add(self, time: DateTime, count: i64) -> Option<DateTime> {
         let seconds = match self {
             Self::Seconds(seconds) => time.seconds.checked_add(count.checked_mul(seconds)?)?,
             Self::Months(months) => {
@@ -105,7 +105,7 @@ impl Unit {
                 date.midnight().seconds + i64::from(time.seconds_of_day())
             }
         };
-        Some(Moment { seconds, ..time })
+        Some(DateTime { seconds, ..time })
     }
 }
 
@@ -118,7 +118,7 @@ pub fn shift(call: Call<'_>, unit: Unit) -> Result<Expr> {
     call.strict(data_type, move |row| {
         let start = if let Value::Date(date) = row.get(0) { date.midnight() } else { row.time(0) };
         let moved = unit.add(start, row.int(1));
-        let (time, date) = moved.zip(moved.and_then(Moment::date)).ok_or(OUT_OF_RANGE)?;
+        let (time, date) = moved.zip(moved.and_then(DateTime::date)).ok_or(OUT_OF_RANGE)?;
         Ok(match row.get(0) {
             Value::Date(_) => Value::Date(date),
             Value::Instant(_) => Value::Instant(time),
@@ -192,7 +192,7 @@ fn truncate(call: Call<'_>, argument: usize, unit: Unit) -> Result<Expr> {
                 Day::from_ymd(year, month - (month - 1) % unit as u32, 1).ok_or(OUT_OF_RANGE)?.midnight().seconds
             }
         };
-        Ok(Value::Timestamp(Moment { seconds, nanos: 0 }))
+        Ok(Value::Timestamp(DateTime { seconds, nanos: 0 }))
     })
 }
 

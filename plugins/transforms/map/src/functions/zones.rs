@@ -1,6 +1,6 @@
 //! Functions that go between wall clocks and instants.
 
-use rowferry_sdk::{Context, DataType as T, Error, Result, Timestamp as Moment, Value};
+use rowferry_sdk::{Context, DataType as T, Error, Result, Timestamp as DateTime, Value};
 
 use super::Parameter::*;
 use super::{Function, function, times};
@@ -55,7 +55,7 @@ pub const ALL: &[Function] = &[
 
 /// The run's start, so that all rows and a resumed run agree on it.
 fn now(context: &Context, data_type: &T) -> Result<Expr> {
-    let start = Expr::constant(T::Instant, Value::Instant(Moment { seconds: context.started_at, nanos: 0 }))?;
+    let start = Expr::constant(T::Instant, Value::Instant(DateTime { seconds: context.started_at, nanos: 0 }))?;
     cast(start, data_type, context)
 }
 
@@ -63,7 +63,7 @@ fn since_1970(call: Call<'_>, per_second: i64) -> Result<Expr> {
     let context = call.context;
     let instant = call.strict(T::Instant, move |row| {
         let (seconds, rest) = (row.int(0).div_euclid(per_second), row.int(0).rem_euclid(per_second));
-        in_range(Moment { seconds, nanos: (rest * (1_000_000_000 / per_second)) as u32 }).map(Value::Instant)
+        in_range(DateTime { seconds, nanos: (rest * (1_000_000_000 / per_second)) as u32 }).map(Value::Instant)
     })?;
     cast(instant, &T::Timestamp, context)
 }
@@ -105,7 +105,7 @@ fn convert(mut call: Call<'_>, from: Option<usize>, to: Option<usize>, repeated:
 }
 
 /// The offset is `Z`, `+08:00`, `+0800` or `+08`.
-fn parse_iso(text: &str) -> Option<Moment> {
+fn parse_iso(text: &str) -> Option<DateTime> {
     let (clock, offset) = text.split_at(text.rfind(['Z', '+', '-']).filter(|&at| text[..at].contains(':'))?);
     let (sign, digits) = (&offset[..1], offset[1..].replacen(':', "", 1));
     let digits = Some(digits).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_digit()))?;
@@ -116,6 +116,6 @@ fn parse_iso(text: &str) -> Option<Moment> {
         _ => return None,
     };
     let east = (hours * 3600 + minutes * 60) * if sign == "-" { -1 } else { 1 };
-    let time = Moment::parse(clock).filter(|_| hours < 24 && minutes < 60)?;
-    Some(Moment { seconds: time.seconds - east, ..time })
+    let time = DateTime::parse(clock).filter(|_| hours < 24 && minutes < 60)?;
+    Some(DateTime { seconds: time.seconds - east, ..time })
 }

@@ -59,16 +59,16 @@ fn open(settings: &Json, schema: &Schema) -> Result<Map> {
 }
 
 /// For each input row: its values, "bad row: …" or "filtered".
-pub fn fates(map: &mut Map, batch: Batch) -> Vec<String> {
-    let mut fates = vec!["filtered".to_owned(); batch.rows()];
+pub fn outcomes(map: &mut Map, batch: Batch) -> Vec<String> {
+    let mut outcomes = vec!["filtered".to_owned(); batch.rows()];
     let Transformed { batch, origins, rejects, .. } = map.transform(batch).unwrap();
     assert!(map.output().iter().map(|field| &field.data_type).eq(batch.columns().iter().map(Column::data_type)));
     for row in 0..batch.rows() {
         let origin = origins.as_ref().map_or(row, |origins| origins[row] as usize);
-        fates[origin] = Vec::from_iter(batch.row(row).map(|value| value.to_string())).join("|");
+        outcomes[origin] = Vec::from_iter(batch.row(row).map(|value| value.to_string())).join("|");
     }
-    rejects.into_iter().for_each(|reject| fates[reject.row] = format!("bad row: {}", reject.reason));
-    fates
+    rejects.into_iter().for_each(|reject| outcomes[reject.row] = format!("bad row: {}", reject.reason));
+    outcomes
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn each_case_gives_its_answer() {
         let (sql, expected) = case.split_once(" => ").unwrap();
         let answer = match open(&json!({"set": {"v": sql}, "select": ["v"]}), &schema) {
             Err(error) => format!("refused: {error}"),
-            Ok(mut map) => match fates(&mut map, batch.clone()).swap_remove(0) {
+            Ok(mut map) => match outcomes(&mut map, batch.clone()).swap_remove(0) {
                 bad if bad.starts_with("bad row: ") => bad,
                 value => format!("{} = {value}", map.output()[0].data_type),
             },
@@ -103,7 +103,7 @@ fn an_instant_keeps_its_side_of_a_repeated_hour() {
     let shifted = |instant: &str, interval: &str| {
         let sql = format!("from_iso8601('{instant}') {interval}");
         let map = Map::open(parse_settings(&json!({"set": {"v": sql}}).to_string())?, &context, &Schema::new());
-        Ok(fates(&mut map?, Batch::new(1, Vec::new())?).concat())
+        Ok(outcomes(&mut map?, Batch::new(1, Vec::new())?).concat())
     };
     for (instant, interval, expected) in [
         ("2024-11-03T01:30:00-05:00", "+ INTERVAL 0 DAY", "2024-11-03 06:30:00Z"),
@@ -129,8 +129,11 @@ fn the_filter_and_all_of_set_see_the_input() {
         "set": {"id": "long + one", "long": "id", "unused": "1 / (id - 7)"},
         "select": ["id", "long", "flag"],
     });
-    let fates = fates(&mut open(&settings, &schema).unwrap(), batch);
-    assert_eq!([&fates[0], &fates[1], &fates[2][..8], &fates[3]], ["4|7|true", "filtered", "bad row:", "filtered"]);
+    let outcomes = outcomes(&mut open(&settings, &schema).unwrap(), batch);
+    assert_eq!(
+        [&outcomes[0], &outcomes[1], &outcomes[2][..8], &outcomes[3]],
+        ["4|7|true", "filtered", "bad row:", "filtered"]
+    );
     let later = open(&json!({"set": {"a": "1", "b": "a"}}), &schema).err().unwrap();
     assert!(later.message.contains("use a second `map`") && later.setting.unwrap() == "set.b");
 }
@@ -195,8 +198,8 @@ fn a_batch_gives_what_its_rows_give_alone() {
         let Ok(mut map) = open(&json!({"filter": filter, "set": {"v": sql}, "select": ["v", "id"]}), &schema) else {
             continue;
         };
-        let alone = (0..4).flat_map(|row| fates(&mut map, batch.take(&[row]).unwrap())).collect::<Vec<_>>();
-        assert_eq!(fates(&mut map, batch.clone()), alone, "{sql}");
+        let alone = (0..4).flat_map(|row| outcomes(&mut map, batch.take(&[row]).unwrap())).collect::<Vec<_>>();
+        assert_eq!(outcomes(&mut map, batch.clone()), alone, "{sql}");
         valid += 1;
     }
     assert!(valid > 5000, "only {valid} of the expressions were valid");

@@ -1,6 +1,6 @@
 //! A column's dictionary in one stripe.
 //!
-//! It is held whole if the stripe's dictionaries fit their budget. If not, it is unpacked again and again,
+//! It is held whole if the stripe's dictionaries fit their budget. If not, it is decompressed again and again,
 //! each time to copy out the values of as many coming rows as its share holds.
 
 use std::rc::Rc;
@@ -23,7 +23,7 @@ const BYTES_PER_VALUE: u64 = 24;
 pub struct Dictionary {
     entries: Entries,
     budget: Rc<DictionaryBudget>,
-    claim: usize,
+    reservation: usize,
     data: Data,
 }
 
@@ -39,9 +39,9 @@ impl Dictionary {
     /// Reads only the lengths of its `size` entries.
     pub fn open(size: usize, lengths: Runs<i64>, stream: Stream, budget: &Rc<DictionaryBudget>) -> Result<Self> {
         let entries = Entries::read(size, lengths)?;
-        let (claim, data) =
-            (budget.claim(entries.0.end() as u64), Data::Stored { stream, ahead: Vec::new(), taken: 0 });
-        Ok(Self { entries, budget: budget.clone(), claim, data })
+        let (reservation, data) =
+            (budget.reserve(entries.0.end() as u64), Data::Stored { stream, ahead: Vec::new(), taken: 0 });
+        Ok(Self { entries, budget: budget.clone(), reservation, data })
     }
 
     /// Also checks the indexes.
@@ -51,7 +51,7 @@ impl Dictionary {
 
     /// The lengths and the bytes of the entries that the next `count` indexes name.
     pub fn gather(&mut self, indexes: &mut Runs<i64>, count: usize) -> Result<(Vec<u32>, Vec<u8>)> {
-        let (entries, share) = (&self.entries, self.budget.share(self.claim));
+        let (entries, share) = (&self.entries, self.budget.share(self.reservation));
         if let Data::Stored { stream, .. } = &mut self.data
             && share >= entries.0.end() as u64
         {

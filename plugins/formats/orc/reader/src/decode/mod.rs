@@ -24,9 +24,9 @@ use crate::time_rules::{Clock, TimeRules};
 use crate::{damaged, in_column};
 
 /// The bytes that a batch may still take.
-pub struct Budget(Option<u64>);
+pub struct BatchBudget(Option<u64>);
 
-impl Budget {
+impl BatchBudget {
     pub fn new(bytes: usize) -> Self {
         Self(Some(bytes as u64))
     }
@@ -46,7 +46,7 @@ trait Content {
     fn slot_bytes(&self) -> u64;
 
     /// Spends what the next `values` take beyond their slots, without consuming them.
-    fn measure(&mut self, _values: usize, _budget: &mut Budget) -> Result<()> {
+    fn measure(&mut self, _values: usize, _budget: &mut BatchBudget) -> Result<()> {
         Ok(())
     }
 
@@ -104,7 +104,7 @@ impl Decoder {
 
     /// Spends what the next `slots` would take, `entries` of them inside a parent that is not null.
     /// It stops once the budget is overdrawn, which also bounds how far it looks ahead.
-    pub fn measure(&mut self, slots: usize, entries: usize, budget: &mut Budget) -> Result<()> {
+    pub fn measure(&mut self, slots: usize, entries: usize, budget: &mut BatchBudget) -> Result<()> {
         let placed = |error| in_column(&self.name, error);
         budget.spend(
             slots as u64

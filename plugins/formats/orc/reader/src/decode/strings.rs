@@ -3,7 +3,7 @@
 use rowferry_sdk::{Blobs, Reject, Result, Texts, Value, Values};
 
 use super::dictionary::Dictionary;
-use super::{Budget, Content, Presence, Source, total_length};
+use super::{BatchBudget, Content, Presence, Source, total_length};
 use crate::encoding::{Runs, Sign, Stream};
 use crate::metadata::messages::StreamKind;
 
@@ -46,7 +46,7 @@ impl Content for Strings {
         4
     }
 
-    fn measure(&mut self, values: usize, budget: &mut Budget) -> Result<()> {
+    fn measure(&mut self, values: usize, budget: &mut BatchBudget) -> Result<()> {
         budget.spend(match &mut self.storage {
             Storage::Direct { lengths, .. } => total_length(lengths.peek(values)?)?,
             Storage::Indexed { indexes, dictionary } => dictionary.total_length(indexes.peek(values)?)?,

@@ -1,6 +1,6 @@
 //! Dates and timestamps.
 
-use rowferry_columnar::{SECONDS_PER_DAY, meant_day};
+use rowferry_columnar::{SECONDS_PER_DAY, read_day};
 use rowferry_sdk::calendar::Calendar;
 use rowferry_sdk::{Reject, Result, Values};
 
@@ -32,7 +32,7 @@ impl Content for Dates {
     fn read(&mut self, presence: &Presence, rejects: &mut Vec<Reject>) -> Result<Values> {
         let mut days = numbers::narrow(self.days.take(presence.values())?)?;
         for (index, day) in days.iter_mut().enumerate() {
-            *day = meant_day(self.calendar, *day, index, rejects)?;
+            *day = read_day(self.calendar, *day, index, rejects)?;
         }
         Ok(Values::Int32(presence.spread(days)))
     }
@@ -73,7 +73,7 @@ impl Content for Timestamps {
         self.clock.show(&mut seconds)?;
         for (index, second) in seconds.iter_mut().enumerate() {
             let day = i32::try_from(second.div_euclid(SECONDS_PER_DAY)).map_err(|_| impossible())?;
-            *second += (i64::from(meant_day(self.calendar, day, index, rejects)?) - i64::from(day)) * SECONDS_PER_DAY;
+            *second += (i64::from(read_day(self.calendar, day, index, rejects)?) - i64::from(day)) * SECONDS_PER_DAY;
         }
         Ok(Values::Timestamp(presence.spread(seconds), presence.spread(nanos)))
     }

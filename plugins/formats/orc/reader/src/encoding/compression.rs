@@ -9,14 +9,14 @@ use crate::damaged;
 const DEFAULT_BLOCK_BYTES: u64 = 256 << 10;
 const MAX_BLOCK_BYTES: u64 = 64 << 20;
 
-/// Unpacks a block into a buffer, and says how much of it that filled.
-type Unpack = fn(&[u8], &mut [u8]) -> Option<usize>;
+/// Decompresses a block into a buffer, and says how much of it that filled.
+type Decompress = fn(&[u8], &mut [u8]) -> Option<usize>;
 
 #[derive(Clone, Copy)]
 pub struct Compression {
     name: &'static str,
-    unpack: Unpack,
-    /// The most that a block unpacks to.
+    decompress: Decompress,
+    /// The most that a block decompresses to.
     pub block_bytes: usize,
 }
 
@@ -24,7 +24,7 @@ impl Compression {
     /// None if the file is not compressed.
     pub fn of(postscript: &PostScript) -> Result<Option<Self>> {
         let code = postscript.compression;
-        let (name, unpack): (_, Unpack) = match CompressionKind::try_from(code) {
+        let (name, decompress): (_, Decompress) = match CompressionKind::try_from(code) {
             Ok(CompressionKind::None) => return Ok(None),
             Ok(CompressionKind::Zlib) => ("zlib", inflate),
             Ok(CompressionKind::Snappy) => {
@@ -37,14 +37,14 @@ impl Compression {
             Err(_) => return Err(unsupported(&format!("of kind {code}"))),
         };
         match postscript.compression_block_size.unwrap_or(DEFAULT_BLOCK_BYTES) {
-            bytes @ 1..=MAX_BLOCK_BYTES => Ok(Some(Self { name, unpack, block_bytes: bytes as usize })),
+            bytes @ 1..=MAX_BLOCK_BYTES => Ok(Some(Self { name, decompress, block_bytes: bytes as usize })),
             bytes => Err(damaged(format_args!("the postscript gives a block size of {bytes} bytes"))),
         }
     }
 
-    pub fn unpack(&self, block: &[u8]) -> Result<Vec<u8>> {
+    pub fn decompress(&self, block: &[u8]) -> Result<Vec<u8>> {
         let mut plain = vec![0; self.block_bytes];
-        let length = (self.unpack)(block, &mut plain)
+        let length = (self.decompress)(block, &mut plain)
             .ok_or_else(|| damaged(format_args!("a block is not valid {}", self.name)))?;
         // A wide table has thousands of streams, most of them far shorter than a block.
         plain.truncate(length);

@@ -1,7 +1,7 @@
-//! The bytes of one stream, unpacked a block at a time.
+//! The bytes of one stream, decompressed a block at a time.
 
 use bytes::{Buf, Bytes};
-use rowferry_columnar::Window;
+use rowferry_columnar::RangeReader;
 use rowferry_sdk::Result;
 
 use super::Compression;
@@ -13,7 +13,7 @@ const HEADER_BYTES: usize = 3;
 pub struct Stream {
     compression: Option<Compression>,
     /// The blocks after the current one, as they are stored.
-    stored: Window,
+    stored: RangeReader,
     block: Bytes,
     position: usize,
     /// For a read that spans blocks.
@@ -21,7 +21,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(stored: Window, compression: Option<Compression>) -> Self {
+    pub fn new(stored: RangeReader, compression: Option<Compression>) -> Self {
         Self { compression, stored, block: Bytes::new(), position: 0, joined: Vec::new() }
     }
 
@@ -43,7 +43,7 @@ impl Stream {
         let header = header.get_uint_le(HEADER_BYTES);
         let (length, is_plain) = ((header >> 1) as usize, header & 1 == 1);
         let block = self.stored.take(length)?.ok_or_else(|| damaged("a block is longer than its stream"))?;
-        if is_plain { Ok(block) } else { compression.unpack(&block).map(Bytes::from) }
+        if is_plain { Ok(block) } else { compression.decompress(&block).map(Bytes::from) }
     }
 
     #[cold]

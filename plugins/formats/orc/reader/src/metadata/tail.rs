@@ -9,7 +9,7 @@ use rowferry_sdk::{Chunk, Error, File, Properties, Result};
 
 use crate::damaged;
 use crate::encoding::Compression;
-use crate::memory::Shares;
+use crate::memory::MemoryBudget;
 use crate::metadata::messages::{self, CalendarKind, CompressionKind, Footer, Metadata, PostScript, StripeInformation};
 use crate::metadata::types::Node;
 
@@ -108,8 +108,8 @@ impl Tail {
     }
 
     /// One for each stripe.
-    pub fn chunks(&self, shares: Shares) -> Vec<Chunk> {
-        let estimate = self.memory(shares);
+    pub fn chunks(&self, budget: MemoryBudget) -> Vec<Chunk> {
+        let estimate = self.memory(budget);
         let chunk = |stripe: &StripeExtent| {
             let length = stripe.footer.end - stripe.streams.start;
             let mut chunk = Chunk::new(stripe.streams.start, length).with_rows(stripe.first_row, stripe.rows);
@@ -120,18 +120,18 @@ impl Tail {
     }
 
     /// About the most that is held for a stripe of this file, given its length.
-    fn memory(&self, shares: Shares) -> impl Fn(u64) -> u64 + use<> {
+    fn memory(&self, budget: MemoryBudget) -> impl Fn(u64) -> u64 + use<> {
         // The tail lists neither streams nor dictionaries, so these are guesses: three streams to a
-        // column, each with a block unpacked, and dictionaries half as large as the packed stripe.
+        // column, each with a block decompressed, and dictionaries half as large as the compressed stripe.
         const STREAMS_PER_COLUMN: u64 = 3;
         const HIGH_COMPRESSION_RATIO: u64 = 16;
         let block_bytes = self.compression.map_or(0, |compression| compression.block_bytes as u64);
         let columns = self.root.subtree();
         let blocks = columns.len() as u64 * STREAMS_PER_COLUMN * block_bytes;
-        let dictionaries = if columns.iter().any(|node| node.data_type.is_text()) { shares.dictionaries } else { 0 };
+        let dictionaries = if columns.iter().any(|node| node.data_type.is_text()) { budget.dictionaries } else { 0 };
         move |length| {
-            let unpacked = blocks.min(length.saturating_mul(HIGH_COMPRESSION_RATIO));
-            length.min(shares.streams) + unpacked + dictionaries.min(length / 2)
+            let uncompressed = blocks.min(length.saturating_mul(HIGH_COMPRESSION_RATIO));
+            length.min(budget.streams) + uncompressed + dictionaries.min(length / 2)
         }
     }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 use rowferry_sdk::Result;
 
-use super::craft::{varint, zigzag};
+use super::builder::{varint, zigzag};
 use crate::encoding::{Compression, RleVersion, Runs, Sign, Stream};
 use crate::metadata::messages::{CompressionKind as Kind, PostScript};
 
@@ -19,7 +19,7 @@ fn compression(kind: Kind) -> Compression {
     Compression::of(&postscript).unwrap().unwrap()
 }
 
-fn pack(kind: Kind, block: &[u8]) -> Vec<u8> {
+fn compress(kind: Kind, block: &[u8]) -> Vec<u8> {
     match kind {
         Kind::Zlib => {
             let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -38,7 +38,7 @@ fn stream_of(kind: Kind, mut plain: &[u8], random: &mut Rng) -> Stream {
     while !plain.is_empty() {
         let block = plain.split_off(..random.usize(..=plain.len().min(BLOCK_BYTES))).unwrap();
         let is_plain = block.is_empty() || random.bool();
-        let block = if is_plain { block.to_vec() } else { pack(kind, block) };
+        let block = if is_plain { block.to_vec() } else { compress(kind, block) };
         stored.extend(&(block.len() << 1 | usize::from(is_plain)).to_le_bytes()[..3]);
         stored.extend(block);
     }
@@ -77,12 +77,12 @@ fn reads_do_not_depend_on_where_blocks_end() {
 fn a_block_that_is_cut_short_or_too_large_never_passes_for_whole() {
     let block = b"a block of text, of text, of text. ".repeat(10);
     for kind in CODECS {
-        let packed = pack(kind, &block);
-        assert_eq!(compression(kind).unpack(&packed).unwrap(), block);
-        for end in 0..packed.len() {
-            assert!(!compression(kind).unpack(&packed[..end]).is_ok_and(|plain| plain.len() == block.len()));
+        let compressed = compress(kind, &block);
+        assert_eq!(compression(kind).decompress(&compressed).unwrap(), block);
+        for end in 0..compressed.len() {
+            assert!(!compression(kind).decompress(&compressed[..end]).is_ok_and(|plain| plain.len() == block.len()));
         }
-        assert!(compression(kind).unpack(&pack(kind, &[7; BLOCK_BYTES + 1])).is_err(), "{kind:?}");
+        assert!(compression(kind).decompress(&compress(kind, &[7; BLOCK_BYTES + 1])).is_err(), "{kind:?}");
     }
 }
 
@@ -132,6 +132,6 @@ fn random_bytes_never_panic() {
             drain(Runs::integers(plain(&bytes), version, sign)).ok();
         }
         drain(Runs::booleans(plain(&bytes))).ok();
-        compression(random.choice(CODECS).unwrap()).unpack(&bytes).ok();
+        compression(random.choice(CODECS).unwrap()).decompress(&bytes).ok();
     }
 }

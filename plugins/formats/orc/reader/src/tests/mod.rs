@@ -1,11 +1,11 @@
 //! Tests through the plugin's own interface, and what they share.
 
-mod craft;
+mod builder;
 mod damage;
 mod encodings;
 mod fixtures;
 mod hive;
-mod peer;
+mod reference;
 mod scanning;
 mod values;
 mod written;

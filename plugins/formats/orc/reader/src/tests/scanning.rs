@@ -7,7 +7,7 @@ use fastrand::Rng;
 use rowferry_sdk::{Error, File, FileReader, Scan};
 use serde_json::json;
 
-use super::craft::Craft;
+use super::builder::FileBuilder;
 use super::{Read, TYPE_FILES, fixture_bytes, json_lines, json_rows};
 use crate::metadata::messages::{EncodingKind, StreamKind};
 
@@ -60,18 +60,18 @@ fn rows_are_counted_with_no_columns() {
 
 #[test]
 fn a_root_that_is_no_struct_is_one_column() {
-    let lone = |craft: &mut Craft| {
-        craft.footer.types.remove(0);
-        craft.stripe.columns.pop();
+    let lone = |builder: &mut FileBuilder| {
+        builder.footer.types.remove(0);
+        builder.stripe.columns.pop();
     };
-    let read = Craft::new("bigint", 2).with(lone).signed(0, StreamKind::Data, &[4, 5]).read();
+    let read = FileBuilder::new("bigint", 2).with(lone).signed(0, StreamKind::Data, &[4, 5]).read();
     assert_eq!(read.layout().unwrap().schema[0].to_string(), "_col0 bigint");
     assert_eq!(read.shown(), ["4", "5"]);
 }
 
 #[test]
 fn a_stripe_with_no_rows_gives_no_batch() {
-    assert!(Craft::new("bigint", 0).read().batches().unwrap().is_empty());
+    assert!(FileBuilder::new("bigint", 0).read().batches().unwrap().is_empty());
 }
 
 #[test]
@@ -89,10 +89,10 @@ fn batches_keep_to_their_limits_and_change_no_row() {
 
 #[test]
 fn a_small_dictionary_cannot_make_a_large_batch() {
-    let read = Craft::new("string", 200)
-        .with(|craft| {
-            craft.stripe.columns[1].kind = EncodingKind::Dictionary as i32;
-            craft.stripe.columns[1].dictionary_size = 1;
+    let read = FileBuilder::new("string", 200)
+        .with(|builder| {
+            builder.stripe.columns[1].kind = EncodingKind::Dictionary as i32;
+            builder.stripe.columns[1].dictionary_size = 1;
         })
         .unsigned(1, StreamKind::Data, &[0; 200])
         .unsigned(1, StreamKind::Length, &[10_000])
@@ -131,7 +131,7 @@ fn neighbouring_streams_are_read_at_once() {
 
 #[test]
 fn a_large_column_that_is_not_wanted_is_not_read() {
-    let read = Craft::new("struct<a:bigint,b:binary,c:bigint>", 1)
+    let read = FileBuilder::new("struct<a:bigint,b:binary,c:bigint>", 1)
         .signed(2, StreamKind::Data, &[1])
         .strings(3, &[&[0; 200_000]])
         .signed(4, StreamKind::Data, &[2])
@@ -146,7 +146,7 @@ fn a_large_stripe_is_read_once_in_pieces() {
     const MEMORY: u64 = 1 << 20;
     let values: Vec<_> = (0..4000).map(|row| format!("{row:04}").repeat(250)).collect();
     let stored: Vec<_> = values.iter().map(String::as_bytes).collect();
-    let (read, lengths) = watched(Craft::new("string", 4000).strings(1, &stored).read().with_memory(MEMORY));
+    let (read, lengths) = watched(FileBuilder::new("string", 4000).strings(1, &stored).read().with_memory(MEMORY));
     assert!(read.layout().unwrap().chunks[0].memory < MEMORY);
 
     let read = read.in_batches_of(4096, 50_000);
@@ -173,10 +173,10 @@ fn a_dictionary_that_does_not_fit_is_read_a_few_times_over() {
     let mut random = Rng::with_seed(6);
     let entries: Vec<_> = (0..5000).map(|entry| format!("{entry:04}").repeat(random.usize(..50))).collect();
     let indexes: Vec<_> = (0..9000).map(|_| random.u64(..5000)).collect();
-    let read = Craft::new("string", 9000)
-        .with(|craft| {
-            craft.stripe.columns[1].kind = EncodingKind::Dictionary as i32;
-            craft.stripe.columns[1].dictionary_size = 5000;
+    let read = FileBuilder::new("string", 9000)
+        .with(|builder| {
+            builder.stripe.columns[1].kind = EncodingKind::Dictionary as i32;
+            builder.stripe.columns[1].dictionary_size = 5000;
         })
         .unsigned(1, StreamKind::Data, &indexes)
         .unsigned(1, StreamKind::Length, &Vec::from_iter(entries.iter().map(|entry| entry.len() as u64)))
@@ -189,7 +189,7 @@ fn a_dictionary_that_does_not_fit_is_read_a_few_times_over() {
 #[test]
 fn a_stripe_may_lie_past_4_gib() {
     const START: u64 = 5 << 30;
-    let end = Craft::new("bigint", 2).signed(1, StreamKind::Data, &[7, 8]).bytes_from(START);
+    let end = FileBuilder::new("bigint", 2).signed(1, StreamKind::Data, &[7, 8]).bytes_from(START);
     let file = File::new("long.orc", START + end.len() as u64, move |offset, length| {
         Ok((offset..offset + u64::from(length))
             .map(|at| at.checked_sub(START).map_or(0, |at| end[at as usize]))

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 use self::plugin::OrcWriter;
 use self::tables::{Limits, Table, time};
 use super::Read;
-use super::peer::peer_rows;
+use super::reference::reference_rows;
 
 const CODECS: [&str; 5] = ["none", "zlib", "snappy", "zstd", "lz4"];
 
@@ -49,7 +49,7 @@ fn orc_rust_reads_random_tables() {
         // It gives times in 64 bits of nanoseconds, and cannot tell a null union from a union of null.
         let table = Table::random(&mut random, Limits { has_unions: false, days: 100_000, nanos: 1 });
         let file = write(&table, json!({ "compression": random.choice(CODECS), "stripe_size": "300KiB" }));
-        assert!(peer_rows(file) == table.rows(), "seed {seed}");
+        assert!(reference_rows(file) == table.rows(), "seed {seed}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use half::f16;
 use parquet::data_type::Int96;
-use rowferry_columnar::{SECONDS_PER_DAY, meant_day};
+use rowferry_columnar::{SECONDS_PER_DAY, read_day};
 use rowferry_sdk::{Bitmap, Blobs, DataType, Decimal, I256, Offsets, Reject, Result, Texts, Value, Values};
 use serde::de::IgnoredAny;
 
@@ -50,7 +50,7 @@ impl Converter<'_> {
             }
             (S::Int32(mut days), _, &Kind::Date(calendar)) => {
                 for (index, day) in days.iter_mut().enumerate() {
-                    *day = meant_day(calendar, *day, index, &mut self.rejects)?;
+                    *day = read_day(calendar, *day, index, &mut self.rejects)?;
                 }
                 V::Int32(self.spread(days))
             }

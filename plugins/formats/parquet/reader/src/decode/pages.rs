@@ -1,4 +1,4 @@
-//! A column's unpacked pages, checked for what the `parquet` crate's decoders take on trust.
+//! A column's decompressed pages, checked for what the `parquet` crate's decoders take on trust.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use parquet::errors::{ParquetError, Result as LibraryResult};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
-use rowferry_columnar::Window;
+use rowferry_columnar::RangeReader;
 use rowferry_sdk::{Error, Result};
 use send_wrapper::SendWrapper;
 
@@ -29,7 +29,7 @@ pub struct Pages(SendWrapper<Rc<RefCell<State>>>);
 
 struct State {
     codec: Codec,
-    window: Window,
+    input: RangeReader,
     /// How many values and nulls the footer says there are, and how many the pages so far have held.
     entries: i64,
     entries_passed: i64,
@@ -48,7 +48,7 @@ struct Codec {
 }
 
 impl Pages {
-    pub fn new(leaf: &ColumnChunkMetaData, window: Window) -> Result<Self> {
+    pub fn new(leaf: &ColumnChunkMetaData, input: RangeReader) -> Result<Self> {
         let refused = |name| {
             Error::new(format!("compression {name} is not supported; write the table with snappy, gzip, zstd or lz4"))
         };
@@ -61,11 +61,11 @@ impl Pages {
             codec: Codec { column: leaf.column_descr_ptr(), compression },
             entries: leaf.num_values(),
             entries_passed: 0,
-            starts: vec![(0, window.offset())],
+            starts: vec![(0, input.offset())],
             dictionary: None,
             is_dictionary_given: false,
             waiting: None,
-            window,
+            input,
         };
         Ok(Self(SendWrapper::new(Rc::new(RefCell::new(state)))))
     }
@@ -76,7 +76,7 @@ impl Pages {
         let state = &mut *self.0.borrow_mut();
         let later = state.starts.partition_point(|&(passed, _)| passed <= entry);
         let (passed, offset) = state.starts[later - 1];
-        state.window.rewind(offset);
+        state.input.rewind(offset);
         (state.entries_passed, state.starts) = (passed, vec![(passed, offset)]);
         (state.is_dictionary_given, state.waiting) = (false, None);
         (entry - passed) as usize
@@ -86,18 +86,18 @@ impl Pages {
 impl State {
     fn next(&mut self) -> Result<Option<Page>> {
         while self.waiting.is_none() && self.entries_passed < self.entries {
-            let start = self.window.offset();
-            let Some(page) = self.codec.read(&mut self.window)? else { continue };
+            let start = self.input.offset();
+            let Some(page) = self.codec.read(&mut self.input)? else { continue };
             if page.is_data_page() {
                 self.entries_passed += i64::from(page.num_values());
             }
             if self.entries_passed > self.entries {
                 return Err(damaged("the pages hold more values than the footer says"));
             }
-            self.starts.push((self.entries_passed, self.window.offset()));
+            self.starts.push((self.entries_passed, self.input.offset()));
 
             if page.is_dictionary_page() {
-                if self.dictionary.replace(start..self.window.offset()).is_some_and(|first| first.start != start) {
+                if self.dictionary.replace(start..self.input.offset()).is_some_and(|first| first.start != start) {
                     return Err(damaged("it has two dictionaries"));
                 }
                 self.is_dictionary_given = true;
@@ -109,7 +109,7 @@ impl State {
                 self.waiting = Some(page);
                 if is_indexed && !std::mem::replace(&mut self.is_dictionary_given, true) {
                     let missing = || damaged("a page refers to a dictionary that is missing");
-                    return self.codec.read(&mut self.window.on(self.dictionary.clone().ok_or_else(missing)?));
+                    return self.codec.read(&mut self.input.on(self.dictionary.clone().ok_or_else(missing)?));
                 }
             }
         }
@@ -118,15 +118,15 @@ impl State {
 }
 
 impl Codec {
-    /// The window's next page, or none if that is an index.
-    fn read(&self, window: &mut Window) -> Result<Option<Page>> {
-        let header = read_header(window)?;
-        if header.unpacked_bytes.max(header.packed_bytes) > MAX_PAGE_BYTES {
+    /// The next page, or none if that is an index.
+    fn read(&self, input: &mut RangeReader) -> Result<Option<Page>> {
+        let header = read_header(input)?;
+        if header.uncompressed_bytes.max(header.compressed_bytes) > MAX_PAGE_BYTES {
             let advice = "write smaller pages, or restore the file if it is damaged";
             return Err(Error::new(format!("a page is over {} MiB; {advice}", MAX_PAGE_BYTES >> 20)));
         }
-        let stored = window.take(header.length + header.packed_bytes as usize)?;
-        // A copy, which the crate needs after our header, and which keeps values from holding on to the window.
+        let stored = input.take(header.length + header.compressed_bytes as usize)?;
+        // A copy, which the crate needs after our header, and which keeps values from holding on to the read buffer.
         let page = stored.map(|stored| Bytes::from([&header.copy[..], &stored[header.length..]].concat()));
         let page = page.ok_or_else(|| damaged("a page runs past its column's end"))?;
 
@@ -156,16 +156,16 @@ impl Codec {
     }
 }
 
-fn read_header(window: &mut Window) -> Result<PageHeader> {
-    if window.remaining() == 0 {
+fn read_header(input: &mut RangeReader) -> Result<PageHeader> {
+    if input.remaining() == 0 {
         return Err(damaged("the pages hold fewer values than the footer says"));
     }
     for guess in HEADER_GUESSES {
-        if let Some(header) = thrift::page_header(window.peek(guess)?) {
+        if let Some(header) = thrift::page_header(input.peek(guess)?) {
             return Ok(header);
         }
     }
-    Err(damaged(format_args!("there is no page header at byte {}", window.offset())))
+    Err(damaged(format_args!("there is no page header at byte {}", input.offset())))
 }
 
 /// Whether a dictionary has all of its strings, each after its length.

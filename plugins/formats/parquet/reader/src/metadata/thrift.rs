@@ -136,16 +136,16 @@ pub struct PageHeader {
     pub copy: Vec<u8>,
     /// Of the header in the file.
     pub length: usize,
-    pub unpacked_bytes: u64,
-    pub packed_bytes: u64,
+    pub uncompressed_bytes: u64,
+    pub compressed_bytes: u64,
 }
 
 /// None unless `bytes` start with a whole one.
 pub fn page_header(bytes: &[u8]) -> Option<PageHeader> {
     let (mut input, mut copy) = (Input(bytes), Vec::new());
     input.copy(PAGE_HEADER, &mut copy)?;
-    let [unpacked_bytes, packed_bytes] = Input(&copy).numbers([2, 3])?;
-    Some(PageHeader { copy, length: bytes.len() - input.0.len(), unpacked_bytes, packed_bytes })
+    let [uncompressed_bytes, compressed_bytes] = Input(&copy).numbers([2, 3])?;
+    Some(PageHeader { copy, length: bytes.len() - input.0.len(), uncompressed_bytes, compressed_bytes })
 }
 
 impl Shape {

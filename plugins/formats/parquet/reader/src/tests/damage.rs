@@ -2,7 +2,7 @@
 
 use rowferry_sdk::File;
 
-use super::craft::{self, Entries};
+use super::builder::{self, Entries};
 use super::{Job, expected_rows, fixture};
 use crate::decode::leaf::Stored;
 
@@ -59,20 +59,20 @@ fn damage_to_a_hive_file_never_loses_a_row_in_silence() {
 fn leaves_that_disagree_on_their_lists_are_refused() {
     let leaf = |repetitions| Entries { values: Stored::Int32(vec![1, 2, 3]), definitions: vec![1; 3], repetitions };
     let fields = "repeated group g { required int32 a; required int32 b; }";
-    craft::job(fields, vec![leaf(vec![0, 1, 0]), leaf(vec![0, 0, 1])]).fails_with("column g: its fields disagree");
+    builder::job(fields, vec![leaf(vec![0, 1, 0]), leaf(vec![0, 0, 1])]).fails_with("column g: its fields disagree");
 }
 
 #[test]
 fn an_item_after_an_empty_list_is_refused() {
     let leaf = Entries { values: Stored::Int32(vec![1]), definitions: vec![0, 1], repetitions: vec![0, 1] };
-    craft::job("repeated int32 a;", vec![leaf]).fails_with("a list goes on that has not begun");
+    builder::job("repeated int32 a;", vec![leaf]).fails_with("a list goes on that has not begun");
 }
 
 #[test]
 fn nesting_is_limited() {
     let nested = |depth: usize| {
         let fields = format!("{} required int32 n; {}", "required group g {".repeat(depth - 1), "}".repeat(depth - 1));
-        craft::job(&fields, vec![Stored::Int32(vec![1]).into()])
+        builder::job(&fields, vec![Stored::Int32(vec![1]).into()])
     };
     assert_eq!(nested(64).rows().len(), 1);
     nested(65).fails_with("nest more than 64 deep");

@@ -1,6 +1,6 @@
 //! Tests through the plugin's own interface, and what they share.
 
-mod craft;
+mod builder;
 mod damage;
 mod fixtures;
 mod nesting;

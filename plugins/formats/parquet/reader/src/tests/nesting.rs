@@ -5,7 +5,7 @@ use parquet::file::properties::{WriterProperties, WriterVersion};
 use serde_json::{Map, Value as Json};
 
 use super::Job;
-use super::craft::{self, Entries};
+use super::builder::{self, Entries};
 use crate::decode::leaf::Stored;
 
 enum Model {
@@ -156,7 +156,7 @@ fn nested_values_come_back_whole_and_by_member() {
             .set_write_batch_size(random.usize(1..20))
             .set_data_page_row_count_limit(random.usize(1..20));
         let schema = format!("message m {{ {fields} }}");
-        let mut job = Job::new(craft::write(&schema, properties, leaves.into_iter().map(entries).collect()));
+        let mut job = Job::new(builder::write(&schema, properties, leaves.into_iter().map(entries).collect()));
         (job.context.batch_rows, job.context.batch_bytes) = (random.usize(1..40), random.usize(1..5000));
 
         let path = model.path(random);
@@ -177,7 +177,7 @@ fn nested_values_come_back_whole_and_by_member() {
 fn a_repeated_group_that_is_no_mere_wrapper_is_the_item() {
     let types = |inner: &str, leaves: usize| {
         let empty = |_| Entries { values: Stored::Int32(Vec::new()), definitions: vec![0], repetitions: vec![0] };
-        craft::job(&format!("required group c {inner}"), (0..leaves).map(empty).collect()).types()
+        builder::job(&format!("required group c {inner}"), (0..leaves).map(empty).collect()).types()
     };
     assert_eq!(types("(LIST) { repeated int32 element; }", 1), ["array<int>"]);
     assert_eq!(

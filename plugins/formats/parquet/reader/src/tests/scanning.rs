@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use parquet::file::metadata::{ParquetMetaDataBuilder, ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::properties::{WriterProperties, WriterVersion};
-use rowferry_columnar::Window;
+use rowferry_columnar::RangeReader;
 use rowferry_sdk::{Error, File, FileReader, Scan};
 
-use super::craft::{self, Entries, strings};
+use super::builder::{self, Entries, strings};
 use super::{Job, expected_rows, fixture};
 use crate::decode::leaf::{Leaf, Stored};
 use crate::decode::pages::Pages;
@@ -58,13 +58,13 @@ fn a_small_row_group_is_one_read() {
 }
 
 #[test]
-fn a_large_row_group_is_read_once_in_windows_and_batches_stay_small() {
+fn a_large_row_group_is_read_once_in_pieces_and_batches_stay_small() {
     let text = |row: usize| format!("{row:08}").repeat(if row % 5000 == 4999 { 40_000 } else { 125 });
     let rows = 60_000;
     let properties = WriterProperties::builder().set_dictionary_enabled(false).set_data_page_row_count_limit(100);
     let leaves = vec![Stored::Int64((0..rows as i64).collect()).into(), strings((0..rows).map(text)).into()];
     let schema = "message m { required int64 n; required binary s (UTF8); }";
-    let (mut job, reads) = watched(Job::new(craft::write(schema, properties.set_write_batch_size(100), leaves)));
+    let (mut job, reads) = watched(Job::new(builder::write(schema, properties.set_write_batch_size(100), leaves)));
     job.context.batch_bytes = 256 << 10;
 
     let mut row = 0;
@@ -118,7 +118,7 @@ fn memory_changes_neither_rows_nor_batches() {
             .set_data_page_row_count_limit(random.usize(1..400))
             .set_write_batch_size(random.usize(1..50));
         let fields = "optional int32 a; optional binary b (UTF8); repeated int32 c; repeated binary d (UTF8);";
-        let mut job = Job::new(craft::write(&format!("message m {{ {fields} }}"), properties, leaves));
+        let mut job = Job::new(builder::write(&format!("message m {{ {fields} }}"), properties, leaves));
         (job.context.batch_rows, job.context.batch_bytes) = (random.usize(1..500), random.usize(1000..20_000));
 
         let short = job.clone().with_memory(random.u64(..40_000));
@@ -138,7 +138,7 @@ fn a_list_that_spans_pages_is_taken_up_again_at_its_row() {
     };
     let properties = WriterProperties::builder().set_data_page_row_count_limit(8).set_write_batch_size(8);
     let mut bytes =
-        craft::write("message m { repeated int32 a; }", properties.set_dictionary_enabled(false), vec![entries]);
+        builder::write("message m { repeated int32 a; }", properties.set_dictionary_enabled(false), vec![entries]);
     let (eight_zeros, mut starts) = ([2, 0, 0, 0, 16, 0], 0);
     for page in 0..8 {
         let place = bytes.windows(6).position(|levels| levels == eight_zeros).unwrap();
@@ -151,7 +151,7 @@ fn a_list_that_spans_pages_is_taken_up_again_at_its_row() {
     let footer = Footer::read(&file, &Job::new(Vec::new()).plugin().unwrap().assumptions).unwrap();
     let read = |share| {
         let stored = footer.metadata.row_group(0).column(0);
-        let pages = Pages::new(stored, Window::new(&file, footer.row_groups[0].leaves[0].clone(), 0)).unwrap();
+        let pages = Pages::new(stored, RangeReader::new(&file, footer.row_groups[0].leaves[0].clone(), 0)).unwrap();
         let mut leaf = Leaf::new(stored.column_descr_ptr(), pages, share, 0);
         let rows = Vec::from_iter((0..starts).map(|_| match leaf.take(1).unwrap() {
             (levels, Stored::Int32(values)) => (levels.repetitions, values),
@@ -169,7 +169,7 @@ fn a_wide_row_group_is_planned_within_the_memory_and_read_a_few_times_over() {
     const MEMORY: u64 = 4 << 20;
     let fields = String::from_iter((0..100).map(|column| format!("required int64 c{column};")));
     let column = |column: i64| Entries::from(Stored::Int64((0..10_000).map(|row| row * 100 + column).collect()));
-    let (mut job, reads) = watched(craft::job(&fields, (0..100).map(column).collect()));
+    let (mut job, reads) = watched(builder::job(&fields, (0..100).map(column).collect()));
     job.context.batch_bytes = 64 << 10;
     let passes = |job: &Job| {
         let last = job.run().unwrap().pop().unwrap().batch;
@@ -206,7 +206,7 @@ fn offsets_past_4_gib_are_read() {
 
 #[test]
 fn an_error_of_the_storage_keeps_its_words_and_stays_retryable() {
-    let large = craft::job("required binary b;", vec![strings((0..10).map(|byte| vec![byte; 1 << 20])).into()]);
+    let large = builder::job("required binary b;", vec![strings((0..10).map(|byte| vec![byte; 1 << 20])).into()]);
     let inner = large.file.clone();
     let file = File::new("failing", inner.size(), move |offset, length| match length {
         ..=0x10000 => inner.read(offset, length.into()),

@@ -4,7 +4,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use serde_json::json;
 
-use super::{Job, craft};
+use super::{Job, builder};
 use crate::decode::leaf::Stored;
 use crate::metadata::thrift;
 
@@ -30,7 +30,7 @@ fn field(id: i8, value: &[u8]) -> Vec<u8> {
 
 fn numbers(properties: parquet::file::properties::WriterPropertiesBuilder) -> Vec<u8> {
     let properties = properties.set_dictionary_enabled(false);
-    craft::write("message m { required int32 n; }", properties, vec![Stored::Int32(vec![1, 2]).into()])
+    builder::write("message m { required int32 n; }", properties, vec![Stored::Int32(vec![1, 2]).into()])
 }
 
 /// The pages, and the footer.

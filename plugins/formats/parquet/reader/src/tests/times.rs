@@ -5,7 +5,7 @@ use parquet::file::properties::WriterProperties;
 use rowferry_sdk::{Timestamp, Value, zones};
 use serde_json::{Value as Json, json};
 
-use super::{Job, craft, to_json};
+use super::{Job, builder, to_json};
 use crate::decode::leaf::Stored;
 
 const SHANGHAI: &str = "Asia/Shanghai";
@@ -56,9 +56,9 @@ fn a_zone_that_nobody_states_is_not_guessed() {
     // Spark's instants from 1900 on need none, and nor do nulls.
     let spark = [("org.apache.spark.version", "2.4.6")];
     assert_eq!(from_hive(0, &spark).rows(), [json!(["1970-01-01", "1970-01-01 12:00:00Z"])]);
-    let null = craft::Entries { values: Stored::Int96(Vec::new()), definitions: vec![0], repetitions: Vec::new() };
+    let null = builder::Entries { values: Stored::Int96(Vec::new()), definitions: vec![0], repetitions: Vec::new() };
     let properties = WriterProperties::builder().set_created_by("parquet-mr version 1.8.1".into());
-    let file = craft::write("message hive_schema { optional int96 ts; }", properties, vec![null]);
+    let file = builder::write("message hive_schema { optional int96 ts; }", properties, vec![null]);
     assert_eq!(Job::new(file).rows(), [json!([null])]);
 }
 
@@ -97,10 +97,10 @@ fn from_hive(day: i32, metadata: &[(&str, &str)]) -> Job {
 fn from_java(version: &str, root: &str, day: i32, metadata: &[(&str, &str)]) -> Job {
     let metadata = metadata.iter().map(|&(key, value)| KeyValue::new(key.into(), value.to_owned())).collect();
     let properties = WriterProperties::builder().set_created_by(format!("parquet-mr version {version} (build 0)"));
-    Job::new(craft::write(
+    Job::new(builder::write(
         &format!("message {root} {{ required int32 d (DATE); required int96 ts; }}"),
         properties.set_key_value_metadata(Some(metadata)),
-        vec![Stored::Int32(vec![day]).into(), craft::int96((day + 2_440_588) as u32, 43_200).into()],
+        vec![Stored::Int32(vec![day]).into(), builder::int96((day + 2_440_588) as u32, 43_200).into()],
     ))
 }
 

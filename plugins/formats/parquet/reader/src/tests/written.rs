@@ -26,12 +26,12 @@ fn write(table: &Table, settings: Json) -> Vec<u8> {
     table.write::<ParquetWriter>(&settings)
 }
 
-fn peer(file: Vec<u8>) -> SerializedFileReader<Bytes> {
+fn reference(file: Vec<u8>) -> SerializedFileReader<Bytes> {
     SerializedFileReader::new(file.into()).unwrap()
 }
 
 fn first_chunk(table: &Table, settings: Json) -> ColumnChunkMetaData {
-    peer(write(table, settings)).metadata().row_group(0).column(0).clone()
+    reference(write(table, settings)).metadata().row_group(0).column(0).clone()
 }
 
 fn rows(table: &Table) -> Vec<Json> {
@@ -62,8 +62,8 @@ fn the_crate_reads_random_tables() {
         // It gives an INT96 in milliseconds.
         let table = Table::random(&mut random, Limits { has_unions: false, days: 100_000, nanos: 1_000_000 });
         let file = write(&table, json!({ "compression": random.choice(CODECS), "row_group_size": "100KiB" }));
-        let peer = peer(file);
-        let read = peer
+        let reference = reference(file);
+        let read = reference
             .get_row_iter(None)
             .unwrap()
             .map(|row| row.unwrap().get_column_iter().map(|(_, of)| cell(of)).collect());
@@ -226,6 +226,6 @@ fn times_that_are_moved_to_utc_come_back_unless_the_clocks_skipped_them() {
     bytes.extend(writer.finish().unwrap());
     assert!(matches!(&rejects[..], [only] if only.row == 0 && only.reason.contains("skipped")), "{rejects:?}");
     assert_eq!(Job::new(bytes.clone()).rows(), rows(&table)[1..]);
-    let stored = peer(bytes).get_row_iter(None).unwrap().nth(3).unwrap().unwrap();
+    let stored = reference(bytes).get_row_iter(None).unwrap().nth(3).unwrap().unwrap();
     assert_eq!(cell(stored.get_column_iter().next().unwrap().1), "2024-07-01 10:00:00");
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rowferry_columnar::{SECONDS_PER_DAY, meant_day};
+use rowferry_columnar::{SECONDS_PER_DAY, read_day};
 use rowferry_sdk::calendar::{Calendar, JAVA_HISTORY_START, WINTER_AND_SUMMER};
 use rowferry_sdk::{Error, Reject, Result, zones};
 
@@ -88,5 +88,5 @@ fn rebase_instants(zone: &str, seconds: &mut [i64], rejects: &mut Vec<Reject>) -
 fn rebase_second(calendar: Option<Calendar>, second: i64, index: usize, rejects: &mut Vec<Reject>) -> Result<i64> {
     // Millions of years away, no calendar makes a difference to whoever refuses the value.
     let Ok(day) = i32::try_from(second.div_euclid(SECONDS_PER_DAY)) else { return Ok(second) };
-    Ok(i64::from(meant_day(calendar, day, index, rejects)?) * SECONDS_PER_DAY + second.rem_euclid(SECONDS_PER_DAY))
+    Ok(i64::from(read_day(calendar, day, index, rejects)?) * SECONDS_PER_DAY + second.rem_euclid(SECONDS_PER_DAY))
 }

@@ -23,7 +23,7 @@ pub fn split(
 ) -> Result<Option<&'static str>> {
     // How many fields each of the row's lines has with quotes as text, while they all have the same.
     let mut width = None;
-    let width_of = |lines: &Lines| Pieces::new(lines.line(), &dialect.form.delimiter, None).count();
+    let width_of = |lines: &Lines| Pieces::new(lines.line(), &dialect.format.delimiter, None).count();
     let (first_line, mut at) = (lines.count(), 0);
     // Past its first line a broken row has no certain end, and rejecting it might take good rows along.
     let runaway = |lines: &Lines, how: &str| {
@@ -32,15 +32,15 @@ pub fn split(
     };
     loop {
         if dialect.trim == Some(true) {
-            let is_blank = |byte: &&u8| b" \t".contains(byte) && **byte != dialect.form.delimiter[0];
+            let is_blank = |byte: &&u8| b" \t".contains(byte) && **byte != dialect.format.delimiter[0];
             at += lines.line()[at..].iter().take_while(is_blank).count();
         }
         let (start, start_line) = (at, lines.count());
-        let quote = dialect.form.quote.filter(|quote| lines.line().get(at) == Some(quote));
+        let quote = dialect.format.quote.filter(|quote| lines.line().get(at) == Some(quote));
         if let Some(quote) = quote {
             at += 1;
             at = loop {
-                let escape = dialect.form.escape.unwrap_or(quote);
+                let escape = dialect.format.escape.unwrap_or(quote);
                 if let Some(end) = unquote(lines.line(), at, quote, escape, &mut fields.rewritten) {
                     break end;
                 }
@@ -48,7 +48,7 @@ pub fn split(
                     return Ok(Some(OPEN_AT_LINE_END));
                 }
                 fields.rewritten.extend_from_slice(lines.line_break());
-                if lines.count() == first_line && dialect.doubts_quotes() {
+                if lines.count() == first_line && dialect.suspects_stray_quotes() {
                     width = Some(width_of(lines));
                 }
                 if !lines.advance_in_value()? {
@@ -62,7 +62,7 @@ pub fn split(
             };
         }
         let rest = &lines.line()[at..];
-        let bare = Pieces::new(rest, &dialect.form.delimiter, None).next().unwrap_or_default();
+        let bare = Pieces::new(rest, &dialect.format.delimiter, None).next().unwrap_or_default();
         let has_stray_quotes = quote.is_some() && !bare.trim_ascii().is_empty();
         if quote.is_none() {
             fields.rewritten.extend_from_slice(bare);
@@ -83,7 +83,7 @@ pub fn split(
             };
             return if width.is_some_and(is_whole) { Err(may_be_rows(lines, first_line)) } else { Ok(None) };
         }
-        at += bare.len() + dialect.form.delimiter.len();
+        at += bare.len() + dialect.format.delimiter.len();
     }
 }
 

@@ -70,7 +70,7 @@ pub struct Records {
 impl Records {
     pub fn new(lines: Lines, dialect: Rc<Dialect>, columns: Option<usize>) -> Self {
         Self {
-            lines: lines.stopping_at_marks(dialect.form.syntax == Syntax::Csv),
+            lines: lines.stopping_at_marks(dialect.format.syntax == Syntax::Csv),
             dialect,
             fault: None,
             empty_rows: 0,
@@ -127,17 +127,17 @@ impl Records {
         self.fault = None;
         self.fields.spans.clear();
         self.fields.rewritten.clear();
-        self.is_rewritten = match dialect.form.syntax {
-            Syntax::Csv => dialect.form.quote.is_some_and(|quote| memchr(quote, line).is_some()),
+        self.is_rewritten = match dialect.format.syntax {
+            Syntax::Csv => dialect.format.quote.is_some_and(|quote| memchr(quote, line).is_some()),
             Syntax::Hive => false,
             Syntax::OpenCsv => true,
         };
         if !self.is_rewritten {
-            let escape = dialect.form.escape.filter(|_| dialect.form.escapes_delimiter);
-            let most = self.columns.filter(|_| dialect.form.last_takes_rest).unwrap_or(MAX_FIELDS + 1);
-            let ranges = Pieces::new(line, &dialect.form.delimiter, escape).at_most(most).ranges();
+            let escape = dialect.format.escape.filter(|_| dialect.format.escapes_delimiter);
+            let most = self.columns.filter(|_| dialect.format.last_takes_rest).unwrap_or(MAX_FIELDS + 1);
+            let ranges = Pieces::new(line, &dialect.format.delimiter, escape).at_most(most).ranges();
             self.fields.spans.extend(ranges.map(|range| Span { range, is_quoted: false }));
-        } else if dialect.form.syntax == Syntax::Csv {
+        } else if dialect.format.syntax == Syntax::Csv {
             self.fault = csv::split(&mut self.lines, dialect, self.columns, &mut self.fields)?;
         } else {
             opencsv::split(line, dialect, &mut self.fields);

@@ -5,7 +5,7 @@ use crate::dialect::Dialect;
 
 /// An empty line has no fields, and a field whose quote stays open is lost.
 pub fn split(line: &[u8], dialect: &Dialect, fields: &mut Fields) {
-    let (delimiter, quote, escape) = (&dialect.form.delimiter[..], dialect.form.quote, dialect.form.escape);
+    let (delimiter, quote, escape) = (&dialect.format.delimiter[..], dialect.format.quote, dialect.format.escape);
     let (mut in_quotes, mut in_field, mut at) = (false, false, 0);
     while let Some(&byte) = line.get(at) {
         let (before, after) = (&line[..at], &line[at + 1..]);

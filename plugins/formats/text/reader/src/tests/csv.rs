@@ -189,7 +189,7 @@ fn unambiguous_spellings_are_read() {
 }
 
 #[test]
-fn doubtful_values_are_rejected_with_the_way_out() {
+fn ambiguous_values_are_rejected_with_advice() {
     let cases = [
         ("int", "1,234|1,5|1.234,5|12,34,567", "set decimal_mark"),
         ("int", "1.000|-12.000|1.234", "could mark a fraction or thousands"),

@@ -5,7 +5,7 @@ use rowferry_lines::Binary;
 use rowferry_sdk::{DataType, Date, Timestamp, Value};
 
 use super::numbers::{self, NOT_A_NUMBER, OUT_OF_RANGE, digits, split_point, split_sign};
-use super::{Change, Flaw, Parsed, common, utf8};
+use super::{Change, ParseError, Parsed, common, utf8};
 use crate::dialect::Dialect;
 
 const ROLLS_OVER: &str = "the calendar has no such day or time";
@@ -20,25 +20,27 @@ pub fn parse<'a>(
 ) -> Parsed<'a> {
     use DataType as T;
     match *data_type {
-        T::Text | T::Varchar(_) | T::Char(_) | T::Json => text(bytes, data_type, dialect.form.escape, scratch),
+        T::Text | T::Varchar(_) | T::Char(_) | T::Json => text(bytes, data_type, dialect.format.escape, scratch),
         T::Int8 | T::Int16 | T::Int32 | T::Int64 => integer(bytes, data_type),
         T::Decimal { precision, scale } => numbers::decimal(bytes, precision, scale),
         T::Float32 | T::Float64 => {
-            let value = float(bytes, data_type).ok_or(Flaw::null(NOT_A_NUMBER))?;
+            let value = float(bytes, data_type).ok_or(ParseError::null(NOT_A_NUMBER))?;
             exact_if(!numbers::overflows(bytes, &value), Change::Rounded, OUT_OF_RANGE, value)
         }
-        T::Boolean => boolean(bytes, dialect.form.extended_booleans).ok_or(Flaw::null("it is neither true nor false")),
-        T::Binary if dialect.form.binary == Binary::Base64 => {
+        T::Boolean => {
+            boolean(bytes, dialect.format.extended_booleans).ok_or(ParseError::null("it is neither true nor false"))
+        }
+        T::Binary if dialect.format.binary == Binary::Base64 => {
             Ok(Value::Binary(if base64(bytes, scratch) { scratch } else { bytes }))
         }
         T::Date => {
-            let (date, is_exact) = date(bytes).ok_or(Flaw::null("it is not written as 2024-01-31"))?;
+            let (date, is_exact) = date(bytes).ok_or(ParseError::null("it is not written as 2024-01-31"))?;
             exact_if(is_exact, Change::Rounded, ROLLS_OVER, Value::Date(date))
         }
         T::Timestamp => {
-            let formatted = dialect.form.patterns.iter().find_map(|pattern| pattern.read(bytes));
+            let formatted = dialect.format.patterns.iter().find_map(|pattern| pattern.read(bytes));
             let time = formatted.map(|time| (time, true)).or_else(|| timestamp(bytes.trim_ascii()));
-            let (time, is_exact) = time.ok_or(Flaw::null("it is not written as 2024-01-31 08:00:00"))?;
+            let (time, is_exact) = time.ok_or(ParseError::null("it is not written as 2024-01-31 08:00:00"))?;
             exact_if(is_exact, Change::Rounded, ROLLS_OVER, Value::Timestamp(time))
         }
         _ => common::parse(bytes, data_type, dialect, time_zone, scratch),
@@ -47,7 +49,7 @@ pub fn parse<'a>(
 
 #[inline]
 fn exact_if<'a>(is_exact: bool, change: Change, cause: &'static str, value: Value<'a>) -> Parsed<'a> {
-    if is_exact { Ok(value) } else { Err(Flaw::changed(change, cause, value)) }
+    if is_exact { Ok(value) } else { Err(ParseError::changed(change, cause, value)) }
 }
 
 #[inline]
@@ -95,9 +97,9 @@ fn integer(bytes: &[u8], data_type: &DataType) -> Parsed<'static> {
     }
     let (whole, fraction) = split_point(unsigned);
     if !whole.iter().chain(fraction).all(u8::is_ascii_digit) || whole.is_empty() && fraction.is_empty() {
-        return Err(Flaw::null(NOT_A_NUMBER));
+        return Err(ParseError::null(NOT_A_NUMBER));
     }
-    let magnitude = if whole.is_empty() { 0 } else { digits(whole).ok_or(Flaw::null(OUT_OF_RANGE))? };
+    let magnitude = if whole.is_empty() { 0 } else { digits(whole).ok_or(ParseError::null(OUT_OF_RANGE))? };
     let value = numbers::integer(is_negative, magnitude, data_type)?;
     exact_if(fraction.iter().all(|&digit| digit == b'0'), Change::Rounded, "it has a fraction", value)
 }

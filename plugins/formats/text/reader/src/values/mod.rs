@@ -18,10 +18,10 @@ use crate::settings::Policy;
 /// How other programs write NULL.
 const USUAL_NULLS: [&str; 6] = ["NULL", "\\N", "NA", "N/A", "#N/A", "None"];
 
-type Parsed<'a> = Result<Value<'a>, Flaw<'a>>;
+type Parsed<'a> = Result<Value<'a>, ParseError<'a>>;
 
 /// Why a field is not exactly a value of its type.
-pub struct Flaw<'a> {
+pub struct ParseError<'a> {
     cause: &'static str,
     /// What may stand for it. With none, its row is always rejected.
     coerced: Option<Value<'a>>,
@@ -35,7 +35,7 @@ enum Change {
     Rounded,
 }
 
-impl<'a> Flaw<'a> {
+impl<'a> ParseError<'a> {
     pub fn null(cause: &'static str) -> Self {
         Self::changed(Change::Nulled, cause, Value::Null)
     }
@@ -50,32 +50,32 @@ impl<'a> Flaw<'a> {
     }
 }
 
-fn utf8(bytes: &[u8]) -> Result<&str, Flaw<'static>> {
-    str::from_utf8(bytes).map_err(|_| Flaw { cause: UNDECODABLE, coerced: None, change: Change::Nulled })
+fn utf8(bytes: &[u8]) -> Result<&str, ParseError<'static>> {
+    str::from_utf8(bytes).map_err(|_| ParseError { cause: UNDECODABLE, coerced: None, change: Change::Nulled })
 }
 
-/// The worst flaw in one field, which may hold many values.
+/// The worst error in one field, which may hold many values.
 #[derive(Default)]
-pub struct Finding {
+pub struct FieldError {
     pub rejects: bool,
     pub reason: String,
     pub value: String,
 }
 
-/// Kept apart from the parser's scratch, which a flaw may borrow.
+/// Kept apart from the parser's scratch, which an error may borrow.
 #[derive(Default)]
-struct Findings {
-    last: Finding,
+struct ErrorLog {
+    last: FieldError,
     is_new: bool,
     has_example: bool,
     changed: Changed,
 }
 
-impl Findings {
+impl ErrorLog {
     #[cold]
-    fn note(&mut self, flaw: &Flaw<'_>, bytes: &[u8], data_type: &DataType, policy: Policy) {
-        let rejects = flaw.coerced.is_none() || policy == Policy::Reject;
-        *match flaw.change {
+    fn note(&mut self, error: &ParseError<'_>, bytes: &[u8], data_type: &DataType, policy: Policy) {
+        let rejects = error.coerced.is_none() || policy == Policy::Reject;
+        *match error.change {
             Change::Nulled => &mut self.changed.nulled,
             Change::Cut => &mut self.changed.cut,
             Change::Rounded => &mut self.changed.rounded,
@@ -87,7 +87,7 @@ impl Findings {
             if rejects || !self.has_example {
                 let may_be_null = USUAL_NULLS.iter().any(|null| bytes.eq_ignore_ascii_case(null.as_bytes()));
                 let advice = if may_be_null { "; if it means NULL, set null to that text" } else { "" };
-                self.last.reason = format!("it does not fit {data_type}: {}{advice}", flaw.cause);
+                self.last.reason = format!("it does not fit {data_type}: {}{advice}", error.cause);
                 self.last.value = shown(bytes);
             }
         }
@@ -102,7 +102,7 @@ pub struct Parser {
     pub na_is_null: bool,
     time_zone: String,
     scratch: Vec<u8>,
-    findings: Findings,
+    errors: ErrorLog,
 }
 
 impl Parser {
@@ -113,7 +113,7 @@ impl Parser {
             na_is_null: false,
             time_zone: time_zone.to_owned(),
             scratch: Vec::new(),
-            findings: Findings::default(),
+            errors: ErrorLog::default(),
         }
     }
 
@@ -121,25 +121,25 @@ impl Parser {
     pub fn is_null(&self, bytes: &[u8]) -> bool {
         self.dialect.empty_is_null && bytes.is_empty()
             || self.na_is_null && bytes == b"NA"
-            || self.dialect.form.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
+            || self.dialect.format.null.as_ref().is_some_and(|null| null.len() == bytes.len() && null.iter().eq(bytes))
     }
 
-    /// Hands the cell's value to `take`, or what stands for it if it has a flaw.
+    /// Hands the cell's value to `take`, or what stands for it if it has an error.
     #[inline]
     fn with_value<T>(&mut self, cell: Cell<'_>, data_type: &DataType, take: impl FnOnce(Value<'_>) -> T) -> T {
-        // Quotes tell text from the text of NULL. Other types have no such doubt.
+        // Quotes tell text from the text of NULL. Other types have no such ambiguity.
         let may_be_any = data_type.is_text() || matches!(data_type, DataType::Binary);
         let is_literal = cell.is_quoted && may_be_any && !self.dialect.quoted_null;
         if !is_literal && self.is_null(cell.bytes) || !may_be_any && cell.bytes.is_empty() {
             return take(Value::Null);
         }
-        let parsed = match self.dialect.form.syntax {
+        let parsed = match self.dialect.format.syntax {
             Syntax::Hive => hive::parse(cell.bytes, data_type, &self.dialect, &self.time_zone, &mut self.scratch),
             _ => common::parse(cell.bytes, data_type, &self.dialect, &self.time_zone, &mut self.scratch),
         };
-        take(parsed.unwrap_or_else(|flaw| {
-            self.findings.note(&flaw, cell.bytes, data_type, self.dialect.bad_values);
-            flaw.coerced.unwrap_or(Value::Null)
+        take(parsed.unwrap_or_else(|error| {
+            self.errors.note(&error, cell.bytes, data_type, self.dialect.bad_values);
+            error.coerced.unwrap_or(Value::Null)
         }))
     }
 
@@ -156,7 +156,7 @@ impl Parser {
         self.bytes += pushed.unwrap_or(0);
         // The column is the judge of JSON and of a bit field's width.
         if pushed.is_none() {
-            self.note(&Flaw::null("mend it, or declare the column string"), cell.bytes, data_type);
+            self.note(&ParseError::null("mend it, or declare the column string"), cell.bytes, data_type);
             column.push(Value::Null)?;
         }
         Ok(())
@@ -165,29 +165,29 @@ impl Parser {
     /// Appends a text that only equal keys share. False for NULL.
     pub fn write_key(&mut self, bytes: &[u8], data_type: &DataType, out: &mut String) -> bool {
         // A key that is kept is counted when it is pushed.
-        let counted = self.findings.changed;
+        let counted = self.errors.changed;
         let is_present = self.with_value(Cell { bytes, is_quoted: false }, data_type, |value| {
             value.write_text(out);
             !matches!(value, Value::Null)
         });
-        self.findings.changed = counted;
+        self.errors.changed = counted;
         is_present
     }
 
-    pub fn note(&mut self, flaw: &Flaw<'_>, bytes: &[u8], data_type: &DataType) {
-        self.findings.note(flaw, bytes, data_type, self.dialect.bad_values);
+    pub fn note(&mut self, error: &ParseError<'_>, bytes: &[u8], data_type: &DataType) {
+        self.errors.note(error, bytes, data_type, self.dialect.bad_values);
     }
 
     /// How many values were noted since the last call.
     #[inline]
     pub fn take_changed(&mut self) -> Changed {
-        std::mem::take(&mut self.findings.changed)
+        std::mem::take(&mut self.errors.changed)
     }
 
     /// What was noted since the last call.
     #[inline]
-    pub fn take_finding(&mut self) -> Option<&Finding> {
-        let Findings { last, is_new, has_example, .. } = &mut self.findings;
+    pub fn take_error(&mut self) -> Option<&FieldError> {
+        let ErrorLog { last, is_new, has_example, .. } = &mut self.errors;
         *has_example |= *is_new && !last.rejects;
         std::mem::take(is_new).then_some(last)
     }

@@ -3,7 +3,7 @@
 use rowferry_lines::reading;
 use rowferry_sdk::{DataType, Decimal, Value};
 
-use super::{Change, Flaw, Parsed};
+use super::{Change, ParseError, Parsed};
 
 pub const NOT_A_NUMBER: &str = "it is not a number";
 pub const OUT_OF_RANGE: &str = "it is out of range; declare a wider type";
@@ -38,21 +38,22 @@ pub fn integer(is_negative: bool, magnitude: u64, data_type: &DataType) -> Parse
     let number = if is_negative { -i128::from(magnitude) } else { magnitude.into() };
     let (least, greatest) = data_type.integer_range().unwrap_or((0, u64::MAX.into()));
     match data_type {
-        _ if number < least || number > greatest => Err(Flaw::null(OUT_OF_RANGE)),
+        _ if number < least || number > greatest => Err(ParseError::null(OUT_OF_RANGE)),
         DataType::Bit(_) => Ok(Value::Bit(magnitude)),
         _ if is_negative => Ok(Value::Int(number as i64)),
         _ => Ok(Value::UInt(magnitude)),
     }
 }
 
-/// Reads `-1.5` or `15e-1`. Halves round away from zero, which is a flaw.
+/// Reads `-1.5` or `15e-1`. Halves round away from zero, which is an error.
 pub fn decimal(bytes: &[u8], precision: u8, scale: u8) -> Parsed<'static> {
     let number = short_decimal(bytes, scale)
         .or_else(|| reading::decimal(str::from_utf8(bytes).ok()?))
-        .ok_or(Flaw::null(NOT_A_NUMBER))?;
-    let rounded = number.round(scale).filter(|rounded| rounded.fits(precision)).ok_or(Flaw::null(OUT_OF_RANGE))?;
+        .ok_or(ParseError::null(NOT_A_NUMBER))?;
+    let rounded =
+        number.round(scale).filter(|rounded| rounded.fits(precision)).ok_or(ParseError::null(OUT_OF_RANGE))?;
     if number.scale > scale && number.with_scale(scale).is_none() {
-        return Err(Flaw::changed(
+        return Err(ParseError::changed(
             Change::Rounded,
             "it has more digits after the point; declare a greater scale",
             Value::Decimal(rounded),

@@ -97,7 +97,7 @@ impl TimePattern {
         Ok(Self(Some(parts)))
     }
 
-    /// Refuses the usual slips of case, with which Java gives a wrong time and no error.
+    /// Refuses the usual mistakes of case, with which Java gives a wrong time and no error.
     pub fn check_sense(&self, is_for_reading: bool) -> Result<(), Invalid> {
         let parts = || self.0.iter().flatten();
         let has = |letters: &str| {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use rowferry_sdk::{Batch, Column, Context, DataType, Field, Nested, Schema, Transformer, Value, parse_settings};
 use serde_json::json;
 
-use super::expressions::fates;
+use super::expressions::outcomes;
 use crate::{Map, functions};
 use recorded::{Case, Table, VERSIONS};
 
@@ -51,14 +51,15 @@ fn verdict(case: &Case, schema: &Schema, batch: &Batch) -> (String, Vec<String>)
         Ok(map) => map,
         Err(error) => return ("refused".into(), vec![error.message]),
     };
-    let (data_type, fates) = (map.output()[0].data_type.to_string(), fates(&mut map, batch.clone()));
-    let values = Vec::from_iter(fates.iter().map(|fate| (!fate.starts_with("bad row: ")).then(|| fate.clone())));
+    let (data_type, outcomes) = (map.output()[0].data_type.to_string(), outcomes(&mut map, batch.clone()));
+    let values =
+        Vec::from_iter(outcomes.iter().map(|outcome| (!outcome.starts_with("bad row: ")).then(|| outcome.clone())));
     let is_text = |name: &str| name == "string" || name.contains("char(");
     let has_hives_type = case.given().any(|(hives_type, hives)| {
         *hives_type == data_type || is_text(hives_type) && is_text(&data_type) || hives == ["NULL"]
     });
     let other_type = (!has_hives_type).then(|| format!("type {data_type}"));
-    (Vec::from_iter(other_type.into_iter().chain(case.judge(&values, &data_type))).join("; "), fates)
+    (Vec::from_iter(other_type.into_iter().chain(case.judge(&values, &data_type))).join("; "), outcomes)
 }
 
 #[test]
@@ -72,10 +73,10 @@ fn each_case_has_hives_type_and_values_or_says_why_not() {
         for case in &table.cases {
             assert!(!case.answers[0].is_empty(), "{} lacks the answers of {VERSIONS:?}", case.sql);
             if case.given().next().is_some() {
-                let (verdict, fates) = verdict(case, &schema, &batch);
+                let (verdict, outcomes) = verdict(case, &schema, &batch);
                 let is_right = verdict == case.verdict && verdict.contains("differs") != case.why.is_empty();
                 wrong.extend(
-                    (!is_right).then(|| format!("{}: {}\n\tmap\t{verdict}\n\t{fates:?}", table.name, case.sql)),
+                    (!is_right).then(|| format!("{}: {}\n\tmap\t{verdict}\n\t{outcomes:?}", table.name, case.sql)),
                 );
             }
         }

@@ -7,7 +7,7 @@ use rowferry_sdk::{Error, Result, TimePattern};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::refusal;
+use crate::setting_error;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
@@ -26,7 +26,7 @@ pub enum Binary {
 }
 
 #[derive(Debug, Clone)]
-pub struct Form {
+pub struct LineFormat {
     pub syntax: Syntax,
     /// Whether a serde describes the files, so that Hive's answer stands however they look.
     pub is_table: bool,
@@ -49,8 +49,8 @@ pub struct Form {
     pub patterns: Vec<TimePattern>,
 }
 
-/// The keys of a job that override a form.
-pub struct Marks<'a> {
+/// The keys of a job that override a format.
+pub struct Overrides<'a> {
     pub delimiter: Option<&'a str>,
     pub quote: Option<&'a str>,
     pub escape: Option<&'a str>,
@@ -60,7 +60,7 @@ pub struct Marks<'a> {
     pub map_key_delimiter: Option<&'a str>,
 }
 
-impl Form {
+impl LineFormat {
     pub fn defaults(syntax: Syntax) -> Self {
         let is_hive = syntax == Syntax::Hive;
         Self {
@@ -83,41 +83,46 @@ impl Form {
         }
     }
 
-    pub fn overlay(&mut self, marks: &Marks<'_>) -> Result<()> {
+    pub fn overlay(&mut self, overrides: &Overrides<'_>) -> Result<()> {
         let is_hive = self.syntax == Syntax::Hive;
-        if marks.quote.is_some() && is_hive {
-            return Err(refusal("quote", "quote has a meaning only with dialect = \"csv\""));
+        if overrides.quote.is_some() && is_hive {
+            return Err(setting_error("quote", "quote has a meaning only with dialect = \"csv\""));
         }
-        let nested =
-            [("collection_delimiter", marks.collection_delimiter), ("map_key_delimiter", marks.map_key_delimiter)];
+        let nested = [
+            ("collection_delimiter", overrides.collection_delimiter),
+            ("map_key_delimiter", overrides.map_key_delimiter),
+        ];
         for (separator, (key, text)) in self.separators.iter_mut().zip(nested) {
             if text.is_some() && !is_hive {
-                return Err(refusal(key, format!("{key} has a meaning only with dialect = \"hive\"")));
+                return Err(setting_error(key, format!("{key} has a meaning only with dialect = \"hive\"")));
             }
             *separator = ascii(key, text.unwrap_or_default())?.unwrap_or(*separator);
         }
-        if let Some(delimiter) = marks.delimiter {
+        if let Some(delimiter) = overrides.delimiter {
             (self.delimiter, self.delimiter_is_default) = (delimiter.into(), false);
         }
-        self.quote = marks.quote.map_or(Ok(self.quote), |text| ascii("quote", text))?;
-        self.escape = marks.escape.map_or(Ok(self.escape), |text| ascii("escape", text))?;
-        self.null = marks.null.map(Vec::from).or(self.null.take());
-        self.binary = marks.binary.unwrap_or(self.binary);
+        self.quote = overrides.quote.map_or(Ok(self.quote), |text| ascii("quote", text))?;
+        self.escape = overrides.escape.map_or(Ok(self.escape), |text| ascii("escape", text))?;
+        self.null = overrides.null.map(Vec::from).or(self.null.take());
+        self.binary = overrides.binary.unwrap_or(self.binary);
         Ok(())
     }
 
-    /// Refuses marks by which no line could be taken apart.
+    /// Refuses delimiters and quotes by which no line could be taken apart.
     pub fn check(&self) -> Result<()> {
         let is_taken = |byte: &u8| [Some(b'\n'), Some(b'\r'), self.quote].contains(&Some(*byte));
         if !self.is_table && self.delimiter.iter().any(is_taken) || self.delimiter.is_empty() {
-            return Err(refusal("delimiter", "the delimiter cannot be empty, or hold a line break or the quote"));
+            return Err(setting_error("delimiter", "the delimiter cannot be empty, or hold a line break or the quote"));
         }
         if !self.is_table && matches!(&self.delimiter[..], [b'\\', b't' | b'u' | b'x' | b'0', ..]) {
             let advice = "the delimiter starts with a backslash; write it in double quotes, as \"\\t\" or \"\\u0001\"";
-            return Err(refusal("delimiter", advice));
+            return Err(setting_error("delimiter", advice));
         }
         if self.syntax == Syntax::Csv && self.quote.is_none() && self.escape.is_some() {
-            return Err(refusal("escape", "CSV has escapes only within quotes; for others, set dialect = \"hive\""));
+            return Err(setting_error(
+                "escape",
+                "CSV has escapes only within quotes; for others, set dialect = \"hive\"",
+            ));
         }
         Ok(())
     }
@@ -128,7 +133,7 @@ pub(crate) fn ascii(key: &str, text: &str) -> Result<Option<u8>> {
     match text.as_bytes() {
         [] => Ok(None),
         &[byte] if byte != b'\n' && byte != b'\r' => Ok(Some(byte)),
-        _ => Err(refusal(key, format!("{key} must be one ASCII character, not {text:?}"))),
+        _ => Err(setting_error(key, format!("{key} must be one ASCII character, not {text:?}"))),
     }
 }
 

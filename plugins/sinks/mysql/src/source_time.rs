@@ -3,35 +3,35 @@
 use rowferry_casts::numeral::split_digits;
 use rowferry_sdk::{Date, Timestamp, Value};
 
-use crate::misfit::Misfit;
+use crate::fit_error::FitError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Moment {
+pub enum SourceTime {
     WallClock(Timestamp),
     Instant(Timestamp),
 }
 
-impl Moment {
-    pub fn read(value: &Value<'_>) -> Result<Self, Misfit> {
+impl SourceTime {
+    pub fn read(value: &Value<'_>) -> Result<Self, FitError> {
         match *value {
             Value::Date(date) => Ok(Self::WallClock(date.midnight())),
             Value::Timestamp(time) => Ok(Self::WallClock(time)),
             Value::Instant(time) => Ok(Self::Instant(time)),
             Value::Text(text) => Self::parse(text.trim_ascii()),
-            Value::Null => Err(Misfit::Null),
-            _ => parse_compact(&value.to_string()).map(Self::WallClock).ok_or(Misfit::NotADate),
+            Value::Null => Err(FitError::Null),
+            _ => parse_compact(&value.to_string()).map(Self::WallClock).ok_or(FitError::NotADate),
         }
     }
 
-    fn parse(text: &str) -> Result<Self, Misfit> {
+    fn parse(text: &str) -> Result<Self, FitError> {
         let wall_clock = Timestamp::parse(text).or_else(|| parse_compact(text));
         wall_clock.map(Self::WallClock).or_else(|| parse_with_offset(text).map(Self::Instant)).ok_or_else(|| {
             match split_digits(text) {
-                ("", "") => Misfit::EmptyText,
+                ("", "") => FitError::EmptyText,
                 (first, rest) if matches!(first.len(), 1 | 2) && rest.starts_with(['/', '-', '.']) => {
-                    Misfit::AmbiguousDate
+                    FitError::AmbiguousDate
                 }
-                _ => Misfit::NotADate,
+                _ => FitError::NotADate,
             }
         })
     }

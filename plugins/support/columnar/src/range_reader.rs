@@ -15,7 +15,7 @@ const MAX_GAP_BYTES: u64 = 64 << 10;
 
 /// A range of a file, read front to back.
 #[derive(Clone)]
-pub struct Window {
+pub struct RangeReader {
     file: File,
     /// What is not yet taken.
     rest: Range<u64>,
@@ -25,24 +25,24 @@ pub struct Window {
     held: Bytes,
 }
 
-impl Window {
+impl RangeReader {
     /// Reads nothing yet.
     pub fn new(file: &File, range: Range<u64>, size: u64) -> Self {
         Self { file: file.clone(), rest: range, size: size.clamp(MIN_BYTES, MAX_BYTES), held: Bytes::new() }
     }
 
-    /// The size with which windows on ranges of these lengths hold about `budget` together.
+    /// The size with which readers of ranges of these lengths hold about `budget` together.
     pub fn size_within(lengths: &[u64], budget: u64) -> u64 {
         memory::ceiling(lengths, budget).clamp(MIN_BYTES, MAX_BYTES)
     }
 
-    /// Fills those of one file's windows that can hold their whole range, neighbours in one read.
-    pub fn fill_small<'a>(windows: impl Iterator<Item = &'a mut Self>) -> Result<()> {
-        let mut small: Vec<_> = windows.filter(|window| (1..=window.size).contains(&window.remaining())).collect();
-        small.sort_by_key(|window| window.rest.start);
+    /// Fills those of one file's readers that can hold their whole range, neighbours in one read.
+    pub fn fill_small<'a>(readers: impl Iterator<Item = &'a mut Self>) -> Result<()> {
+        let mut small: Vec<_> = readers.filter(|reader| (1..=reader.size).contains(&reader.remaining())).collect();
+        small.sort_by_key(|reader| reader.rest.start);
         for neighbours in small.chunk_by_mut(|left, right| right.rest.start <= left.rest.end + MAX_GAP_BYTES) {
             let start = neighbours[0].rest.start;
-            let end = neighbours.iter().fold(start, |end, window| end.max(window.rest.end));
+            let end = neighbours.iter().fold(start, |end, reader| end.max(reader.rest.end));
             let bytes = Bytes::from(neighbours[0].file.read(start, end - start)?);
             for Self { rest, held, .. } in neighbours {
                 *held = bytes.slice((rest.start - start) as usize..(rest.end - start) as usize);
@@ -60,7 +60,7 @@ impl Window {
         self.rest.end - self.rest.start
     }
 
-    /// Another window on the same file, which reads its range at once.
+    /// Another reader of the same file, which reads its range at once.
     pub fn on(&self, range: Range<u64>) -> Self {
         Self::new(&self.file, range, MAX_BYTES)
     }
@@ -112,7 +112,7 @@ impl Window {
 }
 
 /// On bytes that have been read.
-impl From<Bytes> for Window {
+impl From<Bytes> for RangeReader {
     fn from(held: Bytes) -> Self {
         Self { file: File::from_bytes("", Vec::new()), rest: 0..held.len() as u64, size: MIN_BYTES, held }
     }
@@ -137,17 +137,17 @@ mod tests {
                 inner.read(offset, length.into())
             });
             let (start, end) = (random.usize(..50_000), random.usize(50_000..=content.len()));
-            let mut window = Window::new(&file, start as u64..end as u64, random.u64(..60_000));
-            Window::fill_small([&mut window].into_iter()).unwrap();
+            let mut reader = RangeReader::new(&file, start as u64..end as u64, random.u64(..60_000));
+            RangeReader::fill_small([&mut reader].into_iter()).unwrap();
             let mut rest = &content[start..end];
             while !rest.is_empty() {
                 let length = random.usize(..30_000) >> random.u32(..12);
                 match random.u8(..5) {
-                    0 => assert!(window.peek(length as u64).unwrap().starts_with(&rest[..length.min(rest.len())])),
-                    1 => rest = rest.strip_prefix(&window.take_some().unwrap()[..]).unwrap(),
-                    _ => assert_eq!(window.take(length).unwrap().as_deref(), rest.split_off(..length)),
+                    0 => assert!(reader.peek(length as u64).unwrap().starts_with(&rest[..length.min(rest.len())])),
+                    1 => rest = rest.strip_prefix(&reader.take_some().unwrap()[..]).unwrap(),
+                    _ => assert_eq!(reader.take(length).unwrap().as_deref(), rest.split_off(..length)),
                 }
-                assert_eq!(window.remaining(), rest.len() as u64);
+                assert_eq!(reader.remaining(), rest.len() as u64);
             }
             assert_eq!(read.get(), end - start);
         }

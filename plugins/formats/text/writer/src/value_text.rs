@@ -3,10 +3,10 @@
 use std::fmt::{LowerExp, Write};
 
 use base64::Engine;
-use rowferry_lines::{Binary, Form, Syntax};
+use rowferry_lines::{Binary, LineFormat, Syntax};
 use rowferry_sdk::Value;
 
-pub struct Speller {
+pub struct ValueFormatter {
     binary: Binary,
     is_hive: bool,
     escapes_formulas: bool,
@@ -14,14 +14,14 @@ pub struct Speller {
     escaped: Vec<u8>,
 }
 
-impl Speller {
-    pub fn new(form: &Form, escapes_formulas: bool) -> Self {
-        let is_hive = form.syntax == Syntax::Hive;
-        Self { binary: form.binary, is_hive, escapes_formulas, text: String::new(), escaped: Vec::new() }
+impl ValueFormatter {
+    pub fn new(format: &LineFormat, escapes_formulas: bool) -> Self {
+        let is_hive = format.syntax == Syntax::Hive;
+        Self { binary: format.binary, is_hive, escapes_formulas, text: String::new(), escaped: Vec::new() }
     }
 
     #[inline]
-    pub fn spell<'a>(&'a mut self, value: &Value<'a>) -> &'a [u8] {
+    pub fn format<'a>(&'a mut self, value: &Value<'a>) -> &'a [u8] {
         let bytes = Self::plainly(value, self.binary, self.is_hive, &mut self.text);
         if !self.escapes_formulas || !is_formula(bytes) {
             return bytes;

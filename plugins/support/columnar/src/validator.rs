@@ -16,14 +16,14 @@ type Reason = &'static str;
 
 type CheckTime = Box<dyn Fn(Timestamp) -> Option<Reason>>;
 
-pub struct Screen {
+pub struct Validator {
     /// None until the user has chosen one, or has been warned that it matters.
     calendar: Option<Calendar>,
     check_time: CheckTime,
     allows_null_keys: bool,
 }
 
-impl Screen {
+impl Validator {
     /// `check_time` says why the format cannot hold a timestamp, if it cannot.
     pub fn new(calendar: Option<Calendar>, check_time: impl Fn(Timestamp) -> Option<Reason> + 'static) -> Self {
         Self { calendar, check_time: Box::new(check_time), allows_null_keys: true }
@@ -34,7 +34,7 @@ impl Screen {
     }
 
     /// The rows to write, and the others.
-    pub fn sift(&mut self, schema: &Schema, batch: &Batch) -> (Vec<u32>, Vec<Reject>) {
+    pub fn validate(&mut self, schema: &Schema, batch: &Batch) -> (Vec<u32>, Vec<Reject>) {
         let mut rejects = BTreeMap::new();
         for (field, column) in schema.iter().zip(batch.columns()) {
             for (row, reason) in self.faults(column) {

@@ -12,7 +12,7 @@ const USUAL_LENGTHS: (usize, usize) = (4, 12);
 const SLOT_BYTES: usize = 32;
 
 #[derive(Clone)]
-pub struct Recipe {
+pub struct Generator {
     pub field: Field,
     rule: Rule,
     nulls: f64,
@@ -36,12 +36,12 @@ enum Rule {
     Odds(f64),
 }
 
-impl Recipe {
+impl Generator {
     /// `rows` is the number in all the splits together.
     pub fn new(settings: &ColumnSettings, rows: u64, time_zone: &str) -> Result<Self> {
         let data_type = settings.data_type.as_deref().unwrap_or("string").parse::<DataType>();
-        let data_type = data_type.map_err(|error| refusal("type", error))?;
-        let rule = Reading { settings, data_type: &data_type, time_zone }.rule(rows)?;
+        let data_type = data_type.map_err(|error| setting_error("type", error))?;
+        let rule = RuleParser { settings, data_type: &data_type, time_zone }.rule(rows)?;
         let nulls = number("nulls", &settings.nulls, 0.0..=1.0)?.unwrap_or(0.0);
         Ok(Self { field: Field::new(&settings.name, data_type), rule, nulls })
     }
@@ -92,38 +92,38 @@ impl Recipe {
     }
 }
 
-struct Reading<'a> {
+struct RuleParser<'a> {
     settings: &'a ColumnSettings,
     data_type: &'a DataType,
     time_zone: &'a str,
 }
 
-impl Reading<'_> {
+impl RuleParser<'_> {
     fn rule(&self, rows: u64) -> Result<Rule> {
         let ColumnSettings { value, choices, min, max, start, step, odds, .. } = self.settings;
         let (has_range, is_sequence) = (min.is_some() || max.is_some(), start.is_some() || step.is_some());
         if [value.is_some(), choices.is_some(), has_range, is_sequence, odds.is_some()].iter().filter(|is| **is).count()
             > 1
         {
-            return Err(refusal("name", "give only one of value, choices, min and max, start and step, or odds"));
+            return Err(setting_error("name", "give only one of value, choices, min and max, start and step, or odds"));
         }
         if min.is_some() != max.is_some() {
-            return Err(refusal(if min.is_some() { "min" } else { "max" }, "give both min and max"));
+            return Err(setting_error(if min.is_some() { "min" } else { "max" }, "give both min and max"));
         }
         match self.data_type {
-            nested if nested.is_nested() => Err(refusal("type", "nested values cannot be generated; use json")),
+            nested if nested.is_nested() => Err(setting_error("type", "nested values cannot be generated; use json")),
             _ if value.is_some() => self.values("value", value.as_slice()).map(Rule::OneOf),
             _ if let Some(choices) = choices => self.values("choices", choices).map(Rule::OneOf),
             _ if is_sequence => self.sequence(rows),
             DataType::Boolean if !has_range => Ok(Rule::Odds(number("odds", odds, 0.0..=1.0)?.unwrap_or(0.5))),
-            _ if odds.is_some() => Err(refusal("odds", "only a boolean has odds")),
-            DataType::Boolean => Err(refusal("min", "a boolean has no range; give odds")),
-            DataType::Json => Err(refusal("type", "json needs a value or choices")),
+            _ if odds.is_some() => Err(setting_error("odds", "only a boolean has odds")),
+            DataType::Boolean => Err(setting_error("min", "a boolean has no range; give odds")),
+            DataType::Json => Err(setting_error("type", "json needs a value or choices")),
             DataType::Float32 | DataType::Float64 => {
                 let most = if *self.data_type == DataType::Float32 { f32::MAX.into() } else { f64::MAX };
                 let bound = |key, bound| {
                     number(key, bound, -most..=most)
-                        .map_err(|_| refusal(key, "it must be a finite number of that type"))
+                        .map_err(|_| setting_error(key, "it must be a finite number of that type"))
                 };
                 let (least, most) = in_order(bound("min", min)?.unwrap_or(0.0), bound("max", max)?.unwrap_or(1.0))?;
                 Ok(Rule::Float(least, most))
@@ -153,17 +153,21 @@ impl Reading<'_> {
 
     fn sequence(&self, rows: u64) -> Result<Rule> {
         if scale::usual_range(self.data_type).is_none() {
-            return Err(refusal("type", "a sequence needs an integer, decimal, date or time type"));
+            return Err(setting_error("type", "a sequence needs an integer, decimal, date or time type"));
         }
-        let start = self.position("start", &self.settings.start)?.ok_or_else(|| refusal("step", "give start too"))?;
+        let start =
+            self.position("start", &self.settings.start)?.ok_or_else(|| setting_error("step", "give start too"))?;
         let step = self.settings.step.as_ref().map_or_else(|| Ok("1".into()), |step| self.exact_text("step", step))?;
         let step = Decimal::parse(step.trim()).and_then(|step| step.with_scale(scale::places(self.data_type)));
         let step = step.and_then(|step| i128::try_from(step.unscaled).ok());
-        let step = step.ok_or_else(|| refusal("step", format!("{} cannot take that step", self.data_type)))?;
+        let step = step.ok_or_else(|| setting_error("step", format!("{} cannot take that step", self.data_type)))?;
         let last = step.checked_mul(rows.saturating_sub(1).into()).and_then(|span| span.checked_add(start));
         let last = last.and_then(|last| scale::value_at(last, self.data_type));
         if last.is_none_or(|last| Column::empty(self.data_type.clone()).push(last).is_err()) {
-            return Err(refusal("start", format!("{rows} rows take the sequence past the end of {}", self.data_type)));
+            return Err(setting_error(
+                "start",
+                format!("{rows} rows take the sequence past the end of {}", self.data_type),
+            ));
         }
         Ok(Rule::Sequence { start, step })
     }
@@ -171,7 +175,7 @@ impl Reading<'_> {
     fn position(&self, key: &str, scalar: &Option<Scalar>) -> Result<Option<i128>> {
         let position = |scalar| {
             let values = self.values(key, std::slice::from_ref(scalar))?;
-            scale::position(&values.get(0)).ok_or_else(|| refusal(key, "it may have at most 38 digits"))
+            scale::position(&values.get(0)).ok_or_else(|| setting_error(key, "it may have at most 38 digits"))
         };
         scalar.as_ref().map(position).transpose()
     }
@@ -181,15 +185,15 @@ impl Reading<'_> {
         for scalar in scalars {
             let text = self.exact_text(key, scalar)?;
             if self.parse(&text).is_none_or(|value| column.push(value).is_err()) {
-                return Err(refusal(key, format!("{text:?} is not a valid {}", self.data_type)));
+                return Err(setting_error(key, format!("{text:?} is not a valid {}", self.data_type)));
             }
         }
-        if column.is_empty() { Err(refusal(key, "give at least one")) } else { Ok(column) }
+        if column.is_empty() { Err(setting_error(key, "give at least one")) } else { Ok(column) }
     }
 
     fn exact_text(&self, key: &str, scalar: &Scalar) -> Result<String> {
         if scalar.may_be_rounded() && !matches!(self.data_type, DataType::Float32 | DataType::Float64) {
-            return Err(refusal(key, "TOML rounds a number of over 15 digits; put it in quotes"));
+            return Err(setting_error(key, "TOML rounds a number of over 15 digits; put it in quotes"));
         }
         Ok(scalar.text())
     }
@@ -216,9 +220,9 @@ impl Reading<'_> {
 }
 
 fn in_order<T: PartialOrd>(least: T, most: T) -> Result<(T, T)> {
-    if least <= most { Ok((least, most)) } else { Err(refusal("min", "min is greater than max")) }
+    if least <= most { Ok((least, most)) } else { Err(setting_error("min", "min is greater than max")) }
 }
 
-fn refusal(key: &str, message: impl std::fmt::Display) -> Error {
+fn setting_error(key: &str, message: impl std::fmt::Display) -> Error {
     Error::new(message).at_setting(key)
 }

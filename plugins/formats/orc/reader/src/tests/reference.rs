@@ -25,7 +25,7 @@ fn both_read_the_fixtures_alike() {
         "hive/h12_deltas_only/table/delta_0000001_0000001/bucket_00000",
     ];
     for name in TYPE_FILES.into_iter().chain(others) {
-        assert_eq!(Read::fixture(name).rows(), peer_rows(fixture_bytes(name)), "{name}");
+        assert_eq!(Read::fixture(name).rows(), reference_rows(fixture_bytes(name)), "{name}");
     }
 }
 
@@ -46,7 +46,7 @@ fn both_read_random_tables_as_they_were_written() {
 
         let ours = Read::bytes(file.clone()).in_batches_of(random.usize(1..2000), random.usize(..50_000)).rows();
         assert!(ours == rows_of(&table).collect::<Vec<_>>(), "seed {seed}");
-        assert!(ours == peer_rows(file), "seed {seed}");
+        assert!(ours == reference_rows(file), "seed {seed}");
     }
 }
 
@@ -57,7 +57,7 @@ fn speed() {
     let bytes = std::fs::read(std::env::var("ORC_FILE").unwrap()).unwrap();
     let (read, bytes) = (Read::bytes(bytes.clone()), Bytes::from(bytes));
     let ours = || read.start().unwrap().map(|rows| rows.unwrap().batch.rows()).sum();
-    let theirs = || peer_batches(bytes.clone()).map(|batch| batch.num_rows()).sum();
+    let theirs = || reference_batches(bytes.clone()).map(|batch| batch.num_rows()).sum();
     let readers: [(_, &dyn Fn() -> usize); 2] = [("rowferry", &ours), ("orc-rust", &theirs)];
     let mut best = [0.0; 2];
     for index in [0, 1].repeat(7) {
@@ -95,12 +95,12 @@ fn random_table(random: &mut Rng) -> RecordBatch {
     RecordBatch::try_from_iter_with_nullable(columns).unwrap()
 }
 
-fn peer_batches(file: Bytes) -> impl Iterator<Item = RecordBatch> {
+fn reference_batches(file: Bytes) -> impl Iterator<Item = RecordBatch> {
     ArrowReaderBuilder::try_new(file).unwrap().with_batch_size(4096).build().map(Result::unwrap)
 }
 
-pub fn peer_rows(file: Vec<u8>) -> Vec<Vec<Json>> {
-    peer_batches(file.into()).flat_map(|batch| rows_of(&batch).collect::<Vec<_>>()).collect()
+pub fn reference_rows(file: Vec<u8>) -> Vec<Vec<Json>> {
+    reference_batches(file.into()).flat_map(|batch| rows_of(&batch).collect::<Vec<_>>()).collect()
 }
 
 fn rows_of(batch: &RecordBatch) -> impl Iterator<Item = Vec<Json>> {

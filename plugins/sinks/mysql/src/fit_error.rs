@@ -1,10 +1,10 @@
-//! Why a value does not fit, and the way out.
+//! Why a value does not fit, and what to do about it.
 
 use rowferry_casts::Fault;
 
 /// It carries no part of the value, so that the host can show a reason while it hides the data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Misfit {
+pub enum FitError {
     Null,
     NeedsRounding,
     OutOfRange,
@@ -38,18 +38,18 @@ pub enum Misfit {
     Fatal(Fault),
 }
 
-impl From<Fault> for Misfit {
+impl From<Fault> for FitError {
     fn from(fault: Fault) -> Self {
         Self::Dirty(fault)
     }
 }
 
-impl Misfit {
+impl FitError {
     /// The reason for a reject, given the column's type.
     pub fn reason(self, sql_type: &str) -> String {
         const USE_TEXT: &str = "correct the source, or use a text column";
         const USE_UTF8MB4: &str = "convert the column to utf8mb4";
-        let (problem, way_out) = match self {
+        let (problem, advice) = match self {
             Self::Null => ("is NOT NULL here", "let the column take NULL, or fill it in the source"),
             Self::NeedsRounding => {
                 ("would round this value", "use a more precise column, or set round = true in [writer]")
@@ -97,6 +97,6 @@ impl Misfit {
             }
             Self::Dirty(fault) | Self::Fatal(fault) => return format!("for {sql_type}, {}", fault.reason()),
         };
-        format!("{sql_type} {problem}; {way_out}")
+        format!("{sql_type} {problem}; {advice}")
     }
 }

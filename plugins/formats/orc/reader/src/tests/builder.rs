@@ -10,7 +10,7 @@ use crate::metadata::messages::{
 };
 
 /// An uncompressed file with one stripe, and one column named `c` whose id is 1.
-pub struct Craft {
+pub struct FileBuilder {
     pub postscript: PostScript,
     pub footer: Footer,
     pub stripe: StripeFooter,
@@ -19,7 +19,7 @@ pub struct Craft {
     pub data: Vec<u8>,
 }
 
-impl Craft {
+impl FileBuilder {
     pub fn new(column_type: &str, rows: u64) -> Self {
         let mut types = Vec::new();
         declare(&format!("struct<c:{column_type}>").parse().unwrap(), &mut types);
