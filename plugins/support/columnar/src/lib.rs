@@ -17,6 +17,8 @@ pub mod settings;
 mod types;
 mod validator;
 
+use rowferry_sdk::Error;
+
 pub use bounds::Bounds;
 pub use compression::{Codec, Compressor};
 pub use days::{SKIPPED_DAYS, read_day, stored_day, stored_second};
@@ -26,6 +28,12 @@ pub use types::hive_schema;
 pub use validator::Validator;
 
 pub const SECONDS_PER_DAY: i64 = 86_400;
+
+/// An error for bytes that break the format.
+#[cold]
+pub fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("{cause}; the file is damaged, so restore it or write it again"))
+}
 
 /// Appends a number seven bits at a time, the lowest first.
 #[inline]

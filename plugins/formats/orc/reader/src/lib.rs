@@ -18,8 +18,7 @@ mod stripe;
 mod tests;
 mod time_rules;
 
-use std::fmt::Display;
-
+use rowferry_columnar::damaged;
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
 use crate::memory::MemoryBudget;
@@ -58,10 +57,4 @@ rowferry_sdk::export_reader!(Orc);
 #[cold]
 fn in_column(name: &str, error: Error) -> Error {
     error.within(format_args!("column {name}"))
-}
-
-/// An error for bytes that break the format.
-#[cold]
-fn damaged(cause: impl Display) -> Error {
-    Error::new(format!("{cause}; the file is damaged, so restore it or write it again"))
 }

@@ -15,6 +15,7 @@ mod time;
 use std::fmt::Display;
 
 use parquet::errors::ParquetError;
+use rowferry_columnar::damaged;
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
 use crate::metadata::footer::Footer;
@@ -49,12 +50,6 @@ impl FileReader for Parquet {
 }
 
 rowferry_sdk::export_reader!(Parquet);
-
-/// An error for bytes that break the format.
-#[cold]
-fn damaged(cause: impl Display) -> Error {
-    Error::new(format!("{cause}; the file is damaged, so restore it or write it again"))
-}
 
 /// One of our errors on its way through the `parquet` crate.
 #[derive(Debug)]
