@@ -25,13 +25,23 @@ Package = dict[str, Any]
 
 def source_files() -> Iterator[Path]:
     """The files that shape the components: not documents, tests or hidden files."""
-    yield Path("Cargo.toml")
     for folder in ("wit", "plugins"):
         for file in sorted((ROOT / folder).rglob("*")):
             path = file.relative_to(ROOT)
             skipped = any(part in ("tests", "tests.rs") or part[0] == "." for part in path.parts)
             if file.is_file() and path.suffix != ".md" and not skipped:
                 yield path
+
+
+def workspace_settings() -> str:
+    """What shapes the components in the root manifest, so that edits for the host do not count."""
+    root = tomllib.loads((ROOT / "Cargo.toml").read_text())
+    manifests = "".join(file.read_text() for file in (ROOT / "plugins").rglob("Cargo.toml"))
+    used = set(re.findall(r"^([\w-]+).*workspace = true", manifests, re.MULTILINE))
+    workspace, profiles = root["workspace"], root["profile"]
+    inherited = {name: spec for name, spec in workspace["dependencies"].items() if name in used}
+    settings = [workspace["package"], inherited, profiles["release"], profiles["plugin"]]
+    return json.dumps(settings, sort_keys=True)
 
 
 def locked_dependencies(crates: list[str]) -> list[str]:
@@ -56,7 +66,8 @@ def sources_hash(crates: list[str]) -> str:
         f"{path.as_posix()} {hashlib.sha256((ROOT / path).read_bytes()).hexdigest()}"
         for path in source_files()
     ]
-    return hashlib.sha256("\n".join(lines + locked_dependencies(crates)).encode()).hexdigest()
+    lines += [workspace_settings(), *locked_dependencies(crates)]
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
 
 def cargo(*args: str) -> str:
