@@ -1,7 +1,8 @@
-//! The rowferry host: everything but file formats and row mapping, which plugins do.
+//! The rowferry binary: the command line, DataX jobs, and the list of connectors.
 //!
-//! Start at [`cli`], which calls `pipeline`. `docs/architecture.md` tours the flow and the modules.
+//! Start at [`cli`], which calls the engine. `docs/internals/architecture.md` tours the flow and the crates.
 
 pub mod cli;
 mod conformance;
 mod datax;
+mod registry;

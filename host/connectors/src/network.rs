@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 use tokio::runtime::{Builder, Runtime};
 
@@ -37,4 +39,29 @@ pub fn patience(of_a_run: Timeout) -> Timeout {
 pub fn back_off(attempt: u32) -> Duration {
     let longest_millis = (50_u64 << attempt.min(6)).min(2000);
     Duration::from_millis(fastrand::u64(longest_millis / 2..=longest_millis))
+}
+
+/// Repeats the `attempt` while its server is unavailable.
+pub fn wait_out<T>(
+    reconnect_timeout: Timeout,
+    cancel: &CancelToken,
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    let (patience, mut out_since, mut attempts) = (patience(reconnect_timeout), None, 0);
+    loop {
+        let cause = match attempt() {
+            Err(cause) if cause.kind() == Some(ErrorKind::Unavailable) => cause,
+            done => return done,
+        };
+        cancel.check()?;
+        attempts += 1;
+        if out_since.get_or_insert_with(Instant::now).elapsed() > patience.0 {
+            let longer = if patience == reconnect_timeout { ", or raise reconnect_timeout" } else { "" };
+            let gave_up = error!("{cause}; gave up after {patience}, so check the address and the server{longer}");
+            return Err(cause.setting().into_iter().fold(gave_up, Error::at_setting).with_kind(ErrorKind::Unavailable));
+        }
+        let level = if attempts == 1 { log::Level::Warn } else { log::Level::Debug };
+        log::log!(level, "{cause}; waiting up to {patience} for the server");
+        cancel.sleep(back_off(attempts))?;
+    }
 }

@@ -251,3 +251,8 @@ impl PreviousRun {
 pub fn fingerprint(text: impl AsRef<[u8]>) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_ref()))
 }
+
+/// Records that a finished run has reported its success, in about one system call. It is the last thing that the
+/// process does: to a scheduler, a run that is killed after its last commit has failed, and the retry must not add
+/// the rows again. None where a retry would do no harm.
+pub type Acknowledgement = Option<Box<dyn FnOnce() + Send>>;

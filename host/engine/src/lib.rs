@@ -1,15 +1,15 @@
-//! Takes rows from a source, through the plugins, to a sink.
+//! Takes rows from a source, through the plugins, to a target. It knows connectors only by the traits of
+//! [`rowferry_core::connector`].
 //!
-//! [`InputPlan`] is the reading half, all that a preview needs. [`TablePlan`] adds the sink. A plan can be
-//! [`run`], after a look at the job's past; be given a [`trial`] that writes nothing; or [`verify`]
-//! the table. A writer to an outside system has a [`export`] in place of a plan.
+//! An [`InputPlan`] is the reading half, all that a preview needs, and a [`JobPlan`] adds the target. [`run`] makes
+//! attempts at one. For a table, each decides whether to `resume`, and goes on to `write`; `verify` and a mirror
+//! `compare` first.
 
 mod attempts;
 mod compare;
 mod input;
 mod plan;
 mod plan_file;
-pub mod registry;
 mod resume;
 pub mod status;
 mod workers;
@@ -18,6 +18,7 @@ mod write;
 pub use attempts::{Part, open, run};
 pub use compare::verify::Findings;
 pub use input::InputPlan;
-pub use plan::{JobPlan, TablePlan};
+pub use plan::JobPlan;
+pub use plan::table::TablePlan;
 pub use plan_file::PlanFile;
 pub use workers::finish;

@@ -11,7 +11,7 @@ use rowferry_core::error::{Result, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::plan::TablePlan;
+use crate::plan::table::TablePlan;
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;

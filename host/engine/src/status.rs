@@ -3,13 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use rowferry_core::checkpoint::RunStatus;
+use rowferry_core::connector::registry::OpenRegistry;
 use rowferry_core::error::{ErrorKind, Result};
 use rowferry_core::job::Job;
 use rowferry_core::metrics::Metrics;
 use rowferry_core::tasks::CancelToken;
 use serde::Serialize;
 
-use crate::workers::sink_alone;
+use crate::plan::table::sink_alone;
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;
@@ -55,8 +56,8 @@ pub struct Counts {
     pub transactions: u64,
 }
 
-pub fn status(job: &Job, cancel: &CancelToken) -> Result<Status> {
-    let found = match sink_alone(job, &Vec::new(), cancel) {
+pub fn status(job: &Job, registry: OpenRegistry<'_>, cancel: &CancelToken) -> Result<Status> {
+    let found = match sink_alone(job, registry, &Vec::new(), cancel) {
         // The first run creates the table.
         Err(cause) if cause.kind() == Some(ErrorKind::NotReady) => None,
         found => Some(found?),

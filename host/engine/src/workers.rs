@@ -6,39 +6,20 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
-use rowferry_columns::Schema;
 use rowferry_core::checkpoint::{PreviousRun, WorkerSlice};
-use rowferry_core::connector::sink::{Purpose, Sink};
+use rowferry_core::connector::registry::OpenRegistry;
 use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
 use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::{LiveMetrics, Metrics};
+use rowferry_core::metrics::{LiveMetrics, Metrics, check_row_counts};
 use rowferry_core::rows::records::Records;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::{Allowance, Size, counted};
-use rowferry_sandbox::Sandbox;
 use serde_json::Value;
 
-use crate::plan::TablePlan;
+use crate::plan::table::{TablePlan, sink_alone};
 use crate::plan_file::PlanFile;
-use crate::registry::{self, Destination, Writing};
-use crate::write::run::check_row_counts;
-
-/// The job's sink for rows of this `schema`, and its identity. The source is not looked at.
-pub(crate) fn sink_alone(job: &Job, schema: &Schema, cancel: &CancelToken) -> Result<(Arc<dyn Sink>, String)> {
-    let (section, sandbox) =
-        (job.writer.as_ref().map_err(Clone::clone)?, Sandbox::new(&job.settings, &job.folder, cancel)?);
-    let Writing::Table(plugin) = registry::writing(job, section, &sandbox)? else {
-        return Err(section.locate(error!("only a MySQL target keeps the progress of runs")));
-    };
-    let (sink, _) = TablePlan::sink_for(&Destination::new(job, section, plugin)?, schema, Purpose::Verify, cancel)?;
-    TablePlan::identity_of(job, &*sink).map(|identity| (sink, identity))
-}
-
-/// For a run whose shares cannot go on.
-pub(crate) const WAY_TO_REPLAN: &str =
-    "remove those of its rows that a second run would double, if any, and then use `rowferry plan --restart`";
+use crate::resume::decision::WAY_TO_REPLAN;
 
 /// The splits of each share. The largest go first, each to the share that has the least so far.
 fn divide(weights: &[u64], count: usize) -> Vec<Vec<u32>> {
@@ -59,7 +40,7 @@ impl TablePlan {
     /// Prepares the target, once. Asked again while its run is open, it gives that run's plan.
     pub(crate) fn open(&mut self, job: &Job, restarts: bool, is_forced: bool, metrics: &Metrics) -> Result<PlanFile> {
         let sink = self.sink.clone();
-        if sink.max_deletes().is_some() {
+        if sink.info().max_deletes.is_some() {
             return Err(error!(
                 "mode mirror cannot be divided, since it needs the whole source to tell what to delete; use overwrite"
             ));
@@ -87,8 +68,8 @@ impl TablePlan {
             // It has put the source back as it was then.
             return Err(why.with_recovery(Recovery::StartOver));
         }
-        if sink.allow_empty().is_err() && !self.has_rows()? {
-            sink.allow_empty()?;
+        if sink.info().allow_empty.is_err() && !self.has_rows()? {
+            sink.info().allow_empty.clone()?;
         }
         let header = rowferry_core::checkpoint::RunHeader { is_divided: true, ..self.new_header(job) };
         lease.begin(&header, self.start(is_forced)).map(|()| self.to_plan_file(header))
@@ -112,7 +93,7 @@ impl TablePlan {
         if self.input.source.fingerprint() != plan_file.header.splits || *self.input.schema() != plan_file.schema()? {
             return Err(error!("the source has changed since the plan was made; make a new plan"));
         }
-        self.sandbox.set_clock_and_seed(plan_file.header.clock_and_seed);
+        *lock(self.input.registry.clock_and_seed()) = plan_file.header.clock_and_seed;
         // A share of the rows is judged by `finish`, which has them all.
         let settings = &mut self.settings;
         settings.max_rejects = Allowance::Rows(settings.max_rejects.of(self.input.rows_at_most().unwrap_or(u64::MAX)));
@@ -128,8 +109,14 @@ impl TablePlan {
 }
 
 /// Checks that every share is complete and still in the target, and that the books balance, and then closes the run.
-pub fn finish(job: &Job, plan_file: &PlanFile, live: &LiveMetrics, cancel: &CancelToken) -> Result<()> {
-    let (sink, identity) = sink_alone(job, &plan_file.schema()?, cancel)?;
+pub fn finish(
+    job: &Job,
+    registry: OpenRegistry<'_>,
+    plan_file: &PlanFile,
+    live: &LiveMetrics,
+    cancel: &CancelToken,
+) -> Result<()> {
+    let (sink, identity) = sink_alone(job, registry, &plan_file.schema()?, cancel)?;
     plan_file.check_job(&identity)?;
     let metrics = live.metrics();
     let (lease, previous) = sink.lease(&identity, None, &metrics)?;
@@ -142,11 +129,10 @@ pub fn finish(job: &Job, plan_file: &PlanFile, live: &LiveMetrics, cancel: &Canc
     }
     // From here on, a refusal means that the run has failed so far.
     metrics.reading_since.get_or_init(std::time::Instant::now);
-    totals_of_workers(&previous, sink.shards().unwrap_or(1))?
-        .into_iter()
-        .try_for_each(|totals| metrics.add_totals(totals))?;
+    totals_of_workers(&previous, sink.shard_count())?.into_iter().try_for_each(|totals| metrics.add_totals(totals))?;
     check_rejects(&job.settings, &metrics).and_then(|()| check_row_counts(plan_file.rows, &metrics))?;
-    lease.resume(0, &Records::default()).and_then(|()| lease.finish(None)).map_err(|cause| match cause.recovery() {
+    let resumed = lease.resume(0, &Records::default()).map(|()| metrics.can_resume.get_or_init(|| ()));
+    resumed.and_then(|()| lease.finish(None).map(drop)).map_err(|cause| match cause.recovery() {
         Some(Recovery::StartOver) => {
             error!("the run cannot be finished: {cause}; {WAY_TO_REPLAN}").with_kind(ErrorKind::CannotResume)
         }

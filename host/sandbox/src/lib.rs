@@ -1,6 +1,6 @@
 //! Runs plugins as WASM components, trusting neither their code nor their answers.
 //!
-//! A [`Sandbox`] loads a job's section as a [`Plugin`]. A [`Reader`], a [`Transformer`] and the like
+//! A [`Sandbox`] loads a job's section as a [`Plugin`]. A [`Reader`], a [`FileWriter`] and the like
 //! are each one fresh instance of it, for one task. The generated bindings stay inside this module.
 
 mod about;
@@ -18,6 +18,7 @@ mod limits;
 mod numbering;
 mod plugin;
 mod reader;
+mod row_plugin;
 mod system_reader;
 mod system_writer;
 mod transformer;
@@ -32,7 +33,7 @@ use rowferry_core::checkpoint::ClockAndSeed;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Settings;
 use rowferry_core::metrics::plugins::Usages;
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::tasks::CancelToken;
 use wasmtime::component::Linker;
 use wasmtime::{Config, Engine, ProfilingStrategy};
 
@@ -46,8 +47,6 @@ pub use plugin::{Config as PluginConfig, Plugin};
 pub use reader::{Chunk, Layout, Reader, Stored};
 pub use system_reader::{Split, SystemReader};
 pub use system_writer::SystemWriter;
-pub use transformer::Transformer;
-pub use writer::Writer;
 
 #[derive(Clone)]
 pub struct Sandbox {
@@ -79,13 +78,9 @@ impl Sandbox {
         Ok(Self { linker, folder: folder.to_owned(), run, compiled: Arc::default(), usages: Usages::default() })
     }
 
-    pub fn clock_and_seed(&self) -> ClockAndSeed {
-        *lock(&self.run.clock_and_seed)
-    }
-
-    /// For the instances that start from now on.
-    pub fn set_clock_and_seed(&self, clock_and_seed: ClockAndSeed) {
-        *lock(&self.run.clock_and_seed) = clock_and_seed;
+    /// That of the instances that start from now on.
+    pub fn clock_and_seed(&self) -> &Mutex<ClockAndSeed> {
+        &self.run.clock_and_seed
     }
 }
 

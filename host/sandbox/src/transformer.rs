@@ -1,6 +1,7 @@
 //! An instance of a transformer.
 
 use rowferry_columns::{Field, Schema};
+use rowferry_core::connector::plugin::{RowProcessor, Stage};
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
@@ -15,14 +16,11 @@ pub struct Transformer<'a> {
     instance: Instance<'a, TransformerPlugin>,
     split: u32,
     input: &'a [Field],
-    pub output: Schema,
-    /// The rising positions of the input columns that it needs, if it says.
-    pub reads: Option<Vec<usize>>,
-    pub lineage: Option<Lineage>,
+    output: Schema,
 }
 
 impl<'a> Transformer<'a> {
-    pub fn open(plugin: &'a Plugin, split: u32, input: &'a [Field]) -> Result<Self> {
+    pub fn open(plugin: &'a Plugin, split: u32, input: &'a [Field]) -> Result<Stage<'a>> {
         let mut instance = Instance::new(plugin, split, |store, instance| TransformerPlugin::new(store, instance))?;
         let (context, fields) = (instance.context(), schema_to_wire(input));
         let shape =
@@ -43,11 +41,13 @@ impl<'a> Transformer<'a> {
         if !shape.lineage.as_ref().is_none_or(is_whole) {
             return Err(instance.broke_contract("its lineage does not match its columns"));
         }
-        Ok(Self { output, instance, split, input, reads, lineage: shape.lineage })
+        let instance = Box::new(Self { instance, split, input, output: output.clone() });
+        Ok(Stage { instance, output, reads, lineage: shape.lineage })
     }
+}
 
-    /// Counts the rows that it drops and adds.
-    pub fn transform(&mut self, input: Rows, metrics: &Metrics) -> Result<Rows> {
+impl RowProcessor for Transformer<'_> {
+    fn process(&mut self, input: Rows, metrics: &Metrics) -> Result<Rows> {
         let wire = batch_to_wire(input.batch);
         let output =
             self.instance.call(|guest, store| guest.rowferry_plugin_transformer().call_transform(store, &wire))?;
@@ -76,7 +76,7 @@ impl<'a> Transformer<'a> {
         Ok(Rows { batch, ordinals: origins.iter().map(|&row| input.ordinals[row as usize]).collect(), bad })
     }
 
-    pub fn close(&mut self) -> Result<()> {
+    fn close(&mut self) -> Result<()> {
         self.instance.call(|guest, store| guest.rowferry_plugin_transformer().call_close(store))
     }
 }

@@ -1,6 +1,7 @@
 //! An instance of a table writer.
 
 use rowferry_columns::{Field, Schema};
+use rowferry_core::connector::plugin::{RowProcessor, Stage};
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Metrics;
@@ -16,12 +17,11 @@ pub struct Writer<'a> {
     instance: Instance<'a, WriterPlugin>,
     split: u32,
     input: &'a [Field],
-    /// One flat field for each of the table's columns.
-    pub output: Schema,
+    output: Schema,
 }
 
 impl<'a> Writer<'a> {
-    pub fn open(plugin: &'a Plugin, split: u32, input: &'a [Field], table: &TargetTable) -> Result<Self> {
+    pub fn open(plugin: &'a Plugin, split: u32, input: &'a [Field], table: &TargetTable) -> Result<Stage<'a>> {
         let mut instance = Instance::new(plugin, split, |store, instance| WriterPlugin::new(store, instance))?;
         let (context, fields, table) = (instance.context(), schema_to_wire(input), table_to_wire(table));
         let output = instance
@@ -30,11 +30,13 @@ impl<'a> Writer<'a> {
         if output.len() != table.columns.len() || output.iter().any(|field| field.data_type.is_nested()) {
             return Err(instance.broke_contract("its schema must have one flat field for each column of the table"));
         }
-        Ok(Self { instance, split, input, output })
+        let instance = Box::new(Self { instance, split, input, output: output.clone() });
+        Ok(Stage { instance, output, reads: None, lineage: None })
     }
+}
 
-    /// Counts the values that it rounds.
-    pub fn fit(&mut self, input: Rows, metrics: &Metrics) -> Result<Rows> {
+impl RowProcessor for Writer<'_> {
+    fn process(&mut self, input: Rows, metrics: &Metrics) -> Result<Rows> {
         let wire = batch_to_wire(input.batch);
         let fitted = self.instance.call(|guest, store| guest.rowferry_plugin_table_writer().call_fit(store, &wire))?;
         let batch = self.instance.checked_batch(fitted.batch, &self.output)?;
@@ -49,7 +51,7 @@ impl<'a> Writer<'a> {
         Ok(Rows { batch, ordinals: kept.into_iter().map(|row| input.ordinals[row as usize]).collect(), bad })
     }
 
-    pub fn close(&mut self) -> Result<()> {
+    fn close(&mut self) -> Result<()> {
         self.instance.call(|guest, store| guest.rowferry_plugin_table_writer().call_close(store))
     }
 }

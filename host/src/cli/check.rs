@@ -17,6 +17,7 @@ use super::console::printable;
 use super::supervise::supervise;
 use super::verify::describe;
 use super::{Failure, JobArguments, write_out};
+use crate::registry;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -48,13 +49,13 @@ pub fn check(arguments: Arguments) -> Result<(), Failure> {
                 ))?;
                 verdict.and_then(|()| check_rejects(&job, &metrics))
             }
-            _ => Err(error!("--diff reads the target back, which it can do only for a MySQL table")),
+            _ => Err(error!("--diff reads the target back, which it can do only for a database table")),
         }
     })
 }
 
 pub fn show_plan(job: &Job, metrics: &Metrics, cancel: &CancelToken) -> Result<JobPlan> {
-    let planned = JobPlan::new(job, Purpose::Check, metrics, cancel)?;
+    let planned = JobPlan::new(job, &registry::open, Purpose::Check, Default::default(), metrics, cancel)?;
     let next_run = if let JobPlan::Table(plan) = &planned { plan.describe_next_run()? } else { None };
     let lines = [("job", job.name.clone())].into_iter().chain(planned.describe());
     let lines = lines.chain(next_run.map(|what| ("next run", what)));
@@ -73,8 +74,8 @@ fn describe_table(plan: &TablePlan) -> String {
         mapping
             .add_row([&field.name, &field.data_type.to_string(), &column.name, &sql_type].map(|text| printable(text)));
     }
-    let statement = |sql: &str| format!("\n{};\n", Vec::from_iter(sql.lines().map(printable)).join("\n"));
-    format!("\n{mapping}\n{}", String::from_iter(plan.definitions().into_iter().map(statement)))
+    let statement = |sql: &String| format!("\n{};\n", Vec::from_iter(sql.lines().map(printable)).join("\n"));
+    format!("\n{mapping}\n{}", String::from_iter(plan.definitions().iter().map(statement)))
 }
 
 fn check_data(job: &Job, plan: &JobPlan, limit: usize, metrics: &Metrics) -> Result<()> {

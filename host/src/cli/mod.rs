@@ -3,6 +3,7 @@
 mod check;
 mod console;
 mod convert;
+mod exit;
 mod help;
 mod init;
 mod launcher;
@@ -27,7 +28,7 @@ use clap::{Args, Parser, Subcommand};
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::{Job, Variables};
 
-use crate::datax;
+use crate::{datax, registry};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -128,7 +129,7 @@ impl JobArguments {
             return file.load();
         }
         let variables = Variables::new(values);
-        let job = Job::parse(&self.job, &text, &variables)?;
+        let job = Job::parse(&self.job, &text, &variables, &registry::database_names())?;
         console::name_job(&job.name);
         // Schedulers pass the same variables to every job, so this is no error.
         for name in variables.unused().into_iter().filter(|_| job.writer.is_ok()) {
@@ -188,7 +189,7 @@ pub fn main() -> ExitCode {
             log::error!("{}", failure.cause);
             failure.code.into()
         },
-        |()| rowferry_connectors::exit::succeed(),
+        |()| exit::succeed(),
     )
 }
 

@@ -9,6 +9,7 @@ use rowferry_core::units::counted;
 
 use super::supervise::supervise;
 use super::{Failure, JobArguments};
+use crate::registry;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,7 +35,7 @@ pub fn plan(arguments: Arguments) -> Result<(), Failure> {
         let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Only its owner can read it, since the bounds of a table's splits are values of its key.
         let aside = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
-        let plan_file = rowferry_engine::open(&job, arguments.restart, live, cancel)?;
+        let plan_file = rowferry_engine::open(&job, &registry::open, arguments.restart, live, cancel)?;
         plan_file
             .write(&aside)
             .and_then(|()| aside.persist(out).map_err(|failure| failure.error))

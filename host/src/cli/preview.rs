@@ -8,6 +8,7 @@ use rowferry_engine::InputPlan;
 
 use super::console::escaped;
 use super::{Failure, JobArguments, print};
+use crate::registry;
 
 /// A table is held until its widths are known, so a long one is printed in pages.
 const PAGE_ROWS: usize = 1000;
@@ -35,7 +36,7 @@ pub fn preview(arguments: &Arguments) -> Result<(), Failure> {
     let input = arguments
         .job
         .load()
-        .and_then(|job| InputPlan::for_preview(&job, &CancelToken::default()))
+        .and_then(|job| InputPlan::for_preview(&job, &registry::open, &CancelToken::default()))
         .map_err(Failure::refused)?;
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
     match arguments.format {

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clap::Args;
+use rowferry_core::checkpoint::Acknowledgement;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Job;
 use rowferry_core::metrics::{LiveMetrics, Metrics};
@@ -13,7 +14,8 @@ use rowferry_engine::{Part, PlanFile};
 
 use super::report::{Report, ReportFile};
 use super::supervise::supervise;
-use super::{Failure, JobArguments, check, console, prometheus};
+use super::{Failure, JobArguments, check, console, exit, prometheus};
+use crate::registry;
 
 const MAX_WORKERS: usize = 10_000;
 
@@ -60,7 +62,7 @@ fn share(text: &str) -> Result<(usize, usize)> {
 impl Reported {
     fn carry_out(
         self,
-        work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
+        work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
     ) -> Result<(), Failure> {
         self.job.refuse_overwriting(self.report.as_ref(), "--report").map_err(Failure::refused)?;
         let report_file = self.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
@@ -84,12 +86,14 @@ pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(
         let share = plan.zip(worker).map(|(plan, (index, count))| {
             PlanFile::read(&plan).map(|plan_file| Part::WorkerSlice(plan_file.into(), index, count))
         });
-        rowferry_engine::run(job, &share.transpose()?.unwrap_or(Part::Whole), restart, live, cancel)
+        rowferry_engine::run(job, &registry::open, &share.transpose()?.unwrap_or(Part::Whole), restart, live, cancel)
     })
 }
 
 pub fn finish(Finishing { reported, plan }: Finishing) -> Result<(), Failure> {
-    reported.carry_out(move |job, live, cancel| rowferry_engine::finish(job, &PlanFile::read(&plan)?, live, cancel))
+    reported.carry_out(move |job, live, cancel| {
+        rowferry_engine::finish(job, &registry::open, &PlanFile::read(&plan)?, live, cancel).map(|()| None)
+    })
 }
 
 /// A run that has succeeded.
@@ -101,7 +105,7 @@ pub struct Finished {
 /// `load` gives the job, and whether it asks only to be checked. Then there is no run.
 pub fn carry_out(
     load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
-    work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
+    work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
     report_file: Option<ReportFile>,
 ) -> Result<Option<Finished>, Failure> {
     let (started, live, loaded) = (Instant::now(), Arc::<LiveMetrics>::default(), Arc::new(OnceLock::new()));
@@ -118,7 +122,7 @@ pub fn carry_out(
             .metrics_address
             .iter()
             .for_each(|address| prometheus::serve(address, &job.name, &its_live, started));
-        work(job, live, cancel)
+        work(job, live, cancel).map(exit::on_success)
     });
 
     let (metrics, name) = (live.metrics(), loaded.get().map(|(job, _)| job.name.as_str()));

@@ -9,6 +9,7 @@ use rowferry_core::tasks::CancelToken;
 use rowferry_engine::status::{self, Counts, State, Status};
 
 use super::{Failure, JobArguments, write_out};
+use crate::registry;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,8 +21,11 @@ pub struct Arguments {
 }
 
 pub fn status(arguments: &Arguments) -> Result<(), Failure> {
-    let status =
-        arguments.job.load().and_then(|job| status::status(&job, &CancelToken::default())).map_err(Failure::refused)?;
+    let status = arguments
+        .job
+        .load()
+        .and_then(|job| status::status(&job, &registry::open, &CancelToken::default()))
+        .map_err(Failure::refused)?;
     let text = if arguments.json { serde_json::to_string(&status).map_err(Error::new) } else { Ok(describe(&status)) };
     text.and_then(|text| write_out(&(text + "\n"))).map_err(Failure::while_running)
 }

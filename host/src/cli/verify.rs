@@ -11,6 +11,7 @@ use rowferry_engine::{Findings, TablePlan};
 use super::console::printable;
 use super::supervise::supervise;
 use super::{Failure, JobArguments, write_out};
+use crate::registry;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,7 +28,7 @@ pub struct Arguments {
 pub fn verify(arguments: Arguments) -> Result<(), Failure> {
     supervise(&Arc::default(), move |live, cancel| {
         let (job, metrics) = (arguments.job.load()?, live.metrics());
-        let plan = TablePlan::to_verify(&job, &metrics, cancel)?;
+        let plan = TablePlan::to_verify(&job, &registry::open, cancel)?;
         let mut findings = plan.verify(arguments.limit, &metrics)?;
         if arguments.allow_extra {
             findings.extra.examples.clear();

@@ -9,6 +9,7 @@ mod stages;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use rowferry_columns::{Batch, Schema};
 use rowferry_core::error::{Result, error};
@@ -17,8 +18,9 @@ use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::rows::Rows;
 use rowferry_core::tasks::CancelToken;
 use rowferry_engine::InputPlan;
-use rowferry_engine::registry;
 use rowferry_sandbox::{Interface, Plugin, Sandbox, SystemWriter, catalog};
+
+use crate::registry::Connectors;
 
 /// Each rule, and why it is broken.
 pub type Verdicts = Vec<(&'static str, Result<()>)>;
@@ -47,7 +49,7 @@ pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
             first_rows(job, &sandbox, &cancel)?
         }
         (Some(job), Kind::Writer) => {
-            plugin = registry::writer(&job.writer.clone()?.with_plugin(name), &sandbox)?;
+            plugin = Connectors(sandbox.clone()).writer(&job.writer()?.with_plugin(name))?;
             first_rows(job, &sandbox, &cancel)?
         }
     };
@@ -85,7 +87,8 @@ fn take_own_section(sections: &mut Vec<Section>, plugin: &Plugin) -> Result<Sect
 }
 
 fn first_rows(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<(Schema, Batch)> {
-    let (input, mut first) = (InputPlan::plan(job, sandbox, cancel)?, None);
+    let (input, mut first) =
+        (InputPlan::new(job, Arc::new(Connectors(sandbox.clone())), Default::default(), cancel)?, None);
     input.preview(1, |batch, _| {
         first = Some(batch.clone()).filter(|batch| batch.rows() > 0);
         Ok(())

@@ -1,19 +1,21 @@
 //! The rules for readers, tried on the start of a job's first split.
 
+use rowferry_core::connector::registry::Registry;
 use rowferry_core::connector::source::Source;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Job;
 use rowferry_core::tasks::CancelToken;
-use rowferry_engine::registry;
 use rowferry_sandbox::{GuestFile, Interface, Plugin, Reader, Sandbox, Stored};
 
 use super::{Outcomes, Verdicts};
+use crate::registry::Connectors;
 
 const MAX_ROWS: usize = 10_000;
 const MAX_COLUMNS_ALONE: usize = 50;
 
 pub fn examine(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Verdicts> {
-    let source = registry::source(job, sandbox, Default::default(), cancel)?;
+    let connectors = Connectors(sandbox.clone());
+    let source = connectors.source(job, Default::default(), cancel)?;
     if source.splits().is_empty() {
         return Err(error!("the job gives the plugin no rows to be tested on"));
     }
@@ -29,7 +31,7 @@ pub fn examine(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Ver
         ("reads each column alone", all.iter().take(MAX_COLUMNS_ALONE).try_for_each(alone)),
         ("counts rows when no column is wanted", check_projection(&*source, &whole, &[])),
     ];
-    let plugin = registry::reader(&job.reader, sandbox)?;
+    let plugin = connectors.reader(&job.reader)?;
     if plugin.interface() == Interface::FileReader {
         let mut random = fastrand::Rng::with_seed(1);
         let noise = |length| Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(length));

@@ -1,11 +1,12 @@
 //! The rules for transformers and table writers, which make rows of rows.
 
 use rowferry_columns::{Batch, DataType, Field};
+use rowferry_core::connector::plugin::RowPlugin;
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
-use rowferry_sandbox::{Interface, Plugin, Transformer, Writer};
+use rowferry_sandbox::{Interface, Plugin};
 
 use super::sample_rows::{in_pieces, nulls};
 use super::{Outcomes, Verdicts};
@@ -27,7 +28,7 @@ pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Verdi
         ("takes NULL in every column", pass(plugin, schema, vec![nulls(schema)?]).map(drop)),
     ];
     if plugin.interface() == Interface::Transformer
-        && let Some(reads) = Transformer::open(plugin, 0, schema)?.reads
+        && let Some(reads) = plugin.open(0, schema, None)?.reads
     {
         let (fields, columns): (Vec<_>, _) =
             reads.iter().map(|&column| (schema[column].clone(), batch.columns()[column].clone())).unzip();
@@ -44,15 +45,10 @@ fn pass(plugin: &Plugin, schema: &[Field], batches: Vec<Batch>) -> Result<Outcom
         let ordinals = ordinals.by_ref().take(batch.rows()).collect();
         Rows { batch, ordinals, bad: Vec::new() }
     });
-    if plugin.interface() == Interface::Transformer {
-        let mut transformer = Transformer::open(plugin, 0, schema)?;
-        numbered.try_for_each(|rows| transformer.transform(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
-        transformer.close()?;
-    } else {
-        let mut writer = Writer::open(plugin, 0, schema, &roomy_table(schema))?;
-        numbered.try_for_each(|rows| writer.fit(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
-        writer.close()?;
-    }
+    let table = (plugin.interface() == Interface::TableWriter).then(|| roomy_table(schema));
+    let mut instance = plugin.open(0, schema, table.as_ref())?.instance;
+    numbered.try_for_each(|rows| instance.process(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
+    instance.close()?;
     Ok(outcomes)
 }
 

@@ -5,17 +5,18 @@ use std::collections::BTreeSet;
 use rowferry_columns::{DataType, Field, MAX_FIELDS, Schema};
 use rowferry_connectors::export::{Encoding, Folder};
 use rowferry_connectors::files::Format;
+use rowferry_core::connector::plugin::RowPlugin;
+use rowferry_core::connector::registry::Registry;
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
 use rowferry_core::error::Result;
 use rowferry_core::job::{Job, Section};
-use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::tasks::CancelToken;
-use rowferry_engine::registry;
-use rowferry_sandbox::{Sandbox, SystemReader, Transformer, Writer};
+use rowferry_sandbox::{Sandbox, SystemReader};
 use serde_json::{Value, json};
 
 use super::translation::Translation;
 use super::variables::{filled_with, first_kept};
+use crate::registry::Connectors;
 
 /// Leaves out what cannot be judged yet. The entries of lists keep their places, and so their lines.
 pub fn without_variables(mut translation: Translation) -> Translation {
@@ -53,9 +54,9 @@ pub fn without_variables(mut translation: Translation) -> Translation {
 }
 
 pub fn open_plugins(job: &Job) -> Result<()> {
-    let sandbox = Sandbox::new(&job.settings, &job.folder, &CancelToken::default())?;
+    let connectors = Connectors(Sandbox::new(&job.settings, &job.folder, &CancelToken::default())?);
     if job.reader.plugin()? != "mysql" {
-        let plugin = registry::reader(&job.reader, &sandbox)?;
+        let plugin = connectors.reader(&job.reader)?;
         let opened = match plugin.interface().is_for_a_system() {
             true => SystemReader::open(&plugin, 0).map(drop),
             false => Format::new(plugin.clone(), None).map(drop),
@@ -64,10 +65,10 @@ pub fn open_plugins(job: &Job) -> Result<()> {
     }
     let mut schema = vec![Field::new("c0", DataType::Text)];
     for section in &job.transformers {
-        let (plugin, input) = (sandbox.load(section, Kind::Transformer, Vec::new())?, input_for(section));
-        schema = Transformer::open(&plugin, 0, &input).map_err(|cause| plugin.locate(cause))?.output;
+        let (plugin, input) = (connectors.transformer(section, None)?, input_for(section));
+        schema = plugin.open(0, &input, None).map_err(|cause| plugin.locate(cause))?.output;
     }
-    open_writer(job, &sandbox, &schema)
+    open_writer(job, &connectors, &schema)
 }
 
 /// As many columns as the transformer asks for, under the names that it does.
@@ -83,23 +84,23 @@ fn input_for(transformer: &Section) -> Schema {
     names.map(|name| Field::new(name, DataType::Text)).collect()
 }
 
-fn open_writer(job: &Job, sandbox: &Sandbox, input: &Schema) -> Result<()> {
-    let section = job.writer.as_ref().map_err(Clone::clone)?;
+fn open_writer(job: &Job, connectors: &Connectors, input: &Schema) -> Result<()> {
+    let section = job.writer()?;
     match section.plugin()? {
-        "print" => registry::writing(job, section, sandbox).map(drop),
+        "print" => connectors.target(job, section).map(drop),
         "mysql" => {
-            let (plugin, input) = (registry::writer(section, sandbox)?, vec![Field::new("c0", DataType::Text)]);
+            let (plugin, input) = (connectors.writer(section)?, vec![Field::new("c0", DataType::Text)]);
             let column =
                 TargetColumn { name: "c0".into(), sql_type: "int".into(), nullable: true, properties: Vec::new() };
             let table = TargetTable { name: String::new(), database: "mysql", columns: vec![column] };
-            Writer::open(&plugin, 0, &input, &table).map(drop).map_err(|cause| plugin.locate(cause))
+            plugin.open(0, &input, Some(&table)).map(drop).map_err(|cause| plugin.locate(cause))
         }
         _ => {
             // A header has to match the columns, whose number only the source may tell.
             let titles = section.get("header").and_then(Value::as_array);
             let titled = titles
                 .map(|all| Schema::from_iter((0..all.len()).map(|n| Field::new(format!("c{n}"), DataType::Text))));
-            let plugin = registry::writer(section, sandbox)?;
+            let plugin = connectors.writer(section)?;
             Folder::new(job, section, plugin.clone())?;
             Encoding::new(plugin, titled.as_ref().unwrap_or(input), job.settings.zone()?).map(drop)
         }

@@ -200,7 +200,9 @@ fn any_string_means_the_same_once_converted() {
         let (toml, original) = (convert(&text).unwrap(), translate(&text, &given).unwrap().0);
         // One without a value is an error in TOML.
         if !text.contains("${9") {
-            let job = Job::parse(Path::new("j"), &toml, &Variables::new(given.clone())).expect(&toml);
+            let job =
+                Job::parse(Path::new("j"), &toml, &Variables::new(given.clone()), &crate::registry::database_names())
+                    .expect(&toml);
             assert_eq!(job.reader.get("columns"), Some(&original["columns"]), "{toml}");
         }
     }

@@ -98,7 +98,7 @@ fn check_sends_nothing_and_verify_is_refused() {
     let job = work.rows(&["id int"], [json!([1]), json!("oops")]) + &writer(&service);
     assert!(work.check(&job).succeeds().stdout.contains("each row at least once"));
     work.execute(work.job_command("check", &job).arg("--data")).fails(&["would fail on 1 bad row"]);
-    work.verify(&job).refuses(&["only for a MySQL table"]);
+    work.verify(&job).refuses(&["only for a database table"]);
     work.check(&(job.clone() + "table = 't'")).refuses(&["unknown key \"table\""]);
     work.check(&(job + "token_variable = 'HOME'")).refuses(&["job.toml:5", "asked for the variable HOME"]);
     assert!(service.take_requests().is_empty());

@@ -1,6 +1,7 @@
 //! The connector for a folder, or one file, in the format of the plugin that the job names.
 
 use rowferry_columns::{DataType, Field, Schema};
+use rowferry_core::connector::export::{ExportInput, ExportTarget, Exporter};
 use rowferry_core::error::{Error, Result, error, suggestion};
 use rowferry_core::job::{Job, Section, keys_of};
 use rowferry_core::tasks::CancelToken;
@@ -9,9 +10,9 @@ use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Encoding;
 use super::files::{self, Files, Layout, Level, Mode, Options, Place, Scope, Shape};
 use super::publish::Site;
-use super::{Encoding, Exporter, Input, Target};
 use crate::files::columns;
 use crate::storage::{self, Storages};
 
@@ -183,12 +184,12 @@ impl Config {
     }
 }
 
-impl Target for Folder {
+impl ExportTarget for Folder {
     fn repair(&self, cancel: &CancelToken) -> Result<()> {
         self.options.site.repair(cancel)
     }
 
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
+    fn plan(self: Box<Self>, input: &ExportInput<'_>) -> Result<Box<dyn Exporter>> {
         let Self { keys, plugin, options } = *self;
         let shape = keys.shape(input.schema, &options).map_err(|cause| plugin.locate(cause))?;
         let encoding = Encoding::new(plugin.clone(), &shape.stored(), options.zone.clone())?;

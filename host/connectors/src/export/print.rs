@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::sync::Mutex;
 
 use rowferry_columns::Zone;
+use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::{Job, Section, keys_of};
 use rowferry_core::metrics::Metrics;
@@ -16,8 +17,8 @@ use rowferry_sandbox::{FileWriter, Plugin, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Encoding;
 use super::encoding::Fitted;
-use super::{Encoding, ExportContext, ExportRun, Exporter, Input, Target};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -43,8 +44,8 @@ impl Printer {
     }
 }
 
-impl Target for Printer {
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
+impl ExportTarget for Printer {
+    fn plan(self: Box<Self>, input: &ExportInput<'_>) -> Result<Box<dyn Exporter>> {
         let limit = if input.schema.is_empty() { 0 } else { self.limit };
         Ok(Box::new(Planned { encoding: Encoding::new(self.plugin, input.schema, self.zone)?, limit }))
     }

@@ -6,6 +6,8 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use rowferry_columns::{Batch, Schema};
+use rowferry_core::checkpoint::Acknowledgement;
+use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::Rows;
@@ -13,8 +15,6 @@ use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::lock;
 use rowferry_sandbox::{Plugin, SystemWriter};
 use xxhash_rust::xxh3::Xxh3;
-
-use super::{ExportContext, ExportRun, Exporter, Input, Target};
 
 pub struct System(pub Plugin);
 
@@ -24,8 +24,8 @@ struct Planned {
     identity: String,
 }
 
-impl Target for System {
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
+impl ExportTarget for System {
+    fn plan(self: Box<Self>, input: &ExportInput<'_>) -> Result<Box<dyn Exporter>> {
         let system = Planned { plugin: self.0, schema: input.schema.to_vec(), identity: (input.identity)()? };
         system.tell(|_| Ok(())).map_err(|cause| system.plugin.locate(cause))?;
         Ok(Box::new(system))
@@ -107,8 +107,8 @@ impl ExportRun for Sending<'_> {
         open.map_or(Ok(()), |mut writer| writer.close())
     }
 
-    fn commit(&self) -> Result<()> {
-        self.system.plugin.retrying(|| self.system.tell(|writer| writer.commit()))
+    fn commit(&self) -> Result<Acknowledgement> {
+        self.system.plugin.retrying(|| self.system.tell(|writer| writer.commit())).map(|()| None)
     }
 
     fn abort(&self) -> Result<()> {

@@ -4,8 +4,16 @@ mod client;
 mod sink;
 pub mod source;
 
+use crate::sql::Database;
 pub use client::address::Address;
 pub use client::server::Config as ServerConfig;
 pub use client::sql::quote_name;
-pub use sink::settings::{Config as WriterConfig, MODES, SHARD_KEYS, Settings, keys};
-pub use sink::sink;
+pub use sink::settings::{Config as WriterConfig, SHARD_KEYS};
+
+pub const DATABASE: Database = Database {
+    name: "mysql",
+    source: source::plan,
+    source_identity: source::identity,
+    writer_keys: sink::settings::keys,
+    sink: sink::read,
+};

@@ -48,13 +48,15 @@ pub struct Document<'a> {
     path: &'a Path,
     line_ends: Vec<usize>,
     root: DeTable<'a>,
+    /// The plugins whose `query` and `columns` are SQL.
+    pub databases: &'a [&'a str],
     variables: &'a Variables,
 }
 
 impl<'a> Document<'a> {
     pub fn parse(path: &'a Path, text: &'a str, variables: &'a Variables) -> Result<Self> {
         let line_ends = text.match_indices('\n').map(|(end, _)| end).collect();
-        let document = Self { path, line_ends, root: DeTable::default(), variables };
+        let document = Self { path, line_ends, root: DeTable::default(), variables, databases: &[] };
         match DeTable::parse(text) {
             Ok(root) => Ok(Self { root: root.into_inner(), ..document }),
             Err(cause) => {
@@ -112,9 +114,9 @@ impl<'a> Document<'a> {
         let entries = Vec::from_iter(entries);
         let plugin =
             entries.iter().find(|(key, _)| name(key) == "plugin").and_then(|(_, value)| value.get_ref().as_str());
-        let (is_mysql, is_transformer) =
-            (plugin.is_some_and(|name| name.eq_ignore_ascii_case("mysql")), title == "[[transformer]]");
-        let fill = |path: &str, text: &str| match self.variables.fill(Filling::of_key(path, is_mysql), text) {
+        let is_database = plugin.is_some_and(|name| self.databases.iter().any(|own| own.eq_ignore_ascii_case(name)));
+        let is_transformer = title == "[[transformer]]";
+        let fill = |path: &str, text: &str| match self.variables.fill(Filling::of_key(path, is_database), text) {
             Err(_) if is_transformer && !TRANSFORMERS_HOST_KEYS.contains(&path.split('.').next().unwrap_or(path)) => {
                 Ok(text.to_owned())
             }

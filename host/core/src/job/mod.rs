@@ -42,9 +42,10 @@ pub struct TopLevel {
 }
 
 impl Job {
-    /// `text` is that of the file at `path`.
-    pub fn parse(path: &Path, text: &str, variables: &Variables) -> Result<Self> {
-        let document = Document::parse(path, text, variables)?;
+    /// `text` is that of the file at `path`. `databases` are the plugins that take SQL.
+    pub fn parse(path: &Path, text: &str, variables: &Variables, databases: &[&str]) -> Result<Self> {
+        let mut document = Document::parse(path, text, variables)?;
+        document.databases = databases;
         let top: TopLevel = document.top_level(&["name"], &["reader", "transformer", "writer", "settings"])?.read()?;
 
         let mut settings = Settings::default();
@@ -70,5 +71,9 @@ impl Job {
             variables.refuse_misspellings().map_err(|cause| cause.within(path.display()))?;
         }
         Ok(job)
+    }
+
+    pub fn writer(&self) -> Result<&Section> {
+        self.writer.as_ref().map_err(Clone::clone)
     }
 }

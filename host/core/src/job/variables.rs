@@ -36,14 +36,14 @@ pub enum Filling {
 
 impl Filling {
     /// For a path in a section, such as `shards[0].pre_sql[1]`.
-    pub fn of_key(path: &str, is_mysql: bool) -> Self {
+    pub fn of_key(path: &str, is_database: bool) -> Self {
         let within_shard =
             path.strip_prefix("shards[").and_then(|rest| rest.split_once("].")).map_or(path, |(_, key)| key);
         match within_shard.split(['.', '[']).next().unwrap_or_default() {
             "url" | "replicas" => Self::Url,
             "path" | "file" => Self::Path,
             "pre_sql" | "post_sql" | "session" | "partitions" | "where" => Self::Sql,
-            "query" | "columns" if is_mysql => Self::Sql,
+            "query" | "columns" if is_database => Self::Sql,
             "shard_by" => Self::Expression,
             _ => Self::Plain,
         }

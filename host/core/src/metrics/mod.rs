@@ -10,7 +10,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::CommitRecord;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::rows::bad_row::BadRow;
 use crate::tasks::lock;
 use crate::units::counted;
@@ -269,4 +269,17 @@ impl Metrics {
             [&self.rows_written, &self.rows_filtered, &self.rows_rejected, &self.rows_ignored, &self.rows_unchanged];
         outcomes.into_iter().map(Counter::get).sum()
     }
+}
+
+/// Each stage has counted for itself, so a row that was lost or doubled between them shows here.
+pub fn check_row_counts(expected: Option<u64>, metrics: &Metrics) -> Result<()> {
+    let (read, entered, settled) = (metrics.rows_read.get(), metrics.rows_in(), metrics.rows_settled());
+    let expected = expected.unwrap_or(read);
+    if read == expected && entered == settled {
+        return Ok(());
+    }
+    Err(error!(
+        "the row counts do not add up: the source holds {expected} rows, {read} were read, {entered} went in \
+         and {settled} are accounted for; do not trust the table, and please report this"
+    ))
 }

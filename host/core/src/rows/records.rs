@@ -32,6 +32,11 @@ pub fn shard_at(prefix: &[u8]) -> usize {
     prefix.first_chunk().map_or(0, |&bytes| u16::from_be_bytes(bytes).into())
 }
 
+/// A key's last byte says whether it has a NULL, of which a unique index takes any number.
+pub fn is_unique(key: &[u8]) -> bool {
+    key.last() == Some(&0)
+}
+
 pub fn key_of(rank: &[u8]) -> &[u8] {
     &rank[..rank.len().saturating_sub(ORIGIN)]
 }

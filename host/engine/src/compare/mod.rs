@@ -8,15 +8,17 @@ pub mod verify;
 
 use std::sync::Mutex;
 
-use rowferry_core::connector::sink::{Ambiguity, Form, KeyLookup, MatchingRows, OnRepeat};
-use rowferry_core::error::Result;
+use rowferry_core::connector::mode::OnRepeat;
+use rowferry_core::connector::shard::{Ambiguity, Form, KeyLookup, MatchingRows};
+use rowferry_core::error::{Result, error};
 use rowferry_core::metrics::{Counter, Metrics};
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Record, RecordStream};
+use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Record, RecordStream, is_unique};
 use rowferry_core::sort::{Index, Merge, Sorter};
 use rowferry_core::tasks::lock;
+use rowferry_core::units::{Allowance, counted};
 
-use crate::plan::TablePlan;
+use crate::plan::table::TablePlan;
 
 pub enum Difference<'a> {
     Equal,
@@ -95,7 +97,7 @@ impl TablePlan {
             [budget.sorting - part, part].map(|memory| Sorter::new(memory, &self.settings.spill_dir, metrics));
         let (form, spares, reject) = (reading.form, reading.spares, reading.reject);
         let (ambiguity, good_rows) = (Mutex::new(Ambiguity::None), Counter::default());
-        let scan = || metrics.waits.scan.time(|| self.sink.scan(form, &|records| table.add(records)));
+        let scan = || metrics.waits.scan.time(|| self.sink.scan(form, |records| table.add(records), cancel));
         let spare = |keys: Option<&rowferry_columns::Batch>| {
             let found = match keys {
                 Some(keys) => self.sink.find(KeyLookup::Fitted(keys))?,
@@ -136,11 +138,12 @@ impl TablePlan {
     /// In the order of the keys.
     pub(crate) fn differences(&self, sides: &Sides, mut each: impl FnMut(Difference<'_>) -> Result<()>) -> Result<()> {
         let (mut ours, mut theirs) = (Cursor::new(&sides.source)?, Cursor::new(&sides.table)?);
-        let (last_wins, mut key, mut winner) = (self.sink.on_repeat() == OnRepeat::LastWins, Vec::new(), Vec::new());
+        let (last_wins, mut key, mut winner) =
+            (self.sink.info().mode.on_repeat() == OnRepeat::LastWins, Vec::new(), Vec::new());
         while let Some(least) = ours.record().into_iter().chain(theirs.record()).map(Record::key).min() {
             self.input.cancel.check()?;
             least.clone_into(&mut key);
-            let is_unique = self.sink.is_unique(&key);
+            let is_unique = is_unique(&key);
             let mut is_spared = sides.ambiguity.covers(is_unique);
             winner.clear();
             while let Some(record) = ours.at(&key) {
@@ -180,4 +183,16 @@ fn pair(ours: Record<'_>, theirs: &mut Cursor<'_>, each: &mut impl FnMut(Differe
     let is_equal = ours.payload()[..DIGEST_BYTES] == stored.payload()[..DIGEST_BYTES];
     each(if is_equal { Difference::Equal } else { Difference::Changed(ours, stored) })?;
     theirs.advance()
+}
+
+pub fn check_deletes(deletes: u64, compared: u64, limit: Allowance) -> Result<()> {
+    if deletes <= limit.of(compared) {
+        return Ok(());
+    }
+    Err(error!(
+        "the mirror would delete {} of {}, more than max_deletes = {limit}; check the source and the writer's where, \
+         and if that is meant, raise max_deletes",
+        counted(deletes, "row"),
+        indicatif::HumanCount(compared)
+    ))
 }

@@ -1,16 +1,17 @@
 //! `verify` and `check --diff`: the differences between the source and the table, in words.
 
 use rowferry_columns::Value;
-use rowferry_core::connector::sink::{Form, OnRepeat};
+use rowferry_core::connector::mode::OnRepeat;
+use rowferry_core::connector::shard::Form;
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::Record;
+use rowferry_core::rows::records::{Record, is_unique};
 use rowferry_core::rows::redact::HIDDEN;
+use rowferry_core::tasks::lock;
 
-use super::{Difference, Reading, body};
-use crate::plan::TablePlan;
-use crate::write::mirror::check_deletes;
+use super::{Difference, Reading, body, check_deletes};
+use crate::plan::table::TablePlan;
 
 #[derive(Default)]
 pub struct Findings {
@@ -42,20 +43,20 @@ impl TablePlan {
     /// Counts the source's bad rows and repeated keys in the `tally`. Gives `limit` examples of each kind.
     pub fn verify(&self, limit: usize, metrics: &Metrics) -> Result<Findings> {
         if let Some(previous) = self.sink.status(&self.identity, None)?.into_iter().find_map(|seen| seen.previous) {
-            self.sandbox.set_clock_and_seed(previous.header.clock_and_seed);
+            *lock(self.input.registry.clock_and_seed()) = previous.header.clock_and_seed;
         }
         self.compare(false, limit, metrics)
     }
 
     /// The same, as the next run would find them, and whether it would then delete too much.
     pub fn diff(&self, limit: usize, metrics: &Metrics) -> Result<(Findings, Result<()>)> {
-        let mut findings = self.compare(self.sink.max_deletes().is_some(), limit, metrics)?;
-        if !self.sink.deletes_extra_rows() {
+        let mut findings = self.compare(self.sink.info().max_deletes.is_some(), limit, metrics)?;
+        if !self.sink.info().mode.owns_table() {
             findings.extra = Finding::default();
         }
         let Findings { equal, extra, different, spared, .. } = &findings;
         let compared = equal + extra.rows + different.rows + spared;
-        let result = self.sink.max_deletes().map_or(Ok(()), |most| check_deletes(extra.rows, compared, most));
+        let result = self.sink.info().max_deletes.map_or(Ok(()), |most| check_deletes(extra.rows, compared, most));
         Ok((findings, result))
     }
 
@@ -79,7 +80,7 @@ impl TablePlan {
                 }
                 Difference::Repeat { .. } => {
                     metrics.keys_repeated.add(1);
-                    metrics.rows_rejected.add(self.sink.on_repeat() == OnRepeat::BadRow);
+                    metrics.rows_rejected.add(self.sink.info().mode.on_repeat() == OnRepeat::BadRow);
                 }
             }
             Ok(())
@@ -91,9 +92,9 @@ impl TablePlan {
     fn name(&self, record: Record<'_>) -> String {
         let values = self.sink.values_of(body(record));
         let columns =
-            if self.sink.is_unique(record.key()) { self.sink.key_columns() } else { (0..values.len()).collect() };
+            if is_unique(record.key()) { self.sink.info().key_columns.clone() } else { (0..values.len()).collect() };
         let cell = |&column: &usize| {
-            format!("{} = {}", self.sink.table().columns[column].name, self.show(column, &values[column], 0))
+            format!("{} = {}", self.sink.info().table.columns[column].name, self.show(column, &values[column], 0))
         };
         Vec::from_iter(columns.iter().map(cell)).join(", ")
     }
@@ -108,7 +109,7 @@ impl TablePlan {
                 .take_while(|(a, b)| a == b)
                 .count();
             let [ours, theirs] = [ours, theirs].map(|value| self.show(column, &value, shared));
-            format!("{} is {ours} in the source and {theirs} in the table", self.sink.table().columns[column].name)
+            format!("{} is {ours} in the source and {theirs} in the table", self.sink.info().table.columns[column].name)
         });
         Vec::from_iter(contrasts).join("; ")
     }
@@ -117,7 +118,7 @@ impl TablePlan {
     fn show(&self, column: usize, value: &Option<String>, around: usize) -> String {
         const LEAD: usize = 40;
         match value {
-            _ if self.input.redactor.hides(&self.sink.table().columns[column].name) => HIDDEN.to_owned(),
+            _ if self.input.redactor.hides(&self.sink.info().table.columns[column].name) => HIDDEN.to_owned(),
             None => "NULL".to_owned(),
             Some(text) => {
                 let start = text.floor_char_boundary(around.saturating_sub(LEAD));

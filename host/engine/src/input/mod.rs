@@ -6,11 +6,14 @@ pub mod rejects;
 pub mod throttle;
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rowferry_columns::{Batch, Schema, same_name};
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::connector::clock;
+use rowferry_core::connector::plugin::{RowPlugin, Stage};
+use rowferry_core::connector::registry::{OpenRegistry, Registry};
 use rowferry_core::connector::source::{PinnedSource, Source, SplitSize};
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::job::{Job, Settings};
@@ -21,68 +24,56 @@ use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::redact::{Lineage, Redactor};
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::counted;
-use rowferry_sandbox::{Plugin, Sandbox, Transformer};
 use serde_json::{Value, json};
 
-use crate::registry;
 use memory::{MemoryBudget, MemoryPool};
 
-/// Past those of the reader and the writer.
-const FIRST_TRANSFORMER_STAGE: u32 = 3;
 /// What a split's batches hold as they pass through the plugins, beside what its reader does.
 const BYTES_IN_PLUGINS: usize = 16 << 20;
 
 pub struct InputPlan {
+    pub(crate) registry: Arc<dyn Registry>,
     pub(crate) source: Box<dyn Source>,
     pub(crate) splits: Vec<SplitSize>,
     /// Those of them that are read, if not all.
     wanted: Option<Vec<u32>>,
-    pub(crate) transformers: Vec<Plugin>,
+    transformers: Vec<Box<dyn RowPlugin>>,
     /// The source's columns that are read.
     columns: Vec<usize>,
     /// Of those columns, and then of each transformer's output.
     pub(crate) schemas: Vec<Schema>,
-    pub(crate) lineages: Vec<Option<Lineage>>,
+    lineages: Vec<Option<Lineage>>,
     pub(crate) redactor: Redactor,
     pub(crate) cancel: CancelToken,
 }
 
 impl InputPlan {
-    pub fn for_preview(job: &Job, cancel: &CancelToken) -> Result<Self> {
-        let input = Self::plan(job, &Sandbox::new(&job.settings, &job.folder, cancel)?, cancel)?;
+    pub fn for_preview(job: &Job, registry: OpenRegistry<'_>, cancel: &CancelToken) -> Result<Self> {
+        let input = Self::new(job, registry(job, cancel)?, PinnedSource::default(), cancel)?;
         clock::check(job, &input.source.clocks(), &input.schemas, clock::Target::Preview).map(|()| input)
     }
 
-    pub fn plan(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Self> {
-        Self::plan_as_of(job, sandbox, PinnedSource::default(), cancel)
-    }
-
-    pub(crate) fn plan_as_of(
-        job: &Job,
-        sandbox: &Sandbox,
-        pinned: PinnedSource<'_>,
-        cancel: &CancelToken,
-    ) -> Result<Self> {
-        let transformers = job.transformers.iter().map(|section| sandbox.load(section, Kind::Transformer, Vec::new()));
-        let mut transformers = transformers.collect::<Result<Vec<_>>>()?;
-        transformers.iter_mut().zip(FIRST_TRANSFORMER_STAGE..).for_each(|(plugin, stage)| plugin.stage = stage);
-        let source = registry::source(job, sandbox, pinned, cancel)?;
+    pub fn new(job: &Job, registry: Arc<dyn Registry>, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<Self> {
+        let load = |(position, section)| registry.transformer(section, Some(position));
+        let mut transformers = job.transformers.iter().enumerate().map(load).collect::<Result<Vec<_>>>()?;
+        let source = registry.source(job, pinned, cancel)?;
         let (stored, splits) = (source.schema(), source.splits());
         // An empty folder tells no columns, so there is nothing to check the transformers against.
         if stored.is_empty() && splits.is_empty() {
             transformers.clear();
         }
 
-        let shape = |plugin, input: &Schema| {
-            let opened = Transformer::open(plugin, 0, input).and_then(|mut open| open.close().map(|()| open));
+        let shape = |plugin: &dyn RowPlugin, input: &Schema| {
+            let opened = plugin.open(0, input, None).and_then(Stage::closed);
             opened.map(|open| (open.output, open.reads, open.lineage)).map_err(|cause| plugin.locate(cause))
         };
-        let reads = transformers.first().map(|first| shape(first, stored)).transpose()?.and_then(|(_, reads, _)| reads);
+        let reads =
+            transformers.first().map(|first| shape(&**first, stored)).transpose()?.and_then(|(_, reads, _)| reads);
         let columns = reads.unwrap_or_else(|| (0..stored.len()).collect());
         let mut schemas = vec![columns.iter().map(|&column| stored[column].clone()).collect()];
         let mut lineages = Vec::new();
         for (stage, plugin) in transformers.iter().enumerate() {
-            let (output, _, lineage) = shape(plugin, &schemas[stage])?;
+            let (output, _, lineage) = shape(&**plugin, &schemas[stage])?;
             schemas.push(output);
             lineages.push(lineage);
         }
@@ -90,6 +81,7 @@ impl InputPlan {
         let mut redactor = Redactor::new(&job.settings.sensitive);
         redactor.follow(&schemas, &lineages);
         let input = Self {
+            registry,
             source,
             splits,
             wanted: None,
@@ -107,15 +99,21 @@ impl InputPlan {
     }
 
     /// The same for every attempt at a job with this `target`, and for no other job.
-    pub(crate) fn identity(job: &Job, target: Value) -> Result<String> {
+    pub(crate) fn identity(job: &Job, registry: &dyn Registry, target: Value) -> Result<String> {
         let transformers = Vec::from_iter(job.transformers.iter().map(|section| section.identity(&[])));
-        Ok(fingerprint(json!([registry::source_identity(job)?, transformers, target]).to_string()))
+        Ok(fingerprint(json!([registry.source_identity(job)?, transformers, target]).to_string()))
     }
 
-    /// `others` are the names of the target's columns.
-    pub(crate) fn refuse_unknown_sensitive(&self, settings: &Settings, others: &[&String]) -> Result<()> {
+    /// Finds the sensitive columns anew, under the names that the target gives them too.
+    pub(crate) fn map_to(&mut self, names: &[&String], settings: &Settings) -> Result<()> {
+        // The first round goes back from the target's names, and the second on from what that finds.
+        for _ in 0..2 {
+            let fields = self.schemas.last().into_iter().flatten();
+            fields.zip(names).for_each(|(field, name)| self.redactor.join(&field.name, name));
+            self.redactor.follow(&self.schemas, &self.lineages);
+        }
         let fields = || self.source.schema().iter().chain(self.schemas.iter().flatten()).map(|field| &field.name);
-        let is_known = |name| fields().chain(others.iter().copied()).any(|known| same_name(known, name));
+        let is_known = |name| fields().chain(names.iter().copied()).any(|known| same_name(known, name));
         match settings.unknown_sensitive.iter().find(|(name, _)| !self.schema().is_empty() && !is_known(name)) {
             Some((_, cause)) => Err(cause.clone()),
             None => Ok(()),
@@ -212,7 +210,7 @@ impl InputPlan {
         let here = |cause| self.in_split(split, cause);
         let mut reader = metrics.waits.source.time(|| self.source.read(split, &self.columns)).map_err(here)?;
         let stages = self.transformers.iter().zip(&self.schemas);
-        let stages = stages.map(|(plugin, input)| Transformer::open(plugin, split, input));
+        let stages = stages.map(|(plugin, input)| plugin.open(split, input, None));
         let mut stages = stages.collect::<Result<Vec<_>>>().map_err(here)?;
         if let Some(stage) = stages.iter().zip(&self.schemas[1..]).position(|(stage, planned)| stage.output != *planned)
         {
@@ -227,7 +225,7 @@ impl InputPlan {
             let unread = rows.bad.len();
             metrics.count_causes(Kind::Reader, &rows.bad);
             for stage in &mut stages {
-                rows = stage.transform(rows, metrics).map_err(here)?;
+                rows = stage.instance.process(rows, metrics).map_err(here)?;
             }
             // Each stage puts its own before those that it was given.
             metrics.count_causes(Kind::Transformer, &rows.bad[..rows.bad.len() - unread]);
@@ -239,7 +237,7 @@ impl InputPlan {
         metrics.values_nulled.add(changed.nulled);
         metrics.values_cut.add(changed.cut);
         metrics.values_rounded.add(changed.rounded);
-        stages.iter_mut().try_for_each(Transformer::close).map_err(here)?;
+        stages.iter_mut().try_for_each(|stage| stage.instance.close()).map_err(here)?;
         Ok(ControlFlow::Continue(()))
     }
 

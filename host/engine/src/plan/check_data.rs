@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use rowferry_core::connector::sink::OnRepeat;
+use rowferry_core::connector::mode::OnRepeat;
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::RecordStream;
+use rowferry_core::rows::records::{RecordStream, is_unique};
 use rowferry_core::sort::Sorter;
 use rowferry_core::tasks::lock;
 
-use super::{JobPlan, TablePlan};
+use super::JobPlan;
+use super::table::TablePlan;
 
 impl JobPlan {
     /// Counts in the `tally`, and describes the first `limit` bad rows in source order.
@@ -47,11 +48,11 @@ impl TablePlan {
         let sorted = sorted.into_index();
         let (mut records, mut key, mut holder) = (sorted.records_from(&[]), Vec::new(), None);
         while let Some(record) = records.next()? {
-            match holder.filter(|_| record.key() == key && self.sink.is_unique(&key)) {
+            match holder.filter(|_| record.key() == key && is_unique(&key)) {
                 None => (key, holder) = (record.key().to_vec(), Some(record.origin())),
                 Some(earlier) => {
                     metrics.keys_repeated.add(1);
-                    if self.sink.on_repeat() == OnRepeat::BadRow {
+                    if self.sink.info().mode.on_repeat() == OnRepeat::BadRow {
                         note(self.repeat(record.origin(), earlier));
                     }
                 }

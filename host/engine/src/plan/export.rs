@@ -3,25 +3,26 @@
 //! No progress can commit together with those rows, so none is kept: a run that failed starts over.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Instant;
 
-use rowferry_connectors::export::{ExportContext, ExportRun, Exporter, Input, Target};
-use rowferry_core::checkpoint::RunHeader;
+use rowferry_core::checkpoint::{Acknowledgement, RunHeader};
 use rowferry_core::connector::clock;
+use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
+use rowferry_core::connector::registry::Registry;
 use rowferry_core::connector::sink::Purpose;
+use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::Result;
 use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::Metrics;
+use rowferry_core::metrics::{Metrics, check_row_counts};
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::{CancelToken, cores};
 use rowferry_core::units::{Allowance, counted};
-use rowferry_sandbox::Sandbox;
 
 use crate::input::InputPlan;
 use crate::input::memory::MemoryBudget;
 use crate::input::rejects::Rejects;
 use crate::input::throttle::Throttle;
-use crate::write::run::check_row_counts;
 
 pub struct ExportPlan {
     pub(crate) input: InputPlan,
@@ -32,8 +33,8 @@ pub struct ExportPlan {
 impl ExportPlan {
     pub(crate) fn new(
         job: &Job,
-        sandbox: &Sandbox,
-        target: Box<dyn Target>,
+        registry: Arc<dyn Registry>,
+        target: Box<dyn ExportTarget>,
         purpose: Purpose,
         cancel: &CancelToken,
     ) -> Result<Self> {
@@ -41,26 +42,18 @@ impl ExportPlan {
         if purpose == Purpose::Run {
             target.repair(cancel)?;
         }
-        // A stop of its own, so that the writer can still be told of a failure.
-        let mut input = InputPlan::plan(job, sandbox, &cancel.child())?;
+        // A token of its own, so that the writer can still be told of a failure.
+        let mut input = InputPlan::new(job, registry, PinnedSource::default(), &cancel.child())?;
         clock::check(job, &input.source.clocks(), &input.schemas, clock::Target::Export)?;
         let budget = MemoryBudget::of(job.settings.memory);
-        let exporter = target.plan(&Input {
+        let exporter = target.plan(&ExportInput {
             schema: input.schema(),
             source: &*input.source,
-            identity: &|| InputPlan::identity(job, job.writer.as_ref().map_err(Clone::clone)?.identity(&[])),
+            identity: &|| InputPlan::identity(job, &*input.registry, job.writer()?.identity(&[])),
             // Nothing is sorted or queued, which leaves as much as reading has.
             memory: budget.reading,
         })?;
-
-        let names = exporter.column_names();
-        // The first round goes back from the target's names, and the second on from what that finds.
-        for _ in 0..2 {
-            let fields = input.schemas.last().into_iter().flatten();
-            fields.zip(&names).for_each(|(field, name)| input.redactor.join(&field.name, name));
-            input.redactor.follow(&input.schemas, &input.lineages);
-        }
-        input.refuse_unknown_sensitive(&job.settings, &names)?;
+        input.map_to(&exporter.column_names(), &job.settings)?;
         Ok(Self { input, exporter, settings: job.settings.clone() })
     }
 
@@ -80,7 +73,7 @@ impl ExportPlan {
         self.exporter.is_all_or_nothing()
     }
 
-    pub(crate) fn run(&self, job: &Job, restarts: bool, metrics: &Metrics) -> Result<()> {
+    pub(crate) fn run(&self, job: &Job, restarts: bool, metrics: &Metrics) -> Result<Acknowledgement> {
         let rejects = Rejects::open(&self.input, &job.name, &self.settings, &RunHeader::new_id(), metrics)?;
         let reject = |bad| rejects.add(bad);
         let run =
@@ -102,9 +95,8 @@ impl ExportPlan {
             }
             return Err(cause);
         }
-        run.commit().and_then(|()| rejects.check())?;
-        metrics.finished.get_or_init(|| ());
-        Ok(())
+        let acknowledgement = run.commit()?;
+        rejects.check().map(|()| acknowledgement)
     }
 
     fn deliver(&self, run: &dyn ExportRun, rejects: &Rejects<'_>, metrics: &Metrics) -> Result<()> {

@@ -12,9 +12,8 @@ use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 use rowferry_core::tasks::cores;
-use rowferry_sandbox::Writer;
 
-use super::TablePlan;
+use super::table::TablePlan;
 use crate::input::memory::MemoryBudget;
 
 /// Is told the fitted keys of rejected rows, or that some have none.
@@ -36,7 +35,7 @@ impl TablePlan {
         }
         input.each_split(cores(), splits, budget, |split| {
             let here = |cause| input.in_split(split, cause);
-            let mut writer = Writer::open(&self.writer, split, input.schema(), self.sink.table()).map_err(here)?;
+            let mut writer = self.writer.open(split, input.schema(), Some(&self.sink.info().table)).map_err(here)?;
             if writer.output != self.fitted {
                 return Err(here(error!(
                     "plugin {} gave other columns than when the run was planned",
@@ -47,7 +46,7 @@ impl TablePlan {
             let _ended = input.read(split, metrics, |rows| {
                 for (shard, rows) in router.part(rows).map_err(here)? {
                     let (keys, bad_before) = (spare.map(|_| self.keys_of(&rows)).transpose()?, rows.bad.len());
-                    let fitted = writer.fit(rows, metrics).map_err(here)?;
+                    let fitted = writer.instance.process(rows, metrics).map_err(here)?;
                     if let Some((spare, keys)) = spare.zip(keys).filter(|_| !fitted.bad.is_empty()) {
                         let known = (bad_before == 0).then(|| self.fit_rejected(split, keys, &fitted)).transpose();
                         spare(known.map_err(here)?.flatten().as_ref())?;
@@ -56,7 +55,7 @@ impl TablePlan {
                 }
                 Ok(ControlFlow::Continue(()))
             })?;
-            router.close().and_then(|()| writer.close()).map_err(here)
+            router.close().and_then(|()| writer.instance.close()).map_err(here)
         })
     }
 
@@ -72,7 +71,7 @@ impl TablePlan {
 
     /// A unique key takes any number of NULLs, so each run would add such a row again.
     fn reject_null_keys(&self, split: u32, mut rows: Rows) -> Result<Rows> {
-        let (keys, columns) = (self.sink.nullable_keys(), rows.batch.columns());
+        let (keys, columns) = (&self.sink.info().nullable_keys, rows.batch.columns());
         if keys.is_empty() {
             return Ok(rows);
         }
@@ -85,7 +84,7 @@ impl TablePlan {
             };
             let bad = BadRow {
                 origin: Origin { split, ordinal },
-                column: Some(self.sink.table().columns[column].name.clone()),
+                column: Some(self.sink.info().table.columns[column].name.clone()),
                 value: None,
                 reason: "with NULL in its unique key the row meets no other, so every run would add it again; fill \
                          the column, delete the old rows in pre_sql, or use mode mirror"
@@ -102,7 +101,7 @@ impl TablePlan {
     }
 
     fn keys_of(&self, rows: &Rows) -> Result<Rows> {
-        let columns = self.sink.key_columns().into_iter().map(|column| rows.batch.columns()[column].clone());
+        let columns = self.sink.info().key_columns.iter().map(|&column| rows.batch.columns()[column].clone());
         Ok(Rows {
             batch: Batch::new(rows.batch.rows(), columns.collect())?,
             ordinals: rows.ordinals.clone(),
@@ -112,12 +111,12 @@ impl TablePlan {
 
     /// Fits only the `keys` of the rows that the writer has rejected. None if that fails for one.
     fn fit_rejected(&self, split: u32, keys: Rows, fitted: &Rows) -> Result<Option<Batch>> {
-        let (positions, table) = (self.sink.key_columns(), self.sink.table());
+        let (positions, table) = (&self.sink.info().key_columns, &self.sink.info().table);
         let schema = Schema::from_iter(positions.iter().map(|&column| self.input.schema()[column].clone()));
         let columns = positions.iter().map(|&column| table.columns[column].clone()).collect();
-        let mut writer = Writer::open(&self.writer, split, &schema, &TargetTable { columns, ..table.clone() })?;
+        let mut writer = self.writer.open(split, &schema, Some(&TargetTable { columns, ..table.clone() }))?;
         let rejected = HashSet::<u64>::from_iter(fitted.bad.iter().map(|bad| bad.origin.ordinal));
-        let keys = writer.fit(keys.retain(|ordinal| rejected.contains(&ordinal))?, &Metrics::default())?;
-        writer.close().map(|()| keys.bad.is_empty().then_some(keys.batch))
+        let keys = writer.instance.process(keys.retain(|ordinal| rejected.contains(&ordinal))?, &Metrics::default())?;
+        writer.instance.close().map(|()| keys.bad.is_empty().then_some(keys.batch))
     }
 }

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use rowferry_columns::{Batch, DataType, Field, Value};
+use rowferry_core::connector::plugin::{RowPlugin, RowProcessor};
 use rowferry_core::connector::sink::{KEY_SCOPES, KeyScope, RouteConfig};
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Section;
 use rowferry_core::metrics::Metrics;
-use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 use rowferry_core::units::{choice, counted};
-use rowferry_sandbox::{Plugin, Sandbox, Transformer};
 use serde_json::json;
 
 use crate::input::InputPlan;
@@ -26,11 +25,11 @@ pub enum Route {
     Paired,
     /// By `map`, which gives each row's number.
     /// It is made from the columns at the positions that it `reads`.
-    Computed { plugin: Box<Plugin>, shards: usize, reads: Vec<usize>, key_scope: Option<KeyScope> },
+    Computed { plugin: Box<dyn RowPlugin>, shards: usize, reads: Vec<usize>, key_scope: Option<KeyScope> },
 }
 
 impl Route {
-    pub fn new(section: &Section, shards: Option<usize>, input: &InputPlan, sandbox: &Sandbox) -> Result<Self> {
+    pub fn new(section: &Section, shards: Option<usize>, input: &InputPlan) -> Result<Self> {
         let RouteConfig { shard_by, pair_shards, key_scope } = section.read()?;
         let key_scope = key_scope.map(|scope| choice("key_scope", &scope, &KEY_SCOPES));
         let key_scope = key_scope.transpose().map_err(|cause| section.locate(cause))?;
@@ -62,15 +61,16 @@ impl Route {
             (Some(_), Some(_), false) if input.schema().is_empty() => Ok(Self::Paired),
             (Some(shards), Some(expression), false) => {
                 let keys = json!({"plugin": "map", "set": {COLUMN: expression}, "select": [COLUMN]});
-                let plugin = sandbox.load(&section.standing_for("shard_by", keys), Kind::Transformer, Vec::new())?;
-                let mut opened = Transformer::open(&plugin, 0, input.schema()).map_err(|cause| plugin.locate(cause))?;
+                let plugin = input.registry.transformer(&section.standing_for("shard_by", keys), None)?;
+                let opened = plugin.open(0, input.schema(), None).map_err(|cause| plugin.locate(cause))?;
                 let reads = opened.lineage.iter().flatten().flatten().map(|&column| column as usize).collect();
-                match &opened.close().map(|()| opened.output)?[..] {
+                let output = opened.closed()?.output;
+                match &output[..] {
                     [Field { data_type, .. }]
                         if data_type.integer_range().is_some()
                             || matches!(data_type, DataType::Decimal { scale: 0, .. }) =>
                     {
-                        Ok(Self::Computed { plugin: plugin.into(), shards, reads, key_scope })
+                        Ok(Self::Computed { plugin, shards, reads, key_scope })
                     }
                     _ => refuse("shard_by", "shard_by must give a whole number".into()),
                 }
@@ -93,7 +93,7 @@ impl Route {
             Self::Whole => Router::To(0),
             Self::Paired => Router::To(input.source.part_of(split)),
             Self::Computed { plugin, shards, .. } => {
-                let numbering = Transformer::open(plugin, split, input.schema())?.into();
+                let numbering = plugin.open(split, input.schema(), None)?.instance;
                 Router::Computing { numbering, shards: *shards, schema: input.schema(), split }
             }
         })
@@ -103,7 +103,7 @@ impl Route {
 /// For one split.
 pub enum Router<'a> {
     To(usize),
-    Computing { numbering: Box<Transformer<'a>>, shards: usize, schema: &'a [Field], split: u32 },
+    Computing { numbering: Box<dyn RowProcessor + 'a>, shards: usize, schema: &'a [Field], split: u32 },
 }
 
 impl Router<'_> {
@@ -116,7 +116,7 @@ impl Router<'_> {
         // Numbered anew, since rows that a transformer made from one share their ordinal.
         let places =
             Rows { batch: rows.batch.clone(), ordinals: (0..rows.batch.rows() as u64).collect(), bad: Vec::new() };
-        let numbers = numbering.transform(places, &Metrics::default())?;
+        let numbers = numbering.process(places, &Metrics::default())?;
         let origin = |place: u64| Origin { split, ordinal: rows.ordinals[place as usize] };
         // With no column to its name, the value is hidden if any column is sensitive.
         rows.bad.extend(numbers.bad.into_iter().map(|bad| BadRow {

@@ -10,10 +10,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_core::checkpoint::{CommitRecord, Digest, PreviousRun, Rank, RejectedRow, Span};
-use rowferry_core::connector::sink::{OnRepeat, Sink};
+use rowferry_core::connector::mode::OnRepeat;
+use rowferry_core::connector::sink::SinkInfo;
 use rowferry_core::error::{Error, Recovery, Result, error};
 use rowferry_core::metrics::Metrics;
-use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES, key_of, origin_of, without_key};
+use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES, is_unique, key_of, origin_of, without_key};
 use rowferry_core::tasks::lock;
 
 /// The target is checked by their first and last rows. Few, since each row costs a query.
@@ -57,6 +58,9 @@ pub fn restore_keys(
 ) -> Result<()> {
     let hidden =
         Vec::from_iter(commits.iter_mut().filter(|commit| commit.hides_keys).flat_map(CommitRecord::ranks_mut));
+    if hidden.is_empty() {
+        return Ok(());
+    }
     let wanted = HashSet::<Vec<u8>>::from_iter(hidden.iter().map(|origin| origin.to_vec()));
     let splits = std::collections::BTreeSet::from_iter(wanted.iter().map(|origin| origin_of(origin).split));
     let found = Mutex::new(HashMap::new());
@@ -71,13 +75,13 @@ pub fn restore_keys(
 
 impl Committed {
     /// Enters the counts of the `past` run in the `tally`.
-    pub fn of(previous: PreviousRun, sink: &dyn Sink, metrics: &Metrics) -> Self {
+    pub fn of(previous: PreviousRun, sink: &SinkInfo, metrics: &Metrics) -> Self {
         // In source order the records have no keys, so any later one may be a repeat.
-        let may_lack_keys = previous.header.is_sorted && !sink.key_columns().is_empty();
-        let may_repeat = |key: &[u8]| sink.is_unique(key) || may_lack_keys && key.len() <= SHARD_PREFIX_BYTES;
+        let may_lack_keys = previous.header.is_sorted && !sink.key_columns.is_empty();
+        let may_repeat = |key: &[u8]| is_unique(key) || may_lack_keys && key.len() <= SHARD_PREFIX_BYTES;
         let mut committed =
             Self { rejections_are_final: previous.rejections_are_final, ..Self::new(previous.commits, metrics) };
-        if sink.on_repeat() == OnRepeat::LastWins && !committed.rejections_are_final {
+        if sink.mode.on_repeat() == OnRepeat::LastWins && !committed.rejections_are_final {
             for rank in committed.rejections.keys().filter(|rank| may_repeat(key_of(rank))) {
                 let first = committed.contested.entry(key_of(rank).to_vec()).or_insert_with(|| rank.clone());
                 *first = rank.min(first).clone();
@@ -222,7 +226,7 @@ impl Committed {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use rowferry_core::connector::sink::CommitResult;
+    use rowferry_core::connector::lease::CommitResult;
     use rowferry_core::rows::records::Origin;
 
     fn source(rng: &mut fastrand::Rng, is_sorted: bool) -> Records {

@@ -9,7 +9,7 @@ use rowferry_core::rows::records::{Record, Records};
 use rowferry_core::tasks::lock;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::TablePlan;
+use crate::plan::table::TablePlan;
 
 const SAMPLES: usize = 16;
 

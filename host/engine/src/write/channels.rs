@@ -8,7 +8,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use rowferry_core::connector::sink::{Action, Channel, Lease};
+use rowferry_core::connector::lease::{Channel, Lease};
+use rowferry_core::connector::mode::Action;
 use rowferry_core::error::Result;
 use rowferry_core::job::Settings;
 use rowferry_core::metrics::Metrics;

@@ -2,42 +2,14 @@
 //!
 //! They are set aside while the rest are written. Then one channel writes them, each after those that it waits for.
 
-use std::sync::Mutex;
-
-use rowferry_core::connector::sink::{Action, Channel};
+use rowferry_core::connector::lease::Channel;
+use rowferry_core::connector::mode::Action;
 use rowferry_core::error::Result;
 use rowferry_core::rows::records::{Record, Records, shard_at};
-use rowferry_core::tasks::lock;
 
 use super::channels::Writing;
+use super::collector::Deferred;
 use super::run::Run;
-
-/// Whatever the job's memory.
-const LEAST_ROOM: usize = 16 << 20;
-
-pub struct Deferred {
-    rows: Mutex<Records>,
-    /// In bytes.
-    pub room: usize,
-}
-
-impl Deferred {
-    pub fn new(writing: &Writing<'_>) -> Self {
-        Self { rows: Mutex::default(), room: (writing.budget.sorting / 2).max(LEAST_ROOM) }
-    }
-
-    pub fn has_room(&self) -> bool {
-        lock(&self.rows).bytes().len() < self.room
-    }
-
-    pub fn push(&self, row: Record<'_>) {
-        lock(&self.rows).push_record(row);
-    }
-
-    pub fn into_rows(self) -> Records {
-        std::mem::take(&mut *lock(&self.rows))
-    }
-}
 
 /// Commits one transaction. The rows that are refused and cannot be deferred are bad.
 pub type Attempt<'a> = &'a (dyn Fn(&mut dyn Channel, &Records, Option<&Deferred>) -> Result<()> + Sync);
@@ -54,13 +26,13 @@ impl Run<'_> {
         // Where the sink cannot tell what waits for what, each row may wait for the next.
         let mut is_backwards = false;
         while rows.count() > 0 {
-            let (deferred, count) = (Deferred { rows: Mutex::default(), room: usize::MAX }, rows.count());
+            let (deferred, count) = (Deferred::unlimited(), rows.count());
             for (shard, mut rows) in self.by_shard(&rows) {
                 if is_backwards {
                     rows.reverse();
                 }
                 let pairs =
-                    (action != Action::Delete).then(|| self.plan.sink.dependencies(shard, &rows)).transpose()?;
+                    (action != Action::Delete).then(|| self.plan.sink.shard(shard).dependencies(&rows)).transpose()?;
                 let order = in_order_of(rows.len(), pairs.unwrap_or_default());
                 let rows = Vec::from_iter(order.into_iter().map(|row| rows[row]));
                 writing

@@ -6,70 +6,20 @@
 //! A resumed run compares again, and finds less to do.
 
 use rowferry_core::checkpoint::CommitRecord;
-use rowferry_core::connector::sink::{Action, Ambiguity, Channel, CommitResult, Form, Tolerance};
-use rowferry_core::error::{Result, error};
+use rowferry_core::connector::lease::{Channel, CommitResult, Tolerance};
+use rowferry_core::connector::mode::Action;
+use rowferry_core::connector::shard::{Ambiguity, Form};
+use rowferry_core::error::Result;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES};
-use rowferry_core::sort::{Sorted, Sorter};
+use rowferry_core::sort::Sorted;
 use rowferry_core::units::{Allowance, counted};
 
 use super::channels::Writing;
-use super::deferring::Deferred;
+use super::collector::{Collector, Deferred};
 use super::run::Run;
-use crate::compare::{Difference, Reading, body};
+use crate::compare::{Difference, Reading, body, check_deletes};
 use crate::input::memory::MemoryBudget;
-
-const BATCH_BYTES: usize = 256 << 10;
-
-/// Records that come one at a time. Most come in order, so sorting them only keeps them within memory.
-pub(crate) struct Collector<'a> {
-    sorter: Sorter<'a>,
-    batch: Records,
-}
-
-impl<'a> Collector<'a> {
-    pub fn new(sorter: Sorter<'a>) -> Self {
-        Self { sorter, batch: Records::default() }
-    }
-
-    pub fn push(&mut self, record: Record<'_>) -> Result<()> {
-        self.batch.push_record(record);
-        self.spill()
-    }
-
-    pub fn push_with_key(&mut self, key: &[u8], record: Record<'_>) -> Result<()> {
-        self.batch.push_with_key(key, record);
-        self.spill()
-    }
-
-    /// Without the digest.
-    fn push_body(&mut self, record: Record<'_>) -> Result<()> {
-        self.batch.push(record.key(), record.origin(), body(record));
-        self.spill()
-    }
-
-    fn spill(&mut self) -> Result<()> {
-        if self.batch.bytes().len() < BATCH_BYTES { Ok(()) } else { self.sorter.add(std::mem::take(&mut self.batch)) }
-    }
-
-    pub fn finish(self, writing: &Writing<'_>, action: Action) -> Result<Sorted<'a>> {
-        self.sorter.add(self.batch)?;
-        let mut sorted = self.sorter.finish();
-        writing.prepare(&mut sorted, action).map(|()| sorted)
-    }
-}
-
-pub fn check_deletes(deletes: u64, compared: u64, limit: Allowance) -> Result<()> {
-    if deletes <= limit.of(compared) {
-        return Ok(());
-    }
-    Err(error!(
-        "the mirror would delete {} of {}, more than max_deletes = {limit}; check the source and the writer's where, \
-         and if that is meant, raise max_deletes",
-        counted(deletes, "row"),
-        indicatif::HumanCount(compared)
-    ))
-}
 
 impl Run<'_> {
     pub(crate) fn mirror(&self, max_deletes: Allowance, budget: &MemoryBudget) -> Result<()> {
@@ -77,12 +27,12 @@ impl Run<'_> {
         let start = |source_rows: usize| {
             self.rejects.check_early()?;
             if source_rows == 0 {
-                plan.sink.allow_empty()?;
+                plan.sink.info().allow_empty.clone()?;
             }
             self.resume().and_then(|()| self.begin())
         };
         // It may change the table.
-        let between = (self.is_new && plan.sink.prepares_table()).then_some(&start as &dyn Fn(usize) -> Result<()>);
+        let between = (self.is_new && plan.sink.info().has_pre_sql).then_some(&start as &dyn Fn(usize) -> Result<()>);
         let reading = Reading { form: Form::Actionable, spares: true, reject: &|bad| self.rejects.add(bad), between };
         let sides = plan.sort_both(&reading, metrics)?;
 
@@ -115,7 +65,7 @@ impl Run<'_> {
 
         let source_rows = equal + updates.count() + inserts.count();
         if source_rows == 0 {
-            plan.sink.allow_empty()?;
+            plan.sink.info().allow_empty.clone()?;
         }
         let all_deletes = metrics.rows_deleted.get() + deletes.count() as u64;
         check_deletes(all_deletes, all_deletes + (equal + spared + updates.count()) as u64, max_deletes)?;
@@ -130,7 +80,7 @@ impl Run<'_> {
 
         let [deletes, held] = self.hold_back(&writing, deletes, &inserts)?;
         // In a tree, a row that goes may have children yet, and one that changes may refer to a new one.
-        let put_in_tree = |rows, action| match plan.sink.has_parents() {
+        let put_in_tree = |rows, action| match plan.sink.info().has_parents {
             true => self.put_all_but_refused(&writing, rows, action),
             false => self.put_all(&writing, rows, action, None).map(|()| Records::default()),
         };
@@ -138,7 +88,7 @@ impl Run<'_> {
         let updates = self.put_all_but_refused(&writing, updates, Action::Update)?;
         if held.count() > 0 {
             self.replace(&writing, held, inserts, updates)?;
-        } else if plan.sink.has_parents() {
+        } else if plan.sink.info().has_parents {
             refused.extend([(Action::Update, updates), (Action::Write, put_in_tree(inserts, Action::Write)?)]);
         } else {
             self.put_or_reject(&writing, &updates, Action::Update)?;
@@ -206,7 +156,7 @@ impl Run<'_> {
     }
 
     pub(crate) fn prefix_bytes(&self) -> usize {
-        self.plan.sink.shards().map_or(0, |_| SHARD_PREFIX_BYTES)
+        self.plan.sink.info().shards.map_or(0, |_| SHARD_PREFIX_BYTES)
     }
 
     /// The rows that the table refuses are `deferred` while that has room. Otherwise they are bad, or if they were

@@ -2,6 +2,7 @@
 
 pub mod adaptive_concurrency;
 pub mod channels;
+pub mod collector;
 pub mod deferring;
 pub mod mirror;
 pub mod moving;

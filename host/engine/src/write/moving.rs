@@ -6,13 +6,14 @@
 
 use std::collections::BTreeSet;
 
-use rowferry_core::connector::sink::{Action, KeyScope, OnRepeat};
+use rowferry_core::connector::mode::{Action, OnRepeat};
+use rowferry_core::connector::sink::KeyScope;
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, shard_at, shard_prefix};
 use rowferry_core::sort::{Merge, Sorted, Sorter};
 
 use super::channels::Writing;
-use super::mirror::Collector;
+use super::collector::Collector;
 use super::run::Run;
 
 /// The shard that the row with this [address](rowferry_core::connector::sink::Sink::addresses) goes to.
@@ -46,8 +47,9 @@ pub struct MisplacedRows<'a>(Vec<(usize, Sorted<'a>)>);
 impl Run<'_> {
     /// For the addresses of all rows, if any may be in another shard.
     pub(crate) fn address_sorter(&self, memory: usize) -> Option<Sorter<'_>> {
-        let (sink, key) = (&self.plan.sink, self.plan.sink.key_columns());
-        let may_move = sink.on_repeat() != OnRepeat::BadRow && !key.is_empty() && !self.plan.route.follows(&key);
+        let (sink, key) = (&self.plan.sink, &self.plan.sink.info().key_columns);
+        let may_move =
+            sink.info().mode.on_repeat() != OnRepeat::BadRow && !key.is_empty() && !self.plan.route.follows(key);
         (may_move && self.plan.route.key_scope() != Some(KeyScope::Shard)).then(|| self.sorter(memory))
     }
 
@@ -76,12 +78,12 @@ impl Run<'_> {
     pub(crate) fn find_misplaced(&self, writing: &Writing<'_>, addresses: &Sorted<'_>) -> Result<MisplacedRows<'_>> {
         let (sink, channels) = (&self.plan.sink, self.plan.settings.channels);
         let shards = Vec::from_iter(0..writing.shards.unwrap_or(1));
-        let places = writing.cancel.map(channels, &shards, |(): &mut (), &shard| sink.place(shard))?;
+        let places = writing.cancel.map(channels, &shards, |(): &mut (), &shard| sink.shard(shard).place())?;
         let misplaced = writing.cancel.map(channels, &shards, |(): &mut (), &shard| {
             let mut collector = Collector::new(self.sorter(writing.budget.sorting / 4 / shards.len()));
             let passes = |home: usize| places[home] != places[shard];
             let mut foreign = Chosen { addresses: addresses.records(), passes, last: Vec::new() };
-            sink.look_up(shard, &mut foreign, &mut |address| collector.push(address))?;
+            sink.shard(shard).look_up(&mut foreign, &mut |address| collector.push(address))?;
             let misplaced = collector.finish(writing, Action::Delete)?;
             let first = misplaced.records().next()?.map(Record::origin);
             let Some(row) = first.map(|origin| self.plan.input.source.locate(origin)) else {
@@ -94,7 +96,7 @@ impl Run<'_> {
                      set key_scope = \"shard\""
                 ));
             }
-            if let Some(why) = sink.obstacle_to_moving(shard)? {
+            if let Some(why) = sink.shard(shard).obstacle_to_moving()? {
                 return Err(error!(
                     "{row}: shard_by sends this row to another shard, but {why}; move it first, or delete it in pre_sql"
                 ));
@@ -119,7 +121,7 @@ impl Run<'_> {
             for own in homes {
                 let mut arrived =
                     Chosen { addresses: misplaced.records(), passes: |home: usize| home == own, last: Vec::new() };
-                self.plan.sink.look_up(own, &mut arrived, &mut |address| {
+                self.plan.sink.shard(own).look_up(&mut arrived, &mut |address| {
                     let (key, mut delete) = ([&shard_prefix(*shard)[..], address.key()].concat(), Records::default());
                     delete.push(&key, address.origin(), &address.payload()[SHARD_PREFIX_BYTES..]);
                     delete.iter().try_for_each(|delete| deletes.push(delete))

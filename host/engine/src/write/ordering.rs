@@ -7,20 +7,21 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use rowferry_core::connector::sink::{Action, Blocked, Channel, OnRepeat};
+use rowferry_core::connector::lease::{Blocked, Channel};
+use rowferry_core::connector::mode::{Action, OnRepeat};
 use rowferry_core::error::Result;
-use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
+use rowferry_core::rows::records::{Origin, Record, RecordStream, Records, is_unique};
 use rowferry_core::sort::Sorted;
 
 use super::channels::Writing;
-use super::deferring::Deferred;
-use super::mirror::Collector;
+use super::collector::{Collector, Deferred};
 use super::run::Run;
 
 impl Run<'_> {
     /// The same rows, in an order that is safe to write them in.
     pub(crate) fn settle_order<'s>(&'s self, writing: &Writing<'_>, sorted: Sorted<'s>) -> Result<Sorted<'s>> {
-        if !self.plan.sink.may_collide(self.rejects.left() > 0) {
+        let (sink, allows_bad_rows) = (&self.plan.sink, self.rejects.left() > 0);
+        if !(0..sink.shard_count()).any(|shard| sink.shard(shard).may_collide(allows_bad_rows)) {
             return Ok(sorted);
         }
         let Some(rows) = self.find_collision(writing, &sorted)? else { return Ok(sorted) };
@@ -44,11 +45,13 @@ impl Run<'_> {
             // A row that is written late must not overtake another with its key.
             let blocked = |row: Record<'_>| -> Result<Blocked> {
                 let (ranks, last) = &*repeated;
-                let is_repeated = sink.is_unique(row.key())
+                let is_repeated = is_unique(row.key())
                     && (ranks.contains(row.rank()) || *last == Some(row.rank()) && sorted.has_repeat_of(row)?);
                 Ok(match is_repeated {
                     // Only if the run would fail should the later row be refused.
-                    true if sink.on_repeat() == OnRepeat::LastWins && self.rejects.left() == 0 => Blocked::Superseded,
+                    true if sink.info().mode.on_repeat() == OnRepeat::LastWins && self.rejects.left() == 0 => {
+                        Blocked::Superseded
+                    }
                     false if row.key() != self.prefix_of(row) && deferred.has_room() => Blocked::Deferred,
                     _ => Blocked::Bad,
                 })
@@ -69,7 +72,8 @@ impl Run<'_> {
         let sorter = self.sorter(writing.budget.sorting / 2);
         for shard in 0..writing.shards.unwrap_or(1) {
             for mut rows in writing.ranges(sorted, shard, 1) {
-                self.plan.sink.unique_values(shard, &mut rows, &|values| sorter.add(values))?;
+                let sink = &self.plan.sink;
+                sink.shard(shard).unique_values(&mut rows, &|values| sorter.add(sink.with_prefix(shard, values)))?;
             }
         }
         let mut values = sorter.finish();

@@ -7,15 +7,16 @@
 use std::collections::HashSet;
 
 use rowferry_core::checkpoint::CommitRecord;
-use rowferry_core::connector::sink::{Action, Ambiguity, CommitResult, KeyLookup};
+use rowferry_core::connector::lease::CommitResult;
+use rowferry_core::connector::mode::Action;
+use rowferry_core::connector::shard::{Ambiguity, KeyLookup};
 use rowferry_core::error::{Result, error};
-use rowferry_core::rows::records::{Record, RecordStream, Records, shard_at};
+use rowferry_core::rows::records::{Record, RecordStream, Records, is_unique, shard_at};
 use rowferry_core::sort::Sorted;
 use rowferry_core::units::Size;
 
 use super::channels::Writing;
-use super::deferring::Deferred;
-use super::mirror::Collector;
+use super::collector::{Collector, Deferred};
 use super::run::Run;
 
 const LOOKUP_BYTES: usize = 4 << 20;
@@ -64,7 +65,7 @@ impl Run<'_> {
             ));
         }
         let mut deferred = deferred.into_rows();
-        if self.plan.sink.has_parents() {
+        if self.plan.sink.info().has_parents {
             deferred = self.put_again(writing, deferred, Action::Write)?;
         }
         let mut waiting = Vec::from_iter(deferred.iter());
@@ -154,7 +155,7 @@ impl Run<'_> {
             while key.as_deref().is_some_and(|key| key < row.key()) {
                 key = next()?;
             }
-            Ok(key.as_deref() == Some(row.key()) || needed.ambiguity.covers(self.plan.sink.is_unique(row.key())))
+            Ok(key.as_deref() == Some(row.key()) || needed.ambiguity.covers(is_unique(row.key())))
         })
     }
 

@@ -8,22 +8,23 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
-use rowferry_core::checkpoint::{CommitRecord, RejectedRow, RunHeader};
-use rowferry_core::connector::sink::{Action, Channel, CommitResult, IfBlocked, Lease, Start, Tolerance};
-use rowferry_core::error::{Result, error};
+use rowferry_core::checkpoint::{Acknowledgement, CommitRecord, RejectedRow, RunHeader};
+use rowferry_core::connector::lease::{Channel, CommitResult, IfBlocked, Lease, Start, Tolerance};
+use rowferry_core::connector::mode::Action;
+use rowferry_core::error::Result;
 use rowferry_core::json::json_or_null;
-use rowferry_core::metrics::Metrics;
+use rowferry_core::metrics::{Metrics, check_row_counts};
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::{Record, Records};
+use rowferry_core::rows::records::{Record, Records, is_unique};
 use rowferry_core::sort::Sorter;
 
 use super::channels::Writing;
-use super::deferring::Deferred;
+use super::collector::Deferred;
 use super::queue::Queue;
 use crate::input::memory::{MemoryBudget, MemoryPool};
 use crate::input::rejects::Rejects;
 use crate::input::throttle::Throttle;
-use crate::plan::TablePlan;
+use crate::plan::table::TablePlan;
 use crate::resume::committed::{Committed, hide_keys};
 use crate::resume::run_digest::Digester;
 
@@ -43,10 +44,10 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    pub fn run(&self) -> Result<()> {
+    pub fn run(&self) -> Result<Acknowledgement> {
         self.plan.input.start_reading(self.metrics);
         let budget = self.plan.input.budget(&self.plan.settings);
-        match self.plan.sink.max_deletes() {
+        match self.plan.sink.info().max_deletes {
             Some(max_deletes) => self.mirror(max_deletes, &budget),
             None if self.header.is_sorted => self.run_sorted(&budget),
             None => self.run_streamed(&MemoryBudget::of(self.plan.settings.memory)),
@@ -55,21 +56,21 @@ impl Run<'_> {
         self.rejects.check()?;
         check_row_counts(self.plan.input.rows_expected(), self.metrics)?;
         // Writing the same rows again would do no harm, or a share's record would stop it.
-        let (sink, is_worker) = (&self.plan.sink, self.plan.worker.is_some());
+        let (sink, is_worker) = (self.plan.sink.info(), self.plan.worker.is_some());
         let may_repeat =
-            is_worker || sink.deletes_extra_rows() || sink.replaces_by_key() && !self.has_keyless_rows.load(Relaxed);
+            is_worker || sink.mode.owns_table() || sink.replaces_by_key() && !self.has_keyless_rows.load(Relaxed);
         self.lease.finish((!may_repeat).then(|| self.digester.digest()).as_ref())
     }
 
     /// Whether no unique key would stop some of the records from being added twice.
     fn would_double(&self, records: &Records) -> bool {
-        records.count() > 0 && (!self.plan.has_key() || self.plan.sink.would_double(records))
+        records.count() > 0 && (!self.plan.has_key() || self.plan.sink.shard(0).would_double(records))
     }
 
     pub(crate) fn writing<'s>(&'s self, budget: &'s MemoryBudget) -> Writing<'s> {
         let (Self { plan, lease, metrics, .. }, settings) = (self, &self.plan.settings);
-        let (shards, throttle) = (plan.sink.shards(), Throttle::new(settings));
-        let has_second_key = plan.sink.has_second_key();
+        let (shards, throttle) = (plan.sink.info().shards, Throttle::new(settings));
+        let has_second_key = plan.sink.info().has_second_key;
         Writing {
             lease: *lease,
             shards,
@@ -110,7 +111,7 @@ impl Run<'_> {
     /// Records with no key sort by their origins. A resumed run goes on in the order that it began in.
     fn sorts_by_key(&self) -> bool {
         let has_keys = self.committed.longest_key().map(|length| length > self.prefix_bytes());
-        self.header.is_sorted && has_keys.unwrap_or(!self.plan.sink.keeps_order())
+        self.header.is_sorted && has_keys.unwrap_or(self.plan.sink.info().ordered_because.is_none())
     }
 
     fn run_streamed(&self, budget: &MemoryBudget) -> Result<()> {
@@ -162,11 +163,11 @@ impl Run<'_> {
         self.plan.fit_all(budget, self.metrics, |placement, mut rows| {
             let mut bad = std::mem::take(&mut rows.bad);
             let records = self.metrics.waits.encoding.time(|| self.plan.sink.encode(placement, &rows, with_keys));
-            if !self.plan.sink.deletes_extra_rows() {
+            if !self.plan.sink.info().mode.owns_table() {
                 self.digester.add(&records);
                 self.has_keyless_rows.fetch_or(self.would_double(&records), Relaxed);
             }
-            addresses.iter().try_for_each(|addresses| addresses.add(self.plan.sink.addresses(&records)))?;
+            addresses.iter().try_for_each(|addresses| addresses.add(self.plan.sink.shard(0).addresses(&records)))?;
             let left = self.committed.sift(records, |record, rejection| bad.push(self.refused(record, rejection)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
@@ -179,19 +180,25 @@ impl Run<'_> {
         }
         let samples = self.committed.check()?;
         self.digester.sample(samples.iter());
-        self.lease.resume(self.metrics.rows_resumed.get(), &samples)
+        self.lease.resume(self.metrics.rows_resumed.get(), &samples).map(|()| self.note_open())
     }
 
     pub(crate) fn begin(&self) -> Result<()> {
         self.plan.input.cancel.check()?;
         let start = Start { is_forced: self.is_forced, has_keyless_rows: self.has_keyless_rows.load(Relaxed) };
-        if self.is_new { self.lease.begin(&self.header, start) } else { Ok(()) }
+        if self.is_new { self.lease.begin(&self.header, start).map(|()| self.note_open()) } else { Ok(()) }
+    }
+
+    fn note_open(&self) {
+        if self.lease.is_resumable() {
+            self.metrics.can_resume.get_or_init(|| ());
+        }
     }
 
     fn begin_with_nothing(&self) -> Result<()> {
         // Other shares may have rows.
         if self.is_new && self.plan.worker.is_none() {
-            self.plan.sink.allow_empty()?;
+            self.plan.sink.info().allow_empty.clone()?;
         }
         self.begin()
     }
@@ -205,8 +212,7 @@ impl Run<'_> {
         deferring: Option<(&Deferred, IfBlocked<'_>)>,
     ) -> Result<()> {
         let are_apart = last_key.is_none();
-        let repeated =
-            last_key.map_or(0, |key| self.committed.repeats(records, key, |key| self.plan.sink.is_unique(key)));
+        let repeated = last_key.map_or(0, |key| self.committed.repeats(records, key, is_unique));
         let account = |result: &CommitResult| {
             let would_double = self.would_double(records);
             let counts = CommitRecord { would_double, ..result.counts(records.count(), repeated) };
@@ -241,7 +247,7 @@ impl Run<'_> {
     }
 
     pub(crate) fn refused(&self, record: Record<'_>, RejectedRow { column, reason, .. }: &RejectedRow) -> BadRow {
-        let position = self.plan.sink.table().columns.iter().position(|own| Some(&own.name) == column.as_ref());
+        let position = self.plan.sink.info().table.columns.iter().position(|own| Some(&own.name) == column.as_ref());
         BadRow {
             origin: record.origin(),
             value: position.and_then(|position| self.plan.sink.values_of(record.payload()).swap_remove(position)),
@@ -253,20 +259,7 @@ impl Run<'_> {
 
     /// As a bad row lists them.
     pub(crate) fn named_values(&self, payload: &[u8]) -> Vec<(String, String)> {
-        let names = self.plan.sink.table().columns.iter().map(|column| column.name.clone());
+        let names = self.plan.sink.info().table.columns.iter().map(|column| column.name.clone());
         names.zip(self.plan.sink.values_of(payload).iter().map(json_or_null)).collect()
     }
-}
-
-/// Each stage has counted for itself, so a row that was lost or doubled between them shows here.
-pub fn check_row_counts(expected: Option<u64>, metrics: &Metrics) -> Result<()> {
-    let (read, entered, settled) = (metrics.rows_read.get(), metrics.rows_in(), metrics.rows_settled());
-    let expected = expected.unwrap_or(read);
-    if read == expected && entered == settled {
-        return Ok(());
-    }
-    Err(error!(
-        "the books do not balance: the source holds {expected} rows, {read} were read, {entered} went in \
-         and {settled} are accounted for; do not trust the table, and please report this"
-    ))
 }

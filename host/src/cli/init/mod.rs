@@ -9,7 +9,8 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rowferry_connectors::{export, mysql};
+use rowferry_connectors::export;
+use rowferry_core::connector::mode::MODES;
 use rowferry_core::error::{Result, error};
 use rowferry_core::units::choice;
 
@@ -180,7 +181,7 @@ fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments
     match target {
         Place::MySql { .. } => {
             name_table(job, target, password);
-            set_mode(job, "insert", &mysql::MODES.map(|(name, _)| name))?;
+            set_mode(job, "insert", &MODES.map(|(name, _)| name))?;
             job.set("create_table", "true", "if it is missing, from the source's columns");
             match &arguments.key[..] {
                 [] => job.offer("primary_key", "[\"id\"]", "of a table that is created"),

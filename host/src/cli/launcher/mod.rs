@@ -16,6 +16,7 @@ use rowferry_engine::Part;
 
 use super::{Failure, console, run, write_out};
 use crate::datax::{self, JobFile};
+use crate::registry;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -84,7 +85,7 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
     let finished = run::carry_out(
         move || arguments.load(),
         move |job, live, cancel| {
-            let outcome = rowferry_engine::run(job, &Part::Whole, restarts, live, cancel);
+            let outcome = rowferry_engine::run(job, &registry::open, &Part::Whole, restarts, live, cancel);
             summary::log_dirty_rows(&live.metrics());
             outcome
         },

@@ -13,7 +13,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Zone;
-use rowferry_core::checkpoint::Digest;
+use rowferry_core::checkpoint::{Acknowledgement, Digest};
+use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, Exporter};
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::{Job, Section};
 use rowferry_core::rows::Rows;
@@ -23,8 +24,8 @@ use rowferry_core::units::{Size, Switch, choice};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Encoding;
 use super::publish::{Change, Receipt, Site, Staging};
-use super::{Encoding, ExportContext, ExportRun, Exporter, Input};
 use existing_files::ExistingFiles;
 pub use existing_files::{Mode, Scope};
 pub use shape::{Level, Shape, folder_name};
@@ -142,7 +143,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn plan(options: Options, shape: Shape, layout: Box<dyn Layout>, input: &Input<'_>) -> Result<Self> {
+    pub fn plan(options: Options, shape: Shape, layout: Box<dyn Layout>, input: &ExportInput<'_>) -> Result<Self> {
         let existing = ExistingFiles::new(&options, input.source)?;
         let appender = (options.mode == Mode::Append).then(input.identity).transpose()?;
         let files = Self { options, shape, layout, existing, memory: input.memory, appender };
@@ -253,8 +254,8 @@ impl ExportRun for Export<'_> {
         Ok(())
     }
 
-    fn commit(&self) -> Result<()> {
-        let Some(job) = &self.files.appender else { return self.publish() };
+    fn commit(&self) -> Result<Acknowledgement> {
+        let Some(job) = &self.files.appender else { return self.publish().map(|()| None) };
         let receipt = Receipt::new(job, *lock(&self.digest));
         self.staging.publish_once(&receipt, self.context.restarts, || self.publish())
     }

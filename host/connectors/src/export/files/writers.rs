@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use rowferry_core::connector::export::ExportContext;
 use rowferry_core::error::Result;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
@@ -18,9 +19,9 @@ use rowferry_sandbox::FileWriter;
 
 use super::backlog::Backlog;
 use super::{Files, Place};
+use crate::export::Encoding;
 use crate::export::encoding::Fitted;
 use crate::export::publish::Staging;
-use crate::export::{Encoding, ExportContext};
 use crate::storage::NewFile;
 
 /// Each is a connection to a DataNode too.

@@ -1,8 +1,8 @@
-//! What an `append` leaves in its hidden folder until its process [exits](crate::exit), so that the retry
+//! What an `append` leaves in its hidden folder until its process exits, so that the retry
 //! of a run that was killed after it had published does not add the rows again.
 
 use rowferry_columns::{Batch, Value};
-use rowferry_core::checkpoint::Digest;
+use rowferry_core::checkpoint::{Acknowledgement, Digest};
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::journal::Journal;
 use super::owner::Owner;
 use super::{Site, Staging};
-use crate::{exit, storage};
+use crate::storage;
 
 pub const NAME: &str = "receipt.json";
 /// Within a version, fields are only added.
@@ -61,7 +61,12 @@ fn hash(value: &Value<'_>, seed: u64) -> u64 {
 impl Staging {
     /// Calls `publish`, unless a run that never reported its success has published the same rows. Unless it
     /// `restarts`, it fails if such a run has published others.
-    pub fn publish_once(&self, receipt: &Receipt, restarts: bool, publish: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn publish_once(
+        &self,
+        receipt: &Receipt,
+        restarts: bool,
+        publish: impl FnOnce() -> Result<()>,
+    ) -> Result<Acknowledgement> {
         let (site, mut outdated) = (&self.site, Vec::new());
         for entry in storage::entries(&*site.storage, &site.path(""))? {
             let is_ended = Owner::of_folder(entry.name()).is_some_and(|owner| owner.is_alive() != Some(true));
@@ -73,8 +78,7 @@ impl Staging {
                 None => outdated.push(entry.path),
                 Some(_) if earlier == *receipt && kept.iter().all(Option::is_some) => {
                     log::info!("a run that was killed before it could report its success has published these rows");
-                    acknowledge_at_exit(site, entry.path);
-                    return Ok(());
+                    return Ok(acknowledgement(site, entry.path));
                 }
                 Some(file) => {
                     let cause = error!(
@@ -89,16 +93,16 @@ impl Staging {
         site.write(&format!("{}/{NAME}", self.home()), serde_json::to_vec(receipt).map_err(Error::new)?)?;
         outdated.iter().for_each(|folder| site.discard(folder));
         publish()?;
-        self.has_receipt.get_or_init(|| acknowledge_at_exit(site, self.own_folder()));
-        Ok(())
+        self.has_receipt.get_or_init(|| ());
+        Ok(acknowledgement(site, self.own_folder()))
     }
 }
 
-fn acknowledge_at_exit(site: &Site, folder: String) {
+fn acknowledgement(site: &Site, folder: String) -> Acknowledgement {
     let site = site.clone();
-    exit::on_success(move || {
+    Some(Box::new(move || {
         if let Err(cause) = site.storage.remove_folder(&folder, true) {
             log::warn!("remove {}, or the next run takes this one for killed: {cause}", site.show(&folder));
         }
-    });
+    }))
 }

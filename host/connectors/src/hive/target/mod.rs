@@ -7,6 +7,7 @@ mod replaced;
 
 use std::collections::BTreeMap;
 
+use rowferry_core::connector::export::{ExportInput, ExportTarget, Exporter};
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::job::{Job, Section, keys_of};
 use rowferry_core::tasks::CancelToken;
@@ -20,7 +21,6 @@ use super::catalog;
 use super::discovery::Metastore;
 use crate::export::files::{self, Files, Mode, Options, Scope};
 use crate::export::publish::Site;
-use crate::export::{Exporter, Input, Target};
 use crate::storage::{self, Storages};
 use partitions::Partitions;
 
@@ -93,12 +93,12 @@ impl HiveTarget {
     }
 }
 
-impl Target for HiveTarget {
+impl ExportTarget for HiveTarget {
     fn repair(&self, cancel: &CancelToken) -> Result<()> {
         self.options.site.repair(cancel)
     }
 
-    fn plan(self: Box<Self>, input: &Input<'_>) -> Result<Box<dyn Exporter>> {
+    fn plan(self: Box<Self>, input: &ExportInput<'_>) -> Result<Box<dyn Exporter>> {
         let Self { keys, options, context, client } = *self;
         let section = context.section.clone();
         let at_line = |cause: Error| section.locate(cause.or_at_setting("table"));

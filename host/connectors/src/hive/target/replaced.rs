@@ -8,7 +8,6 @@ use rowferry_core::connector::source::{Source, SplitSize};
 use rowferry_core::error::Result;
 use rowferry_core::job::Section;
 use rowferry_core::tasks::{CancelToken, cores};
-use rowferry_metastore as metastore;
 use rowferry_sandbox::Sandbox;
 
 use crate::files::convert::Conversion;
@@ -16,6 +15,8 @@ use crate::files::{self, FileSource, Listed, Mapping, TableFile};
 use crate::hive::catalog;
 use crate::hive::formats::Formats;
 use crate::storage::{self, Listing, Storage};
+
+use rowferry_metastore as metastore;
 
 pub struct Counter<'a> {
     table: &'a metastore::Table,

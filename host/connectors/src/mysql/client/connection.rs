@@ -14,8 +14,9 @@ use rowferry_core::error::Error;
 use rowferry_core::tasks::{CancelToken, POLL};
 use rowferry_core::units::Timeout;
 
-use super::fault::{Fault, IS_READ_ONLY, SILENCE, classify};
+use super::fault::{IS_READ_ONLY, SILENCE, classify};
 use crate::network;
+use crate::sql::fault::Fault;
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -50,8 +51,6 @@ pub struct Connection {
     /// The server's number for it.
     pub id: u32,
     pub timeout: Limit,
-    /// Whether a channel has made it ready for rows.
-    pub has_written: bool,
     /// How many warnings the last query drew whose rows were all fetched.
     pub warnings: u16,
     /// Whether rowferry itself has made it read-only, so that a refusal to write is no outage.
@@ -96,7 +95,6 @@ impl Connection {
             id: conn.id(),
             conn: Some(conn),
             timeout: (timeout, "timeout"),
-            has_written: false,
             warnings: 0,
             only_reads: false,
             is_in_outage: Arc::default(),
@@ -128,6 +126,11 @@ impl Connection {
     /// Closes the socket without a word.
     pub fn abandon(&mut self) {
         self.conn = None;
+    }
+
+    /// Not so behind a proxy with numbers of its own.
+    pub fn is_direct(&mut self) -> Result<bool, Fault> {
+        Ok(self.value("SELECT CONNECTION_ID()")? == Some(self.id))
     }
 
     pub fn is_lost(&self) -> bool {
@@ -167,13 +170,6 @@ impl Connection {
         // The first poll writes it to the idle socket.
         drop(futures_util::FutureExt::now_or_never(conn.query_drop(sql)));
         std::mem::forget(conn);
-    }
-
-    /// After a fault, the caller rolls back.
-    pub fn in_transaction<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
-        self.run("BEGIN")?;
-        let done = work(self)?;
-        self.commit().map(|()| done)
     }
 
     /// Has the server check a statement, and the account's right to it, without running it.

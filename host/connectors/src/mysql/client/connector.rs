@@ -1,19 +1,19 @@
 //! Making connections to one server, and waiting for it while it is down.
 
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
-use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::error::{Error, ErrorKind, Result};
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
 use super::connection::Connection;
-use super::fault::{Fault, classify};
+use super::fault::classify;
 use super::login::Login;
 use super::product::Product;
 use super::server::Server;
 use super::zone;
-use crate::network;
+use crate::network::wait_out;
+use crate::sql::fault::Fault;
 
 /// Undoes what a server's own defaults may do to any client. The job's `session` may set the time limits again.
 const RESETS: [&str; 2] = [
@@ -126,29 +126,4 @@ pub fn with_first_connection<T>(
             false => cause,
         })
     })
-}
-
-/// Repeats the `attempt` while its server is unavailable.
-pub fn wait_out<T>(
-    reconnect_timeout: Timeout,
-    cancel: &CancelToken,
-    mut attempt: impl FnMut() -> Result<T>,
-) -> Result<T> {
-    let (patience, mut out_since, mut attempts) = (network::patience(reconnect_timeout), None, 0);
-    loop {
-        let cause = match attempt() {
-            Err(cause) if cause.kind() == Some(ErrorKind::Unavailable) => cause,
-            done => return done,
-        };
-        cancel.check()?;
-        attempts += 1;
-        if out_since.get_or_insert_with(Instant::now).elapsed() > patience.0 {
-            let longer = if patience == reconnect_timeout { ", or raise reconnect_timeout" } else { "" };
-            let gave_up = error!("{cause}; gave up after {patience}, so check the address and the server{longer}");
-            return Err(cause.setting().into_iter().fold(gave_up, Error::at_setting).with_kind(ErrorKind::Unavailable));
-        }
-        let level = if attempts == 1 { log::Level::Warn } else { log::Level::Debug };
-        log::log!(level, "{cause}; waiting up to {patience} for the server");
-        cancel.sleep(network::back_off(attempts))?;
-    }
 }

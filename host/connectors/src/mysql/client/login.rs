@@ -12,10 +12,11 @@ use rowferry_core::units::Timeout;
 use rustls::ClientConfig;
 
 use super::connection::wait;
-use super::fault::{Fault, classify};
+use super::fault::classify;
 use super::relay::{self, Failure, PASSWORD_PLUGINS};
 use super::server::Server;
 use super::tls::Level;
+use crate::sql::fault::Fault;
 
 const KEEPALIVE: Duration = Duration::from_secs(60);
 /// The protocol's own limit. A server's limit is for each value that it sends, not for a row.

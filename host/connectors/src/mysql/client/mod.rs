@@ -18,8 +18,8 @@ pub mod zone;
 
 use rowferry_core::error::error;
 
+use crate::sql::fault::Fault;
 use connection::Connection;
-use fault::Fault;
 use server::Server;
 
 /// Runs the job's `session`.

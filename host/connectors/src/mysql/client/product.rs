@@ -3,7 +3,7 @@
 use rowferry_core::error::{Result, error};
 
 use super::connection::Connection;
-use super::fault::Fault;
+use crate::sql::fault::Fault;
 
 /// As their versions or the comments on those spell them.
 const LOOK_ALIKES: [(&str, Family); 8] = [

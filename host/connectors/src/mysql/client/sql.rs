@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use rowferry_core::error::{Result, error};
 
 use super::connection::Connection;
-use super::fault::Fault;
+use crate::sql::fault::Fault;
 
 fn is_escaped(byte: u8) -> bool {
     matches!(byte, b'\\' | b'\'' | b'\t' | b'\n' | 0)

@@ -4,8 +4,8 @@ use rowferry_core::connector::table::TargetColumn;
 use rowferry_core::error::Result;
 
 use super::connection::{Connection, TextRow};
-use super::fault::Fault;
 use super::sql::{TableName, on_primary, quote_text};
+use crate::sql::fault::Fault;
 
 pub struct Table {
     pub name: TableName,

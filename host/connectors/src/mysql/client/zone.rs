@@ -5,8 +5,8 @@ use rowferry_core::connector::clock::{self, SAMPLES, ServerClock};
 use rowferry_core::job::Section;
 
 use super::connection::Connection;
-use super::fault::Fault;
 use super::server::Server;
+use crate::sql::fault::Fault;
 
 /// The job's `time_zone`.
 #[derive(Clone)]

@@ -3,24 +3,25 @@
 use std::sync::Once;
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::connector::sink::{Action, Purpose};
+use rowferry_core::connector::mode::{Action, Mode};
+use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Result, error};
 use rowferry_core::tasks::CancelToken;
 
-use super::MySqlSink;
 use super::encode::encoding::Encoding;
 use super::encode::sort_key::SortKey;
 use super::encode::spelling::Spelling;
 use super::lookup::collisions::Collisions;
 use super::lookup::mirroring;
-use super::protocol::progress;
+use super::protocol::progress::{self, MySqlProgress};
 use super::protocol::staging::Staging;
 use super::replicas::Replicas;
 use super::schema::definition::Definition;
 use super::schema::{deletions, foreign_keys, mapping, order, safeguards};
 use super::session::Session;
-use super::settings::{Mode, Settings};
+use super::settings::Settings;
+use super::table::MySqlTable;
 use super::write::identity::Identity;
 use super::write::methods::Method;
 use super::write::statements::Statements;
@@ -29,7 +30,7 @@ use crate::mysql::client::connector::{Connector, with_first_connection};
 use crate::mysql::client::sql::on_primary;
 use crate::mysql::client::table::Table;
 
-impl MySqlSink {
+impl MySqlTable {
     pub(super) fn plan(
         settings: Settings,
         purpose: Purpose,
@@ -136,7 +137,7 @@ impl MySqlSink {
             replicas: Replicas::new(&settings, purpose, cancel)?,
             spellings: mapped.columns.iter().map(|column| Spelling::of(&column.sql_type)).collect(),
             collisions: Collisions::new(&table, &mapped, key.as_ref(), &parents),
-            nullable_keys: safeguards::nullable_keys(&settings, &table, &mapped, generated_id),
+            progress: settings.state_table.clone().map(|name| MySqlProgress { name, target: settings.table.clone() }),
             has_parents: !parents.is_empty(),
             identity,
             cascade,

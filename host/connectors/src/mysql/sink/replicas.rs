@@ -11,8 +11,8 @@ use rowferry_core::units::Timeout;
 use super::settings::Settings;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::connector::Connector;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::server::Server;
+use crate::sql::fault::Fault;
 
 /// A replica tells its lag in whole seconds.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);

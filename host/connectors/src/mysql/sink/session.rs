@@ -9,11 +9,11 @@ use rowferry_core::error::{Result, error};
 use super::settings::Settings;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::connector::Connector;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::product::{Family, Product};
 use crate::mysql::client::sql::quote_text;
 use crate::mysql::client::table::Table;
 use crate::mysql::client::{run_users_statements, unlimit, zone};
+use crate::sql::fault::Fault;
 
 /// The modes that say which values a table takes. Others change how SQL is read, or values stored.
 const KEPT_MODES: [&str; 5] =

@@ -1,8 +1,6 @@
 //! The host's keys in a MySQL `[writer]`.
 
-use std::fmt::{self, Display};
-
-use rowferry_core::connector::sink::Action;
+use rowferry_core::connector::mode::{MODES, Mode};
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::{Job, Section, keys_of};
 use rowferry_core::rows::records::MAX_SHARDS;
@@ -10,9 +8,10 @@ use rowferry_core::units::{Allowance, Strings, Switch, Timeout, choice};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::protocol::progress::USUAL_NAME;
 use crate::mysql::client::server::{self, Server, statements};
 use crate::mysql::client::sql::TableName;
+
+const PROGRESS_TABLE: &str = "_rowferry_progress";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -75,52 +74,6 @@ pub fn keys() -> Vec<String> {
         keys_of::<rowferry_core::connector::sink::RouteConfig>(),
     ]
     .concat()
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Mode {
-    Insert,
-    Ignore,
-    Upsert,
-    Replace,
-    Overwrite,
-    Mirror,
-}
-
-pub const MODES: [(&str, Mode); 6] = [
-    ("insert", Mode::Insert),
-    ("ignore", Mode::Ignore),
-    ("upsert", Mode::Upsert),
-    ("replace", Mode::Replace),
-    ("overwrite", Mode::Overwrite),
-    ("mirror", Mode::Mirror),
-];
-
-impl Mode {
-    /// Whether it deletes what other jobs write to the table.
-    pub fn owns_table(self) -> bool {
-        matches!(self, Self::Overwrite | Self::Mirror)
-    }
-
-    /// The mode in which a channel sends its rows.
-    pub fn for_action(self, action: Action) -> Self {
-        match (self, action) {
-            (Self::Mirror, Action::Update) => Self::Upsert,
-            (Self::Mirror, _) => Self::Insert,
-            (same, _) => same,
-        }
-    }
-
-    /// Whether a row may meet its key in the table, with no error.
-    pub fn meets_old_rows(self) -> bool {
-        !matches!(self, Self::Insert | Self::Overwrite)
-    }
-}
-
-impl Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(MODES[*self as usize].0)
-    }
 }
 
 #[derive(Clone)]
@@ -202,7 +155,7 @@ impl Settings {
         let table = TableName::parse(&keys.table, server.address.database.as_deref());
         let table = table.map_err(|cause| cause.at_setting("table"))?;
         let state_table =
-            Some(job.settings.state_table.as_deref().unwrap_or(USUAL_NAME)).filter(|name| !name.is_empty());
+            Some(job.settings.state_table.as_deref().unwrap_or(PROGRESS_TABLE)).filter(|name| !name.is_empty());
         let state_table = state_table.map(|name| TableName::parse(name, Some(&table.database))).transpose();
         Ok(Self {
             section: section.clone(),

@@ -7,8 +7,8 @@ use rowferry_columns::Timestamp;
 use rowferry_core::error::error;
 
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::zone;
+use crate::sql::fault::Fault;
 
 /// The last that every server can show.
 const LAST_SECOND: i64 = i32::MAX as i64;

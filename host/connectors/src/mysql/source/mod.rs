@@ -36,8 +36,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::connection::Protocol;
-use super::client::connector::wait_out;
 use super::client::product::Family;
+use crate::network::wait_out;
 use decode::Decoder;
 use part::{Cuts, Part};
 use pool::Pool;

@@ -12,8 +12,8 @@ use super::schema::type_of;
 use super::selection::Selection;
 use super::settings::{Settings, Shard};
 use super::site::Visit;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::TableName;
+use crate::sql::fault::Fault;
 
 pub struct Part {
     /// For messages.

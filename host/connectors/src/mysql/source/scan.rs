@@ -14,7 +14,8 @@ use rowferry_core::rows::records::Origin;
 use super::decode::{Decoder, show};
 use super::pool::Loan;
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
+use crate::mysql::client::fault::SILENCE;
+use crate::sql::fault::Fault;
 
 /// A batch ends with the row that takes it to one of these.
 const BATCH_ROWS: usize = 4096;
@@ -51,7 +52,7 @@ struct Batches {
 
 pub fn failed(fault: Fault) -> Error {
     match fault {
-        Fault::Lost(_) if fault.is_timeout() => fault.advising("; raise it for a query that is slow to start"),
+        Fault::Lost(ref how) if how.contains(SILENCE) => fault.advising("; raise it for a query that is slow to start"),
         // The snapshot went with the connection, so only a new attempt can go on.
         Fault::Lost(_) => fault.advising(", before all rows had come").with_recovery(Recovery::Retry),
         fault => fault.into(),

@@ -6,8 +6,8 @@ use rowferry_core::error::{Error, Result};
 use super::key::Key;
 use super::settings::Shard;
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::{TableName, quote_name};
+use crate::sql::fault::Fault;
 
 pub struct Selection {
     pub table: TableName,

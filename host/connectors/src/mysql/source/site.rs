@@ -11,12 +11,12 @@ use super::clock::Clock;
 use super::settings::Shard;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::connector::Connector;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::product::{Family, Product};
 use crate::mysql::client::server::Server;
 use crate::mysql::client::sql::{TableName, quote_name};
 use crate::mysql::client::table::Table;
 use crate::mysql::client::{run_users_statements, unlimit, zone};
+use crate::sql::fault::Fault;
 
 /// The job's `session` may change these. A proxy or an older server may refuse one.
 const PREFERENCES: [&str; 5] = [

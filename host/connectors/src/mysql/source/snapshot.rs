@@ -11,8 +11,9 @@ use rowferry_core::units::counted;
 use super::part::Part;
 use super::site::Site;
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::{DEADLOCK, Fault, LOCK_WAIT_TIMEOUT};
+use crate::mysql::client::fault::{DEADLOCK, LOCK_WAIT_TIMEOUT};
 use crate::mysql::client::product::Product;
+use crate::sql::fault::{Class, Fault};
 
 /// Other sessions' writes queue behind the request, so it is made once, and briefly. Without
 /// autocommit, InnoDB locks too, which also holds back what cascades from other tables.
@@ -47,7 +48,7 @@ impl Method {
         let mut connections = vec![site.connect()?];
         while connections.len() < self.connections + usize::from(needs_lock) {
             match site.connect() {
-                Err(fault) if fault.is_too_many_connections() => break,
+                Err(fault) if fault.class() == Class::TooManyConnections => break,
                 connection => connections.push(connection?),
             }
         }

@@ -22,11 +22,6 @@ pub struct SortKey {
     parts: Vec<Part>,
 }
 
-/// A key's last byte says whether it has a NULL, of which a unique index takes any number.
-pub fn is_unique(key: &[u8]) -> bool {
-    key.last() == Some(&0)
-}
-
 /// Makes `key` one that is not unique, comes after all others, and is shared only by equal rows.
 pub fn write_digest(digest: [u8; 16], key: &mut Vec<u8>) {
     key.clear();

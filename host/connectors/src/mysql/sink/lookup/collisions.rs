@@ -9,22 +9,22 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_columns::{Column, Values};
+use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::Result;
-use rowferry_core::rows::records::{Record, RecordStream, Records};
+use rowferry_core::rows::records::{Record, RecordStream, Records, is_unique};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::comparison::Comparison;
 use super::conditions;
 use crate::mysql::client::connection::{Connection, Protocol};
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::{begin_on_primary, quote_name, quote_text};
 use crate::mysql::client::table::{KeyPart, Table, UniqueKey};
-use crate::mysql::sink::MySqlSink;
 use crate::mysql::sink::encode::encoding::{self, Encoding};
-use crate::mysql::sink::encode::sort_key::{self, SortKey, ignores_ascii_case, pads};
+use crate::mysql::sink::encode::sort_key::{SortKey, ignores_ascii_case, pads};
 use crate::mysql::sink::schema::foreign_keys::Reference;
-use crate::mysql::sink::settings::Mode;
+use crate::mysql::sink::table::MySqlTable;
+use crate::sql::fault::Fault;
 
 const ROWS_AT_ONCE: usize = 1000;
 const BYTES_AT_ONCE: usize = 1 << 20;
@@ -64,7 +64,7 @@ impl Part {
     }
 
     /// Its value in a line, as far as it counts. None for NULL.
-    fn value(&self, sink: &MySqlSink, line: &[u8]) -> Option<String> {
+    fn value(&self, sink: &MySqlTable, line: &[u8]) -> Option<String> {
         let mut field = Vec::new();
         sink.spellings[self.column].respell(encoding::fields(line).nth(self.column)??, &mut field);
         let mut text = encoding::unescape(&field);
@@ -125,7 +125,7 @@ impl Collisions {
 
 /// Connects only if it has to.
 struct Digests<'a> {
-    sink: &'a MySqlSink,
+    sink: &'a MySqlTable,
     connection: Option<Connection>,
     /// For values that [`Collisions::note`] has not seen.
     weighs_all: bool,
@@ -182,7 +182,7 @@ impl Digests<'_> {
 
 /// See [`Sink::unique_values`](rowferry_core::connector::sink::Sink::unique_values).
 pub fn unique_values(
-    sink: &MySqlSink,
+    sink: &MySqlTable,
     rows: &mut dyn RecordStream,
     deliver: &dyn Fn(Records) -> Result<()>,
 ) -> Result<(), Fault> {
@@ -201,7 +201,7 @@ pub fn unique_values(
             }
         }
         for row in batch.iter().filter(|_| keyless_collide) {
-            let has_key = sort_key::is_unique(row.key());
+            let has_key = is_unique(row.key());
             if !kinds.contains(&has_key) {
                 kinds.push(has_key);
                 values.push(&[0; 8], row.origin(), &[has_key.into()]);
@@ -213,7 +213,7 @@ pub fn unique_values(
 }
 
 /// See [`Sink::dependencies`](rowferry_core::connector::sink::Sink::dependencies).
-pub fn dependencies(sink: &MySqlSink, rows: &[Record<'_>]) -> Result<Vec<(usize, usize)>, Fault> {
+pub fn dependencies(sink: &MySqlTable, rows: &[Record<'_>]) -> Result<Vec<(usize, usize)>, Fault> {
     let Collisions { other_keys, parents, .. } = &sink.collisions;
     let (mut digests, mut comparison) = (Digests { sink, connection: None, weighs_all: true }, Comparison::new(sink));
     // Which row gives each value, once it is written; and which values each row wants.
@@ -247,14 +247,14 @@ pub fn dependencies(sink: &MySqlSink, rows: &[Record<'_>]) -> Result<Vec<(usize,
 /// The table's rows with the keys of these numbered lines, likewise.
 fn old_selves(
     comparison: &mut Comparison<'_>,
-    sink: &MySqlSink,
+    sink: &MySqlTable,
     connection: &mut Connection,
     lines: &[(usize, &[u8])],
 ) -> Result<Vec<(usize, Vec<u8>)>, Fault> {
     let (mut numbers, mut keys, mut old) = (HashMap::new(), Vec::new(), Vec::new());
     for &(number, line) in lines {
         comparison.take_line(line);
-        if sort_key::is_unique(comparison.key()) {
+        if is_unique(comparison.key()) {
             numbers.insert(comparison.key().to_vec(), number);
             keys.push(conditions::key_in(sink, line));
         }

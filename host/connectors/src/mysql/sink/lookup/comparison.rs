@@ -8,27 +8,26 @@ use std::ops::{ControlFlow, Range};
 
 use mysql_async::{Row, Value as Stored};
 use rowferry_columns::{Column, Value};
-use rowferry_core::connector::sink::Form;
+use rowferry_core::connector::shard::Form;
 use rowferry_core::error::Result;
-use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Records};
+use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Records, is_unique};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::conditions;
 use crate::mysql::client::connection::{Connection, Protocol};
-use crate::mysql::client::fault::Fault;
-use crate::mysql::client::sql::needs_escapes;
-use crate::mysql::client::sql::{begin_on_primary, push_escaped, quote_name};
-use crate::mysql::sink::MySqlSink;
+use crate::mysql::client::sql::{begin_on_primary, needs_escapes, push_escaped, quote_name};
 use crate::mysql::sink::encode::encoder::Encoder;
 use crate::mysql::sink::encode::encoding::{self, Encoding, NULL, push_hex};
 use crate::mysql::sink::encode::sort_key;
 use crate::mysql::sink::encode::spelling::Spelling;
+use crate::mysql::sink::table::MySqlTable;
+use crate::sql::fault::Fault;
 
 const BATCH_BYTES: usize = 1 << 20;
 
 /// Holds one row at a time.
 pub struct Comparison<'a> {
-    sink: &'a MySqlSink,
+    sink: &'a MySqlTable,
     line: Vec<u8>,
     /// Within the line. None is NULL.
     cells: Vec<Option<Range<usize>>>,
@@ -38,7 +37,7 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(sink: &'a MySqlSink) -> Self {
+    pub fn new(sink: &'a MySqlTable) -> Self {
         let [line, key, scratch] = Default::default();
         Self { sink, line, cells: Vec::new(), key, digest: [0; DIGEST_BYTES], scratch }
     }
@@ -231,7 +230,7 @@ impl<'a> Comparison<'a> {
             let values = sort_key.columns().zip(&plain).map(|(position, plain)| self.value(position, plain.as_deref()));
             sort_key.write(values, &mut key);
         }
-        if !sort_key::is_unique(&key) {
+        if !is_unique(&key) {
             sort_key::write_digest(self.digest, &mut key);
         }
         self.key = key;

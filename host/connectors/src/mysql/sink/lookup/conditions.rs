@@ -1,11 +1,12 @@
 //! SQL conditions that find given rows again.
 
+use rowferry_core::rows::records::is_unique;
+
 use super::comparison::Comparison;
 use crate::mysql::client::sql::quote_name;
-use crate::mysql::sink::MySqlSink;
 use crate::mysql::sink::encode::encoding::{self, Encoding, NULL};
-use crate::mysql::sink::encode::sort_key;
 use crate::mysql::sink::encode::spelling::{Spelling, without_last};
+use crate::mysql::sink::table::MySqlTable;
 
 /// Past its memory for ranges, which holds some ten thousand, the server would scan the whole table.
 pub const KEYS_PER_STATEMENT: usize = 1000;
@@ -17,20 +18,20 @@ const CONDITION: u8 = 0;
 pub type Key<'a> = Vec<Option<&'a [u8]>>;
 
 /// `line` has every mapped column.
-pub fn key_in<'a>(sink: &MySqlSink, line: &'a [u8]) -> Key<'a> {
+pub fn key_in<'a>(sink: &MySqlTable, line: &'a [u8]) -> Key<'a> {
     key_columns(sink).map(|column| encoding::fields(line).nth(column).flatten()).collect()
 }
 
-fn key_columns(sink: &MySqlSink) -> impl Iterator<Item = usize> {
+fn key_columns(sink: &MySqlTable) -> impl Iterator<Item = usize> {
     sink.key.iter().flat_map(|key| key.columns())
 }
 
-fn name(sink: &MySqlSink, column: usize) -> String {
+fn name(sink: &MySqlTable, column: usize) -> String {
     quote_name(&sink.mapped.columns[column].name)
 }
 
 /// In quotes, a long number might be compared as a double, and so match its neighbours.
-pub fn write_literal(sink: &MySqlSink, column: usize, field: Option<&[u8]>, sql: &mut Vec<u8>) {
+pub fn write_literal(sink: &MySqlTable, column: usize, field: Option<&[u8]>, sql: &mut Vec<u8>) {
     let is_numeral =
         |field: &[u8]| str::from_utf8(field).is_ok_and(|text| rowferry_columns::Decimal::parse(text).is_some());
     let spelling = sink.spellings[column];
@@ -45,13 +46,13 @@ pub fn write_literal(sink: &MySqlSink, column: usize, field: Option<&[u8]>, sql:
 }
 
 /// What follows a column's name. Given `<=>` on a unique key that holds a NULL, MySQL 5.7's DELETE misses rows.
-fn write_equality(sink: &MySqlSink, column: usize, field: Option<&[u8]>, sql: &mut Vec<u8>) {
+fn write_equality(sink: &MySqlTable, column: usize, field: Option<&[u8]>, sql: &mut Vec<u8>) {
     sql.extend(if field.is_some() { " = " } else { " IS " }.bytes());
     write_literal(sink, column, field, sql);
 }
 
 /// Matches the rows that have any of these keys, as the server compares them. NULL matches NULL.
-pub fn any_of(sink: &MySqlSink, keys: &[Key<'_>]) -> Vec<u8> {
+pub fn any_of(sink: &MySqlTable, keys: &[Key<'_>]) -> Vec<u8> {
     let names = Vec::from_iter(key_columns(sink).map(|column| (column, name(sink, column))));
     let is_list = names.len() == 1 && keys.iter().all(|key| key[0].is_some());
     let mut sql = if is_list { format!("{} IN (", names[0].1).into_bytes() } else { b"(".to_vec() };
@@ -81,7 +82,7 @@ pub fn any_of(sink: &MySqlSink, keys: &[Key<'_>]) -> Vec<u8> {
 
 /// Matches about the rows from one key to another: their shared start, and a range of the next column.
 /// None if the index cannot find that range.
-pub fn between(sink: &MySqlSink, first: &Key<'_>, last: &Key<'_>) -> Option<Vec<u8>> {
+pub fn between(sink: &MySqlTable, first: &Key<'_>, last: &Key<'_>) -> Option<Vec<u8>> {
     let mut sql = Vec::new();
     for (column, (&first, &last)) in key_columns(sink).zip(first.iter().zip(last)) {
         sql.extend(name(sink, column).bytes());
@@ -104,7 +105,7 @@ pub fn between(sink: &MySqlSink, first: &Key<'_>, last: &Key<'_>) -> Option<Vec<
 }
 
 /// An expression for a condition on the table's integer primary key, in the rows whose key has a NULL.
-pub fn handle(sink: &MySqlSink) -> String {
+pub fn handle(sink: &MySqlTable) -> String {
     let nullable = key_columns(sink).filter(|&column| sink.mapped.columns[column].nullable);
     let has_null = Vec::from_iter(nullable.map(|column| format!("{} IS NULL", name(sink, column))));
     match sink.table.integer_id().filter(|_| !has_null.is_empty()) {
@@ -114,9 +115,9 @@ pub fn handle(sink: &MySqlSink) -> String {
 }
 
 /// Writes what finds this row of the table, and only rows that are like it. `id` is its [`handle`].
-pub fn write_address(sink: &MySqlSink, row: &Comparison<'_>, id: Option<&[u8]>, address: &mut Vec<u8>) {
+pub fn write_address(sink: &MySqlTable, row: &Comparison<'_>, id: Option<&[u8]>, address: &mut Vec<u8>) {
     address.clear();
-    if sort_key::is_unique(row.key()) {
+    if is_unique(row.key()) {
         for column in key_columns(sink) {
             address.extend(row.cell(column).unwrap_or(NULL.as_bytes()));
             address.push(b'\t');
@@ -148,7 +149,7 @@ pub fn write_address(sink: &MySqlSink, row: &Comparison<'_>, id: Option<&[u8]>, 
 }
 
 /// Conditions that together find the rows at these addresses, each with how many it stands for.
-pub fn of_addresses<'a>(sink: &MySqlSink, addresses: impl Iterator<Item = &'a [u8]>) -> Vec<(Vec<u8>, usize)> {
+pub fn of_addresses<'a>(sink: &MySqlTable, addresses: impl Iterator<Item = &'a [u8]>) -> Vec<(Vec<u8>, usize)> {
     let (mut conditions, mut keys) = (Vec::new(), Vec::new());
     for address in addresses {
         match address {
@@ -161,7 +162,7 @@ pub fn of_addresses<'a>(sink: &MySqlSink, addresses: impl Iterator<Item = &'a [u
 }
 
 /// As many keys at a time as one statement takes.
-pub fn chunks<'k, 'a>(sink: &MySqlSink, keys: &'k [Key<'a>]) -> impl Iterator<Item = &'k [Key<'a>]> {
+pub fn chunks<'k, 'a>(sink: &MySqlTable, keys: &'k [Key<'a>]) -> impl Iterator<Item = &'k [Key<'a>]> {
     /// For a column's name, and the words around it.
     const BYTES_BESIDE_A_FIELD: usize = 280;
     let bytes = |key: &Key<'_>| key.iter().map(|field| field.map_or(0, <[u8]>::len) + BYTES_BESIDE_A_FIELD).sum();

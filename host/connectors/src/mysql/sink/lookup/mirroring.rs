@@ -1,21 +1,21 @@
 //! The statements that only mode `mirror` needs.
 
-use rowferry_core::connector::sink::{Ambiguity, KeyLookup, MatchingRows};
+use rowferry_core::connector::shard::{Ambiguity, KeyLookup, MatchingRows};
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Origin, Record};
 
 use super::comparison::Comparison;
 use super::conditions;
 use crate::mysql::client::connection::{Connection, Protocol};
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::{begin_on_primary, with_any_date};
 use crate::mysql::client::table::Table;
-use crate::mysql::sink::MySqlSink;
 use crate::mysql::sink::encode::encoder::Encoder;
 use crate::mysql::sink::encode::encoding;
 use crate::mysql::sink::encode::sort_key::SortKey;
 use crate::mysql::sink::schema::foreign_keys;
 use crate::mysql::sink::settings::Settings;
+use crate::mysql::sink::table::MySqlTable;
+use crate::sql::fault::Fault;
 
 /// Refuses a table that cannot be mirrored, an account that could not, and a `where` that is wrong.
 pub fn check_possible(
@@ -63,11 +63,11 @@ pub fn lacks_character(fault: &Fault) -> bool {
 }
 
 /// Within a transaction. The `rows` are the table's own, as a scan gave them.
-pub fn delete(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
+pub fn delete(sink: &MySqlTable, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
     with_any_date(connection, |connection| delete_by_addresses(sink, connection, rows))
 }
 
-fn delete_by_addresses(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
+fn delete_by_addresses(sink: &MySqlTable, connection: &mut Connection, rows: &[Record<'_>]) -> Result<(), Fault> {
     let (table, slice) = (&sink.settings.table, sink.settings.slice());
     for (condition, count) in conditions::of_addresses(sink, rows.iter().map(|row| row.payload())) {
         let (start, end) = (format!("DELETE FROM {} WHERE {slice} AND ", table.quoted()), format!(" LIMIT {count}"));
@@ -81,7 +81,7 @@ fn delete_by_addresses(sink: &MySqlSink, connection: &mut Connection, rows: &[Re
 }
 
 /// How many rows that have the keys of these lie outside the job's slice.
-pub fn count_outside(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<u64, Fault> {
+pub fn count_outside(sink: &MySqlTable, connection: &mut Connection, rows: &[Record<'_>]) -> Result<u64, Fault> {
     let (table, slice) = (sink.settings.table.quoted(), sink.settings.slice());
     let keys = Vec::from_iter(rows.iter().map(|row| conditions::key_in(sink, row.payload())));
     let count = |keys| {
@@ -94,7 +94,7 @@ pub fn count_outside(sink: &MySqlSink, connection: &mut Connection, rows: &[Reco
 }
 
 /// The rows of the table that have one of the `keys`, as the server compares them.
-pub fn find(sink: &MySqlSink, keys: KeyLookup<'_>) -> Result<MatchingRows, Fault> {
+pub fn find(sink: &MySqlTable, keys: KeyLookup<'_>) -> Result<MatchingRows, Fault> {
     let (columns, mut lines) = (Vec::from_iter(sink.key.iter().flat_map(SortKey::columns)), Vec::new());
     let is_text = |&column: &usize| !sink.mapped.columns[column].properties.is_empty();
     let (mut keys, is_settled): (Vec<conditions::Key<'_>>, _) = match keys {

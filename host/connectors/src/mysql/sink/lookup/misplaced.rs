@@ -2,31 +2,30 @@
 
 use std::collections::HashSet;
 
-use rowferry_core::connector::sink::Sink;
+use rowferry_core::connector::mode::Mode;
 use rowferry_core::error::Result;
-use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES};
+use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, is_unique};
 
 use super::comparison::Comparison;
 use super::mirroring::lacks_character;
 use super::{conditions, skip_unchanged};
 use crate::mysql::client::connection::Protocol;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::begin_on_primary;
-use crate::mysql::sink::MySqlSink;
+use crate::mysql::sink::encode::encoding;
 use crate::mysql::sink::encode::spelling::Spelling;
-use crate::mysql::sink::encode::{encoding, sort_key};
 use crate::mysql::sink::schema::{foreign_keys, safeguards};
-use crate::mysql::sink::settings::Mode;
+use crate::mysql::sink::table::MySqlTable;
+use crate::sql::fault::Fault;
 
 const KEYS_AT_ONCE: usize = 10_000;
 const BYTES_AT_ONCE: usize = 2 << 20;
 
-/// See [`Sink::addresses`].
-pub fn addresses(sink: &MySqlSink, records: &Records) -> Records {
+/// See [`Shard::addresses`](rowferry_core::connector::shard::Shard::addresses).
+pub fn addresses(sink: &MySqlTable, records: &Records) -> Records {
     let (mut comparison, mut address, mut addresses) = (Comparison::new(sink), Vec::new(), Records::default());
     for record in records.iter().filter(|record| sink.identity.is_in(record.payload())) {
         comparison.take_line(record.payload());
-        if sort_key::is_unique(comparison.key()) {
+        if is_unique(comparison.key()) {
             conditions::write_address(sink, &comparison, None, &mut address);
             addresses.push_parts(comparison.key(), record.origin(), &[&record.key()[..SHARD_PREFIX_BYTES], &address]);
         }
@@ -34,9 +33,9 @@ pub fn addresses(sink: &MySqlSink, records: &Records) -> Records {
     addresses
 }
 
-/// See [`Sink::look_up`].
+/// See [`Shard::look_up`](rowferry_core::connector::shard::Shard::look_up).
 pub fn look_up(
-    sink: &MySqlSink,
+    sink: &MySqlTable,
     addresses: &mut dyn RecordStream,
     found: &mut dyn FnMut(Record<'_>) -> Result<()>,
 ) -> Result<(), Fault> {
@@ -76,7 +75,7 @@ pub fn look_up(
 }
 
 /// By what the server says of itself, since it may have several addresses.
-pub fn place(sink: &MySqlSink) -> Result<String, Fault> {
+pub fn place(sink: &MySqlTable) -> Result<String, Fault> {
     let mut connection = sink.connect_patiently()?;
     begin_on_primary(&mut connection)?;
     let names =
@@ -88,8 +87,8 @@ pub fn place(sink: &MySqlSink) -> Result<String, Fault> {
     ))
 }
 
-/// See [`Sink::obstacle_to_moving`].
-pub fn obstacle_to_moving(sink: &MySqlSink) -> Result<Option<String>, Fault> {
+/// See [`Shard::obstacle_to_moving`](rowferry_core::connector::shard::Shard::obstacle_to_moving).
+pub fn obstacle_to_moving(sink: &MySqlTable) -> Result<Option<String>, Fault> {
     let table = &sink.settings.table;
     let why = match (sink.settings.mode, safeguards::unfilled(&sink.table, &sink.mapped).first()) {
         (Mode::Ignore, _) => Some("mode ignore neither moves a row nor may add it a second time".to_owned()),

@@ -6,14 +6,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowferry_core::rows::records::{DIGEST_BYTES, Record};
+use rowferry_core::rows::records::{DIGEST_BYTES, Record, is_unique};
 
 use super::comparison::Comparison;
 use super::conditions;
 use crate::mysql::client::connection::{Connection, Protocol};
-use crate::mysql::client::fault::Fault;
-use crate::mysql::sink::MySqlSink;
-use crate::mysql::sink::encode::sort_key;
+use crate::mysql::sink::table::MySqlTable;
+use crate::sql::fault::Fault;
 
 const SAMPLE_ROWS: usize = 50;
 /// Asking pays if one row in so many is unchanged.
@@ -26,14 +25,13 @@ type Stored = HashMap<Vec<u8>, [u8; DIGEST_BYTES]>;
 
 /// The rows that have to be written, in their order.
 pub fn changed<'a>(
-    sink: &MySqlSink,
+    sink: &MySqlTable,
     connection: &mut Connection,
     rows: &[Record<'a>],
 ) -> Result<Vec<Record<'a>>, Fault> {
     // An earlier row may change the one that a later is compared with, under what looks like another key.
     let has_keyless = rows.iter().any(|row| !sink.identity.is_in(row.payload()));
-    if has_keyless || sink.collisions.key_may_repeat_unseen() && rows.iter().all(|row| !sort_key::is_unique(row.key()))
-    {
+    if has_keyless || sink.collisions.key_may_repeat_unseen() && rows.iter().all(|row| !is_unique(row.key())) {
         return Ok(rows.to_vec());
     }
     match sift_if_it_pays(sink, connection, rows) {
@@ -44,7 +42,7 @@ pub fn changed<'a>(
 }
 
 fn sift_if_it_pays<'a>(
-    sink: &MySqlSink,
+    sink: &MySqlTable,
     connection: &mut Connection,
     rows: &[Record<'a>],
 ) -> Result<Vec<Record<'a>>, Fault> {
@@ -60,7 +58,7 @@ fn sift_if_it_pays<'a>(
 }
 
 /// What the table has from the first row's key to the last's, or nothing if that is much more than the `rows`.
-fn scan_stretch(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_>]) -> Result<Stored, Fault> {
+fn scan_stretch(sink: &MySqlTable, connection: &mut Connection, rows: &[Record<'_>]) -> Result<Stored, Fault> {
     let [first, last] = [0, rows.len() - 1].map(|row| conditions::key_in(sink, rows[row].payload()));
     let mut stored = Stored::with_capacity(rows.len());
     if let Some(stretch) = short_stretch(sink, connection, [&first, &last], rows.len())? {
@@ -71,7 +69,7 @@ fn scan_stretch(sink: &MySqlSink, connection: &mut Connection, rows: &[Record<'_
 
 /// A condition for the rows from one key to another, if reading them all costs less than asking for so many `keys`.
 pub fn short_stretch(
-    sink: &MySqlSink,
+    sink: &MySqlTable,
     connection: &mut Connection,
     [first, last]: [&conditions::Key<'_>; 2],
     keys: usize,
@@ -89,7 +87,7 @@ fn remember(stored: &mut Stored, row: &Comparison<'_>) {
 
 /// Asks for the keys that are not yet `stored`: the server's order may differ from ours, and leave some out of a stretch.
 fn sift<'a>(
-    sink: &MySqlSink,
+    sink: &MySqlTable,
     connection: &mut Connection,
     rows: &[Record<'a>],
     mut stored: Stored,
@@ -99,7 +97,7 @@ fn sift<'a>(
         comparison.take_line(row.payload());
         (row, comparison.key().to_vec(), comparison.digest())
     }));
-    let unknown = wanted.iter().filter(|(_, key, _)| sort_key::is_unique(key) && !stored.contains_key(key));
+    let unknown = wanted.iter().filter(|(_, key, _)| is_unique(key) && !stored.contains_key(key));
     let unknown = Vec::from_iter(unknown.map(|(row, ..)| conditions::key_in(sink, row.payload())));
     for keys in conditions::chunks(sink, &unknown) {
         // Preparing would have the server parse a long list of keys twice.
@@ -110,7 +108,7 @@ fn sift<'a>(
     // A row that is as the table has it must still be written after another with its key.
     let (mut needed, mut touched) = (Vec::new(), HashSet::new());
     for (row, key, digest) in &wanted {
-        if !sort_key::is_unique(key) || stored.get(key) != Some(digest) || touched.contains(key) {
+        if !is_unique(key) || stored.get(key) != Some(digest) || touched.contains(key) {
             touched.insert(key);
             needed.push(*row);
         }

@@ -1,82 +1,74 @@
-//! Who is working on a job, told by the server's named locks, which end with their connections.
-//!
-//! They make a second copy wait, and let a successor end what a dead process left open. A server
-//! may lack them: it is the epoch in the progress table that keeps rows from doubling.
+//! Who is working on a job, told by the server's named locks. A job's key holds only hex digits.
 
+use std::ops::RangeInclusive;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::job::MAX_CHANNELS;
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::connector::Connector;
-use crate::mysql::client::fault::Fault;
+use crate::sql::dialect::{self, Control};
+use crate::sql::fault::Fault;
 
 const PATIENCE: Timeout = Timeout::seconds(30);
 const HEARTBEAT: Duration = Duration::from_secs(3);
 /// When a machine dies its sockets stay open, so the server must give up on a silent owner.
 const SILENCE: Timeout = Timeout::seconds(15);
 
-/// The slot of the connection that does not carry rows.
-pub const CONTROL_SLOT: usize = 0;
+fn lock_name(job: &str, slot: Option<usize>) -> String {
+    format!("'rowferry.{job}{}'", slot.map(|slot| format!(".{slot}")).unwrap_or_default())
+}
 
-/// The names of one job's locks. They hold only hex digits.
-#[derive(Clone)]
-pub struct Locks(String);
-
-impl Locks {
-    pub fn of(key: &str) -> Self {
-        Self(format!("rowferry.{key}"))
+impl dialect::Connection for Connection {
+    fn control(&mut self, control: Control) -> Result<(), Fault> {
+        let statement = match control {
+            Control::Begin => "BEGIN",
+            Control::Commit => return self.commit(),
+            Control::Rollback => "ROLLBACK",
+            Control::Savepoint => "SAVEPOINT rowferry",
+            Control::RollbackToSavepoint => "ROLLBACK TO SAVEPOINT rowferry",
+        };
+        self.run(statement).map(drop)
     }
 
-    pub fn has_owner(&self, connection: &mut Connection) -> Result<bool, Fault> {
-        Ok(ask(connection, &format!("IS_USED_LOCK('{}')", self.0))?.is_some())
+    fn abandon(&mut self) {
+        self.abandon();
     }
 
-    pub fn is_occupied(&self, connection: &mut Connection, slot: usize) -> Result<bool, Fault> {
-        Ok(ask(connection, &format!("IS_USED_LOCK('{}.{slot}')", self.0))?.is_some())
+    fn is_lost(&self) -> bool {
+        self.is_lost()
     }
 
-    /// Takes a slot, unless its last connection stays. One that is closing gets a moment to do so, since a KILL
-    /// that meets its goodbye can leave a thread of MySQL 5.7 asleep for hours, with its locks.
-    pub fn try_to_occupy(&self, connection: &mut Connection, slot: usize) -> Result<bool, Fault> {
-        Ok(ask(connection, &format!("GET_LOCK('{}.{slot}', 1)", self.0))? != Some(0))
+    fn is_locked(&mut self, job: &str, slot: Option<usize>) -> Result<bool, Fault> {
+        Ok(ask(self, &format!("IS_USED_LOCK({})", lock_name(job, slot)))?.is_some())
     }
 
-    /// Gives a slot to this connection, ending the one that had it.
-    pub fn seize(&self, connection: &mut Connection, slot: usize) -> Result<(), Fault> {
-        self.evict(connection, slot..=slot)?;
-        // A DELETE of pre_sql's that is still running could remove the rows that come after it.
-        if !self.try_to_occupy(connection, slot)? && slot == CONTROL_SLOT {
-            return Err(Fault::Lost("an earlier statement has not ended yet".to_owned()));
-        }
-        Ok(())
+    /// A connection that is closing gets a moment to do so, since a KILL that meets its goodbye can leave a thread
+    /// of MySQL 5.7 asleep for hours, with its locks.
+    fn try_lock(&mut self, job: &str, slot: usize) -> Result<bool, Fault> {
+        Ok(ask(self, &format!("GET_LOCK({}, 1)", lock_name(job, Some(slot))))? != Some(0))
     }
 
-    pub fn evict_channels(&self, connection: &mut Connection) -> Result<(), Fault> {
-        self.evict(connection, CONTROL_SLOT + 1..=MAX_CHANNELS)
-    }
-
-    pub fn evict(&self, connection: &mut Connection, slots: impl Iterator<Item = usize>) -> Result<(), Fault> {
-        let holders = Vec::from_iter(slots.map(|slot| format!("IS_USED_LOCK('{}.{slot}')", self.0)));
+    fn evict(&mut self, job: &str, slots: RangeInclusive<usize>) -> Result<(), Fault> {
+        let holders = Vec::from_iter(slots.map(|slot| format!("IS_USED_LOCK({})", lock_name(job, Some(slot)))));
         let query = format!("SELECT CONNECTION_ID(), CONCAT_WS(',', {})", holders.join(", "));
-        let rows = unless_refused(connection.query(&query))?.unwrap_or_default();
+        let rows = unless_refused(self.query(&query))?.unwrap_or_default();
         // A proxy with numbers of its own would end a stranger.
-        let Some(row) = rows.first().filter(|row| row.text(0) == connection.id.to_string()) else { return Ok(()) };
+        let Some(row) = rows.first().filter(|row| row.text(0) == self.id.to_string()) else { return Ok(()) };
         for id in row.text(1).split(',').filter_map(|id| id.parse::<u64>().ok()) {
-            unless_refused(connection.run(format!("KILL {id}")))?;
+            unless_refused(self.run(format!("KILL {id}")))?;
         }
         Ok(())
     }
+}
 
-    /// None if the server has no named locks.
-    fn try_to_own(&self, connection: &mut Connection) -> Result<Option<bool>, Fault> {
-        unless_refused(connection.run(format!("SET wait_timeout = {}", SILENCE.0.as_secs())))?;
-        Ok(ask(connection, &format!("GET_LOCK('{}', 1)", self.0))?.map(|answer| answer == 1))
-    }
+/// None if the server has no named locks.
+fn try_to_own(connection: &mut Connection, job: &str) -> Result<Option<bool>, Fault> {
+    unless_refused(connection.run(format!("SET wait_timeout = {}", SILENCE.0.as_secs())))?;
+    Ok(ask(connection, &format!("GET_LOCK({}, 1)", lock_name(job, None)))?.map(|answer| answer == 1))
 }
 
 fn unless_refused<T>(answer: Result<T, Fault>) -> Result<Option<T>, Fault> {
@@ -98,14 +90,14 @@ pub struct OwnerLock {
 
 impl OwnerLock {
     /// `rival` says who else may have the lock.
-    pub fn take(connector: &Connector, locks: Vec<Locks>, rival: &str, cancel: &CancelToken) -> Result<Self> {
+    pub fn take(connector: &Connector, jobs: Vec<String>, rival: &str, cancel: &CancelToken) -> Result<Self> {
         let cancel = cancel.child();
         let connector = connector.with_limits(SILENCE, &cancel);
         let mut has_said = false;
         let mut connection = connector.persist(|| {
             let (mut connection, started) = (connector.connect()?, Instant::now());
-            for locks in &locks {
-                while locks.try_to_own(&mut connection)? == Some(false) {
+            for job in &jobs {
+                while try_to_own(&mut connection, job)? == Some(false) {
                     if started.elapsed() > PATIENCE.0 {
                         let cause = error!("{rival} is still running after {PATIENCE}; let it finish, or stop it");
                         return Err(cause.with_kind(ErrorKind::Busy));
@@ -124,7 +116,7 @@ impl OwnerLock {
                     connector.connect().into_iter().for_each(|new| connection = new);
                 }
                 // Taking a lock that it holds already changes nothing.
-                if let Err(fault) = locks.iter().try_for_each(|locks| locks.try_to_own(&mut connection).map(drop)) {
+                if let Err(fault) = jobs.iter().try_for_each(|job| try_to_own(&mut connection, job).map(drop)) {
                     log::debug!("no heartbeat: {fault}");
                 }
             }

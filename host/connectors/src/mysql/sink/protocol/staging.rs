@@ -1,7 +1,4 @@
 //! Mode `overwrite`: the rows go into a copy of the table, which then takes its name.
-//!
-//! RENAME cannot commit together with the progress. So the old table goes to a name with the run's
-//! id, which proves the swap, and is dropped only after the run is recorded as finished.
 
 use std::time::{Duration, Instant};
 
@@ -11,10 +8,10 @@ use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::{Fault, LOCK_WAIT_TIMEOUT};
+use crate::mysql::client::fault::LOCK_WAIT_TIMEOUT;
 use crate::mysql::client::sql::{TableName, on_primary, quote_text, with_any_date};
-use crate::mysql::client::table::Table;
 use crate::mysql::sink::schema::grants::can_see_triggers;
+use crate::sql::fault::Fault;
 
 /// New queries queue behind a RENAME that waits, so it gives way after the least that servers allow.
 const LOCK_WAIT_SECONDS: u32 = 1;
@@ -27,7 +24,7 @@ pub struct Staging {
     /// Of the tables of all runs on this target.
     prefix: String,
     pub new: TableName,
-    old: TableName,
+    pub old: TableName,
 }
 
 impl Staging {
@@ -72,8 +69,8 @@ impl Staging {
         refuse(format!("it needs the grant {lacking} on all of {}", target.database))
     }
 
-    /// Drops what earlier runs have left. Returns a digest of the definition that it has copied.
-    pub fn create(&self, connection: &mut Connection) -> Result<String, Fault> {
+    /// Drops what earlier runs have left.
+    pub fn create(&self, connection: &mut Connection) -> Result<(), Fault> {
         let left = connection.query(&format!(
             "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = {} AND TABLE_NAME LIKE {}",
             quote_text(&self.target.database),
@@ -82,24 +79,18 @@ impl Staging {
         for row in left {
             self.drop(connection, &TableName { table: row.text(0), ..self.target.clone() })?;
         }
-        let definition = self.definition(connection)?;
         let copy = format!("CREATE TABLE {} LIKE {}", self.new.quoted(), self.target.quoted());
-        with_any_date(connection, |connection| connection.run(copy))?;
-        Ok(definition)
+        with_any_date(connection, |connection| connection.run(copy)).map(drop)
     }
 
-    pub fn definition(&self, connection: &mut Connection) -> Result<String, Fault> {
-        let show = format!("SHOW CREATE TABLE {}", self.target.quoted());
-        let shown = on_primary(connection, |connection| connection.query(&show))?;
+    /// A digest of the table's.
+    pub fn definition(connection: &mut Connection, table: &TableName) -> Result<String, Fault> {
+        let shown = connection.query(&format!("SHOW CREATE TABLE {}", table.quoted()))?;
         let shown = shown.first().map(|row| row.text(1)).unwrap_or_default();
         Ok(fingerprint(String::from_iter(shown.split(' ').filter(|word| !word.starts_with("AUTO_INCREMENT=")))))
     }
 
-    pub fn is_swapped(&self, connection: &mut Connection) -> Result<bool, Fault> {
-        on_primary(connection, |connection| Table::exists(connection, &self.old))
-    }
-
-    /// `definition` is what [`create`](Self::create) returned.
+    /// The target must still have this [`definition`](Self::definition).
     pub fn swap(
         &self,
         connection: &mut Connection,
@@ -107,9 +98,6 @@ impl Staging {
         limit: Timeout,
         cancel: &CancelToken,
     ) -> Result<(), Fault> {
-        if self.is_swapped(connection)? {
-            return Ok(());
-        }
         let (target, started) = (&self.target, Instant::now());
         let [current, new, old] = [target, &self.new, &self.old].map(TableName::quoted);
         // Or the first readers would get the plans of an empty table.
@@ -117,7 +105,7 @@ impl Staging {
         connection.run(format!("SET lock_wait_timeout = {LOCK_WAIT_SECONDS}"))?;
         for attempt in 0.. {
             Self::check_possible(connection, target)?;
-            if self.definition(connection)? != definition {
+            if on_primary(connection, |open| Self::definition(open, target))? != definition {
                 return Err(Fault::Final(error!(
                     "{target} was altered during the run, and is left as it is; run again"
                 )));
@@ -140,11 +128,7 @@ impl Staging {
         Ok(())
     }
 
-    pub fn drop_old(&self, connection: &mut Connection) -> Result<(), Fault> {
-        self.drop(connection, &self.old)
-    }
-
-    fn drop(&self, connection: &mut Connection, table: &TableName) -> Result<(), Fault> {
+    pub fn drop(&self, connection: &mut Connection, table: &TableName) -> Result<(), Fault> {
         // The job's session may have turned them off.
         connection.run("SET foreign_key_checks = 1")?;
         match connection.run(format!("DROP TABLE IF EXISTS {}", table.quoted())) {

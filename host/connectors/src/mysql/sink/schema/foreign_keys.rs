@@ -3,9 +3,9 @@
 use rowferry_core::error::{Error, error};
 
 use crate::mysql::client::connection::{Connection, TextRow};
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::{TableName, quote_text};
 use crate::mysql::sink::settings::Settings;
+use crate::sql::fault::Fault;
 
 /// The columns of a row, each with the one that it names in its parent.
 pub type Reference = Vec<(String, String)>;

@@ -1,8 +1,8 @@
 //! Whether the account has a grant whose lack no statement reveals.
 
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::{TableName, quote_text};
+use crate::sql::fault::Fault;
 
 /// A line of SHOW GRANTS, which lists those of the session's roles too.
 #[derive(Debug, PartialEq)]

@@ -1,14 +1,15 @@
 //! A target table's keys and generated ids, as far as the source fills them.
 
+use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Result, error};
 
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::quote_name;
 use crate::mysql::client::table::{Column, KeyPart, Table, UniqueKey};
 use crate::mysql::sink::session::Session;
-use crate::mysql::sink::settings::{Mode, Settings};
+use crate::mysql::sink::settings::Settings;
+use crate::sql::fault::Fault;
 
 impl Table {
     /// The unique keys in which a row has the same value each time that it is written.

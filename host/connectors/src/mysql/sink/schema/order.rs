@@ -2,14 +2,15 @@
 //!
 //! What depends on the rows themselves is in [`collisions`](crate::mysql::sink::lookup::collisions).
 
+use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
 
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::quote_text;
 use crate::mysql::client::table::Table;
 use crate::mysql::sink::encode::sort_key::SortKey;
-use crate::mysql::sink::settings::{Mode, Settings};
+use crate::mysql::sink::settings::Settings;
+use crate::sql::fault::Fault;
 
 /// Why they must, if they must. With `keep_order`, all that the order could change counts, down to generated ids.
 pub fn matters(

@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use mysql_async::ServerError;
+use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::Result;
 use rowferry_core::rows::records::Record;
@@ -16,14 +16,15 @@ use rowferry_core::units::Size;
 use super::replacing;
 use super::statements::Statements;
 use crate::mysql::client::connection::{Connection, Reply};
-use crate::mysql::client::fault::{DEADLOCK, Fault, LOCK_WAIT_TIMEOUT};
+use crate::mysql::client::fault::{DEADLOCK, LOCK_WAIT_TIMEOUT, refusal};
 use crate::mysql::client::sql::with_any_date;
 use crate::mysql::client::table::Table;
-use crate::mysql::sink::MySqlSink;
 use crate::mysql::sink::encode::encoding::write_tuple;
 use crate::mysql::sink::lookup::mirroring::{count_outside, lacks_character};
 use crate::mysql::sink::session::Session;
-use crate::mysql::sink::settings::{Mode, Settings};
+use crate::mysql::sink::settings::Settings;
+use crate::mysql::sink::table::MySqlTable;
+use crate::sql::fault::Fault;
 
 const INSERT_BYTES: usize = 1 << 20;
 const PACKET_BYTES: usize = 128 << 10;
@@ -170,7 +171,7 @@ impl Method {
 }
 
 pub struct Sender<'a> {
-    pub sink: &'a MySqlSink,
+    pub sink: &'a MySqlTable,
     pub mode: Mode,
     pub statements: &'a Statements,
     pub connection: &'a mut Connection,
@@ -283,8 +284,7 @@ impl Sender<'_> {
             for warning in &warnings {
                 let code = warning.text(1).parse().unwrap_or(0);
                 if matches!(code, DEADLOCK | LOCK_WAIT_TIMEOUT) {
-                    let rejection = ServerError { code, message: warning.text(2), state: String::new() };
-                    return Err(SendError::Fault(Fault::Refused(rejection)));
+                    return Err(SendError::Fault(refusal(code, String::new(), warning.text(2))));
                 }
                 if !(HARMLESS_WARNINGS.contains(&code) || code == DUPLICATE_KEY && mode == Mode::Ignore) {
                     return Err(SendError::Rows { code: Some(code), message: warning.text(2) });

@@ -1,24 +1,21 @@
 //! Why the server would not take a row, in words for the user.
 
 use rowferry_core::checkpoint::RejectedRow;
+use rowferry_core::connector::mode::Mode;
 use rowferry_core::rows::records::Record;
 use rowferry_core::rows::redact::without_quotations;
 use rowferry_core::secrets;
 
 use super::identity::Identity;
 use super::methods::DUPLICATE_KEY;
-use crate::mysql::sink::MySqlSink;
+use crate::mysql::client::sql::TableName;
 use crate::mysql::sink::encode::encoding;
 use crate::mysql::sink::lookup::conditions;
-use crate::mysql::sink::protocol::lease::OpenRun;
-use crate::mysql::sink::settings::Mode;
+use crate::mysql::sink::table::MySqlTable;
 
-pub fn of(sink: &MySqlSink, run: &OpenRun, row: Record<'_>, code: Option<u16>, message: &str) -> RejectedRow {
+pub fn of(sink: &MySqlTable, table: &TableName, row: Record<'_>, code: Option<u16>, message: &str) -> RejectedRow {
     // The server counts rows within the statement, and knows the table by its staging name.
-    let mut message = message.trim_end_matches(" at row 1").to_owned();
-    if let Some(staging) = &run.staging {
-        message = message.replace(&staging.new.table, &sink.settings.table.table);
-    }
+    let message = message.trim_end_matches(" at row 1").to_owned().replace(&table.table, &sink.settings.table.table);
     let is_named =
         |name: &&String| message.ends_with(&format!("olumn '{name}'")) || message.ends_with(&format!(".`{name}`"));
     let column = sink.mapped.columns.iter().map(|column| &column.name).find(is_named).cloned();
@@ -26,7 +23,7 @@ pub fn of(sink: &MySqlSink, run: &OpenRun, row: Record<'_>, code: Option<u16>, m
 }
 
 /// What the server would say of a row whose key the table has.
-pub fn of_repeat(sink: &MySqlSink, row: Record<'_>) -> RejectedRow {
+pub fn of_repeat(sink: &MySqlTable, row: Record<'_>) -> RejectedRow {
     let values = conditions::key_in(sink, row.payload()).into_iter().flatten().map(encoding::unescape);
     let name = sink.key.as_ref().map_or("", |key| &key.name);
     let message = format!("Duplicate entry '{:.64}' for key '{name}'", Vec::from_iter(values).join("-"));
@@ -34,7 +31,7 @@ pub fn of_repeat(sink: &MySqlSink, row: Record<'_>) -> RejectedRow {
 }
 
 /// Whether the table has the key that the row was sorted by. False if the server's words do not tell.
-pub fn has_met_key(sink: &MySqlSink, rejection: &RejectedRow) -> bool {
+pub fn has_met_key(sink: &MySqlTable, rejection: &RejectedRow) -> bool {
     let Some((message, _)) = rejection.reason.rsplit_once(&format!(" (MySQL error {DUPLICATE_KEY})")) else {
         return false;
     };
@@ -42,7 +39,7 @@ pub fn has_met_key(sink: &MySqlSink, rejection: &RejectedRow) -> bool {
     sink.key.as_ref().is_some_and(|key| Some(&*key.name) == name)
 }
 
-pub fn reason(sink: &MySqlSink, code: Option<u16>, message: &str) -> String {
+pub fn reason(sink: &MySqlTable, code: Option<u16>, message: &str) -> String {
     if Identity::is_mismatch(code, message) {
         return sink.identity.explain_mismatch(&sink.mapped);
     }

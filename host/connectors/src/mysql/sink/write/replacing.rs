@@ -6,10 +6,10 @@
 use rowferry_core::connector::table::TargetTable;
 
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::quote_text;
 use crate::mysql::client::table::Table;
 use crate::mysql::sink::schema::grants::can_see_triggers;
+use crate::sql::fault::Fault;
 
 /// As far as can be told beforehand. A foreign key may be hidden from the account, so see [`rows_deleted`].
 pub fn is_upsert(connection: &mut Connection, table: &Table, mapped: &TargetTable) -> Result<bool, Fault> {

@@ -1,15 +1,16 @@
 //! The text of the statements that carry rows. Every name in them is quoted.
 
+use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::error::{Result, error};
 
 use super::identity::Identity;
 use crate::mysql::client::connection::Connection;
-use crate::mysql::client::fault::Fault;
 use crate::mysql::client::sql::{TableName, quote_name};
 use crate::mysql::sink::encode::encoding::Encoding;
 use crate::mysql::sink::session::Session;
-use crate::mysql::sink::settings::{Mode, Settings};
+use crate::mysql::sink::settings::Settings;
+use crate::sql::fault::Fault;
 
 /// A temporary table, and so each connection's own.
 const STAGE: &str = "_rowferry_stage";
