@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::logging::log_at;
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 use tokio::runtime::{Builder, Runtime};
+use tracing::Level;
 
 const SHORT_PATIENCE: Timeout = Timeout::seconds(5);
 static IS_IMPATIENT: AtomicBool = AtomicBool::new(false);
@@ -60,8 +62,8 @@ pub fn wait_out<T>(
             let gave_up = error!("{cause}; gave up after {patience}, so check the address and the server{longer}");
             return Err(cause.setting().into_iter().fold(gave_up, Error::at_setting).with_kind(ErrorKind::Unavailable));
         }
-        let level = if attempts == 1 { log::Level::Warn } else { log::Level::Debug };
-        log::log!(level, "{cause}; waiting up to {patience} for the server");
+        let level = if attempts == 1 { Level::WARN } else { Level::DEBUG };
+        log_at(level, format_args!("{cause}; waiting up to {patience} for the server"));
         cancel.sleep(back_off(attempts))?;
     }
 }

@@ -6,6 +6,7 @@ pub mod connector;
 pub mod error;
 pub mod job;
 pub mod json;
+pub mod logging;
 pub mod metrics;
 pub mod rows;
 pub mod secrets;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result, error};
+use crate::logging::in_current_span;
 
 /// How often a thread that waits looks at its [`CancelToken`].
 pub const POLL: Duration = Duration::from_millis(50);
@@ -67,7 +68,7 @@ impl CancelToken {
     ) -> Result<()> {
         std::thread::scope(|scope| {
             for item in items {
-                scope.spawn(|| self.guard(|| work(item)));
+                scope.spawn(in_current_span(|| self.guard(|| work(item))));
             }
         });
         self.check()

@@ -9,9 +9,11 @@ use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::{ErrorKind, Recovery, Result, error};
 use rowferry_core::job::Job;
+use rowferry_core::logging::log_at;
 use rowferry_core::metrics::{LiveMetrics, Metrics};
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::counted;
+use tracing::Level;
 
 use crate::input::rejects::Rejects;
 use crate::plan::JobPlan;
@@ -78,10 +80,10 @@ pub fn run(
             Err(cause) => cause,
         };
         match cause.recovery().filter(|_| attempts < MAX_ATTEMPTS) {
-            Some(Recovery::StartOver) => log::warn!("{cause}; starting over"),
-            Some(Recovery::Resume) => log::warn!("{cause}; going on from what it has"),
+            Some(Recovery::StartOver) => tracing::warn!("{cause}; starting over"),
+            Some(Recovery::Resume) => tracing::warn!("{cause}; going on from what it has"),
             Some(Recovery::Retry) if can_repeat && cause.kind() == Some(ErrorKind::Unavailable) => {
-                log::warn!("{cause}; reading the source again");
+                tracing::warn!("{cause}; reading the source again");
             }
             Some(Recovery::Retry) | None => return Err(cause),
         }
@@ -105,7 +107,7 @@ pub fn open(
         planned.log(true);
         match planned.dividable()?.open(job, restarts, is_forced, &live.metrics()) {
             Err(cause) if cause.recovery() == Some(Recovery::StartOver) && !restarts => {
-                log::warn!("{cause}; starting over")
+                tracing::warn!("{cause}; starting over")
             }
             opened => return opened,
         }
@@ -117,7 +119,7 @@ impl JobPlan {
     fn log(&self, is_first: bool) {
         for (label, text) in self.describe() {
             let is_news = is_first && matches!(label, "source" | "target" | "mode");
-            log::log!(if is_news { log::Level::Info } else { log::Level::Debug }, "{label}: {text}");
+            log_at(if is_news { Level::INFO } else { Level::DEBUG }, format_args!("{label}: {text}"));
         }
     }
 
@@ -152,7 +154,7 @@ impl TablePlan {
             Decision::New => return self.run_anew(job, &*lease, retry.is_forced, metrics),
             Decision::Refuse(cause) => return Err(cause),
             Decision::Done(why) => {
-                log::info!("{why}, so there is nothing left to do");
+                tracing::info!("{why}, so there is nothing left to do");
                 metrics.resumed.get_or_init(|| ());
                 return previous.totals.iter().try_for_each(|totals| metrics.add_totals(totals)).map(|()| None);
             }
@@ -184,12 +186,12 @@ impl TablePlan {
         metrics.resumed.get_or_init(|| ());
         if let Some((totals, digest)) = previous.totals.as_ref().zip(previous.unreported.as_ref()) {
             let acknowledgement = lease.confirm(&self.read_as(digest)?)?;
-            log::info!("these rows were all written by {}, so there is nothing left to do", describe(&previous));
+            tracing::info!("these rows were all written by {}, so there is nothing left to do", describe(&previous));
             return metrics.add_totals(totals).map(|()| acknowledgement);
         }
         let written = indicatif::HumanCount(previous.commits.iter().map(|commit| commit.written).sum());
         let as_it_was = if previous.header.snapshot.is_some() { ", from the table as it was then" } else { "" };
-        log::info!("resuming {}{as_it_was}; rows written so far: {written}", describe(&previous));
+        tracing::info!("resuming {}{as_it_was}; rows written so far: {written}", describe(&previous));
         restore_keys(&mut previous.commits, |splits, deliver| {
             self.fit(splits, &self.input.budget(&self.settings), &Metrics::default(), None, |placement, rows| {
                 deliver(self.sink.encode(placement, &rows, true));

@@ -54,7 +54,7 @@ impl TablePlan {
             let go_on = || self.recall(job, &previous).and_then(|()| lease.resume(0, &Records::default()));
             let why = match previous.header.is_divided.then(go_on) {
                 Some(Ok(())) => {
-                    log::info!("the job's last plan is still open, so this is the same");
+                    tracing::info!("the job's last plan is still open, so this is the same");
                     return Ok(self.to_plan_file(previous.header));
                 }
                 Some(Err(why)) if why.recovery() != Some(Recovery::StartOver) => return Err(why),
@@ -124,7 +124,7 @@ pub fn finish(
         return Err(error!("the plan's run is no longer open, since another has taken its place; make a new plan"));
     };
     if let Some(totals) = &previous.totals {
-        log::info!("this run has been finished already");
+        tracing::info!("this run has been finished already");
         return metrics.add_totals(totals);
     }
     // From here on, a refusal means that the run has failed so far.

@@ -132,7 +132,7 @@ fn dropped_in(name: &str, job_folder: &Path) -> Option<PathBuf> {
 }
 
 fn warn_of_unused(path: &Path, name: &str) {
-    log::warn!(
+    tracing::warn!(
         "{} is not used, since \"{name}\" always means the bundled plugin; to use that file, name it by its path",
         path.display()
     );

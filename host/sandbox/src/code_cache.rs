@@ -23,19 +23,19 @@ const WRITABLE_BY_OTHERS: u32 = 0o022;
 
 /// Without a cache, as under an account with no home, each start compiles the plugins again.
 pub fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Component> {
-    let cache = Cache::open().inspect_err(|cause| log::debug!("going on without a code cache: {cause}")).ok();
+    let cache = Cache::open().inspect_err(|cause| tracing::debug!("going on without a code cache: {cause}")).ok();
     let mut settings = Xxh3::new();
     engine.precompile_compatibility_hash().hash(&mut settings);
     let name = format!("{}-{:016x}", hex::encode(Sha256::digest(wasm)), settings.digest());
     if let Some(component) = cache.as_ref().and_then(|cache| cache.load(engine, &name)) {
         return Ok(component);
     }
-    log::debug!("compiling a plugin, as the code cache has no entry {name} to trust");
+    tracing::debug!("compiling a plugin, as the code cache has no entry {name} to trust");
     let component = Component::from_binary(engine, wasm)?;
     if let Some(cache) = cache
         && let Err(cause) = cache.store(&name, &component.serialize()?)
     {
-        log::debug!("cannot write to the code cache: {cause}");
+        tracing::debug!("cannot write to the code cache: {cause}");
     }
     Ok(component)
 }

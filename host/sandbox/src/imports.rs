@@ -6,8 +6,10 @@ use std::time::Instant;
 
 use rowferry_columns::Zone;
 use rowferry_core::error::{Result, error};
+use rowferry_core::logging::log_at;
 use rowferry_core::rows::redact::without_quotations;
 use rowferry_core::tasks::lock;
+use tracing::level_filters::LevelFilter;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
 use crate::bindings::log::Level;
@@ -44,13 +46,13 @@ impl PluginLog {
         Self { plugin: plugin.to_owned(), is_discreet, shown: Mutex::default() }
     }
 
-    pub fn write(&self, level: log::Level, line: &str) {
+    pub fn write(&self, level: tracing::Level, line: &str) {
         let mut shown = lock(&self.shown);
-        if log::log_enabled!(level) && shown.len() < MAX_LOG_LINES && shown.insert(line.to_owned()) {
+        if level <= LevelFilter::current() && shown.len() < MAX_LOG_LINES && shown.insert(line.to_owned()) {
             let line = if self.is_discreet { &without_quotations(line) } else { line };
-            log::log!(level, "plugin {}: {line}", self.plugin);
+            log_at(level, format_args!("plugin {}: {line}", self.plugin));
             if shown.len() == MAX_LOG_LINES {
-                log::warn!("plugin {} has logged {MAX_LOG_LINES} lines; the rest are not shown", self.plugin);
+                tracing::warn!("plugin {} has logged {MAX_LOG_LINES} lines; the rest are not shown", self.plugin);
             }
         }
     }
@@ -66,9 +68,9 @@ impl bindings::log::Host for State {
         let message = rowferry_core::secrets::hide(&message);
         let line = &message[..message.floor_char_boundary(MAX_LOG_LINE_BYTES)];
         match level {
-            Level::Debug => self.log.write(log::Level::Debug, line),
-            Level::Info => self.log.write(log::Level::Info, line),
-            Level::Warning => self.log.write(log::Level::Warn, line),
+            Level::Debug => self.log.write(tracing::Level::DEBUG, line),
+            Level::Info => self.log.write(tracing::Level::INFO, line),
+            Level::Warning => self.log.write(tracing::Level::WARN, line),
             Level::Fatal => self.last_words = Some(line.to_owned()),
         }
         Ok(())

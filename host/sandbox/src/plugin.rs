@@ -204,7 +204,7 @@ impl Plugin {
         for attempt in 0..MAX_ATTEMPTS - 1 {
             match task() {
                 Err(cause) if cause.recovery() == Some(Recovery::Retry) => {
-                    self.log.write(log::Level::Warn, &format!("trying again, after: {cause}"));
+                    self.log.write(tracing::Level::WARN, &format!("trying again, after: {cause}"));
                     self.run.cancel.sleep(FIRST_PAUSE * (1 << attempt))?;
                 }
                 outcome => return outcome,

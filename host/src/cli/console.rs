@@ -1,5 +1,6 @@
 //! Standard error, which log lines share with the progress bar.
 
+use std::fmt::Debug;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock};
@@ -7,11 +8,17 @@ use std::time::SystemTime;
 
 use clap::ValueEnum;
 use indicatif::MultiProgress;
-use log::{Level, LevelFilter, Log, Metadata, Record};
 use rowferry_core::secrets;
 use rowferry_core::tasks::lock;
 use rowferry_core::units::shorten;
 use serde_json::{Value, json};
+use tracing::field::Field;
+use tracing::{Event, Level, Span, span};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Registry, reload};
 
 /// The log has the rest.
 const MAX_REPORTED_WARNINGS: usize = 100;
@@ -23,7 +30,7 @@ const MAX_WORD_BYTES: usize = 1000;
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_ON_STDOUT: AtomicBool = AtomicBool::new(false);
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
-static JOB: OnceLock<String> = OnceLock::new();
+static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
 static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -52,11 +59,22 @@ pub fn escaped(text: &str) -> String {
     text.chars().map(escaped).collect()
 }
 
-pub fn start_logging(is_verbose: bool, format: LogFormat) {
+/// Gives the span of the command, which is to [name its job](name_job).
+pub fn start_logging(is_verbose: bool, format: LogFormat) -> Span {
     FORMAT.get_or_init(|| format);
-    if log::set_logger(&Console).is_ok() {
-        log::set_max_level(if is_verbose { LevelFilter::Debug } else { LevelFilter::Info });
-    }
+    let (filter, handle) = reload::Layer::new(filter(if is_verbose { Level::DEBUG } else { Level::INFO }));
+    FILTER.get_or_init(|| handle);
+    tracing_subscriber::registry().with(filter).with(Console).init();
+    tracing::error_span!("command", job = tracing::field::Empty)
+}
+
+/// A library's trouble reaches the user as our error; its own warnings are for `--verbose`.
+fn filter(level: Level) -> Targets {
+    Targets::new().with_target("rowferry", level).with_default((level == Level::DEBUG).then_some(Level::WARN))
+}
+
+pub fn set_level(level: Level) {
+    FILTER.get().into_iter().for_each(|handle| drop(handle.reload(filter(level))));
 }
 
 pub fn log_to_stdout() {
@@ -68,7 +86,7 @@ pub fn is_json() -> bool {
 }
 
 pub fn name_job(name: &str) {
-    JOB.get_or_init(|| shorten(name, MAX_WORD_BYTES));
+    Span::current().record("job", tracing::field::display(shorten(name, MAX_WORD_BYTES)));
 }
 
 /// Those logged so far, each once.
@@ -83,48 +101,47 @@ fn keep_warning(message: &str) {
     }
 }
 
-/// Only a log in JSON shows the `report`.
-pub fn write(level: Level, message: &str, report: Option<Value>) {
-    let name = match level {
-        _ if level > log::max_level() => return,
-        Level::Error => "error",
-        Level::Warn => "warning",
-        Level::Info => "info",
-        Level::Debug | Level::Trace => "debug",
-    };
-    let message = &presentable(message);
-    if level == Level::Warn {
-        keep_warning(message);
-    }
-    let text = if is_json() {
-        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        let mut line = json!({"time": time, "level": name, "job": JOB.get(), "message": message});
-        report.into_iter().for_each(|report| line["report"] = report);
-        line.to_string()
-    } else if level == Level::Info {
-        escaped(message)
-    } else {
-        format!("{name}: {}", escaped(message))
-    };
-    let out: &mut dyn Write =
-        if IS_ON_STDOUT.load(Ordering::Relaxed) { &mut std::io::stdout() } else { &mut std::io::stderr() };
-    // A closed stream is no reason to stop moving rows.
-    BARS.suspend(|| drop(out.write_all((text + "\n").as_bytes())));
-}
-
 struct Console;
 
-impl Log for Console {
-    /// A library's trouble reaches the user as our error; its own warnings are for `--verbose`.
-    fn enabled(&self, line: &Metadata<'_>) -> bool {
-        line.target().starts_with("rowferry") || line.level() <= Level::Warn && log::max_level() == LevelFilter::Debug
+struct JobName(String);
+
+impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Console {
+    fn on_record(&self, id: &span::Id, values: &span::Record<'_>, context: Context<'_, S>) {
+        values.record(&mut |field: &Field, value: &dyn Debug| {
+            if let Some(span) = context.span(id).filter(|_| field.name() == "job") {
+                span.extensions_mut().replace(JobName(format!("{value:?}")));
+            }
+        });
     }
 
-    fn log(&self, line: &Record<'_>) {
-        if self.enabled(line.metadata()) {
-            write(line.level(), &line.args().to_string(), None);
+    /// Only a log in JSON shows an event's `report`.
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let (mut message, mut report) = (String::new(), None::<Value>);
+        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
+            "message" => message = presentable(&format!("{value:?}")),
+            "report" => report = serde_json::from_str(&format!("{value:?}")).ok(),
+            _ => {}
+        });
+        let level = *event.metadata().level();
+        let name = if level == Level::WARN { "warning".to_owned() } else { level.as_str().to_lowercase() };
+        if level == Level::WARN {
+            keep_warning(&message);
         }
+        let text = if is_json() {
+            let mut spans = context.event_scope(event).into_iter().flatten();
+            let job = spans.find_map(|span| span.extensions().get::<JobName>().map(|job| job.0.clone()));
+            let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+            let mut line = json!({"time": time, "level": name, "job": job, "message": message});
+            report.into_iter().for_each(|report| line["report"] = report);
+            line.to_string()
+        } else if level == Level::INFO {
+            escaped(&message)
+        } else {
+            format!("{name}: {}", escaped(&message))
+        };
+        let out: &mut dyn Write =
+            if IS_ON_STDOUT.load(Ordering::Relaxed) { &mut std::io::stdout() } else { &mut std::io::stderr() };
+        // A closed stream is no reason to stop moving rows.
+        BARS.suspend(|| drop(out.write_all((text + "\n").as_bytes())));
     }
-
-    fn flush(&self) {}
 }

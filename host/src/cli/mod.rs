@@ -133,7 +133,7 @@ impl JobArguments {
         console::name_job(&job.name);
         // Schedulers pass the same variables to every job, so this is no error.
         for name in variables.unused().into_iter().filter(|_| job.writer.is_ok()) {
-            log::warn!("the job does not use the variable \"{name}\"");
+            tracing::warn!("the job does not use the variable \"{name}\"");
         }
         Ok((job, false))
     }
@@ -165,7 +165,7 @@ impl Failure {
 pub fn main() -> ExitCode {
     rowferry_sandbox::address_space::limit_malloc_arenas();
     let line = help::parse();
-    console::start_logging(line.verbose, line.log_format);
+    let _command = console::start_logging(line.verbose, line.log_format).entered();
     if matches!(line.command, Command::Init(_) | Command::Check(_) | Command::Preview(_) | Command::Status(_)) {
         rowferry_connectors::network::shorten_patience();
     }
@@ -186,7 +186,7 @@ pub fn main() -> ExitCode {
     };
     outcome.map_or_else(
         |failure| {
-            log::error!("{}", failure.cause);
+            tracing::error!("{}", failure.cause);
             failure.code.into()
         },
         |()| exit::succeed(),

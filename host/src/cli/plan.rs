@@ -40,7 +40,7 @@ pub fn plan(arguments: Arguments) -> Result<(), Failure> {
             .write(&aside)
             .and_then(|()| aside.persist(out).map_err(|failure| failure.error))
             .map_err(unwritable)?;
-        log::info!(
+        tracing::info!(
             "opened the run {}, of {}; its plan is {}",
             plan_file.run(),
             counted(plan_file.split_count(), "split"),

@@ -67,7 +67,7 @@ fn print_tables(input: &InputPlan, limit: usize) -> Result<()> {
         print(&format!("{page}\n"))?;
     }
     if shown.is_ok() && page.is_empty() {
-        log::info!("there are no rows");
+        tracing::info!("there are no rows");
     }
     shown
 }

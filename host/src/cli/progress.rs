@@ -34,7 +34,7 @@ impl Progress {
             }
             Self::Lines { last } if last.elapsed() >= LINE_INTERVAL => {
                 *last = Instant::now();
-                log::info!("{}", phase.describe());
+                tracing::info!("{}", phase.describe());
             }
             Self::Lines { .. } => {}
         }

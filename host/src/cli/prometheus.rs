@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::LiveMetrics;
 use serde_json::Value;
 use tiny_http::{Header, Response, Server};
@@ -17,11 +18,11 @@ const NOT_COUNTERS: [&str; 4] = ["version", "exit_code", "seconds", "channels"];
 pub fn serve(address: &str, job: &str, live: &Arc<LiveMetrics>, started: Instant) {
     let server = match Server::http(address) {
         Ok(server) => server,
-        Err(cause) => return log::warn!("there are no metrics, since {address} cannot be listened on: {cause}"),
+        Err(cause) => return tracing::warn!("there are no metrics, since {address} cannot be listened on: {cause}"),
     };
-    log::info!("metrics are at http://{}/metrics", server.server_addr());
+    tracing::info!("metrics are at http://{}/metrics", server.server_addr());
     let (job, live) = (job.to_owned(), live.clone());
-    std::thread::spawn(move || {
+    std::thread::spawn(in_current_span(move || {
         for request in server.incoming_requests() {
             let response = match request.url().split('?').next() {
                 Some("/metrics") => Response::from_string(text(&job, &live, started)),
@@ -30,7 +31,7 @@ pub fn serve(address: &str, job: &str, live: &Arc<LiveMetrics>, started: Instant
             let headers = Header::from_bytes("Content-Type", CONTENT_TYPE).into_iter();
             drop(request.respond(headers.fold(response, Response::with_header)));
         }
-    });
+    }));
 }
 
 fn label(name: &str, value: &str) -> String {

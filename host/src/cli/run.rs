@@ -115,7 +115,7 @@ pub fn carry_out(
         let (job, _) = its_loaded.get_or_init(|| (Arc::new(job), is_dry_run));
         console::name_job(&job.name);
         if is_dry_run {
-            log::info!("this is a dry run: the job is checked, and nothing is written");
+            tracing::info!("this is a dry run: the job is checked, and nothing is written");
             return check::show_plan(job, &live.metrics(), cancel).map(drop);
         }
         job.settings
@@ -131,11 +131,11 @@ pub fn carry_out(
         report.log();
     }
     if outcome.is_err() && metrics.can_resume.get().is_some() && metrics.finished.get().is_none() {
-        log::info!("what was committed is on record, and the same command goes on from there");
+        tracing::info!("what was committed is on record, and the same command goes on from there");
     }
     // No failure, since a retry would be a new run.
     if let Some(Err(cause)) = report_file.map(|file| file.write(&report)) {
-        log::warn!("{cause}");
+        tracing::warn!("{cause}");
     }
     let ran = loaded.get().filter(|(_, is_dry_run)| !is_dry_run);
     outcome.map(|()| ran.map(|(job, _)| Finished { job: job.clone(), metrics }))

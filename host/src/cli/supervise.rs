@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::{FutureExt, select_all};
 use rowferry_connectors::network::RUNTIME;
 use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::LiveMetrics;
 use rowferry_core::tasks::CancelToken;
 use tokio::signal::unix::{SignalKind, signal};
@@ -53,10 +54,10 @@ async fn watch(
     let mut signalled = select_all(wanted.map(listen).collect::<Result<Vec<_>>>()?);
     let (its_live, its_cancel, (alive, mut ended)) =
         (live.clone(), cancel.clone(), tokio::sync::oneshot::channel::<()>());
-    std::thread::spawn(move || {
+    std::thread::spawn(in_current_span(move || {
         its_cancel.guard(|| work(&its_live, &its_cancel));
         drop(alive);
-    });
+    }));
 
     let mut progress = Progress::new();
     let (name, kind) = loop {

@@ -72,7 +72,7 @@ impl JobFile<'_> {
     pub fn load(&self) -> Result<(Job, bool)> {
         let (findings, settings) = (self.findings(), self.site_settings()?);
         let translation = self.translate(Unset::StaysText, &settings, &findings)?;
-        findings.located(Kind::Warning).iter().for_each(|warning| log::warn!("{warning}"));
+        findings.located(Kind::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
         findings.check()?;
         let is_dry_run = translation.is_dry_run;
         Ok((self.job(translation, settings, &findings.file)?, is_dry_run))
@@ -103,7 +103,7 @@ impl JobFile<'_> {
     pub fn convert(&self) -> Result<String> {
         let (findings, site) = (self.findings(), self.site_settings()?);
         let mut translation = self.translate(Unset::IsKept, &site, &findings)?;
-        findings.located(Kind::Warning).iter().for_each(|warning| log::warn!("{warning}"));
+        findings.located(Kind::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
         findings.check()?;
         settings::state_defaults(&mut translation.settings, &site);
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();

@@ -72,6 +72,8 @@ pub fn note_undeclared(partition: &[Field], files: &[DataFile]) {
     let first: Vec<_> = folders(&first.listed.entry.path).collect();
     let mut varying = files.iter().flat_map(|file| folders(&file.listed.entry.path)).filter(|own| !first.contains(own));
     if let Some((name, _)) = varying.find(|(name, _)| !partition.iter().any(|field| field.is_named(name))) {
-        log::info!("the files lie in several {name}=… folders; to read that as a column, list it in partition_columns");
+        tracing::info!(
+            "the files lie in several {name}=… folders; to read that as a column, list it in partition_columns"
+        );
     }
 }

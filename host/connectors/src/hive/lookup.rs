@@ -41,7 +41,7 @@ pub fn table_at(
             return Ok(Some(table));
         }
     }
-    log::info!("{} is named after no transactional table, so all tables are searched for it", folder.show());
+    tracing::info!("{} is named after no transactional table, so all tables are searched for it", folder.show());
     for database in &databases {
         cancel.check()?;
         let mut verdict = Ok(false);

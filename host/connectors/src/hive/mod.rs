@@ -125,7 +125,7 @@ impl Source for HiveSource {
     fn finish(&self) {
         // Had the cleaner taken a file, reading it would have failed.
         for cause in lock(&self.leases).drain(..).filter_map(|lease| lease.release().err()) {
-            log::debug!("every file was read all the same: {cause}");
+            tracing::debug!("every file was read all the same: {cause}");
         }
     }
 }

@@ -167,7 +167,7 @@ fn list(table: &Table, keys: &Config, guards: &Guards, view: &View<'_>, cancel: 
             let advice = "restore it, drop its partition, or set allow_missing_partitions = true to read it as no rows";
             return Err(error!("{cause}; {advice}").at_setting("table").with_kind(ErrorKind::NotReady));
         }
-        log::warn!("{cause}; that means no rows");
+        tracing::warn!("{cause}; that means no rows");
     }
     Ok(listed.into_iter().map(Option::unwrap_or_default).collect())
 }
@@ -217,7 +217,7 @@ fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job
                 && !std::mem::replace(&mut has_said, true)
             {
                 let (file, name) = (data.listed.show(), &schema[lacking].name);
-                log::info!("some files, such as {file}, have no column {name}; as in Hive, what they lack is NULL");
+                tracing::info!("some files, such as {file}, have no column {name}; as in Hive, what they lack is NULL");
             }
             unknown.insert(Arc::new(mapping));
         }

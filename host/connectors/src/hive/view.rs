@@ -195,7 +195,7 @@ impl<'a> View<'a> {
                 (Some(Some(owner)), Some(client)) if !contents.files.is_empty() => {
                     let is_registered = owner.has(client, partition)?;
                     if !is_registered {
-                        log::info!(
+                        tracing::info!(
                             "{} is no partition of {}, so it has no rows",
                             partition.show(),
                             owner.table.full_name()

@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::logging::log_at;
 use rowferry_core::metrics::Metrics;
+use tracing::Level;
 
 use super::dialect::{CONTROL_SLOT, Connection, Control, Dialect, Table};
 use super::fault::{Class, Fault};
@@ -133,7 +135,7 @@ impl<D: Dialect> RetryingConnection<'_, D> {
                 return Err(cause.with_kind(kind));
             }
             let is_news = fault.class() != Class::Deadlock && cause != said;
-            log::log!(if is_news { log::Level::Warn } else { log::Level::Debug }, "{cause}; trying again");
+            log_at(if is_news { Level::WARN } else { Level::DEBUG }, format_args!("{cause}; trying again"));
             said = cause;
             metrics.retries.add(1);
             options.cancel.sleep(dialect.back_off(attempts))?;

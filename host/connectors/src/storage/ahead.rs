@@ -10,6 +10,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use rowferry_core::error::{Result, error};
+use rowferry_core::logging::in_current_span;
 use rowferry_core::tasks::{CancelToken, POLL, lock};
 
 use super::coalescing::{Coalescing, requests};
@@ -61,7 +62,7 @@ impl Errand {
         let mut file = Coalescing::new(file, self.size);
         // No failure yet, since the bytes may not be needed. A read of them tries again.
         if let Err(cause) = self.requests.iter().try_for_each(|range| file.fetch_ahead(range)) {
-            log::debug!("{} was not fetched ahead: {cause}", self.storage.show(&self.entry.path));
+            tracing::debug!("{} was not fetched ahead: {cause}", self.storage.show(&self.entry.path));
         }
         Ok(Box::new(file))
     }
@@ -107,11 +108,11 @@ impl Ahead {
         let shared = Arc::new(Shared { errand, count, memory, cancel, turn, queue, room });
         for shared in std::iter::repeat_n(shared.clone(), fetchers) {
             // Short of threads, the readers fetch for themselves.
-            drop(std::thread::Builder::new().spawn(move || {
+            drop(std::thread::Builder::new().spawn(in_current_span(move || {
                 while let Some((errand, reader)) = shared.begin_next() {
                     drop(reader.send(errand.run()));
                 }
-            }));
+            })));
         }
         Self(shared)
     }

@@ -107,7 +107,7 @@ impl Hdfs {
                 return Ok(answer);
             }
             let since = *lock(&self.down_since).get_or_insert_with(|| {
-                log::warn!("{} takes no calls; waiting up to {}s for it", self.show(""), patience.as_secs());
+                tracing::warn!("{} takes no calls; waiting up to {}s for it", self.show(""), patience.as_secs());
                 Instant::now()
             });
             // In safe mode, the answers to other calls start the shared wait anew.
@@ -386,7 +386,7 @@ impl OpenFile for HdfsFile {
         for attempt in 1..READ_ATTEMPTS {
             match self.read_once(offset, length) {
                 Ok(bytes) => return Ok(bytes),
-                Err(cause) => log::warn!("{}: {cause}; trying again", self.hdfs.show(&self.listed.path)),
+                Err(cause) => tracing::warn!("{}: {cause}; trying again", self.hdfs.show(&self.listed.path)),
             }
             std::thread::sleep(network::back_off(attempt));
             // A reader keeps its block locations, and never returns to a DataNode that failed it.

@@ -243,7 +243,7 @@ pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Re
         if !may_miss {
             return Err(cause);
         }
-        log::warn!("{cause}");
+        tracing::warn!("{cause}");
     }
     Ok(found)
 }

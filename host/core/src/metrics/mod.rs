@@ -234,7 +234,7 @@ impl Metrics {
     pub fn note_replaced(&self, partitions: Vec<(String, Option<u64>)>) {
         for (name, rows) in partitions {
             let old = rows.map_or_else(|| "files that could not be read".to_owned(), |rows| counted(rows, "row"));
-            log::info!("replaced {old} of {}", if name.is_empty() { "the table" } else { &name });
+            tracing::info!("replaced {old} of {}", if name.is_empty() { "the table" } else { &name });
             self.rows_replaced.add(rows.unwrap_or(0));
             lock(&self.partitions_replaced).insert(name, rows);
         }

@@ -11,6 +11,7 @@ use std::sync::Mutex;
 use rowferry_core::connector::mode::OnRepeat;
 use rowferry_core::connector::shard::{Ambiguity, Form, KeyLookup, MatchingRows};
 use rowferry_core::error::{Result, error};
+use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::{Counter, Metrics};
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Record, RecordStream, is_unique};
@@ -112,7 +113,7 @@ impl TablePlan {
         self.input.start_reading(metrics);
         std::thread::scope(|scope| {
             if overlaps {
-                scope.spawn(|| cancel.guard(scan));
+                scope.spawn(in_current_span(|| cancel.guard(scan)));
             }
             cancel.guard(|| {
                 self.fit(&self.input.all_splits(), &budget, metrics, spares.then_some(&spare), |placement, mut rows| {

@@ -83,7 +83,7 @@ fn create_or_temporary(path: &Path) -> std::io::Result<(File, PathBuf)> {
     };
     let temporary = tempfile::Builder::new().prefix("rowferry-rejects-").suffix(".jsonl").tempfile();
     let Some(kept) = temporary.ok().and_then(|temporary| temporary.keep().ok()) else { return Err(cause) };
-    log::warn!("cannot write {}: {cause}; taking a temporary file", path.display());
+    tracing::warn!("cannot write {}: {cause}; taking a temporary file", path.display());
     Ok(kept)
 }
 

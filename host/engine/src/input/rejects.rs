@@ -109,7 +109,7 @@ impl<'a> Rejects<'a> {
         let mut file = lock(file);
         file.append(&line)?;
         self.metrics.reject_file.get_or_init(|| {
-            log::info!("bad rows go to {}", file.path().display());
+            tracing::info!("bad rows go to {}", file.path().display());
             file.path().display().to_string()
         });
         Ok(())

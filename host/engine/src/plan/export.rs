@@ -88,7 +88,7 @@ impl ExportPlan {
         let delivered = self.deliver(&*run, &rejects, metrics);
         if let Err(cause) = delivered.and_then(|()| if keeps_good_rows() { Ok(()) } else { rejects.check() }) {
             if let Err(unheard) = run.abort() {
-                log::warn!(
+                tracing::warn!(
                     "the writer could not be told of the failure: {}",
                     self.input.redactor.redact_error(unheard)
                 );

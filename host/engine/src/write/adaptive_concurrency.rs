@@ -159,7 +159,7 @@ impl Permit<'_> {
                 (search.channels, (search.channels * window.rows) as f64 / window.time.as_secs_f64());
             search.step(rate);
             if search.channels != channels {
-                log::debug!("{channels} channels wrote {rate:.0} rows/s; going on with {}", search.channels);
+                tracing::debug!("{channels} channels wrote {rate:.0} rows/s; going on with {}", search.channels);
             }
             *window = Window { number: window.number + u64::from(search.channels != channels), ..Window::default() };
             concurrency.changed.notify_all();

@@ -113,7 +113,7 @@ impl Run<'_> {
     pub(crate) fn withhold(&self, deletes: usize, ambiguity: Ambiguity) {
         self.metrics.deletes_withheld.add(deletes);
         if ambiguity != Ambiguity::None && deletes > 0 {
-            log::warn!(
+            tracing::warn!(
                 "{} that the source lacks stay, since a bad row with no known key may be one of them",
                 counted(deletes, "row")
             );

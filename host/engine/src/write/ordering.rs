@@ -26,7 +26,7 @@ impl Run<'_> {
         }
         let Some(rows) = self.find_collision(writing, &sorted)? else { return Ok(sorted) };
         let [one, other] = rows.map(|origin| self.plan.input.source.locate(origin));
-        log::info!("writing in source order, on one channel, since {one} and {other} may meet on a unique key");
+        tracing::info!("writing in source order, on one channel, since {one} and {other} may meet on a unique key");
         let (mut keyless, mut rows) = (Collector::new(self.sorter(writing.budget.sorting / 2)), sorted.records());
         while let Some(row) = rows.next()? {
             self.plan.input.cancel.check()?;

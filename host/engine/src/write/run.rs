@@ -13,6 +13,7 @@ use rowferry_core::connector::lease::{Channel, CommitResult, IfBlocked, Lease, S
 use rowferry_core::connector::mode::Action;
 use rowferry_core::error::Result;
 use rowferry_core::json::json_or_null;
+use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::{Metrics, check_row_counts};
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{Record, Records, is_unique};
@@ -136,7 +137,7 @@ impl Run<'_> {
             self.writing(budget).write_streamed(queue, plan.input.rows_at_most(), width, &commit)
         };
         std::thread::scope(|scope| {
-            scope.spawn(move || {
+            scope.spawn(in_current_span(move || {
                 cancel.guard(|| {
                     self.encode_all(budget, None, |records| {
                         let reservation = pool.reserve(records.bytes().len(), cancel)?;
@@ -145,7 +146,7 @@ impl Run<'_> {
                         Ok(())
                     })
                 });
-            });
+            }));
             cancel.guard(write_all);
         });
         cancel.check()?;

@@ -98,7 +98,7 @@ pub fn init(arguments: &Arguments) -> Result<()> {
     store(&job.finish(), out, arguments.force)?;
     let first = if needed.is_empty() { String::new() } else { format!("set {needed}, and ") };
     let name = out.to_string_lossy();
-    log::info!("Wrote {name}. Next, {first}try: rowferry check {}", shlex::try_quote(&name).unwrap_or_default());
+    tracing::info!("Wrote {name}. Next, {first}try: rowferry check {}", shlex::try_quote(&name).unwrap_or_default());
     Ok(())
 }
 

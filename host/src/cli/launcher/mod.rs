@@ -9,10 +9,10 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use clap::{Args, Command};
-use log::LevelFilter;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Job;
 use rowferry_engine::Part;
+use tracing::Level;
 
 use super::{Failure, console, run, write_out};
 use crate::datax::{self, JobFile};
@@ -67,12 +67,12 @@ pub struct Arguments {
 pub fn launch(arguments: Arguments) -> Result<(), Failure> {
     console::log_to_stdout();
     match &*arguments.loglevel.to_lowercase() {
-        "all" | "trace" | "debug" => log::set_max_level(LevelFilter::Debug),
-        "warn" => log::set_max_level(LevelFilter::Warn),
-        "error" | "off" => log::set_max_level(LevelFilter::Error),
+        "all" | "trace" | "debug" => console::set_level(Level::DEBUG),
+        "warn" => console::set_level(Level::WARN),
+        "error" | "off" => console::set_level(Level::ERROR),
         _ => {}
     }
-    log::info!("rowferry {}, in place of DataX", env!("CARGO_PKG_VERSION"));
+    tracing::info!("rowferry {}, in place of DataX", env!("CARGO_PKG_VERSION"));
     if let Some((reader, writer)) = arguments.reader.as_deref().zip(arguments.writer.as_deref()) {
         return templates::blank_job(reader, writer).and_then(|job| write_out(&job)).map_err(Failure::while_running);
     }
@@ -112,7 +112,7 @@ impl Arguments {
         let mut values = properties::read("--jvm", self.jvm.as_deref().unwrap_or_default())?;
         values.extend(properties::read("-p", self.params.as_deref().unwrap_or_default())?);
         if values.get("java.security.krb5.conf").is_some_and(|path| std::env::var("KRB5_CONFIG").as_ref() != Ok(path)) {
-            log::warn!("java.security.krb5.conf has no effect; name that file in the environment's KRB5_CONFIG");
+            tracing::warn!("java.security.krb5.conf has no effect; name that file in the environment's KRB5_CONFIG");
         }
         let job = &self.job[0];
         let (path, text) = match download::url(job)? {

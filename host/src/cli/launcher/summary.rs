@@ -72,7 +72,7 @@ pub fn log_dirty_rows(metrics: &Metrics) {
     let lines = BufReader::new(file).lines().map_while(Result::ok).take(DIRTY_ROWS_SHOWN);
     for Reject { source, row, column, reason } in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
         let column = column.map(|name| format!(", column {name}")).unwrap_or_default();
-        log::warn!("dirty: {source}, row {row}{column}: {reason}");
+        tracing::warn!("dirty: {source}, row {row}{column}: {reason}");
     }
 }
 

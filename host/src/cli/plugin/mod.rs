@@ -87,7 +87,7 @@ fn list() -> Result<()> {
                 let (about, kind) = (plugin.about(), plugin.interface().name());
                 table.add_row([&name, &about.version, kind, &plugin.origin(), &about.summary].map(printable));
             }
-            Err(cause) => log::warn!("{cause}"),
+            Err(cause) => tracing::warn!("{cause}"),
         }
     }
     print(&(table.trim_fmt() + "\n"))

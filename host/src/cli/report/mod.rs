@@ -63,8 +63,8 @@ impl<'a> Report<'a> {
 
     /// Logs where the time went, and then the counts.
     pub fn log(&self) {
-        self.timing.lines(self.seconds).iter().for_each(|line| log::info!("{line}"));
-        console::write(log::Level::Info, &self.summary(), serde_json::to_value(self).ok());
+        self.timing.lines(self.seconds).iter().for_each(|line| tracing::info!("{line}"));
+        tracing::info!(report = %serde_json::to_string(self).unwrap_or_default(), "{}", self.summary());
     }
 
     /// `profiles succeeded in 14.2 s: 1,000,000 rows read, 1,000,000 written (70,422 rows/s)`

@@ -48,7 +48,7 @@ impl Outline {
         let mut plugins = Vec::new();
         for name in catalog::names(Path::new("")) {
             match sandbox.load_alone(&name) {
-                Err(cause) if !catalog::is_bundled(&name) => log::warn!("{cause}; its keys are left out"),
+                Err(cause) if !catalog::is_bundled(&name) => tracing::warn!("{cause}; its keys are left out"),
                 loaded => plugins.push(loaded?),
             }
         }

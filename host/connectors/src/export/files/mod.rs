@@ -250,7 +250,7 @@ impl ExportRun for Export<'_> {
     }
 
     fn abort(&self) -> Result<()> {
-        log::info!("no file was published, so the target is as it was");
+        tracing::info!("no file was published, so the target is as it was");
         Ok(())
     }
 

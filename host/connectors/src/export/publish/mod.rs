@@ -27,6 +27,7 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use rowferry_core::error::{Error, Result};
+use rowferry_core::logging::in_current_span;
 use rowferry_core::tasks::{CancelToken, lock};
 
 use crate::storage::{NewFile, PUBLISHING};
@@ -69,12 +70,12 @@ impl Staging {
         let (owner, (alive, ended)) = (Owner::new(), mpsc::channel());
         let home = Arc::new(Mutex::new(site.path(&format!("{}/{owner}", owner.folder()))));
         let (storage, its_home) = (site.storage.clone(), home.clone());
-        std::thread::spawn(move || {
+        std::thread::spawn(in_current_span(move || {
             while ended.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout) {
                 let home = lock(&its_home).clone();
-                storage.touch(&home).unwrap_or_else(|cause| log::debug!("no heartbeat at {home}: {cause}"));
+                storage.touch(&home).unwrap_or_else(|cause| tracing::debug!("no heartbeat at {home}: {cause}"));
             }
-        });
+        }));
         Self {
             site: site.clone(),
             owner,
@@ -127,7 +128,7 @@ impl Staging {
         });
         published.inspect(|()| self.is_root_spare.store(false, Relaxed)).inspect_err(|_| {
             if let Err(cause) = self.undo() {
-                log::warn!("the files could not be put back as they were, which the next run will do: {cause}");
+                tracing::warn!("the files could not be put back as they were, which the next run will do: {cause}");
             }
         })
     }
@@ -137,7 +138,7 @@ impl Staging {
         self.lock(cancel)?;
         let published = changes()
             .and_then(|changes| changes.iter().try_for_each(|change| change.bring_in(&self.site, &self.home())));
-        self.unlock().unwrap_or_else(|cause| log::warn!("{cause}"));
+        self.unlock().unwrap_or_else(|cause| tracing::warn!("{cause}"));
         published
     }
 

@@ -77,7 +77,7 @@ impl Staging {
             match kept.iter().flatten().next().filter(|_| !restarts) {
                 None => outdated.push(entry.path),
                 Some(_) if earlier == *receipt && kept.iter().all(Option::is_some) => {
-                    log::info!("a run that was killed before it could report its success has published these rows");
+                    tracing::info!("a run that was killed before it could report its success has published these rows");
                     return Ok(acknowledgement(site, entry.path));
                 }
                 Some(file) => {
@@ -102,7 +102,7 @@ fn acknowledgement(site: &Site, folder: String) -> Acknowledgement {
     let site = site.clone();
     Some(Box::new(move || {
         if let Err(cause) = site.storage.remove_folder(&folder, true) {
-            log::warn!("remove {}, or the next run takes this one for killed: {cause}", site.show(&folder));
+            tracing::warn!("remove {}, or the next run takes this one for killed: {cause}", site.show(&folder));
         }
     }))
 }

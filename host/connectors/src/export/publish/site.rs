@@ -107,7 +107,7 @@ impl Site {
             }
             if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_abandoned(&holder)) {
                 if Staging::inherit(self, &holder.path)? {
-                    log::warn!(
+                    tracing::warn!(
                         "an earlier run ended while it was publishing; {} is as it was before",
                         self.show(&self.root)
                     );
@@ -115,7 +115,7 @@ impl Site {
                 continue;
             }
             if started.elapsed().as_secs() >= 1 && !std::mem::replace(&mut has_said, true) {
-                log::info!("waiting for another run that is publishing to {}", self.show(&self.root));
+                tracing::info!("waiting for another run that is publishing to {}", self.show(&self.root));
             }
             cancel.sleep(POLL)?;
         }
@@ -143,7 +143,7 @@ impl Site {
     /// Readers skip such a folder, so a failure costs only room.
     pub(super) fn discard(&self, hidden: &str) {
         if let Err(cause) = self.trash_replaced(hidden).and_then(|()| self.storage.remove_folder(hidden, true)) {
-            log::warn!("{} is left for a later run to remove: {cause}", self.show(hidden));
+            tracing::warn!("{} is left for a later run to remove: {cause}", self.show(hidden));
         }
     }
 

@@ -68,7 +68,9 @@ pub fn agree(declared: Option<&[Field]>, files: &mut [DataFile]) -> Result<Schem
         refuse_disagreement(filled.clone())?;
         if let Some(short) = filled.find(|file| file.schema.len() < declared.len()) {
             let (file, first) = (short.listed.show(), &declared[short.schema.len()].name);
-            log::warn!("some files, such as {file}, end before the column {first}; as in Hive, what they lack is NULL");
+            tracing::warn!(
+                "some files, such as {file}, end before the column {first}; as in Hive, what they lack is NULL"
+            );
         }
         return Ok(declared.to_vec());
     }

@@ -59,7 +59,7 @@ pub fn list(
             return Err(cause.with_kind(ErrorKind::NotReady));
         }
         if !std::mem::replace(&mut has_said, true) {
-            log::info!("{why}; waiting up to {patience}");
+            tracing::info!("{why}; waiting up to {patience}");
         }
         cancel.sleep(PAUSE)?;
     }

@@ -41,7 +41,7 @@ pub fn shape(keys: &Config, table: &Table, input: &[Field], options: &Options) -
             let filled = serde_json::Value::from_iter(wanted.iter().map(|field| &*field.name));
             return Err(error!("{cause}; if overwrite is meant to empty them, set columns = {filled}"));
         }
-        log::warn!("{cause}");
+        tracing::warn!("{cause}");
     }
     let stored = stored.iter().map(|field| (field.clone(), position(field))).collect();
     Shape::new(input, wanted, stored, levels, zone.clone())

@@ -289,7 +289,7 @@ impl Layout for Partitions {
             let rows = counter.count(&self.site.storage, &folder, &stored, &cancel.child());
             cancel.check()?;
             if let Some(rows) = rows.transpose() {
-                let rows = rows.inspect_err(|cause| log::debug!("the old rows are not counted: {cause}"));
+                let rows = rows.inspect_err(|cause| tracing::debug!("the old rows are not counted: {cause}"));
                 counts.push((own.cloned().unwrap_or_default(), rows.ok()));
             }
         }
@@ -320,7 +320,7 @@ impl Layout for Partitions {
         }
         self.register(&mut client, &new).inspect_err(|_| {
             if let Err(cause) = self.unregister(&mut client, &new) {
-                log::warn!("new partitions of {} may stay registered, with no rows: {cause}", table.full_name());
+                tracing::warn!("new partitions of {} may stay registered, with no rows: {cause}", table.full_name());
             }
         })
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use mysql_async::{Conn, DriverError, Error as ClientError, IoError, Opts, OptsBuilder};
 use rowferry_core::error::error;
+use rowferry_core::logging::log_at;
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 use rustls::ClientConfig;
@@ -51,10 +52,12 @@ impl Login {
             if let Some(failure @ Failure::Handshake(how)) = relay_failure(cause) {
                 // An old server answers in an old protocol. A connection that is merely dropped tells nothing of the kind.
                 let has_answered = how.get_ref().is_some_and(|inner| inner.is::<rustls::Error>());
-                log::log!(
-                    if has_answered { log::Level::Info } else { log::Level::Warn },
-                    "going on without TLS to {}, which may have none from 1.2 on: {failure}",
-                    server.address
+                log_at(
+                    if has_answered { tracing::Level::INFO } else { tracing::Level::WARN },
+                    format_args!(
+                        "going on without TLS to {}, which may have none from 1.2 on: {failure}",
+                        server.address
+                    ),
                 );
                 tried = try_with(plain())?;
             } else if matches!(cause, ClientError::Driver(DriverError::NoClientSslFlagFromServer)) {
@@ -156,7 +159,7 @@ fn without_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |info| if IS_EXPECTED.get() { log::debug!("{info}") } else { usual(info) }));
+        panic::set_hook(Box::new(move |info| if IS_EXPECTED.get() { tracing::debug!("{info}") } else { usual(info) }));
     });
     IS_EXPECTED.set(true);
     let done = panic::catch_unwind(AssertUnwindSafe(work)).ok();

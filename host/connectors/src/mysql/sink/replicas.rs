@@ -65,7 +65,7 @@ impl Replicas {
                 return Err(cause.with_kind(ErrorKind::Unavailable));
             }
             if !std::mem::replace(&mut has_said, true) {
-                log::info!("pausing, since {why}");
+                tracing::info!("pausing, since {why}");
             }
             self.cancel.sleep(CHECK_INTERVAL)?;
         }

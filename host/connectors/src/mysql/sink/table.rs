@@ -97,6 +97,6 @@ impl MySqlTable {
     }
 
     pub fn say_slower(&self, why: &str) {
-        self.said_slower.call_once(|| log::info!("{why}"));
+        self.said_slower.call_once(|| tracing::info!("{why}"));
     }
 }

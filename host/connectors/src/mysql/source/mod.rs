@@ -179,7 +179,7 @@ impl MySqlSource {
         move |code, text| {
             if lock(&warned).insert(code.to_owned()) {
                 let text = if hides_values { String::new() } else { format!(" ({text})") };
-                log::warn!("{name}: MySQL gave warning {code}{text}; check what the job's SQL makes of the values");
+                tracing::warn!("{name}: MySQL gave warning {code}{text}; check what the job's SQL makes of the values");
             }
         }
     }

@@ -7,6 +7,7 @@ use mysql_async::{Row, Value as Sent};
 use rowferry_columns::{Batch, Column, DataType, Field, Value};
 use rowferry_core::connector::source::{ChangedValues, SplitReader};
 use rowferry_core::error::{Error, Recovery, Result, error};
+use rowferry_core::logging::in_current_span;
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
@@ -97,7 +98,9 @@ impl Scan {
                 }
             }
         };
-        std::thread::Builder::new().spawn(read).map_err(|cause| error!("cannot start a thread: {cause}"))?;
+        std::thread::Builder::new()
+            .spawn(in_current_span(read))
+            .map_err(|cause| error!("cannot start a thread: {cause}"))?;
         Ok(Box::new(Batches { messages: receiver, changed: ChangedValues::default() }))
     }
 

@@ -129,7 +129,7 @@ impl Visits {
         for server in &shard.servers {
             match self.find(server, &shard.section, cancel) {
                 Ok(number) => {
-                    causes.iter().for_each(|cause| log::warn!("{cause}; reading from {}", server.address));
+                    causes.iter().for_each(|cause| tracing::warn!("{cause}; reading from {}", server.address));
                     let (visit, database) = (&mut self.all[number], &server.address.database);
                     if visit.database != *database {
                         enter(&mut visit.connection, database.as_deref())

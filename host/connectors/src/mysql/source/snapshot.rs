@@ -58,7 +58,7 @@ impl Method {
             let hindrance = holder.as_mut().map_or(Ok(Some("it takes no more connections")), |one| self.lock(one))?;
             if let Some(why) = hindrance {
                 let address = &site.server.address;
-                log::info!("reading {address} over one connection, so as to see one snapshot: {why}");
+                tracing::info!("reading {address} over one connection, so as to see one snapshot: {why}");
                 holder = None;
                 connections.truncate(1);
             }
@@ -72,7 +72,7 @@ impl Method {
         if self.needs_snapshot && site.connector.product.is_genuine() {
             connections = keep_to_one_server(connections, locked.as_ref(), site)?;
         }
-        log::debug!("reading {} over {}", site.server.address, counted(connections.len(), "connection"));
+        tracing::debug!("reading {} over {}", site.server.address, counted(connections.len(), "connection"));
 
         // A snapshot covers a table only from its first use on: until then, another could take its name.
         // They also share one clock, so that NOW() is the same for all splits.
@@ -145,7 +145,7 @@ fn keep_to_one_server(
     }
     if locked.is_some() && !others.is_empty() {
         let (address, count) = (&site.server.address, counted(kept.len().max(1), "connection"));
-        log::info!("reading {address} over {count}, so as to see one snapshot: it may lead to several servers");
+        tracing::info!("reading {address} over {count}, so as to see one snapshot: it may lead to several servers");
     }
     others.truncate(1);
     Ok(if kept.is_empty() { others } else { kept })

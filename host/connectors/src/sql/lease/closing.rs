@@ -77,7 +77,7 @@ impl<D: Dialect> TableLease<'_, D> {
         if let Some(progress) = &self.owner.progress
             && let Err(fault) = control.connect().and_then(|(connection, _)| progress.forget_entries(connection, run))
         {
-            log::debug!("the finished run's entries stay: {fault}");
+            tracing::debug!("the finished run's entries stay: {fault}");
         }
         Ok(())
     }

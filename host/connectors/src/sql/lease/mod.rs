@@ -205,7 +205,7 @@ impl<D: Dialect> TableLease<'_, D> {
         if let Some(fault) =
             connection.connect().err().filter(|fault| number > 0 && fault.class() == Class::TooManyConnections)
         {
-            log::warn!("going on with {}: {fault}", counted(number, "channel"));
+            tracing::warn!("going on with {}: {fault}", counted(number, "channel"));
             return Ok(None);
         }
         let (owner, membership, writer) = (&self.owner, self.membership.as_ref(), dialect.row_writer(relation, action));

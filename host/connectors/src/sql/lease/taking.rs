@@ -64,7 +64,7 @@ impl<'a, D: Dialect> TableLease<'a, D> {
             connection.evict(&key, CONTROL_SLOT + 1..=MAX_CHANNELS)?;
             let Some(progress) = table.progress(key.clone()) else { return Ok((None, None, false)) };
             if let Some(why) = progress.table.open(connection)? {
-                log::warn!(
+                tracing::warn!(
                     "this run cannot resume if it fails, since it cannot keep its progress in {}: {why}; \
                      `rowferry check` prints that table for a DBA, and settings.state_table names another",
                     progress.table

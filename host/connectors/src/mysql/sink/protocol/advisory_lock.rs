@@ -5,6 +5,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::logging::in_current_span;
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
@@ -103,24 +104,24 @@ impl OwnerLock {
                         return Err(cause.with_kind(ErrorKind::Busy));
                     }
                     if !std::mem::replace(&mut has_said, true) {
-                        log::info!("{rival} is running; waiting up to {PATIENCE}");
+                        tracing::info!("{rival} is running; waiting up to {PATIENCE}");
                     }
                 }
             }
             Ok(connection)
         })?;
         let ended = cancel.clone();
-        let heartbeat = std::thread::spawn(move || {
+        let heartbeat = std::thread::spawn(in_current_span(move || {
             while ended.sleep(HEARTBEAT).is_ok() {
                 if connection.is_lost() {
                     connector.connect().into_iter().for_each(|new| connection = new);
                 }
                 // Taking a lock that it holds already changes nothing.
                 if let Err(fault) = jobs.iter().try_for_each(|job| try_to_own(&mut connection, job).map(drop)) {
-                    log::debug!("no heartbeat: {fault}");
+                    tracing::debug!("no heartbeat: {fault}");
                 }
             }
-        });
+        }));
         Ok(Self { cancel, heartbeat: Some(heartbeat) })
     }
 }

@@ -47,7 +47,7 @@ impl MySqlTable {
     fn end_statement(&self, job: &str) {
         let connection = self.connector.with_limits(Timeout::seconds(2), &Default::default()).connect();
         if let Err(fault) = connection.and_then(|mut killer| killer.evict(job, CONTROL_SLOT..=CONTROL_SLOT)) {
-            log::warn!("the statement may still be running on the server: {fault}");
+            tracing::warn!("the statement may still be running on the server: {fault}");
         }
     }
 }

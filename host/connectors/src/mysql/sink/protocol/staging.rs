@@ -121,7 +121,7 @@ impl Staging {
                 )));
             }
             if attempt == 0 {
-                log::info!("others have {target} in use; trying to swap it for up to {limit}");
+                tracing::info!("others have {target} in use; trying to swap it for up to {limit}");
             }
             cancel.sleep(PAUSE).map_err(Fault::Final)?;
         }

@@ -80,7 +80,7 @@ impl Definition {
 
     pub fn create(&self, connection: &mut Connection) -> Result<()> {
         match connection.run(&self.sql) {
-            Ok(_) => log::info!("created the table {}", self.table.name),
+            Ok(_) => tracing::info!("created the table {}", self.table.name),
             Err(fault) if fault.code() == Some(TABLE_EXISTS) => {}
             Err(fault) => {
                 let advice = "; `rowferry check` prints the statement, to amend or to hand to a DBA";

@@ -79,7 +79,11 @@ impl Table {
             used => used?,
         };
         if used.is_some_and(|used| used > greatest / 4 * 3) {
-            log::warn!("the column {} of {} has used most of its {greatest} ids; make it a BIGINT", id.name, self.name);
+            tracing::warn!(
+                "the column {} of {} has used most of its {greatest} ids; make it a BIGINT",
+                id.name,
+                self.name
+            );
         }
         let last_safe = greatest.saturating_sub(session.auto_increment_step);
         Ok(mode.meets_old_rows().then(|| IdLimit { column: id.name.clone(), query, last_safe }))

@@ -189,7 +189,7 @@ impl<'a> Writer<'a> {
                 self.method = Method::Insert;
             }
             SendError::Rows { code, .. } => {
-                log::debug!("looking for the row that the server objects to (code {code:?})")
+                tracing::debug!("looking for the row that the server objects to (code {code:?})")
             }
             // Each server and proxy has its own way to forbid it. INSERT meets the real fault, if there is one.
             SendError::Fault(fault @ Fault::Refused(_))
