@@ -5,4 +5,4 @@
 pub mod cli;
 mod conformance;
 mod datax;
-mod registry;
+pub mod registry;
