@@ -27,15 +27,10 @@ mod changes;
 mod client;
 mod connection;
 mod error;
-mod gssapi;
-mod heartbeat;
 mod lease;
-mod locks;
 mod options;
 mod partition;
-mod sasl;
 mod snapshot;
-mod socket;
 mod storage;
 mod table;
 #[doc(hidden)] // The tests make the calls that rowferry has no need of.

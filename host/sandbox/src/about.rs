@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::Plugin;
 use crate::bindings::Description;
-use crate::instance::Instance;
+use crate::guest::instance::Instance;
 use crate::interface::full_name;
 
 #[derive(Default, Deserialize)]
@@ -31,7 +31,7 @@ pub struct About {
 }
 
 impl About {
-    pub(super) fn ask(plugin: &Plugin) -> Result<Self> {
+    pub(crate) fn ask(plugin: &Plugin) -> Result<Self> {
         let mut instance = Instance::new(plugin, 0, |store, instance| {
             let about = instance.get_export_index(&mut *store, None, &full_name("about"));
             let describe = instance.get_export_index(&mut *store, about.as_ref(), "describe");
@@ -47,7 +47,7 @@ impl About {
     }
 
     /// Makes the job's value for one of the settings what the plugin expects.
-    pub(super) fn prepare(&self, key: &str, value: &mut Value, job_folder: &Path) -> Result<()> {
+    pub(crate) fn prepare(&self, key: &str, value: &mut Value, job_folder: &Path) -> Result<()> {
         let (schema, Some(text)) = (&self.settings[key], value.as_str()) else { return Ok(()) };
         let takes = |kind: &str| {
             schema["type"] == kind || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()))

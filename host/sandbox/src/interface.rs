@@ -9,7 +9,7 @@ use wasmtime::component::{Component, InstancePre, Linker};
 use wit_component::ComponentEncoder;
 
 use crate::code_cache;
-use crate::instance::State;
+use crate::guest::instance::State;
 
 const PACKAGE: &str = "rowferry:plugin";
 const VERSION: &str = "1.0.0";

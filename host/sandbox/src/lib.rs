@@ -8,22 +8,10 @@ pub mod address_space;
 mod bindings;
 pub mod catalog;
 mod code_cache;
-mod file_writer;
-mod grants;
-mod http;
-mod imports;
-mod instance;
+mod guest;
+mod host;
 mod interface;
-mod limits;
-mod numbering;
 mod plugin;
-mod reader;
-mod row_plugin;
-mod system_reader;
-mod system_writer;
-mod transformer;
-mod wasi;
-mod writer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -38,15 +26,16 @@ use wasmtime::component::Linker;
 use wasmtime::{Config, Engine, ProfilingStrategy};
 
 pub use bindings::{pack, unpack};
-pub use file_writer::{FileFormat, FileWriter};
-pub use imports::GuestFile;
-use instance::State;
+pub use guest::file_writer::{FileFormat, FileWriter};
+use guest::instance::State;
+pub use guest::reader::{Chunk, Layout, Reader, Stored};
+pub use guest::system_reader::{Split, SystemReader};
+pub use guest::system_writer::SystemWriter;
+pub use host::imports::GuestFile;
+use host::{imports, limits, wasi};
 pub use interface::Interface;
 use plugin::Compiled;
 pub use plugin::{Config as PluginConfig, Plugin};
-pub use reader::{Chunk, Layout, Reader, Stored};
-pub use system_reader::{Split, SystemReader};
-pub use system_writer::SystemWriter;
 
 #[derive(Clone)]
 pub struct Sandbox {

@@ -14,9 +14,9 @@ use wasmtime::component::InstancePre;
 
 use crate::about::About;
 use crate::catalog::{self, Found};
-use crate::grants::{self, Grants};
-use crate::imports::PluginLog;
-use crate::instance::State;
+use crate::guest::instance::State;
+use crate::host::grants::{self, Grants};
+use crate::host::imports::PluginLog;
 use crate::interface::{Interface, compile};
 use crate::{Run, Sandbox};
 
@@ -33,7 +33,7 @@ pub struct Config {
     grants: grants::Config,
 }
 
-pub(super) type Compiled = (Arc<Found>, Interface, InstancePre<State>);
+pub(crate) type Compiled = (Arc<Found>, Interface, InstancePre<State>);
 
 #[derive(Clone)]
 pub struct Plugin {
@@ -43,14 +43,14 @@ pub struct Plugin {
     found: Arc<Found>,
     interface: Interface,
     about: Arc<About>,
-    pub(super) linked: InstancePre<State>,
-    pub(super) settings: Map<String, Value>,
-    pub(super) grants: Arc<Grants>,
+    pub(crate) linked: InstancePre<State>,
+    pub(crate) settings: Map<String, Value>,
+    pub(crate) grants: Arc<Grants>,
     /// Its place in the pipeline, which gives it randomness of its own.
     pub stage: u32,
-    pub(super) log: Arc<PluginLog>,
-    pub(super) usage: Arc<Usage>,
-    pub(super) run: Arc<Run>,
+    pub(crate) log: Arc<PluginLog>,
+    pub(crate) usage: Arc<Usage>,
+    pub(crate) run: Arc<Run>,
 }
 
 impl Sandbox {

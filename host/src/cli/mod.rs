@@ -1,23 +1,10 @@
 //! The command line. Data goes to stdout, and everything else to stderr, but for the `launcher`.
 
-mod check;
+mod commands;
 mod console;
-mod convert;
 mod exit;
 mod help;
-mod init;
-mod launcher;
-mod plan;
-mod plugin;
-mod preview;
-mod progress;
-mod prometheus;
-mod report;
-mod run;
-mod schema;
-mod status;
-mod supervise;
-mod verify;
+mod monitor;
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -29,6 +16,7 @@ use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::{Job, Variables};
 
 use crate::{datax, registry};
+use commands::{check, convert, init, launcher, plan, plugin, preview, run, schema, status, verify};
 
 const EXIT_CODES: &str = "\
 Exit codes:

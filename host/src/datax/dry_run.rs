@@ -14,8 +14,8 @@ use rowferry_core::tasks::CancelToken;
 use rowferry_sandbox::{Sandbox, SystemReader};
 use serde_json::{Value, json};
 
-use super::translation::Translation;
-use super::variables::{filled_with, first_kept};
+use super::parse::variables::{filled_with, first_kept};
+use super::translate::Translation;
 use crate::registry::Connectors;
 
 /// Leaves out what cannot be judged yet. The entries of lists keep their places, and so their lines.

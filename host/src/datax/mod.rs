@@ -8,29 +8,11 @@
 //! DataX's ways with values are not here: they are the `datax` transformer's, and the `mysql` writer's
 //! with `conversions = "datax"`.
 
-mod draft;
 mod dry_run;
-mod file_columns;
-mod file_readers;
-mod file_writers;
-mod findings;
-mod given;
-mod hadoop;
-mod hive_columns;
-mod jdbc;
-mod json;
-mod mysql;
-mod settings;
-mod sql;
-mod steps;
-mod streams;
-mod tables;
-mod text;
+mod parse;
 mod to_toml;
-mod translation;
+mod translate;
 mod unset;
-mod variables;
-mod wildcards;
 
 #[cfg(test)]
 mod tests;
@@ -40,12 +22,13 @@ use std::path::{Path, PathBuf};
 use rowferry_core::error::Result;
 use rowferry_core::job::{Counting, Job, Settings, Variables};
 
-use findings::{Findings, Kind};
-pub use text::{read_job, read_job_from};
-use translation::Translation;
-use variables::Unset;
-pub use variables::Values;
-pub use wildcards::files_below;
+use parse::diagnostics::{Findings, Kind};
+pub use parse::text::{read_job, read_job_from};
+use parse::variables::Unset;
+pub use parse::variables::Values;
+use parse::{json, param, text};
+pub use translate::files::wildcards::files_below;
+use translate::{Translation, settings};
 
 /// A job file's text.
 pub struct JobFile<'a> {
@@ -137,7 +120,7 @@ impl JobFile<'_> {
 
     fn translate(&self, unset: Unset, site: &Settings, findings: &Findings) -> Result<Translation> {
         let document = json::parse(&findings.file, self.text, self.values, unset)?;
-        let translation = Translation::new(given::Given::root(&document.root, findings), self.values, unset, site);
+        let translation = Translation::new(param::Given::root(&document.root, findings), self.values, unset, site);
         if unset == Unset::StaysText {
             unset::judge(&document.unset, &translation, findings);
         }

@@ -4,9 +4,11 @@ use rowferry_core::error::Result;
 use rowferry_core::job::{Job, Variables};
 use serde_json::{Value, json};
 
-use super::findings::{Findings, Kind};
-use super::variables::Unset;
-use super::{JobFile, Values, settings};
+use super::parse::diagnostics::{Findings, Kind};
+use super::parse::variables::Unset;
+use super::translate::mysql::sql;
+use super::translate::settings;
+use super::{JobFile, Values};
 
 const READER: &str = "{name: 'streamreader', parameter: {sliceRecordCount: 1, column: [{value: 'x'}]}}";
 const WRITER: &str = "{name: 'streamwriter'}";
@@ -259,11 +261,11 @@ fn sql_is_judged_by_its_words() {
         ("REPLACE(@@sql_mode, 'ONLY_FULL_GROUP_BY', '')", false),
         ("'ANSI,STRICT_ALL_TABLES'", false),
     ] {
-        assert_eq!(super::sql::ends_strict_mode(&format!("SET @@session.sql_mode = {mode}")), ends, "{mode}");
+        assert_eq!(sql::ends_strict_mode(&format!("SET @@session.sql_mode = {mode}")), ends, "{mode}");
     }
     let query = "select city, b from `t` join ods.u using (a, city), (select 1, city from v) x, w order by a, city";
-    let read = super::sql::tables_read("mysql://db:3306/crm", query).into_iter().collect();
-    let meets = |url, sql| super::sql::changed(url, sql, &read).is_some();
+    let read = sql::tables_read("mysql://db:3306/crm", query).into_iter().collect();
+    let meets = |url, sql| sql::changed(url, sql, &read).is_some();
     for sql in [
         "truncate city",
         "insert into city select * from t on duplicate key update t = 1",

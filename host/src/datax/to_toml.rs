@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
-use super::translation::Translation;
-use super::variables::{Piece, kept, name_of, pieces};
+use super::parse::variables::{Piece, kept, name_of, pieces};
+use super::translate::Translation;
 
 const WIDTH: usize = 100;
 const INDENT: &str = "    ";

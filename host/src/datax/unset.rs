@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::findings::{Findings, Kind};
-use super::translation::Translation;
-use super::variables::name_of;
+use super::parse::diagnostics::{Findings, Kind};
+use super::parse::variables::name_of;
+use super::translate::Translation;
 
 /// These bear on no row, and a `$` is common in passwords.
 const ACCOUNT_KEYS: [&str; 5] = ["user", "password", "kerberos_principal", "kerberos_keytab", "hadoop"];

@@ -1,0 +1,51 @@
+//! `rowferry plan`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+use rowferry_core::error::{Result, error};
+use rowferry_core::units::counted;
+
+use crate::cli::monitor::supervise;
+use crate::cli::{Failure, JobArguments};
+use crate::registry;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// Where to write the plan, which every worker needs
+    #[arg(long, value_name = "PLAN")]
+    out: PathBuf,
+    /// Forgets an unfinished run, and opens a new one
+    #[arg(long)]
+    restart: bool,
+}
+
+pub fn plan(arguments: Arguments) -> Result<(), Failure> {
+    supervise(&Arc::default(), move |live, cancel| {
+        let ((job, is_dry_run), out) = (arguments.job.load_for_running()?, &arguments.out);
+        if is_dry_run {
+            return Err(error!("the job asks for a dry run, but plan would run its preSql; use check, or drop dryRun"));
+        }
+        arguments.job.refuse_overwriting(Some(out), "--out")?;
+        // Made first, so that a wrong path costs no pre_sql; and aside, so that a worker finds a whole file.
+        let unwritable = |cause| error!("cannot write the plan to {}: {cause}", out.display());
+        let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // Only its owner can read it, since the bounds of a table's splits are values of its key.
+        let aside = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
+        let plan_file = rowferry_engine::open(&job, &registry::open, arguments.restart, live, cancel)?;
+        plan_file
+            .write(&aside)
+            .and_then(|()| aside.persist(out).map_err(|failure| failure.error))
+            .map_err(unwritable)?;
+        tracing::info!(
+            "opened the run {}, of {}; its plan is {}",
+            plan_file.run(),
+            counted(plan_file.split_count(), "split"),
+            out.display()
+        );
+        Ok(())
+    })
+}

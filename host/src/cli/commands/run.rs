@@ -1,0 +1,143 @@
+//! `rowferry run` and `rowferry finish`
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use clap::Args;
+use rowferry_core::checkpoint::Acknowledgement;
+use rowferry_core::error::{Result, error};
+use rowferry_core::job::Job;
+use rowferry_core::metrics::{LiveMetrics, Metrics};
+use rowferry_core::tasks::CancelToken;
+use rowferry_engine::{Part, PlanFile};
+
+use super::check;
+use crate::cli::monitor::report::{Report, ReportFile};
+use crate::cli::monitor::{prometheus, supervise};
+use crate::cli::{Failure, JobArguments, console, exit};
+use crate::registry;
+
+const MAX_WORKERS: usize = 10_000;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    reported: Reported,
+    /// Forgets an unfinished run, and starts from the first row. For workers, use `plan --restart`
+    #[arg(long)]
+    restart: bool,
+    /// Runs one share of what `rowferry plan` has opened
+    #[arg(long, value_name = "PLAN", requires = "worker")]
+    plan: Option<PathBuf>,
+    /// Which share, from 0, and of how many
+    #[arg(long, value_name = "I/N", requires = "plan", value_parser = share)]
+    worker: Option<(usize, usize)>,
+}
+
+#[derive(Args)]
+pub struct Finishing {
+    #[command(flatten)]
+    reported: Reported,
+    /// What `rowferry plan` has written
+    #[arg(long, value_name = "PLAN")]
+    plan: PathBuf,
+}
+
+#[derive(Args)]
+struct Reported {
+    #[command(flatten)]
+    job: JobArguments,
+    /// Writes the counts and the outcome as JSON, also for a failed run
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+fn share(text: &str) -> Result<(usize, usize)> {
+    let numbers =
+        text.split_once('/').and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
+    let share = numbers.filter(|&(index, count)| index < count && count <= MAX_WORKERS);
+    share.ok_or_else(|| error!("write it as I/N, with I from 0 to N - 1 and N up to {MAX_WORKERS}"))
+}
+
+impl Reported {
+    fn carry_out(
+        self,
+        work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
+    ) -> Result<(), Failure> {
+        self.job.refuse_overwriting(self.report.as_ref(), "--report").map_err(Failure::refused)?;
+        let report_file = self.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
+        let load = move || {
+            let (job, is_dry_run) = self.job.load_for_running()?;
+            self.job.refuse_overwriting(job.settings.reject_file.as_ref(), "reject_file")?;
+            Ok((job, is_dry_run))
+        };
+        carry_out(load, work, report_file).map(drop)
+    }
+}
+
+pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(), Failure> {
+    reported.carry_out(move |job, live, cancel| {
+        if restart && worker.is_some() {
+            return Err(error!(
+                "--restart cannot go with --worker, since the share's rows would stay and be doubled; \
+                 open a new run with `rowferry plan --restart`"
+            ));
+        }
+        let share = plan.zip(worker).map(|(plan, (index, count))| {
+            PlanFile::read(&plan).map(|plan_file| Part::WorkerSlice(plan_file.into(), index, count))
+        });
+        rowferry_engine::run(job, &registry::open, &share.transpose()?.unwrap_or(Part::Whole), restart, live, cancel)
+    })
+}
+
+pub fn finish(Finishing { reported, plan }: Finishing) -> Result<(), Failure> {
+    reported.carry_out(move |job, live, cancel| {
+        rowferry_engine::finish(job, &registry::open, &PlanFile::read(&plan)?, live, cancel).map(|()| None)
+    })
+}
+
+/// A run that has succeeded.
+pub struct Finished {
+    pub job: Arc<Job>,
+    pub metrics: Arc<Metrics>,
+}
+
+/// `load` gives the job, and whether it asks only to be checked. Then there is no run.
+pub fn carry_out(
+    load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
+    work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
+    report_file: Option<ReportFile>,
+) -> Result<Option<Finished>, Failure> {
+    let (started, live, loaded) = (Instant::now(), Arc::<LiveMetrics>::default(), Arc::new(OnceLock::new()));
+    let (its_loaded, its_live) = (loaded.clone(), live.clone());
+    let outcome = supervise(&live, move |live, cancel| {
+        let (job, is_dry_run) = load()?;
+        let (job, _) = its_loaded.get_or_init(|| (Arc::new(job), is_dry_run));
+        console::name_job(&job.name);
+        if is_dry_run {
+            tracing::info!("this is a dry run: the job is checked, and nothing is written");
+            return check::show_plan(job, &live.metrics(), cancel).map(drop);
+        }
+        job.settings
+            .metrics_address
+            .iter()
+            .for_each(|address| prometheus::serve(address, &job.name, &its_live, started));
+        work(job, live, cancel).map(exit::on_success)
+    });
+
+    let (metrics, name) = (live.metrics(), loaded.get().map(|(job, _)| job.name.as_str()));
+    let report = Report::new(name, outcome.as_ref().err(), &metrics, started.elapsed());
+    if live.has_begun() || outcome.is_ok() {
+        report.log();
+    }
+    if outcome.is_err() && metrics.can_resume.get().is_some() && metrics.finished.get().is_none() {
+        tracing::info!("what was committed is on record, and the same command goes on from there");
+    }
+    // No failure, since a retry would be a new run.
+    if let Some(Err(cause)) = report_file.map(|file| file.write(&report)) {
+        tracing::warn!("{cause}");
+    }
+    let ran = loaded.get().filter(|(_, is_dry_run)| !is_dry_run);
+    outcome.map(|()| ran.map(|(job, _)| Finished { job: job.clone(), metrics }))
+}

@@ -1,0 +1,67 @@
+//! `rowferry verify`
+
+use std::sync::Arc;
+
+use clap::Args;
+use indicatif::HumanCount;
+use rowferry_core::error::error;
+use rowferry_core::metrics::Metrics;
+use rowferry_engine::{Findings, TablePlan};
+
+use crate::cli::console::printable;
+use crate::cli::monitor::supervise;
+use crate::cli::{Failure, JobArguments, write_out};
+use crate::registry;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// How many rows to show of each kind of difference
+    #[arg(long, default_value_t = 10)]
+    limit: usize,
+    /// Allows rows in the table that the source lacks, as where each job adds one day
+    #[arg(long)]
+    allow_extra: bool,
+}
+
+pub fn verify(arguments: Arguments) -> Result<(), Failure> {
+    supervise(&Arc::default(), move |live, cancel| {
+        let (job, metrics) = (arguments.job.load()?, live.metrics());
+        let plan = TablePlan::to_verify(&job, &registry::open, cancel)?;
+        let mut findings = plan.verify(arguments.limit, &metrics)?;
+        if arguments.allow_extra {
+            findings.extra.examples.clear();
+        }
+        write_out(&describe(&findings, ["equal", "missing", "extra", "different"], &metrics))?;
+        let Findings { missing, extra, different, .. } = findings;
+        if missing.rows + different.rows > 0 || extra.rows > 0 && !arguments.allow_extra {
+            return Err(error!("the table differs from the source"));
+        }
+        if metrics.rows_rejected.get() > job.settings.rejects_allowed(&metrics) {
+            return Err(error!(
+                "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them"
+            ));
+        }
+        Ok(())
+    })
+}
+
+/// `names` are for the equal, missing, extra and different rows.
+pub fn describe(
+    Findings { equal, missing, extra, different, spared }: &Findings,
+    names: [&str; 4],
+    metrics: &Metrics,
+) -> String {
+    let kinds = [(names[1], missing), (names[2], extra), (names[3], different)];
+    let counts = [(names[0], *equal)].into_iter().chain(kinds.map(|(kind, finding)| (kind, finding.rows)));
+    let others =
+        [("bad", metrics.rows_rejected.get()), ("repeated", metrics.keys_repeated.get()), ("withheld", *spared)];
+    let counts = counts.chain(others.into_iter().filter(|(_, rows)| *rows > 0));
+    let mut text = String::from_iter(counts.map(|(kind, rows)| format!("{kind:<10} {}\n", HumanCount(rows))));
+    for (kind, finding) in kinds.into_iter().filter(|(_, finding)| !finding.examples.is_empty()) {
+        text.push('\n');
+        text.extend(finding.examples.iter().map(|row| format!("{kind}: {}\n", printable(row))));
+    }
+    text
+}

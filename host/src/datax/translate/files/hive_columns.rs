@@ -1,0 +1,90 @@
+//! The columns that `hdfswriter` writes, as `"name type"` in Hive's spelling.
+
+use crate::datax::parse::param::Given;
+use crate::datax::translate::mysql::tables::{is_a_name, unquoted};
+
+const TYPES: [(&str, &str); 15] = [
+    ("tinyint", "tinyint"),
+    ("smallint", "smallint"),
+    ("int", "int"),
+    ("bigint", "bigint"),
+    ("long", "bigint"),
+    ("float", "float"),
+    ("double", "double"),
+    ("decimal", "decimal(10,2)"),
+    ("string", "string"),
+    ("varchar", "string"),
+    ("char", "string"),
+    ("boolean", "boolean"),
+    ("date", "date"),
+    ("timestamp", "timestamp"),
+    ("binary", "binary"),
+];
+/// Parquet's annotations, and its types where they have none.
+const PARQUET_TYPES: [(&str, &str); 12] = [
+    ("utf8", "string"),
+    ("string", "string"),
+    ("date", "date"),
+    ("int_8", "tinyint"),
+    ("int_16", "smallint"),
+    ("int32", "int"),
+    ("int64", "bigint"),
+    ("int96", "timestamp"),
+    ("float", "float"),
+    ("double", "double"),
+    ("boolean", "boolean"),
+    ("binary", "binary"),
+];
+
+/// An entry of `column`.
+pub fn listed(column: Given<'_>) -> Option<String> {
+    let column = column.object("a column")?;
+    let (name, given) = (column.required("name").and_then(Given::text), column.required("type")?);
+    let written = given.word()?.to_lowercase().replace(' ', "");
+    let is_sized = ["decimal(", "varchar(", "char("].iter().any(|start| written.starts_with(start));
+    let hive_type = if is_sized { &written } else { given.choice(&TYPES)? };
+    Some(spelled(&unquoted(name?), hive_type))
+}
+
+/// Those of a `parquetSchema`, such as `message m { optional binary name (UTF8); }`.
+pub fn in_schema(given: Given<'_>) -> Option<Vec<String>> {
+    let body = given.word()?.split_once('{').and_then(|(_, rest)| rest.rsplit_once('}'));
+    let (body, _) = body.or_else(|| given.refused("parquetSchema must have the form message NAME { FIELDS }"))?;
+    let column = |(field, number): (&str, usize)| {
+        parquet_field(field).or_else(|| {
+            given.refused(format_args!(
+                "field {number} of parquetSchema is nested, or of a type that is not supported; \
+                 remove parquetSchema, and \"column\" gives the types"
+            ))
+        })
+    };
+    body.split(';').filter(|field| !field.trim().is_empty()).zip(1..).map(column).collect()
+}
+
+fn parquet_field(field: &str) -> Option<String> {
+    let words =
+        Vec::from_iter(field.split(|c: char| c.is_whitespace() || "(,)".contains(c)).filter(|word| !word.is_empty()));
+    let (repetition, stored, name, annotation) = match &words[..] {
+        [repetition, stored, _length, name, rest @ ..] if stored.eq_ignore_ascii_case("fixed_len_byte_array") => {
+            (repetition, stored, name, rest)
+        }
+        [repetition, stored, name, rest @ ..] => (repetition, stored, name, rest),
+        _ => return None,
+    };
+    let known = |word: &str| PARQUET_TYPES.iter().find(|(known, _)| known.eq_ignore_ascii_case(word));
+    let hive_type = match annotation {
+        _ if repetition.eq_ignore_ascii_case("repeated") => return None,
+        [] => known(stored)?.1.to_owned(),
+        [word] => known(word)?.1.to_owned(),
+        [word, precision, scale] if word.eq_ignore_ascii_case("decimal") => format!("decimal({precision},{scale})"),
+        _ => return None,
+    };
+    Some(spelled(name, &hive_type))
+}
+
+fn spelled(name: &str, hive_type: &str) -> String {
+    match is_a_name(name) && !name.contains(['.', '`', '$']) {
+        true => format!("{name} {hive_type}"),
+        false => format!("`{}` {hive_type}", name.replace('`', "``")),
+    }
+}

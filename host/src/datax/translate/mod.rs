@@ -1,0 +1,167 @@
+//! The frame of a job, and which code translates each plugin.
+
+pub mod builder;
+pub mod files;
+pub mod mysql;
+pub mod settings;
+mod steps;
+mod streams;
+
+use std::collections::HashSet;
+
+use rowferry_columns::Zone;
+use rowferry_core::error::suggestion;
+use rowferry_core::job::Settings;
+
+use super::parse::param::{Given, Object};
+use super::parse::variables::{Unset, Values};
+use builder::Draft;
+use files::{readers, writers};
+use mysql::sql;
+
+type Translate = fn(&Object<'_>, &mut Context<'_>) -> Option<Draft>;
+
+const READERS: [(&str, Translate); 4] = [
+    ("hdfsreader", readers::hdfs),
+    ("txtfilereader", readers::local),
+    ("mysqlreader", mysql::reader),
+    ("streamreader", streams::reader),
+];
+const WRITERS: [(&str, Translate); 4] = [
+    ("mysqlwriter", mysql::writer),
+    ("hdfswriter", writers::hdfs),
+    ("txtfilewriter", writers::local),
+    ("streamwriter", streams::writer),
+];
+/// Plugins for servers that speak MySQL's protocol, and for stores that lie on files.
+const ALTERNATIVES: [(&[&str], &str); 3] = [
+    (&["drds", "oceanbase", "tidb", "mariadb", "adbmysql", "starrocks", "doris", "mysql"], "mysql"),
+    (&["hive", "hdfs"], "hdfs"),
+    (&["ftp", "oss", "s3"], "txtfile"),
+];
+
+/// Sound only if there is no refusal.
+pub struct Translation {
+    pub reader: Draft,
+    pub transformer: Option<Draft>,
+    pub writer: Draft,
+    pub settings: Draft,
+    pub is_dry_run: bool,
+}
+
+/// What the parts of a job tell each other.
+pub struct Context<'a> {
+    pub values: &'a Values,
+    pub unset: Unset,
+    /// None if a kept variable holds it.
+    pub zone: Option<Zone>,
+    /// DataX's count, or a variable that holds it.
+    pub channels: Option<serde_json::Value>,
+    pub formats: Draft,
+    /// The `datax` transformer, which the reader, the steps and the writer each give keys to.
+    pub transformer: Draft,
+    /// How many columns the writer lists, if it does.
+    pub columns_written: Option<usize>,
+    /// How many columns the reader gives, if the file tells.
+    pub columns_read: Option<usize>,
+    /// How many tables or queries it reads, or streams it makes.
+    pub parts: Option<usize>,
+    /// DataX's values from MySQL differ in their spelling from those that it parses.
+    pub reads_mysql: bool,
+    /// Whether the reader is a single task in DataX, however many channels there are.
+    pub is_one_task: bool,
+    pub tables_read: HashSet<sql::Place>,
+    /// Whether the writer may delete what the target has.
+    pub deletes: bool,
+}
+
+impl Translation {
+    pub fn new(root: Given<'_>, values: &Values, unset: Unset, site: &Settings) -> Self {
+        let blank = || Draft::new(root.line());
+        let mut translation =
+            Self { reader: blank(), transformer: None, writer: blank(), settings: blank(), is_dry_run: false };
+        let mut context = Context {
+            values,
+            unset,
+            zone: site.zone().ok(),
+            channels: None,
+            formats: blank(),
+            transformer: blank(),
+            columns_written: None,
+            columns_read: None,
+            parts: None,
+            reads_mysql: false,
+            is_one_task: false,
+            tables_read: HashSet::new(),
+            deletes: false,
+        };
+        root.object("a DataX job").and_then(|root| translation.read(&root, &mut context));
+        translation
+    }
+
+    fn read(&mut self, root: &Object<'_>, context: &mut Context<'_>) -> Option<()> {
+        root.pass_over(&["entry"]);
+        let job = root.required("job")?.object("job")?;
+        for key in ["preHandler", "postHandler"] {
+            job.child(key).into_iter().filter(|handler| handler.get("pluginName").is_some()).for_each(|handler| {
+                handler.whole.refuse(format_args!("{key} is not supported; use preSql and postSql, or the scheduler"));
+            });
+        }
+        (self.settings, self.is_dry_run) = settings::translate(root, &job, context);
+
+        let contents = job.required("content")?.list();
+        if let Some(second) = contents.get(1) {
+            second.refuse("content has a second entry, which DataX would pass over; give each a job file of its own");
+        }
+        let content = contents.first().or_else(|| job.whole.refused("content has no entry"))?.object("content")?;
+        context.transformer = Draft::of("datax", content.line());
+        let (reader, writer) = (plugin(&content, "reader", &READERS), plugin(&content, "writer", &WRITERS));
+        context.columns_written = writer.as_ref().and_then(|(_, parameters)| listed_columns(parameters));
+
+        let reader = reader.and_then(|(translate, parameters)| translate(&parameters, context));
+        content.get("transformer").into_iter().flat_map(Given::list).for_each(|step| steps::translate(step, context));
+        let (translate, parameters) = writer?;
+        let writer = translate(&parameters, context);
+        if let Some((read, written)) = context.columns_read.zip(context.columns_written).filter(|(a, b)| a != b) {
+            parameters.whole.refuse(format_args!("the reader gives {read} columns, but the writer lists {written}"));
+        }
+        (self.reader, self.writer) = (reader?, writer?);
+        // Files with no rows are what a failed upstream job leaves, while a query may well have none.
+        if context.deletes && self.reader.has("path") {
+            self.reader.imply("min_rows", 1);
+        }
+
+        let mut transformer = context.transformer.clone();
+        if transformer.values.len() > 1 {
+            settings::add_formats(&mut transformer, context);
+            self.transformer = Some(transformer);
+        }
+        Some(())
+    }
+}
+
+fn plugin<'a>(content: &Object<'a>, side: &'a str, known: &[(&str, Translate)]) -> Option<(Translate, Object<'a>)> {
+    let plugin = content.required(side)?.object(side)?;
+    let (given, parameters) = (plugin.required("name")?, plugin.get("parameter"));
+    let name = given.word()?;
+    let Some((_, translate)) = known.iter().find(|(known, _)| *known == name) else {
+        let names = Vec::from_iter(known.iter().map(|(name, _)| *name));
+        let stem = name.to_lowercase();
+        let kin = ALTERNATIVES.iter().find(|(kin, _)| kin.iter().any(|kin| stem.starts_with(kin)));
+        let misspelt = names.iter().copied().filter(|known| strsim::damerau_levenshtein(&stem, known) <= 2);
+        let advice = match (suggestion(name, misspelt), kin) {
+            (Some(advice), _) => advice,
+            (None, Some((_, nearest))) => format!("; the nearest is {nearest}{side}"),
+            (None, None) => format!("; use one of {}, or a {side} plugin of your own in a TOML job", names.join(", ")),
+        };
+        return given.refused(format_args!("the {side} \"{name}\" is not supported{advice}"));
+    };
+    // Only `streamwriter` can do without parameters, and the others say what they lack.
+    Some((*translate, parameters.map_or_else(|| Some(given.empty_object(name)), |given| given.object(name))?))
+}
+
+fn listed_columns(writer: &Object<'_>) -> Option<usize> {
+    let columns = writer.peek("column").filter(|_| ["mysqlwriter", "hdfswriter"].contains(&writer.title))?.list();
+    let is_one = |column: &Given<'_>| column.scalar().is_none_or(|name| name.trim() != "*" && !column.is_variable());
+    (!columns.is_empty() && columns.iter().all(is_one)).then_some(columns.len())
+}
