@@ -1,7 +1,7 @@
 use std::time::{Duration, Instant};
 
 use crate::connection::Connection;
-use crate::error::Fault;
+use crate::error::CallError;
 use crate::options::Address;
 use crate::thrift::Struct;
 use crate::{Error, Options, Result};
@@ -45,17 +45,17 @@ impl Client {
     }
 
     fn open_any(&mut self) -> Result<Connection> {
-        let (mut unreachable, mut telling) = (Vec::new(), None);
+        let (mut unreachable, mut answered) = (Vec::new(), None);
         for _ in 0..self.addresses.len() {
             match Connection::open(&self.addresses[self.current], &self.options) {
                 Ok(connection) => return Ok(connection),
                 Err(Error::Unreachable(cause)) => unreachable.push(cause),
                 // A server that answered says more about what is wrong than those that did not.
-                Err(error) => telling = telling.or(Some(error)),
+                Err(error) => answered = answered.or(Some(error)),
             }
             self.move_on();
         }
-        Err(telling.unwrap_or_else(|| Error::Unreachable(unreachable.join("; "))))
+        Err(answered.unwrap_or_else(|| Error::Unreachable(unreachable.join("; "))))
     }
 
     fn move_on(&mut self) {
@@ -64,10 +64,10 @@ impl Client {
     }
 
     /// Makes a call that does no harm if it is made twice. If the connection breaks, every server gets a new try.
-    pub(crate) fn call(&mut self, call: &'static str, arguments: Struct) -> Result<Struct, Fault> {
+    pub(crate) fn call(&mut self, call: &'static str, arguments: Struct) -> Result<Struct, CallError> {
         for _ in 0..self.addresses.len() {
             match self.call_once(call, arguments.clone()) {
-                Err(Fault::Other(Error::Interrupted { .. })) => {}
+                Err(CallError::Other(Error::Interrupted { .. })) => {}
                 outcome => return outcome,
             }
         }
@@ -75,7 +75,7 @@ impl Client {
     }
 
     /// Makes a call that must not be repeated, since it may have taken effect though no answer came.
-    pub(crate) fn call_once(&mut self, call: &'static str, arguments: Struct) -> Result<Struct, Fault> {
+    pub(crate) fn call_once(&mut self, call: &'static str, arguments: Struct) -> Result<Struct, CallError> {
         self.connection()?.call(call, arguments).inspect_err(|_| self.move_on())?
     }
 }

@@ -67,7 +67,7 @@ pub enum Error {
 
 /// Why a call gave no value, in the detail that its caller may act on.
 #[derive(Debug)]
-pub(crate) enum Fault {
+pub(crate) enum CallError {
     /// One of the exceptions that the call declares, by its number in the `throws` clause.
     Thrown {
         call: &'static str,
@@ -79,18 +79,18 @@ pub(crate) enum Fault {
     Other(Error),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for CallError {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Thrown { call, message, .. } => Self::Refused { call, message },
-            Fault::UnknownCall(call) => Self::Refused { call, message: "it does not know this call".into() },
-            Fault::Other(error) => error,
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Thrown { call, message, .. } => Self::Refused { call, message },
+            CallError::UnknownCall(call) => Self::Refused { call, message: "it does not know this call".into() },
+            CallError::Other(error) => error,
         }
     }
 }

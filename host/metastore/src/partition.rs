@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use percent_encoding::percent_decode_str;
 
-use crate::storage::Pool;
+use crate::storage::Interner;
 use crate::thrift::Struct;
 use crate::{Client, Error, Parameters, Result, Storage, Table};
 
@@ -46,7 +46,7 @@ impl Client {
 
     /// The partitions with these names, in the same order. One that does not exist is an error.
     pub fn partitions(&mut self, table: &Table, names: &[impl AsRef<str>]) -> Result<Vec<Partition>> {
-        let mut pool = Pool::default();
+        let mut interner = Interner::default();
         let mut partitions = Vec::with_capacity(names.len());
         for page in names.chunks(PAGE) {
             let page: Vec<&str> = page.iter().map(AsRef::as_ref).collect();
@@ -59,8 +59,8 @@ impl Client {
                 partitions.push(Partition {
                     name: name.into(),
                     values,
-                    storage: pool.storage(partition.optional(6, "sd")?)?,
-                    parameters: pool.parameters(partition.or_default(7, "parameters")?),
+                    storage: interner.storage(partition.optional(6, "sd")?)?,
+                    parameters: interner.parameters(partition.or_default(7, "parameters")?),
                 });
             }
         }

@@ -1,7 +1,7 @@
 //! Which writes had been committed at one moment.
 
 use crate::client::{request, response};
-use crate::error::Fault;
+use crate::error::CallError;
 use crate::thrift::Struct;
 use crate::{Client, Error, Result, Table};
 
@@ -89,7 +89,7 @@ impl Client {
     fn valid_write_ids(&mut self, tables: Vec<&str>, transactions: &IdList) -> Result<Option<Struct>> {
         let arguments = request(Struct::new().with(1, tables).with(2, &*transactions.to_hive()));
         match self.call("get_valid_write_ids", arguments) {
-            Err(Fault::UnknownCall(_)) => Ok(None),
+            Err(CallError::UnknownCall(_)) => Ok(None),
             result => Ok(Some(result?)),
         }
     }

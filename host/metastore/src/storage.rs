@@ -70,13 +70,13 @@ pub struct Storage {
 
 /// Reads descriptors, and keeps one copy of whatever recurs among them.
 #[derive(Default)]
-pub(crate) struct Pool {
+pub(crate) struct Interner {
     texts: HashSet<Arc<str>>,
     columns: HashSet<Arc<[Column]>>,
     parameters: HashSet<Arc<[Entry]>>,
 }
 
-impl Pool {
+impl Interner {
     pub fn storage(&mut self, descriptor: Option<&Struct>) -> Result<Storage> {
         let Some(descriptor) = descriptor else { return Ok(Storage::default()) };
         let unset = Struct::new();
@@ -84,27 +84,27 @@ impl Pool {
         let serde_parameters = self.parameters(serde.or_default(3, "parameters")?);
         Ok(Storage {
             location: descriptor.or_default(2, "location")?,
-            input_format: share(&mut self.texts, descriptor.or_default(3, "inputFormat")?),
-            serde: share(&mut self.texts, serde.or_default(2, "serializationLib")?),
-            serde_parameters: Parameters(share(&mut self.parameters, &serde_parameters.0)),
-            columns: share(&mut self.columns, &Column::read_all(descriptor.or_default(1, "cols")?)?),
+            input_format: intern(&mut self.texts, descriptor.or_default(3, "inputFormat")?),
+            serde: intern(&mut self.texts, serde.or_default(2, "serializationLib")?),
+            serde_parameters: Parameters(intern(&mut self.parameters, &serde_parameters.0)),
+            columns: intern(&mut self.columns, &Column::read_all(descriptor.or_default(1, "cols")?)?),
             buckets: descriptor.or_default(6, "numBuckets")?,
             stored_as_sub_directories: descriptor.or_default(12, "storedAsSubDirectories")?,
         })
     }
 
     pub fn parameters(&mut self, map: Map<&str, &str>) -> Parameters {
-        map.0.into_iter().map(|(key, value)| (share(&mut self.texts, key), share(&mut self.texts, value))).collect()
+        map.0.into_iter().map(|(key, value)| (intern(&mut self.texts, key), intern(&mut self.texts, value))).collect()
     }
 }
 
-fn share<T: Eq + Hash + ?Sized>(pool: &mut HashSet<Arc<T>>, value: &T) -> Arc<T>
+fn intern<T: Eq + Hash + ?Sized>(interner: &mut HashSet<Arc<T>>, value: &T) -> Arc<T>
 where
     Arc<T>: for<'a> From<&'a T>,
 {
-    pool.get(value).cloned().unwrap_or_else(|| {
+    interner.get(value).cloned().unwrap_or_else(|| {
         let shared = Arc::from(value);
-        pool.insert(Arc::clone(&shared));
+        interner.insert(Arc::clone(&shared));
         shared
     })
 }

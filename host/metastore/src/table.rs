@@ -1,7 +1,7 @@
 use crate::client::{request, response};
-use crate::error::Fault;
+use crate::error::CallError;
 use crate::partition::PAGE;
-use crate::storage::Pool;
+use crate::storage::Interner;
 use crate::thrift::Struct;
 use crate::{Client, Column, Error, Parameters, Result, Storage};
 
@@ -81,13 +81,13 @@ impl Table {
     }
 
     fn read(table: &Struct) -> Result<Self> {
-        let mut pool = Pool::default();
+        let mut interner = Interner::default();
         Ok(Self {
             name: table.get(1, "tableName")?,
             database: table.get(2, "dbName")?,
-            storage: pool.storage(table.optional(7, "sd")?)?,
+            storage: interner.storage(table.optional(7, "sd")?)?,
             partition_columns: Column::read_all(table.or_default(8, "partitionKeys")?)?,
-            parameters: pool.parameters(table.or_default(9, "parameters")?),
+            parameters: interner.parameters(table.or_default(9, "parameters")?),
             kind: match table.optional(12, "tableType")? {
                 Some("MANAGED_TABLE") | None => TableKind::Managed,
                 Some("EXTERNAL_TABLE") => TableKind::External,
@@ -118,7 +118,7 @@ impl Client {
             let capabilities = Struct::new().with(1, vec![INSERT_ONLY_TABLES]);
             let full = names.clone().with(3, capabilities).with(5, PROCESSOR_CAPABILITIES.to_vec()).with(6, AGENT);
             let (result, field) = match self.call("get_table_objects_by_name_req", request(full)) {
-                Err(Fault::UnknownCall(_)) => (self.call("get_table_objects_by_name", names)?, 0),
+                Err(CallError::UnknownCall(_)) => (self.call("get_table_objects_by_name", names)?, 0),
                 result => (response(&result?)?.clone(), 1),
             };
             for table in result.get::<Vec<&Struct>>(field, "the tables")? {
@@ -134,21 +134,23 @@ impl Client {
     pub(crate) fn whole_table(&mut self, database: &str, name: &str) -> Result<Struct> {
         match self.get_table(database, name) {
             // NoSuchObjectException is the second of get_table's exceptions, and the first of get_database's.
-            Err(Fault::Thrown { number: 2, .. }) => match self.call("get_database", Struct::new().with(1, database)) {
-                Err(Fault::Thrown { number: 1, .. }) => Err(Error::NoSuchDatabase(database.into())),
-                _ => Err(Error::NoSuchTable { database: database.into(), table: name.into() }),
-            },
+            Err(CallError::Thrown { number: 2, .. }) => {
+                match self.call("get_database", Struct::new().with(1, database)) {
+                    Err(CallError::Thrown { number: 1, .. }) => Err(Error::NoSuchDatabase(database.into())),
+                    _ => Err(Error::NoSuchTable { database: database.into(), table: name.into() }),
+                }
+            }
             table => Ok(table?),
         }
     }
 
     /// Hive 4 has only the newer call, and those before 2.3 only the older.
-    fn get_table(&mut self, database: &str, name: &str) -> Result<Struct, Fault> {
+    fn get_table(&mut self, database: &str, name: &str) -> Result<Struct, CallError> {
         let names = Struct::new().with(1, database).with(2, name);
         let capabilities = Struct::new().with(1, vec![INSERT_ONLY_TABLES]);
         let full = names.clone().with(3, capabilities).with(8, PROCESSOR_CAPABILITIES.to_vec()).with(9, AGENT);
         Ok(match self.call("get_table_req", request(full)) {
-            Err(Fault::UnknownCall(_)) => response(&self.call("get_table", names)?)?.clone(),
+            Err(CallError::UnknownCall(_)) => response(&self.call("get_table", names)?)?.clone(),
             result => response(&result?)?.get::<&Struct>(1, "table")?.clone(),
         })
     }

@@ -38,14 +38,14 @@ const BUNDLED: [(&str, &[u8]); 13] = bundled!(
     "jsonl-writer"
 );
 
-pub struct Found {
+pub struct WasmFile {
     /// None if it is embedded in the binary.
     pub path: Option<PathBuf>,
     pub bytes: Vec<u8>,
     pub sha256: String,
 }
 
-impl Found {
+impl WasmFile {
     fn new(path: Option<PathBuf>, bytes: Vec<u8>) -> Self {
         Self { path, sha256: hex::encode(Sha256::digest(&bytes)), bytes }
     }
@@ -138,9 +138,9 @@ fn warn_of_unused(path: &Path, name: &str) {
     );
 }
 
-pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
+pub fn find(name: &str, job_folder: &Path) -> Result<WasmFile> {
     if is_path(name) {
-        return Found::at(&job_folder.join(name));
+        return WasmFile::at(&job_folder.join(name));
     }
     let file = dropped_in(name, job_folder);
     if let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) {
@@ -151,7 +151,7 @@ pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
         return Ok(found);
     }
     if let Some(path) = file {
-        return Found::at(&path);
+        return WasmFile::at(&path);
     }
     if CONNECTORS.iter().any(|own| own.eq_ignore_ascii_case(name)) {
         return Err(error!(
@@ -167,14 +167,14 @@ pub fn find(name: &str, job_folder: &Path) -> Result<Found> {
     Err(error!("there is no plugin \"{name}\"{advice}"))
 }
 
-fn bundled(name: &str, packed: &[u8]) -> Result<Found> {
+fn bundled(name: &str, packed: &[u8]) -> Result<WasmFile> {
     // The tests run on freshly built components.
     if let Some(folder) = std::env::var_os("ROWFERRY_BUNDLED_DIR") {
-        return Found::at(&Path::new(&folder).join(format!("{name}.wasm")));
+        return WasmFile::at(&Path::new(&folder).join(format!("{name}.wasm")));
     }
     let mut bytes = Vec::new();
     GzDecoder::new(packed).read_to_end(&mut bytes).map_err(Error::new)?;
-    Ok(Found::new(None, bytes))
+    Ok(WasmFile::new(None, bytes))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -86,10 +86,11 @@ impl Cache {
                 _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
             }
         }
-        let mut aside = tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(&self.path)?;
-        aside.write_all(code)?;
-        aside.write_all(&checksum(name, code))?;
-        aside.persist(self.path.join(name)).map(drop).map_err(|failure| failure.error)
+        let mut temporary =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(&self.path)?;
+        temporary.write_all(code)?;
+        temporary.write_all(&checksum(name, code))?;
+        temporary.persist(self.path.join(name)).map(drop).map_err(|failure| failure.error)
     }
 }
 

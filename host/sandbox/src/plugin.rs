@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use wasmtime::component::InstancePre;
 
 use crate::about::About;
-use crate::catalog::{self, Found};
+use crate::catalog::{self, WasmFile};
 use crate::guest::instance::State;
 use crate::host::grants::{self, Grants};
 use crate::host::imports::PluginLog;
@@ -33,14 +33,14 @@ pub struct Config {
     grants: grants::Config,
 }
 
-pub(crate) type Compiled = (Arc<Found>, Interface, InstancePre<State>);
+pub(crate) type Compiled = (Arc<WasmFile>, Interface, InstancePre<State>);
 
 #[derive(Clone)]
 pub struct Plugin {
     /// As the job spells it, and with `-writer` if that was found.
     name: String,
     section: Arc<Section>,
-    found: Arc<Found>,
+    found: Arc<WasmFile>,
     interface: Interface,
     about: Arc<About>,
     pub(crate) linked: InstancePre<State>,

@@ -42,7 +42,7 @@ pub enum LogFormat {
 }
 
 /// A message as it may leave the process: with no secret, and not huge, whatever it quotes.
-pub fn presentable(message: &str) -> String {
+pub fn sanitized(message: &str) -> String {
     let words =
         String::from_iter(secrets::hide(message).split_inclusive(' ').map(|word| shorten(word, MAX_WORD_BYTES)));
     shorten(&words, MAX_MESSAGE_BYTES)
@@ -50,7 +50,7 @@ pub fn presentable(message: &str) -> String {
 
 /// The same as a line of text.
 pub fn printable(message: &str) -> String {
-    escaped(&presentable(message))
+    escaped(&sanitized(message))
 }
 
 /// Escapes control characters, so that no value or plugin can steer a terminal or forge a line.
@@ -118,7 +118,7 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Console {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let (mut message, mut report) = (String::new(), None::<Value>);
         event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
-            "message" => message = presentable(&format!("{value:?}")),
+            "message" => message = sanitized(&format!("{value:?}")),
             "report" => report = serde_json::from_str(&format!("{value:?}")).ok(),
             _ => {}
         });

@@ -56,7 +56,7 @@ enum Command {
     /// Opens a run for many machines: prepares the target, and writes the plan that workers need
     Plan(plan::Arguments),
     /// Closes a plan's run, once every share is complete
-    Finish(run::Finishing),
+    Finish(run::FinishArguments),
     /// Lists, inspects, installs, creates and tests plugins
     #[command(subcommand)]
     Plugin(plugin::Command),

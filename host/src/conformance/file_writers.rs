@@ -6,7 +6,7 @@ use rowferry_core::error::{Result, error};
 use rowferry_core::rows::Rows;
 use rowferry_sandbox::Plugin;
 
-use super::Verdicts;
+use super::TestResults;
 use super::sample_rows::{in_pieces, nulls};
 
 #[derive(Default, PartialEq)]
@@ -17,7 +17,7 @@ struct File {
 }
 
 /// An error if the plugin does not open.
-pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch, zone: Zone) -> Result<Verdicts> {
+pub fn run_tests(plugin: &Plugin, schema: &[Field], batch: &Batch, zone: Zone) -> Result<TestResults> {
     let encoding = Encoding::new(plugin.clone(), schema, zone)?;
     let write = |batches: Vec<Batch>| write(&encoding, batches);
     let whole = match write(vec![batch.clone()]) {

@@ -23,16 +23,16 @@ use rowferry_sandbox::{Interface, Plugin, Sandbox, SystemWriter, catalog};
 use crate::registry::Connectors;
 
 /// Each rule, and why it is broken.
-pub type Verdicts = Vec<(&'static str, Result<()>)>;
+pub type TestResults = Vec<(&'static str, Result<()>)>;
 
 /// `name` takes the place of the job's plugin of its kind. With no job, it gets no settings and made-up rows.
-pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
+pub fn run_tests(name: &str, mut job: Option<Job>) -> Result<TestResults> {
     let (defaults, cancel) = (Settings::default(), CancelToken::default());
     let (settings, folder) = job.as_ref().map_or((&defaults, Path::new("")), |job| (&job.settings, &job.folder));
     let sandbox = Sandbox::new(settings, folder, &cancel)?;
     let zone = settings.zone()?;
     let mut plugin = sandbox.load_alone(name)?;
-    let mut verdicts = vec![("describes itself", check_description(&plugin))];
+    let mut results = vec![("describes itself", check_description(&plugin))];
     let (advice, interface) = ("name a job that gives it settings and rows, with --job", plugin.interface());
 
     let sample = match (&mut job, interface.kind()) {
@@ -40,8 +40,8 @@ pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
         (None, _) => sample_rows::rows()?,
         (Some(job), Kind::Reader) => {
             job.reader = job.reader.with_plugin(name);
-            verdicts.extend(readers::examine(job, &sandbox, &cancel)?);
-            return Ok(verdicts);
+            results.extend(readers::run_tests(job, &sandbox, &cancel)?);
+            return Ok(results);
         }
         (Some(job), Kind::Transformer) => {
             let section = take_own_section(&mut job.transformers, &plugin)?.with_plugin(name);
@@ -57,13 +57,13 @@ pub fn examine(name: &str, mut job: Option<Job>) -> Result<Verdicts> {
         // More would write to the system.
         Interface::SystemWriter => SystemWriter::open(&plugin, 0, &sample.0)
             .map(|mut writer| vec![("opens and closes; its writing is not tried", writer.close())]),
-        Interface::FileWriter => file_writers::examine(&plugin, &sample.0, &sample.1, zone),
-        _ => stages::examine(&plugin, &sample.0, &sample.1),
+        Interface::FileWriter => file_writers::run_tests(&plugin, &sample.0, &sample.1, zone),
+        _ => stages::run_tests(&plugin, &sample.0, &sample.1),
     };
     let checked =
         checked.map_err(|cause| if job.is_none() { error!("{cause}; {advice}") } else { plugin.locate(cause) });
-    verdicts.extend(checked?);
-    Ok(verdicts)
+    results.extend(checked?);
+    Ok(results)
 }
 
 fn check_description(plugin: &Plugin) -> Result<()> {

@@ -7,13 +7,13 @@ use rowferry_core::job::Job;
 use rowferry_core::tasks::CancelToken;
 use rowferry_sandbox::{GuestFile, Interface, Plugin, Reader, Sandbox, Stored};
 
-use super::{Outcomes, Verdicts};
+use super::{Outcomes, TestResults};
 use crate::registry::Connectors;
 
 const MAX_ROWS: usize = 10_000;
 const MAX_COLUMNS_ALONE: usize = 50;
 
-pub fn examine(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Verdicts> {
+pub fn run_tests(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<TestResults> {
     let connectors = Connectors(sandbox.clone());
     let source = connectors.source(job, Default::default(), cancel)?;
     if source.splits().is_empty() {
@@ -25,7 +25,7 @@ pub fn examine(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Ver
         Err(cause) => return Ok(vec![("reads its rows", Err(cause))]),
     };
     let alone = |&column: &usize| check_projection(&*source, &whole, &[column]);
-    let mut verdicts = vec![
+    let mut results = vec![
         ("reads its rows", Ok(())),
         ("gives the same answer again", whole.must_equal(read(&*source, &all))),
         ("reads each column alone", all.iter().take(MAX_COLUMNS_ALONE).try_for_each(alone)),
@@ -35,13 +35,13 @@ pub fn examine(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Ver
     if plugin.interface() == Interface::FileReader {
         let mut random = fastrand::Rng::with_seed(1);
         let noise = |length| Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(length));
-        let survives = |bytes| check_survival(&plugin, &*source, bytes);
-        verdicts.push((
+        let does_not_crash = |bytes| check_no_crash(&plugin, &*source, bytes);
+        results.push((
             "does not crash on a file of noise",
-            [1, 3, 17, 1000, 100_000].map(noise).into_iter().try_for_each(survives),
+            [1, 3, 17, 1000, 100_000].map(noise).into_iter().try_for_each(does_not_crash),
         ));
     }
-    Ok(verdicts)
+    Ok(results)
 }
 
 fn read(source: &dyn Source, columns: &[usize]) -> Result<Outcomes> {
@@ -68,7 +68,7 @@ fn check_projection(source: &dyn Source, whole: &Outcomes, columns: &[usize]) ->
 }
 
 /// Rows, rejects and an error are all right answers.
-fn check_survival(plugin: &Plugin, source: &dyn Source, bytes: Vec<u8>) -> Result<()> {
+fn check_no_crash(plugin: &Plugin, source: &dyn Source, bytes: Vec<u8>) -> Result<()> {
     let file = || {
         let (size, bytes) = (bytes.len() as u64, bytes.clone());
         let read = Box::new(move |offset, length| Ok(bytes[offset as usize..][..length].to_vec()));

@@ -9,50 +9,50 @@ use rowferry_core::rows::Rows;
 use rowferry_sandbox::{Interface, Plugin};
 
 use super::sample_rows::{in_pieces, nulls};
-use super::{Outcomes, Verdicts};
+use super::{Outcomes, TestResults};
 
 /// An error if the plugin does not open.
-pub fn examine(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Verdicts> {
-    pass(plugin, schema, Vec::new())?;
-    let whole = match pass(plugin, schema, vec![batch.clone()]) {
+pub fn run_tests(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<TestResults> {
+    process(plugin, schema, Vec::new())?;
+    let whole = match process(plugin, schema, vec![batch.clone()]) {
         Ok(outcomes) => outcomes,
         Err(cause) => return Ok(vec![("takes its rows", Err(cause))]),
     };
-    let mut verdicts = vec![
+    let mut results = vec![
         ("takes its rows", Ok(())),
-        ("gives the same answer again", whole.must_equal(pass(plugin, schema, vec![batch.clone()]))),
+        ("gives the same answer again", whole.must_equal(process(plugin, schema, vec![batch.clone()]))),
         (
             "gives the same rows from smaller and empty batches",
-            whole.must_equal(pass(plugin, schema, in_pieces(batch)?)),
+            whole.must_equal(process(plugin, schema, in_pieces(batch)?)),
         ),
-        ("takes NULL in every column", pass(plugin, schema, vec![nulls(schema)?]).map(drop)),
+        ("takes NULL in every column", process(plugin, schema, vec![nulls(schema)?]).map(drop)),
     ];
     if plugin.interface() == Interface::Transformer
         && let Some(reads) = plugin.open(0, schema, None)?.reads
     {
         let (fields, columns): (Vec<_>, _) =
             reads.iter().map(|&column| (schema[column].clone(), batch.columns()[column].clone())).unzip();
-        let narrow = pass(plugin, &fields, vec![Batch::new(batch.rows(), columns)?]);
-        verdicts.push(("needs only the columns that it says it reads", whole.must_equal(narrow)));
+        let narrow = process(plugin, &fields, vec![Batch::new(batch.rows(), columns)?]);
+        results.push(("needs only the columns that it says it reads", whole.must_equal(narrow)));
     }
-    Ok(verdicts)
+    Ok(results)
 }
 
 /// Takes the batches through one fresh instance.
-fn pass(plugin: &Plugin, schema: &[Field], batches: Vec<Batch>) -> Result<Outcomes> {
+fn process(plugin: &Plugin, schema: &[Field], batches: Vec<Batch>) -> Result<Outcomes> {
     let (metrics, mut outcomes, mut ordinals) = (Metrics::default(), Outcomes::default(), 0..);
     let mut numbered = batches.into_iter().map(|batch| {
         let ordinals = ordinals.by_ref().take(batch.rows()).collect();
         Rows { batch, ordinals, bad: Vec::new() }
     });
-    let table = (plugin.interface() == Interface::TableWriter).then(|| roomy_table(schema));
+    let table = (plugin.interface() == Interface::TableWriter).then(|| permissive_table(schema));
     let mut instance = plugin.open(0, schema, table.as_ref())?.instance;
     numbered.try_for_each(|rows| instance.process(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
     instance.close()?;
     Ok(outcomes)
 }
 
-fn roomy_table(schema: &[Field]) -> TargetTable {
+fn permissive_table(schema: &[Field]) -> TargetTable {
     let column = |field: &Field| {
         let is_binary = field.data_type == DataType::Binary;
         TargetColumn {

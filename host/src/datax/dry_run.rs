@@ -20,35 +20,35 @@ use crate::registry::Connectors;
 
 /// Leaves out what cannot be judged yet. The entries of lists keep their places, and so their lines.
 pub fn without_variables(mut translation: Translation) -> Translation {
-    let is_open = |value: &Value| first_kept(&value.to_string()).is_some();
+    let has_variable = |value: &Value| first_kept(&value.to_string()).is_some();
     let Translation { reader, transformer, writer, settings, .. } = &mut translation;
-    for draft in [reader, writer, settings].into_iter().chain(transformer) {
-        let is_generated = draft.values.get("plugin").is_some_and(|plugin| plugin == "generate");
-        for (key, value) in &mut draft.values {
-            let stand_in = |entry: &Value| match key.as_str() {
+    for section in [reader, writer, settings].into_iter().chain(transformer) {
+        let is_generated = section.values.get("plugin").is_some_and(|plugin| plugin == "generate");
+        for (key, value) in &mut section.values {
+            let placeholder = |entry: &Value| match key.as_str() {
                 "steps" => json!({ "name": "dx_filter", "column": entry["column"], "paras": ["=", "null"] }),
                 _ if is_generated => json!({ "name": entry["name"], "value": "" }),
                 _ => json!({ "index": 0, "type": entry["type"] }),
             };
             match value {
                 Value::Array(entries) if ["steps", "columns"].contains(&key.as_str()) => {
-                    for entry in entries.iter_mut().filter(|entry| entry.is_object() && is_open(entry)) {
-                        *entry = stand_in(entry);
+                    for entry in entries.iter_mut().filter(|entry| entry.is_object() && has_variable(entry)) {
+                        *entry = placeholder(entry);
                     }
                 }
                 // `match_prefix` needs one.
                 Value::String(text) if key == "file_name" => *text = filled_with(text, "x"),
-                rows if key == "rows" && is_open(rows) => *rows = 1.into(),
+                rows if key == "rows" && has_variable(rows) => *rows = 1.into(),
                 // A cluster's name may be known only where the job runs.
                 path if ["path", "file"].contains(&key.as_str())
-                    && (is_open(path) || path.to_string().contains("://")) =>
+                    && (has_variable(path) || path.to_string().contains("://")) =>
                 {
                     *path = "/any".into();
                 }
                 _ => {}
             }
         }
-        draft.values.retain(|key, value| !is_open(value) && !key.starts_with("kerberos"));
+        section.values.retain(|key, value| !has_variable(value) && !key.starts_with("kerberos"));
     }
     translation
 }

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use rowferry_core::error::Result;
 use rowferry_core::job::{Counting, Job, Settings, Variables};
 
-use parse::diagnostics::{Findings, Kind};
+use parse::diagnostics::{Diagnostics, Severity};
 pub use parse::text::{read_job, read_job_from};
 use parse::variables::Unset;
 pub use parse::variables::Values;
@@ -53,12 +53,12 @@ impl JobFile<'_> {
 
     /// The job, and whether it asks only to be checked.
     pub fn load(&self) -> Result<(Job, bool)> {
-        let (findings, settings) = (self.findings(), self.site_settings()?);
-        let translation = self.translate(Unset::StaysText, &settings, &findings)?;
-        findings.located(Kind::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
-        findings.check()?;
+        let (diagnostics, settings) = (self.diagnostics(), self.site_settings()?);
+        let translation = self.translate(Unset::StaysText, &settings, &diagnostics)?;
+        diagnostics.located(Severity::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
+        diagnostics.check()?;
         let is_dry_run = translation.is_dry_run;
-        Ok((self.job(translation, settings, &findings.file)?, is_dry_run))
+        Ok((self.job(translation, settings, &diagnostics.file)?, is_dry_run))
     }
 
     fn job(&self, translation: Translation, mut settings: Settings, file: &str) -> Result<Job> {
@@ -75,7 +75,7 @@ impl JobFile<'_> {
             folder,
             reader: translation.reader.into_section(file, "the reader"),
             transformers: Vec::from_iter(
-                translation.transformer.map(|draft| draft.into_section(file, "the transformer")),
+                translation.transformer.map(|section| section.into_section(file, "the transformer")),
             ),
             writer: Ok(translation.writer.into_section(file, "the writer")),
             settings,
@@ -84,31 +84,38 @@ impl JobFile<'_> {
 
     /// The same job as TOML, with the variables that have no value kept.
     pub fn convert(&self) -> Result<String> {
-        let (findings, site) = (self.findings(), self.site_settings()?);
-        let mut translation = self.translate(Unset::IsKept, &site, &findings)?;
-        findings.located(Kind::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
-        findings.check()?;
+        let (diagnostics, site) = (self.diagnostics(), self.site_settings()?);
+        let mut translation = self.translate(Unset::IsKept, &site, &diagnostics)?;
+        diagnostics.located(Severity::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
+        diagnostics.check()?;
         settings::state_defaults(&mut translation.settings, &site);
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        Ok(to_toml::write(&name, translation, findings.of(Kind::Note).into_iter().map(|(_, note)| note)))
+        Ok(to_toml::write(&name, translation, diagnostics.of(Severity::Note).into_iter().map(|(_, note)| note)))
     }
 
     /// An error is a refusal too.
-    pub fn judge(&self) -> Result<Verdict> {
-        let (findings, site) = (self.findings(), self.site_settings()?);
-        let translation = self.translate(Unset::IsKept, &site, &findings)?;
-        Ok(match [Kind::Refusal, Kind::OpenQuestion, Kind::Warning].map(|kind| findings.of(kind)) {
-            [refusals, ..] if !refusals.is_empty() => Verdict::Refused(refusals),
-            [_, questions, _] if !questions.is_empty() => Verdict::Depends(questions),
-            [.., warnings] => {
-                dry_run::open_plugins(&self.job(dry_run::without_variables(translation), site, &findings.file)?)?;
-                Verdict::Runs(warnings)
-            }
-        })
+    pub fn check(&self) -> Result<Verdict> {
+        let (diagnostics, site) = (self.diagnostics(), self.site_settings()?);
+        let translation = self.translate(Unset::IsKept, &site, &diagnostics)?;
+        Ok(
+            match [Severity::Refusal, Severity::Unresolved, Severity::Warning].map(|severity| diagnostics.of(severity))
+            {
+                [refusals, ..] if !refusals.is_empty() => Verdict::Refused(refusals),
+                [_, questions, _] if !questions.is_empty() => Verdict::Depends(questions),
+                [.., warnings] => {
+                    dry_run::open_plugins(&self.job(
+                        dry_run::without_variables(translation),
+                        site,
+                        &diagnostics.file,
+                    )?)?;
+                    Verdict::Runs(warnings)
+                }
+            },
+        )
     }
 
-    fn findings(&self) -> Findings {
-        Findings::new(&self.path.display().to_string())
+    fn diagnostics(&self) -> Diagnostics {
+        Diagnostics::new(&self.path.display().to_string())
     }
 
     /// The site file's, over DataX's defaults.
@@ -118,11 +125,11 @@ impl JobFile<'_> {
         Ok(settings)
     }
 
-    fn translate(&self, unset: Unset, site: &Settings, findings: &Findings) -> Result<Translation> {
-        let document = json::parse(&findings.file, self.text, self.values, unset)?;
-        let translation = Translation::new(param::Given::root(&document.root, findings), self.values, unset, site);
+    fn translate(&self, unset: Unset, site: &Settings, diagnostics: &Diagnostics) -> Result<Translation> {
+        let document = json::parse(&diagnostics.file, self.text, self.values, unset)?;
+        let translation = Translation::new(param::Param::root(&document.root, diagnostics), self.values, unset, site);
         if unset == Unset::StaysText {
-            unset::judge(&document.unset, &translation, findings);
+            unset::check(&document.unset, &translation, diagnostics);
         }
         Ok(translation)
     }

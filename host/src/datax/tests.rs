@@ -4,7 +4,7 @@ use rowferry_core::error::Result;
 use rowferry_core::job::{Job, Variables};
 use serde_json::{Value, json};
 
-use super::parse::diagnostics::{Findings, Kind};
+use super::parse::diagnostics::{Diagnostics, Severity};
 use super::parse::variables::Unset;
 use super::translate::mysql::sql;
 use super::translate::settings;
@@ -35,10 +35,10 @@ fn values(pairs: &[(&str, &str)]) -> Values {
 
 /// The reader and the settings, and the warnings.
 fn translate(text: &str, values: &Values) -> Result<(Value, Value, String)> {
-    let (file, findings) = (JobFile { path: Path::new("j"), text, values }, Findings::new("j"));
-    let job = file.translate(Unset::StaysText, &settings::defaults(), &findings)?;
-    findings.check()?;
-    Ok((job.reader.values.into(), job.settings.values.into(), findings.located(Kind::Warning).concat()))
+    let (file, diagnostics) = (JobFile { path: Path::new("j"), text, values }, Diagnostics::new("j"));
+    let job = file.translate(Unset::StaysText, &settings::defaults(), &diagnostics)?;
+    diagnostics.check()?;
+    Ok((job.reader.values.into(), job.settings.values.into(), diagnostics.located(Severity::Warning).concat()))
 }
 
 #[track_caller]
@@ -77,11 +77,11 @@ fn json_is_read_as_datax_reads_it() {
 
 #[test]
 fn variables_are_pasted_once_and_shift_no_line() {
-    let given = values(&[("a", "$b\n\n"), ("b", "B"), ("blank", " "), ("items", "1}, {value: 2")]);
-    let columns = |value| translate(&with_value(value), &given).unwrap().0["columns"].clone();
+    let param = values(&[("a", "$b\n\n"), ("b", "B"), ("blank", " "), ("items", "1}, {value: 2")]);
+    let columns = |value| translate(&with_value(value), &param).unwrap().0["columns"].clone();
     assert_eq!(columns("'$a${b}$b_ $blank ${b.c} ${b $$b $'")[0]["value"], "$b\n\nB$b_ $blank ${b.c} ${b $B $");
     assert_eq!(columns("$items")[1]["value"], "2");
-    assert!(translate(&with_value("'$a',\ntype: 'no'"), &given).unwrap_err().to_string().starts_with("j:2: "));
+    assert!(translate(&with_value("'$a',\ntype: 'no'"), &param).unwrap_err().to_string().starts_with("j:2: "));
     let large = values(&[("a", &"x".repeat(1 << 16))]);
     assert!(translate(&"$a".repeat(1 << 20), &large).unwrap_err().to_string().contains("larger than 16 MiB"));
 }
@@ -195,15 +195,15 @@ fn a_variable_that_shapes_the_job_is_not_guessed() {
 #[test]
 fn any_string_means_the_same_once_converted() {
     let parts = ["$", "${", "}", "${a}", "$a ", "'", "\"", "\\", "\n", "\x01", "9", "中", ":-", " "];
-    let (mut random, given) = (fastrand::Rng::with_seed(6), values(&[("a", "A")]));
+    let (mut random, param) = (fastrand::Rng::with_seed(6), values(&[("a", "A")]));
     for _ in 0..500 {
         let value = String::from_iter((0..random.usize(..8)).map(|_| parts[random.usize(..parts.len())]));
         let text = with_value(&Value::from(value).to_string());
-        let (toml, original) = (convert(&text).unwrap(), translate(&text, &given).unwrap().0);
+        let (toml, original) = (convert(&text).unwrap(), translate(&text, &param).unwrap().0);
         // One without a value is an error in TOML.
         if !text.contains("${9") {
             let job =
-                Job::parse(Path::new("j"), &toml, &Variables::new(given.clone()), &crate::registry::database_names())
+                Job::parse(Path::new("j"), &toml, &Variables::new(param.clone()), &crate::registry::database_names())
                     .expect(&toml);
             assert_eq!(job.reader.get("columns"), Some(&original["columns"]), "{toml}");
         }

@@ -25,8 +25,10 @@ pub fn write(original: &str, translation: Translation, notes: impl Iterator<Item
         ("[settings]", Some(settings)),
     ];
     let mut job = Writer::default();
-    for (title, draft) in sections {
-        let Some(mut values) = draft.map(|draft| draft.values).filter(|values| !values.is_empty()) else { continue };
+    for (title, section) in sections {
+        let Some(mut values) = section.map(|section| section.values).filter(|values| !values.is_empty()) else {
+            continue;
+        };
         job.hide_secrets(&mut values, &title.trim_matches(['[', ']']).to_uppercase());
         job.section(title, &values);
     }
@@ -160,7 +162,7 @@ fn is_in_a_list(sql: &str) -> bool {
 
 /// `$ecret` is as likely to be the password itself.
 fn is_a_variable(text: &str) -> bool {
-    let is_telling = |name: &str| ["$password", "$passwd", "$pass", "$pwd"].contains(&name);
-    let is_evident = |written: &str| written.ends_with('}') || is_telling(&written.to_lowercase());
+    let is_usual_name = |name: &str| ["$password", "$passwd", "$pass", "$pwd"].contains(&name);
+    let is_evident = |written: &str| written.ends_with('}') || is_usual_name(&written.to_lowercase());
     matches!(Vec::from_iter(pieces(text))[..], [Piece::Variable(written)] if is_evident(written))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::parse::diagnostics::{Findings, Kind};
+use super::parse::diagnostics::{Diagnostics, Severity};
 use super::parse::variables::name_of;
 use super::translate::Translation;
 
@@ -13,24 +13,28 @@ use super::translate::Translation;
 const ACCOUNT_KEYS: [&str; 5] = ["user", "password", "kerberos_principal", "kerberos_keytab", "hadoop"];
 
 /// `unset` has their lines, and how they are written.
-pub fn judge(unset: &[(usize, String)], translation: &Translation, findings: &Findings) {
+pub fn check(unset: &[(usize, String)], translation: &Translation, diagnostics: &Diagnostics) {
     let Translation { reader, transformer, writer, .. } = translation;
     let mut texts = Vec::new();
     // A stream's rows are made up anyway.
-    let drafts = [reader, writer].into_iter().chain(transformer);
-    drafts.filter(|draft| draft.values.get("plugin").is_none_or(|name| name != "generate")).for_each(|draft| {
-        gather(&draft.values, &mut texts);
+    let sections = [reader, writer].into_iter().chain(transformer);
+    sections.filter(|section| section.values.get("plugin").is_none_or(|name| name != "generate")).for_each(|section| {
+        gather(&section.values, &mut texts);
     });
 
-    let mut judged = BTreeSet::new();
-    for (line, written) in unset.iter().filter(|(_, written)| judged.insert(written)) {
+    let mut checked = BTreeSet::new();
+    for (line, written) in unset.iter().filter(|(_, written)| checked.insert(written)) {
         let name = name_of(written);
         if texts.iter().any(|text| holds(text, written)) {
             let advice = format!("pass -D{name}=VALUE, or write its $ as \\u0024 if it is text");
-            findings.add(Kind::Refusal, *line, format_args!("the variable \"{name}\" is not set, or blank; {advice}"));
+            diagnostics.add(
+                Severity::Refusal,
+                *line,
+                format_args!("the variable \"{name}\" is not set, or blank; {advice}"),
+            );
         } else if written.ends_with('}') {
-            findings.add(
-                Kind::Warning,
+            diagnostics.add(
+                Severity::Warning,
                 *line,
                 format_args!("the variable \"{name}\" is not set, and stays as written"),
             );

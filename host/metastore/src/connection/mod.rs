@@ -1,4 +1,4 @@
-//! One connection to one server: the greeting, and calls.
+//! One connection to one server: the handshake, and calls.
 
 mod gssapi;
 mod sasl;
@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::error::Fault;
+use crate::error::CallError;
 use crate::options::Address;
 use crate::thrift::{Message, Struct, invalid};
 use crate::{Error, Kerberos, Options, Result};
@@ -35,16 +35,16 @@ impl Connection {
         match &options.kerberos {
             Some(kerberos) => {
                 this.authenticate(kerberos)?;
-                this.greet_without_name()?;
+                this.anonymous_handshake()?;
             }
-            None => this.greet("set_ugi", Struct::new().with(1, &*options.user).with(2, Vec::<&str>::new()))?,
+            None => this.handshake("set_ugi", Struct::new().with(1, &*options.user).with(2, Vec::<&str>::new()))?,
         }
         this.timeout = options.timeout;
         Ok(this)
     }
 
     fn connect(address: &Address, timeout: Duration) -> Result<Self> {
-        let socket = Socket::connect(address, timeout).map_err(|error| greeting_failed(address, &error))?;
+        let socket = Socket::connect(address, timeout).map_err(|error| handshake_failed(address, &error))?;
         let socket = BufReader::with_capacity(64 << 10, socket);
         Ok(Self { address: address.clone(), socket, session: None, timeout, sequence: 0 })
     }
@@ -75,30 +75,30 @@ impl Connection {
             // An unsecured server takes SASL's first bytes for a length, and silently waits for the rest.
             _ if self.answers_without_kerberos() => Error::KerberosNotOffered { address },
             Failure::Local(cause) => Error::Kerberos { address, cause: format!("{cause} (the service is {service})") },
-            Failure::Io(error) => greeting_failed(&self.address, &error),
+            Failure::Io(error) => handshake_failed(&self.address, &error),
         }
     }
 
     fn answers_without_kerberos(&self) -> bool {
-        Self::connect(&self.address, self.timeout).and_then(|mut plain| plain.greet_without_name()).is_ok()
+        Self::connect(&self.address, self.timeout).and_then(|mut plain| plain.anonymous_handshake()).is_ok()
     }
 
-    fn greet_without_name(&mut self) -> Result<()> {
-        self.greet("get_config_value", Struct::new().with(1, "hive.metastore.sasl.enabled").with(2, ""))
+    fn anonymous_handshake(&mut self) -> Result<()> {
+        self.handshake("get_config_value", Struct::new().with(1, "hive.metastore.sasl.enabled").with(2, ""))
     }
 
-    fn greet(&mut self, call: &'static str, arguments: Struct) -> Result<()> {
+    fn handshake(&mut self, call: &'static str, arguments: Struct) -> Result<()> {
         let address = self.address.to_string();
         let first_byte = self.send(call, arguments).and_then(|()| Ok(self.socket.fill_buf()?.first().copied()));
         if self.session.is_none() && matches!(first_byte, Ok(Some(byte)) if sasl::is_refusal(byte)) {
             return Err(Error::KerberosRequired { address });
         }
-        let reply = first_byte.and_then(|_| self.receive(call)).map_err(|e| greeting_failed(&self.address, &e))?;
+        let reply = first_byte.and_then(|_| self.receive(call)).map_err(|e| handshake_failed(&self.address, &e))?;
         match outcome(call, reply) {
-            Err(Fault::UnknownCall(_)) => {
+            Err(CallError::UnknownCall(_)) => {
                 Err(Error::NotMetastore { address, cause: "it is another Thrift service".into() })
             }
-            // Like Hive's own client, carry on if the greeting is refused: later calls say what is not allowed.
+            // Like Hive's own client, carry on if the handshake is refused: later calls say what is not allowed.
             _ => Ok(()),
         }
     }
@@ -108,7 +108,7 @@ impl Connection {
     }
 
     /// Gives the call's result, whose field 0 is the value. After the outer error the connection is of no use.
-    pub fn call(&mut self, call: &'static str, arguments: Struct) -> Result<Result<Struct, Fault>> {
+    pub fn call(&mut self, call: &'static str, arguments: Struct) -> Result<Result<Struct, CallError>> {
         match self.send(call, arguments).and_then(|()| self.receive(call)) {
             Ok(reply) => Ok(outcome(call, reply)),
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(Error::Malformed(format!("{call}: {error}"))),
@@ -139,25 +139,25 @@ impl Connection {
     }
 }
 
-fn greeting_failed(address: &Address, error: &io::Error) -> Error {
+fn handshake_failed(address: &Address, error: &io::Error) -> Error {
     match error.kind() {
         ErrorKind::InvalidData => Error::NotMetastore { address: address.to_string(), cause: error.to_string() },
         _ => Error::Unreachable(format!("{address}: {error}")),
     }
 }
 
-fn outcome(call: &'static str, reply: Message) -> Result<Struct, Fault> {
+fn outcome(call: &'static str, reply: Message) -> Result<Struct, CallError> {
     let body = reply.body;
     if reply.kind == Message::EXCEPTION {
         if body.optional(2, "type")? == Some(UNKNOWN_METHOD) {
-            return Err(Fault::UnknownCall(call));
+            return Err(CallError::UnknownCall(call));
         }
         let message = format!("{}; the metastore's log has the cause", message_of(&body)?);
         return Err(Error::Refused { call, message }.into());
     }
     match body.0.first() {
         Some(&(number, _)) if number != 0 => {
-            Err(Fault::Thrown { call, number, message: message_of(body.get(number, "exception")?)? })
+            Err(CallError::Thrown { call, number, message: message_of(body.get(number, "exception")?)? })
         }
         _ => Ok(body),
     }

@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::client::{request, response};
-use crate::error::Fault;
+use crate::error::CallError;
 use crate::table::AGENT;
 use crate::thrift::{Map, Struct};
 use crate::{Client, Error, IdList, Result, Table};
@@ -91,8 +91,8 @@ impl Locks {
         let name = self.table.full_name();
         let arguments = Struct::new().with(1, transaction).with(2, Map(vec![(&*name, lowest_unseen)]));
         match self.client.call_once("add_write_ids_to_min_history", arguments) {
-            Ok(_) | Err(Fault::UnknownCall(_)) => Ok(()),
-            Err(fault) => Err(fault.into()),
+            Ok(_) | Err(CallError::UnknownCall(_)) => Ok(()),
+            Err(error) => Err(error.into()),
         }
     }
 
@@ -103,7 +103,7 @@ impl Locks {
             None => self.ids.iter().map(|&id| Struct::new().with(1, id)).collect(),
         };
         beats.into_iter().try_for_each(|beat| match self.client.call("heartbeat", request(beat)) {
-            Err(Fault::Thrown { message, .. }) => {
+            Err(CallError::Thrown { message, .. }) => {
                 Err(Error::LockLost { table: self.table.full_name(), cause: message })
             }
             result => Ok(result.map(drop)?),

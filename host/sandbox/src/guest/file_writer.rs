@@ -50,7 +50,8 @@ impl<'a> FileWriter<'a> {
         }
         // The rows may be of several splits, so they are first known by their positions.
         let positions = Vec::from_iter(0..origins.len() as u64);
-        let (_, mut bad) = self.instance.part(0, &positions, encoded.rejects, Some((wire, &self.format.schema)))?;
+        let (_, mut bad) =
+            self.instance.partition_rows(0, &positions, encoded.rejects, Some((wire, &self.format.schema)))?;
         bad.iter_mut().for_each(|bad| bad.origin = origins[bad.origin.ordinal as usize]);
         Ok((encoded.bytes, bad))
     }

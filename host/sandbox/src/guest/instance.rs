@@ -40,7 +40,7 @@ pub struct State {
     /// For storage and the network, in the present call.
     pub waited: Duration,
     /// Its `fatal` log line.
-    pub last_words: Option<String>,
+    pub fatal_message: Option<String>,
     memory: MemoryCap,
     stopwatch: Stopwatch,
 }
@@ -74,7 +74,7 @@ impl<'a, Guest> Instance<'a, Guest> {
             logged: 0,
             changed: ChangedValues::default(),
             waited: Duration::ZERO,
-            last_words: None,
+            fatal_message: None,
             memory: MemoryCap::new(run.settings.plugin_memory.unwrap_or(run.settings.memory)),
             stopwatch: Stopwatch::start(),
         };
@@ -157,7 +157,7 @@ impl<'a, Guest> Instance<'a, Guest> {
 
     /// Parts the rows with these `ordinals` into the indexes of those that go on, and the bad ones,
     /// which get their values from the `input`.
-    pub fn part(
+    pub fn partition_rows(
         &self,
         split: u32,
         ordinals: &[u64],
@@ -183,7 +183,7 @@ impl<'a, Guest> Instance<'a, Guest> {
             }
         }
         match rejects.next() {
-            Some(stray) => Err(self.broke_contract(format_args!("the reject of row {} is out of place", stray.row))),
+            Some(reject) => Err(self.broke_contract(format_args!("the reject of row {} is out of place", reject.row))),
             None => Ok((kept, bad)),
         }
     }
@@ -205,7 +205,7 @@ fn explain(plugin: &Plugin, state: &mut State, cause: &wasmtime::Error) -> Error
     if let Some(HostFailure(failure)) = cause.downcast_ref() {
         return failure.clone();
     }
-    let what = match (cause.downcast_ref::<Error>(), state.last_words.take(), cause.downcast_ref::<Trap>()) {
+    let what = match (cause.downcast_ref::<Error>(), state.fatal_message.take(), cause.downcast_ref::<Trap>()) {
         (Some(limit), ..) => limit.to_string(),
         (_, Some(words), _) => words,
         (.., Some(trap)) => format!("crashed with a {trap}"),

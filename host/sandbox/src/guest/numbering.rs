@@ -35,7 +35,7 @@ impl Numbering {
             return Err(instance.broke_contract("it keeps giving batches with no rows"));
         }
         self.rows_given += all.len() as u64;
-        let (kept, bad) = instance.part(self.split, &all, rejects, None)?;
+        let (kept, bad) = instance.partition_rows(self.split, &all, rejects, None)?;
         Ok(Rows { batch, ordinals: kept.into_iter().map(|row| all[row as usize]).collect(), bad })
     }
 }

@@ -29,7 +29,7 @@ impl<'a> SystemWriter<'a> {
         let wire = batch_to_wire(rows.batch.clone());
         let rejects =
             self.instance.call(|guest, store| guest.rowferry_plugin_system_writer().call_write(store, id, &wire))?;
-        self.instance.part(self.split, &rows.ordinals, rejects, Some((wire, self.input))).map(|(_, bad)| bad)
+        self.instance.partition_rows(self.split, &rows.ordinals, rejects, Some((wire, self.input))).map(|(_, bad)| bad)
     }
 
     pub fn commit(&mut self) -> Result<()> {

@@ -53,7 +53,7 @@ impl RowProcessor for Transformer<'_> {
             self.instance.call(|guest, store| guest.rowferry_plugin_transformer().call_transform(store, &wire))?;
         let batch = self.instance.checked_batch(output.batch, &self.output)?;
         let (kept, mut bad) =
-            self.instance.part(self.split, &input.ordinals, output.rejects, Some((wire, self.input)))?;
+            self.instance.partition_rows(self.split, &input.ordinals, output.rejects, Some((wire, self.input)))?;
         bad.extend(input.bad);
 
         let origins = output.origins.as_deref().unwrap_or(&kept);

@@ -41,7 +41,7 @@ impl RowProcessor for Writer<'_> {
         let fitted = self.instance.call(|guest, store| guest.rowferry_plugin_table_writer().call_fit(store, &wire))?;
         let batch = self.instance.checked_batch(fitted.batch, &self.output)?;
         let (kept, mut bad) =
-            self.instance.part(self.split, &input.ordinals, fitted.rejects, Some((wire, self.input)))?;
+            self.instance.partition_rows(self.split, &input.ordinals, fitted.rejects, Some((wire, self.input)))?;
         bad.extend(input.bad);
         if kept.len() != batch.rows() {
             let (rows, expected) = (batch.rows(), kept.len());

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Origin, Url};
 
-use super::imports::{Answer, refusal};
+use super::imports::{HostResult, fatal_error};
 use crate::bindings::grants as wire;
 use crate::guest::instance::State;
 
@@ -111,7 +111,7 @@ impl wire::Host for State {
         Ok(granted.ok_or_else(|| not_granted(format_args!("the variable {name}"), "env"))?.1.clone())
     }
 
-    fn read_file(&mut self, path: String) -> Answer<Vec<u8>> {
+    fn read_file(&mut self, path: String) -> HostResult<Vec<u8>> {
         let limit = self.run.settings.plugin_output;
         let bytes = self.grants.resolve(&path)?.and_then(|real| {
             // A pipe or a device could keep it waiting for ever.
@@ -124,15 +124,15 @@ impl wire::Host for State {
                 false => Ok(bytes),
             }
         });
-        Ok(bytes.map_err(|cause| refusal(format_args!("{path} cannot be read: {cause}"))))
+        Ok(bytes.map_err(|cause| fatal_error(format_args!("{path} cannot be read: {cause}"))))
     }
 
-    fn list_folder(&mut self, path: String) -> Answer<Vec<String>> {
+    fn list_folder(&mut self, path: String) -> HostResult<Vec<String>> {
         let names = self.grants.resolve(&path)?.and_then(|real| {
             let names = real.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
             names.collect::<std::io::Result<std::collections::BTreeSet<_>>>()
         });
-        Ok(names.map(Vec::from_iter).map_err(|cause| refusal(format_args!("{path} cannot be listed: {cause}"))))
+        Ok(names.map(Vec::from_iter).map_err(|cause| fatal_error(format_args!("{path} cannot be listed: {cause}"))))
     }
 }
 

@@ -7,7 +7,7 @@ use ureq::tls::TlsConfig;
 use ureq::{Agent, http};
 use url::Url;
 
-use super::imports::{Answer, refusal};
+use super::imports::{HostResult, fatal_error};
 use crate::bindings::{http as wire, types};
 use crate::guest::instance::State;
 
@@ -25,16 +25,16 @@ static AGENT: LazyLock<Agent> = LazyLock::new(|| {
 });
 
 impl wire::Host for State {
-    fn send(&mut self, request: wire::Request) -> Answer<wire::Response> {
+    fn send(&mut self, request: wire::Request) -> HostResult<wire::Response> {
         let url = match Url::parse(&request.url) {
             Ok(url) => url,
-            Err(cause) => return Ok(Err(refusal(format_args!("a request's URL is not valid: {cause}")))),
+            Err(cause) => return Ok(Err(fatal_error(format_args!("a request's URL is not valid: {cause}")))),
         };
         self.grants.check_host(&url)?;
         self.run.cancel.check()?;
         let is_the_hosts = |name: &str| HOSTS_OWN_HEADERS.iter().any(|own| own.eq_ignore_ascii_case(name));
         if let Some((name, _)) = request.headers.iter().find(|(name, _)| is_the_hosts(name)) {
-            return Ok(Err(refusal(format_args!("a request may not set the header {name}"))));
+            return Ok(Err(fatal_error(format_args!("a request may not set the header {name}"))));
         }
         let started = Instant::now();
         let response = self.exchange(&url, request);
@@ -43,16 +43,16 @@ impl wire::Host for State {
         let host = url.origin().ascii_serialization();
         Ok(response.map_err(|cause| match cause {
             ureq::Error::BodyExceedsLimit(_) => {
-                refusal(format_args!("the answer of {host} is too large; raise settings.plugin_output"))
+                fatal_error(format_args!("the answer of {host} is too large; raise settings.plugin_output"))
             }
             ureq::Error::Http(_) | ureq::Error::BadUri(_) => {
-                refusal(format_args!("a request to {host} is not valid HTTP"))
+                fatal_error(format_args!("a request to {host} is not valid HTTP"))
             }
             // What TLS refuses, such as a certificate, no second try will mend.
             ureq::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
-                refusal(format_args!("{host}: {cause}"))
+                fatal_error(format_args!("{host}: {cause}"))
             }
-            _ => types::Error { kind: types::ErrorKind::Retryable, ..refusal(format_args!("{host}: {cause}")) },
+            _ => types::Error { kind: types::ErrorKind::Retryable, ..fatal_error(format_args!("{host}: {cause}")) },
         }))
     }
 }

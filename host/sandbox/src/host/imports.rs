@@ -20,14 +20,14 @@ const MAX_LOG_LINES: usize = 1000;
 const MAX_LOG_LINE_BYTES: usize = 2000;
 const MAX_READ_BYTES: u32 = 16 << 20;
 
-pub type Answer<T> = wasmtime::Result<Result<T, types::Error>>;
+pub type HostResult<T> = wasmtime::Result<Result<T, types::Error>>;
 
 pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     bindings::counts::Counting::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     bindings::reader::ReaderPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
-pub fn refusal(message: impl ToString) -> types::Error {
+pub fn fatal_error(message: impl ToString) -> types::Error {
     types::Error { kind: types::ErrorKind::Fatal, message: message.to_string(), setting: None }
 }
 
@@ -37,19 +37,19 @@ impl types::Host for State {}
 pub struct PluginLog {
     plugin: String,
     /// Whether what a line quotes may be sensitive.
-    is_discreet: bool,
+    is_sensitive: bool,
     shown: Mutex<HashSet<String>>,
 }
 
 impl PluginLog {
-    pub fn new(plugin: &str, is_discreet: bool) -> Self {
-        Self { plugin: plugin.to_owned(), is_discreet, shown: Mutex::default() }
+    pub fn new(plugin: &str, is_sensitive: bool) -> Self {
+        Self { plugin: plugin.to_owned(), is_sensitive, shown: Mutex::default() }
     }
 
     pub fn write(&self, level: tracing::Level, line: &str) {
         let mut shown = lock(&self.shown);
         if level <= LevelFilter::current() && shown.len() < MAX_LOG_LINES && shown.insert(line.to_owned()) {
-            let line = if self.is_discreet { &without_quotations(line) } else { line };
+            let line = if self.is_sensitive { &without_quotations(line) } else { line };
             log_at(level, format_args!("plugin {}: {line}", self.plugin));
             if shown.len() == MAX_LOG_LINES {
                 tracing::warn!("plugin {} has logged {MAX_LOG_LINES} lines; the rest are not shown", self.plugin);
@@ -71,22 +71,22 @@ impl bindings::log::Host for State {
             Level::Debug => self.log.write(tracing::Level::DEBUG, line),
             Level::Info => self.log.write(tracing::Level::INFO, line),
             Level::Warning => self.log.write(tracing::Level::WARN, line),
-            Level::Fatal => self.last_words = Some(line.to_owned()),
+            Level::Fatal => self.fatal_message = Some(line.to_owned()),
         }
         Ok(())
     }
 }
 
-fn each_in_zone<T>(zone: &str, seconds: &[i64], look_up: impl Fn(&Zone, i64) -> T) -> Answer<Vec<T>> {
-    Ok(Zone::parse(zone).map(|zone| seconds.iter().map(|&time| look_up(&zone, time)).collect()).map_err(refusal))
+fn each_in_zone<T>(zone: &str, seconds: &[i64], look_up: impl Fn(&Zone, i64) -> T) -> HostResult<Vec<T>> {
+    Ok(Zone::parse(zone).map(|zone| seconds.iter().map(|&time| look_up(&zone, time)).collect()).map_err(fatal_error))
 }
 
 impl zones::Host for State {
-    fn at_instants(&mut self, zone: String, seconds: Vec<i64>) -> Answer<Vec<i32>> {
+    fn at_instants(&mut self, zone: String, seconds: Vec<i64>) -> HostResult<Vec<i32>> {
         each_in_zone(&zone, &seconds, Zone::offset_at_instant)
     }
 
-    fn at_wall_clocks(&mut self, zone: String, seconds: Vec<i64>) -> Answer<Vec<zones::Offsets>> {
+    fn at_wall_clocks(&mut self, zone: String, seconds: Vec<i64>) -> HostResult<Vec<zones::Offsets>> {
         each_in_zone(&zone, &seconds, |zone, time| {
             let (before, after) = zone.offsets_at_wall_clock(time);
             zones::Offsets { before, after }
@@ -122,13 +122,13 @@ impl files::HostFile for State {
         Ok(self.resources.get(&file)?.size)
     }
 
-    fn read(&mut self, file: Resource<GuestFile>, offset: u64, length: u32) -> Answer<Vec<u8>> {
+    fn read(&mut self, file: Resource<GuestFile>, offset: u64, length: u32) -> HostResult<Vec<u8>> {
         let file = self.resources.get_mut(&file)?;
         if length > MAX_READ_BYTES {
-            return Ok(Err(refusal(format_args!("one read may ask for at most {MAX_READ_BYTES} bytes"))));
+            return Ok(Err(fatal_error(format_args!("one read may ask for at most {MAX_READ_BYTES} bytes"))));
         }
         if offset.saturating_add(length.into()) > file.size {
-            return Ok(Err(refusal(format_args!("{length} bytes at offset {offset} pass the end of the file"))));
+            return Ok(Err(fatal_error(format_args!("{length} bytes at offset {offset} pass the end of the file"))));
         }
         // A trap, so that no plugin can take failed storage for the end of its rows.
         let started = Instant::now();

@@ -15,7 +15,7 @@ use rowferry_engine::{JobPlan, TablePlan};
 
 use super::verify::describe;
 use crate::cli::console::printable;
-use crate::cli::monitor::supervise;
+use crate::cli::monitor::run_interruptibly;
 use crate::cli::{Failure, JobArguments, write_out};
 use crate::registry;
 
@@ -35,7 +35,7 @@ pub struct Arguments {
 }
 
 pub fn check(arguments: Arguments) -> Result<(), Failure> {
-    supervise(&Arc::default(), move |live, cancel| {
+    run_interruptibly(&Arc::default(), move |live, cancel| {
         let (job, metrics) = (arguments.job.load()?, live.metrics());
         let planned = show_plan(&job, &metrics, cancel)?;
         match &planned {

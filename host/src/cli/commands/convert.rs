@@ -38,7 +38,7 @@ fn survey(folder: &Path, values: &Values) -> Result<(), Failure> {
     }
     let (mut running, mut open) = (0, 0);
     for path in files.iter().map(|file| folder.join(file)) {
-        let verdict = datax::read_job(&path).and_then(|text| JobFile { path: &path, text: &text, values }.judge());
+        let verdict = datax::read_job(&path).and_then(|text| JobFile { path: &path, text: &text, values }.check());
         running += usize::from(matches!(verdict, Ok(Verdict::Runs(_))));
         open += usize::from(matches!(verdict, Ok(Verdict::Depends(_))));
         write_out(&describe(&path, verdict)).map_err(Failure::while_running)?;

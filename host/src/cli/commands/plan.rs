@@ -7,7 +7,7 @@ use clap::Args;
 use rowferry_core::error::{Result, error};
 use rowferry_core::units::counted;
 
-use crate::cli::monitor::supervise;
+use crate::cli::monitor::run_interruptibly;
 use crate::cli::{Failure, JobArguments};
 use crate::registry;
 
@@ -24,7 +24,7 @@ pub struct Arguments {
 }
 
 pub fn plan(arguments: Arguments) -> Result<(), Failure> {
-    supervise(&Arc::default(), move |live, cancel| {
+    run_interruptibly(&Arc::default(), move |live, cancel| {
         let ((job, is_dry_run), out) = (arguments.job.load_for_running()?, &arguments.out);
         if is_dry_run {
             return Err(error!("the job asks for a dry run, but plan would run its preSql; use check, or drop dryRun"));
@@ -34,11 +34,11 @@ pub fn plan(arguments: Arguments) -> Result<(), Failure> {
         let unwritable = |cause| error!("cannot write the plan to {}: {cause}", out.display());
         let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Only its owner can read it, since the bounds of a table's splits are values of its key.
-        let aside = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
+        let temporary = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
         let plan_file = rowferry_engine::open(&job, &registry::open, arguments.restart, live, cancel)?;
         plan_file
-            .write(&aside)
-            .and_then(|()| aside.persist(out).map_err(|failure| failure.error))
+            .write(&temporary)
+            .and_then(|()| temporary.persist(out).map_err(|failure| failure.error))
             .map_err(unwritable)?;
         tracing::info!(
             "opened the run {}, of {}; its plan is {}",

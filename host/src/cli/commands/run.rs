@@ -14,7 +14,7 @@ use rowferry_engine::{Part, PlanFile};
 
 use super::check;
 use crate::cli::monitor::report::{Report, ReportFile};
-use crate::cli::monitor::{prometheus, supervise};
+use crate::cli::monitor::{prometheus, run_interruptibly};
 use crate::cli::{Failure, JobArguments, console, exit};
 use crate::registry;
 
@@ -23,7 +23,7 @@ const MAX_WORKERS: usize = 10_000;
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
-    reported: Reported,
+    common: JobAndReport,
     /// Forgets an unfinished run, and starts from the first row. For workers, use `plan --restart`
     #[arg(long)]
     restart: bool,
@@ -36,16 +36,16 @@ pub struct Arguments {
 }
 
 #[derive(Args)]
-pub struct Finishing {
+pub struct FinishArguments {
     #[command(flatten)]
-    reported: Reported,
+    common: JobAndReport,
     /// What `rowferry plan` has written
     #[arg(long, value_name = "PLAN")]
     plan: PathBuf,
 }
 
 #[derive(Args)]
-struct Reported {
+struct JobAndReport {
     #[command(flatten)]
     job: JobArguments,
     /// Writes the counts and the outcome as JSON, also for a failed run
@@ -60,8 +60,8 @@ fn share(text: &str) -> Result<(usize, usize)> {
     share.ok_or_else(|| error!("write it as I/N, with I from 0 to N - 1 and N up to {MAX_WORKERS}"))
 }
 
-impl Reported {
-    fn carry_out(
+impl JobAndReport {
+    fn execute(
         self,
         work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
     ) -> Result<(), Failure> {
@@ -72,12 +72,12 @@ impl Reported {
             self.job.refuse_overwriting(job.settings.reject_file.as_ref(), "reject_file")?;
             Ok((job, is_dry_run))
         };
-        carry_out(load, work, report_file).map(drop)
+        execute(load, work, report_file).map(drop)
     }
 }
 
-pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(), Failure> {
-    reported.carry_out(move |job, live, cancel| {
+pub fn run(Arguments { common, restart, plan, worker }: Arguments) -> Result<(), Failure> {
+    common.execute(move |job, live, cancel| {
         if restart && worker.is_some() {
             return Err(error!(
                 "--restart cannot go with --worker, since the share's rows would stay and be doubled; \
@@ -91,8 +91,8 @@ pub fn run(Arguments { reported, restart, plan, worker }: Arguments) -> Result<(
     })
 }
 
-pub fn finish(Finishing { reported, plan }: Finishing) -> Result<(), Failure> {
-    reported.carry_out(move |job, live, cancel| {
+pub fn finish(FinishArguments { common, plan }: FinishArguments) -> Result<(), Failure> {
+    common.execute(move |job, live, cancel| {
         rowferry_engine::finish(job, &registry::open, &PlanFile::read(&plan)?, live, cancel).map(|()| None)
     })
 }
@@ -104,14 +104,14 @@ pub struct Finished {
 }
 
 /// `load` gives the job, and whether it asks only to be checked. Then there is no run.
-pub fn carry_out(
+pub fn execute(
     load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
     work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
     report_file: Option<ReportFile>,
 ) -> Result<Option<Finished>, Failure> {
     let (started, live, loaded) = (Instant::now(), Arc::<LiveMetrics>::default(), Arc::new(OnceLock::new()));
     let (its_loaded, its_live) = (loaded.clone(), live.clone());
-    let outcome = supervise(&live, move |live, cancel| {
+    let outcome = run_interruptibly(&live, move |live, cancel| {
         let (job, is_dry_run) = load()?;
         let (job, _) = its_loaded.get_or_init(|| (Arc::new(job), is_dry_run));
         console::name_job(&job.name);

@@ -9,7 +9,7 @@ use rowferry_core::metrics::Metrics;
 use rowferry_engine::{Findings, TablePlan};
 
 use crate::cli::console::printable;
-use crate::cli::monitor::supervise;
+use crate::cli::monitor::run_interruptibly;
 use crate::cli::{Failure, JobArguments, write_out};
 use crate::registry;
 
@@ -26,7 +26,7 @@ pub struct Arguments {
 }
 
 pub fn verify(arguments: Arguments) -> Result<(), Failure> {
-    supervise(&Arc::default(), move |live, cancel| {
+    run_interruptibly(&Arc::default(), move |live, cancel| {
         let (job, metrics) = (arguments.job.load()?, live.metrics());
         let plan = TablePlan::to_verify(&job, &registry::open, cancel)?;
         let mut findings = plan.verify(arguments.limit, &metrics)?;

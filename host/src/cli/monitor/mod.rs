@@ -29,7 +29,7 @@ const SIGNALS: [(&str, SignalKind); 4] = [
     ("SIGTERM", SignalKind::terminate()),
 ];
 
-pub fn supervise(
+pub fn run_interruptibly(
     live: &Arc<LiveMetrics>,
     work: impl FnOnce(&LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
 ) -> Result<(), Failure> {

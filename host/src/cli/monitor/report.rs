@@ -48,7 +48,7 @@ impl<'a> Report<'a> {
             job,
             status,
             exit_code,
-            error: failure.map(|failure| console::presentable(&failure.cause.to_string())),
+            error: failure.map(|failure| console::sanitized(&failure.cause.to_string())),
             error_kind: failure.and_then(|failure| failure.cause.kind()),
             warnings: console::warnings(),
             resumed: metrics.resumed.get().is_some(),

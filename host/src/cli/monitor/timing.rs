@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// In a shorter run, starting is most of the time.
-const WORTH_TELLING: f64 = 3.0;
+const MIN_SECONDS_SHOWN: f64 = 3.0;
 /// Of the run's time. What takes less is not worth a setting.
 const LARGE_SHARE: f64 = 0.25;
 
@@ -73,7 +73,7 @@ impl Timing {
         };
         let mut timing =
             Self { phases: Phases { planning, reading, writing, finishing }, work, plugins, hints: Vec::new() };
-        if all >= WORTH_TELLING {
+        if all >= MIN_SECONDS_SHOWN {
             timing.hints = timing.find_hints(metrics, all);
         }
         timing
@@ -125,7 +125,7 @@ impl Timing {
 
     /// For people. None for a short run.
     pub fn lines(&self, seconds: f64) -> Vec<String> {
-        if seconds < WORTH_TELLING {
+        if seconds < MIN_SECONDS_SHOWN {
             return Vec::new();
         }
         let list = |parts: Vec<(String, f64)>| {

@@ -9,42 +9,46 @@ use rowferry_core::error::{Error, Result, error};
 use super::variables::as_written;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum Severity {
     Refusal,
     /// A kept variable stands where the translation needs its value.
-    OpenQuestion,
+    Unresolved,
     Warning,
     /// For the reader of a converted job.
     Note,
 }
 
-pub struct Findings {
+pub struct Diagnostics {
     pub file: String,
     /// By line.
-    found: RefCell<BTreeSet<(usize, Kind, String)>>,
+    found: RefCell<BTreeSet<(usize, Severity, String)>>,
 }
 
-impl Findings {
+impl Diagnostics {
     pub fn new(file: &str) -> Self {
         Self { file: file.to_owned(), found: RefCell::default() }
     }
 
-    pub fn add(&self, kind: Kind, line: usize, message: impl Display) {
-        self.found.borrow_mut().insert((line, kind, as_written(&message.to_string())));
+    pub fn add(&self, severity: Severity, line: usize, message: impl Display) {
+        self.found.borrow_mut().insert((line, severity, as_written(&message.to_string())));
     }
 
     /// Each with its line.
-    pub fn of(&self, wanted: Kind) -> Vec<(usize, String)> {
+    pub fn of(&self, wanted: Severity) -> Vec<(usize, String)> {
         let found = self.found.borrow();
-        found.iter().filter(|(_, kind, _)| *kind == wanted).map(|(line, _, text)| (*line, text.clone())).collect()
+        found
+            .iter()
+            .filter(|(_, severity, _)| *severity == wanted)
+            .map(|(line, _, text)| (*line, text.clone()))
+            .collect()
     }
 
-    pub fn located(&self, kind: Kind) -> Vec<String> {
-        self.of(kind).iter().map(|(line, text)| format!("{}:{line}: {text}", self.file)).collect()
+    pub fn located(&self, severity: Severity) -> Vec<String> {
+        self.of(severity).iter().map(|(line, text)| format!("{}:{line}: {text}", self.file)).collect()
     }
 
     pub fn check(&self) -> Result<()> {
-        match &[self.located(Kind::Refusal), self.located(Kind::OpenQuestion)].concat()[..] {
+        match &[self.located(Severity::Refusal), self.located(Severity::Unresolved)].concat()[..] {
             [] => Ok(()),
             [cause] => Err(Error::new(cause)),
             causes => {

@@ -7,22 +7,22 @@ use std::str::FromStr;
 use rowferry_core::error::suggestion;
 use serde_json::Value;
 
-use super::diagnostics::{Findings, Kind};
+use super::diagnostics::{Diagnostics, Severity};
 use super::json::{Json, Node};
 use super::text::UNREADABLE;
 use super::variables::first_kept;
 
 /// The value of a key, or an item of its list.
 #[derive(Clone, Copy)]
-pub struct Given<'a> {
+pub struct Param<'a> {
     pub key: &'a str,
     node: &'a Node,
-    findings: &'a Findings,
+    diagnostics: &'a Diagnostics,
 }
 
-impl<'a> Given<'a> {
-    pub fn root(node: &'a Node, findings: &'a Findings) -> Self {
-        Self { key: "the file", node, findings }
+impl<'a> Param<'a> {
+    pub fn root(node: &'a Node, diagnostics: &'a Diagnostics) -> Self {
+        Self { key: "the file", node, diagnostics }
     }
 
     pub fn line(self) -> usize {
@@ -30,7 +30,7 @@ impl<'a> Given<'a> {
     }
 
     pub fn refuse(self, cause: impl Display) {
-        self.findings.add(Kind::Refusal, self.line(), cause);
+        self.diagnostics.add(Severity::Refusal, self.line(), cause);
     }
 
     /// Refuses it, where a value is due.
@@ -40,18 +40,18 @@ impl<'a> Given<'a> {
     }
 
     pub fn warn(self, message: impl Display) {
-        self.findings.add(Kind::Warning, self.line(), message);
+        self.diagnostics.add(Severity::Warning, self.line(), message);
     }
 
     pub fn note(self, message: impl Display) {
-        self.findings.add(Kind::Note, self.line(), message);
+        self.diagnostics.add(Severity::Note, self.line(), message);
     }
 
     /// The text, which is this value's or a part of it, unless it holds a kept variable.
-    pub fn settled(self, text: &str) -> Option<&str> {
+    pub fn resolved(self, text: &str) -> Option<&str> {
         let Some(name) = first_kept(text) else { return Some(text) };
         let question = format!("what {} means depends on a variable; pass -D {name}=VALUE", self.key);
-        self.findings.add(Kind::OpenQuestion, self.line(), question);
+        self.diagnostics.add(Severity::Unresolved, self.line(), question);
         None
     }
 
@@ -72,7 +72,7 @@ impl<'a> Given<'a> {
 
     /// Text that the translation depends on.
     pub fn word(self) -> Option<&'a str> {
-        self.settled(self.text()?).map(str::trim)
+        self.resolved(self.text()?).map(str::trim)
     }
 
     /// `expected` completes "must be …".
@@ -91,7 +91,7 @@ impl<'a> Given<'a> {
     }
 
     /// A whole number from zero up, or a variable that is to hold one.
-    pub fn whole(self) -> Option<Value> {
+    pub fn integer(self) -> Option<Value> {
         if self.is_variable() {
             self.text().map(Value::from)
         } else {
@@ -116,7 +116,7 @@ impl<'a> Given<'a> {
         let is_an_item = |item: &Self| match &item.node.value {
             Json::Null => false,
             // Outside quotes, a variable may stand for any number of items.
-            Json::Text { text, is_quoted: false } => item.settled(text).is_some(),
+            Json::Text { text, is_quoted: false } => item.resolved(text).is_some(),
             _ => true,
         };
         items.filter(is_an_item).collect()
@@ -130,7 +130,7 @@ impl<'a> Given<'a> {
     pub fn object(self, title: &'a str) -> Option<Object<'a>> {
         match &self.node.value {
             Json::Object(entries) => Some(Object { whole: self, title, entries, asked: RefCell::default() }),
-            Json::Text { text, .. } if self.settled(text).is_none() => None,
+            Json::Text { text, .. } if self.resolved(text).is_none() => None,
             _ => self.refused(format_args!("{title} must be an object, between braces")),
         }
     }
@@ -143,7 +143,7 @@ impl<'a> Given<'a> {
 
 /// When it is dropped, it warns of the keys that nobody has asked for.
 pub struct Object<'a> {
-    pub whole: Given<'a>,
+    pub whole: Param<'a>,
     pub title: &'a str,
     entries: &'a [(String, Node)],
     asked: RefCell<Vec<&'a str>>,
@@ -155,27 +155,27 @@ impl<'a> Object<'a> {
     }
 
     /// For a key whose value may be blank, such as a delimiter.
-    pub fn get_even_blank(&self, key: &'a str) -> Option<Given<'a>> {
+    pub fn get_even_blank(&self, key: &'a str) -> Option<Param<'a>> {
         self.asked.borrow_mut().push(key);
         self.peek(key)
     }
 
     /// Does not count as asking for it. Of a repeated key, the last counts.
-    pub fn peek(&self, key: &'a str) -> Option<Given<'a>> {
+    pub fn peek(&self, key: &'a str) -> Option<Param<'a>> {
         let (_, node) = self.entries.iter().rfind(|(name, _)| name == key)?;
-        (!matches!(node.value, Json::Null)).then_some(Given { key, node, ..self.whole })
+        (!matches!(node.value, Json::Null)).then_some(Param { key, node, ..self.whole })
     }
 
     /// A blank string and an empty list, as DataX's templates leave them, count as absent.
-    pub fn get(&self, key: &'a str) -> Option<Given<'a>> {
-        self.get_even_blank(key).filter(|given| match &given.node.value {
+    pub fn get(&self, key: &'a str) -> Option<Param<'a>> {
+        self.get_even_blank(key).filter(|param| match &param.node.value {
             Json::Text { text, .. } => !text.trim().is_empty(),
             Json::List(items) => !items.is_empty(),
             _ => true,
         })
     }
 
-    pub fn required(&self, key: &'a str) -> Option<Given<'a>> {
+    pub fn required(&self, key: &'a str) -> Option<Param<'a>> {
         self.get(key).or_else(|| {
             let is_misspelt = |name: &&str| !self.asked.borrow().contains(name) && is_near(name, key);
             let misspelt = self.entries.iter().map(|(name, _)| name.as_str()).find(is_misspelt);
@@ -189,23 +189,23 @@ impl<'a> Object<'a> {
     }
 
     /// The key, if it is `true`.
-    pub fn on(&self, key: &'a str) -> Option<Given<'a>> {
-        self.get(key).filter(|given| given.switch() == Some(true))
+    pub fn on(&self, key: &'a str) -> Option<Param<'a>> {
+        self.get(key).filter(|param| param.switch() == Some(true))
     }
 
     /// Keys that have no bearing on the data.
-    pub fn pass_over(&self, keys: &[&'a str]) {
+    pub fn ignore(&self, keys: &[&'a str]) {
         self.asked.borrow_mut().extend(keys);
     }
 
     /// All of them, which then draw no warning.
-    pub fn into_entries(mut self) -> Vec<Given<'a>> {
+    pub fn into_entries(mut self) -> Vec<Param<'a>> {
         let entries = std::mem::take(&mut self.entries).iter().filter(|(_, node)| !matches!(node.value, Json::Null));
-        entries.map(|(key, node)| Given { key, node, ..self.whole }).collect()
+        entries.map(|(key, node)| Param { key, node, ..self.whole }).collect()
     }
 
     /// For one that is mostly about DataX's own workings.
-    pub fn pass_over_the_rest(mut self) {
+    pub fn ignore_the_rest(mut self) {
         self.entries = &[];
     }
 }
@@ -218,10 +218,10 @@ impl Drop for Object<'_> {
     fn drop(&mut self) {
         let asked = self.asked.borrow();
         for (key, node) in self.entries.iter().filter(|(key, _)| !asked.contains(&key.as_str())) {
-            let given = Given { key: self.title, node, ..self.whole };
-            if given.settled(key).is_some() {
+            let param = Param { key: self.title, node, ..self.whole };
+            if param.resolved(key).is_some() {
                 let advice = suggestion(key, asked.iter().copied()).unwrap_or_default();
-                given.warn(format_args!("\"{key}\" in {} has no effect, as in DataX{advice}", self.title));
+                param.warn(format_args!("\"{key}\" in {} has no effect, as in DataX{advice}", self.title));
             }
         }
     }

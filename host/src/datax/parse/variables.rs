@@ -8,7 +8,7 @@ use std::collections::HashMap;
 /// Noncharacters, which Unicode sets aside for such use.
 const MARKS: [char; 2] = ['\u{fdd0}', '\u{fdd1}'];
 /// No end of it is also its start, so digits beside it cannot make a second match.
-const STAND_IN: &str = "987654321012345678765";
+const PLACEHOLDER: &str = "987654321012345678765";
 const INDEX_DIGITS: usize = 7;
 
 /// The values given with `-D`. As in DataX, the environment plays no part.
@@ -47,7 +47,7 @@ impl<'a> Expander<'a> {
                 None => {
                     match self.unset {
                         Unset::StaysText => out.push_str(written),
-                        Unset::IsKept => *out += &format!("{STAND_IN}{:0INDEX_DIGITS$}", self.without_value.len()),
+                        Unset::IsKept => *out += &format!("{PLACEHOLDER}{:0INDEX_DIGITS$}", self.without_value.len()),
                     }
                     self.without_value.push(written);
                 }
@@ -65,9 +65,9 @@ impl<'a> Expander<'a> {
             let (index, rest) = part.split_at_checked(INDEX_DIGITS)?;
             Some(format!("{}{}{}{rest}", MARKS[0], self.without_value.get(index.parse::<usize>().ok()?)?, MARKS[1]))
         };
-        let mut parts = parsed.split(STAND_IN);
+        let mut parts = parsed.split(PLACEHOLDER);
         let first = parts.next().unwrap_or_default().to_owned();
-        parts.fold(first, |text, part| text + &variable(part).unwrap_or_else(|| format!("{STAND_IN}{part}")))
+        parts.fold(first, |text, part| text + &variable(part).unwrap_or_else(|| format!("{PLACEHOLDER}{part}")))
     }
 }
 
@@ -112,8 +112,8 @@ pub fn kept(name: &str) -> String {
 }
 
 /// With `stand_in` for each kept variable.
-pub fn filled_with(text: &str, stand_in: &str) -> String {
-    pieces(text).map(|piece| if let Piece::Text(text) = piece { text } else { stand_in }).collect()
+pub fn filled_with(text: &str, placeholder: &str) -> String {
+    pieces(text).map(|piece| if let Piece::Text(text) = piece { text } else { placeholder }).collect()
 }
 
 /// For messages.

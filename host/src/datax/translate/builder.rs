@@ -5,32 +5,32 @@ use std::collections::HashMap;
 use rowferry_core::job::Section;
 use serde_json::{Map, Value};
 
-use crate::datax::parse::param::Given;
+use crate::datax::parse::param::Param;
 
 #[derive(Clone)]
-pub struct Draft {
+pub struct SectionBuilder {
     pub values: Map<String, Value>,
     lines: HashMap<String, usize>,
 }
 
-impl Draft {
+impl SectionBuilder {
     pub fn new(line: usize) -> Self {
         Self { values: Map::new(), lines: HashMap::from([(String::new(), line)]) }
     }
 
     pub fn of(plugin: &str, line: usize) -> Self {
-        let mut draft = Self::new(line);
-        draft.imply("plugin", plugin);
-        draft
+        let mut section = Self::new(line);
+        section.insert("plugin", plugin);
+        section
     }
 
     /// Sets a key that nothing in the file states.
-    pub fn imply(&mut self, key: &str, value: impl Into<Value>) {
+    pub fn insert(&mut self, key: &str, value: impl Into<Value>) {
         self.values.insert(key.to_owned(), value.into());
     }
 
-    pub fn set(&mut self, key: &str, value: impl Into<Value>, from: Given<'_>) {
-        self.imply(key, value);
+    pub fn set(&mut self, key: &str, value: impl Into<Value>, from: Param<'_>) {
+        self.insert(key, value);
         self.lines.insert(key.to_owned(), from.line());
     }
 
@@ -38,8 +38,8 @@ impl Draft {
     pub fn take<'a, T: Into<Value>>(
         &mut self,
         key: &str,
-        from: Option<Given<'a>>,
-        read: impl FnOnce(Given<'a>) -> Option<T>,
+        from: Option<Param<'a>>,
+        read: impl FnOnce(Param<'a>) -> Option<T>,
     ) {
         if let Some((value, from)) = from.and_then(|from| Some((read(from)?, from))) {
             self.set(key, value, from);
@@ -63,7 +63,7 @@ impl Draft {
     }
 
     /// Takes the keys that all shards agree on, but for their `own`; and of a lone shard, all.
-    pub fn share(&mut self, mut shards: Vec<Self>, own: &[&str]) {
+    pub fn add_shards(&mut self, mut shards: Vec<Self>, own: &[&str]) {
         let Some(first) = shards.first().cloned() else { return };
         let is_lone = shards.len() == 1;
         for (key, value) in first.values {

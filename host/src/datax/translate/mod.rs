@@ -13,13 +13,13 @@ use rowferry_columns::Zone;
 use rowferry_core::error::suggestion;
 use rowferry_core::job::Settings;
 
-use super::parse::param::{Given, Object};
+use super::parse::param::{Object, Param};
 use super::parse::variables::{Unset, Values};
-use builder::Draft;
+use builder::SectionBuilder;
 use files::{readers, writers};
 use mysql::sql;
 
-type Translate = fn(&Object<'_>, &mut Context<'_>) -> Option<Draft>;
+type Translate = fn(&Object<'_>, &mut Context<'_>) -> Option<SectionBuilder>;
 
 const READERS: [(&str, Translate); 4] = [
     ("hdfsreader", readers::hdfs),
@@ -42,10 +42,10 @@ const ALTERNATIVES: [(&[&str], &str); 3] = [
 
 /// Sound only if there is no refusal.
 pub struct Translation {
-    pub reader: Draft,
-    pub transformer: Option<Draft>,
-    pub writer: Draft,
-    pub settings: Draft,
+    pub reader: SectionBuilder,
+    pub transformer: Option<SectionBuilder>,
+    pub writer: SectionBuilder,
+    pub settings: SectionBuilder,
     pub is_dry_run: bool,
 }
 
@@ -57,9 +57,9 @@ pub struct Context<'a> {
     pub zone: Option<Zone>,
     /// DataX's count, or a variable that holds it.
     pub channels: Option<serde_json::Value>,
-    pub formats: Draft,
+    pub formats: SectionBuilder,
     /// The `datax` transformer, which the reader, the steps and the writer each give keys to.
-    pub transformer: Draft,
+    pub transformer: SectionBuilder,
     /// How many columns the writer lists, if it does.
     pub columns_written: Option<usize>,
     /// How many columns the reader gives, if the file tells.
@@ -70,14 +70,14 @@ pub struct Context<'a> {
     pub reads_mysql: bool,
     /// Whether the reader is a single task in DataX, however many channels there are.
     pub is_one_task: bool,
-    pub tables_read: HashSet<sql::Place>,
+    pub tables_read: HashSet<sql::TableId>,
     /// Whether the writer may delete what the target has.
     pub deletes: bool,
 }
 
 impl Translation {
-    pub fn new(root: Given<'_>, values: &Values, unset: Unset, site: &Settings) -> Self {
-        let blank = || Draft::new(root.line());
+    pub fn new(root: Param<'_>, values: &Values, unset: Unset, site: &Settings) -> Self {
+        let blank = || SectionBuilder::new(root.line());
         let mut translation =
             Self { reader: blank(), transformer: None, writer: blank(), settings: blank(), is_dry_run: false };
         let mut context = Context {
@@ -100,7 +100,7 @@ impl Translation {
     }
 
     fn read(&mut self, root: &Object<'_>, context: &mut Context<'_>) -> Option<()> {
-        root.pass_over(&["entry"]);
+        root.ignore(&["entry"]);
         let job = root.required("job")?.object("job")?;
         for key in ["preHandler", "postHandler"] {
             job.child(key).into_iter().filter(|handler| handler.get("pluginName").is_some()).for_each(|handler| {
@@ -114,12 +114,12 @@ impl Translation {
             second.refuse("content has a second entry, which DataX would pass over; give each a job file of its own");
         }
         let content = contents.first().or_else(|| job.whole.refused("content has no entry"))?.object("content")?;
-        context.transformer = Draft::of("datax", content.line());
+        context.transformer = SectionBuilder::of("datax", content.line());
         let (reader, writer) = (plugin(&content, "reader", &READERS), plugin(&content, "writer", &WRITERS));
         context.columns_written = writer.as_ref().and_then(|(_, parameters)| listed_columns(parameters));
 
         let reader = reader.and_then(|(translate, parameters)| translate(&parameters, context));
-        content.get("transformer").into_iter().flat_map(Given::list).for_each(|step| steps::translate(step, context));
+        content.get("transformer").into_iter().flat_map(Param::list).for_each(|step| steps::translate(step, context));
         let (translate, parameters) = writer?;
         let writer = translate(&parameters, context);
         if let Some((read, written)) = context.columns_read.zip(context.columns_written).filter(|(a, b)| a != b) {
@@ -128,7 +128,7 @@ impl Translation {
         (self.reader, self.writer) = (reader?, writer?);
         // Files with no rows are what a failed upstream job leaves, while a query may well have none.
         if context.deletes && self.reader.has("path") {
-            self.reader.imply("min_rows", 1);
+            self.reader.insert("min_rows", 1);
         }
 
         let mut transformer = context.transformer.clone();
@@ -142,26 +142,26 @@ impl Translation {
 
 fn plugin<'a>(content: &Object<'a>, side: &'a str, known: &[(&str, Translate)]) -> Option<(Translate, Object<'a>)> {
     let plugin = content.required(side)?.object(side)?;
-    let (given, parameters) = (plugin.required("name")?, plugin.get("parameter"));
-    let name = given.word()?;
+    let (param, parameters) = (plugin.required("name")?, plugin.get("parameter"));
+    let name = param.word()?;
     let Some((_, translate)) = known.iter().find(|(known, _)| *known == name) else {
         let names = Vec::from_iter(known.iter().map(|(name, _)| *name));
         let stem = name.to_lowercase();
-        let kin = ALTERNATIVES.iter().find(|(kin, _)| kin.iter().any(|kin| stem.starts_with(kin)));
+        let related = ALTERNATIVES.iter().find(|(related, _)| related.iter().any(|related| stem.starts_with(related)));
         let misspelt = names.iter().copied().filter(|known| strsim::damerau_levenshtein(&stem, known) <= 2);
-        let advice = match (suggestion(name, misspelt), kin) {
+        let advice = match (suggestion(name, misspelt), related) {
             (Some(advice), _) => advice,
             (None, Some((_, nearest))) => format!("; the nearest is {nearest}{side}"),
             (None, None) => format!("; use one of {}, or a {side} plugin of your own in a TOML job", names.join(", ")),
         };
-        return given.refused(format_args!("the {side} \"{name}\" is not supported{advice}"));
+        return param.refused(format_args!("the {side} \"{name}\" is not supported{advice}"));
     };
     // Only `streamwriter` can do without parameters, and the others say what they lack.
-    Some((*translate, parameters.map_or_else(|| Some(given.empty_object(name)), |given| given.object(name))?))
+    Some((*translate, parameters.map_or_else(|| Some(param.empty_object(name)), |param| param.object(name))?))
 }
 
 fn listed_columns(writer: &Object<'_>) -> Option<usize> {
     let columns = writer.peek("column").filter(|_| ["mysqlwriter", "hdfswriter"].contains(&writer.title))?.list();
-    let is_one = |column: &Given<'_>| column.scalar().is_none_or(|name| name.trim() != "*" && !column.is_variable());
+    let is_one = |column: &Param<'_>| column.scalar().is_none_or(|name| name.trim() != "*" && !column.is_variable());
     (!columns.is_empty() && columns.iter().all(is_one)).then_some(columns.len())
 }

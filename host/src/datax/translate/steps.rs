@@ -3,8 +3,8 @@
 use rowferry_core::error::suggestion;
 
 use super::Context;
-use super::builder::Draft;
-use crate::datax::parse::param::Given;
+use super::builder::SectionBuilder;
+use crate::datax::parse::param::Param;
 
 /// With what their `paras` are.
 const STEPS: [(&str, &[&str]); 5] = [
@@ -17,7 +17,7 @@ const STEPS: [(&str, &[&str]); 5] = [
 const ALTERNATIVE: &str =
     "take it out, convert the job to TOML, and do its work with the `script` (JavaScript) or `map` (SQL) transformer";
 
-pub fn translate(transformer: Given<'_>, context: &mut Context<'_>) {
+pub fn translate(transformer: Param<'_>, context: &mut Context<'_>) {
     match step(transformer) {
         Some(step) => context.transformer.push_table("steps", step),
         // It may have added columns.
@@ -25,19 +25,19 @@ pub fn translate(transformer: Given<'_>, context: &mut Context<'_>) {
     }
 }
 
-fn step(transformer: Given<'_>) -> Option<Draft> {
+fn step(transformer: Param<'_>) -> Option<SectionBuilder> {
     let transformer = transformer.object("a transformer")?;
-    transformer.pass_over(&["parameter"]);
-    let given = transformer.required("name")?;
-    let name = given.word()?;
+    transformer.ignore(&["parameter"]);
+    let param = transformer.required("name")?;
+    let name = param.word()?;
     let Some((_, meanings)) = STEPS.iter().find(|(known, _)| *known == name) else {
         let nearest = suggestion(name, STEPS.map(|(name, _)| name)).filter(|_| name != "dx_groovy");
         let advice = nearest.map_or_else(|| "; ".to_owned(), |nearest| nearest + " If not, ");
-        return given.refused(format_args!("the transformer {name} is not supported{advice}{ALTERNATIVE}"));
+        return param.refused(format_args!("the transformer {name} is not supported{advice}{ALTERNATIVE}"));
     };
     let parameters = transformer.required("parameter")?.object(name)?;
-    let mut step = Draft::new(given.line());
-    step.imply("name", name);
+    let mut step = SectionBuilder::new(param.line());
+    step.insert("name", name);
     step.take("column", parameters.required("columnIndex"), |index| index.parse::<u32>("a column's number"));
     step.take("paras", parameters.required("paras"), |paras| {
         let texts = Some(paras.texts()).filter(|texts| texts.len() == meanings.len());

@@ -4,9 +4,9 @@ use rowferry_columns::TimePattern;
 use serde_json::{Map, Value};
 
 use super::Context;
-use super::builder::Draft;
+use super::builder::SectionBuilder;
 use super::files::readers::local_path;
-use crate::datax::parse::param::{Given, Object};
+use crate::datax::parse::param::{Object, Param};
 
 /// DataX's name, the `datax` transformer's, and the type that `generate` makes a random value in.
 const TYPES: [(&str, (&str, &str)); 6] = [
@@ -19,10 +19,10 @@ const TYPES: [(&str, (&str, &str)); 6] = [
 ];
 const USUAL_DATE_FORMAT: &str = "yyyy-MM-dd HH:mm:ss";
 
-pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
-    let mut draft = Draft::of("generate", parameters.line());
-    draft.take("rows", parameters.required("sliceRecordCount"), Given::whole);
-    context.channels.iter().filter(|count| **count != 1).for_each(|count| draft.imply("splits", count.clone()));
+pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+    let mut section = SectionBuilder::of("generate", parameters.line());
+    section.take("rows", parameters.required("sliceRecordCount"), Param::integer);
+    context.channels.iter().filter(|count| **count != 1).for_each(|count| section.insert("splits", count.clone()));
     context.parts = context.channels.as_ref().map_or(Some(1), |count| count.as_u64()?.try_into().ok());
 
     let entries = parameters.required("column")?.list();
@@ -30,23 +30,23 @@ pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draf
     let columns =
         entries.into_iter().enumerate().filter_map(|(index, entry)| column(index, &entry.object("a column")?));
     let (made, read): (Vec<_>, Vec<_>) = columns.unzip();
-    made.into_iter().for_each(|column| draft.push_table("columns", column));
+    made.into_iter().for_each(|column| section.push_table("columns", column));
     if read.iter().any(|column| column.values["type"] != "string") {
         read.into_iter().for_each(|column| context.transformer.push_table("columns", column));
     }
-    Some(draft)
+    Some(section)
 }
 
 /// As `generate` makes it, and as the transformer reads that. A constant is made as text, to be read in DataX's way.
-fn column(index: usize, entry: &Object<'_>) -> Option<(Draft, Draft)> {
+fn column(index: usize, entry: &Object<'_>) -> Option<(SectionBuilder, SectionBuilder)> {
     let (value, random, format) = (entry.get_even_blank("value"), entry.get("random"), entry.get("dateFormat"));
     let random = random.filter(|_| entry.get("value").is_none());
-    let (read_type, random_type) = entry.get("type").map_or(Some(TYPES[0].1), |given| given.choice(&TYPES))?;
-    let (mut made, mut read) = (Draft::new(entry.line()), Draft::new(entry.line()));
-    made.imply("name", format!("c{index}"));
+    let (read_type, random_type) = entry.get("type").map_or(Some(TYPES[0].1), |param| param.choice(&TYPES))?;
+    let (mut made, mut read) = (SectionBuilder::new(entry.line()), SectionBuilder::new(entry.line()));
+    made.insert("name", format!("c{index}"));
     made.take("type", random, |_| Some(random_type));
-    read.imply("index", index);
-    read.imply("type", read_type);
+    read.insert("index", index);
+    read.insert("type", read_type);
     match (random, value) {
         (Some(range), _) => add_range(range, read_type, format, &mut made)?,
         (None, Some(value)) if read_type == "boolean" => {
@@ -54,15 +54,15 @@ fn column(index: usize, entry: &Object<'_>) -> Option<(Draft, Draft)> {
         }
         (None, Some(value)) => {
             made.set("value", value.text()?, value);
-            read.take("format", format.filter(|_| read_type == "date"), Given::text);
+            read.take("format", format.filter(|_| read_type == "date"), Param::text);
         }
         (None, None) => return entry.whole.refused("a column needs \"value\" or \"random\""),
     }
     Some((made, read))
 }
 
-fn add_range(range: Given<'_>, read_type: &str, format: Option<Given<'_>>, made: &mut Draft) -> Option<()> {
-    let format = format.map_or(Some(USUAL_DATE_FORMAT), Given::word)?;
+fn add_range(range: Param<'_>, read_type: &str, format: Option<Param<'_>>, made: &mut SectionBuilder) -> Option<()> {
+    let format = format.map_or(Some(USUAL_DATE_FORMAT), Param::word)?;
     let bound = |text: &str| -> Option<Value> {
         if read_type != "date" {
             return text.trim().parse::<u64>().ok().map(Value::from);
@@ -81,26 +81,26 @@ fn add_range(range: Given<'_>, read_type: &str, format: Option<Given<'_>>, made:
     Some(())
 }
 
-pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
-    parameters.pass_over(&["encoding", "print", "recordNumBeforeSleep", "sleepTime"]);
+pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+    parameters.ignore(&["encoding", "print", "recordNumBeforeSleep", "sleepTime"]);
     let file = parameters.get("path").zip(parameters.get("fileName"));
-    let mut draft = Draft::of(if file.is_some() { "text" } else { "print" }, parameters.line());
+    let mut section = SectionBuilder::of(if file.is_some() { "text" } else { "print" }, parameters.line());
     if let Some((folder, name)) = file {
-        draft.set("file", format!("{}/{}", local_path(folder)?.trim_end_matches('/'), name.text()?), folder);
-        draft.imply("mode", "overwrite");
-        draft.imply("allow_empty", true);
+        section.set("file", format!("{}/{}", local_path(folder)?.trim_end_matches('/'), name.text()?), folder);
+        section.insert("mode", "overwrite");
+        section.insert("allow_empty", true);
         context.deletes = true;
     } else if let Some(print) = parameters.get("print").filter(|print| print.switch() == Some(false)) {
-        draft.set("limit", 0, print);
-        parameters.pass_over(&["fieldDelimiter"]);
-        return Some(draft);
+        section.set("limit", 0, print);
+        parameters.ignore(&["fieldDelimiter"]);
+        return Some(section);
     } else {
-        draft.imply("format", "text");
+        section.insert("format", "text");
     }
-    draft.imply("dialect", "plain");
-    draft.imply("delimiter", "\t");
-    draft.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Given::text);
-    draft.imply("null", "null");
-    context.transformer.imply("output_text", Map::new());
-    Some(draft)
+    section.insert("dialect", "plain");
+    section.insert("delimiter", "\t");
+    section.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Param::text);
+    section.insert("null", "null");
+    context.transformer.insert("output_text", Map::new());
+    Some(section)
 }

@@ -8,7 +8,7 @@ use rowferry_connectors::export::folder::COMPRESSIONS;
 use rowferry_connectors::files::transactional::FolderName;
 use walkdir::{DirEntry, WalkDir};
 
-const FOREIGN: &str = "xlsx xlsm xlsb xls ods numbers avro arrow feather rc seq xml html yaml yml sql sqlite sqlite3 \
+const UNSUPPORTED: &str = "xlsx xlsm xlsb xls ods numbers avro arrow feather rc seq xml html yaml yml sql sqlite sqlite3 \
     duckdb dbf mdb accdb sav dta sas7bdat h5 hdf5 pkl pdf docx tar tgz 7z rar xz";
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,10 +49,10 @@ impl Format {
     }
 
     /// The extension of a name that promises a format which no bundled plugin has.
-    pub fn foreign(path: &str) -> Option<&str> {
+    pub fn unsupported(path: &str) -> Option<&str> {
         let name = if compression(path).is_some() { path.rsplit_once('.')?.0 } else { path };
         let (_, extension) = name.rsplit_once('.')?;
-        FOREIGN.split(' ').any(|known| known.eq_ignore_ascii_case(extension)).then_some(extension)
+        UNSUPPORTED.split(' ').any(|known| known.eq_ignore_ascii_case(extension)).then_some(extension)
     }
 
     pub fn of_file(path: &Path) -> Option<Self> {

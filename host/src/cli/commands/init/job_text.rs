@@ -5,7 +5,7 @@ use toml_writer::{ToTomlValue, TomlStringBuilder};
 const REMARK_COLUMN: usize = 42;
 
 #[derive(Default)]
-pub struct Draft(String);
+pub struct JobText(String);
 
 /// A TOML string that a job reads back as it is, with no variable in it.
 pub fn text(value: &str) -> String {
@@ -16,7 +16,7 @@ pub fn list(values: &[String]) -> String {
     format!("[{}]", Vec::from_iter(values.iter().map(|value| text(value.trim()))).join(", "))
 }
 
-impl Draft {
+impl JobText {
     pub fn comment(&mut self, words: &str) {
         self.0 += &format!("# {words}\n");
     }
@@ -32,7 +32,7 @@ impl Draft {
     }
 
     /// A key that is commented out.
-    pub fn offer(&mut self, key: &str, value: &str, remark: &str) {
+    pub fn suggest(&mut self, key: &str, value: &str, remark: &str) {
         self.set(&format!("# {key}"), value, remark);
     }
 

@@ -11,7 +11,7 @@ const IN_HOSTS: &AsciiSet = &IN_NAMES.remove(b':').remove(b'[').remove(b']');
 const MYSQL_FORM: &str = "mysql://USER@HOST:PORT/DATABASE/TABLE";
 const HIVE_FORM: &str = "thrift://HOST:PORT/DATABASE.TABLE";
 
-pub enum Place {
+pub enum Location {
     /// The first two are the parts of a URL before and after its password.
     MySql {
         user: String,
@@ -31,7 +31,7 @@ pub enum Place {
     Print,
 }
 
-impl Place {
+impl Location {
     /// A job's relative paths start at its file, so they stay relative only if the job `is_here`.
     pub fn parse(word: &str, is_here: bool) -> Result<Self> {
         let is_scheme = |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+:".contains(c));

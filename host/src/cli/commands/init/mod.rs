@@ -16,10 +16,10 @@ use rowferry_core::units::choice;
 
 use crate::cli::print;
 use format::Format;
-use job_text::{Draft, list, text};
-use location::Place;
+use job_text::{JobText, list, text};
+use location::Location;
 
-const PLACES: &str = "\
+const LOCATIONS: &str = "\
 A source or a target is one of:
   mysql://USER@HOST:PORT/DATABASE/TABLE   a MySQL table; the job takes the password from a variable
   thrift://HOST:PORT/DATABASE.TABLE       a Hive table, by its metastore
@@ -28,7 +28,7 @@ A source or a target is one of:
   print                                   the standard output, as a target";
 
 #[derive(Args)]
-#[command(after_help = PLACES)]
+#[command(after_help = LOCATIONS)]
 pub struct Arguments {
     /// Where the rows come from
     source: String,
@@ -64,18 +64,19 @@ pub fn init(arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
     let is_printed = out.as_os_str() == "-";
     let is_here = !is_printed && out.parent().is_some_and(|folder| ["", "."].map(Path::new).contains(&folder));
-    let source = Place::parse(&arguments.source, is_here).map_err(|cause| cause.within("the source"))?;
-    let target = Place::parse(&arguments.target, is_here).map_err(|cause| cause.within("the target"))?;
+    let source = Location::parse(&arguments.source, is_here).map_err(|cause| cause.within("the source"))?;
+    let target = Location::parse(&arguments.target, is_here).map_err(|cause| cause.within("the target"))?;
 
     let passwords = match (&source, &target) {
-        (Place::MySql { .. }, Place::MySql { .. }) => ["SOURCE_PASSWORD", "TARGET_PASSWORD"],
+        (Location::MySql { .. }, Location::MySql { .. }) => ["SOURCE_PASSWORD", "TARGET_PASSWORD"],
         _ => ["MYSQL_PASSWORD"; 2],
     };
     let needed = [&source, &target].into_iter().zip(passwords);
-    let needed = needed.filter(|(place, _)| matches!(place, Place::MySql { .. })).map(|(_, variable)| variable);
+    let needed =
+        needed.filter(|(location, _)| matches!(location, Location::MySql { .. })).map(|(_, variable)| variable);
     let needed = Vec::from_iter(needed).join(" and ");
 
-    let mut job = Draft::default();
+    let mut job = JobText::default();
     job.comment("A rowferry job. `rowferry check` shows what it would do, and `rowferry run` does it.");
     job.comment("A string may hold ${name}, which -D name=VALUE or the environment fills in.");
     if !needed.is_empty() {
@@ -83,14 +84,14 @@ pub fn init(arguments: &Arguments) -> Result<()> {
     }
     reader(&mut job, &source, passwords[0], arguments)?;
     job.heading("# [[transformer]]");
-    job.offer("plugin", "\"map\"", "changes rows on their way, in SQL");
-    job.offer("filter", "\"amount > 0\"", "");
-    job.offer("set", "{ city = \"upper(city)\" }", "");
+    job.suggest("plugin", "\"map\"", "changes rows on their way, in SQL");
+    job.suggest("filter", "\"amount > 0\"", "");
+    job.suggest("set", "{ city = \"upper(city)\" }", "");
     writer(&mut job, &target, passwords[1], arguments)?;
     job.heading("[settings]");
-    job.offer("time_zone", "\"UTC\"", "between wall clocks and instants; never the machine's");
-    job.offer("max_rejects", "0", "bad rows to tolerate, or a share such as \"0.1%\"");
-    job.offer("memory", "\"512MiB\"", "for the whole run, whatever the table's size");
+    job.suggest("time_zone", "\"UTC\"", "between wall clocks and instants; never the machine's");
+    job.suggest("max_rejects", "0", "bad rows to tolerate, or a share such as \"0.1%\"");
+    job.suggest("memory", "\"512MiB\"", "for the whole run, whatever the table's size");
 
     if is_printed {
         return print(&job.finish());
@@ -112,63 +113,63 @@ fn store(job: &str, path: &Path, replaces: bool) -> Result<()> {
     })
 }
 
-fn reader(job: &mut Draft, source: &Place, password: &str, arguments: &Arguments) -> Result<()> {
-    if arguments.from_format.is_some() && !matches!(source, Place::Files { .. }) {
+fn reader(job: &mut JobText, source: &Location, password: &str, arguments: &Arguments) -> Result<()> {
+    if arguments.from_format.is_some() && !matches!(source, Location::Files { .. }) {
         return Err(error!("--from-format is only for a source that is a path"));
     }
     job.heading("[reader]");
     match source {
-        Place::MySql { .. } => {
+        Location::MySql { .. } => {
             name_table(job, source, password);
-            job.offer("where", "\"created_at >= '${day}'\"", "a condition in SQL");
+            job.suggest("where", "\"created_at >= '${day}'\"", "a condition in SQL");
         }
-        Place::Hive { .. } => {
+        Location::Hive { .. } => {
             name_table(job, source, password);
-            job.offer("partitions", "\"dt = '${day}'\"", "a condition on the partition columns");
+            job.suggest("partitions", "\"dt = '${day}'\"", "a condition on the partition columns");
         }
-        Place::Files { path, local } => {
+        Location::Files { path, local } => {
             if arguments.from_format.is_none() {
-                refuse_foreign(path, local.as_deref(), "read", "--from-format")?;
+                refuse_unsupported(path, local.as_deref(), "read", "--from-format")?;
             }
             let sample = local.as_deref().and_then(format::first_file);
             let seen = || Format::of_name(path).or_else(|| Format::of_file(sample.as_deref()?));
             let known = arguments.from_format.or_else(seen);
             let format = known.unwrap_or(Format::Orc);
-            let doubt = if known.is_none() { "a guess; or parquet, text or jsonl" } else { "" };
-            job.set("plugin", &text(format.plugin()), doubt);
+            let remark = if known.is_none() { "a guess; or parquet, text or jsonl" } else { "" };
+            job.set("plugin", &text(format.plugin()), remark);
             job.set("path", &text(path), "a file, a folder or a pattern");
             if sample.as_deref().is_some_and(format::is_transactional) {
                 job.set("as_table", "true", "it is transactional; only its metastore knows of aborted writes");
-                job.offer("snapshot", "\"all\"", "with no metastore: every write counts, even an aborted one");
+                job.suggest("snapshot", "\"all\"", "with no metastore: every write counts, even an aborted one");
             }
             if let Some(dialect) = format.dialect() {
                 job.set("dialect", &text(dialect), "with a header line; see `rowferry plugin inspect text`");
             }
-            job.offer("columns", "[\"id bigint\", \"name string\"]", "names and types, by position");
-            job.offer("partition_columns", "[\"dt date\"]", "from folders such as dt=2024-01-31");
+            job.suggest("columns", "[\"id bigint\", \"name string\"]", "names and types, by position");
+            job.suggest("partition_columns", "[\"dt date\"]", "from folders such as dt=2024-01-31");
         }
-        Place::Generate => {
+        Location::Generate => {
             job.set("plugin", &text("generate"), "");
             job.set("rows", "100", "");
         }
-        Place::Print => return Err(error!("print is only a target; for a folder of that name, write ./print")),
+        Location::Print => return Err(error!("print is only a target; for a folder of that name, write ./print")),
     }
     Ok(())
 }
 
-fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments) -> Result<()> {
+fn writer(job: &mut JobText, target: &Location, password: &str, arguments: &Arguments) -> Result<()> {
     let misplaced = [
-        (!arguments.key.is_empty() && !matches!(target, Place::MySql { .. }), "--key is only for a target in MySQL"),
-        (arguments.mode.is_some() && matches!(target, Place::Print), "print has no --mode"),
+        (!arguments.key.is_empty() && !matches!(target, Location::MySql { .. }), "--key is only for a target in MySQL"),
+        (arguments.mode.is_some() && matches!(target, Location::Print), "print has no --mode"),
         (
-            arguments.to_format.is_some() && !matches!(target, Place::Files { .. } | Place::Print),
+            arguments.to_format.is_some() && !matches!(target, Location::Files { .. } | Location::Print),
             "--to-format is only for a target that is a path, or print",
         ),
     ];
     if let Some((_, fault)) = misplaced.iter().find(|(is_so, _)| *is_so) {
         return Err(error!("{fault}"));
     }
-    let set_mode = |job: &mut Draft, usual: &str, modes: &[&str]| -> Result<()> {
+    let set_mode = |job: &mut JobText, usual: &str, modes: &[&str]| -> Result<()> {
         let choices = Vec::from_iter(modes.iter().map(|&mode| (mode, mode)));
         let mode = choice("--mode", arguments.mode.as_deref().unwrap_or(usual), &choices)?;
         let others = Vec::from_iter(modes.iter().copied().filter(|other| *other != mode));
@@ -179,27 +180,27 @@ fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments
 
     job.heading("[writer]");
     match target {
-        Place::MySql { .. } => {
+        Location::MySql { .. } => {
             name_table(job, target, password);
             set_mode(job, "insert", &MODES.map(|(name, _)| name))?;
             job.set("create_table", "true", "if it is missing, from the source's columns");
             match &arguments.key[..] {
-                [] => job.offer("primary_key", "[\"id\"]", "of a table that is created"),
+                [] => job.suggest("primary_key", "[\"id\"]", "of a table that is created"),
                 key => job.set("primary_key", &list(key), "of a table that is created"),
             }
         }
-        Place::Hive { .. } => {
+        Location::Hive { .. } => {
             name_table(job, target, password);
             // So that a first try loses nothing.
             set_mode(job, "append", &file_modes)?;
-            job.offer("partition", "{ dt = \"${day}\" }", "partition columns with one value for all rows");
+            job.suggest("partition", "{ dt = \"${day}\" }", "partition columns with one value for all rows");
         }
-        Place::Files { path, local } => {
+        Location::Files { path, local } => {
             if path.contains('*') {
                 return Err(error!("the target cannot be a pattern; name a folder or a file"));
             }
             if arguments.to_format.is_none() {
-                refuse_foreign(path, local.as_deref(), "write", "--to-format")?;
+                refuse_unsupported(path, local.as_deref(), "write", "--to-format")?;
             }
             let is_folder = local.as_ref().is_some_and(|path| path.is_dir());
             let named = Format::of_name(path).filter(|_| !is_folder);
@@ -215,7 +216,7 @@ fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments
             if named.is_none() {
                 job.set("path", &text(path), "a folder, which is made if it is missing");
                 set_mode(job, "create", &file_modes)?;
-                job.offer("partition_by", "[\"dt\"]", "into folders such as dt=2024-01-31");
+                job.suggest("partition_by", "[\"dt\"]", "into folders such as dt=2024-01-31");
                 return Ok(());
             }
             job.set("file", &text(path), "exactly one; path, in its place, names a folder");
@@ -227,22 +228,22 @@ fn writer(job: &mut Draft, target: &Place, password: &str, arguments: &Arguments
             }
             set_mode(job, "create", &["create", "overwrite"])?;
         }
-        Place::Print => {
+        Location::Print => {
             let format = arguments.to_format.unwrap_or(Format::Jsonl);
             job.set("plugin", &text("print"), "");
             job.set("format", &text(format.plugin()), "");
             format.dialect().into_iter().for_each(|dialect| job.set("dialect", &text(dialect), ""));
-            job.offer("limit", "20", "how many rows to show");
+            job.suggest("limit", "20", "how many rows to show");
         }
-        Place::Generate => {
+        Location::Generate => {
             return Err(error!("generate is only a source; for a folder of that name, write ./generate"));
         }
     }
     Ok(())
 }
 
-fn refuse_foreign(path: &str, local: Option<&Path>, verb: &str, flag: &str) -> Result<()> {
-    match Format::foreign(path).filter(|_| !local.is_some_and(Path::is_dir)) {
+fn refuse_unsupported(path: &str, local: Option<&Path>, verb: &str, flag: &str) -> Result<()> {
+    match Format::unsupported(path).filter(|_| !local.is_some_and(Path::is_dir)) {
         Some(extension) => Err(error!(
             "rowferry cannot {verb} .{extension} files; use .csv, which spreadsheets take too, or .tsv, .jsonl, .orc \
              or .parquet. If the name misleads, give {flag}"
@@ -252,19 +253,19 @@ fn refuse_foreign(path: &str, local: Option<&Path>, verb: &str, flag: &str) -> R
 }
 
 /// The keys that a reader and a writer of a table share. `password` is a variable's name.
-fn name_table(job: &mut Draft, place: &Place, password: &str) {
-    match place {
-        Place::MySql { user, database_at, table } => {
+fn name_table(job: &mut JobText, location: &Location, password: &str) {
+    match location {
+        Location::MySql { user, database_at, table } => {
             job.set("plugin", &text("mysql"), "");
             // The parts are percent-encoded, so they need no escaping here.
             job.set("url", &format!("\"mysql://{user}:${{{password}}}@{database_at}\""), "");
             job.set("table", &text(table), "");
         }
-        Place::Hive { metastores, table } => {
+        Location::Hive { metastores, table } => {
             job.set("plugin", &text("hive"), "");
             job.set("metastore", &if let [one] = &metastores[..] { text(one) } else { list(metastores) }, "");
             job.set("table", &text(table), "");
         }
-        Place::Files { .. } | Place::Generate | Place::Print => {}
+        Location::Files { .. } | Location::Generate | Location::Print => {}
     }
 }

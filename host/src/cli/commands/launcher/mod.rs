@@ -83,7 +83,7 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
     }
 
     let (started, restarts) = (SystemTime::now(), arguments.restart);
-    let finished = run::carry_out(
+    let finished = run::execute(
         move || arguments.load(),
         move |job, live, cancel| {
             let outcome = rowferry_engine::run(job, &registry::open, &Part::Whole, restarts, live, cancel);

@@ -16,7 +16,7 @@ use rowferry_sandbox::{Plugin, Sandbox, catalog};
 use super::schema::{Group, host_groups, kind_of_value};
 use crate::cli::console::printable;
 use crate::cli::{Failure, JobArguments, print, write_out};
-use crate::conformance::examine;
+use crate::conformance::run_tests;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -136,9 +136,10 @@ fn install(file: &Path, force: bool) -> Result<()> {
     // Written aside, so that a job that starts meanwhile finds a whole file.
     let copy = || {
         std::fs::create_dir_all(&folder)?;
-        let mut aside = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(&folder)?;
-        aside.write_all(plugin.bytes())?;
-        aside.persist(&target).map(drop).map_err(|failure| failure.error)
+        let mut temporary =
+            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(&folder)?;
+        temporary.write_all(plugin.bytes())?;
+        temporary.persist(&target).map(drop).map_err(|failure| failure.error)
     };
     copy().map_err(|cause| error!("cannot write {}: {cause}", target.display()))?;
     let (place, sha256) = (target.display(), plugin.sha256());
@@ -151,15 +152,15 @@ fn test(name: &str, job: Option<JobArguments>) -> Result<(), Failure> {
         true => std::path::absolute(name).map_err(Error::new).map_err(Failure::refused)?.display().to_string(),
         false => name.to_owned(),
     };
-    let verdicts =
-        job.map(|job| job.load()).transpose().and_then(|job| examine(&name, job)).map_err(Failure::refused)?;
-    let line = |(rule, verdict): &(&str, Result<()>)| match verdict {
+    let results =
+        job.map(|job| job.load()).transpose().and_then(|job| run_tests(&name, job)).map_err(Failure::refused)?;
+    let line = |(rule, result): &(&str, Result<()>)| match result {
         Ok(()) => format!("ok      {rule}\n"),
         Err(cause) => format!("FAILED  {rule}: {}\n", printable(&cause.to_string())),
     };
-    write_out(&String::from_iter(verdicts.iter().map(line))).map_err(Failure::while_running)?;
-    match verdicts.iter().filter(|(_, verdict)| verdict.is_err()).count() {
+    write_out(&String::from_iter(results.iter().map(line))).map_err(Failure::while_running)?;
+    match results.iter().filter(|(_, result)| result.is_err()).count() {
         0 => Ok(()),
-        failed => Err(Failure::while_running(error!("the plugin failed {failed} of {} checks", verdicts.len()))),
+        failed => Err(Failure::while_running(error!("the plugin failed {failed} of {} checks", results.len()))),
     }
 }

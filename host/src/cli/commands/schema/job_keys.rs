@@ -26,7 +26,7 @@ const PAGES: [(&str, &str); 9] = [
     ("mysql", "types.md"),
 ];
 
-pub struct Outline {
+pub struct JobKeys {
     pub top: Group,
     pub settings: Group,
     pub variants: Vec<Variant>,
@@ -41,7 +41,7 @@ pub struct Variant {
     pub formats: Vec<(String, Group)>,
 }
 
-impl Outline {
+impl JobKeys {
     /// With the plugins that a job in this folder can name.
     pub fn gather() -> Result<Self> {
         let sandbox = Sandbox::new(&Settings::default(), Path::new(""), &CancelToken::default())?;

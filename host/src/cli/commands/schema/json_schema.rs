@@ -5,22 +5,22 @@ use rowferry_core::metrics::plugins::Kind;
 use serde_json::{Map, Value, json};
 
 use super::group::Group;
-use super::job_keys::{Outline, Variant, groups_of};
+use super::job_keys::{JobKeys, Variant, groups_of};
 
 const VARIABLE: &str = r"\$\{";
 
-pub fn schema(outline: &Outline) -> Value {
+pub fn schema(all: &JobKeys) -> Value {
     let closed = |group: &Group| json!({"type": "object", "properties": keys(group), "additionalProperties": false});
-    let mut job = closed(&outline.top);
-    job["properties"]["reader"] = section(outline, Kind::Reader, "Where the rows come from.");
+    let mut job = closed(&all.top);
+    job["properties"]["reader"] = section(all, Kind::Reader, "Where the rows come from.");
     job["properties"]["transformer"] = json!({
         "description": "What is done to the rows, in order.",
         "type": "array",
-        "items": section(outline, Kind::Transformer, "One step."),
+        "items": section(all, Kind::Transformer, "One step."),
     });
-    job["properties"]["writer"] = section(outline, Kind::Writer, "Where the rows go.");
-    job["properties"]["settings"] = closed(&outline.settings);
-    let groups = groups_of(&outline.variants).into_iter();
+    job["properties"]["writer"] = section(all, Kind::Writer, "Where the rows go.");
+    job["properties"]["settings"] = closed(&all.settings);
+    let groups = groups_of(&all.variants).into_iter();
     job["definitions"] = groups.map(|group| (name(group), json!({"properties": keys(group)}))).collect();
 
     let head = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "A rowferry job"});
@@ -29,8 +29,8 @@ pub fn schema(outline: &Outline) -> Value {
 
 /// A chain of conditions on `plugin` judges the keys, so that an error names the one at fault. Taplo
 /// does not look into conditions to complete, so an `anyOf` that always holds offers it the groups.
-fn section(outline: &Outline, kind: Kind, meaning: &str) -> Value {
-    let variants = Vec::from_iter(outline.variants_of(kind));
+fn section(all: &JobKeys, kind: Kind, meaning: &str) -> Value {
+    let variants = Vec::from_iter(all.variants_of(kind));
     let names = Vec::from_iter(variants.iter().map(|variant| &variant.name));
     let offers = groups_of(variants.iter().copied()).into_iter().map(|group| json!({"$ref": path(group)}));
     let mut section = variants

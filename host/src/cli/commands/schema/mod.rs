@@ -1,6 +1,6 @@
 //! `rowferry schema`: every key of a job, from the types that read them.
 //!
-//! The [`outline`] says which [`group`]s of keys each `plugin` takes. It is written out for [`editors`],
+//! The [`job`] says which [`group`]s of keys each `plugin` takes. It is written out for [`editors`],
 //! and as the [`reference`] page.
 
 mod group;
@@ -15,7 +15,7 @@ use rowferry_core::error::{Result, error};
 
 use crate::cli::print;
 pub use group::Group;
-use job_keys::Outline;
+use job_keys::JobKeys;
 pub use job_keys::host_groups;
 pub use reference::kind_of_value;
 
@@ -27,10 +27,10 @@ pub struct Arguments {
 }
 
 pub fn schema(arguments: &Arguments) -> Result<()> {
-    let outline = Outline::gather()?;
-    let schema = format!("{:#}\n", json_schema::schema(&outline));
+    let job = JobKeys::gather()?;
+    let schema = format!("{:#}\n", json_schema::schema(&job));
     let Some(folder) = &arguments.into else { return print(&schema) };
-    for (name, text) in [("job.schema.json", schema), ("reference.md", reference::page(&outline))] {
+    for (name, text) in [("job.schema.json", schema), ("reference.md", reference::page(&job))] {
         let path = folder.join(name);
         std::fs::write(&path, text).map_err(|cause| error!("cannot write {}: {cause}", path.display()))?;
     }

@@ -5,7 +5,7 @@ use rowferry_core::metrics::plugins::Kind;
 use serde_json::Value;
 
 use super::group::Group;
-use super::job_keys::{Outline, Variant, groups_of};
+use super::job_keys::{JobKeys, Variant, groups_of};
 
 const INTRODUCTION: &str = "\
 <!-- Made by `rowferry schema --into docs`, from the doc comments of the types that read the keys. -->
@@ -22,11 +22,11 @@ may hold [variables](jobs.md#variables), and may stand for a number or a switch.
 /// How a key's doc comment starts its last sentence, if that tells the default.
 const DEFAULT_MARKS: [&str; 3] = ["Default: ", "By default, ", "By default "];
 
-pub fn page(outline: &Outline) -> String {
+pub fn page(job: &JobKeys) -> String {
     let kinds = [Kind::Reader, Kind::Transformer, Kind::Writer];
-    let variants = Vec::from_iter(kinds.into_iter().flat_map(|kind| outline.variants_of(kind)));
+    let variants = Vec::from_iter(kinds.into_iter().flat_map(|kind| job.variants_of(kind)));
     let index = String::from_iter(variants.iter().map(|variant| entry(variant)));
-    let groups = [&outline.top, &outline.settings].into_iter().chain(groups_of(variants));
+    let groups = [&job.top, &job.settings].into_iter().chain(groups_of(variants));
     format!("{INTRODUCTION}{index}{}", String::from_iter(groups.map(table)))
 }
 

@@ -2,9 +2,9 @@
 
 use rowferry_columns::MAX_FIELDS;
 
-use crate::datax::parse::param::{Given, Object};
+use crate::datax::parse::param::{Object, Param};
 use crate::datax::translate::Context;
-use crate::datax::translate::builder::Draft;
+use crate::datax::translate::builder::SectionBuilder;
 
 const TYPES: [(&str, &str); 8] = [
     ("string", "string"),
@@ -29,8 +29,8 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn translate(&mut self, column: Option<Given<'_>>, parameters: &Object<'_>, context: &mut Context<'_>) {
-        let entries = column.map(Given::list).unwrap_or_default();
+    pub fn translate(&mut self, column: Option<Param<'_>>, parameters: &Object<'_>, context: &mut Context<'_>) {
+        let entries = column.map(Param::list).unwrap_or_default();
         let is_all = entries.is_empty() || matches!(entries[..], [only] if only.scalar().map(str::trim) == Some("*"));
         self.are_by_name &= !is_all;
         for entry in entries.iter().filter(|_| !is_all) {
@@ -50,9 +50,9 @@ impl Columns {
                 .warn("hivePartitionColumn adds nothing, as in DataX, since the writer lists no column for it");
         }
         for entry in listed.list().into_iter().filter_map(|entry| entry.object("a partition column")) {
-            entry.pass_over(&["type"]);
+            entry.ignore(&["type"]);
             let Some(name) = entry.get("name").or_else(|| entry.required("value")) else { continue };
-            let mut column = Draft::new(entry.line());
+            let mut column = SectionBuilder::new(entry.line());
             self.add_partition(name, &mut column);
             if let Some(count) = &mut context.columns_read {
                 *count += 1;
@@ -62,29 +62,29 @@ impl Columns {
         }
     }
 
-    fn column(&mut self, entry: &Object<'_>) -> Option<Draft> {
-        let mut column = Draft::new(entry.line());
+    fn column(&mut self, entry: &Object<'_>) -> Option<SectionBuilder> {
+        let mut column = SectionBuilder::new(entry.line());
         match (entry.get("index"), entry.get_even_blank("value"), entry.get("name")) {
             (index, None, Some(name)) if self.are_by_name => {
-                let index = index.and_then(Given::scalar).and_then(|index| index.trim().parse().ok());
+                let index = index.and_then(Param::scalar).and_then(|index| index.trim().parse().ok());
                 match index.is_some_and(|index| self.ignored.contains(&index)) {
                     true => column.set("index", MAX_FIELDS - 1, name),
-                    false => column.take("name", Some(name), Given::text),
+                    false => column.take("name", Some(name), Param::text),
                 }
             }
-            (Some(given), None, None) if self.are_by_name => {
-                return given.refused("with supportAddMiddleColumn, each column needs its \"name\"");
+            (Some(param), None, None) if self.are_by_name => {
+                return param.refused("with supportAddMiddleColumn, each column needs its \"name\"");
             }
-            (Some(given), None, _) => {
-                let index = given.parse::<usize>("a column's number, from 0")?;
+            (Some(param), None, _) => {
+                let index = param.parse::<usize>("a column's number, from 0")?;
                 if index >= MAX_FIELDS {
-                    return given.refused(format_args!("index must be below {MAX_FIELDS}"));
+                    return param.refused(format_args!("index must be below {MAX_FIELDS}"));
                 }
                 self.fields = self.fields.max(Some(index + 1));
                 // Past the last column, an index is NULL.
-                column.set("index", if self.ignored.contains(&index) { MAX_FIELDS - 1 } else { index }, given);
+                column.set("index", if self.ignored.contains(&index) { MAX_FIELDS - 1 } else { index }, param);
             }
-            (None, Some(value), _) => column.take("value", Some(value), Given::text),
+            (None, Some(value), _) => column.take("value", Some(value), Param::text),
             (None, None, Some(name)) => self.add_partition(name, &mut column),
             _ => return entry.whole.refused("a column needs one of \"index\", \"value\" or a partition's \"name\""),
         }
@@ -92,23 +92,23 @@ impl Columns {
         Some(column)
     }
 
-    fn add_partition(&mut self, given: Given<'_>, column: &mut Draft) {
-        let Some(name) = given.text() else { return };
-        column.set("name", name, given);
+    fn add_partition(&mut self, param: Param<'_>, column: &mut SectionBuilder) {
+        let Some(name) = param.text() else { return };
+        column.set("name", name, param);
         if !self.partitions.iter().any(|(known, _)| known == name) {
-            self.partitions.push((name.to_owned(), given.line()));
+            self.partitions.push((name.to_owned(), param.line()));
         }
     }
 
-    pub fn add_partitions_to(&self, reader: &mut Draft) {
+    pub fn add_partitions_to(&self, reader: &mut SectionBuilder) {
         for (name, line) in &self.partitions {
             reader.push("partition_columns", format!("{name} string"), *line);
         }
     }
 }
 
-fn add_type(entry: &Object<'_>, column: &mut Draft) {
-    column.take("type", entry.required("type"), |given| given.choice(&TYPES));
+fn add_type(entry: &Object<'_>, column: &mut SectionBuilder) {
+    column.take("type", entry.required("type"), |param| param.choice(&TYPES));
     let is_date = column.values.get("type").is_some_and(|name| name == "date");
-    column.take("format", entry.get("format").filter(|_| is_date), Given::text);
+    column.take("format", entry.get("format").filter(|_| is_date), Param::text);
 }

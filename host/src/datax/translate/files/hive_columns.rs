@@ -1,6 +1,6 @@
 //! The columns that `hdfswriter` writes, as `"name type"` in Hive's spelling.
 
-use crate::datax::parse::param::Given;
+use crate::datax::parse::param::Param;
 use crate::datax::translate::mysql::tables::{is_a_name, unquoted};
 
 const TYPES: [(&str, &str); 15] = [
@@ -37,22 +37,22 @@ const PARQUET_TYPES: [(&str, &str); 12] = [
 ];
 
 /// An entry of `column`.
-pub fn listed(column: Given<'_>) -> Option<String> {
+pub fn listed(column: Param<'_>) -> Option<String> {
     let column = column.object("a column")?;
-    let (name, given) = (column.required("name").and_then(Given::text), column.required("type")?);
-    let written = given.word()?.to_lowercase().replace(' ', "");
+    let (name, param) = (column.required("name").and_then(Param::text), column.required("type")?);
+    let written = param.word()?.to_lowercase().replace(' ', "");
     let is_sized = ["decimal(", "varchar(", "char("].iter().any(|start| written.starts_with(start));
-    let hive_type = if is_sized { &written } else { given.choice(&TYPES)? };
+    let hive_type = if is_sized { &written } else { param.choice(&TYPES)? };
     Some(spelled(&unquoted(name?), hive_type))
 }
 
 /// Those of a `parquetSchema`, such as `message m { optional binary name (UTF8); }`.
-pub fn in_schema(given: Given<'_>) -> Option<Vec<String>> {
-    let body = given.word()?.split_once('{').and_then(|(_, rest)| rest.rsplit_once('}'));
-    let (body, _) = body.or_else(|| given.refused("parquetSchema must have the form message NAME { FIELDS }"))?;
+pub fn in_schema(param: Param<'_>) -> Option<Vec<String>> {
+    let body = param.word()?.split_once('{').and_then(|(_, rest)| rest.rsplit_once('}'));
+    let (body, _) = body.or_else(|| param.refused("parquetSchema must have the form message NAME { FIELDS }"))?;
     let column = |(field, number): (&str, usize)| {
         parquet_field(field).or_else(|| {
-            given.refused(format_args!(
+            param.refused(format_args!(
                 "field {number} of parquetSchema is nested, or of a type that is not supported; \
                  remove parquetSchema, and \"column\" gives the types"
             ))

@@ -9,21 +9,21 @@ pub mod writers;
 use serde_json::Map;
 
 use super::Context;
-use super::builder::Draft;
-use crate::datax::parse::param::{Given, Object};
+use super::builder::SectionBuilder;
+use crate::datax::parse::param::{Object, Param};
 use crate::datax::parse::variables::{first_kept, starts_with_kept};
 
 const SCHEMES: [&str; 3] = ["hdfs", "viewfs", "file"];
 
 /// A `path` on the `defaultFS`.
-pub fn locate(path: Given<'_>, file_system: Given<'_>) -> Option<String> {
+pub fn locate(path: Param<'_>, file_system: Param<'_>) -> Option<String> {
     let (text, root) = (path.text()?.trim(), file_system.text()?.trim());
-    let (given, url) = if scheme(text).is_some() { (path, text) } else { (file_system, root) };
+    let (param, url) = if scheme(text).is_some() { (path, text) } else { (file_system, root) };
     match scheme(url).as_deref() {
         Some(other) if !SCHEMES.contains(&other) && first_kept(other).is_none() => {
-            given.refused(format_args!("{other}:// is not supported; use hdfs:// or file:///"))
+            param.refused(format_args!("{other}:// is not supported; use hdfs:// or file:///"))
         }
-        None if !starts_with_kept(url) => given.refused("defaultFS must start with hdfs:// or file:///"),
+        None if !starts_with_kept(url) => param.refused("defaultFS must start with hdfs:// or file:///"),
         _ if scheme(text).is_some() => Some(text.to_owned()),
         Some("file") => Some(text.to_owned()),
         _ if text.starts_with('/') || starts_with_kept(text) => Some(format!("{}{text}", without_path(root))),
@@ -41,19 +41,19 @@ fn without_path(root: &str) -> &str {
     &root[..root[host..].find('/').map_or(root.len(), |slash| host + slash)]
 }
 
-pub fn add_cluster(draft: &mut Draft, parameters: &Object<'_>, context: &Context<'_>) {
+pub fn add_cluster(section: &mut SectionBuilder, parameters: &Object<'_>, context: &Context<'_>) {
     // Hadoop's client looks at the environment first, as ours does, and then at Java's properties.
     let user = context.values.get("HADOOP_USER_NAME").filter(|_| std::env::var_os("HADOOP_USER_NAME").is_none());
-    user.inspect(|user| draft.imply("user", user.as_str()));
+    user.inspect(|user| section.insert("user", user.as_str()));
 
     let kerberos = [("kerberos_principal", "kerberosPrincipal"), ("kerberos_keytab", "kerberosKeytabFilePath")];
-    parameters.pass_over(&kerberos.map(|(_, key)| key));
+    parameters.ignore(&kerberos.map(|(_, key)| key));
     if parameters.on("haveKerberos").is_some() {
-        kerberos.into_iter().for_each(|(ours, key)| draft.take(ours, parameters.required(key), Given::text));
+        kerberos.into_iter().for_each(|(ours, key)| section.take(ours, parameters.required(key), Param::text));
     }
-    draft.take("hadoop", parameters.get("hadoopConfig"), |given| {
-        let property = |entry: Given<'_>| Some((given.settled(entry.key)?.to_owned(), entry.text()?.into()));
-        let properties = Map::from_iter(given.object(given.key)?.into_entries().into_iter().filter_map(property));
+    section.take("hadoop", parameters.get("hadoopConfig"), |param| {
+        let property = |entry: Param<'_>| Some((param.resolved(entry.key)?.to_owned(), entry.text()?.into()));
+        let properties = Map::from_iter(param.object(param.key)?.into_entries().into_iter().filter_map(property));
         Some(properties).filter(|properties| !properties.is_empty())
     });
 }

@@ -4,9 +4,9 @@ use serde_json::Map;
 
 use super::readers::{csv_quoting, encoding, local_path};
 use super::{add_cluster, hive_columns, locate};
-use crate::datax::parse::param::{Given, Object};
+use crate::datax::parse::param::{Object, Param};
 use crate::datax::translate::Context;
-use crate::datax::translate::builder::Draft;
+use crate::datax::translate::builder::SectionBuilder;
 
 const MODES: [(&str, &str); 3] = [("append", "append"), ("nonConflict", "create"), ("truncate", "overwrite")];
 /// With the extension that `hdfswriter` gives.
@@ -22,111 +22,112 @@ const PARQUET_COMPRESSIONS: [(&str, &str); 6] = [
     ("lz4", "lz4"),
 ];
 
-pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
+pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
     let formats = ["text", "orc", "parquet"].map(|format| (format, format));
-    let format = parameters.required("fileType").and_then(|given| given.choice(&formats));
-    let mut draft = Draft::of(format.unwrap_or_default(), parameters.line());
+    let format = parameters.required("fileType").and_then(|param| param.choice(&formats));
+    let mut section = SectionBuilder::of(format.unwrap_or_default(), parameters.line());
     let file_system = parameters.required("defaultFS");
-    draft.take("path", parameters.required("path"), |path| locate(path, file_system?));
-    add_files(parameters, &mut draft, context);
+    section.take("path", parameters.required("path"), |path| locate(path, file_system?));
+    add_files(parameters, &mut section, context);
     add_columns(parameters, format == Some("parquet"), context);
 
-    parameters.pass_over(&["fieldDelimiter", "nullFormat", "encoding", "parquetSchema", "parquetUtcTimestamp"]);
+    parameters.ignore(&["fieldDelimiter", "nullFormat", "encoding", "parquetSchema", "parquetUtcTimestamp"]);
     let compress = parameters.get("compress");
     match format? {
-        "text" => hive_text(parameters, &mut draft),
+        "text" => hive_text(parameters, &mut section),
         binary => {
             let choices = if binary == "orc" { &ORC_COMPRESSIONS[..] } else { &PARQUET_COMPRESSIONS };
-            draft.imply("compression", "none");
-            draft.take("compression", compress, |given| given.choice(choices));
+            section.insert("compression", "none");
+            section.take("compression", compress, |param| param.choice(choices));
             // Java's, in which DataX counts the days before 1582.
-            draft.imply("calendar", "hybrid");
+            section.insert("calendar", "hybrid");
         }
     }
     // Moved to UTC, as DataX stores them: Hive and Spark then show the same time.
     if format == Some("parquet") && parameters.on("parquetUtcTimestamp").is_none() {
-        draft.imply("timestamps", "int96_utc");
+        section.insert("timestamps", "int96_utc");
     }
-    add_cluster(&mut draft, parameters, context);
-    Some(draft)
+    add_cluster(&mut section, parameters, context);
+    Some(section)
 }
 
-fn add_files(parameters: &Object<'_>, draft: &mut Draft, context: &mut Context<'_>) {
-    draft.take("file_name", parameters.required("fileName"), Given::text);
-    draft.imply("match_prefix", true);
-    draft.imply("extension", "");
-    draft.take("mode", parameters.required("writeMode"), |given| given.choice(&MODES));
-    context.deletes = draft.values.get("mode").is_some_and(|mode| mode == "overwrite");
-    draft.imply("allow_empty", true);
+fn add_files(parameters: &Object<'_>, section: &mut SectionBuilder, context: &mut Context<'_>) {
+    section.take("file_name", parameters.required("fileName"), Param::text);
+    section.insert("match_prefix", true);
+    section.insert("extension", "");
+    section.take("mode", parameters.required("writeMode"), |param| param.choice(&MODES));
+    context.deletes = section.values.get("mode").is_some_and(|mode| mode == "overwrite");
+    section.insert("allow_empty", true);
 }
 
 fn add_columns(parameters: &Object<'_>, is_parquet: bool, context: &mut Context<'_>) {
-    let listed = parameters.required("column").into_iter().flat_map(Given::list);
+    let listed = parameters.required("column").into_iter().flat_map(Param::list);
     let columns: Vec<_> = match parameters.get("parquetSchema").filter(|_| is_parquet) {
         Some(schema) => hive_columns::in_schema(schema).into_iter().flatten().map(|column| (column, schema)).collect(),
-        None => listed.filter_map(|given| Some((hive_columns::listed(given)?, given))).collect(),
+        None => listed.filter_map(|param| Some((hive_columns::listed(param)?, param))).collect(),
     };
-    for (column, given) in columns {
-        context.transformer.push("output", column, given.line());
+    for (column, param) in columns {
+        context.transformer.push("output", column, param.line());
     }
 }
 
-fn hive_text(parameters: &Object<'_>, draft: &mut Draft) {
-    draft.imply("dialect", "hive");
+fn hive_text(parameters: &Object<'_>, section: &mut SectionBuilder) {
+    section.insert("dialect", "hive");
     let delimiter = parameters.get_even_blank("fieldDelimiter").or_else(|| parameters.required("fieldDelimiter"));
-    draft.take("delimiter", delimiter, Given::text);
-    draft.take("null", parameters.get_even_blank("nullFormat"), |given| given.text().filter(|null| *null != "\\N"));
-    if let Some(given) = parameters.get("encoding").filter(|given| encoding(*given).is_some()) {
-        given.warn("hdfswriter's text is UTF-8 whatever encoding says, as in DataX");
+    section.take("delimiter", delimiter, Param::text);
+    section.take("null", parameters.get_even_blank("nullFormat"), |param| param.text().filter(|null| *null != "\\N"));
+    if let Some(param) = parameters.get("encoding").filter(|param| encoding(*param).is_some()) {
+        param.warn("hdfswriter's text is UTF-8 whatever encoding says, as in DataX");
     }
-    let Some(given) = parameters.get("compress") else { return };
-    if let Some((compression, extension)) = given.choice(&TEXT_COMPRESSIONS) {
-        draft.set("compression", compression, given);
-        draft.set("extension", extension, given);
+    let Some(param) = parameters.get("compress") else { return };
+    if let Some((compression, extension)) = param.choice(&TEXT_COMPRESSIONS) {
+        section.set("compression", compression, param);
+        section.set("extension", extension, param);
     }
 }
 
-pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Draft> {
-    let mut draft = Draft::of("text", parameters.line());
-    draft.take("path", parameters.required("path"), local_path);
-    add_files(parameters, &mut draft, context);
-    draft.imply("dialect", "plain");
-    draft.take("dialect", parameters.get("fileFormat"), |given| given.choice(&[("text", "plain"), ("csv", "csv")]));
-    draft.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Given::text);
-    draft.imply("null", "null");
-    draft.take("null", parameters.get_even_blank("nullFormat"), Given::text);
-    draft.take("header", parameters.get("header"), |given| Some(given.texts()));
-    if draft.values["dialect"] == "csv" && !draft.has("header") {
-        draft.imply("header", false);
+pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+    let mut section = SectionBuilder::of("text", parameters.line());
+    section.take("path", parameters.required("path"), local_path);
+    add_files(parameters, &mut section, context);
+    section.insert("dialect", "plain");
+    section.take("dialect", parameters.get("fileFormat"), |param| param.choice(&[("text", "plain"), ("csv", "csv")]));
+    section.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Param::text);
+    section.insert("null", "null");
+    section.take("null", parameters.get_even_blank("nullFormat"), Param::text);
+    section.take("header", parameters.get("header"), |param| Some(param.texts()));
+    if section.values["dialect"] == "csv" && !section.has("header") {
+        section.insert("header", false);
     }
-    draft.take("line_end", parameters.get_even_blank("lineDelimiter"), |given| given.text().filter(|end| *end != "\n"));
-    draft.take("encoding", parameters.get("encoding"), encoding);
-    draft.take("compression", parameters.get("compress"), |given| Some(given.choice(&TEXT_COMPRESSIONS)?.0));
-    if let Some(config) = parameters.get("csvWriterConfig").filter(|_| draft.values["dialect"] == "csv") {
-        config.object(config.key).inspect(|config| csv_config(config, &mut draft));
+    section
+        .take("line_end", parameters.get_even_blank("lineDelimiter"), |param| param.text().filter(|end| *end != "\n"));
+    section.take("encoding", parameters.get("encoding"), encoding);
+    section.take("compression", parameters.get("compress"), |param| Some(param.choice(&TEXT_COMPRESSIONS)?.0));
+    if let Some(config) = parameters.get("csvWriterConfig").filter(|_| section.values["dialect"] == "csv") {
+        config.object(config.key).inspect(|config| csv_config(config, &mut section));
     }
 
     let mut text = Map::new();
     let formats = [parameters.get("dateFormat"), parameters.get("format")];
     text.extend(
-        formats.into_iter().flatten().find_map(Given::text).map(|format| ("date_format".into(), format.into())),
+        formats.into_iter().flatten().find_map(Param::text).map(|format| ("date_format".into(), format.into())),
     );
     let is_base64 =
-        parameters.get("byteEncoding").and_then(Given::word).is_some_and(|name| name.eq_ignore_ascii_case("base64"));
+        parameters.get("byteEncoding").and_then(Param::word).is_some_and(|name| name.eq_ignore_ascii_case("base64"));
     text.extend(is_base64.then(|| ("bytes".into(), "base64".into())));
     context.transformer.set("output_text", text, formats.into_iter().flatten().next().unwrap_or(parameters.whole));
-    Some(draft)
+    Some(section)
 }
 
-fn csv_config(config: &Object<'_>, draft: &mut Draft) {
-    config.pass_over(&["comment"]);
-    csv_quoting(config, draft);
-    if draft.values.get("quote").is_some_and(|quote| quote == "") {
-        draft.values.shift_remove("quote");
-        draft.imply("dialect", "plain");
+fn csv_config(config: &Object<'_>, section: &mut SectionBuilder) {
+    config.ignore(&["comment"]);
+    csv_quoting(config, section);
+    if section.values.get("quote").is_some_and(|quote| quote == "") {
+        section.values.shift_remove("quote");
+        section.insert("dialect", "plain");
     }
-    draft.take("line_end", config.get_even_blank("recordDelimiter"), Given::text);
-    config.on("forceQualifier").inspect(|given| {
-        given.refuse("forceQualifier is not supported; remove it, and fields are quoted where they need it");
+    section.take("line_end", config.get_even_blank("recordDelimiter"), Param::text);
+    config.on("forceQualifier").inspect(|param| {
+        param.refuse("forceQualifier is not supported; remove it, and fields are quoted where they need it");
     });
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use rowferry_columns::Zone;
 
-use crate::datax::parse::param::Given;
+use crate::datax::parse::param::Param;
 use crate::datax::parse::variables::{first_kept, starts_with_kept};
-use crate::datax::translate::builder::Draft;
+use crate::datax::translate::builder::SectionBuilder;
 
 /// They tune the driver, or DataX overrides them, or our connections have no use for them.
 const HARMLESS: &str = "allowLoadLocalInfile allowMultiQueries allowPublicKeyRetrieval allowUrlInLocalInfile \
@@ -56,29 +56,29 @@ pub struct Jdbc {
     /// One for each host.
     pub urls: Vec<String>,
     /// `tls` and `connect_timeout`.
-    pub keys: Draft,
+    pub keys: SectionBuilder,
     pub timeout: Option<String>,
     /// A statement for each connection.
     pub session: Option<String>,
 }
 
 /// `zone` is the job's.
-pub fn parse(given: Given<'_>, zone: Option<&Zone>) -> Option<Jdbc> {
-    let written = given.text()?.trim();
+pub fn parse(param: Param<'_>, zone: Option<&Zone>) -> Option<Jdbc> {
+    let written = param.text()?.trim();
     let (place, query) = written.split_once('?').unwrap_or((written, ""));
     // First, since the options of a malformed one may be pieces of a password.
-    let urls = urls(given, place, query)?;
-    let options = Options::new(given, query);
+    let urls = urls(param, place, query)?;
+    let options = Options::new(param, query);
     options.check_zone(zone);
-    let mut keys = Draft::new(given.line());
-    keys.take("tls", Some(given), |_| options.tls());
-    keys.take("connect_timeout", Some(given), |_| options.time("connectTimeout"));
+    let mut keys = SectionBuilder::new(param.line());
+    keys.take("tls", Some(param), |_| options.tls());
+    keys.take("connect_timeout", Some(param), |_| options.time("connectTimeout"));
     let session = options.value("sessionVariables").map(|variables| format!("SET {variables}"));
     Some(Jdbc { urls, keys, timeout: options.time("socketTimeout"), session })
 }
 
-fn urls(given: Given<'_>, place: &str, query: &str) -> Option<Vec<String>> {
-    let malformed = || given.refused("jdbcUrl must have the form jdbc:mysql://HOST:PORT/DATABASE?OPTIONS");
+fn urls(param: Param<'_>, place: &str, query: &str) -> Option<Vec<String>> {
+    let malformed = || param.refused("jdbcUrl must have the form jdbc:mysql://HOST:PORT/DATABASE?OPTIONS");
     let holds_an_account = |option: &str| {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
         name.contains('@') || value.to_lowercase().contains("password=")
@@ -88,7 +88,7 @@ fn urls(given: Given<'_>, place: &str, query: &str) -> Option<Vec<String>> {
         return malformed();
     }
     if starts_with_kept(place) {
-        given.note("A url takes no options after \"?\", so a variable that holds one must come without them.");
+        param.note("A url takes no options after \"?\", so a variable that holds one must come without them.");
         return Some(vec![place.to_owned()]);
     }
     let (scheme, rest) = place.split_once("://").unwrap_or_default();
@@ -105,30 +105,30 @@ fn urls(given: Given<'_>, place: &str, query: &str) -> Option<Vec<String>> {
 }
 
 struct Options<'a> {
-    given: Given<'a>,
+    param: Param<'a>,
     pairs: Vec<(&'a str, String)>,
 }
 
 impl<'a> Options<'a> {
-    fn new(given: Given<'a>, query: &'a str) -> Self {
+    fn new(param: Param<'a>, query: &'a str) -> Self {
         let pair = |option: &'a str| {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
-            let name = given.settled(name.trim())?;
+            let name = param.resolved(name.trim())?;
             Some((name, percent_decode_str(value.trim()).decode_utf8_lossy().into_owned()))
         };
         let options =
-            Self { given, pairs: query.split('&').filter(|text| !text.is_empty()).filter_map(pair).collect() };
+            Self { param, pairs: query.split('&').filter(|text| !text.is_empty()).filter_map(pair).collect() };
         // What follows a password may be the rest of it.
         let is_safe_to_name = options.value("password").is_none();
         let mut known = Vec::from_iter([HARMLESS, HONOURED].into_iter().flat_map(str::split_whitespace));
         known.extend(REFUSED.map(|(name, ..)| name));
         for (name, _) in options.pairs.iter().filter(|(name, _)| !known.contains(name)) {
             let name = if is_safe_to_name { format!("the option {name}") } else { "an option".to_owned() };
-            given.warn(format_args!("{name} of jdbcUrl is not known, and has no effect"));
+            param.warn(format_args!("{name} of jdbcUrl is not known, and has no effect"));
         }
         for (name, idle, advice) in REFUSED {
             if options.word(name).is_some_and(|value| !value.eq_ignore_ascii_case(idle)) {
-                given.refuse(format_args!("the option {name} of jdbcUrl is not supported; {advice}"));
+                param.refuse(format_args!("the option {name} of jdbcUrl is not supported; {advice}"));
             }
         }
         options
@@ -140,7 +140,7 @@ impl<'a> Options<'a> {
     }
 
     fn word(&self, name: &str) -> Option<&str> {
-        self.given.settled(self.value(name)?)
+        self.param.resolved(self.value(name)?)
     }
 
     fn switch(&self, name: &str) -> Option<bool> {
@@ -154,14 +154,14 @@ impl<'a> Options<'a> {
             _ if first_kept(value).is_some() => Some(format!("{value}ms")),
             Ok(0) => None,
             Ok(millis) => Some(humantime::format_duration(Duration::from_millis(millis)).to_string()),
-            Err(_) => self.given.refused(format_args!("the option {name} of jdbcUrl must be a number of milliseconds")),
+            Err(_) => self.param.refused(format_args!("the option {name} of jdbcUrl must be a number of milliseconds")),
         }
     }
 
     fn tls(&self) -> Option<&'static str> {
         if let Some(mode) = self.word("sslMode") {
             let level = SSL_MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(mode)).map(|(_, level)| *level);
-            return level.or_else(|| self.given.refused("the option sslMode of jdbcUrl has no such value"));
+            return level.or_else(|| self.param.refused("the option sslMode of jdbcUrl has no such value"));
         }
         match ["useSSL", "requireSSL", "verifyServerCertificate"].map(|name| self.switch(name)) {
             [Some(false), ..] => Some("off"),
@@ -183,12 +183,12 @@ impl<'a> Options<'a> {
                 || self.switch("useLegacyDatetimeCode") == Some(false);
             match () {
                 () if is_ours || named == "LOCAL" => {}
-                () if !converts => self.given.warn(format_args!(
+                () if !converts => self.param.warn(format_args!(
                     "{name}={named} is not the job's time zone, and shifts no value, as with DataX's own driver; \
                      Connector/J 8 would shift them"
                 )),
-                () if self.given.settled(&named).is_none() => {}
-                () => self.given.refuse(format_args!(
+                () if self.param.resolved(&named).is_none() => {}
+                () => self.param.refuse(format_args!(
                     "the option {name}={named} of jdbcUrl would shift times from the job's zone; \
                      remove it, and shift them with CONVERT_TZ in the reader's SQL if that is meant"
                 )),

@@ -48,9 +48,9 @@ pub fn ends_strict_mode(sql: &str) -> bool {
 }
 
 /// A server's address, and `database.table`.
-pub type Place = (String, String);
+pub type TableId = (String, String);
 
-fn place(url: &str, name: &str) -> Place {
+fn place(url: &str, name: &str) -> TableId {
     let url = as_written(url).to_lowercase();
     let (server, database) = url.rsplit_once('/').unwrap_or((&url, ""));
     let server = server.trim_end_matches(":3306").replace("//localhost", "//127.0.0.1");
@@ -75,12 +75,12 @@ fn tables_in(words: &[String]) -> Vec<&str> {
     tables
 }
 
-pub fn tables_read(url: &str, query: &str) -> Vec<Place> {
+pub fn tables_read(url: &str, query: &str) -> Vec<TableId> {
     tables_in(&words(query)).into_iter().map(|name| place(url, name)).collect()
 }
 
 /// One of the tables that are `read` whose rows the statements may change.
-pub fn changed(url: &str, sql: &str, read: &HashSet<Place>) -> Option<String> {
+pub fn changed(url: &str, sql: &str, read: &HashSet<TableId>) -> Option<String> {
     let mut words = words(sql);
     words.retain(|word| !MODIFIERS.contains(&word.as_str()));
     let changed_by = |statement: &[String]| {

@@ -1,17 +1,17 @@
 //! The entries of `table`, which may be lists between commas, and ranges such as `t_[00-15]`.
 
-use crate::datax::parse::param::Given;
+use crate::datax::parse::param::Param;
 use crate::datax::parse::variables::filled_with;
 
 /// In one job.
 pub const MAX_TABLES: usize = 10_000;
 
 /// `room` is how many more the job may have.
-pub fn expand(given: Given<'_>, room: usize) -> Option<Vec<String>> {
+pub fn expand(param: Param<'_>, room: usize) -> Option<Vec<String>> {
     let mut tables = Vec::new();
-    for name in given.texts().into_iter().flat_map(|entry| entry.split(',')).map(str::trim) {
+    for name in param.texts().into_iter().flat_map(|entry| entry.split(',')).map(str::trim) {
         if let Some((_, bounds, _)) = brackets(name) {
-            given.settled(bounds)?;
+            param.resolved(bounds)?;
         }
         match range(name) {
             Some(names) => tables.extend(names.take(room + 1)),
@@ -19,10 +19,10 @@ pub fn expand(given: Given<'_>, room: usize) -> Option<Vec<String>> {
             None => tables.push(name.to_owned()),
         }
         if tables.len() > room {
-            return given.refused(format_args!("the job has more than the limit of {MAX_TABLES} tables; split it"));
+            return param.refused(format_args!("the job has more than the limit of {MAX_TABLES} tables; split it"));
         }
     }
-    Some(tables).filter(|tables| !tables.is_empty()).or_else(|| given.refused("table names no table"))
+    Some(tables).filter(|tables| !tables.is_empty()).or_else(|| param.refused("table names no table"))
 }
 
 fn brackets(name: &str) -> Option<(&str, &str, &str)> {
