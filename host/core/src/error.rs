@@ -121,6 +121,12 @@ macro_rules! format_error {
 
 pub use format_error as error;
 
+/// Returns an [`Error`] from a format string, unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($format:tt)*) => { if !$condition { return Err($crate::error!($($format)*).into()) } };
+}
+
 /// `; did you mean "x"?` for the known name nearest to a wrong one, if any is near.
 pub fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let wrong = wrong.to_lowercase();

@@ -13,3 +13,10 @@ pub mod secrets;
 pub mod sort;
 pub mod tasks;
 pub mod units;
+
+pub use error::{Error, ErrorKind, Result, error};
+pub use job::{Job, Section, Settings};
+pub use metrics::Metrics;
+pub use rows::Rows;
+pub use tasks::{CancelToken, lock};
+pub use units::counted;

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use rowferry_core::error::{Result, error};
-use rowferry_core::units::counted;
+use rowferry_core::{Result, counted, ensure, error};
 
 use crate::cli::monitor::run_interruptibly;
 use crate::cli::{Failure, JobArguments};
@@ -26,9 +25,7 @@ pub struct Arguments {
 pub fn plan(arguments: Arguments) -> Result<(), Failure> {
     run_interruptibly(&Arc::default(), move |live, cancel| {
         let ((job, is_dry_run), out) = (arguments.job.load_for_running()?, &arguments.out);
-        if is_dry_run {
-            return Err(error!("the job asks for a dry run, but plan would run its preSql; use check, or drop dryRun"));
-        }
+        ensure!(!is_dry_run, "the job asks for a dry run, but plan would run its preSql; use check, or drop dryRun");
         arguments.job.refuse_overwriting(Some(out), "--out")?;
         // Made first, so that a wrong path costs no pre_sql; and aside, so that a worker finds a whole file.
         let unwritable = |cause| error!("cannot write the plan to {}: {cause}", out.display());
