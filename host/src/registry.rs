@@ -1,5 +1,6 @@
 //! The one list of connectors, and which of them a job's sections stand for.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use rowferry_connectors::export::{self, Folder, Printer, System};
@@ -14,16 +15,21 @@ use rowferry_core::connector::plugin::RowPlugin;
 use rowferry_core::connector::registry::{Registry, TableTarget, Target};
 use rowferry_core::connector::source::{PinnedSource, Source};
 use rowferry_core::error::{Error, Result};
-use rowferry_core::job::{Job, Section, keys_of};
+use rowferry_core::job::{Job, Section, Settings, keys_of};
 use rowferry_core::metrics::plugins::{Kind, Usages};
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Strings;
-use rowferry_sandbox::{Interface, Plugin, Sandbox, catalog};
+use rowferry_sandbox::catalog::{Catalog, is_bundled};
+use rowferry_sandbox::{Interface, Plugin, Sandbox};
 use serde::Deserialize;
 use serde_json::Value;
 
 /// The first also takes the table writers that name none of them.
 const DATABASES: [Database; 1] = [mysql::DATABASE];
+
+/// The connectors beside databases that a job names like plugins, and where.
+const NAMED: [&str; 2] = ["hive", "print"];
+const NAMED_USAGE: &str = "hive is a [reader] or a [writer], and print a [writer]; docs/reference.md lists their keys";
 
 /// Past those of the reader and the writer.
 const FIRST_TRANSFORMER_STAGE: u32 = 3;
@@ -31,7 +37,16 @@ const FIRST_TRANSFORMER_STAGE: u32 = 3;
 pub struct Connectors(pub Sandbox);
 
 pub fn open(job: &Job, cancel: &CancelToken) -> Result<Arc<dyn Registry>> {
-    Ok(Arc::new(Connectors(Sandbox::new(&job.settings, &job.folder, cancel)?)))
+    Ok(Arc::new(Connectors(Sandbox::new(&job.settings, catalog(&job.folder), cancel)?)))
+}
+
+pub fn catalog(job_folder: &Path) -> Catalog {
+    Catalog { job_folder: job_folder.to_owned(), connectors: &NAMED, connectors_usage: NAMED_USAGE }
+}
+
+/// For the plugins that a job in the current folder can name.
+pub fn local_sandbox() -> Result<Sandbox> {
+    Sandbox::new(&Settings::default(), catalog(Path::new("")), &CancelToken::default())
 }
 
 pub fn database_names() -> [&'static str; DATABASES.len()] {
@@ -51,11 +66,11 @@ fn database_of_writer(section: &Section) -> Database {
 impl Connectors {
     pub fn reader(&self, section: &Section) -> Result<Plugin> {
         let of_tables = section.get("as_table").map(|_| keys_of::<hive::TableConfig>()).unwrap_or_default();
-        self.0.load(section, Kind::Reader, [files::plain::keys(), of_tables].concat())
+        self.0.load(section, Kind::Reader, |_| [files::plain::keys(), of_tables.clone()].concat())
     }
 
     pub fn writer(&self, section: &Section) -> Result<Plugin> {
-        self.0.load_any(section, Kind::Writer, |interface| match interface {
+        self.0.load(section, Kind::Writer, |interface| match interface {
             Interface::FileWriter => export::folder::keys(),
             _ => (database_of_writer(section).writer_keys)(),
         })
@@ -86,7 +101,7 @@ impl Registry for Connectors {
             return (database.source_identity)(job);
         }
         // Such a plugin may have keys named as the host's for files, and mean something else. No bundled one has.
-        let is_third_partys = !name.eq_ignore_ascii_case("hive") && !catalog::is_bundled(name);
+        let is_third_partys = !name.eq_ignore_ascii_case("hive") && !is_bundled(name);
         if is_third_partys && self.0.load_alone(name)?.interface().is_for_a_system() {
             return Ok(job.reader.identity(&[]));
         }
@@ -101,7 +116,7 @@ impl Registry for Connectors {
     }
 
     fn transformer(&self, section: &Section, position: Option<usize>) -> Result<Box<dyn RowPlugin>> {
-        let mut plugin = self.0.load(section, Kind::Transformer, Vec::new())?;
+        let mut plugin = self.0.load(section, Kind::Transformer, |_| Vec::new())?;
         plugin.stage = position.map_or(plugin.stage, |position| FIRST_TRANSFORMER_STAGE + position as u32);
         Ok(Box::new(plugin))
     }
@@ -115,11 +130,8 @@ impl Registry for Connectors {
                 plugin if plugin.interface() == Interface::SystemWriter => Box::new(System(plugin)),
                 plugin => {
                     let Database { name: database, sink, .. } = database_of_writer(section);
-                    return Ok(Target::Table(TableTarget {
-                        database,
-                        writer: Box::new(plugin),
-                        plan: sink(job, section)?,
-                    }));
+                    let plan = sink(job, section)?;
+                    return Ok(Target::Table(TableTarget { database, writer: Box::new(plugin), plan }));
                 }
             },
         }))

@@ -2,15 +2,10 @@
 
 use std::path::Path;
 
-use rowferry_core::error::Result;
+use rowferry_core::Result;
 use rowferry_core::job::read_text;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-
-use crate::Plugin;
-use crate::bindings::Description;
-use crate::guest::instance::Instance;
-use crate::interface::full_name;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -31,21 +26,6 @@ pub struct About {
 }
 
 impl About {
-    pub(crate) fn ask(plugin: &Plugin) -> Result<Self> {
-        let mut instance = Instance::new(plugin, 0, |store, instance| {
-            let about = instance.get_export_index(&mut *store, None, &full_name("about"));
-            let describe = instance.get_export_index(&mut *store, about.as_ref(), "describe");
-            let describe =
-                describe.ok_or_else(|| wasmtime::format_err!("it does not export {}", full_name("about")))?;
-            instance.get_typed_func::<(), (Description,)>(store, describe)
-        })?;
-        let (Description { name, version, summary, settings_schema },) =
-            instance.call(|describe, store| describe.call(store, ()).map(Ok))?;
-        let schema = serde_json::from_str(&settings_schema)
-            .map_err(|cause| instance.broke_contract(format_args!("its settings schema is not valid: {cause}")))?;
-        Ok(Self { name, version, summary, ..schema })
-    }
-
     /// Makes the job's value for one of the settings what the plugin expects.
     pub(crate) fn prepare(&self, key: &str, value: &mut Value, job_folder: &Path) -> Result<()> {
         let (schema, Some(text)) = (&self.settings[key], value.as_str()) else { return Ok(()) };

@@ -9,14 +9,13 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use flate2::read::GzDecoder;
-use rowferry_core::error::{Error, Result, error, suggestion};
+use rowferry_core::error::suggestion;
 use rowferry_core::units::Size;
+use rowferry_core::{Error, Result, ensure, error};
 use sha2::{Digest, Sha256};
 
 const MAX_BYTES: usize = 256 << 20;
 const MAX_NAME_BYTES: usize = 64;
-/// The host's own, which a job names like plugins. So is the reader `mysql`, whose writer is a plugin.
-const CONNECTORS: [&str; 2] = ["hive", "print"];
 
 macro_rules! bundled {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm.gz")).as_slice())),*] };
@@ -68,28 +67,102 @@ pub fn is_bundled(name: &str) -> bool {
     BUNDLED.iter().any(|(bundled, _)| bundled.eq_ignore_ascii_case(name))
 }
 
-/// For one that becomes a file's name.
-pub fn check_name(name: &str) -> Result<()> {
-    let is_allowed = |sign: char| matches!(sign, 'a'..='z' | '0'..='9' | '-' | '_');
-    if CONNECTORS.contains(&name.trim_end_matches("-writer")) {
-        Err(error!("\"{name}\" is the name of rowferry's own connector; give the plugin another name"))
-    } else if name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES && name.chars().all(is_allowed) {
-        Ok(())
-    } else {
-        Err(error!(
-            "a plugin's name must be up to {MAX_NAME_BYTES} small letters, digits, - and _, such as fixed-width"
-        ))
-    }
+#[derive(Clone)]
+pub struct Catalog {
+    /// Where the paths of plugins start.
+    pub job_folder: PathBuf,
+    /// The host's own, which a job names like plugins.
+    pub connectors: &'static [&'static str],
+    /// Says in which sections they may stand.
+    pub connectors_usage: &'static str,
 }
 
-/// For one by which jobs are to find a user's plugin.
-pub fn check_new_name(name: &str) -> Result<()> {
-    if is_bundled(name.strip_suffix("-writer").unwrap_or(name)) {
-        return Err(error!(
-            "\"{name}\" always means a bundled plugin; give yours another name, or name its file in the job"
-        ));
+impl Catalog {
+    /// For one that becomes a file's name.
+    pub fn check_name(&self, name: &str) -> Result<()> {
+        let is_allowed = |sign: char| matches!(sign, 'a'..='z' | '0'..='9' | '-' | '_');
+        if self.connectors.contains(&name.trim_end_matches("-writer")) {
+            Err(error!("\"{name}\" is the name of rowferry's own connector; give the plugin another name"))
+        } else if name.starts_with(char::is_alphanumeric)
+            && name.len() <= MAX_NAME_BYTES
+            && name.chars().all(is_allowed)
+        {
+            Ok(())
+        } else {
+            Err(error!(
+                "a plugin's name must be up to {MAX_NAME_BYTES} small letters, digits, - and _, such as fixed-width"
+            ))
+        }
     }
-    check_name(name)
+
+    /// For one by which jobs are to find a user's plugin.
+    pub fn check_new_name(&self, name: &str) -> Result<()> {
+        ensure!(
+            !is_bundled(name.strip_suffix("-writer").unwrap_or(name)),
+            "\"{name}\" always means a bundled plugin; give yours another name, or name its file in the job"
+        );
+        self.check_name(name)
+    }
+
+    /// In the order in which they are searched.
+    fn folders(&self) -> Vec<PathBuf> {
+        let listed = std::env::var_os("ROWFERRY_PLUGIN_PATH").unwrap_or_default();
+        let listed = std::env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
+        [self.job_folder.join("plugins")].into_iter().chain(listed).chain(users_folder()).collect()
+    }
+
+    /// All that a job in this folder can use.
+    pub fn names(&self) -> BTreeSet<String> {
+        let files = self.folders().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let dropped_in = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".wasm")?.to_owned()));
+        dropped_in.chain(BUNDLED.map(|(name, _)| name.to_owned())).collect()
+    }
+
+    /// What a name means under `[writer]`, so that a format's reader and writer can go by the same.
+    pub fn writer_name(&self, name: &str) -> String {
+        let suffixed = format!("{name}-writer");
+        if is_bundled(name) && !is_bundled(&suffixed) {
+            if let Some(path) = self.dropped_in(&suffixed) {
+                warn_of_unused(&path, name);
+            }
+            return name.to_owned();
+        }
+        let known = self.names().into_iter().find(|known| known.eq_ignore_ascii_case(&suffixed));
+        known.unwrap_or_else(|| name.to_owned())
+    }
+
+    fn dropped_in(&self, name: &str) -> Option<PathBuf> {
+        let (folders, file_names) = (self.folders(), [name, &name.to_lowercase()].map(|name| format!("{name}.wasm")));
+        let mut paths = folders.iter().flat_map(|folder| file_names.iter().map(|file| folder.join(file)));
+        // A broken link counts, or the job would quietly run with another plugin.
+        paths.find(|path| path.symlink_metadata().is_ok())
+    }
+
+    pub fn find(&self, name: &str) -> Result<WasmFile> {
+        if is_path(name) {
+            return WasmFile::at(&self.job_folder.join(name));
+        }
+        let file = self.dropped_in(name);
+        if let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) {
+            let found = bundled(name, packed)?;
+            if let Some(path) = file.filter(|path| !read(path).is_ok_and(|bytes| bytes == found.bytes)) {
+                warn_of_unused(&path, name);
+            }
+            return Ok(found);
+        }
+        if let Some(path) = file {
+            return WasmFile::at(&path);
+        }
+        let (usage, is_connector) =
+            (self.connectors_usage, self.connectors.iter().any(|own| own.eq_ignore_ascii_case(name)));
+        ensure!(!is_connector, "\"{name}\" is built in, and no WASM plugin: {usage}");
+        let names = self.names();
+        let names = Vec::from_iter(self.connectors.iter().copied().chain(names.iter().map(String::as_str)));
+        let folders = Vec::from_iter(self.folders().iter().map(|folder| folder.display().to_string())).join(" or ");
+        let advice = suggestion(name, names.clone());
+        let advice = advice.unwrap_or_else(|| format!("; use {}, or put {name}.wasm into {folders}", names.join(", ")));
+        Err(error!("there is no plugin \"{name}\"{advice}"))
+    }
 }
 
 pub fn users_folder() -> Result<PathBuf> {
@@ -97,74 +170,11 @@ pub fn users_folder() -> Result<PathBuf> {
     Ok(home.data_dir().join("rowferry/plugins"))
 }
 
-/// In the order in which they are searched.
-fn folders(job_folder: &Path) -> Vec<PathBuf> {
-    let listed = std::env::var_os("ROWFERRY_PLUGIN_PATH").unwrap_or_default();
-    let listed = std::env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
-    [job_folder.join("plugins")].into_iter().chain(listed).chain(users_folder()).collect()
-}
-
-/// All that a job in this folder can use.
-pub fn names(job_folder: &Path) -> BTreeSet<String> {
-    let files = folders(job_folder).into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    let dropped_in = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".wasm")?.to_owned()));
-    dropped_in.chain(BUNDLED.map(|(name, _)| name.to_owned())).collect()
-}
-
-/// What a name means under `[writer]`, so that a format's reader and writer can go by the same.
-pub fn writer_name(name: &str, job_folder: &Path) -> String {
-    let suffixed = format!("{name}-writer");
-    if is_bundled(name) && !is_bundled(&suffixed) {
-        if let Some(path) = dropped_in(&suffixed, job_folder) {
-            warn_of_unused(&path, name);
-        }
-        return name.to_owned();
-    }
-    let known = names(job_folder).into_iter().find(|known| known.eq_ignore_ascii_case(&suffixed));
-    known.unwrap_or_else(|| name.to_owned())
-}
-
-fn dropped_in(name: &str, job_folder: &Path) -> Option<PathBuf> {
-    let (folders, file_names) = (folders(job_folder), [name, &name.to_lowercase()].map(|name| format!("{name}.wasm")));
-    let mut paths = folders.iter().flat_map(|folder| file_names.iter().map(|file| folder.join(file)));
-    // A broken link counts, or the job would quietly run with another plugin.
-    paths.find(|path| path.symlink_metadata().is_ok())
-}
-
 fn warn_of_unused(path: &Path, name: &str) {
     tracing::warn!(
         "{} is not used, since \"{name}\" always means the bundled plugin; to use that file, name it by its path",
         path.display()
     );
-}
-
-pub fn find(name: &str, job_folder: &Path) -> Result<WasmFile> {
-    if is_path(name) {
-        return WasmFile::at(&job_folder.join(name));
-    }
-    let file = dropped_in(name, job_folder);
-    if let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) {
-        let found = bundled(name, packed)?;
-        if let Some(path) = file.filter(|path| !read(path).is_ok_and(|bytes| bytes == found.bytes)) {
-            warn_of_unused(&path, name);
-        }
-        return Ok(found);
-    }
-    if let Some(path) = file {
-        return WasmFile::at(&path);
-    }
-    if CONNECTORS.iter().any(|own| own.eq_ignore_ascii_case(name)) {
-        return Err(error!(
-            "\"{name}\" is built in, and no WASM plugin: hive is a [reader] or a [writer], and print a [writer]; \
-             docs/reference.md lists their keys"
-        ));
-    }
-    let names = names(job_folder);
-    let names = Vec::from_iter(CONNECTORS.into_iter().chain(names.iter().map(String::as_str)));
-    let folders = Vec::from_iter(folders(job_folder).iter().map(|folder| folder.display().to_string())).join(" or ");
-    let advice = suggestion(name, names.clone());
-    let advice = advice.unwrap_or_else(|| format!("; use {}, or put {name}.wasm into {folders}", names.join(", ")));
-    Err(error!("there is no plugin \"{name}\"{advice}"))
 }
 
 fn bundled(name: &str, packed: &[u8]) -> Result<WasmFile> {

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use rowferry_core::error::{Result, error};
 use rowferry_core::metrics::plugins::Kind;
+use rowferry_core::{Result, error};
 use wasmtime::Module;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wit_component::ComponentEncoder;
 
 use crate::code_cache;
-use crate::guest::instance::State;
+use crate::host::state::State;
 
 const PACKAGE: &str = "rowferry:plugin";
 const VERSION: &str = "1.0.0";

@@ -18,9 +18,9 @@ use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::rows::Rows;
 use rowferry_core::tasks::CancelToken;
 use rowferry_engine::InputPlan;
-use rowferry_sandbox::{Interface, Plugin, Sandbox, SystemWriter, catalog};
+use rowferry_sandbox::{Interface, Plugin, Sandbox, SystemWriter};
 
-use crate::registry::Connectors;
+use crate::registry::{self, Connectors};
 
 /// Each rule, and why it is broken.
 pub type TestResults = Vec<(&'static str, Result<()>)>;
@@ -29,10 +29,10 @@ pub type TestResults = Vec<(&'static str, Result<()>)>;
 pub fn run_tests(name: &str, mut job: Option<Job>) -> Result<TestResults> {
     let (defaults, cancel) = (Settings::default(), CancelToken::default());
     let (settings, folder) = job.as_ref().map_or((&defaults, Path::new("")), |job| (&job.settings, &job.folder));
-    let sandbox = Sandbox::new(settings, folder, &cancel)?;
+    let sandbox = Sandbox::new(settings, registry::catalog(folder), &cancel)?;
     let zone = settings.zone()?;
     let mut plugin = sandbox.load_alone(name)?;
-    let mut results = vec![("describes itself", check_description(&plugin))];
+    let mut results = vec![("describes itself", check_description(&plugin, &sandbox))];
     let (advice, interface) = ("name a job that gives it settings and rows, with --job", plugin.interface());
 
     let sample = match (&mut job, interface.kind()) {
@@ -45,7 +45,7 @@ pub fn run_tests(name: &str, mut job: Option<Job>) -> Result<TestResults> {
         }
         (Some(job), Kind::Transformer) => {
             let section = take_own_section(&mut job.transformers, &plugin)?.with_plugin(name);
-            plugin = sandbox.load(&section, Kind::Transformer, Vec::new())?;
+            plugin = sandbox.load(&section, Kind::Transformer, |_| Vec::new())?;
             first_rows(job, &sandbox, &cancel)?
         }
         (Some(job), Kind::Writer) => {
@@ -66,9 +66,9 @@ pub fn run_tests(name: &str, mut job: Option<Job>) -> Result<TestResults> {
     Ok(results)
 }
 
-fn check_description(plugin: &Plugin) -> Result<()> {
-    let about = plugin.about();
-    catalog::check_name(&about.name)?;
+fn check_description(plugin: &Plugin, sandbox: &Sandbox) -> Result<()> {
+    let about = &plugin.about;
+    sandbox.catalog.check_name(&about.name)?;
     if about.version.is_empty() || about.summary.is_empty() {
         return Err(error!("it has no version or no summary"));
     }
@@ -79,10 +79,10 @@ fn check_description(plugin: &Plugin) -> Result<()> {
 fn take_own_section(sections: &mut Vec<Section>, plugin: &Plugin) -> Result<Section> {
     let stem = |name: &str| Path::new(name).file_stem().map(ToOwned::to_owned);
     let is_its = |section: &Section| {
-        section.plugin().is_ok_and(|name| name == plugin.about().name || stem(name) == stem(plugin.name()))
+        section.plugin().is_ok_and(|name| name == plugin.about.name || stem(name) == stem(plugin.name()))
     };
     let position = sections.iter().position(is_its).or((sections.len() == 1).then_some(0));
-    let position = position.ok_or_else(|| error!("no [[transformer]] of the job names {}", plugin.about().name))?;
+    let position = position.ok_or_else(|| error!("no [[transformer]] of the job names {}", plugin.about.name))?;
     Ok(sections.split_off(position).swap_remove(0))
 }
 

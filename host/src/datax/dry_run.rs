@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::parse::variables::{filled_with, first_kept};
 use super::translate::Translation;
-use crate::registry::Connectors;
+use crate::registry::{self, Connectors};
 
 /// Leaves out what cannot be judged yet. The entries of lists keep their places, and so their lines.
 pub fn without_variables(mut translation: Translation) -> Translation {
@@ -54,7 +54,7 @@ pub fn without_variables(mut translation: Translation) -> Translation {
 }
 
 pub fn open_plugins(job: &Job) -> Result<()> {
-    let connectors = Connectors(Sandbox::new(&job.settings, &job.folder, &CancelToken::default())?);
+    let connectors = Connectors(Sandbox::new(&job.settings, registry::catalog(&job.folder), &CancelToken::default())?);
     if job.reader.plugin()? != "mysql" {
         let plugin = connectors.reader(&job.reader)?;
         let opened = match plugin.interface().is_for_a_system() {

@@ -1,56 +1,35 @@
 //! One instance of a plugin: starting it, calling it, and putting its failures into words.
 
 use std::fmt::Display;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rowferry_columns::{Batch, Field, Schema};
 use rowferry_core::checkpoint::ClockAndSeed;
-use rowferry_core::connector::source::ChangedValues;
-use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
+use rowferry_core::error::Recovery;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::tasks::lock;
-use wasmtime::component::ResourceTable;
+use rowferry_core::{Error, ErrorKind, Result, error, lock};
 use wasmtime::{Store, Trap};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::bindings::{batch_from_wire, schema_from_wire, types};
-use crate::host::grants::Grants;
-use crate::host::imports::PluginLog;
-use crate::host::limits::{MemoryCap, Stopwatch};
-use crate::host::wasi::Wasi;
-use crate::{Plugin, Run};
+use crate::host::limits::{MemoryCap, thread_time};
+use crate::host::{imports::HostFailure, state::State, wasi};
+use crate::plugin::Plugin;
 
 // Fixed, so that a split always falls into the same batches.
 const BATCH_ROWS: u32 = 4096;
 const BATCH_BYTES: u32 = 2 << 20;
 
-/// What the host keeps for an instance.
-pub struct State {
-    pub wasi: Wasi,
-    pub resources: ResourceTable,
-    pub(crate) run: Arc<Run>,
-    pub grants: Arc<Grants>,
-    pub log: Arc<PluginLog>,
-    /// Bytes, shown or not.
-    pub logged: usize,
-    /// As the plugin has counted them.
-    pub changed: ChangedValues,
-    /// For storage and the network, in the present call.
-    pub waited: Duration,
-    /// Its `fatal` log line.
-    pub fatal_message: Option<String>,
-    memory: MemoryCap,
-    stopwatch: Stopwatch,
-}
-
 /// `Guest` is the bindings of its exports.
 pub struct Instance<'a, Guest> {
     plugin: &'a Plugin,
-    store: Store<State>,
+    pub store: Store<State>,
     guest: Guest,
-    clock_and_seed: ClockAndSeed,
+    /// The number of its split or file.
+    task: u32,
+    seed: u64,
+    started_at: u64,
     pub has_crashed: bool,
 }
 
@@ -61,35 +40,33 @@ impl<'a, Guest> Instance<'a, Guest> {
         task: u32,
         bind: impl FnOnce(&mut Store<State>, &wasmtime::component::Instance) -> wasmtime::Result<Guest>,
     ) -> Result<Self> {
-        let run = plugin.run.clone();
+        let run = &plugin.run;
         let ClockAndSeed { started_at, seed } = *lock(&run.clock_and_seed);
         let seed = xxh3_64_with_seed([plugin.stage, task].map(u32::to_be_bytes).as_flattened(), seed);
         let state = State {
-            wasi: Wasi::new(started_at, seed, &plugin.grants)
+            wasi: wasi::context(started_at, seed, &plugin.grants)
                 .map_err(|cause| error!("a folder in the grants of {} cannot be opened: {cause:#}", plugin.name()))?,
-            resources: ResourceTable::new(),
+            nanos: 0,
+            resources: Default::default(),
             run: run.clone(),
             grants: plugin.grants.clone(),
             log: plugin.log.clone(),
             logged: 0,
-            changed: ChangedValues::default(),
+            changed: Default::default(),
             waited: Duration::ZERO,
             fatal_message: None,
-            memory: MemoryCap::new(run.settings.plugin_memory.unwrap_or(run.settings.memory)),
-            stopwatch: Stopwatch::start(),
+            memory: MemoryCap { limit: run.settings.plugin_memory.unwrap_or(run.settings.memory), used: 0 },
+            call_started: thread_time(),
         };
         let mut store = Store::new(plugin.linked.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(run.settings.plugin_output.0);
-        store.epoch_deadline_callback(move |store| store.data().stopwatch.tick(&run));
+        store.epoch_deadline_callback(|store| store.data().check_deadline());
         store.set_epoch_deadline(1);
 
-        match plugin.linked.instantiate(&mut store).and_then(|instance| bind(&mut store, &instance)) {
-            Ok(guest) => {
-                Ok(Self { plugin, store, guest, clock_and_seed: ClockAndSeed { started_at, seed }, has_crashed: false })
-            }
-            Err(cause) => Err(explain(plugin, store.data_mut(), &cause)),
-        }
+        let guest = plugin.linked.instantiate(&mut store).and_then(|instance| bind(&mut store, &instance));
+        let guest = guest.map_err(|cause| explain(plugin, store.data_mut(), &cause))?;
+        Ok(Self { plugin, store, guest, task, seed, started_at, has_crashed: false })
     }
 
     pub fn context(&self) -> types::Context {
@@ -102,8 +79,8 @@ impl<'a, Guest> Instance<'a, Guest> {
         types::Context {
             settings: serde_json::Value::Object(self.plugin.settings.clone()).to_string(),
             time_zone: settings.time_zone.clone(),
-            started_at: self.clock_and_seed.started_at as i64,
-            seed: self.clock_and_seed.seed,
+            started_at: self.started_at as i64,
+            seed: self.seed,
             batch_rows: BATCH_ROWS,
             batch_bytes: BATCH_BYTES,
             properties: properties.map(|(name, value)| (name.to_owned(), value)).collect(),
@@ -114,7 +91,7 @@ impl<'a, Guest> Instance<'a, Guest> {
         &mut self,
         call: impl FnOnce(&Guest, &mut Store<State>) -> wasmtime::Result<Result<T, types::Error>>,
     ) -> Result<T> {
-        self.store.data_mut().stopwatch = Stopwatch::start();
+        self.store.data_mut().call_started = thread_time();
         self.store.set_epoch_deadline(1);
         let started = Instant::now();
         let answer = call(&self.guest, &mut self.store);
@@ -130,10 +107,6 @@ impl<'a, Guest> Instance<'a, Guest> {
                 false => cause,
             }
         })
-    }
-
-    pub fn changed_values(&self) -> ChangedValues {
-        self.store.data().changed
     }
 
     pub fn broke_contract(&self, how: impl Display) -> Error {
@@ -155,11 +128,10 @@ impl<'a, Guest> Instance<'a, Guest> {
         batch.map_err(|cause| self.broke_contract(cause))
     }
 
-    /// Parts the rows with these `ordinals` into the indexes of those that go on, and the bad ones,
+    /// Divides the rows with these `ordinals` into the indexes of those that go on, and the bad ones,
     /// which get their values from the `input`.
     pub fn partition_rows(
         &self,
-        split: u32,
         ordinals: &[u64],
         rejects: Vec<types::Reject>,
         input: Option<(types::Batch, &[Field])>,
@@ -170,17 +142,13 @@ impl<'a, Guest> Instance<'a, Guest> {
         let mut rejects = rejects.into_iter().peekable();
         let (mut kept, mut bad) = (Vec::with_capacity(ordinals.len()), Vec::new());
         for (row, &ordinal) in (0..).zip(ordinals) {
-            match rejects.next_if(|reject| reject.row == row) {
-                Some(types::Reject { column, value, reason, .. }) => {
-                    let found = BadRow { origin: Origin { split, ordinal }, column, value, reason, values: Vec::new() };
-                    bad.push(
-                        input
-                            .iter()
-                            .fold(found, |found, (batch, schema)| found.with_values(schema, batch, row as usize)),
-                    );
-                }
-                None => kept.push(row),
-            }
+            let Some(types::Reject { column, value, reason, .. }) = rejects.next_if(|reject| reject.row == row) else {
+                kept.push(row);
+                continue;
+            };
+            let found =
+                BadRow { origin: Origin { split: self.task, ordinal }, column, value, reason, values: Vec::new() };
+            bad.push(input.iter().fold(found, |found, (batch, schema)| found.with_values(schema, batch, row as usize)));
         }
         match rejects.next() {
             Some(reject) => Err(self.broke_contract(format_args!("the reject of row {} is out of place", reject.row))),
@@ -188,18 +156,6 @@ impl<'a, Guest> Instance<'a, Guest> {
         }
     }
 }
-
-/// A failure of the host's, such as of storage, that ends a call and is no fault of the plugin's.
-#[derive(Debug)]
-pub struct HostFailure(pub Error);
-
-impl Display for HostFailure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for HostFailure {}
 
 fn explain(plugin: &Plugin, state: &mut State, cause: &wasmtime::Error) -> Error {
     if let Some(HostFailure(failure)) = cause.downcast_ref() {

@@ -1,11 +1,6 @@
-//! The calls into a plugin, and the checks of its answers.
+//! The guest's side: the calls into a plugin, and the checks of its answers.
 
-pub mod file_writer;
 pub mod instance;
-pub mod numbering;
-pub mod reader;
-pub mod row_plugin;
-pub mod system_reader;
-pub mod system_writer;
-pub mod transformer;
-pub mod writer;
+pub mod readers;
+mod row_plugin;
+pub mod writers;

@@ -1,18 +1,12 @@
 //! What a job lets one plugin reach: hosts, read-only folders and environment variables.
 
-use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::secrets;
 use rowferry_core::units::{Strings, Timeout};
+use rowferry_core::{Error, Result, error, secrets};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Origin, Url};
-
-use super::imports::{HostResult, fatal_error};
-use crate::bindings::grants as wire;
-use crate::guest::instance::State;
 
 const HTTP_TIMEOUT: Timeout = Timeout::seconds(60);
 
@@ -34,8 +28,8 @@ pub struct Grants {
     origins: Vec<Origin>,
     http_timeout: Option<Timeout>,
     /// Each as the job spells it, and where it really is.
-    pub(crate) folders: Vec<(String, PathBuf)>,
-    pub(crate) variables: Vec<(String, Option<String>)>,
+    pub folders: Vec<(String, PathBuf)>,
+    pub variables: Vec<(String, Option<String>)>,
 }
 
 /// Stops the plugin, so that it cannot take the refusal for an empty answer and go on.
@@ -44,7 +38,7 @@ fn not_granted(what: std::fmt::Arguments<'_>, key: &str) -> Error {
 }
 
 impl Grants {
-    pub(crate) fn new(keys: Config, job_folder: &Path) -> Result<Self> {
+    pub fn new(keys: Config, job_folder: &Path) -> Result<Self> {
         let folder = |spelling: String| match job_folder.join(&spelling).canonicalize() {
             Ok(real) if real.is_dir() && !spelling.is_empty() => Ok((spelling, real)),
             _ => Err(error!("grants.folders has \"{spelling}\", which is no folder").at_setting("grants.folders")),
@@ -62,25 +56,30 @@ impl Grants {
     }
 
     /// The end of a line of the plan.
-    pub(crate) fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         let hosts = self.origins.iter().map(Origin::ascii_serialization);
         let folders = self.folders.iter().map(|(_, real)| real.display().to_string());
         let all = Vec::from_iter(hosts.chain(folders).chain(self.variables.iter().map(|(name, _)| format!("${name}"))));
         if all.is_empty() { String::new() } else { format!(", granted {}", all.join(", ")) }
     }
 
-    pub(crate) fn http_timeout(&self) -> Timeout {
+    pub fn variable(&self, name: &str) -> Result<Option<String>> {
+        let granted = self.variables.iter().find(|(granted, _)| granted == name);
+        Ok(granted.ok_or_else(|| not_granted(format_args!("the variable {name}"), "env"))?.1.clone())
+    }
+
+    pub fn http_timeout(&self) -> Timeout {
         self.http_timeout.unwrap_or(HTTP_TIMEOUT)
     }
 
-    pub(crate) fn check_host(&self, url: &Url) -> Result<()> {
+    pub fn check_host(&self, url: &Url) -> Result<()> {
         let origin = url.origin();
         let refusal = || not_granted(format_args!("the host {}", origin.ascii_serialization()), "http");
         if self.origins.contains(&origin) { Ok(()) } else { Err(refusal()) }
     }
 
     /// The inner error is that of a path within a granted folder. Neither `..` nor a link leads out of one.
-    fn resolve(&self, path: &str) -> Result<std::io::Result<PathBuf>> {
+    pub fn resolve(&self, path: &str) -> Result<std::io::Result<PathBuf>> {
         let refusal = || not_granted(format_args!("the path {path}"), "folders");
         let plain =
             |path: &str| PathBuf::from_iter(Path::new(path).components().filter(|part| *part != Component::CurDir));
@@ -103,37 +102,6 @@ fn origin(host: &str) -> Result<Origin> {
         error!("grants.http takes hosts such as \"api.example.com\" or \"http://10.0.0.5:8080\", with no path or wildcard")
             .at_setting("grants.http")
     })
-}
-
-impl wire::Host for State {
-    fn variable(&mut self, name: String) -> wasmtime::Result<Option<String>> {
-        let granted = self.grants.variables.iter().find(|(granted, _)| *granted == name);
-        Ok(granted.ok_or_else(|| not_granted(format_args!("the variable {name}"), "env"))?.1.clone())
-    }
-
-    fn read_file(&mut self, path: String) -> HostResult<Vec<u8>> {
-        let limit = self.run.settings.plugin_output;
-        let bytes = self.grants.resolve(&path)?.and_then(|real| {
-            // A pipe or a device could keep it waiting for ever.
-            if !real.is_file() {
-                return Err(std::io::Error::other("it is not a plain file"));
-            }
-            let mut bytes = Vec::new();
-            match std::fs::File::open(real)?.take(limit.0 as u64 + 1).read_to_end(&mut bytes)? > limit.0 {
-                true => Err(std::io::Error::other(format!("it is over {limit}; raise settings.plugin_output"))),
-                false => Ok(bytes),
-            }
-        });
-        Ok(bytes.map_err(|cause| fatal_error(format_args!("{path} cannot be read: {cause}"))))
-    }
-
-    fn list_folder(&mut self, path: String) -> HostResult<Vec<String>> {
-        let names = self.grants.resolve(&path)?.and_then(|real| {
-            let names = real.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
-            names.collect::<std::io::Result<std::collections::BTreeSet<_>>>()
-        });
-        Ok(names.map(Vec::from_iter).map_err(|cause| fatal_error(format_args!("{path} cannot be listed: {cause}"))))
-    }
 }
 
 #[cfg(test)]

@@ -3,26 +3,29 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
+use ureq::Error::{BadUri, BodyExceedsLimit, Http, Io};
 use ureq::tls::TlsConfig;
 use ureq::{Agent, http};
 use url::Url;
 
 use super::imports::{HostResult, fatal_error};
+use super::state::State;
 use crate::bindings::{http as wire, types};
-use crate::guest::instance::State;
 
 /// These could send the request to another site at that address, or pass a second one off as the body.
 const HOSTS_OWN_HEADERS: [&str; 5] = ["host", "content-length", "transfer-encoding", "connection", "upgrade"];
 
 /// A redirect or a proxy would lead to a host that the job has not named.
 static AGENT: LazyLock<Agent> = LazyLock::new(|| {
-    // The MySQL client's provider, so that the binary has one and needs no more than a C compiler to build.
-    #[allow(deprecated)]
-    let tls =
-        TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = Agent::config_builder().tls_config(tls.build()).max_redirects(0).proxy(None);
+    let config = Agent::config_builder().tls_config(tls_config()).max_redirects(0).proxy(None);
     config.http_status_as_error(false).user_agent(concat!("rowferry/", env!("CARGO_PKG_VERSION"))).build().into()
 });
+
+/// With the database clients' provider, so that the binary has one and needs no more than a C compiler to build.
+pub fn tls_config() -> TlsConfig {
+    #[allow(deprecated)]
+    TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider())).build()
+}
 
 impl wire::Host for State {
     fn send(&mut self, request: wire::Request) -> HostResult<wire::Response> {
@@ -42,17 +45,13 @@ impl wire::Host for State {
         // The rest of the URL may hold a secret.
         let host = url.origin().ascii_serialization();
         Ok(response.map_err(|cause| match cause {
-            ureq::Error::BodyExceedsLimit(_) => {
-                fatal_error(format_args!("the answer of {host} is too large; raise settings.plugin_output"))
+            BodyExceedsLimit(_) => {
+                fatal_error(format!("the answer of {host} is too large; raise settings.plugin_output"))
             }
-            ureq::Error::Http(_) | ureq::Error::BadUri(_) => {
-                fatal_error(format_args!("a request to {host} is not valid HTTP"))
-            }
+            Http(_) | BadUri(_) => fatal_error(format!("a request to {host} is not valid HTTP")),
             // What TLS refuses, such as a certificate, no second try will mend.
-            ureq::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
-                fatal_error(format_args!("{host}: {cause}"))
-            }
-            _ => types::Error { kind: types::ErrorKind::Retryable, ..fatal_error(format_args!("{host}: {cause}")) },
+            Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => fatal_error(format!("{host}: {cause}")),
+            _ => types::Error { kind: types::ErrorKind::Retryable, ..fatal_error(format!("{host}: {cause}")) },
         }))
     }
 }

@@ -1,70 +1,37 @@
-//! What plugins may call: the interfaces of `wit/host.wit` that need no grant, and `wit/counts`.
+//! What plugins may call: the interfaces of `wit/host.wit` but for HTTP, and `wit/counts`.
 
-use std::collections::HashSet;
-use std::sync::Mutex;
+use std::io::Read;
 use std::time::Instant;
 
 use rowferry_columns::Zone;
-use rowferry_core::error::{Result, error};
-use rowferry_core::logging::log_at;
-use rowferry_core::rows::redact::without_quotations;
-use rowferry_core::tasks::lock;
-use tracing::level_filters::LevelFilter;
-use wasmtime::component::{HasSelf, Linker, Resource};
+use rowferry_core::{Error, ensure};
+use wasmtime::component::Resource;
 
+use super::state::State;
 use crate::bindings::log::Level;
-use crate::bindings::{self, changed_values, files, types, zones};
-use crate::guest::instance::{HostFailure, State};
+use crate::bindings::{self, GuestFile, changed_values, files, grants, types, zones};
 
-const MAX_LOG_LINES: usize = 1000;
 const MAX_LOG_LINE_BYTES: usize = 2000;
 const MAX_READ_BYTES: u32 = 16 << 20;
 
 pub type HostResult<T> = wasmtime::Result<Result<T, types::Error>>;
 
-pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    bindings::counts::Counting::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
-    bindings::reader::ReaderPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
-}
-
 pub fn fatal_error(message: impl ToString) -> types::Error {
     types::Error { kind: types::ErrorKind::Fatal, message: message.to_string(), setting: None }
 }
 
+/// A failure of the host's, such as of storage, that ends a call and is no fault of the plugin's.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct HostFailure(pub Error);
+
 impl types::Host for State {}
-
-/// The log of all instances of a plugin. A line is shown once, though each split may say it.
-pub struct PluginLog {
-    plugin: String,
-    /// Whether what a line quotes may be sensitive.
-    is_sensitive: bool,
-    shown: Mutex<HashSet<String>>,
-}
-
-impl PluginLog {
-    pub fn new(plugin: &str, is_sensitive: bool) -> Self {
-        Self { plugin: plugin.to_owned(), is_sensitive, shown: Mutex::default() }
-    }
-
-    pub fn write(&self, level: tracing::Level, line: &str) {
-        let mut shown = lock(&self.shown);
-        if level <= LevelFilter::current() && shown.len() < MAX_LOG_LINES && shown.insert(line.to_owned()) {
-            let line = if self.is_sensitive { &without_quotations(line) } else { line };
-            log_at(level, format_args!("plugin {}: {line}", self.plugin));
-            if shown.len() == MAX_LOG_LINES {
-                tracing::warn!("plugin {} has logged {MAX_LOG_LINES} lines; the rest are not shown", self.plugin);
-            }
-        }
-    }
-}
 
 impl bindings::log::Host for State {
     fn write(&mut self, level: Level, message: String) -> wasmtime::Result<()> {
         let limit = self.run.settings.plugin_log;
         self.logged = self.logged.saturating_add(message.len() + 1);
-        if self.logged > limit.0 {
-            return Err(error!("was stopped after logging {limit}; if it needs to, raise settings.plugin_log").into());
-        }
+        ensure!(self.logged <= limit.0, "was stopped after logging {limit}; if it needs to, raise settings.plugin_log");
         let message = rowferry_core::secrets::hide(&message);
         let line = &message[..message.floor_char_boundary(MAX_LOG_LINE_BYTES)];
         match level {
@@ -103,14 +70,6 @@ impl changed_values::Host for State {
     }
 }
 
-/// A file that a reader has been handed.
-pub struct GuestFile {
-    pub name: String,
-    pub size: u64,
-    /// Takes an offset and a length, both within `size`.
-    pub read: Box<dyn FnMut(u64, usize) -> Result<Vec<u8>> + Send>,
-}
-
 impl files::Host for State {}
 
 impl files::HostFile for State {
@@ -139,5 +98,35 @@ impl files::HostFile for State {
 
     fn drop(&mut self, file: Resource<GuestFile>) -> wasmtime::Result<()> {
         Ok(self.resources.delete(file).map(drop)?)
+    }
+}
+
+impl grants::Host for State {
+    fn variable(&mut self, name: String) -> wasmtime::Result<Option<String>> {
+        Ok(self.grants.variable(&name)?)
+    }
+
+    fn read_file(&mut self, path: String) -> HostResult<Vec<u8>> {
+        let limit = self.run.settings.plugin_output;
+        let bytes = self.grants.resolve(&path)?.and_then(|real| {
+            // A pipe or a device could keep it waiting for ever.
+            if !real.is_file() {
+                return Err(std::io::Error::other("it is not a plain file"));
+            }
+            let mut bytes = Vec::new();
+            match std::fs::File::open(real)?.take(limit.0 as u64 + 1).read_to_end(&mut bytes)? > limit.0 {
+                true => Err(std::io::Error::other(format!("it is over {limit}; raise settings.plugin_output"))),
+                false => Ok(bytes),
+            }
+        });
+        Ok(bytes.map_err(|cause| fatal_error(format_args!("{path} cannot be read: {cause}"))))
+    }
+
+    fn list_folder(&mut self, path: String) -> HostResult<Vec<String>> {
+        let names = self.grants.resolve(&path)?.and_then(|real| {
+            let names = real.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+            names.collect::<std::io::Result<std::collections::BTreeSet<_>>>()
+        });
+        Ok(names.map(Vec::from_iter).map_err(|cause| fatal_error(format_args!("{path} cannot be listed: {cause}"))))
     }
 }

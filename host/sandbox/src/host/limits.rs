@@ -2,22 +2,12 @@
 
 use std::time::Duration;
 
-use rowferry_core::error::error;
+use rowferry_core::error;
 use rowferry_core::units::Size;
 use rustix::time::{ClockId, clock_gettime};
-use wasmtime::{Config, Engine, ResourceLimiter, UpdateDeadline};
-
-use crate::{Run, address_space};
+use wasmtime::{Engine, ResourceLimiter};
 
 const TICK: Duration = Duration::from_millis(100);
-
-/// An instance reserves all 4 GiB that it can address, so that its code needs no bounds checks. Where
-/// address space is limited, the code checks, and a memory moves when it outgrows its room.
-pub fn fit_address_space(config: &mut Config) {
-    if *address_space::IS_LIMITED {
-        config.memory_reservation(16 << 20).memory_reservation_for_growth(64 << 20).memory_guard_size(64 << 10);
-    }
-}
 
 /// Advances the engine's epoch for as long as it lives.
 pub fn start_clock(engine: &Engine) {
@@ -29,42 +19,18 @@ pub fn start_clock(engine: &Engine) {
     });
 }
 
-/// The processor time of the present call, which stays on one thread. Neither waiting nor a busy machine adds to it.
-pub struct Stopwatch {
-    started: Duration,
-}
-
-fn thread_time() -> Duration {
+/// Neither waiting nor a busy machine adds to it.
+pub fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
-}
-
-impl Stopwatch {
-    pub fn start() -> Self {
-        Self { started: thread_time() }
-    }
-
-    pub fn tick(&self, run: &Run) -> wasmtime::Result<UpdateDeadline> {
-        run.cancel.check()?;
-        let limit = run.settings.plugin_timeout;
-        if thread_time().saturating_sub(self.started) > limit.0 {
-            let advice = "if it needs longer, raise settings.plugin_timeout";
-            return Err(error!("was stopped after computing for {limit} in one call; {advice}").into());
-        }
-        Ok(UpdateDeadline::Continue(1))
-    }
 }
 
 /// Caps the sum of an instance's memories and tables, since a component may have many.
 pub struct MemoryCap {
-    limit: Size,
+    pub limit: Size,
     pub used: usize,
 }
 
 impl MemoryCap {
-    pub fn new(limit: Size) -> Self {
-        Self { limit, used: 0 }
-    }
-
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.limit.0 {

@@ -9,14 +9,13 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use comfy_table::{Table, presets};
 use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::Settings;
-use rowferry_core::tasks::CancelToken;
-use rowferry_sandbox::{Plugin, Sandbox, catalog};
+use rowferry_sandbox::{Plugin, catalog};
 
 use super::schema::{Group, host_groups, kind_of_value};
 use crate::cli::console::printable;
 use crate::cli::{Failure, JobArguments, print, write_out};
 use crate::conformance::run_tests;
+use crate::registry::{self, local_sandbox};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -58,11 +57,14 @@ pub enum Command {
 pub fn plugin(command: Command) -> Result<(), Failure> {
     match command {
         Command::List => list(),
-        Command::Inspect { plugin } => load(&plugin).and_then(|plugin| print(&describe(&plugin))),
-        Command::Install { file, force } => install(&file, force),
-        Command::New { name, kind } => {
-            catalog::check_new_name(&name).and_then(|()| scaffold::create(&name, kind)).and_then(|next| print(&next))
+        Command::Inspect { plugin } => {
+            local_sandbox().and_then(|sandbox| print(&describe(&sandbox.load_alone(&plugin)?)))
         }
+        Command::Install { file, force } => install(&file, force),
+        Command::New { name, kind } => registry::catalog(Path::new(""))
+            .check_new_name(&name)
+            .and_then(|()| scaffold::create(&name, kind))
+            .and_then(|next| print(&next)),
         Command::Test { plugin, job, variables } => {
             return test(&plugin, job.map(|job| JobArguments { job, variables, strays: Vec::new() }));
         }
@@ -70,22 +72,14 @@ pub fn plugin(command: Command) -> Result<(), Failure> {
     .map_err(Failure::refused)
 }
 
-fn sandbox() -> Result<Sandbox> {
-    Sandbox::new(&Settings::default(), Path::new(""), &CancelToken::default())
-}
-
-fn load(name: &str) -> Result<Plugin> {
-    sandbox()?.load_alone(name)
-}
-
 fn list() -> Result<()> {
-    let (sandbox, mut table) = (sandbox()?, Table::new());
+    let (sandbox, mut table) = (local_sandbox()?, Table::new());
     table.load_style(presets::NOTHING).set_header(["NAME", "VERSION", "KIND", "FROM", "SUMMARY"]);
-    for name in catalog::names(Path::new("")) {
+    for name in sandbox.catalog.names() {
         match sandbox.load_alone(&name) {
             Ok(plugin) => {
-                let (about, kind) = (plugin.about(), plugin.interface().name());
-                table.add_row([&name, &about.version, kind, &plugin.origin(), &about.summary].map(printable));
+                let (about, kind) = (&plugin.about, plugin.interface().name());
+                table.add_row([&name, &about.version, kind, &plugin.file.origin(), &about.summary].map(printable));
             }
             Err(cause) => tracing::warn!("{cause}"),
         }
@@ -94,14 +88,14 @@ fn list() -> Result<()> {
 }
 
 fn describe(plugin: &Plugin) -> String {
-    let about = plugin.about();
+    let about = &plugin.about;
     let facts = [
         ("name", about.name.as_str()),
         ("version", &about.version),
         ("kind", plugin.interface().name()),
         ("summary", &about.summary),
-        ("from", &plugin.origin()),
-        ("sha256", &plugin.sha256()),
+        ("from", &plugin.file.origin()),
+        ("sha256", &plugin.file.sha256),
     ];
     let facts = facts.map(|(label, text)| format!("{label:<8} {}\n", printable(text))).concat();
     let own = Group::of_plugin("", None, plugin);
@@ -115,7 +109,7 @@ fn describe_keys(heading: &str, groups: &[Group], plugin: &Plugin) -> String {
     table.load_style(presets::ASCII_MARKDOWN).set_header([heading, "type", "meaning"]);
     for group in groups {
         for (key, schema) in &group.keys {
-            let is_file = plugin.about().settings.get(key).is_some_and(|own| own["format"] == "text-file");
+            let is_file = plugin.about.settings.get(key).is_some_and(|own| own["format"] == "text-file");
             let kind = if is_file { "path of a file that it reads".to_owned() } else { kind_of_value(schema) };
             let need = if group.required.contains(key) { ", required" } else { "" };
             let meaning = schema["description"].as_str().unwrap_or_default();
@@ -126,11 +120,11 @@ fn describe_keys(heading: &str, groups: &[Group], plugin: &Plugin) -> String {
 }
 
 fn install(file: &Path, force: bool) -> Result<()> {
-    let plugin = load(&Path::new(".").join(file).to_string_lossy())?;
-    let (name, folder) = (&plugin.about().name, catalog::users_folder()?);
-    catalog::check_new_name(name).map_err(|cause| cause.within(file.display()))?;
+    let plugin = local_sandbox()?.load_alone(&Path::new(".").join(file).to_string_lossy())?;
+    let (name, folder) = (&plugin.about.name, catalog::users_folder()?);
+    registry::catalog(Path::new("")).check_new_name(name).map_err(|cause| cause.within(file.display()))?;
     let target = folder.join(format!("{name}.wasm"));
-    if !force && std::fs::read(&target).is_ok_and(|installed| installed != plugin.bytes()) {
+    if !force && std::fs::read(&target).is_ok_and(|installed| installed != plugin.file.bytes) {
         return Err(error!("another {name} is installed as {}; to replace it, add --force", target.display()));
     }
     // Written aside, so that a job that starts meanwhile finds a whole file.
@@ -138,11 +132,11 @@ fn install(file: &Path, force: bool) -> Result<()> {
         std::fs::create_dir_all(&folder)?;
         let mut temporary =
             tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(&folder)?;
-        temporary.write_all(plugin.bytes())?;
+        temporary.write_all(&plugin.file.bytes)?;
         temporary.persist(&target).map(drop).map_err(|failure| failure.error)
     };
     copy().map_err(|cause| error!("cannot write {}: {cause}", target.display()))?;
-    let (place, sha256) = (target.display(), plugin.sha256());
+    let (place, sha256) = (target.display(), &plugin.file.sha256);
     print(&format!("Installed {place}. In a job:\n\n  plugin = \"{name}\"\n  sha256 = \"{sha256}\"   # optional\n"))
 }
 

@@ -25,7 +25,7 @@ impl Group {
     }
 
     pub fn of_plugin(title: &str, page: Option<&'static str>, plugin: &Plugin) -> Self {
-        let about = plugin.about();
+        let about = &plugin.about;
         let schema = json!({"properties": about.settings, "required": about.required, "$defs": about.definitions});
         Self::new(title, page, &schema)
     }

@@ -1,14 +1,11 @@
 //! Which groups of keys each section takes, by its `plugin`. It follows `connectors`.
 
-use std::path::Path;
-
 use rowferry_connectors::{export, files, hive, mysql, storage};
 use rowferry_core::connector::sink::RouteConfig;
 use rowferry_core::error::Result;
-use rowferry_core::job::{Settings, SettingsConfig, TopLevel};
+use rowferry_core::job::{SettingsConfig, TopLevel};
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::tasks::CancelToken;
-use rowferry_sandbox::{Interface, Plugin, PluginConfig, Sandbox, catalog};
+use rowferry_sandbox::{Interface, Plugin, PluginConfig, catalog};
 use serde_json::{Map, Value, json};
 
 use super::group::Group;
@@ -44,9 +41,9 @@ pub struct Variant {
 impl JobKeys {
     /// With the plugins that a job in this folder can name.
     pub fn gather() -> Result<Self> {
-        let sandbox = Sandbox::new(&Settings::default(), Path::new(""), &CancelToken::default())?;
+        let sandbox = crate::registry::local_sandbox()?;
         let mut plugins = Vec::new();
-        for name in catalog::names(Path::new("")) {
+        for name in sandbox.catalog.names() {
             match sandbox.load_alone(&name) {
                 Err(cause) if !catalog::is_bundled(&name) => tracing::warn!("{cause}; its keys are left out"),
                 loaded => plugins.push(loaded?),
