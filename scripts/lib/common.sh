@@ -39,6 +39,13 @@ quietly() {
   die "failed: $*"
 }
 
+# with_lock FILE COMMAND...: runs it in a subshell, while no other holds FILE.
+with_lock() (
+  exec 9>"$1"
+  if have flock; then flock 9; fi
+  "${@:2}"
+)
+
 # on_exit CODE: runs CODE however the script ends. A second signal does not cut it short.
 on_exit() {
   # shellcheck disable=SC2064 # CODE itself is quoted by the caller.
@@ -46,6 +53,27 @@ on_exit() {
   trap 'exit 129' HUP
   trap 'exit 130' INT
   trap 'exit 143' TERM
+}
+
+# in_background COMMAND...: in a process group of its own, so that cancel_jobs reaches all that it starts.
+in_background() {
+  set -m
+  "$@" </dev/null &
+  set +m
+}
+
+cancel_jobs() {
+  local job
+  for job in $(jobs -pr); do kill -- "-$job" 2>/dev/null || true; done
+  wait
+}
+
+# stage TITLE COMMAND...: runs it, and tells how long it took.
+stage() {
+  local start=$SECONDS
+  say "$1"
+  "${@:2}"
+  say "$1 took $((SECONDS - start)) s"
 }
 
 # scratch_dir: makes a private temporary folder and prints its path.

@@ -7,19 +7,21 @@ TOOLS=$CACHE/tools
 #
 # Environments cannot be moved once made, so they are built in place and stamped at the end. A
 # folder with no stamp, or with that of other arguments, is thrown away and built again.
-install_once() (
+install_once() {
+  mkdir -p "$TOOLS"
+  with_lock "$TOOLS/$1.lock" install_if_missing "$@"
+}
+
+install_if_missing() {
   local name=$1 recipe=$2 prefix=$TOOLS/$1
   shift 2
-  mkdir -p "$TOOLS"
-  exec 9>"$prefix.lock"
-  if have flock; then flock 9; fi
   if [[ -f $prefix/.installed && $(<"$prefix/.installed") == "$*" ]]; then return; fi
 
   say "Installing $name into $prefix"
   rm -rf "$prefix/.installed" "$prefix"
   "$recipe" "$prefix" "$@"
   echo "$*" >"$prefix/.installed"
-)
+}
 
 conda_client() { command -v micromamba || command -v mamba || command -v conda; }
 
@@ -30,7 +32,8 @@ from_conda() {
   local prefix=$1
   shift
   have_conda || die "${prefix##*/} comes from conda-forge: install micromamba or conda, then run this again"
-  quietly "$(conda_client)" create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  with_lock "$CACHE/conda.lock" \
+    quietly "$(conda_client)" create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
 # from_debs PREFIX PACKAGE...: a recipe that unpacks Debian packages, with the dependencies that
@@ -70,8 +73,8 @@ apt_install() {
   local as_root=(env DEBIAN_FRONTEND=noninteractive)
   ((EUID == 0)) || as_root=(sudo -n "${as_root[@]}")
   say "Installing $* with apt"
-  quietly "${as_root[@]}" apt-get update
-  quietly "${as_root[@]}" apt-get install --yes --no-install-recommends "$@"
+  with_lock "$CACHE/apt.lock" quietly "${as_root[@]}" apt-get update
+  with_lock "$CACHE/apt.lock" quietly "${as_root[@]}" apt-get install --yes --no-install-recommends "$@"
 }
 
 # need_program PROGRAM DEBIAN_PACKAGE CONDA_PACKAGE: puts PROGRAM on PATH.

@@ -78,6 +78,7 @@ start_mysql() {
 # make_certificates DIR: writes ca.pem, and signed by it server.pem and server.key for loopback, and client.pem
 # and client.key. server-v1.pem and client-v1.pem are of X.509 version 1, as MySQL's manual makes them.
 make_certificates() (
+  need_program openssl openssl openssl
   mkdir -p "$1"
   cd "$1" || exit
   cat >openssl.cnf <<'END'

@@ -25,12 +25,14 @@ reserve_port() {
 
 random_password() { od -An -N12 -tx1 /dev/urandom | tr -d ' \n'; }
 
-# spawn DIR COMMAND...
+# spawn DIR COMMAND...: it outlives its caller, so it has a process group of its own, and none of the locks.
 spawn() {
   local dir=$1
   shift
   : >"$dir/log"
-  nohup "$@" </dev/null >>"$dir/log" 2>&1 &
+  set -m
+  nohup "$@" </dev/null >>"$dir/log" 2>&1 8>&- 9>&- &
+  set +m
   echo $! >"$dir/pid"
   disown
 }

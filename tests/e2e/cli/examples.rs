@@ -5,16 +5,14 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::support::{Database, Service, Workspace, plugin};
-
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+use crate::support::{Database, Service, Workspace, plugin, repository};
 
 /// With the test's own database and account in place of `demo` and `root`. Gives the jobs' names.
-fn copy_examples(work: &Workspace, db: &Database) -> BTreeSet<String> {
+fn copy_examples(examples: &Path, work: &Workspace, db: &Database) -> BTreeSet<String> {
     let mut jobs = BTreeSet::new();
-    let entries = WalkDir::new(EXAMPLES).into_iter().filter_entry(|entry| entry.file_name() != "out");
+    let entries = WalkDir::new(examples).into_iter().filter_entry(|entry| entry.file_name() != "out");
     for file in entries.map(Result::unwrap).filter(|entry| entry.file_type().is_file()) {
-        let name = file.path().strip_prefix(EXAMPLES).unwrap().to_str().unwrap();
+        let name = file.path().strip_prefix(examples).unwrap().to_str().unwrap();
         let text = std::fs::read_to_string(file.path()).unwrap_or_default();
         if name.ends_with(".toml") && text.contains("[reader]") || name.ends_with(".json") && text.contains("\"job\"") {
             let text = text.replace("root", &db.name).replace("/demo\"", &format!("/{}\"", db.name));
@@ -29,12 +27,16 @@ fn copy_examples(work: &Workspace, db: &Database) -> BTreeSet<String> {
 
 #[test]
 fn every_job_runs() {
+    run_every_job(&repository("examples"));
+}
+
+pub fn run_every_job(examples: &Path) {
     let (work, db) = (Workspace::new(), Database::new("DO 0"));
     let service = Service::new(|request, _| {
         let body = if request.path == "/people" { r#"{"pages": 1}"# } else { r#"[{"id": 1, "name": "Ada"}]"# };
         ("200 OK".into(), body.into())
     });
-    let mut untried = copy_examples(&work, &db);
+    let mut untried = copy_examples(examples, &work, &db);
     let mut execute = |verb: &str, job: &str, more: &[&str]| {
         untried.remove(job);
         let mut command = work.command(&[verb, job]);

@@ -1,10 +1,12 @@
 //! What users stored with a release opens in this one. See `fixtures/released`.
 
 use std::io::Read;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
+use super::examples::run_every_job;
 use crate::support::{Database, Workspace, environment};
 
 const FIRST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/released/d77b9ca");
@@ -35,6 +37,11 @@ fn an_unfinished_run_and_a_plan_of_version_1_go_on() {
         assert_eq!(db.value(&format!("SELECT COUNT(*), COUNT(DISTINCT id) FROM {table}")), "100|100");
     }
     db.execute("DROP DATABASE rowferry_released");
+}
+
+#[test]
+fn the_example_jobs_of_the_first_release_run() {
+    run_every_job(&Path::new(FIRST).join("examples"));
 }
 
 #[test]

@@ -15,13 +15,9 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Database, Outcome, Workspace};
+use crate::support::{Database, Outcome, Workspace, repository};
 
 const URL: &str = "jdbc:mysql://${host}:${port}/${db}?useSSL=false";
-
-fn repository(path: &str) -> PathBuf {
-    std::path::absolute(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).unwrap().join(path)
-}
 
 fn fixture(path: &str) -> PathBuf {
     repository("tests/fixtures/datax").join(path)

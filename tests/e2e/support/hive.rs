@@ -6,7 +6,7 @@ use base64::Engine;
 use serde_json::Value;
 
 pub fn fixture(path: &str) -> PathBuf {
-    std::path::absolute(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/hive")).unwrap().join(path)
+    super::repository("tests/fixtures/hive").join(path)
 }
 
 fn read(table: &str, file: &str) -> String {

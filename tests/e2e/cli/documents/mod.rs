@@ -4,22 +4,17 @@ mod snippets;
 mod validation;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
-use crate::support::Workspace;
+use crate::support::{Workspace, repository};
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let work = Workspace::new();
     serde_json::from_str(&work.execute(&mut work.command(&["schema"])).succeeds().stdout).unwrap()
 });
-
-fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 #[track_caller]
 pub fn parse(text: &str) -> Value {

@@ -211,5 +211,8 @@ fn the_transformers_kinds_reach_the_writer() {
         + &db.writer("conversions = 'datax'\ncolumns = ['id', 'seen', 'price', 'n', 'day']")
         + SETTINGS;
     assert_eq!(work.run(&job).succeeds().counts(["rows_written", "rows_rejected"]), [1, 1]);
-    assert_eq!(db.rows(super::ALL_ROWS), ["18446744073709551615|2024-03-01 08:00:00|1.50|20|2024-03-01 00:00:00"]);
+    assert_eq!(
+        db.rows(crate::mysql::ALL_ROWS),
+        ["18446744073709551615|2024-03-01 08:00:00|1.50|20|2024-03-01 00:00:00"]
+    );
 }

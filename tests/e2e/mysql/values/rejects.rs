@@ -167,7 +167,7 @@ fn sensitive_values_show_nowhere_under_any_name() {
 
 #[test]
 fn rejects_that_are_counted_last_let_the_good_rows_land_but_not_post_sql() {
-    let (work, db) = (Workspace::new(), Database::new(super::TABLE));
+    let (work, db) = (Workspace::new(), Database::new(TABLE));
     let rows = (0..10).map(|id| json!([id, if id < 2 { "far too long" } else { "ok" }]));
     let job = work.rows(&["id int", "name string"], rows) + "[[transformer]]\nplugin = 'map'\nfilter = 'id < 5'\n";
     let keys = |share| {
