@@ -4,10 +4,9 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::logging::log_at;
-use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, Error, ErrorKind, Result, error};
 use tokio::runtime::{Builder, Runtime};
 use tracing::Level;
 

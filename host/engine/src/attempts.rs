@@ -7,12 +7,10 @@ use rowferry_core::connector::lease::Lease;
 use rowferry_core::connector::registry::OpenRegistry;
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::error::{ErrorKind, Recovery, Result, error};
-use rowferry_core::job::Job;
+use rowferry_core::error::Recovery;
 use rowferry_core::logging::log_at;
-use rowferry_core::metrics::{LiveMetrics, Metrics};
-use rowferry_core::tasks::CancelToken;
-use rowferry_core::units::counted;
+use rowferry_core::metrics::LiveMetrics;
+use rowferry_core::{CancelToken, ErrorKind, Job, Metrics, Result, counted, error};
 use tracing::Level;
 
 use crate::input::rejects::Rejects;

@@ -7,7 +7,7 @@ use rowferry_columns::Schema;
 use rowferry_core::checkpoint::RunHeader;
 use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -4,10 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use rowferry_core::checkpoint::RunStatus;
 use rowferry_core::connector::registry::OpenRegistry;
-use rowferry_core::error::{ErrorKind, Result};
-use rowferry_core::job::Job;
-use rowferry_core::metrics::Metrics;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, ErrorKind, Job, Metrics, Result};
 use serde::Serialize;
 
 use crate::plan::table::sink_alone;

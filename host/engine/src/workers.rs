@@ -9,12 +9,11 @@ use std::ops::ControlFlow;
 
 use rowferry_core::checkpoint::{PreviousRun, WorkerSlice};
 use rowferry_core::connector::registry::OpenRegistry;
-use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
-use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::{LiveMetrics, Metrics, check_row_counts};
+use rowferry_core::error::Recovery;
+use rowferry_core::metrics::{LiveMetrics, check_row_counts};
 use rowferry_core::rows::records::Records;
-use rowferry_core::tasks::{CancelToken, lock};
-use rowferry_core::units::{Allowance, Size, counted};
+use rowferry_core::units::{Allowance, Size};
+use rowferry_core::{CancelToken, Error, ErrorKind, Job, Metrics, Result, Settings, counted, ensure, error, lock};
 use serde_json::Value;
 
 use crate::plan::table::{TablePlan, sink_alone};
@@ -40,11 +39,10 @@ impl TablePlan {
     /// Prepares the target, once. Asked again while its run is open, it gives that run's plan.
     pub(crate) fn open(&mut self, job: &Job, restarts: bool, is_forced: bool, metrics: &Metrics) -> Result<PlanFile> {
         let sink = self.sink.clone();
-        if sink.info().max_deletes.is_some() {
-            return Err(error!(
-                "mode mirror cannot be divided, since it needs the whole source to tell what to delete; use overwrite"
-            ));
-        }
+        ensure!(
+            sink.info().max_deletes.is_none(),
+            "mode mirror cannot be divided, since it needs the whole source to tell what to delete; use overwrite"
+        );
         self.input.source.check_divisible().map_err(|cause| job.reader.locate(cause))?;
         let (lease, previous) = sink.lease(&self.identity, None, metrics)?;
         lease.check_divisible()?;

@@ -6,8 +6,8 @@
 use rowferry_core::checkpoint::{CommitRecord, RejectedRow};
 use rowferry_core::connector::lease::{Blocked, Channel, CommitResult, Tolerance};
 use rowferry_core::connector::mode::Action;
-use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Record, Records};
+use rowferry_core::{Result, error};
 
 use super::dialect::{Connection, Control, Dialect, Relation, RowWriter};
 use super::fault::Fault;

@@ -9,11 +9,9 @@ use rowferry_core::connector::lease::{CommitResult, Tolerance};
 use rowferry_core::connector::mode::Action;
 use rowferry_core::connector::shard::Shard;
 use rowferry_core::connector::sink::SinkInfo;
-use rowferry_core::error::Result;
-use rowferry_core::job::Section;
 use rowferry_core::rows::records::Record;
-use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, Result, Section};
 
 use super::fault::Fault;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use rowferry_core::error::{Error, ErrorKind};
+use rowferry_core::{Error, ErrorKind};
 
 #[derive(Debug)]
 pub enum Fault {

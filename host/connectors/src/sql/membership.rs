@@ -6,8 +6,7 @@
 //! and each adds one when it is complete, with [`Samples`] of its rows.
 
 use rowferry_core::checkpoint::{CommitRecord, Completion, WorkerSlice};
-use rowferry_core::error::error;
-use rowferry_core::tasks::lock;
+use rowferry_core::{error, lock};
 use serde_json::Value;
 
 use super::dialect::{Connection, ProgressTable};

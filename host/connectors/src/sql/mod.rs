@@ -16,9 +16,7 @@ mod sink;
 
 use rowferry_core::connector::registry::PlanSink;
 use rowferry_core::connector::source::Source;
-use rowferry_core::error::Result;
-use rowferry_core::job::{Job, Section};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Job, Result, Section};
 use serde_json::Value;
 
 pub use channel::bisect;

@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rowferry_core::checkpoint::{Acknowledgement, CommitRecord, PreviousRun, RunDigest, RunHeader, VERSION};
-use rowferry_core::error::{Error, ErrorKind, Recovery, error};
+use rowferry_core::error::Recovery;
+use rowferry_core::{Error, ErrorKind, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -3,9 +3,8 @@
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::logging::log_at;
-use rowferry_core::metrics::Metrics;
+use rowferry_core::{ErrorKind, Metrics, Result, error};
 use tracing::Level;
 
 use super::dialect::{CONTROL_SLOT, Connection, Control, Dialect, Table};

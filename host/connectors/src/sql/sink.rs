@@ -9,10 +9,8 @@ use rowferry_core::connector::lease::{Channel, Lease, Start};
 use rowferry_core::connector::mode::Action;
 use rowferry_core::connector::shard::Shard;
 use rowferry_core::connector::sink::{Sink, SinkInfo};
-use rowferry_core::error::Result;
-use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::{Records, shard_prefix};
-use rowferry_core::units::counted;
+use rowferry_core::{Metrics, Result, counted};
 
 use super::dialect::{Dialect, Table};
 use super::lease::TableLease;

@@ -10,14 +10,13 @@ use std::sync::Mutex;
 
 use rowferry_core::connector::mode::OnRepeat;
 use rowferry_core::connector::shard::{Ambiguity, Form, KeyLookup, MatchingRows};
-use rowferry_core::error::{Result, error};
 use rowferry_core::logging::in_current_span;
-use rowferry_core::metrics::{Counter, Metrics};
+use rowferry_core::metrics::Counter;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Record, RecordStream, is_unique};
 use rowferry_core::sort::{Index, Merge, Sorter};
-use rowferry_core::tasks::lock;
-use rowferry_core::units::{Allowance, counted};
+use rowferry_core::units::Allowance;
+use rowferry_core::{Metrics, Result, counted, error, lock};
 
 use crate::plan::table::TablePlan;
 

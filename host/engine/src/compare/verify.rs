@@ -3,12 +3,10 @@
 use rowferry_columns::Value;
 use rowferry_core::connector::mode::OnRepeat;
 use rowferry_core::connector::shard::Form;
-use rowferry_core::error::Result;
-use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{Record, is_unique};
 use rowferry_core::rows::redact::HIDDEN;
-use rowferry_core::tasks::lock;
+use rowferry_core::{Metrics, Result, lock};
 
 use super::{Difference, Reading, body, check_deletes};
 use crate::plan::table::TablePlan;

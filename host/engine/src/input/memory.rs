@@ -2,9 +2,9 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use rowferry_core::error::Result;
-use rowferry_core::tasks::{CancelToken, POLL, lock};
+use rowferry_core::tasks::POLL;
 use rowferry_core::units::Size;
+use rowferry_core::{CancelToken, Result, lock};
 
 /// For the program itself, its compiled plugins and its connections.
 const RESERVED: usize = 64 << 20;

@@ -15,15 +15,10 @@ use rowferry_core::connector::clock;
 use rowferry_core::connector::plugin::{RowPlugin, Stage};
 use rowferry_core::connector::registry::{OpenRegistry, Registry};
 use rowferry_core::connector::source::{PinnedSource, Source, SplitSize};
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::Metrics;
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::redact::{Lineage, Redactor};
-use rowferry_core::tasks::CancelToken;
-use rowferry_core::units::counted;
+use rowferry_core::{CancelToken, Error, Job, Metrics, Result, Rows, Settings, counted, error};
 use serde_json::{Value, json};
 
 use memory::{MemoryBudget, MemoryPool};

@@ -9,9 +9,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use rowferry_core::error::{Error, Result, error};
 use rowferry_core::json::{json_or_null, json_string};
 use rowferry_core::rows::bad_row::{BadRow, Place};
+use rowferry_core::{Error, Result, error};
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;

@@ -2,12 +2,9 @@
 
 use std::sync::Mutex;
 
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::job::{Counting, Settings};
-use rowferry_core::metrics::Metrics;
+use rowferry_core::job::Counting;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::lock;
-use rowferry_core::units::counted;
+use rowferry_core::{Error, ErrorKind, Metrics, Result, Settings, counted, error, lock};
 
 use super::InputPlan;
 use super::reject_file::{self, RejectFile};

@@ -3,10 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rowferry_core::error::Result;
-use rowferry_core::job::Settings;
-use rowferry_core::metrics::Metrics;
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::{CancelToken, Metrics, Result, Settings, lock};
 
 /// The most time that writing may make up for, after it was slower than the limit.
 const BURST: Duration = Duration::from_secs(1);

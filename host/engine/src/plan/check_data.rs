@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use rowferry_core::connector::mode::OnRepeat;
-use rowferry_core::error::Result;
-use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{RecordStream, is_unique};
 use rowferry_core::sort::Sorter;
-use rowferry_core::tasks::lock;
+use rowferry_core::{Metrics, Result, lock};
 
 use super::JobPlan;
 use super::table::TablePlan;

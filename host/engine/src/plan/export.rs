@@ -12,12 +12,11 @@ use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, Ex
 use rowferry_core::connector::registry::Registry;
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::error::Result;
-use rowferry_core::job::{Job, Settings};
-use rowferry_core::metrics::{Metrics, check_row_counts};
+use rowferry_core::metrics::check_row_counts;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::{CancelToken, cores};
-use rowferry_core::units::{Allowance, counted};
+use rowferry_core::tasks::cores;
+use rowferry_core::units::Allowance;
+use rowferry_core::{CancelToken, Job, Metrics, Result, Settings, counted};
 
 use crate::input::InputPlan;
 use crate::input::memory::MemoryBudget;

@@ -6,12 +6,10 @@ use std::ops::ControlFlow;
 use rowferry_columns::{Batch, Schema};
 use rowferry_core::connector::sink::Placement;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::{Result, error};
-use rowferry_core::metrics::Metrics;
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 use rowferry_core::tasks::cores;
+use rowferry_core::{Metrics, Result, Rows, error};
 
 use super::table::TablePlan;
 use crate::input::memory::MemoryBudget;

@@ -9,10 +9,7 @@ pub mod table;
 use rowferry_core::connector::registry::{OpenRegistry, Target};
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::error::Result;
-use rowferry_core::job::Job;
-use rowferry_core::metrics::Metrics;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Job, Metrics, Result};
 
 use export::ExportPlan;
 use table::TablePlan;

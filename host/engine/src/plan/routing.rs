@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use rowferry_columns::{Batch, DataType, Field, Value};
 use rowferry_core::connector::plugin::{RowPlugin, RowProcessor};
 use rowferry_core::connector::sink::{KEY_SCOPES, KeyScope, RouteConfig};
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::Section;
-use rowferry_core::metrics::Metrics;
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::units::{choice, counted};
+use rowferry_core::units::choice;
+use rowferry_core::{Metrics, Result, Rows, Section, counted, error};
 use serde_json::json;
 
 use crate::input::InputPlan;

@@ -10,10 +10,7 @@ use rowferry_core::connector::registry::{OpenRegistry, PlanSink, Registry, Table
 use rowferry_core::connector::sink::{Purpose, Sink, SinkInfo};
 use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Settings};
-use rowferry_core::tasks::CancelToken;
-use rowferry_core::units::counted;
+use rowferry_core::{CancelToken, Job, Result, Settings, counted, error};
 use serde_json::json;
 
 use super::routing::Route;

@@ -12,10 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use rowferry_core::checkpoint::{CommitRecord, Digest, PreviousRun, Rank, RejectedRow, Span};
 use rowferry_core::connector::mode::OnRepeat;
 use rowferry_core::connector::sink::SinkInfo;
-use rowferry_core::error::{Error, Recovery, Result, error};
-use rowferry_core::metrics::Metrics;
+use rowferry_core::error::Recovery;
 use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES, is_unique, key_of, origin_of, without_key};
-use rowferry_core::tasks::lock;
+use rowferry_core::{Error, Metrics, Result, error, lock};
 
 /// The target is checked by their first and last rows. Few, since each row costs a query.
 const SAMPLED_SPANS: usize = 32;

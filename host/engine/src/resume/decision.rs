@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rowferry_core::checkpoint::PreviousRun;
 use rowferry_core::connector::mode::Mode;
-use rowferry_core::error::{Error, ErrorKind, error};
+use rowferry_core::{Error, ErrorKind, error};
 
 /// Tonight's run must not finish last night's snapshot, and pass that off as today's table.
 const STALE_AFTER: Duration = Duration::from_secs(12 * 3600);

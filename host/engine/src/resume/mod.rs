@@ -9,9 +9,8 @@ pub mod run_digest;
 use rowferry_core::checkpoint::{PreviousRun, Provenance, RunHeader};
 use rowferry_core::connector::lease::Start;
 use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::error::{Error, ErrorKind, Recovery, Result};
-use rowferry_core::job::Job;
-use rowferry_core::tasks::lock;
+use rowferry_core::error::Recovery;
+use rowferry_core::{Error, ErrorKind, Job, Result, lock};
 
 use crate::plan::table::TablePlan;
 use decision::NextRun;

@@ -3,10 +3,9 @@
 use std::sync::Mutex;
 
 use rowferry_core::checkpoint::{Digest, RunDigest};
-use rowferry_core::error::{Recovery, Result, error};
-use rowferry_core::metrics::Metrics;
+use rowferry_core::error::Recovery;
 use rowferry_core::rows::records::{Record, Records};
-use rowferry_core::tasks::lock;
+use rowferry_core::{Metrics, Result, error, lock};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::plan::table::TablePlan;

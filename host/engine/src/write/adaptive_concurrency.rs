@@ -8,8 +8,8 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use rowferry_core::error::Result;
-use rowferry_core::tasks::{CancelToken, POLL, lock};
+use rowferry_core::tasks::POLL;
+use rowferry_core::{CancelToken, Result, lock};
 
 const FIRST_CHANNELS: usize = 4;
 /// A window is this many transactions for each channel.

@@ -10,12 +10,9 @@ use std::time::Instant;
 
 use rowferry_core::connector::lease::{Channel, Lease};
 use rowferry_core::connector::mode::Action;
-use rowferry_core::error::Result;
-use rowferry_core::job::Settings;
-use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::{Record, RecordStream, Records, shard_prefix};
 use rowferry_core::sort::{Merge, Sorted};
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::{CancelToken, Metrics, Result, Settings, lock};
 
 use super::adaptive_concurrency::AdaptiveConcurrency;
 use super::queue::Queue;

@@ -3,10 +3,9 @@
 use std::sync::Mutex;
 
 use rowferry_core::connector::mode::Action;
-use rowferry_core::error::Result;
 use rowferry_core::rows::records::{Record, Records};
 use rowferry_core::sort::{Sorted, Sorter};
-use rowferry_core::tasks::lock;
+use rowferry_core::{Result, lock};
 
 use super::channels::Writing;
 use crate::compare::body;

@@ -9,11 +9,11 @@ use rowferry_core::checkpoint::CommitRecord;
 use rowferry_core::connector::lease::{Channel, CommitResult, Tolerance};
 use rowferry_core::connector::mode::Action;
 use rowferry_core::connector::shard::{Ambiguity, Form};
-use rowferry_core::error::Result;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES};
 use rowferry_core::sort::Sorted;
-use rowferry_core::units::{Allowance, counted};
+use rowferry_core::units::Allowance;
+use rowferry_core::{Result, counted};
 
 use super::channels::Writing;
 use super::collector::{Collector, Deferred};

@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 
 use rowferry_core::connector::mode::{Action, OnRepeat};
 use rowferry_core::connector::sink::KeyScope;
-use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, shard_at, shard_prefix};
 use rowferry_core::sort::{Merge, Sorted, Sorter};
+use rowferry_core::{Result, ensure, error};
 
 use super::channels::Writing;
 use super::collector::Collector;
@@ -89,13 +89,12 @@ impl Run<'_> {
             let Some(row) = first.map(|origin| self.plan.input.source.locate(origin)) else {
                 return Ok((shard, misplaced));
             };
-            if self.plan.route.key_scope().is_none() {
-                return Err(error!(
-                    "{row}: shard {shard} has this row's key, and shard_by sends the row to another; if they are one \
+            ensure!(
+                self.plan.route.key_scope().is_some(),
+                "{row}: shard {shard} has this row's key, and shard_by sends the row to another; if they are one \
                      record, set key_scope = \"all_shards\" to move it, and if a key is unique only within its shard, \
                      set key_scope = \"shard\""
-                ));
-            }
+            );
             if let Some(why) = sink.shard(shard).obstacle_to_moving()? {
                 return Err(error!(
                     "{row}: shard_by sends this row to another shard, but {why}; move it first, or delete it in pre_sql"

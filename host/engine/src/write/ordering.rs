@@ -7,9 +7,9 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
+use rowferry_core::Result;
 use rowferry_core::connector::lease::{Blocked, Channel};
 use rowferry_core::connector::mode::{Action, OnRepeat};
-use rowferry_core::error::Result;
 use rowferry_core::rows::records::{Origin, Record, RecordStream, Records, is_unique};
 use rowferry_core::sort::Sorted;
 

@@ -2,9 +2,8 @@
 
 use std::sync::mpsc::Receiver;
 
-use rowferry_core::error::Result;
 use rowferry_core::rows::records::{Record, RecordStream, Records};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Result};
 
 use crate::input::memory::Reservation;
 

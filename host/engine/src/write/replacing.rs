@@ -10,10 +10,10 @@ use rowferry_core::checkpoint::CommitRecord;
 use rowferry_core::connector::lease::CommitResult;
 use rowferry_core::connector::mode::Action;
 use rowferry_core::connector::shard::{Ambiguity, KeyLookup};
-use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Record, RecordStream, Records, is_unique, shard_at};
 use rowferry_core::sort::Sorted;
 use rowferry_core::units::Size;
+use rowferry_core::{Result, ensure, error};
 
 use super::channels::Writing;
 use super::collector::{Collector, Deferred};
@@ -57,13 +57,12 @@ impl Run<'_> {
     ) -> Result<()> {
         let deferred = Deferred::new(writing);
         self.put_all(writing, inserts, Action::Write, Some(&deferred))?;
-        if !deferred.has_room() {
-            return Err(error!(
-                "the table refuses over {} of new rows while it has the rows that they may replace, and those were \
+        ensure!(
+            deferred.has_room(),
+            "the table refuses over {} of new rows while it has the rows that they may replace, and those were \
                  kept; raise memory, or use mode overwrite",
-                Size(deferred.room)
-            ));
-        }
+            Size(deferred.room)
+        );
         let mut deferred = deferred.into_rows();
         if self.plan.sink.info().has_parents {
             deferred = self.put_again(writing, deferred, Action::Write)?;

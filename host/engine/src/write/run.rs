@@ -11,13 +11,13 @@ use std::sync::mpsc;
 use rowferry_core::checkpoint::{Acknowledgement, CommitRecord, RejectedRow, RunHeader};
 use rowferry_core::connector::lease::{Channel, CommitResult, IfBlocked, Lease, Start, Tolerance};
 use rowferry_core::connector::mode::Action;
-use rowferry_core::error::Result;
 use rowferry_core::json::json_or_null;
 use rowferry_core::logging::in_current_span;
-use rowferry_core::metrics::{Metrics, check_row_counts};
+use rowferry_core::metrics::check_row_counts;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::{Record, Records, is_unique};
 use rowferry_core::sort::Sorter;
+use rowferry_core::{Metrics, Result};
 
 use super::channels::Writing;
 use super::collector::Deferred;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use percent_encoding::percent_decode_str;
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 use url::Url;
 
 #[derive(Clone)]

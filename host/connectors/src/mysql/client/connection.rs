@@ -10,9 +10,9 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use mysql_async::prelude::Queryable;
 use mysql_async::{BinaryProtocol, Column, Conn, DriverError, QueryResult, Row, Statement, TextProtocol};
-use rowferry_core::error::Error;
-use rowferry_core::tasks::{CancelToken, POLL};
+use rowferry_core::tasks::POLL;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, Error};
 
 use super::fault::{IS_READ_ONLY, SILENCE, classify};
 use crate::network;

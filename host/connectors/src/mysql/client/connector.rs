@@ -2,9 +2,8 @@
 
 use std::sync::atomic::Ordering;
 
-use rowferry_core::error::{Error, ErrorKind, Result};
-use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, Error, ErrorKind, Result};
 
 use super::connection::Connection;
 use super::fault::classify;

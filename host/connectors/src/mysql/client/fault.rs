@@ -3,7 +3,7 @@
 use std::io;
 
 use mysql_async::{DriverError, IoError};
-use rowferry_core::error::Error;
+use rowferry_core::Error;
 
 use crate::sql::fault::{Class, Fault, ServerError};
 

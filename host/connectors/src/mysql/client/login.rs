@@ -6,10 +6,9 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use mysql_async::{Conn, DriverError, Error as ClientError, IoError, Opts, OptsBuilder};
-use rowferry_core::error::error;
 use rowferry_core::logging::log_at;
-use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, error};
 use rustls::ClientConfig;
 
 use super::connection::wait;

@@ -16,7 +16,7 @@ pub mod table;
 pub mod tls;
 pub mod zone;
 
-use rowferry_core::error::error;
+use rowferry_core::error;
 
 use crate::sql::fault::Fault;
 use connection::Connection;

@@ -1,6 +1,6 @@
 //! What answers at the address. Many databases speak MySQL's protocol and give one of its version numbers.
 
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::connection::Connection;
 use crate::sql::fault::Fault;

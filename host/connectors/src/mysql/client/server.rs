@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section, read_text};
+use rowferry_core::job::read_text;
 use rowferry_core::units::{Strings, Switch, Timeout, choice};
+use rowferry_core::{Job, Result, Section, error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{Deserializer, Error as _};

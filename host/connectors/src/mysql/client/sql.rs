@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::connection::Connection;
 use crate::sql::fault::Fault;

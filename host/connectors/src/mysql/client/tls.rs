@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mysql_async::{ClientIdentity, SslOpts};
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};

@@ -1,8 +1,8 @@
 //! The time zone of a session: setting the job's, and learning which one it has.
 
 use rowferry_columns::{Timestamp, Zone};
+use rowferry_core::Section;
 use rowferry_core::connector::clock::{self, SAMPLES, ServerClock};
-use rowferry_core::job::Section;
 
 use super::connection::Connection;
 use super::server::Server;

@@ -22,9 +22,7 @@ use rowferry_columns::{Field, Schema};
 use rowferry_core::connector::registry::{Fit, PlanSink};
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Job, Result, Section, error};
 
 use crate::sql::SqlSink;
 use settings::Settings;

@@ -6,8 +6,7 @@ use rowferry_columns::{Field, Schema};
 use rowferry_core::connector::mode::{Action, Mode};
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::{Result, error};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Result, error};
 
 use super::encode::encoding::Encoding;
 use super::encode::sort_key::SortKey;

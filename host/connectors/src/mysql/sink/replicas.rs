@@ -4,9 +4,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rowferry_core::connector::sink::Purpose;
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, Error, ErrorKind, Result, error, lock};
 
 use super::settings::Settings;
 use crate::mysql::client::connection::Connection;

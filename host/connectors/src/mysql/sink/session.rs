@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use rowferry_core::connector::clock::{self, Reliance, ServerClock};
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::settings::Settings;
 use crate::mysql::client::connection::Connection;

@@ -1,10 +1,10 @@
 //! The host's keys in a MySQL `[writer]`.
 
 use rowferry_core::connector::mode::{MODES, Mode};
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section, keys_of};
+use rowferry_core::job::keys_of;
 use rowferry_core::rows::records::MAX_SHARDS;
 use rowferry_core::units::{Allowance, Strings, Switch, Timeout, choice};
+use rowferry_core::{Job, Result, Section, error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -3,10 +3,8 @@
 use rowferry_core::connector::mode::{Mode, OnRepeat};
 use rowferry_core::connector::shard::{Form, KeyLookup, MatchingRows, Shard};
 use rowferry_core::connector::sink::SinkInfo;
-use rowferry_core::error::{Result, error};
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
-use rowferry_core::units::counted;
+use rowferry_core::{Result, Rows, counted, error};
 use serde_json::json;
 
 use super::encode::encoder::Encoder;

@@ -4,8 +4,7 @@ use std::sync::Once;
 
 use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::Error;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Error};
 
 use super::encode::encoding::Encoding;
 use super::encode::sort_key::SortKey;

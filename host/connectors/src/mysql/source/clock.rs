@@ -4,7 +4,7 @@
 //! learnt by asking the server.
 
 use rowferry_columns::Timestamp;
-use rowferry_core::error::error;
+use rowferry_core::error;
 
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::zone;

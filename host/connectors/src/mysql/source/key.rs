@@ -4,7 +4,8 @@
 //! "up to it" and "after it", are each other's opposite for every row, NULLs included.
 
 use rowferry_columns::{Timestamp, same_name};
-use rowferry_core::error::{Result, error, suggestion};
+use rowferry_core::error::suggestion;
+use rowferry_core::{Result, error};
 
 use super::clock::Clock;
 use crate::mysql::client::connection::{Connection, TextRow};

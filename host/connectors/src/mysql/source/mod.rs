@@ -26,12 +26,10 @@ use rowferry_columns::Schema;
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::connector::clock::ServerClock;
 use rowferry_core::connector::source::{Source, SplitReader, SplitSize};
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::Job;
 use rowferry_core::rows::bad_row::Place;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::tasks::{CancelToken, cores, lock};
-use rowferry_core::units::counted;
+use rowferry_core::tasks::cores;
+use rowferry_core::{CancelToken, Error, Job, Result, counted, error, lock};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

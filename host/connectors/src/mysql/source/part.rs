@@ -2,8 +2,7 @@
 
 use mysql_async::Column;
 use rowferry_columns::DataType;
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::Section;
+use rowferry_core::{Error, Result, Section, ensure, error};
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Search;
@@ -152,9 +151,7 @@ type Planned = (Rows, Vec<Column>, Option<bool>);
 fn plan_query(visit: &mut Visit, query: &str) -> Result<Planned> {
     let columns =
         visit.connection.columns_of(query).map_err(|fault| Error::from(fault).within("cannot run the query"))?;
-    if columns.is_empty() {
-        return Err(error!("the query gives no columns; it must be one SELECT"));
-    }
+    ensure!(!columns.is_empty(), "the query gives no columns; it must be one SELECT");
     visit.note_query(query)?;
     Ok((Rows::Query(query.to_owned()), columns.to_vec(), None))
 }

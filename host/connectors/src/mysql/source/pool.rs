@@ -3,8 +3,8 @@
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::tasks::{CancelToken, POLL, lock};
+use rowferry_core::tasks::POLL;
+use rowferry_core::{CancelToken, ErrorKind, Result, error, lock};
 
 use crate::mysql::client::connection::Connection;
 

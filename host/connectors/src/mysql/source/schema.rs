@@ -3,7 +3,7 @@
 use mysql_async::Column;
 use mysql_async::consts::{ColumnFlags, ColumnType};
 use rowferry_columns::{DataType, Field, Schema, same_name};
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::part::Part;
 

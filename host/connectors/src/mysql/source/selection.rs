@@ -1,7 +1,7 @@
 //! What is read from one table, as SQL. The job's own SQL ends with a line break, for a `--` comment.
 
 use mysql_async::Column;
-use rowferry_core::error::{Error, Result};
+use rowferry_core::{Error, Result};
 
 use super::key::Key;
 use super::settings::Shard;

@@ -1,8 +1,8 @@
 //! The keys of a MySQL `[reader]`, checked as far as they can be without a server.
 
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section, keys_of};
+use rowferry_core::job::keys_of;
 use rowferry_core::units::{Count, Strings, Switch, Timeout, choice};
+use rowferry_core::{Job, Result, Section, error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

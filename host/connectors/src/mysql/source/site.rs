@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use rowferry_core::connector::clock::{Reliance, ServerClock};
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::job::Section;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Error, ErrorKind, Result, Section, error};
 
 use super::clock::Clock;
 use super::settings::Shard;

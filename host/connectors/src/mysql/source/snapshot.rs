@@ -5,8 +5,7 @@
 //! Without that lock, one connection reads it all. One address may lead to several servers, of which the
 //! lock holds only one still.
 
-use rowferry_core::error::error;
-use rowferry_core::units::counted;
+use rowferry_core::{counted, error};
 
 use super::part::Part;
 use super::site::Site;

@@ -1,7 +1,7 @@
 //! The steps that end a run. Each may have been done already, by an earlier process.
 
 use rowferry_core::checkpoint::{Acknowledgement, RunDigest};
-use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::{Error, ErrorKind, Result, error};
 
 use super::TableLease;
 use crate::sql::dialect::{CONTROL_SLOT, Connection, Dialect, Relation, Table};

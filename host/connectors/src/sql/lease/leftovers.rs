@@ -8,9 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_core::checkpoint::RunHeader;
 use rowferry_core::connector::lease::Start;
-use rowferry_core::error::{ErrorKind, error};
 use rowferry_core::job::MAX_CHANNELS;
-use rowferry_core::units::counted;
+use rowferry_core::{ErrorKind, counted, error};
 
 use super::TableLease;
 use crate::sql::dialect::{CONTROL_SLOT, Connection, Control, Dialect, Lock, ProgressTable, Relation, Table};

@@ -14,9 +14,9 @@ use std::sync::atomic::AtomicBool;
 use rowferry_core::checkpoint::{Acknowledgement, Completion, RunHeader, fingerprint};
 use rowferry_core::connector::lease::{Channel, Start};
 use rowferry_core::connector::mode::{Action, Mode};
-use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
+use rowferry_core::error::Recovery;
 use rowferry_core::rows::records::Records;
-use rowferry_core::units::counted;
+use rowferry_core::{Error, ErrorKind, Result, counted, error};
 
 use super::channel::{Committer, SqlChannel};
 use super::dialect::{CONTROL_SLOT, Connection, Dialect, Relation, Table};

@@ -4,9 +4,8 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rowferry_core::checkpoint::{ClockAndSeed, PreviousRun, RunStatus, WorkerSlice, fingerprint};
-use rowferry_core::error::{Result, error};
 use rowferry_core::job::MAX_CHANNELS;
-use rowferry_core::metrics::Metrics;
+use rowferry_core::{Metrics, Result, error};
 
 use super::TableLease;
 use crate::network::wait_out;

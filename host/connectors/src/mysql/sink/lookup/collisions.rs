@@ -9,9 +9,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_columns::{Column, Values};
+use rowferry_core::Result;
 use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::Result;
 use rowferry_core::rows::records::{Record, RecordStream, Records, is_unique};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 

@@ -8,8 +8,8 @@ use std::ops::{ControlFlow, Range};
 
 use mysql_async::{Row, Value as Stored};
 use rowferry_columns::{Column, Value};
+use rowferry_core::Result;
 use rowferry_core::connector::shard::Form;
-use rowferry_core::error::Result;
 use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Records, is_unique};
 use xxhash_rust::xxh3::xxh3_128;
 

@@ -1,8 +1,8 @@
 //! The statements that only mode `mirror` needs.
 
 use rowferry_core::connector::shard::{Ambiguity, KeyLookup, MatchingRows};
-use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Origin, Record};
+use rowferry_core::{Result, error};
 
 use super::comparison::Comparison;
 use super::conditions;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use rowferry_core::Result;
 use rowferry_core::connector::mode::Mode;
-use rowferry_core::error::Result;
 use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, is_unique};
 
 use super::comparison::Comparison;

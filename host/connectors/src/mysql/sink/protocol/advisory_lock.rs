@@ -4,10 +4,9 @@ use std::ops::RangeInclusive;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::logging::in_current_span;
-use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, ErrorKind, Result, error};
 
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::connector::Connector;

@@ -9,8 +9,8 @@ use std::time::Instant;
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::connector::mode::{Action, Mode};
 use rowferry_core::connector::sink::SinkInfo;
-use rowferry_core::error::{Result, error};
 use rowferry_core::units::Timeout;
+use rowferry_core::{Result, error};
 
 use super::encode::encoding::{NULL, fields};
 use super::lookup::conditions::write_literal;

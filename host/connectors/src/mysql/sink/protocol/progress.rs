@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use rowferry_core::checkpoint::{Acknowledgement, VERSION};
-use rowferry_core::error::error;
+use rowferry_core::error;
 
 use crate::mysql::client::connection::{Connection, TextRow};
 use crate::mysql::client::sql::{TableName, quote_text};

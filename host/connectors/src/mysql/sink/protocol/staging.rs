@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::error::error;
-use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, error};
 
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::LOCK_WAIT_TIMEOUT;

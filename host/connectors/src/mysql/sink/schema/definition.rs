@@ -1,7 +1,8 @@
 //! The table that `create_table` makes: one that holds every value of the source's types.
 
 use rowferry_columns::{DataType, Field};
-use rowferry_core::error::{Result, error, suggestion};
+use rowferry_core::error::suggestion;
+use rowferry_core::{Result, error};
 
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::sql::quote_name;

@@ -1,6 +1,6 @@
 //! The foreign keys that bear on how a table's rows are written.
 
-use rowferry_core::error::{Error, error};
+use rowferry_core::{Error, error};
 
 use crate::mysql::client::connection::{Connection, TextRow};
 use crate::mysql::client::sql::{TableName, quote_text};

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use rowferry_columns::Field;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::{Error, Result, error, suggestion};
-use rowferry_core::units::counted;
+use rowferry_core::error::suggestion;
+use rowferry_core::{Error, Result, counted, error};
 
 use crate::mysql::client::table::{Column, Table};
 

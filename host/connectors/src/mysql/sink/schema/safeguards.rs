@@ -3,7 +3,7 @@
 use mysql_async::consts::ColumnFlags;
 use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::deletions;
 use crate::mysql::client::connection::Connection;

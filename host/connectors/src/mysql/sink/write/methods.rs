@@ -7,9 +7,9 @@ use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
+use rowferry_core::Result;
 use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::Result;
 use rowferry_core::rows::records::Record;
 use rowferry_core::units::Size;
 

@@ -13,8 +13,8 @@ use std::collections::HashMap;
 
 use rowferry_core::connector::lease::{CommitResult, Tolerance};
 use rowferry_core::connector::mode::{Action, Mode};
-use rowferry_core::error::{Result, error};
 use rowferry_core::rows::records::{Record, is_unique};
+use rowferry_core::{Result, error};
 
 use super::lookup::{mirroring, skip_unchanged};
 use super::schema::foreign_keys;

@@ -2,7 +2,7 @@
 
 use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::identity::Identity;
 use crate::mysql::client::connection::Connection;
