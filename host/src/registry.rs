@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use rowferry_connectors::export::{self, Folder, Printer, System};
-use rowferry_connectors::files::guards::Guards;
-use rowferry_connectors::hive::{self, HiveSource, HiveTarget};
+use rowferry_connectors::files::guards::{Guards, is_on};
+use rowferry_connectors::hive::{self, HiveTarget};
 use rowferry_connectors::sql::Database;
 use rowferry_connectors::storage::{self, Storages};
 use rowferry_connectors::system_source::SystemSource;
@@ -84,12 +84,14 @@ impl Registry for Connectors {
             return (database.source)(job, pinned.snapshot, cancel);
         }
         if name.eq_ignore_ascii_case("hive") {
-            return Ok(Box::new(HiveSource::plan(job, &self.0, pinned, cancel)?));
+            return Ok(Box::new(hive::plan(job, &self.0, pinned, cancel)?));
         }
         match self.reader(&job.reader)? {
             plugin if plugin.interface().is_for_a_system() => Ok(Box::new(SystemSource::plan(plugin)?)),
             plugin => match files::plain::Request::new(job, plugin)? {
-                request if request.is_for_tables => Ok(Box::new(HiveSource::of_paths(job, &request, pinned, cancel)?)),
+                request if is_on(request.keys.as_table) => {
+                    Ok(Box::new(hive::plan_paths(job, &request, pinned, cancel)?))
+                }
                 request => Ok(Box::new(files::plain::plan(job, &request, pinned.manifest, cancel)?)),
             },
         }

@@ -10,7 +10,8 @@ const PAUSE: Duration = Duration::from_millis(500);
 
 /// A connection to one of the metastore's servers, which moves to the next when it breaks.
 pub struct Client {
-    pub(crate) options: Options,
+    /// What it was connected with.
+    pub options: Options,
     addresses: Vec<Address>,
     /// The server in use, or the one to try first.
     current: usize,

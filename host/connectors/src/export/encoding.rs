@@ -26,9 +26,8 @@ impl Encoding {
     /// Errors have their line.
     pub fn new(plugin: Plugin, input: &[Field], zone: Zone) -> Result<Self> {
         if plugin.interface() != Interface::FileWriter {
-            return Err(
-                plugin.locate(error!("\"{}\" writes no files, so it is no format", plugin.name()).at_setting("format"))
-            );
+            let cause = error!("\"{}\" writes no files, so it is no format", plugin.name());
+            return Err(plugin.locate(cause.at_setting("format")));
         }
         // An empty folder tells no columns, and the plugin is still to check its settings.
         let input = if input.is_empty() { vec![Field::new("_col0", DataType::Text)] } else { input.to_vec() };
@@ -47,12 +46,10 @@ impl Encoding {
     pub fn fit(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<Fitted> {
         let advice =
             |own: &DataType| format!("that is how {} holds {own}, so cast the column with map", self.plugin.name());
-        let rows = self.conversion.fit(split, rows, &self.format.schema, advice)?;
+        let (rows, _) = self.conversion.fit(split, rows, &self.format.schema, &advice)?;
         bad.extend(rows.bad);
-        Ok(Fitted {
-            batch: rows.batch,
-            origins: rows.ordinals.into_iter().map(|ordinal| Origin { split, ordinal }).collect(),
-        })
+        let origins = rows.ordinals.into_iter().map(|ordinal| Origin { split, ordinal }).collect();
+        Ok(Fitted { batch: rows.batch, origins })
     }
 
     /// Starts a run's file of this number.

@@ -1,11 +1,11 @@
 //! The connector for a folder, or one file, in the format of the plugin that the job names.
 
-use rowferry_columns::{DataType, Field, Schema};
+use rowferry_columns::{DataType, Field};
 use rowferry_core::connector::export::{ExportInput, ExportTarget, Exporter};
 use rowferry_core::error::{Error, Result, error, suggestion};
 use rowferry_core::job::{Job, Section, keys_of};
 use rowferry_core::tasks::CancelToken;
-use rowferry_core::units::{Strings, Switch, counted};
+use rowferry_core::units::{Strings, Switch};
 use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -56,9 +56,8 @@ impl Folder {
             keys.locate(&Storages::new(section, &job.folder)?, section).map_err(|cause| section.locate(cause))?;
         let mut options = Options::new(job, section, site, scope, Mode::Create)?;
         if keys.file.is_some() && options.mode == Mode::Append {
-            return Err(
-                section.locate(error!("one file cannot be appended to; give a folder as path").at_setting("mode"))
-            );
+            let cause = error!("one file cannot be appended to; give a folder as path");
+            return Err(section.locate(cause.at_setting("mode")));
         }
         options.extension = keys.extension.as_deref().map(|given| match given.trim_start_matches('.') {
             "" => String::new(),
@@ -103,9 +102,8 @@ impl Config {
     fn check_names(&self) -> Result<()> {
         for (key, text) in [("file_name", &self.file_name), ("extension", &self.extension)] {
             if text.as_ref().is_some_and(|text| text.contains(|sign: char| sign == '/' || sign.is_control())) {
-                return Err(
-                    error!("{key} is a part of a name, and cannot hold / or a control character").at_setting(key)
-                );
+                let cause = error!("{key} is a part of a name, and cannot hold / or a control character");
+                return Err(cause.at_setting(key));
             }
         }
         match self.file_name.as_ref().is_some_and(|name| name.is_empty() || name.starts_with(['.', '_'])) {
@@ -133,53 +131,44 @@ impl Config {
         }
     }
 
-    /// What each column of the `input` is to be.
-    fn wanted(&self, input: &[Field]) -> Result<Schema> {
-        let Some(listed) = &self.columns else { return Ok(input.to_vec()) };
-        let wanted = columns::parse(listed, "columns")?;
-        if wanted.len() != input.len() && !input.is_empty() {
-            let (listed, given) = (counted(wanted.len(), "column"), input.len());
-            return Err(
-                error!("columns lists {listed}, but the rows have {given}; they go by position").at_setting("columns")
-            );
-        }
-        Ok(wanted)
-    }
-
-    fn shape(&self, input: &[Field], options: &Options) -> Result<Shape> {
-        let mut wanted = self.wanted(input)?;
+    fn levels(&self, columns: &[Field]) -> Result<Vec<Level>> {
         let mut levels = Vec::new();
-        for name in self.partition_by.0.iter().filter(|_| !wanted.is_empty()) {
-            let Some(position) = wanted.iter().position(|field| field.is_named(name)) else {
-                let advice = suggestion(name, wanted.iter().map(|field| &*field.name)).unwrap_or_default();
-                return Err(
-                    error!("partition_by lists \"{name}\", which is no column{advice}").at_setting("partition_by")
-                );
+        for name in self.partition_by.0.iter().filter(|_| !columns.is_empty()) {
+            let Some(position) = columns.iter().position(|field| field.is_named(name)) else {
+                let advice = suggestion(name, columns.iter().map(|field| &*field.name)).unwrap_or_default();
+                return Err(error!("partition_by lists \"{name}\", which is no column{advice}"));
             };
             if levels.contains(&Level::Column(position)) {
-                return Err(error!("partition_by lists \"{name}\" twice").at_setting("partition_by"));
-            }
-            if name.starts_with('_') {
+                return Err(error!("partition_by lists \"{name}\" twice"));
+            } else if name.starts_with('_') {
                 return Err(error!(
                     "readers skip folders that start with _, so rename \"{name}\" in columns or with map"
-                )
-                .at_setting("partition_by"));
+                ));
             }
             levels.push(Level::Column(position));
         }
+        Ok(levels)
+    }
+
+    fn shape(&self, input: &[Field], options: &Options) -> Result<Shape> {
+        let mut wanted =
+            self.columns.as_ref().map_or(Ok(input.to_vec()), |listed| columns::parse(listed, "columns"))?;
+        if !input.is_empty() {
+            columns::check_count(wanted.len(), input.len())?;
+        }
+        let levels = self.levels(&wanted).map_err(|cause| cause.at_setting("partition_by"))?;
         let is_stored = |position: &usize| !levels.contains(&Level::Column(*position));
-        let stored = Vec::from_iter(
-            (0..wanted.len()).filter(is_stored).map(|position| (wanted[position].clone(), Some(position))),
-        );
+        let positions = (0..wanted.len()).filter(is_stored);
+        let stored = Vec::from_iter(positions.map(|position| (wanted[position].clone(), Some(position))));
         if stored.is_empty() && !levels.is_empty() {
             return Err(error!("partition_by leaves no column for the files").at_setting("partition_by"));
         }
         // Readers know no instant in a folder's name.
-        let instants = wanted
-            .iter_mut()
-            .enumerate()
-            .filter(|(position, field)| !is_stored(position) && field.data_type == DataType::Instant);
-        instants.for_each(|(_, field)| field.data_type = DataType::Timestamp);
+        for (position, field) in wanted.iter_mut().enumerate() {
+            if !is_stored(&position) && field.data_type == DataType::Instant {
+                field.data_type = DataType::Timestamp;
+            }
+        }
         Shape::new(input, wanted, stored, levels, options.zone.clone())
     }
 }
@@ -196,23 +185,18 @@ impl ExportTarget for Folder {
         keys.check_compression(&options, &encoding).map_err(|cause| plugin.locate(cause))?;
         let at_line =
             |cause: Error| plugin.locate(cause.or_at_setting(if keys.file.is_some() { "file" } else { "path" }));
-        let layout = Plain { site: options.site.clone(), encoding };
-        Ok(Box::new(Files::plan(options, shape, Box::new(layout), input).map_err(at_line)?))
+
+        Ok(Box::new(Files::plan(options, shape, Box::new(encoding), input).map_err(at_line)?))
     }
 }
 
 /// Partitions are where their names say, and all of one format.
-struct Plain {
-    site: Site,
-    encoding: Encoding,
-}
-
-impl Layout for Plain {
+impl Layout for Encoding {
     fn usual_encoding(&self) -> &Encoding {
-        &self.encoding
+        self
     }
 
-    fn place(&self, partition: &str) -> Result<Place<'_>> {
-        Ok(Place { folder: self.site.path(partition), encoding: &self.encoding })
+    fn place(&self, site: &Site, partition: &str) -> Result<Place<'_>> {
+        Ok(Place { folder: site.path(partition), encoding: self })
     }
 }

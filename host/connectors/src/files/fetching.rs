@@ -12,10 +12,9 @@ use rowferry_core::connector::source::Fetching;
 use rowferry_core::error::Result;
 use rowferry_core::metrics::Counter;
 use rowferry_core::tasks::{CancelToken, lock};
-use rowferry_sandbox::{Chunk, GuestFile};
+use rowferry_sandbox::GuestFile;
 
-use super::{DataFile, Listed};
-use crate::storage::{Ahead, Errand, OpenFile};
+use crate::storage::{Ahead, Errand, Listed, OpenFile};
 
 const MAX_END_BYTES: u64 = 1 << 20;
 /// The rest of a larger split is read as it is needed, in pieces so large that a round trip is little.
@@ -38,18 +37,40 @@ impl Ends {
             self.tail = self.tail.max(size - read.start);
         }
     }
+}
 
-    /// For these ends of a file, and for its `body` or the first `most` bytes of that.
-    fn errand(self, Listed { storage, entry, length }: &Listed, body: &Range<u64>, most: u64) -> Errand {
-        let body = body.start..body.end.min(body.start.saturating_add(most));
-        Errand::new(storage, entry, *length, [0..self.head, body, length.saturating_sub(self.tail)..*length])
+/// What may be read of a file.
+pub struct Extent {
+    pub listed: Listed,
+    /// None is those of the file that was read last.
+    pub ends: Option<Ends>,
+    /// A split's chunks.
+    pub body: Range<u64>,
+}
+
+impl Extent {
+    /// For its ends, and for the first `most` bytes of its body.
+    fn errand(&self, history: &History, most: u64) -> Errand {
+        let (Ends { head, tail }, size) = (self.ends.unwrap_or_else(|| *lock(&history.ends)), self.listed.length);
+        let body = self.body.start..self.body.end.min(self.body.start.saturating_add(most));
+        Errand::new(&self.listed, [0..head, body, size.saturating_sub(tail)..size])
+    }
+
+    /// With only its ends fetched ahead.
+    pub fn open(&self) -> Result<Opened> {
+        let history = Arc::default();
+        Ok(self.track(self.errand(&history, 0).run()?, history))
+    }
+
+    fn track(&self, file: Box<dyn OpenFile>, history: Arc<History>) -> Opened {
+        let watched = Watched { file, ends: Ends::default(), body: self.body.clone(), body_read: 0, history };
+        Opened { listed: self.listed.clone(), watched: Arc::new(Mutex::new(watched)) }
     }
 }
 
 /// An open file, which several instances may read in turn.
 pub struct Opened {
-    name: String,
-    size: u64,
+    listed: Listed,
     watched: Arc<Mutex<Watched>>,
 }
 
@@ -59,132 +80,92 @@ struct Watched {
     /// A split's chunks, and how many bytes of them were read.
     body: Range<u64>,
     body_read: u64,
-    appetite: Option<Arc<Appetite>>,
+    history: Arc<History>,
 }
 
 impl Opened {
-    fn new(listed: &Listed, file: Box<dyn OpenFile>, split: Option<(&Range<u64>, &Arc<Appetite>)>) -> Self {
-        let (body, appetite) = split.map(|(body, appetite)| (body.clone(), appetite.clone())).unzip();
-        let watched = Watched { file, ends: Ends::default(), body: body.unwrap_or(0..0), body_read: 0, appetite };
-        Self { name: listed.entry.name().to_owned(), size: listed.length, watched: Arc::new(Mutex::new(watched)) }
-    }
-
-    /// With only its ends foreseen.
-    pub fn alone(file: &DataFile) -> Result<Self> {
-        Ok(Self::new(&file.listed, file.ends.errand(&file.listed, &(0..0), 0).run()?, None))
-    }
-
     pub(super) fn for_guest(&self) -> GuestFile {
-        let (watched, size) = (self.watched.clone(), self.size);
+        let (watched, size) = (self.watched.clone(), self.listed.length);
         let read = move |offset: u64, length| {
             let (mut watched, read) = (lock(&watched), offset..offset + length as u64);
             watched.ends.note(&read, size);
             watched.body_read += read.end.min(watched.body.end).saturating_sub(offset.max(watched.body.start));
             watched.file.read(offset, length)
         };
-        GuestFile { name: self.name.clone(), size, read: Box::new(read) }
+        GuestFile { name: self.listed.entry.name().to_owned(), size, read: Box::new(read) }
     }
 }
 
 impl Drop for Watched {
     fn drop(&mut self) {
         let offered = self.body.end - self.body.start;
-        if let Some(appetite) = self.appetite.as_ref().filter(|_| offered > SMALL_BODY_BYTES) {
-            appetite.read.add(self.body_read.min(offered));
-            appetite.offered.add(offered);
+        if offered > SMALL_BODY_BYTES {
+            self.history.read.add(self.body_read.min(offered));
+            self.history.offered.add(offered);
         }
     }
 }
 
-/// How much the splits that are done have read of their chunks.
+/// What was read so far.
 #[derive(Default)]
-struct Appetite {
+struct History {
+    /// Of the latest file.
+    ends: Mutex<Ends>,
+    /// The bytes in the chunks of the splits that are done, and how many of them were read.
     offered: Counter,
     read: Counter,
 }
 
-impl Appetite {
-    fn wants_most(&self) -> Option<bool> {
-        Some(self.offered.get()).filter(|&offered| offered > 0).map(|offered| self.read.get() >= offered / 3 * 2)
-    }
-}
-
-/// Files of which only the ends are foreseen, to be opened in about their order.
-pub struct FilesAhead {
-    files: Arc<[Listed]>,
-    ends: Arc<Mutex<Ends>>,
-    ahead: Ahead,
-}
-
-impl FilesAhead {
-    pub fn start(files: impl Iterator<Item = Listed>, memory: usize, cancel: &CancelToken) -> Self {
-        let (files, ends) = (Arc::<[Listed]>::from_iter(files), Arc::<Mutex<Ends>>::default());
-        let (its_files, its_ends) = (files.clone(), ends.clone());
-        let errand = move |index: usize| lock(&its_ends).errand(&its_files[index], &(0..0), 0);
-        Self { ahead: Ahead::start(files.len(), errand, memory, cancel), files, ends }
-    }
-
-    /// Also gives the ends that `work` read.
-    pub fn with<T>(&self, index: usize, work: impl FnOnce(&Opened) -> Result<T>) -> Result<(T, Ends)> {
-        let opened = Opened::new(&self.files[index], self.ahead.take(index)?, None);
-        let (result, ends) = (work(&opened)?, lock(&opened.watched).ends);
-        *lock(&self.ends) = ends;
-        Ok((result, ends))
-    }
-}
-
-/// What a split may read.
-pub struct Extent {
-    listed: Listed,
-    ends: Ends,
-    body: Range<u64>,
-}
-
-impl Extent {
-    pub fn of(file: &DataFile, chunks: &[Chunk]) -> Self {
-        let start = chunks.iter().map(|chunk| chunk.offset).min().unwrap_or(0);
-        let end = chunks.iter().map(|chunk| chunk.offset.saturating_add(chunk.length)).max().unwrap_or(0);
-        let size = file.listed.length;
-        Self { listed: file.listed.clone(), ends: file.ends, body: start.min(size)..end.min(size) }
-    }
-}
-
-/// Splits, to be opened in about their order.
-pub struct SplitsAhead {
+/// Files or splits, to be opened in about their order.
+pub struct Prefetcher {
+    /// By the caller's number for each.
     positions: HashMap<u32, usize>,
     extents: Arc<[Extent]>,
     /// Of one split's chunks.
     most: u64,
-    appetite: Arc<Appetite>,
+    history: Arc<History>,
     ahead: Ahead,
 }
 
-impl SplitsAhead {
+impl Prefetcher {
+    /// Only their ends are fetched. They are numbered from 0.
+    pub fn of_files(files: impl Iterator<Item = Listed>, memory: usize, cancel: &CancelToken) -> Self {
+        let extents = files.map(|listed| Extent { listed, ends: None, body: 0..0 });
+        Self::start((0..).zip(extents).collect(), false, memory, cancel)
+    }
+
     /// Whether it `reads_all` columns counts until the first split has shown how many bytes that is.
-    pub fn start(splits: &[u32], extents: Arc<[Extent]>, reads_all: bool, memory: usize, cancel: &CancelToken) -> Self {
-        let appetite = Arc::<Appetite>::default();
-        let (its_extents, its_appetite) = (extents.clone(), appetite.clone());
-        let most = MAX_BODY_BYTES.min(memory as u64 / 4);
+    pub fn start(splits: Vec<(u32, Extent)>, reads_all: bool, memory: usize, cancel: &CancelToken) -> Self {
+        let positions = splits.iter().map(|(number, _)| *number).zip(0..).collect();
+        let extents = Arc::<[Extent]>::from_iter(splits.into_iter().map(|(_, extent)| extent));
+        let (history, most) = (Arc::<History>::default(), MAX_BODY_BYTES.min(memory as u64 / 4));
+        let (its_extents, its_history) = (extents.clone(), history.clone());
         let errand = move |index: usize| {
-            let Extent { listed, ends, body } = &its_extents[index];
-            let is_small = body.end - body.start <= SMALL_BODY_BYTES;
-            ends.errand(listed, body, if is_small || its_appetite.wants_most().unwrap_or(reads_all) { most } else { 0 })
+            let (extent, offered) = (&its_extents[index], its_history.offered.get());
+            let is_small = extent.body.end - extent.body.start <= SMALL_BODY_BYTES;
+            let needs_most = if offered == 0 { reads_all } else { its_history.read.get() >= offered / 3 * 2 };
+            extent.errand(&its_history, if is_small || needs_most { most } else { 0 })
         };
-        let positions = splits.iter().copied().zip(0..).collect();
-        Self { positions, ahead: Ahead::start(extents.len(), errand, memory, cancel), extents, most, appetite }
+        Self { positions, ahead: Ahead::start(extents.len(), errand, memory, cancel), extents, most, history }
     }
 
     /// None if it is not among them.
     pub fn open(&self, split: u32) -> Option<Result<Opened>> {
         let &index = self.positions.get(&split)?;
-        let Extent { listed, body, .. } = &self.extents[index];
-        Some(self.ahead.take(index).map(|file| Opened::new(listed, file, Some((body, &self.appetite)))))
+        Some(self.ahead.take(index).map(|file| self.extents[index].track(file, self.history.clone())))
+    }
+
+    /// Opens the file at a position. Also gives the ends that `work` read.
+    pub fn with<T>(&self, index: usize, work: impl FnOnce(&Opened) -> Result<T>) -> Result<(T, Ends)> {
+        let opened = self.extents[index].track(self.ahead.take(index)?, self.history.clone());
+        let (result, ends) = (work(&opened)?, lock(&opened.watched).ends);
+        *lock(&self.history.ends) = ends;
+        Ok((result, ends))
     }
 }
 
-impl Fetching for SplitsAhead {
+impl Fetching for Prefetcher {
     fn memory_of(&self, split: u32) -> usize {
-        let extent = self.positions.get(&split).map(|&index| &self.extents[index]);
-        extent.map_or(0, |Extent { listed, ends, body }| ends.errand(listed, body, self.most).bytes())
+        self.positions.get(&split).map_or(0, |&index| self.extents[index].errand(&self.history, self.most).bytes())
     }
 }

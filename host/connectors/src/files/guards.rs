@@ -1,17 +1,21 @@
-//! Guards against reading what an upstream job has not finished.
+//! Guards against reading what an upstream job has not finished, or has left out.
 
 use std::collections::BTreeMap;
 
+use rowferry_columns::Field;
 use rowferry_core::connector::source::Source;
-use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::job::Job;
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::{Switch, Whole, counted};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::storage::{self, Listing, Storage};
+use super::{FileSource, TableFile};
+use crate::storage::{Listing, Storage, ancestors, is_partition};
 
 const MARKER: &str = "_SUCCESS";
+const ADDING_MODES: [&str; 4] = ["insert", "ignore", "append", "create"];
 
 /// The keys in `[reader]`.
 #[derive(Deserialize, JsonSchema)]
@@ -24,7 +28,7 @@ pub struct Guards {
 
 impl Guards {
     pub fn requires_marker(&self) -> bool {
-        self.require_success_file.is_some_and(|switch| switch.0)
+        is_on(self.require_success_file)
     }
 
     /// Checks each folder that the path named, or each partition below it.
@@ -50,7 +54,7 @@ impl Guards {
             return Ok(());
         }
         for above in ancestors(folder) {
-            let marker = storage::status(storage, &format!("{above}/{MARKER}"))?;
+            let marker = storage.stat(&format!("{above}/{MARKER}"))?;
             if marker.is_some_and(|marker| above == folder || marker.modified >= newest) {
                 return Ok(());
             }
@@ -64,7 +68,7 @@ impl Guards {
     }
 
     /// Where the files do not tell, it reads until it has seen enough: no row must be written first.
-    pub fn check_rows(&self, source: &dyn Source, cancel: &CancelToken) -> Result<()> {
+    pub fn check_rows(&self, source: &FileSource, cancel: &CancelToken) -> Result<()> {
         let (least, sizes) = (self.min_rows.map_or(0, |rows| rows.0), source.splits());
         let told = sizes.iter().map(|size| size.rows.filter(|_| size.is_exact));
         let mut rows = told.clone().flatten().fold(0, u64::saturating_add);
@@ -72,7 +76,7 @@ impl Guards {
             if rows >= least {
                 break;
             }
-            let here = |cause: rowferry_core::error::Error| cause.within(source.locate_split(split));
+            let here = |cause: Error| cause.within(source.locate_split(split));
             let mut reader = source.read(split, &[]).map_err(here)?;
             while rows < least
                 && let Some(more) = reader.next().map_err(here)?
@@ -90,11 +94,45 @@ impl Guards {
     }
 }
 
-/// The path, then each folder above it.
-pub fn ancestors(path: &str) -> impl Iterator<Item = &str> + Clone {
-    std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0))
+/// A listed column that no file has reads as NULL, which must not take the place of a target's values.
+pub fn refuse_missing(job: &Job, source: &FileSource, cancel: &CancelToken) -> Result<()> {
+    let Some(first) = source.files.first().filter(|_| replaces_rows(job)) else { return Ok(()) };
+    for (column, Field { name, .. }) in source.schema()[..first.mapping.sources.len()].iter().enumerate() {
+        let may_lack =
+            |file: &TableFile| file.mapping.sources[column].is_none() || file.data.sample.unseen.contains(&column);
+        if source.files.iter().all(may_lack) && !has_value(source, column, cancel)? {
+            let advice = "mend the files or columns, or set allow_missing_columns = true";
+            let cause = error!("no file has the column {name}, so NULL would replace the target's values; {advice}");
+            return Err(job.reader.locate(cause.at_setting("columns")));
+        }
+    }
+    Ok(())
 }
 
-fn is_partition(folder: &str) -> bool {
-    folder.rsplit('/').next().is_some_and(|name| name.contains('='))
+fn replaces_rows(job: &Job) -> bool {
+    job.writer.as_ref().is_ok_and(|writer| {
+        let mode = writer.get("mode").and_then(|mode| mode.as_str());
+        let adds = mode.is_none_or(|mode| ADDING_MODES.iter().any(|adding| mode.eq_ignore_ascii_case(adding)));
+        !adds || writer.get("pre_sql").is_some()
+    })
+}
+
+/// Where a reader has seen only the first rows, a later one may have it.
+fn has_value(source: &FileSource, column: usize, cancel: &CancelToken) -> Result<bool> {
+    let splits = 0..source.splits.len() as u32;
+    for split in splits.filter(|&split| source.parts(split).0.mapping.sources[column].is_some()) {
+        let here = |cause: Error| cause.within(source.locate_split(split));
+        let mut reader = source.scan(split, &[column], None).map_err(here)?;
+        while let Some(rows) = reader.next().map_err(here)? {
+            cancel.check()?;
+            if (0..rows.batch.rows()).any(|row| !rows.batch.columns()[0].is_null(row)) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+pub fn is_on(switch: Option<Switch>) -> bool {
+    switch.is_some_and(|switch| switch.0)
 }

@@ -11,9 +11,8 @@ use rowferry_core::tasks::{CancelToken, lock, waiters};
 use rowferry_core::units::counted;
 use rowferry_sandbox::{Chunk, Layout, Plugin, Reader, Stored};
 
-use super::fetching::{Ends, FilesAhead, Opened};
-use super::rows_in;
-use crate::storage::{Entry, Storage};
+use super::fetching::{Ends, Extent, Opened, Prefetcher};
+use crate::storage::Listed;
 
 // The properties of a layout that the host uses.
 /// "inserts,updates,deletes".
@@ -33,15 +32,6 @@ pub struct Format {
     pub declared: Option<Schema>,
 }
 
-/// A file as it was listed.
-#[derive(Clone)]
-pub struct Listed {
-    pub storage: Arc<dyn Storage>,
-    pub entry: Entry,
-    /// Where its contents end: for one that a streaming writer left, before the file does.
-    pub length: u64,
-}
-
 #[derive(Clone)]
 pub struct DataFile {
     pub listed: Listed,
@@ -53,7 +43,7 @@ pub struct DataFile {
     pub event_counts: Option<String>,
     pub sample: Sample,
     /// What was read to inspect it.
-    pub(super) ends: Ends,
+    ends: Ends,
 }
 
 /// What the reader of a format with no schema says of the file's first rows.
@@ -79,29 +69,14 @@ impl Format {
     }
 }
 
-impl Listed {
-    pub fn identity(&self) -> String {
-        self.storage.identity(&self.entry.path)
-    }
-
-    pub fn whole(storage: &Arc<dyn Storage>, entry: Entry) -> Self {
-        Self { storage: storage.clone(), length: entry.size, entry }
-    }
-
-    pub fn show(&self) -> String {
-        self.storage.show(&self.entry.path)
-    }
-}
-
 /// In the order given.
 pub fn inspect(files: &[(Listed, Arc<Format>)], cancel: &CancelToken) -> Result<Vec<DataFile>> {
     let schemas = Mutex::new(Vec::<Arc<Schema>>::new());
-    let ahead = FilesAhead::start(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, cancel);
+    let ahead = Prefetcher::of_files(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, cancel);
     let numbered = Vec::from_iter(files.iter().enumerate());
-    let inspected: Vec<DataFile> = cancel.map(
-        waiters(),
-        &numbered,
-        |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, (listed, format))| {
+    let inspected =
+        cancel.map(waiters(), &numbered, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, file)| {
+            let (listed, format) = file;
             let (_, reader) = match open.take().filter(|(known, _)| Arc::ptr_eq(known, format)) {
                 Some(same) => open.insert(same),
                 None => open.insert((format, format.open(0)?)),
@@ -121,8 +96,7 @@ pub fn inspect(files: &[(Listed, Arc<Format>)], cancel: &CancelToken) -> Result<
             let known = schemas.iter().rev().take(SCHEMAS_TRIED).find(|known| ***known == schema).cloned();
             let schema = known.unwrap_or_else(|| schemas.push_mut(Arc::new(schema)).clone());
             Ok(DataFile { listed: listed.clone(), format: format.clone(), schema, chunks, event_counts, sample, ends })
-        },
-    )?;
+        })?;
     refuse_moved_names(&inspected)?;
     Ok(inspected)
 }
@@ -157,6 +131,14 @@ fn refuse_moved_names(files: &[DataFile]) -> Result<()> {
 }
 
 impl DataFile {
+    /// What a split of these chunks may read.
+    pub(super) fn extent(&self, chunks: &[Chunk]) -> Extent {
+        let start = chunks.iter().map(|chunk| chunk.offset).min().unwrap_or(0);
+        let end = chunks.iter().map(|chunk| chunk.offset.saturating_add(chunk.length)).max().unwrap_or(0);
+        let size = self.listed.length;
+        Extent { listed: self.listed.clone(), ends: Some(self.ends), body: start.min(size)..end.min(size) }
+    }
+
     /// Reads the `wanted` columns of some of its chunks, as they are stored.
     pub fn decode(&self, opened: &Opened, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoding<'_>> {
         let mut reader = self.format.open(split)?;
@@ -188,4 +170,9 @@ impl SplitReader for Decoding<'_> {
     fn changed_values(&self) -> ChangedValues {
         self.reader.changed_values()
     }
+}
+
+/// If they all tell.
+pub fn rows_in(chunks: &[Chunk]) -> Option<u64> {
+    chunks.iter().try_fold(0_u64, |sum, chunk| Some(sum.saturating_add(chunk.rows?)))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use rowferry_columns::{Field, Schema};
+use rowferry_columns::Schema;
 use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::job::{Job, keys_of};
@@ -14,9 +14,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::convert::Conversion;
-use super::guards::{self, Guards};
-use super::{DataFile, FileSource, Format, Listed, Mapping, TableFile, columns, inspect, partitions, transactional};
-use crate::storage::{self, Location, Storage, Storages};
+use super::guards::{self, Guards, is_on};
+use super::{FileSource, Format, Mapping, TableFile, columns, inspect, partitions, transactional};
+use crate::storage::{self, Listed, Location, Storage, Storages};
 
 /// The host's keys in `[reader]`, beside those of the storage and the guards.
 #[derive(Deserialize, JsonSchema)]
@@ -29,15 +29,15 @@ pub struct Config {
     #[serde(default)]
     partition_columns: Strings,
     /// Whether to read transactional tables too, and files whose columns differ, by position. Default: `false`.
-    as_table: Option<Switch>,
+    pub as_table: Option<Switch>,
     /// Whether a path with no data file is zero rows, rather than an error. Default: `true`.
     allow_no_files: Option<Switch>,
     /// Whether a file of zero bytes is enough for `allow_no_files = false`. Not with `as_table`. Default: `false`.
     count_empty_files: Option<Switch>,
     /// Whether a pattern that matches nothing draws a warning, rather than an error. Default: `false`.
-    allow_no_match: Option<Switch>,
+    pub allow_no_match: Option<Switch>,
     /// Whether a listed column that no file has may put NULL in place of the target's values. Default: `false`.
-    allow_missing_columns: Option<Switch>,
+    pub allow_missing_columns: Option<Switch>,
 }
 
 /// A `[reader]` of files, checked as far as it can be without them.
@@ -47,11 +47,7 @@ pub struct Request {
     pub partition_fields: Schema,
     pub guards: Guards,
     pub storages: Storages,
-    pub is_for_tables: bool,
-    pub allows_no_match: bool,
-    pub allows_missing_columns: bool,
-    allows_no_files: bool,
-    counts_empty_files: bool,
+    pub keys: Config,
 }
 
 impl Request {
@@ -68,18 +64,8 @@ impl Request {
             [] => Err(error!("path lists nothing")),
             paths => paths.iter().map(|path| storages.locate(path)).collect(),
         };
-        Ok(Self {
-            paths: paths.map_err(|cause| at_line(cause.or_at_setting("path")))?,
-            format,
-            partition_fields,
-            guards,
-            storages,
-            is_for_tables: keys.as_table.is_some_and(|switch| switch.0),
-            allows_no_match: keys.allow_no_match.is_some_and(|switch| switch.0),
-            allows_missing_columns: keys.allow_missing_columns.is_some_and(|switch| switch.0),
-            counts_empty_files: keys.count_empty_files.is_some_and(|switch| switch.0),
-            allows_no_files: keys.allow_no_files.is_none_or(|switch| switch.0),
-        })
+        let paths = paths.map_err(|cause| at_line(cause.or_at_setting("path")))?;
+        Ok(Self { paths, format, partition_fields, guards, storages, keys })
     }
 
     pub fn show_paths(&self) -> String {
@@ -87,7 +73,7 @@ impl Request {
     }
 
     pub fn check_file_count(&self, files: usize) -> Result<()> {
-        if files > 0 || self.allows_no_files {
+        if files > 0 || self.keys.allow_no_files != Some(Switch(false)) {
             return Ok(());
         }
         let cause = error!("{} holds no data file; run again once the job that writes it is done", self.show_paths());
@@ -107,21 +93,27 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&FileManifest>, cancel
     planned.iter().try_for_each(|planned| planned.check_all_in(&manifest))?;
     let mut files = inspect(&listed.into_iter().map(|file| (file, format.clone())).collect::<Vec<_>>(), cancel)?;
     files.iter().try_for_each(transactional::refuse_events)?;
-    let mut schema =
+    let schema =
         columns::agree(format.declared.as_deref(), &mut files).map_err(|cause| section.locate_setting(cause))?;
     files.retain(|file| !file.chunks.is_empty());
     partitions::note_undeclared(partition_fields, &files);
     partitions::refuse_clash(partition_fields, &schema).map_err(at_line)?;
 
     let conversion = Conversion::for_reading(false, job.settings.zone()?);
-    let files = place(files, &schema, partition_fields, &conversion).map_err(at_line)?;
-    if !schema.is_empty() {
-        schema.extend_from_slice(partition_fields);
+    let mut placed = Vec::<TableFile>::new();
+    for data in files {
+        let same = placed.last().filter(|last| Arc::ptr_eq(&last.data.schema, &data.schema));
+        let new =
+            || Arc::new(Mapping { sources: columns::sources(&schema, &data.schema), conversion: conversion.clone() });
+        let mapping = same.map_or_else(new, |last| last.mapping.clone());
+        let partition = partitions::along(&data.listed.entry.path, partition_fields);
+        let partition = partition.map_err(|cause| at_line(cause.within(data.listed.show())))?;
+        placed.push(TableFile { data, mapping, partition });
     }
-    let source = FileSource::new(schema, files, manifest);
+    let source = FileSource::new(schema, partition_fields, placed, manifest);
     guards.check_rows(&source, cancel).map_err(|cause| section.locate_setting(cause))?;
-    if !request.allows_missing_columns {
-        columns::refuse_missing(job, &source, cancel)?;
+    if !is_on(request.keys.allow_missing_columns) {
+        guards::refuse_missing(job, &source, cancel)?;
     }
     Ok(source)
 }
@@ -129,8 +121,9 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&FileManifest>, cancel
 fn list(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Listed>> {
     let (mut files, mut seen, mut empty) = (Vec::new(), Seen::default(), 0);
     for location in &request.paths {
-        let listing = storage::list(location, request.allows_no_match)?;
-        empty += if request.counts_empty_files { listing.empty_files } else { 0 };
+        let found = storage::matches(location, is_on(request.keys.allow_no_match), &mut |_, _| Ok(false))?;
+        let listing = storage::list_found(&*location.storage, found)?;
+        empty += if is_on(request.keys.count_empty_files) { listing.empty_files } else { 0 };
         transactional::refuse_folders(listing.folders.iter().map(|folder| location.storage.show(folder)))?;
         // A plan's files have passed, and the others are not read.
         if planned.is_none() {
@@ -160,28 +153,4 @@ impl Seen {
             known => Ok(known.is_none()),
         }
     }
-}
-
-fn place(
-    files: Vec<DataFile>,
-    columns: &[Field],
-    partition: &[Field],
-    conversion: &Conversion,
-) -> Result<Vec<TableFile>> {
-    let mut placed = Vec::<TableFile>::new();
-    for data in files {
-        let mapping = match placed.last().filter(|last| Arc::ptr_eq(&last.data.schema, &data.schema)) {
-            Some(last) => last.mapping.clone(),
-            None => {
-                Arc::new(Mapping { sources: columns::sources(columns, &data.schema), conversion: conversion.clone() })
-            }
-        };
-        let partition = partitions::along(&data.listed.entry.path, partition);
-        placed.push(TableFile {
-            partition: partition.map_err(|cause| cause.within(data.listed.show()))?,
-            data,
-            mapping,
-        });
-    }
-    Ok(placed)
 }

@@ -1,4 +1,6 @@
-//! The keys of a `[reader]` with `plugin = "hive"`, beside those of the storage and the guards.
+//! The keys of a `[reader]` or `[writer]` with `plugin = "hive"`, beside those of the storage and the guards.
+
+use std::collections::BTreeMap;
 
 use rowferry_core::units::{Strings, Switch, Timeout, Whole};
 use schemars::JsonSchema;
@@ -47,6 +49,21 @@ pub struct Config {
     pub allow_no_partitions: Option<Switch>,
     /// Whether a partition that the condition lists, or whose folder is gone, may be missing. Default: `false`.
     pub allow_missing_partitions: Option<Switch>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct WriterConfig {
+    /// `thrift://HOST:PORT`, or a list of them to fail over between. Default: the site's, else that of `hive-site.xml`.
+    pub metastore: Option<Strings>,
+    /// `database.table` in the metastore.
+    pub table: String,
+    /// The metastore's Kerberos principal, such as `hive/_HOST@EXAMPLE.COM`.
+    pub metastore_principal: Option<String>,
+    /// The partition columns that have one value for all rows.
+    #[serde(default)]
+    pub partition: BTreeMap<String, Value>,
+    /// The table's columns that the source's go to, by position. Default: they meet by name.
+    pub columns: Option<Strings>,
 }
 
 /// None is `"all"`.

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Section, Settings};
+use rowferry_core::job::{Job, Section};
 use rowferry_core::units::Strings;
-use rowferry_metastore::{Kerberos, Options};
+use rowferry_metastore::{Client, Kerberos, Options, Table, TableKind};
 
-use crate::storage::{Cluster, Configuration};
+use crate::storage::{Cluster, Configuration, Storages};
 
 /// For a metastore that is down, as while it restarts.
 const OUTAGE_WAIT: Duration = Duration::from_secs(15);
@@ -29,7 +29,8 @@ struct Address {
 }
 
 impl Metastore {
-    pub fn find(own: Own<'_>, section: &Section, settings: &Settings, cluster: &Cluster) -> Result<Option<Self>> {
+    pub fn find(own: Own<'_>, section: &Section, job: &Job, storages: &Storages) -> Result<Option<Self>> {
+        let (settings, cluster) = (&job.settings, &storages.cluster);
         let address = match (own.0, &settings.metastore) {
             (Some(uris), _) => Some(Address { uris: uris.0.clone(), principal: None, named_by: "the job".into() }),
             (None, Some(uris)) => Some(Address { uris: uris.clone(), principal: None, named_by: "[settings]".into() }),
@@ -44,11 +45,33 @@ impl Metastore {
         Ok(Some(Self { options, description: format!("the metastore of {}", address.named_by) }))
     }
 
-    pub fn require(own: Own<'_>, section: &Section, settings: &Settings, cluster: &Cluster) -> Result<Self> {
-        Self::find(own, section, settings, cluster)?.ok_or_else(|| {
+    pub fn require(own: Own<'_>, section: &Section, job: &Job, storages: &Storages) -> Result<Self> {
+        Self::find(own, section, job, storages)?.ok_or_else(|| {
             let cause = "neither the job, the site file nor a hive-site.xml names a metastore";
             error!("{cause}; set metastore = \"thrift://HOST:9083\", or HIVE_CONF_DIR").at_setting("metastore")
         })
+    }
+
+    /// Refuses a table whose files are not its rows.
+    pub fn describe(&self, name: &str, way_out: &str) -> Result<(Client, Table)> {
+        let parts: Vec<&str> = name.split('.').map(|part| part.trim().trim_matches('`')).collect();
+        let (database, table) = match parts[..] {
+            [table] if !table.is_empty() => ("default", table),
+            [database, table] => (database, table),
+            _ => return Err(error!("\"{name}\" is no table's name; write it as database.table")),
+        };
+        let mut client = Client::connect(&self.options)?;
+        let table = client.table(database, table)?;
+        let other_kind = table
+            .storage_handler()
+            .or(table.parameters.get("table_type").filter(|kind| kind.eq_ignore_ascii_case("iceberg")));
+        let fault = match other_kind {
+            _ if table.kind == TableKind::View => "is a view, which has no files".to_owned(),
+            Some(kind) => format!("is kept by {kind}, whose files are not its rows"),
+            None if table.columns().is_empty() => "has no columns in the metastore".to_owned(),
+            None => return Ok((client, table)),
+        };
+        Err(error!("{} {fault}; {way_out}", table.full_name()))
     }
 }
 

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use rowferry_core::error::{Error, Result};
 use rowferry_core::tasks::CancelToken;
-use rowferry_metastore::{self as metastore, Client, Table};
+use rowferry_metastore::{Client, Table};
 
-use crate::storage::{self, Location, Storages, above_partitions};
+use crate::storage::{Location, Storages, above_partitions};
+
+use rowferry_metastore as metastore;
 
 /// Tries the names that the path suggests, and only then reads the description of every table.
 pub fn table_at(
@@ -76,9 +78,8 @@ fn lies_in(table: &Table, storages: &Storages, folder: &Location) -> Result<bool
         own => own,
     };
     let compare = |own: Location| {
-        let changed = |place: &Location| {
-            storage::status(&*place.storage, &place.path()).map(|entry| entry.map(|entry| entry.modified))
-        };
+        let changed =
+            |place: &Location| place.storage.stat(&place.path()).map(|entry| entry.map(|entry| entry.modified));
         // A write may come between two of the questions.
         let (before, theirs, after) = (changed(folder)?, changed(&own)?, changed(folder)?);
         Ok(own.path() == path && (before..=after).contains(&theirs))

@@ -106,14 +106,11 @@ impl Matcher<'_> {
         let (within, fields) = rows_of(file);
         let stored: Vec<Stored> = columns::stored(within, fields).collect();
         let by_name = rule.map_or(!is_nameless(fields), |rule| rule == Matching::Name);
-        let sources: Vec<Option<Stored>> = if by_name {
-            self.table
-                .iter()
-                .map(|column| stored.iter().find(|own| own.field.is_named(&column.name)).cloned())
-                .collect()
-        } else {
-            (0..self.table.len()).map(|position| stored.get(position).cloned()).collect()
+        let source = |(position, column): (usize, &Field)| match by_name {
+            true => stored.iter().find(|own| own.field.is_named(&column.name)).cloned(),
+            false => stored.get(position).cloned(),
         };
+        let sources = Vec::from_iter(self.table.iter().enumerate().map(source));
         if by_name {
             self.check_names(fields, &sources, rule.is_some())?;
         } else if !matches!(self.origin, Columns::Metastore(_) | Columns::Positional) {
@@ -121,15 +118,14 @@ impl Matcher<'_> {
         }
 
         let conversion = Conversion::for_reading(by_name, self.zone.clone());
-        for (column, own) in self.table.iter().zip(&sources) {
-            if let Some(own) = own.as_ref().filter(|own| !conversion.allows(&own.field.data_type, &column.data_type)) {
-                return Err(error!(
-                    "its column \"{}\" cannot be read as \"{column}\"; give the column the file's type",
-                    own.field
-                ));
+        let mut pairs =
+            self.table.iter().zip(&sources).filter_map(|(column, own)| Some((column, &own.as_ref()?.field)));
+        match pairs.find(|(column, own)| !conversion.allows(&own.data_type, &column.data_type)) {
+            Some((column, own)) => {
+                Err(error!("its column \"{own}\" cannot be read as \"{column}\"; give the column the file's type"))
             }
+            None => Ok(Mapping { sources, conversion }),
         }
-        Ok(Mapping { sources, conversion })
     }
 
     fn is_in_table(&self, own: &Field) -> bool {
@@ -137,9 +133,8 @@ impl Matcher<'_> {
     }
 
     fn check_names(&self, fields: &[Field], sources: &[Option<Stored>], is_ruled: bool) -> Result<()> {
-        if let Some(stranger) =
-            fields.iter().find(|own| matches!(self.origin, Columns::Inferred) && !self.is_in_table(own))
-        {
+        let is_inferred = matches!(self.origin, Columns::Inferred);
+        if let Some(stranger) = fields.iter().find(|own| is_inferred && !self.is_in_table(own)) {
             return Err(error!("it has a column \"{}\" that other files lack; list today's in columns", stranger.name));
         }
         // Hive's versions disagree on such a file, and by name a renamed column would be all NULL.

@@ -5,69 +5,64 @@ use std::collections::{BTreeMap, HashSet};
 
 use globset::Glob;
 use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::Job;
-use rowferry_core::tasks::{CancelToken, waiters};
+use rowferry_core::tasks::waiters;
 
-use super::HiveSource;
 use super::acid::Contents;
-use super::config::{Matching, TableConfig};
+use super::config::Matching;
 use super::table::{Columns, Partition, Table};
 use super::view::{View, vanished};
-use crate::files::guards::ancestors;
+use crate::files::guards::is_on;
+use crate::files::partitions;
 use crate::files::plain::{Request, Seen};
 use crate::files::transactional::{FolderName, is_write};
-use crate::files::{Listed, partitions};
-use crate::storage::{self, Entry, Location};
+use crate::storage::{self, Entry, Listed, Location, ancestors};
 
 /// A folder, and those of its files that are read. None stands for a transactional partition.
 type Unit = (Location, Option<Vec<Entry>>);
 
-impl HiveSource {
-    pub fn of_paths(job: &Job, request: &Request, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<Self> {
-        let at_line = |cause: Error| job.reader.locate(cause.or_at_setting("path"));
-        let keys: TableConfig = job.reader.read()?;
-        let mut view = View::new(job, &keys, pinned)?;
-        let mut units = list_units(request, pinned.manifest).map_err(at_line)?;
-        let transactional = units.iter().filter(|(_, files)| files.is_none()).map(|(location, _)| location.clone());
-        // A write in a snapshot may have made a partition since the first listing.
-        if view.look_up(&request.storages, transactional, cancel).map_err(at_line)? {
-            units = list_units(request, pinned.manifest).map_err(at_line)?;
-        }
-        let mut contents = cancel.map(waiters(), &units, |(): &mut (), (location, files)| match files {
-            Some(files) => {
-                let files = files.iter().map(|entry| (Listed::whole(&location.storage, entry.clone()), None));
-                Ok(Contents { files: files.collect(), ..Contents::default() })
-            }
-            None => view.list(location, cancel)?.ok_or_else(|| vanished(location)),
-        })?;
-        view.settle(units.iter().map(|(location, _)| location), &mut contents).map_err(at_line)?;
-        request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
-
-        let partition = |(location, _): Unit| {
-            let values = partitions::along(&format!("{}/", location.path()), &request.partition_fields);
-            let values = values.map_err(|cause| at_line(cause.within(location.show())))?;
-            let (name, format) = (location.path(), request.format.clone());
-            Ok(Partition { name, location, values, format, matching: Some(Matching::Position) })
-        };
-        let table = Table {
-            name: request.show_paths(),
-            columns: request.format.declared.clone().map_or(Columns::Positional, Columns::Declared),
-            partition_columns: request.partition_fields.clone(),
-            partitions: units.into_iter().map(partition).collect::<Result<_>>()?,
-            allows_missing_columns: request.allows_missing_columns,
-            is_transactional: None,
-        };
-        Self::assemble(job, &table, contents, view, cancel)
+/// With the contents of its partitions.
+pub fn table(request: &Request, view: &mut View<'_>) -> Result<(Table, Vec<Contents>)> {
+    let (section, pinned) = (&view.job.reader, view.pinned);
+    let at_line = |cause: Error| section.locate(cause.or_at_setting("path"));
+    let mut units = list_units(request, pinned.manifest).map_err(at_line)?;
+    let transactional = units.iter().filter(|(_, files)| files.is_none()).map(|(location, _)| location.clone());
+    // A write in a snapshot may have made a partition since the first listing.
+    if view.look_up(transactional).map_err(at_line)? {
+        units = list_units(request, pinned.manifest).map_err(at_line)?;
     }
+    let mut contents = view.cancel.map(waiters(), &units, |(): &mut (), (location, files)| match files {
+        Some(files) => {
+            let files = files.iter().map(|entry| (Listed::whole(&location.storage, entry.clone()), None));
+            Ok(Contents { files: files.collect(), ..Contents::default() })
+        }
+        None => view.list(location)?.ok_or_else(|| vanished(location)),
+    })?;
+    view.settle(units.iter().map(|(location, _)| location), &mut contents).map_err(at_line)?;
+    request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
+
+    let partition = |(location, _): Unit| {
+        let values = partitions::along(&format!("{}/", location.path()), &request.partition_fields);
+        let values = values.map_err(|cause| at_line(cause.within(location.show())))?;
+        let (name, format) = (location.path(), request.format.clone());
+        Ok(Partition { name, location, values, format, matching: Some(Matching::Position) })
+    };
+    let table = Table {
+        name: request.show_paths(),
+        columns: request.format.declared.clone().map_or(Columns::Positional, Columns::Declared),
+        partition_columns: request.partition_fields.clone(),
+        partitions: units.into_iter().map(partition).collect::<Result<_>>()?,
+        allows_missing_columns: is_on(request.keys.allow_missing_columns),
+        is_transactional: None,
+    };
+    Ok((table, contents))
 }
 
 fn list_units(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Unit>> {
     let (mut units, mut seen) = (Vec::new(), Seen::default());
     for location in &request.paths {
         let storage = &*location.storage;
-        let found = find(location, request.allows_no_match)?;
+        let found = find(location, is_on(request.keys.allow_no_match))?;
         let named: HashSet<_> = found.iter().filter(|entry| entry.is_folder).map(|entry| entry.path.clone()).collect();
         let listing = storage::list_found(storage, found)?;
         if planned.is_none() {
@@ -88,11 +83,8 @@ fn list_units(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<U
                 && planned.is_none_or(|planned| planned.has(&storage.identity(&entry.path)))
                 && seen.is_new(storage, &entry.path)?
             {
-                folders
-                    .entry(above.next().unwrap_or_default())
-                    .or_default()
-                    .get_or_insert_with(Vec::new)
-                    .push(entry.clone());
+                let files: &mut Option<_> = folders.entry(above.next().unwrap_or_default()).or_default();
+                files.get_or_insert_with(Vec::new).push(entry.clone());
             }
         }
         for (folder, files) in folders {
@@ -124,7 +116,7 @@ fn find(location: &Location, may_miss: bool) -> Result<Vec<Entry>> {
     };
     // Up to its first wildcard, a path is not taken in steps.
     if let Some((partition, rest)) = split_at_write(&path)
-        && let Some(folder) = storage::status(storage, partition)?
+        && let Some(folder) = storage.stat(partition)?
         && claim(&mut vec![folder], &Vec::from_iter(rest.split('/')))?
     {
         return Ok(whole);

@@ -10,90 +10,82 @@ use rowferry_core::connector::source::PinnedSource;
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::{Job, keys_of};
 use rowferry_core::tasks::{CancelToken, waiters};
-use rowferry_core::units::{Switch, counted};
+use rowferry_core::units::counted;
 use rowferry_sandbox::Sandbox;
 
-use super::HiveSource;
-use super::acid::{Contents, Merge, Snapshots};
-use super::catalog::Catalog;
+use super::acid::{Contents, Merge};
 use super::config::{Config, Matching, TableConfig};
 use super::filter::{Written, at_its_key};
-use super::folders::Folders;
 use super::formats::Formats;
 use super::matching::{self, Matcher, infer};
-use super::table::{Columns, Partition, Table};
+use super::table::{Columns, Partition, Selection, Table};
 use super::view::{View, vanished};
-use crate::files::guards::Guards;
+use super::{catalog, folders, paths};
+use crate::files::guards::{Guards, is_on, refuse_missing};
+use crate::files::plain::Request;
 use crate::files::transactional::is_events;
-use crate::files::{self, DataFile, FileSource, Listed, TableFile, partitions};
-use crate::storage::{self, Storages};
+use crate::files::{self, DataFile, FileSource, TableFile, TableState, partitions};
+use crate::storage::{self, Listed, Storages};
 
 /// A file with rows, and its partition.
 type Found<'a> = (DataFile, &'a Partition);
 
-impl HiveSource {
-    pub fn plan(job: &Job, sandbox: &Sandbox, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<Self> {
-        let section = &job.reader;
-        let (keys, table_keys, guards): (Config, TableConfig, Guards) =
-            (section.read()?, section.read()?, section.read()?);
-        let mut view = View::new(job, &table_keys, pinned)?;
-        let table = find_table(job, &keys, &mut view, sandbox, cancel)?;
-        let mut contents =
-            list(&table, &keys, &guards, &view, cancel).map_err(|cause| section.locate_setting(cause))?;
-        let locations = table.partitions.iter().map(|partition| &partition.location);
-        view.settle(locations, &mut contents).map_err(|cause| section.locate(cause))?;
-        Self::assemble(job, &table, contents, view, cancel)
-    }
-
-    /// `contents` are those of the table's partitions.
-    pub(super) fn assemble(
-        job: &Job,
-        table: &Table,
-        contents: Vec<Contents>,
-        view: View<'_>,
-        cancel: &CancelToken,
-    ) -> Result<Self> {
-        let (section, guards) = (&job.reader, job.reader.read::<Guards>()?);
-        let is_transactional =
-            table.is_transactional.unwrap_or(contents.iter().any(|contents| contents.is_transactional));
-        let pinned = view.pinned(&contents);
-        let name = |Listed { storage, entry, length }: &Listed| format!("{length} {}\n", storage.identity(&entry.path));
-        let listed = contents.iter().flat_map(|contents| &contents.files);
-        let folders = contents.iter().flat_map(|contents| &contents.folders);
-        let manifest = FileManifest::of(listed.clone().map(|(file, _)| file.identity()).chain(folders.cloned()));
-        view.pinned.manifest.iter().try_for_each(|planned| planned.check_all_in(&manifest))?;
-        let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
-        let mut merge = Merge::new(&job.settings, cancel);
-        let found = inspect(table, contents, &view.snapshots, &mut merge, cancel)?;
-        let (schema, files) =
-            place(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
-
-        let source = Self {
-            files: FileSource::new(schema, files, manifest),
-            merge,
-            listing,
-            snapshot: is_transactional.then_some(pinned),
-            description: describe(table, is_transactional.then_some(&view)),
-            leases: Mutex::new(view.leases),
-        };
-        guards.check_rows(&source, cancel).map_err(|cause| section.locate_setting(cause))?;
-        if !table.allows_missing_columns {
-            files::columns::refuse_missing(job, &source.files, cancel)?;
-        }
-        Ok(source)
-    }
+pub fn plan(job: &Job, sandbox: &Sandbox, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<FileSource> {
+    let section = &job.reader;
+    let (keys, _, guards): (Config, TableConfig, Guards) = (section.read()?, section.read()?, section.read()?);
+    let storages = Storages::new(section, &job.folder)?;
+    let mut view = View::new(job, &storages, pinned, cancel)?;
+    let table = find_table(&keys, &mut view, sandbox)?;
+    let mut contents = list(&table, &keys, &guards, &view).map_err(|cause| section.locate_setting(cause))?;
+    let locations = table.partitions.iter().map(|partition| &partition.location);
+    view.settle(locations, &mut contents).map_err(|cause| section.locate(cause))?;
+    assemble(&table, contents, &guards, view)
 }
 
-fn find_table(job: &Job, keys: &Config, view: &mut View<'_>, sandbox: &Sandbox, cancel: &CancelToken) -> Result<Table> {
-    let section = &job.reader;
+/// For a file reader with `as_table`.
+pub fn plan_paths(job: &Job, request: &Request, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<FileSource> {
+    let mut view = View::new(job, &request.storages, pinned, cancel)?;
+    let (table, contents) = paths::table(request, &mut view)?;
+    assemble(&table, contents, &request.guards, view)
+}
+
+/// `contents` are those of the table's partitions.
+fn assemble(table: &Table, contents: Vec<Contents>, guards: &Guards, view: View<'_>) -> Result<FileSource> {
+    let (job, section, cancel) = (view.job, &view.job.reader, view.cancel);
+    let is_transactional = table.is_transactional.unwrap_or(contents.iter().any(|contents| contents.is_transactional));
+    let pinned = view.pinned(&contents);
+    let name = |file: &Listed| format!("{} {}\n", file.length, file.identity());
+    let listed = contents.iter().flat_map(|contents| &contents.files);
+    let folders = contents.iter().flat_map(|contents| &contents.folders);
+    let manifest = FileManifest::of(listed.clone().map(|(file, _)| file.identity()).chain(folders.cloned()));
+    view.pinned.manifest.iter().try_for_each(|planned| planned.check_all_in(&manifest))?;
+    let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
+    let mut merge = Merge::new(&job.settings, cancel);
+    let found = inspect(table, contents, &view, &mut merge)?;
+    let (schema, files) = place(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
+
+    let description = describe(table, is_transactional.then_some(&view));
+    let snapshot = serde_json::to_value(pinned).ok().filter(|_| is_transactional);
+    merge.leases = Mutex::new(view.leases);
+    let mut source = FileSource::new(schema, &table.partition_columns, files, manifest);
+    source.table = Some(TableState { description, listing, snapshot, deletes: Box::new(merge) });
+    guards.check_rows(&source, cancel).map_err(|cause| section.locate_setting(cause))?;
+    if !table.allows_missing_columns {
+        refuse_missing(job, &source, cancel)?;
+    }
+    Ok(source)
+}
+
+fn find_table(keys: &Config, view: &mut View<'_>, sandbox: &Sandbox) -> Result<Table> {
+    let section = &view.job.reader;
     let host_keys =
         [keys_of::<Config>(), keys_of::<TableConfig>(), keys_of::<storage::Config>(), keys_of::<Guards>()].concat();
-    let storages = &Storages::new(section, &job.folder)?;
+
     let condition = keys.partitions.as_deref().filter(|text| !text.trim().is_empty()).map(Written::parse);
     let condition = condition.transpose().map_err(|cause| section.locate(at_its_key(cause)))?;
     let condition = condition.as_ref();
 
-    let formats = &mut Formats::new(sandbox, section, host_keys.clone());
+    let selection = &mut Selection { keys, condition, formats: Formats::new(sandbox, section, host_keys.clone()) };
     let table = match (&keys.table, &keys.path) {
         (Some(name), None) => {
             if let Some(key) = ["columns", "partition_columns"].into_iter().find(|key| section.get(key).is_some()) {
@@ -102,9 +94,9 @@ fn find_table(job: &Job, keys: &Config, view: &mut View<'_>, sandbox: &Sandbox, 
             if view.keys.metastore.is_none() {
                 section.refuse_misspellings(&["metastore"], &host_keys)?;
             }
-            Catalog { keys, job, storages, condition }.table(name, formats, view)?
+            catalog::table(name, selection, view)?
         }
-        (None, Some(path)) => Folders { keys, section, storages, condition, cancel }.table(path, formats, view)?,
+        (None, Some(path)) => folders::table(path, selection, view)?,
         _ => {
             section.refuse_misspellings(&["metastore", "table", "path"], &host_keys)?;
             return Err(section.locate(error!("give either metastore and table, or path")));
@@ -115,10 +107,6 @@ fn find_table(job: &Job, keys: &Config, view: &mut View<'_>, sandbox: &Sandbox, 
         refuse_late(&table, keys, condition).map_err(|cause| section.locate(cause.at_setting("partitions")))?;
     }
     Ok(table)
-}
-
-fn is_on(switch: Option<Switch>) -> bool {
-    switch.is_some_and(|switch| switch.0)
 }
 
 /// Read as no rows, a partition that is late would empty its part of a target that is replaced.
@@ -137,13 +125,13 @@ fn refuse_late(table: &Table, keys: &Config, condition: &Written) -> Result<()> 
     Err(error!("no partition of {} {which}; {advice} {key} = true", table.name).with_kind(ErrorKind::NotReady))
 }
 
-fn list(table: &Table, keys: &Config, guards: &Guards, view: &View<'_>, cancel: &CancelToken) -> Result<Vec<Contents>> {
+fn list(table: &Table, keys: &Config, guards: &Guards, view: &View<'_>) -> Result<Vec<Contents>> {
     if table.partitions.is_empty() && guards.requires_marker() {
         let cause = error!("{} has no partition to read; run again once the job that writes it is done", table.name);
         return Err(cause.at_setting("require_success_file").with_kind(ErrorKind::NotReady));
     }
-    let listed = cancel.map(waiters(), &table.partitions, |(): &mut (), Partition { location, .. }| {
-        let contents = view.list(location, cancel)?;
+    let listed = view.cancel.map(waiters(), &table.partitions, |(): &mut (), Partition { location, .. }| {
+        let contents = view.list(location)?;
         let files = contents.iter().flat_map(|contents| &contents.files);
         let newest = files.map(|(file, _)| file.entry.modified).max().unwrap_or(0);
         if view.pinned.manifest.is_none() {
@@ -175,20 +163,19 @@ fn list(table: &Table, keys: &Config, guards: &Guards, view: &View<'_>, cancel: 
 fn inspect<'a>(
     table: &'a Table,
     contents: Vec<Contents>,
-    snapshots: &Snapshots,
+    view: &View<'_>,
     merge: &mut Merge,
-    cancel: &CancelToken,
 ) -> Result<Vec<Found<'a>>> {
     let listed = table.partitions.iter().zip(&contents).flat_map(|(partition, contents)| {
         contents.files.iter().map(|(file, _)| (file.clone(), partition.format.clone()))
     });
-    let mut inspected = files::inspect(&Vec::from_iter(listed), cancel)?.into_iter();
+    let mut inspected = files::inspect(&Vec::from_iter(listed), view.cancel)?.into_iter();
     let mut found = Vec::new();
     for (partition, contents) in table.partitions.iter().zip(contents) {
         let files = contents.files.into_iter().zip(&mut inspected).map(|((_, layer), file)| (file, layer));
-        let files: Vec<_> = files.collect();
-        let writes = &snapshots.of(&partition.location).writes;
-        found.extend(merge.add_partition(files, writes)?.into_iter().map(|file| (file, partition)));
+
+        let writes = &view.snapshots.of(&partition.location).writes;
+        found.extend(merge.add_partition(files.collect(), writes)?.into_iter().map(|file| (file, partition)));
     }
     Ok(found)
 }
@@ -198,7 +185,7 @@ fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job
     if matches!(table.columns, Columns::Positional) && rule.is_none() {
         matching::refuse_moved(all.clone())?;
     }
-    let mut schema = match &table.columns {
+    let schema = match &table.columns {
         Columns::Metastore(columns) | Columns::Declared(columns) => columns.clone(),
         Columns::Positional if rule == Some(Matching::Name) => matching::all_names(all),
         origin => infer(all, origin),
@@ -223,9 +210,7 @@ fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job
         }
         files.push(TableFile { mapping: mappings[&key].clone(), partition: partition.values.clone(), data });
     }
-    if !schema.is_empty() {
-        schema.extend(table.partition_columns.clone());
-    }
+
     Ok((schema, files))
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use rowferry_columns::{Column, Schema};
 
-use super::config::Matching;
+use super::config::{Config, Matching};
+use super::filter::Written;
+use super::formats::Formats;
 use crate::files::Format;
 use crate::storage::Location;
 
@@ -38,4 +40,11 @@ pub struct Partition {
     pub format: Arc<Format>,
     /// If Hive has one rule for this format.
     pub matching: Option<Matching>,
+}
+
+/// What a `[reader]` with `plugin = "hive"` asks of its table.
+pub struct Selection<'a> {
+    pub keys: &'a Config,
+    pub condition: Option<&'a Written>,
+    pub formats: Formats<'a>,
 }

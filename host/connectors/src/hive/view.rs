@@ -10,7 +10,7 @@ use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::job::Job;
 use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::Timeout;
-use rowferry_metastore::{self as metastore, Client, Options, ReadLease};
+use rowferry_metastore::{Client, Options, ReadLease, Table};
 use serde::Deserialize;
 
 use super::acid::{self, Contents, Ids, Snapshot, Snapshots, table_of};
@@ -22,9 +22,14 @@ use crate::storage::{Location, Storages, above_partitions};
 /// Hive's own time-out for a transaction, within which a live writer closes its batch.
 const STREAMING_WAIT: Timeout = Timeout::seconds(300);
 
+/// Picks partitions by their names.
+type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+
 pub struct View<'a> {
-    job: &'a Job,
-    pub keys: &'a TableConfig,
+    pub job: &'a Job,
+    pub storages: &'a Storages,
+    pub cancel: &'a CancelToken,
+    pub keys: TableConfig,
     pub pinned: PinnedSource<'a>,
     pub snapshots: Snapshots,
     pub leases: Vec<ReadLease>,
@@ -37,17 +42,14 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(job: &'a Job, keys: &'a TableConfig, pinned: PinnedSource<'a>) -> Result<Self> {
-        let mut view = Self {
-            job,
-            keys,
-            pinned,
-            snapshots: Snapshots::default(),
-            leases: Vec::new(),
-            is_by_name: false,
-            owners: BTreeMap::new(),
-            client: Mutex::default(),
-        };
+    pub fn new(
+        job: &'a Job,
+        storages: &'a Storages,
+        pinned: PinnedSource<'a>,
+        cancel: &'a CancelToken,
+    ) -> Result<Self> {
+        let (keys, (snapshots, leases, is_by_name, owners, client)) = (job.reader.read()?, Default::default());
+        let mut view = Self { job, storages, cancel, keys, pinned, snapshots, leases, is_by_name, owners, client };
         match pinned.snapshot {
             Some(stored) => view.snapshots = Snapshots::deserialize(stored).map_err(Error::new)?,
             None => view.snapshots.usual = view.narrowed(Snapshot::default()),
@@ -61,23 +63,15 @@ impl<'a> View<'a> {
 
     /// A write must count for the job too.
     fn narrowed(&self, snapshot: Snapshot) -> Snapshot {
-        Snapshot {
-            writes: snapshot.writes.within(&self.stated_ids().map(WriteIds::ids).unwrap_or_default()),
-            ..snapshot
-        }
+        let stated = self.stated_ids().map(WriteIds::ids).unwrap_or_default();
+        Snapshot { writes: snapshot.writes.within(&stated), ..snapshot }
     }
 
     /// For the table that the job names. Gives the names of its partitions, at least those that are `wanted`.
-    pub fn of_named(
-        &mut self,
-        client: &mut Client,
-        options: &Options,
-        table: &metastore::Table,
-        wanted: impl FnMut(&str) -> bool,
-    ) -> Result<Vec<String>> {
+    pub fn of_named(&mut self, client: &mut Client, table: &Table, wanted: Wanted<'_>) -> Result<Vec<String>> {
         self.is_by_name = true;
         if table.is_transactional()
-            && let Some(snapshot) = self.take_snapshot(client, options, table, wanted)?
+            && let Some(snapshot) = self.take_snapshot(client, table, wanted)?
         {
             self.snapshots.usual = snapshot;
         }
@@ -89,43 +83,34 @@ impl<'a> View<'a> {
     }
 
     /// Locks the `wanted` partitions first. None if the snapshot of an earlier run stands.
-    fn take_snapshot(
-        &mut self,
-        client: &mut Client,
-        options: &Options,
-        table: &metastore::Table,
-        wanted: impl FnMut(&str) -> bool,
-    ) -> Result<Option<Snapshot>> {
+    fn take_snapshot(&mut self, client: &mut Client, table: &Table, wanted: Wanted<'_>) -> Result<Option<Snapshot>> {
         let snapshot = match self.keys.lock.is_none_or(|lock| lock.0) {
-            true => Snapshot::from(self.leases.push_mut(ReadLease::acquire(options, table, wanted)?).snapshot()),
+            true => {
+                Snapshot::from(self.leases.push_mut(ReadLease::acquire(&client.options, table, wanted)?).snapshot())
+            }
             false => Snapshot::from(&client.snapshot(table)?),
         };
         Ok(self.pinned.snapshot.is_none().then(|| self.narrowed(snapshot)))
     }
 
     /// For the folders of transactional `partitions`. Says whether it has taken a snapshot.
-    pub fn look_up(
-        &mut self,
-        storages: &Storages,
-        partitions: impl Iterator<Item = Location>,
-        cancel: &CancelToken,
-    ) -> Result<bool> {
+    pub fn look_up(&mut self, partitions: impl Iterator<Item = Location>) -> Result<bool> {
         let mut tables = BTreeMap::new();
         for partition in partitions {
             let folder = partition.with_path(above_partitions(&partition.path()));
             let (_, names) = tables.entry(table_of(&partition)).or_insert((folder, HashSet::new()));
             names.insert(lookup::name_of(&partition));
         }
-        let Job { reader, settings, .. } = self.job;
+
         let own = (self.keys.metastore.as_ref(), self.keys.metastore_principal.as_deref());
         // A job that states its snapshot asks no metastore but its own.
         let asks = !tables.is_empty() && (own.0.is_some() || self.keys.snapshot.is_none());
-        let metastore = if asks { Metastore::find(own, reader, settings, &storages.cluster)? } else { None };
+        let metastore = if asks { Metastore::find(own, &self.job.reader, self.job, self.storages)? } else { None };
         for (identity, (folder, names)) in tables {
             let mut owner = None;
             if let Some(metastore) = &metastore {
                 let asking = format!("{} is transactional, so {} is asked", folder.show(), metastore.description);
-                let found = self.ask(&metastore.options, storages, &folder, &names, cancel);
+                let found = self.ask(&metastore.options, &folder, &names);
                 owner = found.map_err(|cause| cause.within(asking))?;
             }
             if owner.is_none() && !self.needs_no_metastore() {
@@ -136,18 +121,11 @@ impl<'a> View<'a> {
         Ok(self.owners.values().any(Option::is_some))
     }
 
-    fn ask(
-        &mut self,
-        options: &Options,
-        storages: &Storages,
-        folder: &Location,
-        wanted: &HashSet<String>,
-        cancel: &CancelToken,
-    ) -> Result<Option<Owner>> {
+    fn ask(&mut self, options: &Options, folder: &Location, wanted: &HashSet<String>) -> Result<Option<Owner>> {
         let mut client = lock(&self.client).take().map_or_else(|| Client::connect(options), Ok)?;
         let mut owner = None;
-        if let Some(table) = lookup::table_at(&mut client, storages, folder, cancel)? {
-            let snapshot = self.take_snapshot(&mut client, options, &table, |name| wanted.contains(name))?;
+        if let Some(table) = lookup::table_at(&mut client, self.storages, folder, self.cancel)? {
+            let snapshot = self.take_snapshot(&mut client, &table, &|name| wanted.contains(name))?;
             self.snapshots.tables.extend(snapshot.map(|snapshot| (table_of(folder), snapshot)));
             owner = Some(Owner::new(&mut client, table)?);
         }
@@ -175,31 +153,22 @@ impl<'a> View<'a> {
     }
 
     /// None if the folder does not exist.
-    pub fn list(&self, partition: &Location, cancel: &CancelToken) -> Result<Option<Contents>> {
+    pub fn list(&self, partition: &Location) -> Result<Option<Contents>> {
         let patience = self.keys.streaming_wait.unwrap_or(STREAMING_WAIT);
-        acid::list(partition, self.snapshots.of(partition), self.pinned.manifest, patience, cancel)
+        acid::list(partition, self.snapshots.of(partition), self.pinned.manifest, patience, self.cancel)
     }
 
-    /// Checks what was listed of the `partitions`, and empties those that their tables do not have.
-    pub fn settle<'l>(
-        &mut self,
-        partitions: impl Iterator<Item = &'l Location>,
-        contents: &mut [Contents],
-    ) -> Result<()> {
-        let (is_by_path, needs_no_metastore) = (!self.is_by_name, self.needs_no_metastore());
-        for (partition, contents) in
-            partitions.zip(&mut *contents).filter(|(_, own)| is_by_path && own.is_transactional)
-        {
+    /// Checks the contents of the `listed` partitions, and empties those that their tables do not have.
+    pub fn settle<'l>(&mut self, listed: impl Iterator<Item = &'l Location>, contents: &mut [Contents]) -> Result<()> {
+        let needs_no_metastore = self.needs_no_metastore();
+        let transactional = listed.zip(&mut *contents).filter(|(_, own)| !self.is_by_name && own.is_transactional);
+        for (partition, contents) in transactional {
             match (self.owners.get_mut(&table_of(partition)), &mut *lock(&self.client)) {
                 // A write that fails leaves its new partitions unregistered, and the metastore may forget that it failed.
                 (Some(Some(owner)), Some(client)) if !contents.files.is_empty() => {
-                    let is_registered = owner.has(client, partition)?;
-                    if !is_registered {
-                        tracing::info!(
-                            "{} is no partition of {}, so it has no rows",
-                            partition.show(),
-                            owner.table.full_name()
-                        );
+                    if !owner.has(client, partition)? {
+                        let (partition, table) = (partition.show(), owner.table.full_name());
+                        tracing::info!("{partition} is no partition of {table}, so it has no rows");
                         contents.files.clear();
                     }
                 }
@@ -245,9 +214,8 @@ impl<'a> View<'a> {
         let counts_all = self.owners.values().any(Option::is_none) && self.stated_ids().is_none();
         let mut facts = vec!["transactional".to_owned()];
         facts.extend((!names.is_empty()).then(|| format!("with the committed writes of {}", names.join(" and "))));
-        facts.extend(
-            (counts_all && self.pinned.manifest.is_none()).then(|| "with all writes, committed or not".to_owned()),
-        );
+        let is_said = counts_all && self.pinned.manifest.is_none();
+        facts.extend(is_said.then(|| "with all writes, committed or not".to_owned()));
         facts.extend((!self.leases.is_empty()).then(|| "under a read lock".to_owned()));
         facts
     }

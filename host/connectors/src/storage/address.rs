@@ -5,7 +5,7 @@ use std::net::ToSocketAddrs;
 use globset::Glob;
 use rowferry_core::error::{Result, error};
 
-use super::Configuration;
+use super::{Configuration, parts};
 
 pub const NAMENODES: &str = "dfs.ha.namenodes.";
 const USUAL_PORT: u16 = 8020;
@@ -75,8 +75,4 @@ pub fn follow_mount(configuration: &Configuration, authority: &str, path: &str) 
             "no {prefix}link leads from viewfs://{table}/{path} to a storage; check the path, and set HADOOP_CONF_DIR"
         )),
     }
-}
-
-fn parts(path: &str) -> Vec<&str> {
-    path.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
 }

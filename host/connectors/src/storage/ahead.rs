@@ -14,7 +14,7 @@ use rowferry_core::logging::in_current_span;
 use rowferry_core::tasks::{CancelToken, POLL, lock};
 
 use super::coalescing::{Coalescing, requests};
-use super::{Entry, OpenFile, Storage};
+use super::{Listed, OpenFile};
 
 /// At three round trips of 10 ms to a file, so many keep up with 2,000 files a second.
 const MAX_FETCHERS: usize = 64;
@@ -26,22 +26,15 @@ type Outcome = Result<Box<dyn OpenFile>>;
 
 /// A file to open, and what will be read of it.
 pub struct Errand {
-    storage: Arc<dyn Storage>,
-    entry: Entry,
-    size: u64,
+    file: Listed,
     requests: Vec<Range<u64>>,
 }
 
 impl Errand {
-    /// Nothing is read past `size`.
-    pub fn new(
-        storage: &Arc<dyn Storage>,
-        entry: &Entry,
-        size: u64,
-        expected: impl IntoIterator<Item = Range<u64>>,
-    ) -> Self {
-        let requests = if storage.is_remote() { requests(expected, size) } else { Vec::new() };
-        Self { storage: storage.clone(), entry: entry.clone(), size, requests }
+    /// Nothing is read past the file's length.
+    pub fn new(file: &Listed, expected: [Range<u64>; 3]) -> Self {
+        let requests = if file.storage.is_remote() { requests(expected, file.length) } else { Vec::new() };
+        Self { file: file.clone(), requests }
     }
 
     /// The bytes that it fetches.
@@ -55,14 +48,14 @@ impl Errand {
     }
 
     pub fn run(self) -> Outcome {
-        let file = self.storage.open(&self.entry)?;
-        if !self.storage.is_remote() {
+        let file = self.file.storage.open(&self.file.entry)?;
+        if !self.file.storage.is_remote() {
             return Ok(file);
         }
-        let mut file = Coalescing::new(file, self.size);
+        let mut file = Coalescing::new(file, self.file.length);
         // No failure yet, since the bytes may not be needed. A read of them tries again.
         if let Err(cause) = self.requests.iter().try_for_each(|range| file.fetch_ahead(range)) {
-            tracing::debug!("{} was not fetched ahead: {cause}", self.storage.show(&self.entry.path));
+            tracing::debug!("{} was not fetched ahead: {cause}", self.file.show());
         }
         Ok(Box::new(file))
     }
@@ -99,7 +92,7 @@ impl Ahead {
         memory: usize,
         cancel: &CancelToken,
     ) -> Self {
-        let remote = (1..count).map(&errand).filter(|errand| errand.storage.is_remote());
+        let remote = (1..count).map(&errand).filter(|errand| errand.file.storage.is_remote());
         let (files, bytes) = remote.fold((0, 0), |(files, bytes), errand| (files + 1, bytes + errand.memory()));
         // No more than can be busy, since the allocator keeps what each thread has used.
         let fetchers = (memory / (bytes / files.max(1)).max(1)).clamp(2, MAX_FETCHERS).min(files);

@@ -42,11 +42,6 @@ pub struct Hdfs {
     umask: u32,
 }
 
-/// Whether it may stand for several NameNodes.
-fn is_name_service(address: &str) -> bool {
-    !address.contains(':')
-}
-
 fn client(address: &str, cluster: &Cluster, shuffles_namenodes: bool) -> Result<Arc<Client>> {
     let configuration = cluster.configuration()?;
     let mut config = Vec::from_iter(configuration.below("").map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -137,7 +132,8 @@ impl Hdfs {
         };
         let elsewhere = async {
             tokio::time::sleep(self.cluster.timeout.0 / 3).await;
-            if is_name_service(&self.address)
+            // Only a name service, which has no port, may stand for several NameNodes.
+            if !self.address.contains(':')
                 && let Some(other) = another().await
             {
                 return call(&other).await;
@@ -237,7 +233,7 @@ fn now_in_millis() -> u64 {
 
 fn explain(cause: HdfsError) -> Error {
     const LOG_IN: &str = "run kinit and set hadoop_conf_dir, or give kerberos_principal and kerberos_keytab";
-    let kind = was_not_taken(&cause).then_some(ErrorKind::Unavailable);
+    let is_unavailable = was_not_taken(&cause);
     let explained = match cause {
         HdfsError::NoSASLMechanism => error!("HDFS wants Kerberos; {LOG_IN}"),
         // The client drops what the NameNode says as it hangs up.
@@ -253,7 +249,7 @@ fn explain(cause: HdfsError) -> Error {
             .with_kind(ErrorKind::Unavailable),
         cause => error!("HDFS: {cause}"),
     };
-    kind.into_iter().fold(explained, Error::with_kind)
+    if is_unavailable { explained.with_kind(ErrorKind::Unavailable) } else { explained }
 }
 
 fn entry(status: &FileStatus) -> Entry {

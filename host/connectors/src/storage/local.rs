@@ -41,10 +41,6 @@ impl Storage for Local {
         Ok(entries)
     }
 
-    fn is_open(&self, _: &str) -> Result<bool> {
-        Ok(false)
-    }
-
     fn open(&self, listed: &Entry) -> Result<Box<dyn OpenFile>> {
         listed.check_unchanged(self.status(&listed.path)?)?;
         Ok(Box::new(LocalFile { file: File::open(&listed.path).map_err(Error::new)?, listed: listed.clone() }))

@@ -21,11 +21,8 @@ use rowferry_core::tasks::{CancelToken, lock};
 pub use ahead::{Ahead, Errand};
 pub use cluster::{Cluster, Config};
 pub use configuration::Configuration;
-pub use listing::{
-    Listing, PUBLISHING, above_partitions, entries, is_hidden, list, list_found, matches, publisher,
-    refuse_other_tables, status, visible,
-};
-pub use table_formats::OtherTable;
+pub use listing::{Listing, PUBLISHING, list_found, matches, publisher, refuse_other_tables, visible};
+pub use table_formats::{other_table_around, refuse_other_table};
 
 /// How many folders or files a listing asks about at once.
 const ASKERS: usize = 16;
@@ -41,8 +38,10 @@ pub trait Storage: Send + Sync {
     /// What is directly inside a folder, in any order.
     fn entries(&self, folder: &str) -> Result<Vec<Entry>>;
 
-    /// Whether a writer has the file open, so that its listed size says little.
-    fn is_open(&self, path: &str) -> Result<bool>;
+    /// Whether a writer has the file open, so that its listed size says little. False if the storage cannot tell.
+    fn is_open(&self, _path: &str) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Opens the file as it was listed. One that has changed since is an error.
     fn open(&self, file: &Entry) -> Result<Box<dyn OpenFile>>;
@@ -83,6 +82,36 @@ pub trait Storage: Send + Sync {
     fn show(&self, path: &str) -> String;
 }
 
+/// The errors of these name their path, and `""` is the root.
+impl dyn Storage + '_ {
+    pub fn stat(&self, path: &str) -> Result<Option<Entry>> {
+        self.status(if path.is_empty() { "/" } else { path }).map_err(|cause| cause.within(self.show(path)))
+    }
+
+    pub fn list(&self, folder: &str) -> Result<Vec<Entry>> {
+        self.entries(if folder.is_empty() { "/" } else { folder }).map_err(|cause| cause.within(self.show(folder)))
+    }
+
+    /// What is not hidden, by name. Nothing if the folder is not there.
+    pub fn list_unhidden(&self, folder: &str) -> Result<Vec<Entry>> {
+        Ok(if self.stat(folder)?.is_some() { unhidden(self.list(folder)?) } else { Vec::new() })
+    }
+
+    pub fn read(&self, file: &Entry, offset: u64, length: u64) -> Result<Vec<u8>> {
+        let bytes = self.open(file).and_then(|mut open| open.read(offset, length as usize));
+        bytes.map_err(|cause| cause.within(self.show(&file.path)))
+    }
+
+    /// The answers in the order of the items. A remote storage is asked about several at once.
+    pub fn ask_each<T: Sync, R: Send>(&self, items: &[T], ask: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+        if self.is_remote() && items.len() > 1 {
+            CancelToken::default().map(ASKERS, items, |(): &mut (), item| ask(item))
+        } else {
+            items.iter().map(ask).collect()
+        }
+    }
+}
+
 pub trait OpenFile: Send {
     /// Exactly `length` bytes, from within the listed size.
     fn read(&mut self, offset: u64, length: usize) -> Result<Vec<u8>>;
@@ -98,19 +127,6 @@ pub trait NewFile: Send {
 
     /// Success means that the storage has all of it.
     fn close(&mut self) -> Result<()>;
-}
-
-/// The answers in the order of the items. A remote storage is asked about several at once.
-pub fn ask_each<T: Sync, R: Send>(
-    storage: &dyn Storage,
-    items: &[T],
-    ask: impl Fn(&T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    if storage.is_remote() && items.len() > 1 {
-        CancelToken::default().map(ASKERS, items, |(): &mut (), item| ask(item))
-    } else {
-        items.iter().map(ask).collect()
-    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -132,7 +148,14 @@ impl Entry {
         self.is_folder && self.name().contains('=')
     }
 
-    fn check_unchanged(&self, now: Option<Self>) -> Result<()> {
+    /// `_SUCCESS`, `_temporary`, `.hive-staging…`, `.crc` files. A partition's name may start with `_`.
+    pub fn is_hidden(&self) -> bool {
+        let name = self.name();
+        name.starts_with('.') || name.starts_with('_') && (!self.is_partition() || name.starts_with("_tmp."))
+    }
+
+    /// For a storage that opens this listed file.
+    pub fn check_unchanged(&self, now: Option<Self>) -> Result<()> {
         let change = match now {
             Some(now) if now == *self => return Ok(()),
             Some(_) => "changed",
@@ -141,6 +164,13 @@ impl Entry {
         let cause = error!("the file {change} after it was listed; run again once nothing writes to it");
         Err(cause.with_kind(ErrorKind::NotReady))
     }
+}
+
+/// In the order of their paths.
+pub fn unhidden(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.retain(|entry| !entry.is_hidden());
+    entries.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    entries
 }
 
 /// A path from a job or a metastore. One from a job may hold wildcards.
@@ -155,7 +185,7 @@ pub struct Location {
 impl Location {
     /// With any wildcards taken literally.
     pub fn path(&self) -> String {
-        self.joined(&self.parts())
+        self.joined(&parts(&self.pattern))
     }
 
     pub fn show(&self) -> String {
@@ -164,19 +194,14 @@ impl Location {
 
     /// The same however the way to it is spelled.
     pub fn identity(&self) -> String {
-        let parts = self.parts();
-        let (plain, pattern) =
-            parts.split_at(parts.iter().position(|part| listing::is_pattern(part)).unwrap_or(parts.len()));
+        let parts = parts(&self.pattern);
+        let (plain, pattern) = parts.split_at(parts.iter().take_while(|part| !is_pattern(part)).count());
         format!("{}/{}", self.storage.identity(&self.joined(plain)), pattern.join("/"))
     }
 
     /// Another path on the same storage.
     pub fn with_path(&self, path: &str) -> Self {
         Self { storage: self.storage.clone(), base: String::new(), pattern: path.to_owned() }
-    }
-
-    fn parts(&self) -> Vec<&str> {
-        self.pattern.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
     }
 
     fn joined(&self, parts: &[&str]) -> String {
@@ -202,11 +227,11 @@ impl Storages {
         let local = |base, pattern: &str| Location { storage: Arc::new(local::Local), base, pattern: pattern.into() };
         let url = path.split_once(":/").filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
         // Hadoop prints a URL that has no host with one slash.
-        let parts = url.map(|(scheme, rest)| match rest.strip_prefix('/') {
+        let url = url.map(|(scheme, rest)| match rest.strip_prefix('/') {
             Some(rest) => (scheme.to_ascii_lowercase(), rest.split_once('/').unwrap_or((rest, ""))),
             None => (scheme.to_ascii_lowercase(), ("", rest)),
         });
-        match parts {
+        match url {
             Some((scheme, (authority, pattern))) if scheme == "hdfs" => {
                 Ok(Location { storage: self.hdfs(authority)?, base: String::new(), pattern: pattern.into() })
             }
@@ -232,15 +257,57 @@ impl Storages {
     /// One client serves all the spellings of its cluster.
     fn hdfs(&self, authority: &str) -> Result<Arc<hdfs::Hdfs>> {
         let mut clients = lock(&self.clients);
-        if let Some(client) = clients.get(authority) {
-            return Ok(client.clone());
+        if !clients.contains_key(authority) {
+            let address = address::resolve(self.cluster.configuration()?, authority)?;
+            let known = clients.get(&address).cloned();
+            let client = known.map_or_else(|| hdfs::Hdfs::new(address.clone(), &self.cluster).map(Arc::new), Ok)?;
+            clients.extend([(address, client.clone()), (authority.to_owned(), client)]);
         }
-        let address = address::resolve(self.cluster.configuration()?, authority)?;
-        let client = match clients.get(&address) {
-            Some(client) => client.clone(),
-            None => Arc::new(hdfs::Hdfs::new(address.clone(), &self.cluster)?),
-        };
-        clients.extend([(address, client.clone()), (authority.to_owned(), client.clone())]);
-        Ok(client)
+        Ok(clients[authority].clone())
+    }
+}
+
+pub fn parts(path: &str) -> Vec<&str> {
+    path.split('/').filter(|part| !matches!(*part, "" | ".")).collect()
+}
+
+pub fn is_pattern(part: &str) -> bool {
+    part.contains(['*', '?', '[', '{'])
+}
+
+/// The path, then each folder above it.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> + Clone {
+    std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0))
+}
+
+pub fn is_partition(folder: &str) -> bool {
+    folder.rsplit('/').next().is_some_and(|name| name.contains('='))
+}
+
+/// The table's folder, for that of a partition.
+pub fn above_partitions(folder: &str) -> &str {
+    ancestors(folder).find(|above| !is_partition(above)).unwrap_or_default()
+}
+
+/// A file as it was listed.
+#[derive(Clone)]
+pub struct Listed {
+    pub storage: Arc<dyn Storage>,
+    pub entry: Entry,
+    /// Where its contents end: for one that a streaming writer left, before the file does.
+    pub length: u64,
+}
+
+impl Listed {
+    pub fn identity(&self) -> String {
+        self.storage.identity(&self.entry.path)
+    }
+
+    pub fn whole(storage: &Arc<dyn Storage>, entry: Entry) -> Self {
+        Self { storage: storage.clone(), length: entry.size, entry }
+    }
+
+    pub fn show(&self) -> String {
+        self.storage.show(&self.entry.path)
     }
 }

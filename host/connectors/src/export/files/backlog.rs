@@ -71,9 +71,8 @@ impl Backlog {
         self.gathered.insert(name, gathered);
         if self.held > self.memory {
             self.held = 0;
-            std::mem::take(&mut self.gathered)
-                .into_iter()
-                .try_for_each(|(name, rows)| self.spill(name, rows, metrics))?;
+            let all = std::mem::take(&mut self.gathered);
+            all.into_iter().try_for_each(|(name, rows)| self.spill(name, rows, metrics))?;
         }
         Ok(())
     }
@@ -108,9 +107,7 @@ impl Backlog {
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Error {
-        error!(
-            "cannot keep rows in {}: {cause}; set settings.spill_dir to a folder with room",
-            self.spill_dir.display()
-        )
+        let folder = self.spill_dir.display();
+        error!("cannot keep rows in {folder}: {cause}; set settings.spill_dir to a folder with room")
     }
 }

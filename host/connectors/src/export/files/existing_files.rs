@@ -74,7 +74,7 @@ pub struct ExistingFiles {
 impl ExistingFiles {
     pub fn new(options: &Options, source: &dyn Source) -> Result<Self> {
         let (storage, root) = (&*options.site.storage, options.site.path(""));
-        match storage::status(storage, &root)? {
+        match storage.stat(&root)? {
             Some(entry) if !entry.is_folder => return Err(error!("{} is a file, not a folder", storage.show(&root))),
             _ if matches!(options.scope, Scope::File(_)) => refuse_transactional(storage, &root, &[])?,
             _ => refuse_managed_table(storage, &root)?,
@@ -82,7 +82,8 @@ impl ExistingFiles {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned()).to_string_lossy().into_owned();
         let splits = 0..if options.mode == Mode::Overwrite { source.splits().len() as u32 } else { 0 };
         let read = splits.map(|split| real(Path::new(&source.locate_split(split))));
-        let own_files = read.chain(options.reject_file.as_deref().map(real)).chain([real(&options.job_file)]).collect();
+        let own_files =
+            read.chain(options.settings.reject_file.as_deref().map(real)).chain([real(&options.job_file)]).collect();
         Ok(Self { own_files, job_folder: real(&options.job_folder.join(".")), clear: Mutex::default() })
     }
 
@@ -90,28 +91,22 @@ impl ExistingFiles {
     pub fn displaced(&self, options: &Options, place: &Place<'_>) -> Result<Vec<String>> {
         let (storage, folder) = (&*options.site.storage, &place.folder);
         let mut found = match &options.scope {
-            Scope::File(name) => Vec::from_iter(storage::status(storage, &format!("{folder}/{name}"))?),
-            _ => visible(storage, folder)?,
+            Scope::File(name) => Vec::from_iter(storage.stat(&format!("{folder}/{name}"))?),
+            _ => storage.list_unhidden(folder)?,
         };
         refuse_transactional(storage, folder, &found)?;
         let extension = options.extension(place.encoding);
-        self.refuse_other_partitioning(options, folder, &found, extension)?;
+        self.refuse_other_partitioning(options, place, &found)?;
         found.retain(|entry| options.mode != Mode::Append && options.scope.has(entry.name()));
         let is_beside_job = storage.identity(folder) == self.job_folder;
         for entry in &found {
             let looks_like_data = is_data(entry.name(), extension);
+            let is_union_part = entry.name().trim_start_matches("HIVE_UNION_SUBDIR_").parse::<u8>().is_ok();
             let fault = match &options.scope {
-                Scope::File(_) if options.mode == Mode::Create => {
-                    "is there already; set mode to overwrite, or write elsewhere"
-                }
-                _ if options.mode == Mode::Create => {
-                    "is there already; set mode to append or overwrite, or write elsewhere"
-                }
+                Scope::File(_) if options.mode == Mode::Create => FILE_IS_THERE,
+                _ if options.mode == Mode::Create => IS_THERE,
                 // Hive puts the parts of a UNION into these.
-                Scope::Table
-                    if entry.name().trim_start_matches("HIVE_UNION_SUBDIR_").parse::<u8>().is_ok()
-                        && entry.is_folder =>
-                {
+                Scope::Table if entry.is_folder && is_union_part => {
                     let inside = storage.identity(&entry.path) + "/";
                     if !self.own_files.iter().any(|file| file.starts_with(&inside)) { continue } else { IS_OWN }
                 }
@@ -126,14 +121,9 @@ impl ExistingFiles {
         Ok(found.iter().map(|entry| entry.name().to_owned()).collect())
     }
 
-    /// Looks above a partition's `folder`, and at what is `inside` it.
-    fn refuse_other_partitioning(
-        &self,
-        options: &Options,
-        folder: &str,
-        inside: &[Entry],
-        extension: &str,
-    ) -> Result<()> {
+    /// Looks above a partition's folder, and at what is `inside` it.
+    fn refuse_other_partitioning(&self, options: &Options, place: &Place<'_>, inside: &[Entry]) -> Result<()> {
+        let (folder, extension) = (&place.folder, options.extension(place.encoding));
         if options.mode == Mode::Append || matches!(options.scope, Scope::Table | Scope::File(_)) {
             return Ok(());
         }
@@ -156,7 +146,7 @@ pub fn refuse_strays(options: &Options, folder: &str, level: &str, extension: &s
     if options.mode == Mode::Append || options.scope == Scope::Table {
         return Ok(());
     }
-    let mut strays = visible(&*options.site.storage, folder)?;
+    let mut strays = options.site.storage.list_unhidden(folder)?;
     strays.retain(|entry| !entry.is_folder || entry.name().split('=').next() != level.split('=').next());
     refuse_data(options, strays, extension)
 }
@@ -166,7 +156,7 @@ fn refuse_data(Options { site, scope, .. }: &Options, mut entries: Vec<Entry>, e
     entries.reverse();
     while let Some(entry) = entries.pop() {
         if entry.is_partition() && entry.path.matches('=').count() < MAX_LEVELS {
-            entries.extend(visible(&*site.storage, &entry.path)?);
+            entries.extend(site.storage.list_unhidden(&entry.path)?);
         } else if !entry.is_folder && scope.has(entry.name()) && is_data(entry.name(), extension) {
             return Err(error!(
                 "{} is in no partition of this job's partition_by, and would stay; remove it, or write elsewhere",
@@ -177,6 +167,8 @@ fn refuse_data(Options { site, scope, .. }: &Options, mut entries: Vec<Entry>, e
     Ok(())
 }
 
+const IS_THERE: &str = "is there already; set mode to append or overwrite, or write elsewhere";
+const FILE_IS_THERE: &str = "is there already; set mode to overwrite, or write elsewhere";
 const IS_OWN: &str = "is this job's source, reject file or job file, which overwrite would remove; write elsewhere";
 const IS_STRANGE: &str = "does not look like a data file, and overwrite would remove it; move it, or write elsewhere";
 
@@ -202,25 +194,16 @@ fn before_unique(file: &str) -> Option<&str> {
     file.rmatch_indices("__").find(|(at, _)| is_unique(&file[at + 2..])).map(|(at, _)| &file[..at])
 }
 
-/// Nothing if the folder is not there. Unlike a reader, it does not mind a run that is publishing.
-fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
-    let is_there = storage::status(storage, folder)?.is_some();
-    let mut inside = if is_there { storage::entries(storage, folder)? } else { Vec::new() };
-    inside.retain(|entry| !storage::is_hidden(entry));
-    inside.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    Ok(inside)
-}
-
 /// A new or empty partition does not tell what its table is, so one of the others is looked at.
 fn refuse_managed_table(storage: &dyn Storage, root: &str) -> Result<()> {
     refuse_transactional(storage, root, &[])?;
     let mut folder = storage::above_partitions(root).to_owned();
-    if let Some(table) = storage::OtherTable::around(storage, [root].into_iter())? {
-        return Err(error!("{}, which would not see new files; write elsewhere", table.description));
+    if let Some(table) = storage::other_table_around(storage, [root].into_iter())? {
+        return Err(error!("{table}, which would not see new files; write elsewhere"));
     }
     for _ in 0..MAX_LEVELS {
         // The right to write to a partition does not bring the right to list its table.
-        let inside = visible(storage, &folder).unwrap_or_default();
+        let inside = storage.list_unhidden(&folder).unwrap_or_default();
         refuse_transactional(storage, &folder, &inside)?;
         let partitions = inside.into_iter().filter(Entry::is_partition);
         let Some(other) = partitions.min_by_key(|entry| entry.path == root) else { break };

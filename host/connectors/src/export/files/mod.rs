@@ -10,13 +10,13 @@ mod shape;
 mod writers;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use rowferry_columns::Zone;
 use rowferry_core::checkpoint::{Acknowledgement, Digest};
 use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, Exporter};
 use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section};
+use rowferry_core::job::{Job, Section, Settings};
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::{CancelToken, cores, lock, waiters};
@@ -25,7 +25,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Encoding;
-use super::publish::{Change, Receipt, Site, Staging};
+use super::publish::{Change, Receipt, Site};
 use existing_files::ExistingFiles;
 pub use existing_files::{Mode, Scope};
 pub use shape::{Level, Shape, folder_name};
@@ -57,10 +57,9 @@ pub struct Options {
     pub zone: Zone,
     allows_empty: bool,
     file_size: Size,
-    spill_dir: PathBuf,
+    settings: Settings,
     job_file: PathBuf,
     job_folder: PathBuf,
-    reject_file: Option<PathBuf>,
 }
 
 impl Options {
@@ -79,10 +78,9 @@ impl Options {
             allows_empty: keys.allow_empty.is_some_and(|switch| switch.0),
             file_size: if let Scope::File(_) = scope { Size(usize::MAX) } else { keys.file_size.unwrap_or(FILE_SIZE) },
             scope,
-            spill_dir: job.settings.spill_dir.clone(),
+            settings: job.settings.clone(),
             job_file: section.file().into(),
             job_folder: job.folder.clone(),
-            reject_file: job.settings.reject_file.clone(),
         })
     }
 
@@ -109,7 +107,7 @@ pub trait Layout: Send + Sync {
     /// That of a new partition.
     fn usual_encoding(&self) -> &Encoding;
 
-    fn place(&self, partition: &str) -> Result<Place<'_>>;
+    fn place(&self, site: &Site, partition: &str) -> Result<Place<'_>>;
 
     /// Those of the partitions that hold files, each with its rows if they can be counted.
     fn count_rows(&self, _partitions: &[&str], _cancel: &CancelToken) -> Result<Vec<(String, Option<u64>)>> {
@@ -127,6 +125,7 @@ pub trait Layout: Send + Sync {
     }
 }
 
+#[derive(Clone)]
 pub struct Place<'a> {
     pub folder: String,
     pub encoding: &'a Encoding,
@@ -166,10 +165,10 @@ impl Files {
 
     /// Finds a partition, and refuses early what publishing would.
     fn look_at(&self, partition: &str) -> Result<Place<'_>> {
-        let place = self.layout.place(partition)?;
+        let place = self.layout.place(&self.options.site, partition)?;
         match self.existing.displaced(&self.options, &place) {
             // What is there is not settled yet.
-            Err(_) if self.options.site.is_being_published()? => Ok(place),
+            Err(_) if self.options.site.publisher()?.is_some() => Ok(place),
             displaced => displaced.map(|_| place),
         }
     }
@@ -211,22 +210,23 @@ impl Exporter for Files {
     fn try_rows(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
         let mut bad = Vec::new();
         for (partition, rows) in self.shape.deal(split, rows, &mut bad)? {
-            self.layout.place(&partition)?.encoding.try_rows(split, rows, &mut bad)?;
+            self.layout.place(&self.options.site, &partition)?.encoding.try_rows(split, rows, &mut bad)?;
         }
         Ok(bad)
     }
 
     fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>> {
-        let staging = Arc::new(Staging::open(&self.options.site)?);
-        let writers = Writers::new(self, staging.clone(), context);
-        Ok(Box::new(Export { files: self, writers, staging, context, digest: Mutex::default() }))
+        let for_backlog = if self.shape.only_partition().is_some() { 0 } else { self.memory / 8 };
+        let slots = (self.memory - for_backlog) / self.layout.usual_encoding().format.memory.max(1);
+        let writers = Writers::new(&self.options, slots, for_backlog, context)?;
+        Ok(Box::new(Export { files: self, writers, context, digest: Mutex::default() }))
     }
 }
 
 struct Export<'a> {
     files: &'a Files,
     writers: Writers<'a>,
-    staging: Arc<Staging>,
+
     context: ExportContext<'a>,
     /// Of the rows, if they are appended.
     digest: Mutex<Digest>,
@@ -240,6 +240,7 @@ impl ExportRun for Export<'_> {
         }
         let mut bad = Vec::new();
         for (partition, rows) in self.files.shape.deal(split, rows, &mut bad)? {
+            let partition = self.writers.partition(&partition, |name| self.files.look_at(name))?;
             self.writers.write(&partition, split, rows, &mut bad)?;
         }
         Ok(bad)
@@ -257,7 +258,7 @@ impl ExportRun for Export<'_> {
     fn commit(&self) -> Result<Acknowledgement> {
         let Some(job) = &self.files.appender else { return self.publish().map(|()| None) };
         let receipt = Receipt::new(job, *lock(&self.digest));
-        self.staging.publish_once(&receipt, self.context.restarts, || self.publish())
+        self.writers.staging.publish_once(&receipt, self.context.restarts, || self.publish())
     }
 }
 
@@ -270,7 +271,10 @@ impl Export<'_> {
             if let Some(partition) = shape.only_partition() {
                 // It tells readers the columns, where nothing else does.
                 let needs_file = shape.has_columns() && options.mode != Mode::Append && options.scope != Scope::Table;
-                written.push(self.writers.write_empty(&partition, needs_file)?);
+                let partition = written.push_mut(self.writers.partition(&partition, |name| self.files.look_at(name))?);
+                if needs_file {
+                    self.writers.write_empty(partition)?;
+                }
             }
         }
         let names = Vec::from_iter(written.iter().map(|partition| &*partition.name));
@@ -281,8 +285,8 @@ impl Export<'_> {
         let changes = || {
             let changes = CancelToken::default().map(waiters(), &written, |(): &mut (), partition| {
                 let (place, extension) = (&partition.place, options.extension(partition.place.encoding));
-                let named = |&file: &u32| (file, options.scope.file_name(self.staging.id(), file, extension));
-                let new = partition.files.iter().map(named).collect();
+                let named = |&file: &u32| (file, options.scope.file_name(self.writers.staging.id(), file, extension));
+                let new = lock(&partition.files).iter().map(named).collect();
                 Ok(Change { folder: place.folder.clone(), old: existing.displaced(options, place)?, new })
             })?;
             layout.prepare(&names).map(|()| changes)
@@ -290,10 +294,12 @@ impl Export<'_> {
         match &options.scope {
             // One rename over the old file would leave nothing for the trash.
             Scope::File(name) if options.mode == Mode::Overwrite && options.site.has_trash()? => {
-                self.staging.publish(name, changes, || Ok(()), self.context.cancel)
+                self.writers.staging.publish(name, changes, || Ok(()), self.context.cancel)
             }
-            Scope::File(_) => self.staging.publish_one(changes, self.context.cancel),
-            scope => self.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.context.cancel),
+            Scope::File(_) => self.writers.staging.publish_one(changes, self.context.cancel),
+            scope => {
+                self.writers.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.context.cancel)
+            }
         }?;
         self.context.metrics.note_replaced(replaced);
         Ok(())

@@ -8,7 +8,7 @@ use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 
-use crate::files::convert::Conversion;
+use crate::files::convert::{Conversion, spell_as_java};
 use crate::files::partitions::{NULL, escape};
 
 /// What HDFS and most local file systems allow.
@@ -100,7 +100,7 @@ impl Shape {
     /// The rows of each partition, with the files' columns. Adds those that have none to the `bad`.
     pub(super) fn deal(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<Vec<(String, Rows)>> {
         let advice = |own: &DataType| format!("give the column a type that holds this {own}, or change it with map");
-        let mut rows = self.conversion.fit(split, rows, &self.wanted, advice)?;
+        let (mut rows, _) = self.conversion.fit(split, rows, &self.wanted, &advice)?;
         bad.append(&mut rows.bad);
         let count = rows.batch.rows();
         let groups = match self.only_partition() {
@@ -177,19 +177,11 @@ fn as_hive_spells(value: &Value<'_>) -> String {
     match value {
         Value::Decimal(_) if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
         Value::Float32(_) | Value::Float64(_) => match text.parse::<f64>() {
-            Ok(number) if number.is_finite() => as_java_spells(number),
+            Ok(number) if number.is_finite() => spell_as_java(number),
             _ => text,
         },
         _ => text,
     }
-}
-
-fn as_java_spells(number: f64) -> String {
-    if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
-        return format!("{number:?}");
-    }
-    let text = format!("{number:E}");
-    if text.contains('.') { text } else { text.replace('E', ".0E") }
 }
 
 #[cfg(test)]

@@ -18,8 +18,7 @@ use rowferry_core::tasks::{cores, lock};
 use rowferry_sandbox::FileWriter;
 
 use super::backlog::Backlog;
-use super::{Files, Place};
-use crate::export::Encoding;
+use super::{Options, Place};
 use crate::export::encoding::Fitted;
 use crate::export::publish::Staging;
 use crate::storage::NewFile;
@@ -32,26 +31,26 @@ const CLOSERS: usize = 32;
 const BYTES_FOR_A_SLOT: usize = 16 << 20;
 
 pub struct Writers<'a> {
-    files: &'a Files,
+    file_size: usize,
     context: ExportContext<'a>,
     partitions: Mutex<BTreeMap<String, Arc<Partition<'a>>>>,
     slots: usize,
     slots_taken: AtomicUsize,
     next_file: AtomicU32,
     backlog: Mutex<Backlog>,
-    staging: Arc<Staging>,
+    pub staging: Staging,
 }
 
-type Slot<'a> = Mutex<Option<OpenFile<'a>>>;
+type Slot<'a> = Option<OpenFile<'a>>;
 
-struct Partition<'a> {
-    folder: String,
-    encoding: &'a Encoding,
+pub struct Partition<'a> {
+    pub name: String,
+    pub place: Place<'a>,
     /// With none, its rows go to the backlog.
-    slots: Mutex<Vec<Arc<Slot<'a>>>>,
+    slots: Mutex<Vec<Arc<Mutex<Slot<'a>>>>>,
     bytes_taken: AtomicUsize,
     /// The numbers of its finished files.
-    files: Mutex<Vec<u32>>,
+    pub files: Mutex<Vec<u32>>,
 }
 
 struct OpenFile<'a> {
@@ -62,94 +61,76 @@ struct OpenFile<'a> {
     bytes: usize,
 }
 
-pub struct Written<'a> {
-    pub name: String,
-    pub place: Place<'a>,
-    pub files: Vec<u32>,
-}
-
 impl<'a> Writers<'a> {
-    pub fn new(files: &'a Files, staging: Arc<Staging>, context: ExportContext<'a>) -> Self {
-        let for_backlog = if files.shape.only_partition().is_some() { 0 } else { files.memory / 8 };
-        let slots = (files.memory - for_backlog) / files.layout.usual_encoding().format.memory.max(1);
-        Self {
-            files,
+    /// Memory allows so many `slots`, and so many bytes `for_backlog`.
+    pub fn new(options: &Options, slots: usize, for_backlog: usize, context: ExportContext<'a>) -> Result<Self> {
+        Ok(Self {
+            file_size: options.file_size.0,
             context,
             partitions: Mutex::default(),
             slots: slots.clamp(1, MAX_SLOTS),
             slots_taken: 0.into(),
             next_file: 0.into(),
-            backlog: Mutex::new(Backlog::new(for_backlog, &files.options.spill_dir)),
-            staging,
-        }
+            backlog: Mutex::new(Backlog::new(for_backlog, &options.settings.spill_dir)),
+            staging: Staging::open(&options.site)?,
+        })
     }
 
     /// Adds the rows that are refused to the `bad`.
-    pub fn write(&self, name: &str, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<()> {
-        let partition = self.partition(name)?;
-        let fitted = partition.encoding.fit(split, rows, bad)?;
+    pub fn write(&self, partition: &Partition<'a>, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<()> {
+        let fitted = partition.place.encoding.fit(split, rows, bad)?;
         let taken = partition.bytes_taken.fetch_add(fitted.batch.byte_size(), Relaxed);
         let slots = lock(&partition.slots).clone();
         if slots.is_empty() {
-            return lock(&self.backlog).add(name, fitted, self.context.metrics);
+            return lock(&self.backlog).add(&partition.name, fitted, self.context.metrics);
         }
         // A split keeps to one slot while it can, so that neighbouring rows stay together.
         let usual = split as usize % slots.len();
         if let Some(mut idle) = slots[usual..].iter().chain(&slots[..usual]).find_map(|slot| slot.try_lock().ok()) {
-            return self.append(&partition, &mut idle, fitted, bad);
+            return self.append(partition, &mut idle, fitted, bad);
         }
         let added = (taken / BYTES_FOR_A_SLOT >= slots.len()).then(|| self.new_slot()).flatten();
         lock(&partition.slots).extend(added.clone());
-        self.append(&partition, &mut lock(added.as_ref().unwrap_or(&slots[usual])), fitted, bad)
+        self.append(partition, &mut lock(added.as_ref().unwrap_or(&slots[usual])), fitted, bad)
     }
 
-    fn new_slot(&self) -> Option<Arc<Slot<'a>>> {
+    fn new_slot(&self) -> Option<Arc<Mutex<Slot<'a>>>> {
         (self.slots_taken.fetch_add(1, Relaxed) < self.slots).then(Arc::default)
     }
 
-    fn partition(&self, name: &str) -> Result<Arc<Partition<'a>>> {
+    /// A new one is where `find` says.
+    pub fn partition(&self, name: &str, find: impl Fn(&str) -> Result<Place<'a>>) -> Result<Arc<Partition<'a>>> {
         if let Some(known) = lock(&self.partitions).get(name) {
             return Ok(known.clone());
         }
-        let Place { folder, encoding } = self.files.look_at(name)?;
+        let place = find(name)?;
         let new = || {
             let slots = Mutex::new(Vec::from_iter(self.new_slot()));
-            Arc::new(Partition { folder, encoding, slots, bytes_taken: 0.into(), files: Mutex::default() })
+            Arc::new(Partition { name: name.to_owned(), place, slots, bytes_taken: 0.into(), files: Mutex::default() })
         };
         Ok(lock(&self.partitions).entry(name.to_owned()).or_insert_with(new).clone())
     }
 
     fn open(&self, partition: &Partition<'a>) -> Result<OpenFile<'a>> {
         let number = self.next_file.fetch_add(1, Relaxed);
-        Ok(OpenFile {
-            number,
-            writer: partition.encoding.open(number)?,
-            stored: self.staging.create(number, &partition.folder)?,
-            rows: 0,
-            bytes: 0,
-        })
+        let (writer, folder) = (partition.place.encoding.open(number)?, &partition.place.folder);
+        Ok(OpenFile { number, writer, stored: self.staging.create(number, folder)?, rows: 0, bytes: 0 })
     }
 
-    fn append(
-        &self,
-        partition: &Partition<'a>,
-        slot: &mut Option<OpenFile<'a>>,
-        rows: Fitted,
-        bad: &mut Vec<BadRow>,
-    ) -> Result<()> {
+    fn append(&self, to: &Partition<'a>, slot: &mut Slot<'a>, rows: Fitted, bad: &mut Vec<BadRow>) -> Result<()> {
         if rows.origins.is_empty() {
             return Ok(());
         }
         // Out of its slot, so that a plugin that has failed is not called again.
-        let mut file = slot.take().map_or_else(|| self.open(partition), Ok)?;
+        let mut file = slot.take().map_or_else(|| self.open(to), Ok)?;
         let (bytes, refused) = file.writer.write(rows.batch, &rows.origins)?;
         let written = rows.origins.len() - refused.len();
         (file.rows, file.bytes) = (file.rows + written, file.bytes + bytes.len());
         file.stored.write(bytes).map_err(|cause| self.staging.unwritable(cause))?;
         self.context.metrics.rows_written.add(written);
         bad.extend(refused);
-        if file.bytes >= self.files.options.file_size.0 {
-            return self.close(self.end(partition, file)?);
+        if file.bytes >= self.file_size {
+            return self.close(self.end(to, file)?);
         }
         *slot = Some(file);
         Ok(())
@@ -185,8 +166,9 @@ impl<'a> Writers<'a> {
         cancel.distribute(CLOSERS.max(turns.len()), waiting.len(), |(): &mut (), index| {
             let (name, partition) = waiting[index];
             let (turn, mut slot, mut bad) = (lock(&turns[index % turns.len()]), None, Vec::new());
-            let next =
-                || cancel.check().and_then(|()| lock(&self.backlog).take(name, &partition.encoding.format.schema));
+            let next = || {
+                cancel.check().and_then(|()| lock(&self.backlog).take(name, &partition.place.encoding.format.schema))
+            };
             while let Some(rows) = next()? {
                 self.append(partition, &mut slot, rows, &mut bad)?;
                 (self.context.reject)(std::mem::take(&mut bad))?;
@@ -198,28 +180,14 @@ impl<'a> Writers<'a> {
     }
 
     /// For a partition that no row has gone to.
-    pub fn write_empty(&self, name: &str, needs_file: bool) -> Result<Written<'a>> {
-        let (partition, mut files) = (self.partition(name)?, Vec::new());
-        if needs_file {
-            let file = self.open(&partition)?;
-            files.push(file.number);
-            self.close(self.end(&partition, file)?)?;
-        }
-        Ok(Written { name: name.to_owned(), place: partition.place(), files })
+    pub fn write_empty(&self, partition: &Partition<'a>) -> Result<()> {
+        let file = self.open(partition)?;
+        lock(&partition.files).push(file.number);
+        self.close(self.end(partition, file)?)
     }
 
     /// The partitions that have rows.
-    pub fn written(&self) -> Vec<Written<'a>> {
-        let written = |(name, partition): (&String, &Arc<Partition<'a>>)| {
-            let files = lock(&partition.files).clone();
-            (!files.is_empty()).then(|| Written { name: name.clone(), place: partition.place(), files })
-        };
-        lock(&self.partitions).iter().filter_map(written).collect()
-    }
-}
-
-impl<'a> Partition<'a> {
-    fn place(&self) -> Place<'a> {
-        Place { folder: self.folder.clone(), encoding: self.encoding }
+    pub fn written(&self) -> Vec<Arc<Partition<'a>>> {
+        lock(&self.partitions).values().filter(|partition| !lock(&partition.files).is_empty()).cloned().collect()
     }
 }

@@ -5,8 +5,7 @@ use rowferry_core::tasks::{CancelToken, waiters};
 use serde::{Deserialize, Serialize};
 
 use super::Site;
-use crate::files::guards::ancestors;
-use crate::storage::{self, PUBLISHING};
+use crate::storage::{PUBLISHING, ancestors};
 
 const NAME: &str = "journal.json";
 /// Within a version, fields are only added.
@@ -157,8 +156,8 @@ impl Journal {
             known.remove(name.as_str());
         }
         known.extend(change.new.iter().map(|(_, name)| name.as_str()));
-        let inside = storage::entries(&*site.storage, &change.place(site))?;
-        let mut visible = inside.iter().filter(|entry| !storage::is_hidden(entry));
+        let inside = site.storage.list(&change.place(site))?;
+        let mut visible = inside.iter().filter(|entry| !entry.is_hidden());
         match visible.find(|entry| entry.name().starts_with(&self.prefix) && !known.contains(entry.name())) {
             None => Ok(()),
             Some(newcomer) => Err(error!(

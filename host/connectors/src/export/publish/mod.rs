@@ -23,7 +23,7 @@ mod site;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use rowferry_core::error::{Error, Result};
@@ -50,7 +50,7 @@ pub struct Staging {
     /// Whether the target's folder is there only for this.
     is_root_spare: AtomicBool,
     /// Then the folder stays until the process exits.
-    has_receipt: OnceLock<()>,
+    has_receipt: AtomicBool,
     /// Ends the heartbeat when it is dropped.
     _alive: mpsc::Sender<()>,
 }
@@ -76,14 +76,7 @@ impl Staging {
                 storage.touch(&home).unwrap_or_else(|cause| tracing::debug!("no heartbeat at {home}: {cause}"));
             }
         }));
-        Self {
-            site: site.clone(),
-            owner,
-            home,
-            is_root_spare: false.into(),
-            has_receipt: OnceLock::new(),
-            _alive: alive,
-        }
+        Self { site: site.clone(), owner, home, is_root_spare: false.into(), has_receipt: false.into(), _alive: alive }
     }
 
     /// Unlike every other run's.
@@ -160,9 +153,8 @@ impl Staging {
     }
 
     fn unlock(&self) -> Result<()> {
-        self.site
-            .rename(&self.home(), &self.own_folder())
-            .or_else(|cause| if self.site.has(&self.own_folder())? { Ok(()) } else { Err(cause) })?;
+        let moved = self.site.rename(&self.home(), &self.own_folder());
+        moved.or_else(|cause| if self.site.has(&self.own_folder())? { Ok(()) } else { Err(cause) })?;
         // This fails if another run has the lock by now.
         drop(self.site.storage.remove_folder(&self.site.path(PUBLISHING), false));
         Ok(())
@@ -187,7 +179,7 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        if self.has_receipt.get().is_none() {
+        if !self.has_receipt.load(Relaxed) {
             self.site.discard(&self.own_folder());
         }
         if self.is_root_spare.load(Relaxed) {

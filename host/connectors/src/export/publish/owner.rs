@@ -27,15 +27,8 @@ impl Owner {
     }
 
     pub fn parse(name: &str) -> Option<Self> {
-        match Vec::from_iter(name.split('-'))[..] {
-            [VERSION, id, machine, process, started] => Some(Self {
-                id: id.into(),
-                machine: machine.into(),
-                process: process.parse().ok()?,
-                started: started.into(),
-            }),
-            _ => None,
-        }
+        let [VERSION, id, machine, process, started] = Vec::from_iter(name.split('-'))[..] else { return None };
+        Some(Self { id: id.into(), machine: machine.into(), process: process.parse().ok()?, started: started.into() })
     }
 
     pub fn folder(&self) -> String {

@@ -1,6 +1,8 @@
 //! What an `append` leaves in its hidden folder until its process exits, so that the retry
 //! of a run that was killed after it had published does not add the rows again.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use rowferry_columns::{Batch, Value};
 use rowferry_core::checkpoint::{Acknowledgement, Digest};
 use rowferry_core::error::{Error, ErrorKind, Result, error};
@@ -10,7 +12,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::journal::Journal;
 use super::owner::Owner;
 use super::{Site, Staging};
-use crate::storage;
 
 pub const NAME: &str = "receipt.json";
 /// Within a version, fields are only added.
@@ -68,7 +69,7 @@ impl Staging {
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<Acknowledgement> {
         let (site, mut outdated) = (&self.site, Vec::new());
-        for entry in storage::entries(&*site.storage, &site.path(""))? {
+        for entry in site.storage.list(&site.path(""))? {
             let is_ended = Owner::of_folder(entry.name()).is_some_and(|owner| owner.is_alive() != Some(true));
             let earlier = if is_ended { Receipt::read(site, &entry.path)? } else { None };
             let Some(earlier) = earlier.filter(|earlier| earlier.job == receipt.job) else { continue };
@@ -93,7 +94,7 @@ impl Staging {
         site.write(&format!("{}/{NAME}", self.home()), serde_json::to_vec(receipt).map_err(Error::new)?)?;
         outdated.iter().for_each(|folder| site.discard(folder));
         publish()?;
-        self.has_receipt.get_or_init(|| ());
+        self.has_receipt.store(true, Relaxed);
         Ok(acknowledgement(site, self.own_folder()))
     }
 }

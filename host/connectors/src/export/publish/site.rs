@@ -9,8 +9,7 @@ use rowferry_core::tasks::{CancelToken, POLL};
 use super::journal::Journal;
 use super::owner::Owner;
 use super::{Staging, receipt};
-use crate::files::guards::ancestors;
-use crate::storage::{self, Entry, Location, NewFile, Storage};
+use crate::storage::{self, Entry, Location, NewFile, Storage, ancestors};
 
 /// A run on another machine loses the lock when it is watched for so long with no heartbeat.
 const SILENT_FOR: Duration = Duration::from_secs(30);
@@ -43,14 +42,12 @@ impl Site {
     }
 
     pub(super) fn has(&self, path: &str) -> Result<bool> {
-        storage::status(&*self.storage, path).map(|entry| entry.is_some())
+        self.storage.stat(path).map(|entry| entry.is_some())
     }
 
     /// A small file, if it is there.
     pub(super) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let Some(entry) = storage::status(&*self.storage, path)? else { return Ok(None) };
-        let bytes = self.storage.open(&entry).and_then(|mut file| file.read(0, entry.size as usize));
-        bytes.map(|bytes| Some(bytes.to_vec())).map_err(|cause| cause.within(self.show(path)))
+        self.storage.stat(path)?.map(|file| self.storage.read(&file, 0, file.size)).transpose()
     }
 
     pub(super) fn write(&self, path: &str, bytes: Vec<u8>) -> Result<()> {
@@ -59,9 +56,8 @@ impl Site {
     }
 
     pub(super) fn rename(&self, from: &str, to: &str) -> Result<()> {
-        self.storage
-            .rename(from, to)
-            .map_err(|cause| cause.within(format_args!("cannot move {} to {to}", self.show(from))))
+        let renamed = self.storage.rename(from, to);
+        renamed.map_err(|cause| cause.within(format_args!("cannot move {} to {to}", self.show(from))))
     }
 
     /// Starts a file that is `staged` for a `folder`. A file takes its group and its ACL from the folder that
@@ -71,10 +67,8 @@ impl Site {
             if self.has(above)? {
                 let hidden = format!("{above}/.rowferry-new-{:016x}", fastrand::u64(..));
                 let file = self.storage.create(&hidden)?;
-                return self
-                    .rename(&hidden, staged)
-                    .map(|()| file)
-                    .inspect_err(|_| drop(self.storage.remove_file(&hidden)));
+                let moved = self.rename(&hidden, staged).inspect_err(|_| drop(self.storage.remove_file(&hidden)));
+                return moved.map(|()| file);
             }
         }
         self.storage.create(staged)
@@ -85,12 +79,8 @@ impl Site {
     }
 
     /// The folder of the run that has the lock.
-    pub(super) fn publisher(&self) -> Result<Option<Entry>> {
+    pub fn publisher(&self) -> Result<Option<Entry>> {
         storage::publisher(&*self.storage, &self.root)
-    }
-
-    pub fn is_being_published(&self) -> Result<bool> {
-        self.publisher().map(|holder| holder.is_some())
     }
 
     /// Waits for a run that is publishing, or undoes its work if it is dead.
@@ -105,12 +95,11 @@ impl Site {
             if last_seen.replace(holder.clone()).as_ref() != Some(&holder) {
                 since = Instant::now();
             }
-            if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_abandoned(&holder)) {
+            if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_older(&holder, ABANDONED_AFTER))
+            {
                 if Staging::inherit(self, &holder.path)? {
-                    tracing::warn!(
-                        "an earlier run ended while it was publishing; {} is as it was before",
-                        self.show(&self.root)
-                    );
+                    let folder = self.show(&self.root);
+                    tracing::warn!("an earlier run ended while it was publishing; {folder} is as it was before");
                 }
                 continue;
             }
@@ -124,10 +113,10 @@ impl Site {
 
     /// Removes the folders of dead runs.
     pub(super) fn sweep(&self) {
-        for entry in storage::entries(&*self.storage, &self.root).unwrap_or_default() {
+        for entry in self.storage.list(&self.root).unwrap_or_default() {
             let Some(owner) = Owner::of_folder(entry.name()) else { continue };
-            let has_heartbeat = || match storage::status(&*self.storage, &format!("{}/{owner}", entry.path)) {
-                Ok(home) => !is_abandoned(home.as_ref().unwrap_or(&entry)),
+            let has_heartbeat = || match self.storage.stat(&format!("{}/{owner}", entry.path)) {
+                Ok(home) => !is_older(home.as_ref().unwrap_or(&entry), ABANDONED_AFTER),
                 Err(_) => true,
             };
             let awaits_retry = || {
@@ -153,16 +142,12 @@ impl Site {
         if replaced.is_empty() || !self.has_trash()? {
             return Ok(());
         }
-        let trashed = storage::ask_each(&*self.storage, &replaced, |(kept, original)| match self.has(kept)? {
+        let trashed = self.storage.ask_each(&replaced, |(kept, original)| match self.has(kept)? {
             true => self.storage.trash(kept, original),
             false => Ok(()),
         });
         trashed.map(drop).map_err(|cause| cause.within("the files that were replaced cannot go to the trash"))
     }
-}
-
-fn is_abandoned(folder: &Entry) -> bool {
-    is_older(folder, ABANDONED_AFTER)
 }
 
 fn is_older(folder: &Entry, limit: Duration) -> bool {

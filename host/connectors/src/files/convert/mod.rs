@@ -4,13 +4,19 @@
 //! is refused. Only a float takes the nearest number, which is counted. [`writing`] has its own rules
 //! for flat values.
 
-mod rows;
 mod writing;
 
+use std::collections::BTreeMap;
 use std::fmt::{LowerExp, Write};
 
-use rowferry_columns::{Column, DataType, Date, Decimal, Field, Timestamp, Value, Values, Zone};
+use rowferry_columns::{Batch, Column, DataType, Date, Decimal, Field, Timestamp, Value, Values, Zone};
 use rowferry_core::error::{Result, error};
+use rowferry_core::rows::Rows;
+use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::records::Origin;
+
+/// The way out for a value of some type that does not fit.
+type Advice<'a> = &'a dyn Fn(&DataType) -> String;
 
 #[derive(Clone)]
 pub struct Conversion {
@@ -67,6 +73,42 @@ impl Conversion {
     /// Only for types that it [`allows`](Self::allows).
     pub fn apply(&self, column: &Column, to: &DataType) -> Result<Column> {
         self.convert(column, to, &mut 0)
+    }
+
+    /// Gives the rows the types of the `wanted` columns, and makes bad rows of those that would lose by it. A column
+    /// that has its type costs nothing. Also gives how many values of the good rows were rounded.
+    pub fn fit(&self, split: u32, mut rows: Rows, wanted: &[Field], advice: Advice<'_>) -> Result<(Rows, u64)> {
+        let mut rounded = 0;
+        let convert = |(column, field): (&Column, &Field)| {
+            let is_other = *column.data_type() != field.data_type;
+            is_other.then(|| self.convert(column, &field.data_type, &mut rounded)).transpose()
+        };
+        let converted = Vec::from_iter(rows.batch.columns().iter().zip(wanted).map(convert));
+
+        let mut misfits = BTreeMap::new();
+        let columns = rows.batch.columns().iter().zip(wanted).zip(&converted);
+        for ((column, field), _) in columns.filter(|(_, new)| new.is_err()) {
+            for row in 0..column.len() {
+                let Err(cause) = self.apply(&column.take(&[row as u32])?, &field.data_type) else { continue };
+                let (name, value) = (Some(field.name.clone()), Some(column.get(row).to_string()));
+                let reason = format!("{cause}; {}", advice(column.data_type()));
+                let origin = Origin { split, ordinal: rows.ordinals[row] };
+                let bad = BadRow { origin, column: name, value, reason, values: Vec::new() };
+                misfits.entry(row).or_insert_with(|| bad.with_values(wanted, &rows.batch, row));
+            }
+        }
+        if !misfits.is_empty() {
+            // By position and not by ordinal, which the rows that a transformer made of one share.
+            let kept =
+                Vec::from_iter((0..rows.batch.rows() as u32).filter(|&row| !misfits.contains_key(&(row as usize))));
+            rows.batch = rows.batch.take(&kept)?;
+            rows.ordinals = kept.into_iter().map(|row| rows.ordinals[row as usize]).collect();
+            rows.bad.extend(misfits.into_values());
+            return self.fit(split, rows, wanted, advice);
+        }
+        let count = rows.batch.rows();
+        let columns = rows.batch.into_columns().into_iter().zip(converted).map(|(old, new)| Ok(new?.unwrap_or(old)));
+        Ok((Rows { batch: Batch::new(count, columns.collect::<Result<_>>()?)?, ..rows }, rounded))
     }
 
     fn convert(&self, column: &Column, to: &DataType, rounded: &mut u64) -> Result<Column> {
@@ -148,8 +190,8 @@ fn spell(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut String) -
     match *value {
         Value::Text(stored) => text.push_str(if is_padded { stored.trim_end_matches(' ') } else { stored }),
         Value::Binary(bytes) => text.push_str(str::from_utf8(bytes).ok()?),
-        Value::Float32(float) if to.is_text() => spell_as_java(float, text),
-        Value::Float64(float) if to.is_text() => spell_as_java(float, text),
+        Value::Float32(float) if to.is_text() => text.push_str(&spell_as_java(float)),
+        Value::Float64(float) if to.is_text() => text.push_str(&spell_as_java(float)),
         Value::Float32(float) => write!(text, "{float}").ok()?,
         Value::Float64(float) => write!(text, "{float}").ok()?,
         Value::Decimal(decimal) if decimal.scale > 0 => {
@@ -162,12 +204,12 @@ fn spell(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut String) -
 }
 
 /// `7.0`, `1.0E10`
-fn spell_as_java(float: impl Into<f64> + Copy + std::fmt::Debug + LowerExp, text: &mut String) {
+pub fn spell_as_java(float: impl Into<f64> + Copy + std::fmt::Debug + LowerExp) -> String {
     let (size, exponential) = (float.into().abs(), format!("{float:e}"));
     match exponential.split_once('e') {
-        Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => *text += &format!("{float:?}"),
-        Some((digits, power)) => *text += &format!("{digits}{}E{power}", if digits.contains('.') { "" } else { ".0" }),
-        None => Value::Float64(float.into()).write_text(text),
+        Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => format!("{float:?}"),
+        Some((digits, power)) => format!("{digits}{}E{power}", if digits.contains('.') { "" } else { ".0" }),
+        None => Value::Float64(float.into()).to_string(),
     }
 }
 

@@ -14,11 +14,11 @@ use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
 use rowferry_core::sort::{Index, Merge, Sorter};
 use rowferry_core::tasks::{CancelToken, lock};
 
-use super::Ids;
 use super::events::{self, Event, Key, Operation, Rank};
 use super::layers::Layer;
+use super::snapshot::Ids;
 use crate::files::transactional::FolderKind;
-use crate::files::{DataFile, FilesAhead};
+use crate::files::{DataFile, Prefetcher};
 
 const MAX_MEMORY: usize = 16 << 20;
 const EVENTS_PER_BATCH: usize = 4096;
@@ -27,15 +27,8 @@ const ABOVE_ALL: Rank = Rank { write: i64::MAX, precedence: u32::MAX };
 
 /// The files of a partition that may hold events which outdate others.
 pub struct ChangeFiles {
-    files: Vec<(DataFile, Layer)>,
-    writes: Arc<Ids>,
-    sorted: Mutex<Weak<Changes>>,
-}
-
-impl ChangeFiles {
-    pub fn of(files: Vec<(DataFile, Layer)>, writes: &Arc<Ids>) -> Option<Arc<Self>> {
-        (!files.is_empty()).then(|| Arc::new(Self { files, writes: writes.clone(), sorted: Mutex::default() }))
-    }
+    pub files: Vec<(DataFile, Layer)>,
+    pub sorted: Mutex<Weak<Index>>,
 }
 
 /// Sorts partitions' changes on demand, and lets them go once the splits have moved on.
@@ -44,7 +37,7 @@ pub struct Library {
     spill_dir: PathBuf,
     cancel: CancelToken,
     /// Kept for the next split, which is most likely of the same partition.
-    latest: Mutex<Option<Arc<Changes>>>,
+    latest: Mutex<Option<Arc<Index>>>,
 }
 
 impl Library {
@@ -53,26 +46,29 @@ impl Library {
         Self { memory, spill_dir, cancel: cancel.clone(), latest: Mutex::default() }
     }
 
-    pub fn changes(&self, files: &ChangeFiles) -> Result<Arc<Changes>> {
+    pub fn changes(&self, files: &ChangeFiles, writes: &Ids) -> Result<Arc<Index>> {
         let mut sorted = lock(&files.sorted);
         if let Some(changes) = sorted.upgrade() {
             return Ok(changes);
         }
-        let changes = Arc::new(self.sort(files)?);
+        let changes = Arc::new(self.sort(files, writes)?);
         *sorted = Arc::downgrade(&changes);
         *lock(&self.latest) = Some(changes.clone());
         Ok(changes)
     }
 
-    fn sort(&self, files: &ChangeFiles) -> Result<Changes> {
+    fn sort(&self, files: &ChangeFiles, writes: &Ids) -> Result<Index> {
         let (uncounted, mut batch) = (Metrics::default(), Records::default());
         let sorter = Sorter::new(self.memory / 4 * 3, &self.spill_dir, &uncounted);
-        let ahead =
-            FilesAhead::start(files.files.iter().map(|(file, _)| file.listed.clone()), self.memory / 4, &self.cancel);
+        let ahead = Prefetcher::of_files(
+            files.files.iter().map(|(file, _)| file.listed.clone()),
+            self.memory / 4,
+            &self.cancel,
+        );
         for (index, (file, layer)) in files.files.iter().enumerate() {
             let visit = |event: Event| {
                 let outdates = event.operation != Operation::Insert || event.rank.write <= layer.covered_before;
-                if outdates && files.writes.has(event.rank.write) {
+                if outdates && writes.has(event.rank.write) {
                     let rank = if layer.name.kind == FolderKind::DeleteDelta { ABOVE_ALL } else { event.rank };
                     // A rank has the shape of an origin, which saves each record a payload.
                     batch.push(&event.key.bytes(), Origin { split: rank.precedence, ordinal: rank.write as u64 }, &[]);
@@ -88,15 +84,7 @@ impl Library {
         sorter.add(batch)?;
         let mut sorted = sorter.finish();
         sorted.fit_ranges_into(self.memory / 4, 1, &self.cancel)?;
-        Ok(Changes(sorted.into_index()))
-    }
-}
-
-pub struct Changes(Index);
-
-impl Changes {
-    pub fn cursor(&self) -> Cursor<'_> {
-        Cursor { index: &self.0, records: None, ahead: None, last: None }
+        Ok(sorted.into_index())
     }
 }
 
@@ -111,7 +99,11 @@ pub struct Cursor<'a> {
     last: Option<(KeyBytes, Option<Rank>)>,
 }
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
+    pub fn new(index: &'a Index) -> Self {
+        Self { index, records: None, ahead: None, last: None }
+    }
+
     /// The rank of the highest change to a key.
     pub fn latest(&mut self, key: Key) -> Result<Option<Rank>> {
         let key = key.bytes();

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rowferry_core::error::{Result, error};
 
-use super::Snapshot;
+use super::snapshot::Snapshot;
 use crate::files::transactional::{FolderKind, FolderName};
 
 /// A folder that is read.
@@ -104,7 +104,7 @@ fn best_base(
 
 #[cfg(test)]
 mod tests {
-    use super::super::Ids;
+    use super::super::snapshot::Ids;
     use super::*;
 
     /// Names are short for Hive's: `d3_5` for `delta_0000003_0000005`. A base with `!` is overwritten.

@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
 use rowferry_core::tasks::CancelToken;
 use rowferry_core::units::Timeout;
 
-use super::Snapshot;
 use super::layers::{self, Layer};
-use crate::files::Listed;
+use super::snapshot::Snapshot;
 use crate::files::transactional::{FolderKind, FolderName, refuse_folders};
-use crate::storage::{self, Entry, Listing, Location, Storage};
+use crate::storage::{self, Entry, Listed, Listing, Location, Storage};
 
 const SIDE_FILE: &str = "_flush_length";
 const PAUSE: Duration = Duration::from_millis(500);
@@ -32,10 +31,9 @@ pub struct Contents {
     pub overtaking: Option<String>,
 }
 
-enum Look<T> {
-    Settled(T),
-    /// Why it is too early to tell.
-    Again(String),
+/// For what is too early to tell, so that the listing is tried again.
+fn too_early(why: Error) -> Error {
+    why.with_recovery(Recovery::Retry)
 }
 
 /// None if the folder does not exist. It waits up to `patience` for files that are still open.
@@ -46,13 +44,13 @@ pub fn list(
     patience: Timeout,
     cancel: &CancelToken,
 ) -> Result<Option<Contents>> {
-    let Some(folder) = storage::status(&*location.storage, &location.path())? else { return Ok(None) };
+    let Some(folder) = location.storage.stat(&location.path())? else { return Ok(None) };
     let (partition, started) = (Partition { storage: &location.storage, folder, snapshot, planned }, Instant::now());
     let mut has_said = false;
     loop {
-        let why = match partition.look()? {
-            Look::Settled(contents) => return Ok(Some(contents)),
-            Look::Again(why) => why,
+        let why = match partition.look() {
+            Err(why) if why.recovery().is_some() => why,
+            listed => return listed.map(Some),
         };
         if started.elapsed() > patience.0 {
             let cause = error!("{why}, even after {patience}; run again later, or raise streaming_wait");
@@ -73,40 +71,36 @@ struct Partition<'a> {
     planned: Option<&'a FileManifest>,
 }
 
-struct Choice {
-    layers: Vec<(Entry, Layer)>,
-    originals: Vec<Entry>,
-    is_transactional: bool,
-    overtaking: Option<String>,
-}
+type Layers = Vec<(Entry, Layer)>;
 
 impl Partition<'_> {
-    fn look(&self) -> Result<Look<Contents>> {
-        let Choice { layers, originals, is_transactional, overtaking } = self.choose()?;
-        let mut files = Vec::from_iter(self.plain_files(originals, true)?.into_iter().map(|file| (file, None)));
-        let looks =
-            storage::ask_each(&**self.storage, &layers, |(folder, layer)| self.layer_files(folder, layer.name))?;
-        for (look, (_, layer)) in looks.into_iter().zip(&layers) {
-            match look {
-                Look::Settled(found) => files.extend(found.into_iter().map(|file| (file, Some(*layer)))),
-                Look::Again(why) => return Ok(Look::Again(why)),
-            }
+    fn look(&self) -> Result<Contents> {
+        let (layers, originals, mut contents) = self.choose()?;
+        contents.files.extend(self.plain_files(originals, true)?.into_iter().map(|file| (file, None)));
+        // A failure in any layer comes before a reason to wait.
+        let listed = self.storage.ask_each(&layers, |(folder, layer)| match self.layer_files(folder, layer.name) {
+            Err(cause) if cause.recovery().is_none() => Err(cause),
+            files => Ok(files),
+        })?;
+        for (files, (_, layer)) in listed.into_iter().zip(&layers) {
+            contents.files.extend(files?.into_iter().map(|file| (file, Some(*layer))));
         }
         // A listing comes in pages, between which a compaction and its cleaning could hide writes.
         let paths = |layers: &[(Entry, Layer)]| Vec::from_iter(layers.iter().map(|(folder, _)| folder.path.clone()));
-        if is_transactional && !paths(&self.choose()?.layers).starts_with(&paths(&layers)) {
-            return Ok(Look::Again(format!("{} is being compacted", self.storage.show(&self.folder.path))));
+        if contents.is_transactional && !paths(&self.choose()?.0).starts_with(&paths(&layers)) {
+            return Err(too_early(error!("{} is being compacted", self.storage.show(&self.folder.path))));
         }
-        files.retain(|(file, _)| self.is_planned(&file.entry));
-        let folders = layers.iter().map(|(folder, _)| self.storage.identity(&folder.path)).collect();
-        Ok(Look::Settled(Contents { files, folders, is_transactional, overtaking }))
+        contents.files.retain(|(file, _)| self.is_planned(&file.entry));
+        contents.folders = layers.iter().map(|(folder, _)| self.storage.identity(&folder.path)).collect();
+        Ok(contents)
     }
 
     fn is_planned(&self, entry: &Entry) -> bool {
         self.planned.is_none_or(|planned| planned.has(&self.storage.identity(&entry.path)))
     }
 
-    fn choose(&self) -> Result<Choice> {
+    /// The layers, the originals, and the contents as far as the folder itself tells them.
+    fn choose(&self) -> Result<(Layers, Vec<Entry>, Contents)> {
         let inside = match self.folder.is_folder {
             true => storage::visible(&**self.storage, &self.folder.path)?,
             false => vec![self.folder.clone()],
@@ -134,14 +128,14 @@ impl Partition<'_> {
         let overtaking = layers::overtaking(&names, self.snapshot, chosen.is_empty() && originals.is_empty());
         let overtaking = overtaking.map(|position| self.storage.show(&folders[position].path));
         let layers = chosen.into_iter().map(|(position, layer)| (folders[position].clone(), layer)).collect();
-        Ok(Choice { layers, originals, is_transactional: !names.is_empty(), overtaking })
+        Ok((layers, originals, Contents { is_transactional: !names.is_empty(), overtaking, ..Contents::default() }))
     }
 
     /// Before Hive 3 only a compactor writes a base. From then on one that does so marks it.
     fn is_compacted(&self, base: &Entry) -> Result<bool> {
-        let inside = storage::entries(&**self.storage, &base.path)?;
+        let inside = self.storage.list(&base.path)?;
         if let Some(marker) = inside.iter().find(|entry| entry.name() == "_metadata_acid") {
-            let bytes = self.read(marker, 0, marker.size.min(MAX_MARKER_BYTES))?;
+            let bytes = self.storage.read(marker, 0, marker.size.min(MAX_MARKER_BYTES))?;
             let facts: serde_json::Value = serde_json::from_slice(&bytes)
                 .map_err(|cause| error!("{} is damaged: {cause}; restore it", self.storage.show(&marker.path)))?;
             return Ok(facts["dataFormat"] == "compacted");
@@ -158,76 +152,60 @@ impl Partition<'_> {
         Ok(!self.snapshot.has_write_ids && !inside.iter().any(is_of_hive_3))
     }
 
-    fn read(&self, file: &Entry, offset: u64, length: u64) -> Result<Vec<u8>> {
-        let bytes = self.storage.open(file).and_then(|mut open| open.read(offset, length as usize));
-        bytes.map_err(|cause| cause.within(self.storage.show(&file.path)))
-    }
-
     fn plain_files(&self, entries: Vec<Entry>, are_originals: bool) -> Result<Vec<Listed>> {
         let mut listing = Listing::default();
-        listing.add(&**self.storage, entries)?;
+        listing.add(&**self.storage, entries, 0)?;
         if are_originals {
             refuse_folders(listing.folders.iter().chain([&self.folder.path]).map(|path| self.storage.show(path)))?;
         }
         Ok(listing.files.into_values().map(|entry| Listed::whole(self.storage, entry)).collect())
     }
 
-    fn layer_files(&self, folder: &Entry, name: FolderName) -> Result<Look<Vec<Listed>>> {
+    fn layer_files(&self, folder: &Entry, name: FolderName) -> Result<Vec<Listed>> {
         let inside = storage::visible(&**self.storage, &folder.path)?;
         let (sides, mut rest): (Vec<_>, Vec<_>) = inside.into_iter().partition(|entry| entry.path.ends_with(SIDE_FILE));
         let mut streamed = Vec::new();
         for side in &sides {
             let bucket = rest.iter().position(|entry| side.path.strip_suffix(SIDE_FILE) == Some(&entry.path));
-            match self.streamed_file(side, bucket.map(|position| rest.remove(position)))? {
-                Look::Settled(file) => streamed.extend(file),
-                Look::Again(why) => return Ok(Look::Again(why)),
-            }
+            streamed.extend(self.streamed_file(side, bucket.map(|position| rest.remove(position)))?);
         }
         // Since Hive 3 a batch of one transaction has no side file, and its bucket file stays open after the commit.
         let may_be_streamed = name.kind == FolderKind::Delta
             && name.statement.is_none()
             && name.visibility.is_none()
             && (self.snapshot.has_write_ids || !self.snapshot.is_from_metastore());
-        for file in rest.iter().filter(|entry| !entry.is_folder && (may_be_streamed || entry.size == 0)) {
-            if let Look::Again(why) = self.closed(file)? {
-                return Ok(Look::Again(why));
-            }
-        }
+        let mut may_be_open = rest.iter().filter(|entry| !entry.is_folder && (may_be_streamed || entry.size == 0));
+        may_be_open.try_for_each(|file| self.check_closed(file))?;
         let mut files = self.plain_files(rest, false)?;
         files.extend(streamed);
         files.sort_by(|a, b| a.entry.path.cmp(&b.entry.path));
-        refuse_second_attempts(&files)?;
-        Ok(Look::Settled(files))
+        refuse_second_attempts(&files).map(|()| files)
     }
 
-    /// Settled if no writer has the file open, or has closed it since it was listed.
-    fn closed(&self, file: &Entry) -> Result<Look<()>> {
+    /// Too early if a writer has the file open, or has closed it since it was listed.
+    fn check_closed(&self, file: &Entry) -> Result<()> {
         let is_open = self.storage.is_open(&file.path).map_err(|cause| cause.within(self.storage.show(&file.path)))?;
-        if is_open || storage::status(&**self.storage, &file.path)?.as_ref() != Some(file) {
-            return Ok(Look::Again(format!("a streaming writer has {} open", self.storage.show(&file.path))));
+        if is_open || self.storage.stat(&file.path)?.as_ref() != Some(file) {
+            return Err(too_early(error!("a streaming writer has {} open", self.storage.show(&file.path))));
         }
-        Ok(Look::Settled(()))
+        Ok(())
     }
 
     /// At each commit a streaming writer adds a footer to its bucket file, and that one's end to the
     /// `side` file. HDFS does not let us read either while it is open, but the snapshot stays true
     /// however long we wait.
-    fn streamed_file(&self, side: &Entry, bucket: Option<Entry>) -> Result<Look<Option<Listed>>> {
+    fn streamed_file(&self, side: &Entry, bucket: Option<Entry>) -> Result<Option<Listed>> {
         let ends = side.size / 8;
-        for file in [Some(side), bucket.as_ref().filter(|_| ends > 0)].into_iter().flatten() {
-            if let Look::Again(why) = self.closed(file)? {
-                return Ok(Look::Again(why));
-            }
-        }
+        self.check_closed(side)?;
         if ends == 0 {
-            return Ok(Look::Settled(None));
+            return Ok(None);
         }
-        let length = self.read(side, (ends - 1) * 8, 8)?.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
+        bucket.iter().try_for_each(|bucket| self.check_closed(bucket))?;
+        let length =
+            self.storage.read(side, (ends - 1) * 8, 8)?.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
         match bucket {
-            _ if length == 0 => Ok(Look::Settled(None)),
-            Some(entry) if length <= entry.size => {
-                Ok(Look::Settled(Some(Listed { length, ..Listed::whole(self.storage, entry) })))
-            }
+            _ if length == 0 => Ok(None),
+            Some(entry) if length <= entry.size => Ok(Some(Listed { length, ..Listed::whole(self.storage, entry) })),
             _ => Err(error!(
                 "{} says that {length} bytes were committed, but its bucket file lacks them; restore that file",
                 self.storage.show(&side.path)
@@ -241,12 +219,8 @@ fn refuse_second_attempts(files: &[Listed]) -> Result<()> {
     let mut seen = HashSet::new();
     for file in files {
         let Some((folder, name)) = file.entry.path.rsplit_once("/bucket_") else { continue };
-        if name
-            .split('_')
-            .next()
-            .and_then(|bucket| bucket.parse::<u32>().ok())
-            .is_some_and(|bucket| !seen.insert((folder, bucket)))
-        {
+        let bucket = name.split('_').next().and_then(|bucket| bucket.parse::<u32>().ok());
+        if bucket.is_some_and(|bucket| !seen.insert((folder, bucket))) {
             return Err(error!("{} is a second file of its bucket; remove the one of the failed attempt", file.show()));
         }
     }

@@ -23,17 +23,18 @@ mod listing;
 mod snapshot;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Bitmap;
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Settings;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_metastore::ReadLease;
 use rowferry_sandbox::Chunk;
 
 use crate::files::transactional::{FolderKind, is_events, refuse_events};
-use crate::files::{DataFile, Opened, rows_in};
-use changes::{ChangeFiles, Changes, Library};
+use crate::files::{DataFile, Deletes, Opened, rows_in};
+use changes::{ChangeFiles, Cursor, Library};
 use events::{Event, Key, Operation, Rank};
 use layers::Layer;
 pub use listing::{Contents, list};
@@ -45,25 +46,27 @@ pub struct Merge {
     parts: Vec<Option<Part>>,
     /// Those that count in the latest partition, which the next most likely shares.
     writes: Arc<Ids>,
+    /// Held until every split is read.
+    pub leases: Mutex<Vec<ReadLease>>,
 }
 
 /// A file whose rows may not all be alive.
 struct Part {
-    keys: RowIds,
+    /// For a file with no event columns, the one from which its rows are numbered.
+    first: Option<Event>,
     writes: Arc<Ids>,
     layer: Option<Layer>,
     changes: Option<Arc<ChangeFiles>>,
 }
 
-enum RowIds {
-    Stored,
-    /// The file has no event columns, and its rows are numbered from this one.
-    Counted(Event),
-}
-
 impl Merge {
     pub fn new(settings: &Settings, cancel: &CancelToken) -> Self {
-        Self { library: Library::new(settings, cancel), parts: Vec::new(), writes: Arc::default() }
+        Self {
+            library: Library::new(settings, cancel),
+            parts: Vec::new(),
+            writes: Arc::default(),
+            leases: Mutex::default(),
+        }
     }
 
     /// Takes a partition's files in path order, and returns those that may hold live rows.
@@ -76,24 +79,20 @@ impl Merge {
         let changing = files.iter().filter_map(|(file, layer)| Some((file, (*layer)?))).filter(|(file, layer)| {
             layer.name.kind != FolderKind::Base && is_events(&file.schema) && (layer.overlaps() || !only_inserts(file))
         });
-        let changes = ChangeFiles::of(changing.map(|(file, layer)| (file.clone(), layer)).collect(), &self.writes);
+        let changing = Vec::from_iter(changing.map(|(file, layer)| (file.clone(), layer)));
+        let changes =
+            (!changing.is_empty()).then(|| Arc::new(ChangeFiles { files: changing, sorted: Mutex::default() }));
 
         let (mut rows_before, mut with_rows) = (HashMap::new(), Vec::new());
         for (file, layer) in files {
             if layer.is_some_and(|layer| layer.name.kind == FolderKind::DeleteDelta) {
                 continue;
             }
-            let keys = match changes {
-                _ if is_events(&file.schema) => Some(RowIds::Stored),
-                Some(_) => Some(RowIds::Counted(first_counted(&file, layer, &mut rows_before)?)),
-                None => None,
-            };
-            self.parts.push(keys.map(|keys| Part {
-                keys,
-                writes: self.writes.clone(),
-                layer,
-                changes: changes.clone(),
-            }));
+            let (is_counted, writes) = (!is_events(&file.schema), self.writes.clone());
+            let first =
+                (is_counted && changes.is_some()).then(|| first_counted(&file, layer, &mut rows_before)).transpose()?;
+            let needs_keys = !is_counted || changes.is_some();
+            self.parts.push(needs_keys.then(|| Part { first, writes, layer, changes: changes.clone() }));
             with_rows.push(file);
         }
         Ok(with_rows)
@@ -111,64 +110,55 @@ impl Merge {
         };
         Err(error!("{} {fault}", file.listed.show()))
     }
+}
 
-    /// About how many bytes it takes to find the live rows of a file. None if all are.
-    pub fn memory(&self, file: usize) -> Option<usize> {
+impl Deletes for Merge {
+    fn memory(&self, file: usize) -> Option<usize> {
         self.parts[file].as_ref().map(|part| part.changes.as_ref().map_or(0, |_| self.library.memory))
     }
 
-    /// For each row of the `chunks` of the file at `index`, whether it is alive. None if all are.
-    pub fn live_rows(
-        &self,
-        index: usize,
-        file: &DataFile,
-        opened: &Opened,
-        chunks: &[Chunk],
-    ) -> Result<Option<Bitmap>> {
+    fn live_rows(&self, index: usize, file: &DataFile, opened: &Opened, chunks: &[Chunk]) -> Result<Option<Bitmap>> {
         let Some(part) = &self.parts[index] else { return Ok(None) };
-        let changes = part.changes.as_ref().map(|files| self.library.changes(files)).transpose()?;
-        let (mut cursor, mut live) = (changes.as_deref().map(Changes::cursor), Bitmap::default());
+        let changes = part.changes.as_ref().map(|files| self.library.changes(files, &part.writes)).transpose()?;
+        let (mut cursor, mut live) = (changes.as_deref().map(Cursor::new), Bitmap::default());
         let mut judge = |event: Event| {
             let latest = cursor.as_mut().map(|cursor| cursor.latest(event.key)).transpose()?.flatten();
             let stands = event.operation != Operation::Delete && latest.is_none_or(|latest| latest <= event.rank);
             live.push(stands && part.writes.has(event.rank.write));
             Ok(())
         };
-        match part.keys {
-            RowIds::Stored => {
-                let (mut last, is_base) =
-                    (None::<Event>, part.layer.is_some_and(|layer| layer.name.kind == FolderKind::Base));
-                let was_taken_for_inserts = !is_base && only_inserts(file);
-                events::each(file, opened, chunks, part.layer.map_or(0, |layer| layer.precedence), |event| {
-                    if was_taken_for_inserts && event.operation != Operation::Insert {
-                        return Err(error!("it has changes that its footer denies; it is damaged, so restore it"));
-                    }
-                    let repeats = |last: Event| last.key == event.key && (is_base || last.rank == event.rank);
-                    if event.operation != Operation::Delete && last.replace(event).is_some_and(repeats) {
-                        return Err(repeated(event.key));
-                    }
-                    judge(event)
-                })?;
+        if let Some(first) = part.first {
+            let start = chunks[0].first_row.unwrap_or(0);
+            for row in start..start.saturating_add(rows_in(chunks).unwrap_or(0)) {
+                judge(Event { key: Key { row: first.key.row.saturating_add_unsigned(row), ..first.key }, ..first })?;
             }
-            RowIds::Counted(first) => {
-                let start = chunks[0].first_row.unwrap_or(0);
-                for row in start..start.saturating_add(rows_in(chunks).unwrap_or(0)) {
-                    judge(Event {
-                        key: Key { row: first.key.row.saturating_add_unsigned(row), ..first.key },
-                        ..first
-                    })?;
-                }
-            }
+            return Ok(Some(live));
         }
+        let is_base = part.layer.is_some_and(|layer| layer.name.kind == FolderKind::Base);
+        let (mut last, was_taken_for_inserts) = (None::<Event>, !is_base && only_inserts(file));
+        events::each(file, opened, chunks, part.layer.map_or(0, |layer| layer.precedence), |event| {
+            if was_taken_for_inserts && event.operation != Operation::Insert {
+                return Err(error!("it has changes that its footer denies; it is damaged, so restore it"));
+            }
+            let repeats = |last: Event| last.key == event.key && (is_base || last.rank == event.rank);
+            if event.operation != Operation::Delete && last.replace(event).is_some_and(repeats) {
+                return Err(error!(
+                    "two rows have the same ROW__ID {}, as a faulty compaction or MERGE leaves them, and Hive would \
+                     show only one; copy the rows that you want into a new table",
+                    event.key
+                ));
+            }
+            judge(event)
+        })?;
         Ok(Some(live))
     }
-}
 
-fn repeated(key: Key) -> rowferry_core::error::Error {
-    error!(
-        "two rows have the same ROW__ID {key}, as a faulty compaction or MERGE leaves them, and Hive would show \
-         only one; copy the rows that you want into a new table"
-    )
+    fn finish(&self) {
+        // Had the cleaner taken a file, reading it would have failed.
+        for cause in lock(&self.leases).drain(..).filter_map(|lease| lease.release().err()) {
+            tracing::debug!("every file was read all the same: {cause}");
+        }
+    }
 }
 
 /// By the counts in its footer, if it has them. Their other figures are of no use: Hive 2.3 counts

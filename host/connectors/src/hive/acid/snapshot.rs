@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rowferry_metastore::IdList;
 use serde::{Deserialize, Serialize};
 
 use crate::storage::{Location, above_partitions};
@@ -42,6 +43,17 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn is_from_metastore(&self) -> bool {
         self.transactions.high_watermark < i64::MAX
+    }
+}
+
+impl From<&metastore::Snapshot> for Snapshot {
+    fn from(snapshot: &metastore::Snapshot) -> Self {
+        let ids = |list: &IdList| Ids::new(list.high_watermark, &list.open, &list.aborted);
+        Self {
+            writes: ids(snapshot.writes()),
+            transactions: ids(&snapshot.transactions),
+            has_write_ids: snapshot.write_ids.is_some(),
+        }
     }
 }
 
@@ -104,3 +116,5 @@ impl Ids {
 fn count_within(sorted: &[i64], low: i64, high: i64) -> usize {
     sorted.partition_point(|&id| id <= high).saturating_sub(sorted.partition_point(|&id| id < low))
 }
+
+use rowferry_metastore as metastore;

@@ -55,11 +55,6 @@ impl Written {
         condition.map(Self).map_err(|cause| Error::new(cause.to_string().trim_start_matches("sql parser error: ")))
     }
 
-    /// Whether it names no column but these.
-    pub fn is_decided_by(&self, columns: &[Field]) -> bool {
-        self.on(columns).is_ok()
-    }
-
     pub fn on(&self, columns: &[Field]) -> Result<Filter> {
         Filter::new(&self.0, columns).map_err(at_its_key)
     }
@@ -131,10 +126,8 @@ impl Filter {
     }
 
     pub fn select(&self, partitions: Vec<String>) -> Result<Vec<String>> {
-        partitions
-            .into_iter()
-            .filter_map(|name| self.keeps(&name).map(|keeps| keeps.then_some(name)).transpose())
-            .collect()
+        let kept = |name: String| self.keeps(&name).map(|keeps| keeps.then_some(name)).transpose();
+        partitions.into_iter().filter_map(kept).collect()
     }
 
     /// None is SQL's unknown.

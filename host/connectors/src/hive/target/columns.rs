@@ -2,16 +2,16 @@
 
 use rowferry_columns::{Column, DataType, Field, Schema, Value, Zone};
 use rowferry_core::error::{Error, Result, error, suggestion};
-use rowferry_core::units::counted;
 use rowferry_metastore::{DEFAULT_PARTITION, Table};
 
-use super::Config;
 use crate::export::files::{Level, Mode, Options, Shape, folder_name};
+use crate::files::columns::check_count;
 use crate::files::convert::Conversion;
-use crate::hive::catalog;
+use crate::hive::config::WriterConfig;
+use crate::hive::formats;
 
-pub fn shape(keys: &Config, table: &Table, input: &[Field], options: &Options) -> Result<Shape> {
-    let (stored, partition) = (catalog::columns(table)?, partition_columns(table)?);
+pub fn shape(keys: &WriterConfig, table: &Table, input: &[Field], options: &Options) -> Result<Shape> {
+    let (stored, partition) = (formats::columns(table)?, partition_columns(table)?);
     let (name, zone) = (table.full_name(), &options.zone);
     if let Some(stranger) = keys.partition.keys().find(|key| !partition.iter().any(|field| field.is_named(key))) {
         let advice = suggestion(stranger, partition.iter().map(|field| &*field.name)).unwrap_or_default();
@@ -48,27 +48,16 @@ pub fn shape(keys: &Config, table: &Table, input: &[Field], options: &Options) -
 }
 
 /// The table's column for each of the `input`.
-fn places(keys: &Config, table: &str, columns: &[Field], input: &[Field]) -> Result<Schema> {
-    let names = keys
-        .columns
-        .as_ref()
-        .map_or_else(|| input.iter().map(|field| field.name.clone()).collect(), |list| list.0.clone());
-    if names.len() != input.len() {
-        let (listed, given) = (counted(names.len(), "column"), input.len());
-        return Err(
-            error!("columns lists {listed}, but the rows have {given}; they go by position").at_setting("columns")
-        );
-    }
+fn places(keys: &WriterConfig, table: &str, columns: &[Field], input: &[Field]) -> Result<Schema> {
+    let own = || input.iter().map(|field| field.name.clone()).collect();
+    let (names, key) = keys.columns.as_ref().map_or_else(|| (own(), "table"), |list| (list.0.clone(), "columns"));
+    check_count(names.len(), input.len())?;
     let place = |name: &String| {
         columns.iter().find(|column| column.is_named(name)).cloned().ok_or_else(|| {
             let advice = suggestion(name, columns.iter().map(|column| &*column.name));
             let advice =
                 advice.unwrap_or_else(|| "; rename it or leave it out with map, or list the table's in columns".into());
-            error!("{table} has no column \"{name}\"{advice}").at_setting(if keys.columns.is_some() {
-                "columns"
-            } else {
-                "table"
-            })
+            error!("{table} has no column \"{name}\"{advice}").at_setting(key)
         })
     };
     names.iter().map(place).collect()
@@ -76,7 +65,7 @@ fn places(keys: &Config, table: &str, columns: &[Field], input: &[Field]) -> Res
 
 /// A `char` is not padded in a folder's name.
 pub fn partition_columns(table: &Table) -> Result<Schema> {
-    let mut columns = catalog::schema(&table.partition_columns)?;
+    let mut columns = formats::schema(&table.partition_columns)?;
     for Field { data_type, .. } in &mut columns {
         if let DataType::Char(length) = *data_type {
             *data_type = DataType::Varchar(length);
@@ -85,7 +74,7 @@ pub fn partition_columns(table: &Table) -> Result<Schema> {
     Ok(columns)
 }
 
-fn fixed_value(keys: &Config, column: &Field) -> Option<String> {
+fn fixed_value(keys: &WriterConfig, column: &Field) -> Option<String> {
     let (_, value) = keys.partition.iter().find(|(name, _)| column.is_named(name))?;
     Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }

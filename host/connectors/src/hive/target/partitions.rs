@@ -3,19 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rowferry_columns::{Field, Zone};
 use rowferry_core::error::{Error, Result, error};
-use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::tasks::{CancelToken, lock};
-use rowferry_metastore::{Client, Parameters, Partition, Storage, partition_values};
+use rowferry_metastore::{Client, Parameters, Partition, Storage};
 
-use super::replaced::Counter;
-use super::{Context, columns, format_of, host_keys};
+use super::context::{Context, Names, format_of, host_keys};
 use crate::export::Encoding;
-use crate::export::files::{Layout, Options, Place};
+use crate::export::files::{Layout, Place};
 use crate::export::publish::Site;
-use crate::hive::catalog;
-use crate::storage::{self, Location};
+use crate::hive::formats::Formats;
+use crate::storage::Location;
 
 /// Among the partitions that one run writes.
 const MAX_FORMATS: usize = 256;
@@ -23,12 +20,11 @@ const MAX_FORMATS: usize = 256;
 pub struct Partitions {
     context: Context,
     client: Mutex<Client>,
-    site: Site,
-    zone: Zone,
+
     /// Those that the table had when the run was planned.
     existing: Names,
     /// Of those of them that have been asked for.
-    descriptors: Mutex<HashMap<String, Storage>>,
+    descriptors: Mutex<Descriptors>,
     /// The names of all the table's partitions, by the paths of their folders. Fetched when first needed.
     owners: OnceLock<Result<Names>>,
     usual: Encoding,
@@ -36,8 +32,7 @@ pub struct Partitions {
     others: Vec<OnceLock<(FormatKey, Encoding)>>,
 }
 
-/// For each name as a run spells it, those that the metastore has for the same values.
-type Names = HashMap<String, Vec<String>>;
+type Descriptors = HashMap<String, Storage>;
 /// All of a storage descriptor that says how its files are written.
 type FormatKey = (Arc<str>, Arc<str>, Parameters);
 
@@ -45,66 +40,14 @@ fn format_key(stored: &Storage) -> FormatKey {
     (stored.input_format.clone(), stored.serde.clone(), stored.serde_parameters.clone())
 }
 
-impl Context {
-    /// Errors have their line.
-    fn encoding(&self, stored: &Storage, zone: &Zone) -> Result<Encoding> {
-        let at_line = |cause: Error| self.section.locate(cause.within(self.table.full_name()).at_setting("table"));
-        let (format, columns) = (format_of(stored).map_err(at_line)?, catalog::columns(&self.table).map_err(at_line)?);
-        let plugin = self.sandbox.load_named(format, "table", &self.section, Kind::Writer, |_| host_keys())?;
-        let plugin = plugin.with_default("serde", (*stored.serde).into());
-        let plugin = plugin.with_default("serde_properties", catalog::properties(&self.table, stored).into());
-        let encoding = Encoding::new(plugin, &columns, zone.clone())?;
-        // Text has no types, but in other formats Hive reads a column as the table declares it.
-        let is_other = |(own, held): &(&Field, &Field)| format != "text" && !own.data_type.widens_to(&held.data_type);
-        match columns.iter().zip(&encoding.format.schema).find(is_other) {
-            Some((column, _)) => {
-                Err(at_line(error!("rowferry cannot write \"{column}\" to {format}; give it another type")))
-            }
-            None => Ok(encoding),
-        }
-    }
-
-    fn names(&self, client: &mut Client, zone: &Zone) -> Result<Names> {
-        let (columns, mut names) = (columns::partition_columns(&self.table)?, Names::new());
-        for name in client.partition_names(&self.table)? {
-            let levels = columns.iter().zip(&self.table.partition_columns).zip(partition_values(&name));
-            let levels = levels.map(|((column, declared), value)| {
-                let is_padded = declared.hive_type.starts_with("char");
-                columns::folder_of(column, if is_padded { value.trim_end_matches(' ') } else { &value }, zone)
-            });
-            // No row can go to one whose name is not of its columns' types.
-            if let Ok(levels) = levels.collect::<Result<Vec<_>>>() {
-                let usual = levels.join("/");
-                // A run keeps the spaces that end a text, even for a `char`.
-                if usual != name {
-                    names.insert(name.clone(), vec![name.clone()]);
-                }
-                names.entry(usual).or_default().push(name);
-            }
-        }
-        Ok(names)
-    }
-}
-
 impl Partitions {
     /// Errors have their line.
-    pub(super) fn new(context: Context, mut client: Client, options: &Options) -> Result<Self> {
-        let (site, zone) = (options.site.clone(), options.zone.clone());
-        let usual = context.encoding(&context.table.storage, &zone)?;
+    pub(super) fn new(context: Context, mut client: Client) -> Result<Self> {
+        let usual = context.encoding(&context.table.storage)?;
         usual.plugin.refuse_unknown_keys(host_keys())?;
-        let existing = context.names(&mut client, &zone).map_err(|cause| context.section.locate(cause))?;
+        let existing = context.names(&mut client).map_err(|cause| context.section.locate(cause))?;
         let (descriptors, others) = (Mutex::default(), (0..MAX_FORMATS).map(|_| OnceLock::new()).collect());
-        Ok(Self {
-            context,
-            client: Mutex::new(client),
-            site,
-            zone,
-            existing,
-            descriptors,
-            owners: OnceLock::new(),
-            usual,
-            others,
-        })
+        Ok(Self { context, client: Mutex::new(client), existing, descriptors, owners: OnceLock::new(), usual, others })
     }
 
     /// The metastore's name for it, if it was there.
@@ -115,14 +58,10 @@ impl Partitions {
         }
     }
 
-    fn own_names(&self, partitions: &[&str]) -> Vec<&String> {
-        partitions.iter().filter_map(|partition| self.existing.get(*partition)).flatten().collect()
-    }
-
     fn find(&self, partition: &str) -> Result<Place<'_>> {
         let Context { table, storages, .. } = &self.context;
         let Some(name) = self.own_name(partition)? else {
-            return Ok(Place { folder: self.site.path(partition), encoding: &self.usual });
+            return Ok(Place { folder: self.context.site.path(partition), encoding: &self.usual });
         };
         let mut descriptors = lock(&self.descriptors);
         if !descriptors.contains_key(name) {
@@ -136,11 +75,9 @@ impl Partitions {
             return Err(error!("it has other columns than its table; drop it, or repeat the ALTER TABLE with CASCADE"));
         }
         let location = storages.locate(&stored.location)?;
-        if location.storage.show("") != self.site.show("") {
-            return Err(error!(
-                "it is at {}, which no rename from the table's folder can reach; move it",
-                location.show()
-            ));
+        if location.storage.show("") != self.context.site.show("") {
+            let place = location.show();
+            return Err(error!("it is at {place}, which no rename from the table's folder can reach; move it"));
         }
         Ok(Place { folder: location.path(), encoding: self.encoding_of(stored)? })
     }
@@ -148,7 +85,7 @@ impl Partitions {
     /// A partition of an external table keeps its folder when it is renamed, and any can be given another's.
     fn refuse_shared(&self, partition: &str, folder: &str) -> Result<()> {
         // This spares a new partition the fetching of all the others.
-        if partition.is_empty() || storage::status(&*self.site.storage, folder)?.is_none() {
+        if partition.is_empty() || self.context.site.storage.stat(folder)?.is_none() {
             return Ok(());
         }
         let owners = self.owners.get_or_init(|| self.fetch_owners()).as_ref().map_err(Error::clone)?;
@@ -156,7 +93,7 @@ impl Partitions {
         match owners.get(folder).into_iter().flatten().find(|owner| *owner != own) {
             Some(other) => Err(error!(
                 "its folder {} belongs to the partition {other}; move one of them, and ALTER TABLE … SET LOCATION",
-                self.site.show(folder)
+                self.context.site.show(folder)
             )),
             None => Ok(()),
         }
@@ -193,7 +130,7 @@ impl Partitions {
     /// The metastore passes over a name that its database holds equal to another, so the result is checked.
     fn register(&self, client: &mut Client, new: &[&str]) -> Result<()> {
         client.add_partitions(&self.context.table, new)?;
-        let names = self.context.names(client, &self.zone)?;
+        let names = self.context.names(client)?;
         match new.iter().find(|name| !names.contains_key(**name)) {
             Some(name) => Err(error!(
                 "the metastore took \"{name}\" for another partition of {}; change the value with map",
@@ -205,7 +142,7 @@ impl Partitions {
 
     /// Goes by the metastore's own list, since any other name may be taken for an older partition's.
     fn unregister(&self, client: &mut Client, new: &[&str]) -> Result<()> {
-        let names = self.context.names(client, &self.zone)?;
+        let names = self.context.names(client)?;
         let added = Vec::from_iter(new.iter().filter_map(|name| names.get(*name)).flatten());
         Ok(client.drop_partitions(&self.context.table, &added)?)
     }
@@ -220,19 +157,14 @@ impl Partitions {
         if let Some((_, known)) = cell.get() {
             return Ok(known);
         }
-        let encoding = self.context.encoding(stored, &self.zone)?;
+        let encoding = self.context.encoding(stored)?;
         Ok(&cell.get_or_init(|| (key, encoding)).1)
     }
 
     /// The files were made for the table and its partitions as they were.
-    fn is_unchanged(
-        &self,
-        client: &mut Client,
-        partitions: &[&str],
-        descriptors: &HashMap<String, Storage>,
-    ) -> Result<bool> {
+    fn is_unchanged(&self, client: &mut Client, partitions: &[&str], descriptors: &Descriptors) -> Result<bool> {
         let Context { table: then, storages, .. } = &self.context;
-        let (now, names) = (client.table(&then.database, &then.name)?, self.context.names(client, &self.zone)?);
+        let (now, names) = (client.table(&then.database, &then.name)?, self.context.names(client)?);
         if now.storage != then.storage || now.partition_columns != then.partition_columns || now.is_transactional() {
             return Ok(false);
         }
@@ -249,7 +181,8 @@ impl Partitions {
         let is_same = |Partition { name, storage, .. }: &Partition| match descriptors.get(name) {
             Some(stored) => storage == stored,
             None => {
-                let is_usual = |location: Location| location.show() == self.site.show(&self.site.path(name));
+                let is_usual =
+                    |location: Location| location.show() == self.context.site.show(&self.context.site.path(name));
                 storages.locate(&storage.location).is_ok_and(is_usual)
                     && format_key(storage) == format_key(&then.storage)
             }
@@ -267,7 +200,7 @@ impl Layout for Partitions {
         &self.usual
     }
 
-    fn place(&self, partition: &str) -> Result<Place<'_>> {
+    fn place(&self, _: &Site, partition: &str) -> Result<Place<'_>> {
         self.find(partition)
             .and_then(|place| self.refuse_shared(partition, &place.folder).map(|()| place))
             .map_err(|cause| cause.within(format_args!("{} {partition}", self.context.table.full_name())))
@@ -276,7 +209,7 @@ impl Layout for Partitions {
     fn count_rows(&self, partitions: &[&str], cancel: &CancelToken) -> Result<Vec<(String, Option<u64>)>> {
         let Context { table, section, sandbox, .. } = &self.context;
         let without_keys = section.standing_for("table", serde_json::Value::Null);
-        let (mut counter, mut counts) = (Counter::new(table, sandbox, &without_keys, &self.zone), Vec::new());
+        let (mut formats, mut counts) = (Formats::new(sandbox, &without_keys, Vec::new()), Vec::new());
         for &partition in partitions {
             let own = self.own_name(partition)?;
             // The files in the folder of a new partition are not the table's.
@@ -286,7 +219,7 @@ impl Layout for Partitions {
             let folder = self.find(partition)?.folder;
             let stored = own.map_or_else(|| table.storage.clone(), |name| lock(&self.descriptors)[name].clone());
             // A child, since an old file that cannot be read is no reason to keep it.
-            let rows = counter.count(&self.site.storage, &folder, &stored, &cancel.child());
+            let rows = self.context.count_rows(&folder, &stored, &mut formats, &cancel.child());
             cancel.check()?;
             if let Some(rows) = rows.transpose() {
                 let rows = rows.inspect_err(|cause| tracing::debug!("the old rows are not counted: {cause}"));
@@ -304,13 +237,14 @@ impl Layout for Partitions {
             let table = self.context.table.full_name();
             return Err(error!("{table} or one of its partitions was altered while the files were written; run again"));
         }
-        Ok(client.forget_statistics(&self.context.table, &self.own_names(partitions))?)
+        let own = partitions.iter().filter_map(|partition| self.existing.get(*partition)).flatten();
+        Ok(client.forget_statistics(&self.context.table, &Vec::from_iter(own))?)
     }
 
     /// New partitions come last, since they wake the jobs that wait for them.
     fn announce(&self, partitions: &[&str]) -> Result<()> {
         let (table, mut client) = (&self.context.table, lock(&self.client));
-        let names = self.context.names(&mut client, &self.zone)?;
+        let names = self.context.names(&mut client)?;
         let (present, new): (Vec<&str>, Vec<&str>) =
             partitions.iter().partition(|partition| names.contains_key(**partition));
         client
