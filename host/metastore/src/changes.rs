@@ -1,8 +1,7 @@
 //! Telling the metastore of new files. What it says of a table is sent back whole but for the fields
 //! that change, so that nothing is lost which a later version of Hive has added.
 
-use crate::client::request;
-use crate::partition::PAGE;
+use crate::client::{PAGE, request};
 use crate::thrift::{Map, Struct};
 use crate::{Client, Result, Table, partition_values};
 

@@ -6,6 +6,8 @@ use crate::options::Address;
 use crate::thrift::Struct;
 use crate::{Error, Options, Result};
 
+/// Partitions or tables in one call, as in Hive's `hive.metastore.batch.retrieve.max`.
+pub(crate) const PAGE: usize = 300;
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// A connection to one of the metastore's servers, which moves to the next when it breaks.
@@ -28,19 +30,11 @@ impl Client {
     }
 
     pub(crate) fn connection(&mut self) -> Result<&mut Connection> {
-        let connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.open_in_time()?,
-        };
-        Ok(self.connection.insert(connection))
-    }
-
-    fn open_in_time(&mut self) -> Result<Connection> {
         let started = Instant::now();
         loop {
-            match self.open_any() {
+            match self.connection.take().map_or_else(|| self.open_any(), Ok) {
                 Err(Error::Unreachable(_)) if started.elapsed() < self.options.outage_wait => std::thread::sleep(PAUSE),
-                outcome => return outcome,
+                outcome => return Ok(self.connection.insert(outcome?)),
             }
         }
     }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use rowferry_core::error::{ErrorKind, error};
+use rowferry_core::{ErrorKind, error};
 
 /// The result of everything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -96,7 +96,7 @@ impl From<CallError> for Error {
 }
 
 /// With its kind, and the job's key to correct.
-impl From<Error> for rowferry_core::error::Error {
+impl From<Error> for rowferry_core::Error {
     fn from(cause: Error) -> Self {
         use Error::*;
         match cause {

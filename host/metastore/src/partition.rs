@@ -2,15 +2,13 @@ use std::collections::HashMap;
 
 use percent_encoding::percent_decode_str;
 
+use crate::client::PAGE;
 use crate::storage::Interner;
 use crate::thrift::Struct;
 use crate::{Client, Error, Parameters, Result, Storage, Table};
 
 /// The value that stands for NULL, and for an empty string, in a partition column.
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-
-/// Partitions or tables in one call, as in Hive's `hive.metastore.batch.retrieve.max`.
-pub(crate) const PAGE: usize = 300;
 
 /// One partition of a table.
 #[derive(Clone, Debug, PartialEq, Eq)]

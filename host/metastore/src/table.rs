@@ -1,6 +1,5 @@
-use crate::client::{request, response};
+use crate::client::{PAGE, request, response};
 use crate::error::CallError;
-use crate::partition::PAGE;
 use crate::storage::Interner;
 use crate::thrift::Struct;
 use crate::{Client, Column, Error, Parameters, Result, Storage};

@@ -78,7 +78,7 @@ impl Cache {
         component.ok()
     }
 
-    /// Written aside, so that a run that starts meanwhile finds a whole entry or none.
+    /// Under another name first, so that a run that starts meanwhile finds a whole entry or none.
     fn store(&self, name: &str, code: &[u8]) -> io::Result<()> {
         for entry in self.path.read_dir()?.flatten() {
             let age = entry.metadata().and_then(|found| found.modified()).ok().and_then(|used| used.elapsed().ok());
@@ -86,11 +86,10 @@ impl Cache {
                 _ = rustix::fs::unlinkat(&self.folder, entry.file_name(), AtFlags::empty());
             }
         }
-        let mut temporary =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(&self.path)?;
-        temporary.write_all(code)?;
-        temporary.write_all(&checksum(name, code))?;
-        temporary.persist(self.path.join(name)).map(drop).map_err(|failure| failure.error)
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(&self.path)?;
+        file.write_all(code)?;
+        file.write_all(&checksum(name, code))?;
+        file.persist(self.path.join(name)).map(drop).map_err(|failure| failure.error)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Standard error, which log lines share with the progress bar.
+//! Standard output, and standard error, which log lines share with the progress bar.
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -8,9 +8,8 @@ use std::time::SystemTime;
 
 use clap::ValueEnum;
 use indicatif::MultiProgress;
-use rowferry_core::secrets;
-use rowferry_core::tasks::lock;
 use rowferry_core::units::shorten;
+use rowferry_core::{Result, error, lock, secrets};
 use serde_json::{Value, json};
 use tracing::field::Field;
 use tracing::{Event, Level, Span, span};
@@ -94,13 +93,6 @@ pub fn warnings() -> Vec<String> {
     lock(&WARNINGS).clone()
 }
 
-fn keep_warning(message: &str) {
-    let mut kept = lock(&WARNINGS);
-    if kept.len() < MAX_REPORTED_WARNINGS && !kept.iter().any(|known| known == message) {
-        kept.push(message.to_owned());
-    }
-}
-
 struct Console;
 
 struct JobName(String);
@@ -125,7 +117,10 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Console {
         let level = *event.metadata().level();
         let name = if level == Level::WARN { "warning".to_owned() } else { level.as_str().to_lowercase() };
         if level == Level::WARN {
-            keep_warning(&message);
+            let mut kept = lock(&WARNINGS);
+            if kept.len() < MAX_REPORTED_WARNINGS && !kept.contains(&message) {
+                kept.push(message.clone());
+            }
         }
         let text = if is_json() {
             let mut spans = context.event_scope(event).into_iter().flatten();
@@ -144,4 +139,23 @@ impl<S: tracing::Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Console {
         // A closed stream is no reason to stop moving rows.
         BARS.suspend(|| drop(out.write_all((text + "\n").as_bytes())));
     }
+}
+
+/// Writes to stdout. False if its reader has had enough, as `head` does.
+fn try_writing(text: &str) -> Result<bool> {
+    let mut stdout = std::io::stdout().lock();
+    match BARS.suspend(|| stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).map_err(|cause| error!("cannot write the output: {cause}")),
+    }
+}
+
+/// For a command whose exit code matters even if nobody reads on.
+pub fn write_out(text: &str) -> Result<()> {
+    try_writing(text).map(drop)
+}
+
+/// For one that then ends quietly.
+pub fn print(text: &str) -> Result<()> {
+    if try_writing(text)? { Ok(()) } else { std::process::exit(0) }
 }

@@ -1,9 +1,7 @@
 //! The examples in `--help`, and completions for shells.
 
-use clap::{Command, CommandFactory, FromArgMatches};
+use clap::Command;
 use clap_complete::Shell;
-
-use super::CommandLine;
 
 /// Each command line with what it does. It shows in the help of its command.
 const EXAMPLES: &[(&str, &str)] = &[
@@ -41,13 +39,8 @@ const FIRST_STEPS: &[(&str, &str)] = &[
     ("run job.toml", "Does it"),
 ];
 
-pub(super) fn parse() -> CommandLine {
-    let command = with_examples(CommandLine::command(), "");
-    CommandLine::from_arg_matches(&command.get_matches()).unwrap_or_else(|cause| cause.exit())
-}
-
 /// `path` is the words that name the command, each with a space after it.
-fn with_examples(command: Command, path: &str) -> Command {
+pub fn with_examples(command: Command, path: &str) -> Command {
     let examples = if path.is_empty() { FIRST_STEPS } else { EXAMPLES };
     let own = examples.iter().filter(|(line, _)| format!("{line} ").starts_with(path));
     let own = String::from_iter(own.map(|(line, purpose)| format!("\n  # {purpose}\n  rowferry {line}")));
@@ -58,9 +51,9 @@ fn with_examples(command: Command, path: &str) -> Command {
     })
 }
 
-pub fn completions(shell: Shell) -> String {
+pub fn completions(shell: Shell, mut command: Command) -> String {
     // Not straight to stdout, where the generator would panic at a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut CommandLine::command(), "rowferry", &mut script);
+    clap_complete::generate(shell, &mut command, "rowferry", &mut script);
     String::from_utf8_lossy(&script).into_owned()
 }

@@ -2,12 +2,11 @@
 
 use rowferry_columns::{Batch, Field, Zone};
 use rowferry_connectors::export::Encoding;
-use rowferry_core::error::{Result, error};
-use rowferry_core::rows::Rows;
+use rowferry_core::{Result, error};
 use rowferry_sandbox::Plugin;
 
-use super::TestResults;
-use super::sample_rows::{in_pieces, nulls};
+use super::outcomes::TestResults;
+use super::sample_rows::{in_pieces, nulls, numbered};
 
 #[derive(Default, PartialEq)]
 struct File {
@@ -27,23 +26,21 @@ pub fn run_tests(plugin: &Plugin, schema: &[Field], batch: &Batch, zone: Zone) -
     let must = |is_so: bool, fault: &str| if is_so { Ok(()) } else { Err(error!("{fault}")) };
     let has_rows =
         |empty: File| must(empty.bytes != whole.bytes || whole.refused.len() == batch.rows(), "rows add no byte to it");
+    let again = write(vec![batch.clone()]).and_then(|again| must(again == whole, "it differs"));
+    let pieces = write(in_pieces(batch)?).and_then(|pieces| must(pieces.refused == whole.refused, "it rejects others"));
     Ok(vec![
         ("takes its rows", Ok(())),
-        ("gives the same file again", write(vec![batch.clone()]).and_then(|again| must(again == whole, "it differs"))),
-        (
-            "takes the same rows from smaller and empty batches",
-            write(in_pieces(batch)?).and_then(|pieces| must(pieces.refused == whole.refused, "it rejects others")),
-        ),
+        ("gives the same file again", again),
+        ("takes the same rows from smaller and empty batches", pieces),
         ("takes NULL in every column", write(vec![nulls(schema)?]).map(drop)),
         ("makes a file of no rows", write(Vec::new()).and_then(has_rows)),
     ])
 }
 
 fn write(encoding: &Encoding, batches: Vec<Batch>) -> Result<File> {
-    let (mut writer, mut bytes, mut bad, mut ordinals) = (encoding.open(0)?, Vec::new(), Vec::new(), 0..);
-    for batch in batches {
-        let ordinals = ordinals.by_ref().take(batch.rows()).collect();
-        let fitted = encoding.fit(0, Rows { batch, ordinals, bad: Vec::new() }, &mut bad)?;
+    let (mut writer, mut bytes, mut bad) = (encoding.open(0)?, Vec::new(), Vec::new());
+    for rows in numbered(batches) {
+        let fitted = encoding.fit(0, rows, &mut bad)?;
         let (more, refused) = writer.write(fitted.batch, &fitted.origins)?;
         bytes.extend(more);
         bad.extend(refused);

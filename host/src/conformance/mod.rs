@@ -3,27 +3,22 @@
 //! Every answer also passes the checks that a run makes, of its types and its row accounts.
 
 mod file_writers;
+mod outcomes;
 mod readers;
 mod sample_rows;
 mod stages;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use rowferry_columns::{Batch, Schema};
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section, Settings};
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::rows::Rows;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Job, Result, Section, Settings, ensure, error};
 use rowferry_engine::InputPlan;
 use rowferry_sandbox::{Interface, Plugin, Sandbox, SystemWriter};
 
 use crate::registry::{self, Connectors};
-
-/// Each rule, and why it is broken.
-pub type TestResults = Vec<(&'static str, Result<()>)>;
+use outcomes::TestResults;
 
 /// `name` takes the place of the job's plugin of its kind. With no job, it gets no settings and made-up rows.
 pub fn run_tests(name: &str, mut job: Option<Job>) -> Result<TestResults> {
@@ -60,18 +55,15 @@ pub fn run_tests(name: &str, mut job: Option<Job>) -> Result<TestResults> {
         Interface::FileWriter => file_writers::run_tests(&plugin, &sample.0, &sample.1, zone),
         _ => stages::run_tests(&plugin, &sample.0, &sample.1),
     };
-    let checked =
-        checked.map_err(|cause| if job.is_none() { error!("{cause}; {advice}") } else { plugin.locate(cause) });
-    results.extend(checked?);
+    let explain = |cause| if job.is_none() { error!("{cause}; {advice}") } else { plugin.locate(cause) };
+    results.extend(checked.map_err(explain)?);
     Ok(results)
 }
 
 fn check_description(plugin: &Plugin, sandbox: &Sandbox) -> Result<()> {
     let about = &plugin.about;
     sandbox.catalog.check_name(&about.name)?;
-    if about.version.is_empty() || about.summary.is_empty() {
-        return Err(error!("it has no version or no summary"));
-    }
+    ensure!(!about.version.is_empty() && !about.summary.is_empty(), "it has no version or no summary");
     Ok(())
 }
 
@@ -87,37 +79,11 @@ fn take_own_section(sections: &mut Vec<Section>, plugin: &Plugin) -> Result<Sect
 }
 
 fn first_rows(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<(Schema, Batch)> {
-    let (input, mut first) =
-        (InputPlan::new(job, Arc::new(Connectors(sandbox.clone())), Default::default(), cancel)?, None);
+    let input = InputPlan::new(job, Arc::new(Connectors(sandbox.clone())), Default::default(), cancel)?;
+    let mut first = None;
     input.preview(1, |batch, _| {
         first = Some(batch.clone()).filter(|batch| batch.rows() > 0);
         Ok(())
     })?;
     Ok((input.schema().clone(), first.ok_or_else(|| error!("the job gives the plugin no rows to be tested on"))?))
-}
-
-/// What became of each input row, by its ordinal: the rows made of it, or none if it was rejected.
-#[derive(Default, PartialEq)]
-struct Outcomes(BTreeMap<u64, Option<Vec<Vec<String>>>>);
-
-impl Outcomes {
-    fn add(&mut self, rows: &Rows) {
-        for (row, &ordinal) in rows.ordinals.iter().enumerate() {
-            let json = |value: rowferry_columns::Value<'_>| {
-                let mut json = String::new();
-                value.write_json(&mut json);
-                json
-            };
-            self.0.entry(ordinal).or_default().get_or_insert_default().push(rows.batch.row(row).map(json).collect());
-        }
-        self.0.extend(rows.bad.iter().map(|bad| (bad.origin.ordinal, None)));
-    }
-
-    fn must_equal(&self, other: Result<Self>) -> Result<()> {
-        let other = other?;
-        match self.0.keys().chain(other.0.keys()).filter(|row| self.0.get(row) != other.0.get(row)).min() {
-            Some(row) => Err(error!("row {} came out differently", row + 1)),
-            None => Ok(()),
-        }
-    }
 }

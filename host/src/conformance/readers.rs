@@ -2,12 +2,10 @@
 
 use rowferry_core::connector::registry::Registry;
 use rowferry_core::connector::source::Source;
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::Job;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Job, Result, ensure};
 use rowferry_sandbox::{GuestFile, Interface, Plugin, Reader, Sandbox, Stored};
 
-use super::{Outcomes, TestResults};
+use super::outcomes::{Outcomes, TestResults};
 use crate::registry::Connectors;
 
 const MAX_ROWS: usize = 10_000;
@@ -16,9 +14,7 @@ const MAX_COLUMNS_ALONE: usize = 50;
 pub fn run_tests(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<TestResults> {
     let connectors = Connectors(sandbox.clone());
     let source = connectors.source(job, Default::default(), cancel)?;
-    if source.splits().is_empty() {
-        return Err(error!("the job gives the plugin no rows to be tested on"));
-    }
+    ensure!(!source.splits().is_empty(), "the job gives the plugin no rows to be tested on");
     let all = Vec::from_iter(0..source.schema().len());
     let whole = match read(&*source, &all) {
         Ok(outcomes) => outcomes,
@@ -35,11 +31,9 @@ pub fn run_tests(job: &Job, sandbox: &Sandbox, cancel: &CancelToken) -> Result<T
     if plugin.interface() == Interface::FileReader {
         let mut random = fastrand::Rng::with_seed(1);
         let noise = |length| Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(length));
-        let does_not_crash = |bytes| check_no_crash(&plugin, &*source, bytes);
-        results.push((
-            "does not crash on a file of noise",
-            [1, 3, 17, 1000, 100_000].map(noise).into_iter().try_for_each(does_not_crash),
-        ));
+        let mut files = [1, 3, 17, 1000, 100_000].map(noise).into_iter();
+        let result = files.try_for_each(|bytes| check_no_crash(&plugin, &*source, bytes));
+        results.push(("does not crash on a file of noise", result));
     }
     Ok(results)
 }
@@ -58,10 +52,8 @@ fn read(source: &dyn Source, columns: &[usize]) -> Result<Outcomes> {
 /// A row that is bad in another column need not be rejected.
 fn check_projection(source: &dyn Source, whole: &Outcomes, columns: &[usize]) -> Result<()> {
     let narrow = |row: &Vec<String>| columns.iter().map(|&column| row[column].clone()).collect();
-    let good = whole
-        .0
-        .iter()
-        .filter_map(|(&ordinal, rows)| Some((ordinal, Some(rows.as_ref()?.iter().map(narrow).collect()))));
+    let narrow_all = |rows: &Vec<_>| Some(rows.iter().map(narrow).collect());
+    let good = whole.0.iter().filter_map(|(&ordinal, rows)| Some((ordinal, narrow_all(rows.as_ref()?))));
     let mut read = read(source, columns)?;
     read.0.retain(|ordinal, _| whole.0.get(ordinal) != Some(&None));
     Outcomes(good.collect()).must_equal(Ok(read))

@@ -1,7 +1,7 @@
 //! Made-up rows: the common types, each with a plain value, its extremes and NULL.
 
 use rowferry_columns::{Batch, Column, DataType, Field, Nested, Schema, Value};
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, Rows, error};
 
 const COLUMNS: [(&str, [&str; 3]); 11] = [
     ("id bigint", ["1", "-9223372036854775808", "9223372036854775807"]),
@@ -31,10 +31,8 @@ pub fn rows() -> Result<(Schema, Batch)> {
     }
     add("content binary".parse()?, [&b"abc"[..], b"", b"\xff\0"].map(Value::Binary).into())?;
     let items = Column::from_values(DataType::Text, [Value::Text("a"), Value::Null])?;
-    add(
-        "tags array<string>".parse()?,
-        [0..1, 0..0, 0..2].map(|rows| Value::Nested(Nested::List { items: &items, rows })).into(),
-    )?;
+    let lists = [0..1, 0..0, 0..2].map(|rows| Value::Nested(Nested::List { items: &items, rows }));
+    add("tags array<string>".parse()?, lists.into())?;
     Ok((schema, Batch::new(4, columns)?))
 }
 
@@ -48,4 +46,13 @@ pub fn in_pieces(batch: &Batch) -> Result<Vec<Batch>> {
 pub fn nulls(schema: &[Field]) -> Result<Batch> {
     let columns = schema.iter().map(|field| Column::repeat(field.data_type.clone(), &Value::Null, 2));
     Ok(Batch::new(2, columns.collect::<Result<_, _>>()?)?)
+}
+
+pub fn numbered(batches: Vec<Batch>) -> impl Iterator<Item = Rows> {
+    let mut ordinals = 0..;
+    batches.into_iter().map(move |batch| Rows {
+        ordinals: ordinals.by_ref().take(batch.rows()).collect(),
+        batch,
+        bad: Vec::new(),
+    })
 }

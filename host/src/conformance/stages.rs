@@ -3,13 +3,11 @@
 use rowferry_columns::{Batch, DataType, Field};
 use rowferry_core::connector::plugin::RowPlugin;
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
-use rowferry_core::error::Result;
-use rowferry_core::metrics::Metrics;
-use rowferry_core::rows::Rows;
+use rowferry_core::{Metrics, Result};
 use rowferry_sandbox::{Interface, Plugin};
 
-use super::sample_rows::{in_pieces, nulls};
-use super::{Outcomes, TestResults};
+use super::outcomes::{Outcomes, TestResults};
+use super::sample_rows::{in_pieces, nulls, numbered};
 
 /// An error if the plugin does not open.
 pub fn run_tests(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<TestResults> {
@@ -18,14 +16,12 @@ pub fn run_tests(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Tes
         Ok(outcomes) => outcomes,
         Err(cause) => return Ok(vec![("takes its rows", Err(cause))]),
     };
+    let process_all = |batches| process(plugin, schema, batches);
     let mut results = vec![
         ("takes its rows", Ok(())),
-        ("gives the same answer again", whole.must_equal(process(plugin, schema, vec![batch.clone()]))),
-        (
-            "gives the same rows from smaller and empty batches",
-            whole.must_equal(process(plugin, schema, in_pieces(batch)?)),
-        ),
-        ("takes NULL in every column", process(plugin, schema, vec![nulls(schema)?]).map(drop)),
+        ("gives the same answer again", whole.must_equal(process_all(vec![batch.clone()]))),
+        ("gives the same rows from smaller and empty batches", whole.must_equal(process_all(in_pieces(batch)?))),
+        ("takes NULL in every column", process_all(vec![nulls(schema)?]).map(drop)),
     ];
     if plugin.interface() == Interface::Transformer
         && let Some(reads) = plugin.open(0, schema, None)?.reads
@@ -40,14 +36,10 @@ pub fn run_tests(plugin: &Plugin, schema: &[Field], batch: &Batch) -> Result<Tes
 
 /// Takes the batches through one fresh instance.
 fn process(plugin: &Plugin, schema: &[Field], batches: Vec<Batch>) -> Result<Outcomes> {
-    let (metrics, mut outcomes, mut ordinals) = (Metrics::default(), Outcomes::default(), 0..);
-    let mut numbered = batches.into_iter().map(|batch| {
-        let ordinals = ordinals.by_ref().take(batch.rows()).collect();
-        Rows { batch, ordinals, bad: Vec::new() }
-    });
+    let (metrics, mut outcomes) = (Metrics::default(), Outcomes::default());
     let table = (plugin.interface() == Interface::TableWriter).then(|| permissive_table(schema));
     let mut instance = plugin.open(0, schema, table.as_ref())?.instance;
-    numbered.try_for_each(|rows| instance.process(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
+    numbered(batches).try_for_each(|rows| instance.process(rows, &metrics).map(|rows| outcomes.add(&rows)))?;
     instance.close()?;
     Ok(outcomes)
 }

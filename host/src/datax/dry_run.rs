@@ -8,17 +8,15 @@ use rowferry_connectors::files::Format;
 use rowferry_core::connector::plugin::RowPlugin;
 use rowferry_core::connector::registry::Registry;
 use rowferry_core::connector::table::{TargetColumn, TargetTable};
-use rowferry_core::error::Result;
-use rowferry_core::job::{Job, Section};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Job, Result, Section};
 use rowferry_sandbox::{Sandbox, SystemReader};
 use serde_json::{Value, json};
 
 use super::parse::variables::{filled_with, first_kept};
 use super::translate::Translation;
-use crate::registry::{self, Connectors};
+use crate::registry::{self, Connectors, database_names};
 
-/// Leaves out what cannot be judged yet. The entries of lists keep their places, and so their lines.
+/// Leaves out what cannot be checked yet. The entries of lists keep their places, and so their lines.
 pub fn without_variables(mut translation: Translation) -> Translation {
     let has_variable = |value: &Value| first_kept(&value.to_string()).is_some();
     let Translation { reader, transformer, writer, settings, .. } = &mut translation;
@@ -30,6 +28,7 @@ pub fn without_variables(mut translation: Translation) -> Translation {
                 _ if is_generated => json!({ "name": entry["name"], "value": "" }),
                 _ => json!({ "index": 0, "type": entry["type"] }),
             };
+            let is_path = ["path", "file"].contains(&key.as_str());
             match value {
                 Value::Array(entries) if ["steps", "columns"].contains(&key.as_str()) => {
                     for entry in entries.iter_mut().filter(|entry| entry.is_object() && has_variable(entry)) {
@@ -40,11 +39,7 @@ pub fn without_variables(mut translation: Translation) -> Translation {
                 Value::String(text) if key == "file_name" => *text = filled_with(text, "x"),
                 rows if key == "rows" && has_variable(rows) => *rows = 1.into(),
                 // A cluster's name may be known only where the job runs.
-                path if ["path", "file"].contains(&key.as_str())
-                    && (has_variable(path) || path.to_string().contains("://")) =>
-                {
-                    *path = "/any".into();
-                }
+                path if is_path && (has_variable(path) || path.to_string().contains("://")) => *path = "/any".into(),
                 _ => {}
             }
         }
@@ -55,7 +50,7 @@ pub fn without_variables(mut translation: Translation) -> Translation {
 
 pub fn open_plugins(job: &Job) -> Result<()> {
     let connectors = Connectors(Sandbox::new(&job.settings, registry::catalog(&job.folder), &CancelToken::default())?);
-    if job.reader.plugin()? != "mysql" {
+    if !database_names().contains(&job.reader.plugin()?) {
         let plugin = connectors.reader(&job.reader)?;
         let opened = match plugin.interface().is_for_a_system() {
             true => SystemReader::open(&plugin, 0).map(drop),
@@ -86,20 +81,21 @@ fn input_for(transformer: &Section) -> Schema {
 
 fn open_writer(job: &Job, connectors: &Connectors, input: &Schema) -> Result<()> {
     let section = job.writer()?;
-    match section.plugin()? {
-        "print" => connectors.target(job, section).map(drop),
-        "mysql" => {
+    let name = section.plugin()?;
+    match database_names().into_iter().find(|database| *database == name) {
+        _ if name == "print" => connectors.target(job, section).map(drop),
+        Some(database) => {
             let (plugin, input) = (connectors.writer(section)?, vec![Field::new("c0", DataType::Text)]);
             let column =
                 TargetColumn { name: "c0".into(), sql_type: "int".into(), nullable: true, properties: Vec::new() };
-            let table = TargetTable { name: String::new(), database: "mysql", columns: vec![column] };
+            let table = TargetTable { name: String::new(), database, columns: vec![column] };
             plugin.open(0, &input, Some(&table)).map(drop).map_err(|cause| plugin.locate(cause))
         }
-        _ => {
+        None => {
             // A header has to match the columns, whose number only the source may tell.
+            let field = |index| Field::new(format!("c{index}"), DataType::Text);
             let titles = section.get("header").and_then(Value::as_array);
-            let titled = titles
-                .map(|all| Schema::from_iter((0..all.len()).map(|n| Field::new(format!("c{n}"), DataType::Text))));
+            let titled = titles.map(|all| Schema::from_iter((0..all.len()).map(field)));
             let plugin = connectors.writer(section)?;
             Folder::new(job, section, plugin.clone())?;
             Encoding::new(plugin, titled.as_ref().unwrap_or(input), job.settings.zone()?).map(drop)

@@ -1,8 +1,8 @@
 //! DataX job files, translated into our own sections so that nothing else knows of DataX.
 //!
 //! ```text
-//! text ─► variables ─► json ─► translation ─┬─► a `Job`, whose errors name the DataX file's lines
-//!                                           └─► TOML
+//! text ─► parse ─► translate ─┬─► a `Job`, whose errors name the DataX file's lines
+//!                             └─► TOML
 //! ```
 //!
 //! DataX's ways with values are not here: they are the `datax` transformer's, and the `mysql` writer's
@@ -19,14 +19,13 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use rowferry_core::error::Result;
-use rowferry_core::job::{Counting, Job, Settings, Variables};
+use rowferry_core::job::{Counting, Variables};
+use rowferry_core::{Job, Result, Settings};
 
-use parse::diagnostics::{Diagnostics, Severity};
-pub use parse::text::{read_job, read_job_from};
-use parse::variables::Unset;
+pub use parse::diagnostics::Severity;
+pub use parse::text::{has_json_name, is_datax, read_job, read_job_from};
 pub use parse::variables::Values;
-use parse::{json, param, text};
+use parse::{diagnostics::Diagnostics, json, param::Param, variables::Unset};
 pub use translate::files::wildcards::files_below;
 use translate::{Translation, settings};
 
@@ -37,47 +36,32 @@ pub struct JobFile<'a> {
     pub values: &'a Values,
 }
 
-/// Whether a job will run, as far as its file tells.
-pub enum Verdict {
-    /// With its warnings. All texts come with their lines.
-    Runs(Vec<(usize, String)>),
-    /// It cannot be told without the values of some variables.
-    Depends(Vec<(usize, String)>),
-    Refused(Vec<(usize, String)>),
-}
-
 impl JobFile<'_> {
-    pub fn is_datax(&self) -> bool {
-        text::is_datax(self.path, self.text)
-    }
-
     /// The job, and whether it asks only to be checked.
     pub fn load(&self) -> Result<(Job, bool)> {
         let (diagnostics, settings) = (self.diagnostics(), self.site_settings()?);
         let translation = self.translate(Unset::StaysText, &settings, &diagnostics)?;
-        diagnostics.located(Severity::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
         diagnostics.check()?;
         let is_dry_run = translation.is_dry_run;
         Ok((self.job(translation, settings, &diagnostics.file)?, is_dry_run))
     }
 
     fn job(&self, translation: Translation, mut settings: Settings, file: &str) -> Result<Job> {
+        let Translation { reader, transformer, writer, .. } = translation;
         // As in DataX, relative paths start at the working directory.
         let folder = PathBuf::new();
         // Only a job with no `errorLimit` takes DataX's default.
         if translation.settings.has("max_rejects") {
             settings.count_rejects = Counting::Early;
         }
-        settings.apply(&translation.settings.into_section(file, "the settings"), &folder)?;
+        settings.apply(&translation.settings.build(file, "the settings"), &folder)?;
         Ok(Job {
             name: self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             text_digest: rowferry_core::checkpoint::fingerprint(self.text),
             folder,
-            reader: translation.reader.into_section(file, "the reader"),
-            transformers: Vec::from_iter(
-                translation.transformer.map(|section| section.into_section(file, "the transformer")),
-            ),
-            writer: Ok(translation.writer.into_section(file, "the writer")),
+            reader: reader.build(file, "the reader"),
+            transformers: Vec::from_iter(transformer.map(|builder| builder.build(file, "the transformer"))),
+            writer: Ok(writer.build(file, "the writer")),
             settings,
         })
     }
@@ -86,32 +70,22 @@ impl JobFile<'_> {
     pub fn convert(&self) -> Result<String> {
         let (diagnostics, site) = (self.diagnostics(), self.site_settings()?);
         let mut translation = self.translate(Unset::IsKept, &site, &diagnostics)?;
-        diagnostics.located(Severity::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
         diagnostics.check()?;
         settings::state_defaults(&mut translation.settings, &site);
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         Ok(to_toml::write(&name, translation, diagnostics.of(Severity::Note).into_iter().map(|(_, note)| note)))
     }
 
-    /// An error is a refusal too.
-    pub fn check(&self) -> Result<Verdict> {
+    /// Whether it will run, as far as its file tells: its most severe diagnostics. An error is a refusal too.
+    pub fn check(&self) -> Result<(Severity, Vec<(usize, String)>)> {
         let (diagnostics, site) = (self.diagnostics(), self.site_settings()?);
         let translation = self.translate(Unset::IsKept, &site, &diagnostics)?;
-        Ok(
-            match [Severity::Refusal, Severity::Unresolved, Severity::Warning].map(|severity| diagnostics.of(severity))
-            {
-                [refusals, ..] if !refusals.is_empty() => Verdict::Refused(refusals),
-                [_, questions, _] if !questions.is_empty() => Verdict::Depends(questions),
-                [.., warnings] => {
-                    dry_run::open_plugins(&self.job(
-                        dry_run::without_variables(translation),
-                        site,
-                        &diagnostics.file,
-                    )?)?;
-                    Verdict::Runs(warnings)
-                }
-            },
-        )
+        let obstacle = [Severity::Refusal, Severity::Unresolved].into_iter().find(|&it| !diagnostics.of(it).is_empty());
+        if obstacle.is_none() {
+            dry_run::open_plugins(&self.job(dry_run::without_variables(translation), site, &diagnostics.file)?)?;
+        }
+        let severity = obstacle.unwrap_or(Severity::Warning);
+        Ok((severity, diagnostics.of(severity)))
     }
 
     fn diagnostics(&self) -> Diagnostics {
@@ -127,14 +101,10 @@ impl JobFile<'_> {
 
     fn translate(&self, unset: Unset, site: &Settings, diagnostics: &Diagnostics) -> Result<Translation> {
         let document = json::parse(&diagnostics.file, self.text, self.values, unset)?;
-        let translation = Translation::new(param::Param::root(&document.root, diagnostics), self.values, unset, site);
+        let translation = Translation::new(Param::root(&document.root, diagnostics), self.values, unset, site);
         if unset == Unset::StaysText {
             unset::check(&document.unset, &translation, diagnostics);
         }
         Ok(translation)
     }
-}
-
-pub fn has_json_name(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }

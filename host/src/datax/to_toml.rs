@@ -18,14 +18,9 @@ const PLACE_WORDS: [&str; 2] = ["keytab", "provider"];
 /// `notes` become comments.
 pub fn write(original: &str, translation: Translation, notes: impl Iterator<Item = String>) -> String {
     let Translation { reader, transformer, writer, settings, .. } = translation;
-    let sections = [
-        ("[reader]", Some(reader)),
-        ("[[transformer]]", transformer),
-        ("[writer]", Some(writer)),
-        ("[settings]", Some(settings)),
-    ];
+    let titles = ["[reader]", "[[transformer]]", "[writer]", "[settings]"];
     let mut job = Writer::default();
-    for (title, section) in sections {
+    for (title, section) in titles.into_iter().zip([Some(reader), transformer, Some(writer), Some(settings)]) {
         let Some(mut values) = section.map(|section| section.values).filter(|values| !values.is_empty()) else {
             continue;
         };

@@ -18,9 +18,8 @@ pub fn check(unset: &[(usize, String)], translation: &Translation, diagnostics: 
     let mut texts = Vec::new();
     // A stream's rows are made up anyway.
     let sections = [reader, writer].into_iter().chain(transformer);
-    sections.filter(|section| section.values.get("plugin").is_none_or(|name| name != "generate")).for_each(|section| {
-        gather(&section.values, &mut texts);
-    });
+    let checked = sections.filter(|section| section.values.get("plugin").is_none_or(|name| name != "generate"));
+    checked.for_each(|section| gather(&section.values, &mut texts));
 
     let mut checked = BTreeSet::new();
     for (line, written) in unset.iter().filter(|(_, written)| checked.insert(written)) {
@@ -33,11 +32,8 @@ pub fn check(unset: &[(usize, String)], translation: &Translation, diagnostics: 
                 format_args!("the variable \"{name}\" is not set, or blank; {advice}"),
             );
         } else if written.ends_with('}') {
-            diagnostics.add(
-                Severity::Warning,
-                *line,
-                format_args!("the variable \"{name}\" is not set, and stays as written"),
-            );
+            let warning = format!("the variable \"{name}\" is not set, and stays as written");
+            diagnostics.add(Severity::Warning, *line, warning);
         }
     }
 }

@@ -142,7 +142,7 @@ pub(crate) struct Context {
     service: Handle,
     credentials: Handle,
     context: Handle,
-    established: bool,
+    pub is_established: bool,
 }
 
 // SAFETY: GSSAPI handles may move between threads, and every use of them takes `&mut self`.
@@ -152,7 +152,8 @@ impl Context {
     pub fn new(kerberos: &Kerberos, service: &str) -> Result<Self> {
         let api = API.as_ref().map_err(String::clone)?;
         let none = null_mut();
-        let mut this = Self { api, client: none, service: none, credentials: none, context: none, established: false };
+        let mut this =
+            Self { api, client: none, service: none, credentials: none, context: none, is_established: false };
         api.import(service, &mut this.service)?;
         if let Some(principal) = &kerberos.principal {
             api.import(principal, &mut this.client)?;
@@ -188,10 +189,6 @@ impl Context {
         result.map(drop)
     }
 
-    pub fn is_established(&self) -> bool {
-        self.established
-    }
-
     /// Answers the server's token; the first step has none to answer.
     pub fn step(&mut self, token: &[u8]) -> Result<Vec<u8>> {
         let Self { api, credentials, context, service, .. } = self;
@@ -214,7 +211,7 @@ impl Context {
                 none,
             )
         })?;
-        self.established = status != CONTINUE_NEEDED;
+        self.is_established = status != CONTINUE_NEEDED;
         Ok(token)
     }
 

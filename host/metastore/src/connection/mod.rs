@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use crate::error::CallError;
 use crate::options::Address;
-use crate::thrift::{Message, Struct, invalid};
+use crate::thrift::{Message, Struct, decode::invalid};
 use crate::{Error, Kerberos, Options, Result};
 use sasl::{Failure, Session};
 use socket::Socket;

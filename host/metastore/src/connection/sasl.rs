@@ -4,7 +4,8 @@ use std::io::{self, Cursor, Read, Write};
 
 use super::gssapi::Context;
 use crate::Kerberos;
-use crate::thrift::{invalid, read_array, read_binary, write_binary};
+use crate::thrift::decode::{invalid, read_array, read_binary};
+use crate::thrift::encode::write_binary;
 
 const START: u8 = 1;
 const OK: u8 = 2;
@@ -57,7 +58,7 @@ impl Session {
     pub fn negotiate(stream: &mut (impl Read + Write), mut context: Context, token: &[u8]) -> Result<Self, Failure> {
         // In one write, so that a refusal of the first part cannot break the second.
         stream.write_all(&[step(START, b"GSSAPI"), step(OK, token)].concat())?;
-        while !context.is_established() {
+        while !context.is_established {
             let token = context.step(&receive(stream, OK)?).map_err(Failure::Local)?;
             stream.write_all(&step(OK, &token))?;
         }

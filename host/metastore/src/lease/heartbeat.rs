@@ -1,9 +1,11 @@
 //! The thread that keeps locks alive, and gives them back at the end.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use rowferry_core::lock;
 
 use super::locks::Locks;
 use crate::thrift::Struct;
@@ -95,10 +97,6 @@ fn beat_until(stopped: &Receiver<()>, interval: Duration, locks: &mut Locks, hea
             return;
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Client {

@@ -69,11 +69,7 @@ impl<R: Read> Decoder<R> {
     fn items<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let count = u32::from_be_bytes(self.array()?) as usize;
         self.spend(count.saturating_mul(size_of::<T>()))?;
-        let mut items = Vec::new();
-        for _ in 0..count {
-            items.push(item(self)?);
-        }
-        Ok(items)
+        (0..count).map(|_| item(self)).collect()
     }
 
     fn binary(&mut self) -> Result<Vec<u8>> {

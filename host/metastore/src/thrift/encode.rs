@@ -3,7 +3,7 @@ use super::{Message, Struct, VERSION, Value, tag};
 impl Message {
     pub fn encode(&self) -> Vec<u8> {
         let mut out = vec![VERSION[0], VERSION[1], 0, self.kind];
-        binary(self.name.as_bytes(), &mut out);
+        write_binary(self.name.as_bytes(), &mut out);
         out.extend(self.sequence.to_be_bytes());
         self.body.encode(&mut out);
         out
@@ -45,7 +45,7 @@ impl Value {
             Self::I16(number) => out.extend(number.to_be_bytes()),
             Self::I32(number) => out.extend(number.to_be_bytes()),
             Self::I64(number) => out.extend(number.to_be_bytes()),
-            Self::Binary(bytes) => binary(bytes, out),
+            Self::Binary(bytes) => write_binary(bytes, out),
             Self::Struct(fields) => fields.encode(out),
             Self::Map(key_tag, value_tag, entries) => {
                 out.extend([key_tag, value_tag]);
@@ -65,7 +65,7 @@ impl Value {
 }
 
 /// Appends `bytes` after their length.
-pub(crate) fn binary(bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn write_binary(bytes: &[u8], out: &mut Vec<u8>) {
     length(bytes.len(), out);
     out.extend(bytes);
 }

@@ -1,13 +1,10 @@
 //! Thrift's binary protocol, as a tree of values. Fields that nobody asks for are simply never looked at,
 //! which is what lets one client serve every version of Hive.
 
-mod decode;
-mod encode;
+pub(crate) mod decode;
+pub(crate) mod encode;
 #[cfg(test)]
 mod tests;
-
-pub(crate) use decode::{invalid, read_array, read_binary};
-pub(crate) use encode::binary as write_binary;
 
 use crate::{Error, Result};
 

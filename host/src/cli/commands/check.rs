@@ -6,17 +6,13 @@ use clap::Args;
 use comfy_table::{Table, presets};
 use indicatif::HumanCount;
 use rowferry_core::connector::sink::Purpose;
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::Job;
-use rowferry_core::metrics::Metrics;
-use rowferry_core::tasks::CancelToken;
-use rowferry_core::units::counted;
+use rowferry_core::{CancelToken, Job, Metrics, Result, counted, ensure, error};
 use rowferry_engine::{JobPlan, TablePlan};
 
 use super::verify::describe;
-use crate::cli::console::printable;
+use crate::cli::console::{printable, write_out};
 use crate::cli::monitor::run_interruptibly;
-use crate::cli::{Failure, JobArguments, write_out};
+use crate::cli::{exit::Failure, job_arguments::JobArguments};
 use crate::registry;
 
 #[derive(Args)]
@@ -43,10 +39,8 @@ pub fn check(arguments: Arguments) -> Result<(), Failure> {
             _ if !arguments.diff => Ok(()),
             JobPlan::Table(plan) => {
                 let (findings, verdict) = plan.diff(arguments.limit, &metrics)?;
-                write_out(&format!(
-                    "\n{}",
-                    describe(&findings, ["unchanged", "insert", "delete", "update"], &metrics)
-                ))?;
+                let differences = describe(&findings, ["unchanged", "insert", "delete", "update"], &metrics);
+                write_out(&format!("\n{differences}"))?;
                 verdict.and_then(|()| check_rejects(&job, &metrics))
             }
             _ => Err(error!("--diff reads the target back, which it can do only for a database table")),
@@ -71,8 +65,7 @@ fn describe_table(plan: &TablePlan) -> String {
     mapping.load_style(presets::ASCII_MARKDOWN).set_header(["source column", "type", "target column", "type"]);
     for (field, column) in plan.mapping() {
         let sql_type = format!("{}{}", column.sql_type, if column.nullable { "" } else { " not null" });
-        mapping
-            .add_row([&field.name, &field.data_type.to_string(), &column.name, &sql_type].map(|text| printable(text)));
+        mapping.add_row([field.name.as_str(), &field.data_type.to_string(), &column.name, &sql_type].map(printable));
     }
     let statement = |sql: &String| format!("\n{};\n", Vec::from_iter(sql.lines().map(printable)).join("\n"));
     format!("\n{mapping}\n{}", String::from_iter(plan.definitions().iter().map(statement)))
@@ -96,8 +89,7 @@ fn check_data(job: &Job, plan: &JobPlan, limit: usize, metrics: &Metrics) -> Res
 
 fn check_rejects(job: &Job, metrics: &Metrics) -> Result<()> {
     let (rejected, allowance) = (metrics.rows_rejected.get(), job.settings.max_rejects);
-    if rejected > job.settings.rejects_allowed(metrics) {
-        return Err(error!("a run would fail on {}, with max_rejects = {allowance}", counted(rejected, "bad row")));
-    }
+    let is_allowed = rejected <= job.settings.rejects_allowed(metrics);
+    ensure!(is_allowed, "a run would fail on {}, with max_rejects = {allowance}", counted(rejected, "bad row"));
     Ok(())
 }

@@ -2,12 +2,11 @@
 
 use clap::{Args, ValueEnum};
 use comfy_table::{Table, presets};
-use rowferry_core::error::Result;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Result};
 use rowferry_engine::InputPlan;
 
-use crate::cli::console::escaped;
-use crate::cli::{Failure, JobArguments, print};
+use crate::cli::console::{escaped, print};
+use crate::cli::{exit::Failure, job_arguments::JobArguments};
 use crate::registry;
 
 /// A table is held until its widths are known, so a long one is printed in pages.
@@ -33,11 +32,7 @@ enum Format {
 }
 
 pub fn preview(arguments: &Arguments) -> Result<(), Failure> {
-    let input = arguments
-        .job
-        .load()
-        .and_then(|job| InputPlan::for_preview(&job, &registry::open, &CancelToken::default()))
-        .map_err(Failure::refused)?;
+    let input = InputPlan::for_preview(&arguments.job.load()?, &registry::open, &CancelToken::default())?;
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
     match arguments.format {
         Format::Jsonl => input.preview(limit, |batch, rows| print(&batch.json_lines(input.schema(), rows))),
@@ -47,10 +42,10 @@ pub fn preview(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn print_tables(input: &InputPlan, limit: usize) -> Result<()> {
+    let names = Vec::from_iter(input.schema().iter().map(|field| escaped(&field.name)));
     let new_page = || {
         let mut page = Table::new();
-        page.load_style(presets::ASCII_FULL_CONDENSED)
-            .set_header(input.schema().iter().map(|field| escaped(&field.name)));
+        page.load_style(presets::ASCII_FULL_CONDENSED).set_header(&names);
         page
     };
     let mut page = new_page();

@@ -6,16 +6,14 @@ use std::time::Instant;
 
 use clap::Args;
 use rowferry_core::checkpoint::Acknowledgement;
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::Job;
-use rowferry_core::metrics::{LiveMetrics, Metrics};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::metrics::LiveMetrics;
+use rowferry_core::{CancelToken, Job, Metrics, Result, ensure, error};
 use rowferry_engine::{Part, PlanFile};
 
 use super::check;
 use crate::cli::monitor::report::{Report, ReportFile};
 use crate::cli::monitor::{prometheus, run_interruptibly};
-use crate::cli::{Failure, JobArguments, console, exit};
+use crate::cli::{console, exit, exit::Failure, job_arguments::JobArguments};
 use crate::registry;
 
 const MAX_WORKERS: usize = 10_000;
@@ -31,7 +29,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PLAN", requires = "worker")]
     plan: Option<PathBuf>,
     /// Which share, from 0, and of how many
-    #[arg(long, value_name = "I/N", requires = "plan", value_parser = share)]
+    #[arg(long, value_name = "I/N", requires = "plan", value_parser = parse_worker)]
     worker: Option<(usize, usize)>,
 }
 
@@ -53,9 +51,8 @@ struct JobAndReport {
     report: Option<PathBuf>,
 }
 
-fn share(text: &str) -> Result<(usize, usize)> {
-    let numbers =
-        text.split_once('/').and_then(|(index, count)| index.trim().parse().ok().zip(count.trim().parse().ok()));
+fn parse_worker(text: &str) -> Result<(usize, usize)> {
+    let numbers = text.split_once('/').and_then(|(i, n)| i.trim().parse().ok().zip(n.trim().parse().ok()));
     let share = numbers.filter(|&(index, count)| index < count && count <= MAX_WORKERS);
     share.ok_or_else(|| error!("write it as I/N, with I from 0 to N - 1 and N up to {MAX_WORKERS}"))
 }
@@ -65,8 +62,8 @@ impl JobAndReport {
         self,
         work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
     ) -> Result<(), Failure> {
-        self.job.refuse_overwriting(self.report.as_ref(), "--report").map_err(Failure::refused)?;
-        let report_file = self.report.as_deref().map(ReportFile::create).transpose().map_err(Failure::refused)?;
+        self.job.refuse_overwriting(self.report.as_ref(), "--report")?;
+        let report_file = self.report.as_deref().map(ReportFile::create).transpose()?;
         let load = move || {
             let (job, is_dry_run) = self.job.load_for_running()?;
             self.job.refuse_overwriting(job.settings.reject_file.as_ref(), "reject_file")?;
@@ -78,12 +75,11 @@ impl JobAndReport {
 
 pub fn run(Arguments { common, restart, plan, worker }: Arguments) -> Result<(), Failure> {
     common.execute(move |job, live, cancel| {
-        if restart && worker.is_some() {
-            return Err(error!(
-                "--restart cannot go with --worker, since the share's rows would stay and be doubled; \
+        ensure!(
+            !restart || worker.is_none(),
+            "--restart cannot go with --worker, since the share's rows would stay and be doubled; \
                  open a new run with `rowferry plan --restart`"
-            ));
-        }
+        );
         let share = plan.zip(worker).map(|(plan, (index, count))| {
             PlanFile::read(&plan).map(|plan_file| Part::WorkerSlice(plan_file.into(), index, count))
         });
@@ -97,18 +93,12 @@ pub fn finish(FinishArguments { common, plan }: FinishArguments) -> Result<(), F
     })
 }
 
-/// A run that has succeeded.
-pub struct Finished {
-    pub job: Arc<Job>,
-    pub metrics: Arc<Metrics>,
-}
-
-/// `load` gives the job, and whether it asks only to be checked. Then there is no run.
+/// `load` gives the job, and whether it asks only to be checked. Then there is no run to return.
 pub fn execute(
     load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
     work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
     report_file: Option<ReportFile>,
-) -> Result<Option<Finished>, Failure> {
+) -> Result<Option<(Arc<Job>, Arc<Metrics>)>, Failure> {
     let (started, live, loaded) = (Instant::now(), Arc::<LiveMetrics>::default(), Arc::new(OnceLock::new()));
     let (its_loaded, its_live) = (loaded.clone(), live.clone());
     let outcome = run_interruptibly(&live, move |live, cancel| {
@@ -119,10 +109,9 @@ pub fn execute(
             tracing::info!("this is a dry run: the job is checked, and nothing is written");
             return check::show_plan(job, &live.metrics(), cancel).map(drop);
         }
-        job.settings
-            .metrics_address
-            .iter()
-            .for_each(|address| prometheus::serve(address, &job.name, &its_live, started));
+        if let Some(address) = &job.settings.metrics_address {
+            prometheus::serve(address, &job.name, &its_live, started);
+        }
         work(job, live, cancel).map(exit::on_success)
     });
 
@@ -139,5 +128,5 @@ pub fn execute(
         tracing::warn!("{cause}");
     }
     let ran = loaded.get().filter(|(_, is_dry_run)| !is_dry_run);
-    outcome.map(|()| ran.map(|(job, _)| Finished { job: job.clone(), metrics }))
+    outcome.map(|()| ran.map(|(job, _)| (job.clone(), metrics)))
 }

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use clap::Args;
 use indicatif::HumanCount;
-use rowferry_core::error::{Error, Result};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Error, Result};
 use rowferry_engine::status::{self, Counts, State, Status};
 
-use crate::cli::{Failure, JobArguments, write_out};
+use crate::cli::{console::write_out, exit::Failure, job_arguments::JobArguments};
 use crate::registry;
 
 #[derive(Args)]
@@ -21,11 +20,7 @@ pub struct Arguments {
 }
 
 pub fn status(arguments: &Arguments) -> Result<(), Failure> {
-    let status = arguments
-        .job
-        .load()
-        .and_then(|job| status::status(&job, &registry::open, &CancelToken::default()))
-        .map_err(Failure::refused)?;
+    let status = status::status(&arguments.job.load()?, &registry::open, &CancelToken::default())?;
     let text = if arguments.json { serde_json::to_string(&status).map_err(Error::new) } else { Ok(describe(&status)) };
     text.and_then(|text| write_out(&(text + "\n"))).map_err(Failure::while_running)
 }

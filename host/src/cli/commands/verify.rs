@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use clap::Args;
 use indicatif::HumanCount;
-use rowferry_core::error::error;
-use rowferry_core::metrics::Metrics;
+use rowferry_core::{Metrics, ensure};
 use rowferry_engine::{Findings, TablePlan};
 
-use crate::cli::console::printable;
+use crate::cli::console::{printable, write_out};
 use crate::cli::monitor::run_interruptibly;
-use crate::cli::{Failure, JobArguments, write_out};
+use crate::cli::{exit::Failure, job_arguments::JobArguments};
 use crate::registry;
 
 #[derive(Args)]
@@ -35,24 +34,20 @@ pub fn verify(arguments: Arguments) -> Result<(), Failure> {
         }
         write_out(&describe(&findings, ["equal", "missing", "extra", "different"], &metrics))?;
         let Findings { missing, extra, different, .. } = findings;
-        if missing.rows + different.rows > 0 || extra.rows > 0 && !arguments.allow_extra {
-            return Err(error!("the table differs from the source"));
-        }
-        if metrics.rows_rejected.get() > job.settings.rejects_allowed(&metrics) {
-            return Err(error!(
-                "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them"
-            ));
-        }
+        let is_equal = missing.rows + different.rows == 0 && (extra.rows == 0 || arguments.allow_extra);
+        ensure!(is_equal, "the table differs from the source");
+        let is_allowed = metrics.rows_rejected.get() <= job.settings.rejects_allowed(&metrics);
+        ensure!(
+            is_allowed,
+            "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them"
+        );
         Ok(())
     })
 }
 
 /// `names` are for the equal, missing, extra and different rows.
-pub fn describe(
-    Findings { equal, missing, extra, different, spared }: &Findings,
-    names: [&str; 4],
-    metrics: &Metrics,
-) -> String {
+pub fn describe(found: &Findings, names: [&str; 4], metrics: &Metrics) -> String {
+    let Findings { equal, missing, extra, different, spared } = found;
     let kinds = [(names[1], missing), (names[2], extra), (names[3], different)];
     let counts = [(names[0], *equal)].into_iter().chain(kinds.map(|(kind, finding)| (kind, finding.rows)));
     let others =

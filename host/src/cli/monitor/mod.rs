@@ -10,13 +10,12 @@ use std::time::Duration;
 
 use futures_util::future::{FutureExt, select_all};
 use rowferry_connectors::network::RUNTIME;
-use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::LiveMetrics;
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, ErrorKind, Result, error};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Failure;
+use crate::cli::exit::Failure;
 use progress::Progress;
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
@@ -34,14 +33,14 @@ pub fn run_interruptibly(
     work: impl FnOnce(&LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
 ) -> Result<(), Failure> {
     let cancel = CancelToken::default();
-    let signal = RUNTIME.block_on(watch(live, &cancel, work)).map_err(Failure::refused)?;
+    let signal = RUNTIME.block_on(watch(live, &cancel, work))?;
     let Err(cause) = cancel.check() else { return Ok(()) };
     match signal {
         // A retry would be a new run, and add the rows again.
         Some(_) if live.metrics().finished.get().is_some() => Ok(()),
         Some(number) => Err(Failure { cause: cause.with_kind(ErrorKind::Stopped), code: 128 + number }),
         None if live.has_begun() => Err(Failure::while_running(cause)),
-        None => Err(Failure::refused(cause)),
+        None => Err(cause.into()),
     }
 }
 
@@ -57,8 +56,8 @@ async fn watch(
     };
     let wanted = SIGNALS.into_iter().filter(|(_, kind)| *kind != SignalKind::hangup() || ends_on_hangup());
     let mut signalled = select_all(wanted.map(listen).collect::<Result<Vec<_>>>()?);
-    let (its_live, its_cancel, (alive, mut ended)) =
-        (live.clone(), cancel.clone(), tokio::sync::oneshot::channel::<()>());
+    let (its_live, its_cancel) = (live.clone(), cancel.clone());
+    let (alive, mut ended) = tokio::sync::oneshot::channel::<()>();
     std::thread::spawn(in_current_span(move || {
         its_cancel.guard(|| work(&its_live, &its_cancel));
         drop(alive);

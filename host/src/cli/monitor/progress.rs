@@ -4,15 +4,18 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use rowferry_core::metrics::Metrics;
+use rowferry_core::Metrics;
 
 use crate::cli::console::{self, BARS};
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub enum Progress {
+    /// It clears itself when dropped.
     Bar(ProgressBar),
-    Lines { last: Instant },
+    Lines {
+        last: Instant,
+    },
 }
 
 impl Progress {
@@ -41,14 +44,6 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if let Self::Bar(bar) = self {
-            bar.finish_and_clear();
-        }
-    }
-}
-
 struct Phase {
     verb: &'static str,
     done: u64,
@@ -58,24 +53,16 @@ struct Phase {
 
 impl Phase {
     fn of(metrics: &Metrics) -> Option<Self> {
-        let expected =
-            metrics.reading_ended.get().map(|_| metrics.rows_read.get()).or(metrics.rows_at_most.get().copied());
-        Some(match metrics.writing_since.get() {
-            Some(since) => {
-                let before = metrics.rows_resumed.get();
-                let total = expected.map(|rows| rows.saturating_add(metrics.rows_added.get()).saturating_sub(before));
-                Self {
-                    verb: "writing",
-                    done: metrics.rows_settled().saturating_sub(before),
-                    total,
-                    elapsed: since.elapsed(),
-                }
-            }
-            None => {
-                let elapsed = metrics.reading_since.get()?.elapsed();
-                Self { verb: "reading", done: metrics.rows_read.get(), total: expected, elapsed }
-            }
-        })
+        let read = || metrics.rows_read.get();
+        let expected = metrics.reading_ended.get().map(|_| read()).or(metrics.rows_at_most.get().copied());
+        let Some(since) = metrics.writing_since.get() else {
+            let elapsed = metrics.reading_since.get()?.elapsed();
+            return Some(Self { verb: "reading", done: read(), total: expected, elapsed });
+        };
+        let resumed = metrics.rows_resumed.get();
+        let total = expected.map(|rows| rows.saturating_add(metrics.rows_added.get()).saturating_sub(resumed));
+        let done = metrics.rows_settled().saturating_sub(resumed);
+        Some(Self { verb: "writing", done, total, elapsed: since.elapsed() })
     }
 
     /// `writing 250,000 of 1,000,000 rows (25%), 80,000 rows/s, 9s left`

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rowferry_core::json::members;
 use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::LiveMetrics;
 use serde_json::Value;
@@ -48,11 +49,9 @@ fn text(job: &str, live: &LiveMetrics, started: Instant) -> String {
         text += &format!("# TYPE rowferry_{name} {kind}\n");
         text.extend(samples.iter().map(|(labels, value)| format!("rowferry_{name}{{{job}{labels}}} {value}\n")));
     };
-    let fields = |object| Value::as_object(object).into_iter().flatten();
-    let by = |key, object| fields(object).map(|(name, value)| (format!(",{}", label(key, name)), value)).collect();
-    for (name, count) in
-        fields(&report).filter(|(name, value)| value.is_u64() && !NOT_COUNTERS.contains(&name.as_str()))
-    {
+    let by = |key, object| members(object).map(|(name, value)| (format!(",{}", label(key, name)), value)).collect();
+    let is_counter = |(name, value): &(&String, &Value)| value.is_u64() && !NOT_COUNTERS.contains(&name.as_str());
+    for (name, count) in members(&report).filter(is_counter) {
         family(&format!("{name}_total"), "counter", vec![(String::new(), count)]);
     }
     if let Some(&rows) = metrics.rows_at_most.get() {
@@ -61,10 +60,8 @@ fn text(job: &str, live: &LiveMetrics, started: Instant) -> String {
     family("phase_seconds", "gauge", by("phase", &report["phases"]));
     family("work_seconds", "gauge", by("work", &report["work"]));
     let plugins = report["plugins"].as_array().into_iter().flatten().enumerate().map(|(stage, plugin)| {
-        (
-            format!(",stage=\"{stage}\",{}", label("plugin", plugin["name"].as_str().unwrap_or_default())),
-            &plugin["seconds"],
-        )
+        let name = label("plugin", plugin["name"].as_str().unwrap_or_default());
+        (format!(",stage=\"{stage}\",{name}"), &plugin["seconds"])
     });
     family("plugin_seconds_total", "counter", plugins.collect());
     text

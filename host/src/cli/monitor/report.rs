@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::HumanCount;
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::metrics::Metrics;
-use rowferry_core::units::counted;
+use rowferry_core::{Error, ErrorKind, Metrics, Result, counted, error};
 use serde::Serialize;
 
 use super::timing::Timing;
-use crate::cli::{Failure, console};
+use crate::cli::{console, exit::Failure};
 
 /// Fields are only ever added to it.
 const FORMAT_VERSION: u32 = 1;

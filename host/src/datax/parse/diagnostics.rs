@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 
 use super::variables::as_written;
 
@@ -47,7 +47,9 @@ impl Diagnostics {
         self.of(severity).iter().map(|(line, text)| format!("{}:{line}: {text}", self.file)).collect()
     }
 
+    /// Logs the warnings, and fails if anything is worse.
     pub fn check(&self) -> Result<()> {
+        self.located(Severity::Warning).iter().for_each(|warning| tracing::warn!("{warning}"));
         match &[self.located(Severity::Refusal), self.located(Severity::Unresolved)].concat()[..] {
             [] => Ok(()),
             [cause] => Err(Error::new(cause)),

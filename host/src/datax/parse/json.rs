@@ -4,12 +4,12 @@
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
-use rowferry_core::error::{Error, Result, error};
 use rowferry_core::units::Size;
+use rowferry_core::{Result, ensure, error};
 
 use super::variables::{Expander, Unset, Values, name_of};
 
-const MAX_FILLED_BYTES: usize = 16 << 20;
+const MAX_FILLED: Size = Size(16 << 20);
 /// What DataX's parser takes for itself after a backslash.
 const ESCAPED_PUNCTUATION: &str = "\"'.-#&[]@()_,~ *";
 
@@ -41,11 +41,9 @@ pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<Do
     for (line, number) in text.trim_start_matches('\u{feff}').split_inclusive('\n').zip(1..) {
         let met = source.variables.without_value.len();
         line_text.clear();
-        source.variables.expand(line, &mut line_text, MAX_FILLED_BYTES);
+        source.variables.expand(line, &mut line_text, MAX_FILLED.0);
         respell_escapes(&line_text, &mut filled);
-        if filled.len() > MAX_FILLED_BYTES {
-            return Err(error!("{file} is larger than {} with its variables filled in", Size(MAX_FILLED_BYTES)));
-        }
+        ensure!(filled.len() <= MAX_FILLED.0, "{file} is larger than {MAX_FILLED} with its variables filled in");
         source.line_ends.push(filled.len());
         unset.extend(source.variables.without_value[met..].iter().map(|written| (number, (*written).to_owned())));
     }
@@ -55,21 +53,16 @@ pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<Do
         allow_extended_string_escapes: false,
         ..ParseOptions::default()
     };
-    let malformed = |line: usize, cause: &dyn ToString| -> Error {
-        // A `$` without braces is as likely to be part of a password.
-        let name = unset.iter().find(|(at, written)| *at == line && written.ends_with('}')).map(|(_, it)| name_of(it));
-        let advice = name.map(|name| format!("; the variable \"{name}\" on this line is not set"));
-        error!(
-            "{file}:{line}: this is not valid JSON: {}{}",
-            cause.to_string().to_lowercase(),
-            advice.unwrap_or_default()
-        )
+    let cause = match parse_to_ast(&filled, &CollectOptions::default(), &options).map(|parsed| parsed.value) {
+        Ok(Some(root)) => return Ok(Document { root: source.node(&root), unset }),
+        Ok(None) => return Err(error!("{file} is empty")),
+        Err(cause) => cause,
     };
-    match parse_to_ast(&filled, &CollectOptions::default(), &options).map(|parsed| parsed.value) {
-        Ok(Some(root)) => Ok(Document { root: source.node(&root), unset }),
-        Ok(None) => Err(error!("{file} is empty")),
-        Err(cause) => Err(malformed(source.line(cause.range().start), cause.kind())),
-    }
+    let (line, cause) = (source.line(cause.range().start), cause.kind().to_string().to_lowercase());
+    // A `$` without braces is as likely to be part of a password.
+    let name = unset.iter().find(|(at, written)| *at == line && written.ends_with('}')).map(|(_, it)| name_of(it));
+    let advice = name.map(|name| format!("; the variable \"{name}\" on this line is not set")).unwrap_or_default();
+    Err(error!("{file}:{line}: this is not valid JSON: {cause}{advice}"))
 }
 
 /// Writes the escapes that only DataX's parser knows as JSON's own.

@@ -109,6 +109,11 @@ impl<'a> Param<'a> {
         })
     }
 
+    /// The same where each word stands for itself. They are `listed` between commas.
+    pub fn one_of(self, listed: &'static str) -> Option<&'static str> {
+        self.choice(&Vec::from_iter(listed.split(", ").map(|word| (word, word))))
+    }
+
     /// Its items, or itself if it is no list.
     pub fn list(self) -> Vec<Self> {
         let nodes = if let Json::List(items) = &self.node.value { items } else { std::slice::from_ref(self.node) };

@@ -3,13 +3,15 @@
 use std::io::Read;
 use std::path::Path;
 
-use rowferry_core::error::Result;
+use rowferry_core::Result;
 use rowferry_core::job::{not_utf8, read_bytes};
-
-use crate::datax::has_json_name;
 
 /// A noncharacter, in place of bytes that are not UTF-8. A value that holds it is refused.
 pub const UNREADABLE: char = '\u{fdd2}';
+
+pub fn has_json_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
 
 /// By its name, or by a start that no TOML has.
 pub fn is_datax(path: &Path, text: &str) -> bool {

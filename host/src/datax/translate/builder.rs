@@ -1,13 +1,13 @@
-//! A section of our own job in the making, with the DataX file's line for each key.
+//! A section of our own job that is being built, with the DataX file's line for each key.
 
 use std::collections::HashMap;
 
-use rowferry_core::job::Section;
+use rowferry_core::Section;
 use serde_json::{Map, Value};
 
 use crate::datax::parse::param::Param;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct SectionBuilder {
     pub values: Map<String, Value>,
     lines: HashMap<String, usize>,
@@ -41,7 +41,7 @@ impl SectionBuilder {
         from: Option<Param<'a>>,
         read: impl FnOnce(Param<'a>) -> Option<T>,
     ) {
-        if let Some((value, from)) = from.and_then(|from| Some((read(from)?, from))) {
+        if let Some((value, from)) = from.and_then(read).zip(from) {
             self.set(key, value, from);
         }
     }
@@ -82,7 +82,7 @@ impl SectionBuilder {
         self.values.contains_key(key)
     }
 
-    pub fn into_section(self, file: &str, title: &str) -> Section {
+    pub fn build(self, file: &str, title: &str) -> Section {
         Section::new(file, title, self.values, self.lines)
     }
 }

@@ -1,25 +1,23 @@
 //! The frame of a job, and which code translates each plugin.
 
 pub mod builder;
+mod context;
 pub mod files;
 pub mod mysql;
 pub mod settings;
 mod steps;
 mod streams;
 
-use std::collections::HashSet;
-
-use rowferry_columns::Zone;
+use rowferry_core::Settings;
 use rowferry_core::error::suggestion;
-use rowferry_core::job::Settings;
 
 use super::parse::param::{Object, Param};
 use super::parse::variables::{Unset, Values};
 use builder::SectionBuilder;
+use context::Context;
 use files::{readers, writers};
-use mysql::sql;
 
-type Translate = fn(&Object<'_>, &mut Context<'_>) -> Option<SectionBuilder>;
+type Translate = fn(&Object<'_>, &mut Context) -> Option<SectionBuilder>;
 
 const READERS: [(&str, Translate); 4] = [
     ("hdfsreader", readers::hdfs),
@@ -41,6 +39,7 @@ const ALTERNATIVES: [(&[&str], &str); 3] = [
 ];
 
 /// Sound only if there is no refusal.
+#[derive(Default)]
 pub struct Translation {
     pub reader: SectionBuilder,
     pub transformer: Option<SectionBuilder>,
@@ -49,57 +48,16 @@ pub struct Translation {
     pub is_dry_run: bool,
 }
 
-/// What the parts of a job tell each other.
-pub struct Context<'a> {
-    pub values: &'a Values,
-    pub unset: Unset,
-    /// None if a kept variable holds it.
-    pub zone: Option<Zone>,
-    /// DataX's count, or a variable that holds it.
-    pub channels: Option<serde_json::Value>,
-    pub formats: SectionBuilder,
-    /// The `datax` transformer, which the reader, the steps and the writer each give keys to.
-    pub transformer: SectionBuilder,
-    /// How many columns the writer lists, if it does.
-    pub columns_written: Option<usize>,
-    /// How many columns the reader gives, if the file tells.
-    pub columns_read: Option<usize>,
-    /// How many tables or queries it reads, or streams it makes.
-    pub parts: Option<usize>,
-    /// DataX's values from MySQL differ in their spelling from those that it parses.
-    pub reads_mysql: bool,
-    /// Whether the reader is a single task in DataX, however many channels there are.
-    pub is_one_task: bool,
-    pub tables_read: HashSet<sql::TableId>,
-    /// Whether the writer may delete what the target has.
-    pub deletes: bool,
-}
-
 impl Translation {
     pub fn new(root: Param<'_>, values: &Values, unset: Unset, site: &Settings) -> Self {
-        let blank = || SectionBuilder::new(root.line());
-        let mut translation =
-            Self { reader: blank(), transformer: None, writer: blank(), settings: blank(), is_dry_run: false };
-        let mut context = Context {
-            values,
-            unset,
-            zone: site.zone().ok(),
-            channels: None,
-            formats: blank(),
-            transformer: blank(),
-            columns_written: None,
-            columns_read: None,
-            parts: None,
-            reads_mysql: false,
-            is_one_task: false,
-            tables_read: HashSet::new(),
-            deletes: false,
-        };
+        let (hadoop_user, keeps_variables) = (values.get("HADOOP_USER_NAME").cloned(), unset == Unset::IsKept);
+        let mut context = Context { hadoop_user, keeps_variables, zone: site.zone().ok(), ..Context::default() };
+        let mut translation = Self::default();
         root.object("a DataX job").and_then(|root| translation.read(&root, &mut context));
         translation
     }
 
-    fn read(&mut self, root: &Object<'_>, context: &mut Context<'_>) -> Option<()> {
+    fn read(&mut self, root: &Object<'_>, context: &mut Context) -> Option<()> {
         root.ignore(&["entry"]);
         let job = root.required("job")?.object("job")?;
         for key in ["preHandler", "postHandler"] {
@@ -133,7 +91,7 @@ impl Translation {
 
         let mut transformer = context.transformer.clone();
         if transformer.values.len() > 1 {
-            settings::add_formats(&mut transformer, context);
+            context.add_formats(&mut transformer);
             self.transformer = Some(transformer);
         }
         Some(())

@@ -1,11 +1,11 @@
 //! `job.setting`, `core` and `common`.
 
 use rowferry_columns::Zone;
-use rowferry_core::job::{Counting, MAX_CHANNELS, Settings};
+use rowferry_core::Settings;
+use rowferry_core::job::{Counting, MAX_CHANNELS};
 use serde_json::Value;
 
-use super::Context;
-use super::builder::SectionBuilder;
+use super::{builder::SectionBuilder, context::Context};
 use crate::datax::parse::param::{Object, Param};
 
 const USUAL_ZONE: &str = "GMT+8";
@@ -41,7 +41,7 @@ pub fn state_defaults(settings: &mut SectionBuilder, site: &Settings) {
 }
 
 /// Our `[settings]`, and whether the job is a dry run.
-pub fn translate(root: &Object<'_>, job: &Object<'_>, context: &mut Context<'_>) -> (SectionBuilder, bool) {
+pub fn translate(root: &Object<'_>, job: &Object<'_>, context: &mut Context) -> (SectionBuilder, bool) {
     let setting = job.child("setting").unwrap_or_else(|| job.whole.empty_object("setting"));
     let mut section = SectionBuilder::new(setting.line());
     speed(&setting, root, &mut section, context);
@@ -50,12 +50,11 @@ pub fn translate(root: &Object<'_>, job: &Object<'_>, context: &mut Context<'_>)
         .and_then(|common| common.child("column"))
         .inspect(|param| common(param, &mut section, context));
     let dry_run = setting.on("dryRun");
-    dry_run
-        .inspect(|param| param.note("The original is a dry run, which `rowferry check` does. `rowferry run` writes."));
+    dry_run.inspect(|it| it.note("The original is a dry run, which `rowferry check` does. `rowferry run` writes."));
     (section, dry_run.is_some())
 }
 
-fn speed(setting: &Object<'_>, root: &Object<'_>, section: &mut SectionBuilder, context: &mut Context<'_>) {
+fn speed(setting: &Object<'_>, root: &Object<'_>, section: &mut SectionBuilder, context: &mut Context) {
     let speed = setting.child("speed").unwrap_or_else(|| setting.whole.empty_object("speed"));
     let positive = |param: Param<'_>| u64::try_from(param.parse::<i64>("a whole number")?).ok().filter(|n| *n > 0);
     let number =
@@ -116,7 +115,7 @@ fn as_percentage(fraction: Param<'_>) -> Option<String> {
     }
 }
 
-fn common(column: &Object<'_>, section: &mut SectionBuilder, context: &mut Context<'_>) {
+fn common(column: &Object<'_>, section: &mut SectionBuilder, context: &mut Context) {
     column.ignore(&["locale"]);
     if let Some((zone, param)) = column.get("timeZone").and_then(|param| Some((param.text()?.trim(), param))) {
         section.set("time_zone", zone, param);
@@ -128,11 +127,4 @@ fn common(column: &Object<'_>, section: &mut SectionBuilder, context: &mut Conte
     }
     let extra = column.get_even_blank("extraFormats");
     context.formats.take("extra", extra, |param| Some(param.texts()).filter(|formats| *formats != ["yyyyMMdd"]));
-}
-
-/// For a section that converts between dates and text.
-pub fn add_formats(section: &mut SectionBuilder, context: &Context<'_>) {
-    if !context.formats.values.is_empty() {
-        section.insert("formats", context.formats.values.clone());
-    }
 }

@@ -2,8 +2,7 @@
 
 use rowferry_core::error::suggestion;
 
-use super::Context;
-use super::builder::SectionBuilder;
+use super::{builder::SectionBuilder, context::Context};
 use crate::datax::parse::param::Param;
 
 /// With what their `paras` are.
@@ -17,7 +16,7 @@ const STEPS: [(&str, &[&str]); 5] = [
 const ALTERNATIVE: &str =
     "take it out, convert the job to TOML, and do its work with the `script` (JavaScript) or `map` (SQL) transformer";
 
-pub fn translate(transformer: Param<'_>, context: &mut Context<'_>) {
+pub fn translate(transformer: Param<'_>, context: &mut Context) {
     match step(transformer) {
         Some(step) => context.transformer.push_table("steps", step),
         // It may have added columns.

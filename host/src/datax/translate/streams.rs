@@ -3,9 +3,8 @@
 use rowferry_columns::TimePattern;
 use serde_json::{Map, Value};
 
-use super::Context;
-use super::builder::SectionBuilder;
 use super::files::readers::local_path;
+use super::{builder::SectionBuilder, context::Context};
 use crate::datax::parse::param::{Object, Param};
 
 /// DataX's name, the `datax` transformer's, and the type that `generate` makes a random value in.
@@ -19,7 +18,7 @@ const TYPES: [(&str, (&str, &str)); 6] = [
 ];
 const USUAL_DATE_FORMAT: &str = "yyyy-MM-dd HH:mm:ss";
 
-pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+pub fn reader(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     let mut section = SectionBuilder::of("generate", parameters.line());
     section.take("rows", parameters.required("sliceRecordCount"), Param::integer);
     context.channels.iter().filter(|count| **count != 1).for_each(|count| section.insert("splits", count.clone()));
@@ -81,7 +80,7 @@ fn add_range(range: Param<'_>, read_type: &str, format: Option<Param<'_>>, made:
     Some(())
 }
 
-pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+pub fn writer(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     parameters.ignore(&["encoding", "print", "recordNumBeforeSleep", "sleepTime"]);
     let file = parameters.get("path").zip(parameters.get("fileName"));
     let mut section = SectionBuilder::of(if file.is_some() { "text" } else { "print" }, parameters.line());

@@ -5,7 +5,7 @@ use toml_writer::{ToTomlValue, TomlStringBuilder};
 const REMARK_COLUMN: usize = 42;
 
 #[derive(Default)]
-pub struct JobText(String);
+pub struct JobText(pub String);
 
 /// A TOML string that a job reads back as it is, with no variable in it.
 pub fn text(value: &str) -> String {
@@ -34,9 +34,5 @@ impl JobText {
     /// A key that is commented out.
     pub fn suggest(&mut self, key: &str, value: &str, remark: &str) {
         self.set(&format!("# {key}"), value, remark);
-    }
-
-    pub fn finish(self) -> String {
-        self.0
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowferry_connectors::mysql::{Address, quote_name};
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 const IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 const IN_HOSTS: &AsciiSet = &IN_NAMES.remove(b':').remove(b'[').remove(b']');

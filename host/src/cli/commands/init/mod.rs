@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use rowferry_connectors::export;
 use rowferry_core::connector::mode::MODES;
-use rowferry_core::error::{Result, error};
 use rowferry_core::units::choice;
+use rowferry_core::{Result, ensure, error};
 
-use crate::cli::print;
+use crate::cli::console::print;
 use format::Format;
 use job_text::{JobText, list, text};
 use location::Location;
@@ -94,9 +94,9 @@ pub fn init(arguments: &Arguments) -> Result<()> {
     job.suggest("memory", "\"512MiB\"", "for the whole run, whatever the table's size");
 
     if is_printed {
-        return print(&job.finish());
+        return print(&job.0);
     }
-    store(&job.finish(), out, arguments.force)?;
+    store(&job.0, out, arguments.force)?;
     let first = if needed.is_empty() { String::new() } else { format!("set {needed}, and ") };
     let name = out.to_string_lossy();
     tracing::info!("Wrote {name}. Next, {first}try: rowferry check {}", shlex::try_quote(&name).unwrap_or_default());
@@ -114,23 +114,15 @@ fn store(job: &str, path: &Path, replaces: bool) -> Result<()> {
 }
 
 fn reader(job: &mut JobText, source: &Location, password: &str, arguments: &Arguments) -> Result<()> {
-    if arguments.from_format.is_some() && !matches!(source, Location::Files { .. }) {
-        return Err(error!("--from-format is only for a source that is a path"));
-    }
+    let takes_format = matches!(source, Location::Files { .. });
+    ensure!(takes_format || arguments.from_format.is_none(), "--from-format is only for a source that is a path");
     job.heading("[reader]");
+    name_table(job, source, password);
     match source {
-        Location::MySql { .. } => {
-            name_table(job, source, password);
-            job.suggest("where", "\"created_at >= '${day}'\"", "a condition in SQL");
-        }
-        Location::Hive { .. } => {
-            name_table(job, source, password);
-            job.suggest("partitions", "\"dt = '${day}'\"", "a condition on the partition columns");
-        }
+        Location::MySql { .. } => job.suggest("where", "\"created_at >= '${day}'\"", "a condition in SQL"),
+        Location::Hive { .. } => job.suggest("partitions", "\"dt = '${day}'\"", "a condition on the partition columns"),
         Location::Files { path, local } => {
-            if arguments.from_format.is_none() {
-                refuse_unsupported(path, local.as_deref(), "read", "--from-format")?;
-            }
+            refuse_unsupported(path, local.as_deref(), arguments.from_format, "read", "--from-format")?;
             let sample = local.as_deref().and_then(format::first_file);
             let seen = || Format::of_name(path).or_else(|| Format::of_file(sample.as_deref()?));
             let known = arguments.from_format.or_else(seen);
@@ -158,17 +150,11 @@ fn reader(job: &mut JobText, source: &Location, password: &str, arguments: &Argu
 }
 
 fn writer(job: &mut JobText, target: &Location, password: &str, arguments: &Arguments) -> Result<()> {
-    let misplaced = [
-        (!arguments.key.is_empty() && !matches!(target, Location::MySql { .. }), "--key is only for a target in MySQL"),
-        (arguments.mode.is_some() && matches!(target, Location::Print), "print has no --mode"),
-        (
-            arguments.to_format.is_some() && !matches!(target, Location::Files { .. } | Location::Print),
-            "--to-format is only for a target that is a path, or print",
-        ),
-    ];
-    if let Some((_, fault)) = misplaced.iter().find(|(is_so, _)| *is_so) {
-        return Err(error!("{fault}"));
-    }
+    let (is_mysql, is_print) = (matches!(target, Location::MySql { .. }), matches!(target, Location::Print));
+    let takes_format = is_print || matches!(target, Location::Files { .. });
+    ensure!(is_mysql || arguments.key.is_empty(), "--key is only for a target in MySQL");
+    ensure!(!is_print || arguments.mode.is_none(), "print has no --mode");
+    ensure!(takes_format || arguments.to_format.is_none(), "--to-format is only for a target that is a path, or print");
     let set_mode = |job: &mut JobText, usual: &str, modes: &[&str]| -> Result<()> {
         let choices = Vec::from_iter(modes.iter().map(|&mode| (mode, mode)));
         let mode = choice("--mode", arguments.mode.as_deref().unwrap_or(usual), &choices)?;
@@ -179,9 +165,9 @@ fn writer(job: &mut JobText, target: &Location, password: &str, arguments: &Argu
     let file_modes = export::files::MODES.map(|(name, _)| name);
 
     job.heading("[writer]");
+    name_table(job, target, password);
     match target {
         Location::MySql { .. } => {
-            name_table(job, target, password);
             set_mode(job, "insert", &MODES.map(|(name, _)| name))?;
             job.set("create_table", "true", "if it is missing, from the source's columns");
             match &arguments.key[..] {
@@ -190,26 +176,20 @@ fn writer(job: &mut JobText, target: &Location, password: &str, arguments: &Argu
             }
         }
         Location::Hive { .. } => {
-            name_table(job, target, password);
             // So that a first try loses nothing.
             set_mode(job, "append", &file_modes)?;
             job.suggest("partition", "{ dt = \"${day}\" }", "partition columns with one value for all rows");
         }
         Location::Files { path, local } => {
-            if path.contains('*') {
-                return Err(error!("the target cannot be a pattern; name a folder or a file"));
-            }
-            if arguments.to_format.is_none() {
-                refuse_unsupported(path, local.as_deref(), "write", "--to-format")?;
-            }
+            ensure!(!path.contains('*'), "the target cannot be a pattern; name a folder or a file");
+            refuse_unsupported(path, local.as_deref(), arguments.to_format, "write", "--to-format")?;
             let is_folder = local.as_ref().is_some_and(|path| path.is_dir());
             let named = Format::of_name(path).filter(|_| !is_folder);
             let has_ending = || format::compression(path).is_some() || path.to_lowercase().ends_with(".zip");
-            if named.is_none() && !is_folder && has_ending() {
-                return Err(error!(
-                    "the target's name tells no format; end it like .csv or .csv.gz, or with / for a folder"
-                ));
-            }
+            ensure!(
+                named.is_some() || is_folder || !has_ending(),
+                "the target's name tells no format; end it like .csv or .csv.gz, or with / for a folder"
+            );
             let format = arguments.to_format.or(named).unwrap_or(Format::Parquet);
             job.set("plugin", &text(format.plugin()), "");
             format.dialect().into_iter().for_each(|dialect| job.set("dialect", &text(dialect), ""));
@@ -221,9 +201,8 @@ fn writer(job: &mut JobText, target: &Location, password: &str, arguments: &Argu
             }
             job.set("file", &text(path), "exactly one; path, in its place, names a folder");
             if let Some(compression) = format::compression(path) {
-                if matches!(format, Format::Orc | Format::Parquet) {
-                    return Err(error!("ORC and Parquet compress within the file; end its name with .orc or .parquet"));
-                }
+                let is_columnar = matches!(format, Format::Orc | Format::Parquet);
+                ensure!(!is_columnar, "ORC and Parquet compress within the file; end its name with .orc or .parquet");
                 job.set("compression", &text(compression), "");
             }
             set_mode(job, "create", &["create", "overwrite"])?;
@@ -242,8 +221,8 @@ fn writer(job: &mut JobText, target: &Location, password: &str, arguments: &Argu
     Ok(())
 }
 
-fn refuse_unsupported(path: &str, local: Option<&Path>, verb: &str, flag: &str) -> Result<()> {
-    match Format::unsupported(path).filter(|_| !local.is_some_and(Path::is_dir)) {
+fn refuse_unsupported(path: &str, local: Option<&Path>, stated: Option<Format>, verb: &str, flag: &str) -> Result<()> {
+    match Format::unsupported(path).filter(|_| stated.is_none() && !local.is_some_and(Path::is_dir)) {
         Some(extension) => Err(error!(
             "rowferry cannot {verb} .{extension} files; use .csv, which spreadsheets take too, or .tsv, .jsonl, .orc \
              or .parquet. If the name misleads, give {flag}"

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 use rowferry_sandbox::tls_config;
 use ureq::Agent;
 use url::Url;

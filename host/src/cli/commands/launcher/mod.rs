@@ -9,13 +9,14 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use clap::{Args, Command};
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::Job;
+use rowferry_core::metrics::LiveMetrics;
+use rowferry_core::{CancelToken, Job, Result, error};
 use rowferry_engine::Part;
 use tracing::Level;
 
 use super::run;
-use crate::cli::{Failure, console, write_out};
+use crate::cli::console::{self, write_out};
+use crate::cli::exit::Failure;
 use crate::datax::{self, JobFile};
 use crate::registry;
 
@@ -83,24 +84,17 @@ pub fn launch(arguments: Arguments) -> Result<(), Failure> {
     }
 
     let (started, restarts) = (SystemTime::now(), arguments.restart);
-    let finished = run::execute(
-        move || arguments.load(),
-        move |job, live, cancel| {
-            let outcome = rowferry_engine::run(job, &registry::open, &Part::Whole, restarts, live, cancel);
-            summary::log_dirty_rows(&live.metrics());
-            outcome
-        },
-        None,
-    );
-    let finished = finished.map_err(|Failure { cause, code }| Failure {
-        cause,
-        code: match code {
-            HUNG_UP => HUNG_UP,
-            130.. => KILLED,
-            _ => 1,
-        },
+    let work = move |job: &Job, live: &LiveMetrics, cancel: &CancelToken| {
+        let outcome = rowferry_engine::run(job, &registry::open, &Part::Whole, restarts, live, cancel);
+        summary::log_dirty_rows(&live.metrics());
+        outcome
+    };
+    let finished = run::execute(move || arguments.load(), work, None).map_err(|failure| match failure.code {
+        HUNG_UP => failure,
+        130.. => Failure { code: KILLED, ..failure },
+        _ => Failure { code: 1, ..failure },
     })?;
-    if let Some(run::Finished { job, metrics }) = finished {
+    if let Some((job, metrics)) = finished {
         let has_steps = job.transformers.iter().any(|transformer| transformer.get("steps").is_some());
         // No failure, since a retry would be a new run.
         drop(write_out(&summary::block(&job.settings, has_steps, &metrics, started, SystemTime::now())));
@@ -116,12 +110,10 @@ impl Arguments {
             tracing::warn!("java.security.krb5.conf has no effect; name that file in the environment's KRB5_CONFIG");
         }
         let job = &self.job[0];
+        let local = PathBuf::from(job.strip_prefix("file://").unwrap_or(job));
         let (path, text) = match download::url(job)? {
             Some(url) => download::job(&url)?,
-            None => {
-                let path = PathBuf::from(job.strip_prefix("file://").unwrap_or(job));
-                datax::read_job(&path).map(|text| (path, text))?
-            }
+            None => datax::read_job(&local).map(|text| (local, text))?,
         };
         JobFile { path: &path, text: &text, values: &values }.load()
     }

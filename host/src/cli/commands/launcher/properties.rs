@@ -1,17 +1,16 @@
 //! The `-Dk=v` in one argument, which DataX has a shell split again. No message repeats a value.
 
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, ensure, error};
 
 use crate::datax::Values;
 
 /// `flag` is the one that `text` came with.
 pub fn read(flag: &str, text: &str) -> Result<Values> {
-    if would_expand(text) {
-        return Err(error!(
-            "{flag} holds a $ or a backtick that DataX's shell would expand; \
+    ensure!(
+        !would_expand(text),
+        "{flag} holds a $ or a backtick that DataX's shell would expand; \
              let the calling shell expand it, or put the value in single quotes to keep it"
-        ));
-    }
+    );
     let words = shlex::split(text).ok_or_else(|| error!("{flag} has a quote that is not closed"))?;
     if words.iter().any(|word| !word.starts_with('-')) {
         return Err(error!("{flag} has a word that is no -Dk=v; put a value with spaces in inner quotes: -Dk='a b'"));

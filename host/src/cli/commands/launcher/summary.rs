@@ -4,9 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowferry_columns::Timestamp;
-use rowferry_core::job::Settings;
-use rowferry_core::metrics::Metrics;
 use rowferry_core::metrics::plugins::Kind;
+use rowferry_core::{Metrics, Settings};
 use serde::Deserialize;
 
 /// As many as DataX logs.

@@ -1,13 +1,12 @@
 //! `-r READER -w WRITER`: a blank job.
 
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 use serde_json::{Value, json};
 
 pub fn blank_job(reader: &str, writer: &str) -> Result<String> {
     let plugin = |name: &str, side: &str| {
-        let unknown = || {
-            error!("the {side} \"{name}\" is not supported; use hdfs{side}, txtfile{side}, mysql{side} or stream{side}")
-        };
+        let known = format!("hdfs{side}, txtfile{side}, mysql{side} or stream{side}");
+        let unknown = || error!("the {side} \"{name}\" is not supported; use {known}");
         let parameter = parameters(name).filter(|_| name.ends_with(side)).ok_or_else(unknown)?;
         Ok::<_, Error>(json!({ "name": name, "parameter": parameter }))
     };

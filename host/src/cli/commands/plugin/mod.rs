@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use comfy_table::{Table, presets};
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, ensure, error};
 use rowferry_sandbox::{Plugin, catalog};
 
 use super::schema::{Group, host_groups, kind_of_value};
-use crate::cli::console::printable;
-use crate::cli::{Failure, JobArguments, print, write_out};
+use crate::cli::console::{print, printable, write_out};
+use crate::cli::{exit::Failure, job_arguments::JobArguments};
 use crate::conformance::run_tests;
 use crate::registry::{self, local_sandbox};
 
@@ -56,20 +56,15 @@ pub enum Command {
 
 pub fn plugin(command: Command) -> Result<(), Failure> {
     match command {
-        Command::List => list(),
-        Command::Inspect { plugin } => {
-            local_sandbox().and_then(|sandbox| print(&describe(&sandbox.load_alone(&plugin)?)))
-        }
-        Command::Install { file, force } => install(&file, force),
-        Command::New { name, kind } => registry::catalog(Path::new(""))
-            .check_new_name(&name)
-            .and_then(|()| scaffold::create(&name, kind))
-            .and_then(|next| print(&next)),
+        Command::List => list()?,
+        Command::Inspect { plugin } => print(&describe(&local_sandbox()?.load_alone(&plugin)?))?,
+        Command::Install { file, force } => install(&file, force)?,
+        Command::New { name, kind } => print(&scaffold::create(&name, kind)?)?,
         Command::Test { plugin, job, variables } => {
-            return test(&plugin, job.map(|job| JobArguments { job, variables, strays: Vec::new() }));
+            test(&plugin, job.map(|job| JobArguments { job, variables, strays: Vec::new() }))?
         }
     }
-    .map_err(Failure::refused)
+    Ok(())
 }
 
 fn list() -> Result<()> {
@@ -124,16 +119,14 @@ fn install(file: &Path, force: bool) -> Result<()> {
     let (name, folder) = (&plugin.about.name, catalog::users_folder()?);
     registry::catalog(Path::new("")).check_new_name(name).map_err(|cause| cause.within(file.display()))?;
     let target = folder.join(format!("{name}.wasm"));
-    if !force && std::fs::read(&target).is_ok_and(|installed| installed != plugin.file.bytes) {
-        return Err(error!("another {name} is installed as {}; to replace it, add --force", target.display()));
-    }
-    // Written aside, so that a job that starts meanwhile finds a whole file.
+    let is_free = force || !std::fs::read(&target).is_ok_and(|installed| installed != plugin.file.bytes);
+    ensure!(is_free, "another {name} is installed as {}; to replace it, add --force", target.display());
+    // Under another name first, so that a job that starts meanwhile finds a whole file.
     let copy = || {
         std::fs::create_dir_all(&folder)?;
-        let mut temporary =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(&folder)?;
-        temporary.write_all(&plugin.file.bytes)?;
-        temporary.persist(&target).map(drop).map_err(|failure| failure.error)
+        let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(&folder)?;
+        file.write_all(&plugin.file.bytes)?;
+        file.persist(&target).map(drop).map_err(|failure| failure.error)
     };
     copy().map_err(|cause| error!("cannot write {}: {cause}", target.display()))?;
     let (place, sha256) = (target.display(), &plugin.file.sha256);
@@ -143,11 +136,10 @@ fn install(file: &Path, force: bool) -> Result<()> {
 fn test(name: &str, job: Option<JobArguments>) -> Result<(), Failure> {
     // A job's own paths start at its file.
     let name = match catalog::is_path(name) {
-        true => std::path::absolute(name).map_err(Error::new).map_err(Failure::refused)?.display().to_string(),
+        true => std::path::absolute(name).map_err(Error::new)?.display().to_string(),
         false => name.to_owned(),
     };
-    let results =
-        job.map(|job| job.load()).transpose().and_then(|job| run_tests(&name, job)).map_err(Failure::refused)?;
+    let results = run_tests(&name, job.map(|job| job.load()).transpose()?)?;
     let line = |(rule, result): &(&str, Result<()>)| match result {
         Ok(()) => format!("ok      {rule}\n"),
         Err(cause) => format!("FAILED  {rule}: {}\n", printable(&cause.to_string())),

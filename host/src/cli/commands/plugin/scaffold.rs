@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 const SDK: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
 
@@ -39,6 +39,7 @@ impl Kind {
 
 /// Makes the folder `name`, and says what to do next.
 pub fn create(name: &str, kind: Kind) -> Result<String> {
+    crate::registry::catalog(Path::new("")).check_new_name(name)?;
     let built = format!("target/wasm32-unknown-unknown/release/rowferry_plugin_{}.wasm", name.replace('-', "_"));
     let manifest = format!(
         "[package]\nname = \"rowferry-plugin-{name}\"\ndescription = \"Say here what the plugin does\"\n\

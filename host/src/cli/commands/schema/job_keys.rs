@@ -1,8 +1,8 @@
-//! Which groups of keys each section takes, by its `plugin`. It follows `connectors`.
+//! Which groups of keys each section takes, by its `plugin`. It follows the registry.
 
 use rowferry_connectors::{export, files, hive, mysql, storage};
+use rowferry_core::Result;
 use rowferry_core::connector::sink::RouteConfig;
-use rowferry_core::error::Result;
 use rowferry_core::job::{SettingsConfig, TopLevel};
 use rowferry_core::metrics::plugins::Kind;
 use rowferry_sandbox::{Interface, Plugin, PluginConfig, catalog};
@@ -72,11 +72,8 @@ impl JobKeys {
             groups.insert(groups.len() - 1, own);
             variants.push(Variant { kind: plugin.interface().kind(), name, groups, formats: Vec::new() });
         }
-        Ok(Self {
-            top: Group::of::<TopLevel>("Top level", "jobs.md"),
-            settings: Group::of::<SettingsConfig>("Settings", "jobs.md#settings"),
-            variants,
-        })
+        let settings = Group::of::<SettingsConfig>("Settings", "jobs.md#settings");
+        Ok(Self { top: Group::of::<TopLevel>("Top level", "jobs.md"), settings, variants })
     }
 
     pub fn variants_of(&self, kind: Kind) -> impl Iterator<Item = &Variant> {

@@ -33,10 +33,8 @@ fn section(all: &JobKeys, kind: Kind, meaning: &str) -> Value {
     let variants = Vec::from_iter(all.variants_of(kind));
     let names = Vec::from_iter(variants.iter().map(|variant| &variant.name));
     let offers = groups_of(variants.iter().copied()).into_iter().map(|group| json!({"$ref": path(group)}));
-    let mut section = variants
-        .iter()
-        .rev()
-        .fold(json!({}), |others, variant| json!({"if": condition(variant), "then": rules(variant), "else": others}));
+    let branch = |others, variant: &&Variant| json!({"if": condition(variant), "then": rules(variant), "else": others});
+    let mut section = variants.iter().rfold(json!({}), branch);
     section["description"] = meaning.into();
     section["type"] = "object".into();
     section["required"] = json!(["plugin"]);

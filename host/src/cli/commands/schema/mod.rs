@@ -1,7 +1,7 @@
 //! `rowferry schema`: every key of a job, from the types that read them.
 //!
-//! The [`job`] says which [`group`]s of keys each `plugin` takes. It is written out for [`editors`],
-//! and as the [`reference`] page.
+//! `job_keys` says which `group`s of keys each `plugin` takes. They are written out as `json_schema` for editors,
+//! and as the `reference` page.
 
 mod group;
 mod job_keys;
@@ -11,9 +11,9 @@ mod reference;
 use std::path::PathBuf;
 
 use clap::Args;
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
-use crate::cli::print;
+use crate::cli::console::print;
 pub use group::Group;
 use job_keys::JobKeys;
 pub use job_keys::host_groups;

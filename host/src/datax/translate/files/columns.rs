@@ -3,19 +3,9 @@
 use rowferry_columns::MAX_FIELDS;
 
 use crate::datax::parse::param::{Object, Param};
-use crate::datax::translate::Context;
-use crate::datax::translate::builder::SectionBuilder;
+use crate::datax::translate::{builder::SectionBuilder, context::Context};
 
-const TYPES: [(&str, &str); 8] = [
-    ("string", "string"),
-    ("long", "long"),
-    ("double", "double"),
-    ("decimal", "decimal"),
-    ("boolean", "boolean"),
-    ("bool", "boolean"),
-    ("date", "date"),
-    ("bytes", "bytes"),
-];
+const TYPES: &str = "string, long, double, decimal, boolean, bool, date, bytes";
 
 #[derive(Default)]
 pub struct Columns {
@@ -29,7 +19,7 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn translate(&mut self, column: Option<Param<'_>>, parameters: &Object<'_>, context: &mut Context<'_>) {
+    pub fn translate(&mut self, column: Option<Param<'_>>, parameters: &Object<'_>, context: &mut Context) {
         let entries = column.map(Param::list).unwrap_or_default();
         let is_all = entries.is_empty() || matches!(entries[..], [only] if only.scalar().map(str::trim) == Some("*"));
         self.are_by_name &= !is_all;
@@ -108,7 +98,8 @@ impl Columns {
 }
 
 fn add_type(entry: &Object<'_>, column: &mut SectionBuilder) {
-    column.take("type", entry.required("type"), |param| param.choice(&TYPES));
+    let read = |param: Param<'_>| param.one_of(TYPES).map(|name| if name == "bool" { "boolean" } else { name });
+    column.take("type", entry.required("type"), read);
     let is_date = column.values.get("type").is_some_and(|name| name == "date");
     column.take("format", entry.get("format").filter(|_| is_date), Param::text);
 }

@@ -3,23 +3,8 @@
 use crate::datax::parse::param::Param;
 use crate::datax::translate::mysql::tables::{is_a_name, unquoted};
 
-const TYPES: [(&str, &str); 15] = [
-    ("tinyint", "tinyint"),
-    ("smallint", "smallint"),
-    ("int", "int"),
-    ("bigint", "bigint"),
-    ("long", "bigint"),
-    ("float", "float"),
-    ("double", "double"),
-    ("decimal", "decimal(10,2)"),
-    ("string", "string"),
-    ("varchar", "string"),
-    ("char", "string"),
-    ("boolean", "boolean"),
-    ("date", "date"),
-    ("timestamp", "timestamp"),
-    ("binary", "binary"),
-];
+const TYPES: &str = "tinyint, smallint, int, bigint, long, float, double, decimal, string, varchar, char, boolean, \
+    date, timestamp, binary";
 /// Parquet's annotations, and its types where they have none.
 const PARQUET_TYPES: [(&str, &str); 12] = [
     ("utf8", "string"),
@@ -42,7 +27,12 @@ pub fn listed(column: Param<'_>) -> Option<String> {
     let (name, param) = (column.required("name").and_then(Param::text), column.required("type")?);
     let written = param.word()?.to_lowercase().replace(' ', "");
     let is_sized = ["decimal(", "varchar(", "char("].iter().any(|start| written.starts_with(start));
-    let hive_type = if is_sized { &written } else { param.choice(&TYPES)? };
+    let hive_type = match if is_sized { written.as_str() } else { param.one_of(TYPES)? } {
+        "long" => "bigint",
+        "decimal" => "decimal(10,2)",
+        "varchar" | "char" => "string",
+        same => same,
+    };
     Some(spelled(&unquoted(name?), hive_type))
 }
 

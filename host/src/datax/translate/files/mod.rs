@@ -1,4 +1,4 @@
-//! What `hdfsreader` and `hdfswriter` share: where the files are, and how to get there.
+//! The readers and writers of files. `hdfsreader` and `hdfswriter` share this: where the files are, and how to get there.
 
 mod columns;
 mod hive_columns;
@@ -8,8 +8,7 @@ pub mod writers;
 
 use serde_json::Map;
 
-use super::Context;
-use super::builder::SectionBuilder;
+use super::{builder::SectionBuilder, context::Context};
 use crate::datax::parse::param::{Object, Param};
 use crate::datax::parse::variables::{first_kept, starts_with_kept};
 
@@ -24,8 +23,7 @@ pub fn locate(path: Param<'_>, file_system: Param<'_>) -> Option<String> {
             param.refused(format_args!("{other}:// is not supported; use hdfs:// or file:///"))
         }
         None if !starts_with_kept(url) => param.refused("defaultFS must start with hdfs:// or file:///"),
-        _ if scheme(text).is_some() => Some(text.to_owned()),
-        Some("file") => Some(text.to_owned()),
+        known if known == Some("file") || scheme(text).is_some() => Some(text.to_owned()),
         _ if text.starts_with('/') || starts_with_kept(text) => Some(format!("{}{text}", without_path(root))),
         _ => path.refused("path must start with /"),
     }
@@ -41,9 +39,9 @@ fn without_path(root: &str) -> &str {
     &root[..root[host..].find('/').map_or(root.len(), |slash| host + slash)]
 }
 
-pub fn add_cluster(section: &mut SectionBuilder, parameters: &Object<'_>, context: &Context<'_>) {
+pub fn add_cluster(section: &mut SectionBuilder, parameters: &Object<'_>, context: &Context) {
     // Hadoop's client looks at the environment first, as ours does, and then at Java's properties.
-    let user = context.values.get("HADOOP_USER_NAME").filter(|_| std::env::var_os("HADOOP_USER_NAME").is_none());
+    let user = context.hadoop_user.as_ref().filter(|_| std::env::var_os("HADOOP_USER_NAME").is_none());
     user.inspect(|user| section.insert("user", user.as_str()));
 
     let kerberos = [("kerberos_principal", "kerberosPrincipal"), ("kerberos_keytab", "kerberosKeytabFilePath")];

@@ -5,39 +5,18 @@ use serde_json::Value;
 use super::columns::Columns;
 use super::{add_cluster, locate, wildcards};
 use crate::datax::parse::param::{Object, Param};
-use crate::datax::parse::variables::{Unset, starts_with_kept};
-use crate::datax::translate::Context;
+use crate::datax::parse::variables::starts_with_kept;
 use crate::datax::translate::builder::{SectionBuilder, one_or_many};
+use crate::datax::translate::context::Context;
 
-#[derive(Clone, Copy, PartialEq)]
-enum FileType {
-    HiveText,
-    Csv,
-    Orc,
-    Parquet,
-}
-
-const FILE_TYPES: [(&str, FileType); 4] =
-    [("text", FileType::HiveText), ("csv", FileType::Csv), ("orc", FileType::Orc), ("parquet", FileType::Parquet)];
-const COMPRESSIONS: [(&str, &str); 6] = [
-    ("none", "none"),
-    ("gzip", "gzip"),
-    ("bzip2", "bzip2"),
-    ("zip", "zip"),
-    ("hadoop-snappy", "hadoop-snappy"),
-    ("framing-snappy", "snappy-frames"),
-];
+const COMPRESSIONS: &str = "none, gzip, bzip2, zip, hadoop-snappy, framing-snappy";
 const TEXT_KEYS: [&str; 6] = ["fieldDelimiter", "encoding", "skipHeader", "compress", "bufferSize", "csvReaderConfig"];
 
-pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+pub fn hdfs(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     parameters.ignore(&TEXT_KEYS);
     parameters.ignore(&["skipEmptyOrcFile", "orcFileEmptySize", "parquetSchema", "printNullValueException"]);
-    let file_type = parameters.required("fileType").and_then(|param| param.choice(&FILE_TYPES));
-    let plugin = match file_type {
-        Some(FileType::Orc) => "orc",
-        Some(FileType::Parquet) => "parquet",
-        _ => "text",
-    };
+    let file_type = parameters.required("fileType").and_then(|param| param.one_of("text, csv, orc, parquet"));
+    let plugin = file_type.filter(|name| *name != "csv").unwrap_or("text");
     let mut section = SectionBuilder::of(plugin, parameters.line());
     let file_system = parameters.required("defaultFS");
     section.take("path", parameters.required("path"), |param| {
@@ -55,7 +34,7 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Sectio
     let mut columns = Columns::default();
     let (is_utc, by_name) = (parameters.on("parquetUtcTimestamp"), parameters.on("supportAddMiddleColumn"));
     let ignored = parameters.get("ignoreIndex").into_iter().flat_map(Param::list);
-    if file_type == Some(FileType::Parquet) {
+    if plugin == "parquet" {
         section.take("assume_time_zone", is_utc, |_| Some("UTC"));
         columns.ignored = ignored.filter_map(|index| index.parse("a column's number")).collect();
     }
@@ -64,30 +43,30 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Sectio
     section.take("match_columns", by_name.filter(|_| columns.are_by_name), |_| Some("name"));
     columns.add_partitions_to(&mut section);
     match file_type? {
-        FileType::Orc | FileType::Parquet => {
+        "orc" | "parquet" => {
             context.transformer.take("null", parameters.get_even_blank("nullFormat"), Param::text);
             if columns.fields.is_none() {
                 context.transformer.insert("as_text", true);
             }
         }
-        text_type => text(text_type, &columns, parameters, &mut section),
+        text_type => text(text_type == "csv", &columns, parameters, &mut section),
     }
     add_cluster(&mut section, parameters, context);
     Some(section)
 }
 
-pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+pub fn local(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     parameters.ignore(&TEXT_KEYS);
     let mut section = SectionBuilder::of("text", parameters.line());
     section.take("path", parameters.required("path"), |param| {
-        Some(one_or_many(param.list().into_iter().filter_map(|path| local_paths(path, context.unset)).flatten()))
+        Some(one_or_many(param.list().into_iter().filter_map(|path| local_paths(path, context)).flatten()))
     });
     require_a_file(parameters, &mut section);
     section.insert("count_empty_files", true);
     let mut columns = Columns::default();
     columns.translate(parameters.get("column"), parameters, context);
     columns.add_partitions_to(&mut section);
-    text(FileType::Csv, &columns, parameters, &mut section);
+    text(true, &columns, parameters, &mut section);
     Some(section)
 }
 
@@ -97,16 +76,14 @@ fn require_a_file(parameters: &Object<'_>, section: &mut SectionBuilder) {
     section.take("allow_no_match", parameters.on("allowNoMatch"), |_| Some(true));
 }
 
-fn local_paths(param: Param<'_>, unset: Unset) -> Option<Vec<String>> {
+fn local_paths(param: Param<'_>, context: &Context) -> Option<Vec<String>> {
     let path = local_path(param)?;
-    if wildcards::may_differ(path) && unset == Unset::IsKept {
-        return Some(vec![wildcards::translated(path)]);
-    }
-    if wildcards::may_differ(path) {
-        let files = wildcards::files_in_place_of(path).map_err(|cause| param.refuse(cause)).ok()?;
-        return files.or(Some(vec![path.to_owned()]));
-    }
-    Some(vec![path.to_owned()])
+    let replacement = match wildcards::may_differ(path) {
+        true if context.keeps_variables => Some(vec![wildcards::translated(path)]),
+        true => wildcards::files_in_place_of(path).map_err(|cause| param.refuse(cause)).ok()?,
+        false => None,
+    };
+    replacement.or(Some(vec![path.to_owned()]))
 }
 
 pub fn local_path(param: Param<'_>) -> Option<&str> {
@@ -117,15 +94,15 @@ pub fn local_path(param: Param<'_>) -> Option<&str> {
     Some(path)
 }
 
-fn text(file_type: FileType, columns: &Columns, parameters: &Object<'_>, section: &mut SectionBuilder) {
-    let is_csv = file_type == FileType::Csv;
+fn text(is_csv: bool, columns: &Columns, parameters: &Object<'_>, section: &mut SectionBuilder) {
     section.insert("dialect", if is_csv { "csv" } else { "hive" });
     if !is_csv {
         section.insert("delimiter", ",");
     }
     section.take("delimiter", parameters.get_even_blank("fieldDelimiter"), Param::text);
     section.take("encoding", parameters.get("encoding"), encoding);
-    section.take("compression", parameters.get("compress"), |param| param.choice(&COMPRESSIONS));
+    let our_name = |name| if name == "framing-snappy" { "snappy-frames" } else { name };
+    section.take("compression", parameters.get("compress"), |param| param.one_of(COMPRESSIONS).map(our_name));
     section.take("skip_lines", parameters.on("skipHeader"), |_| Some(1));
     section.insert("fields", columns.fields.map_or(Value::from("all"), Value::from));
     if !is_csv {
@@ -154,9 +131,8 @@ fn csv_config(config: &Object<'_>, section: &mut SectionBuilder) {
     csv_quoting(config, section);
     section.take("trim", config.get("trimWhitespace"), Param::switch);
     section.take("skip_empty_lines", config.get("skipEmptyRecords"), |param| param.switch().filter(|skips| !skips));
-    config
-        .on("useComments")
-        .inspect(|param| param.refuse("useComments is not supported; drop such lines with dx_filter"));
+    let comments = config.on("useComments");
+    comments.inspect(|param| param.refuse("useComments is not supported; drop such lines with dx_filter"));
     let ends = config.get_even_blank("recordDelimiter").filter(|param| !matches!(param.text(), Some("\n" | "\r\n")));
     ends.inspect(|param| param.refuse("recordDelimiter is not supported; rows end with LF, CRLF or CR"));
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
-use rowferry_core::error::{Error, Result};
+use rowferry_core::{Error, Result};
 use walkdir::{DirEntry, WalkDir};
 
 /// Whether DataX may find files that our pattern does not. One that ends in its only `*` takes whole folders.

@@ -5,26 +5,15 @@ use serde_json::Map;
 use super::readers::{csv_quoting, encoding, local_path};
 use super::{add_cluster, hive_columns, locate};
 use crate::datax::parse::param::{Object, Param};
-use crate::datax::translate::Context;
-use crate::datax::translate::builder::SectionBuilder;
+use crate::datax::translate::{builder::SectionBuilder, context::Context};
 
 const MODES: [(&str, &str); 3] = [("append", "append"), ("nonConflict", "create"), ("truncate", "overwrite")];
 /// With the extension that `hdfswriter` gives.
 const TEXT_COMPRESSIONS: [(&str, (&str, &str)); 3] =
     [("none", ("none", "")), ("gzip", ("gzip", "gz")), ("bzip2", ("bzip2", "bz2"))];
-const ORC_COMPRESSIONS: [(&str, &str); 3] = [("none", "none"), ("snappy", "snappy"), ("zlib", "zlib")];
-const PARQUET_COMPRESSIONS: [(&str, &str); 6] = [
-    ("none", "none"),
-    ("uncompressed", "none"),
-    ("snappy", "snappy"),
-    ("gzip", "gzip"),
-    ("zstd", "zstd"),
-    ("lz4", "lz4"),
-];
 
-pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
-    let formats = ["text", "orc", "parquet"].map(|format| (format, format));
-    let format = parameters.required("fileType").and_then(|param| param.choice(&formats));
+pub fn hdfs(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
+    let format = parameters.required("fileType").and_then(|param| param.one_of("text, orc, parquet"));
     let mut section = SectionBuilder::of(format.unwrap_or_default(), parameters.line());
     let file_system = parameters.required("defaultFS");
     section.take("path", parameters.required("path"), |path| locate(path, file_system?));
@@ -36,9 +25,10 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Sectio
     match format? {
         "text" => hive_text(parameters, &mut section),
         binary => {
-            let choices = if binary == "orc" { &ORC_COMPRESSIONS[..] } else { &PARQUET_COMPRESSIONS };
+            let choices =
+                if binary == "orc" { "none, snappy, zlib" } else { "none, uncompressed, snappy, gzip, zstd, lz4" };
             section.insert("compression", "none");
-            section.take("compression", compress, |param| param.choice(choices));
+            section.take("compression", compress, |param| Some(param.one_of(choices)?.replace("uncompressed", "none")));
             // Java's, in which DataX counts the days before 1582.
             section.insert("calendar", "hybrid");
         }
@@ -51,7 +41,7 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Sectio
     Some(section)
 }
 
-fn add_files(parameters: &Object<'_>, section: &mut SectionBuilder, context: &mut Context<'_>) {
+fn add_files(parameters: &Object<'_>, section: &mut SectionBuilder, context: &mut Context) {
     section.take("file_name", parameters.required("fileName"), Param::text);
     section.insert("match_prefix", true);
     section.insert("extension", "");
@@ -60,7 +50,7 @@ fn add_files(parameters: &Object<'_>, section: &mut SectionBuilder, context: &mu
     section.insert("allow_empty", true);
 }
 
-fn add_columns(parameters: &Object<'_>, is_parquet: bool, context: &mut Context<'_>) {
+fn add_columns(parameters: &Object<'_>, is_parquet: bool, context: &mut Context) {
     let listed = parameters.required("column").into_iter().flat_map(Param::list);
     let columns: Vec<_> = match parameters.get("parquetSchema").filter(|_| is_parquet) {
         Some(schema) => hive_columns::in_schema(schema).into_iter().flatten().map(|column| (column, schema)).collect(),
@@ -86,7 +76,7 @@ fn hive_text(parameters: &Object<'_>, section: &mut SectionBuilder) {
     }
 }
 
-pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+pub fn local(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     let mut section = SectionBuilder::of("text", parameters.line());
     section.take("path", parameters.required("path"), local_path);
     add_files(parameters, &mut section, context);
@@ -109,9 +99,8 @@ pub fn local(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Secti
 
     let mut text = Map::new();
     let formats = [parameters.get("dateFormat"), parameters.get("format")];
-    text.extend(
-        formats.into_iter().flatten().find_map(Param::text).map(|format| ("date_format".into(), format.into())),
-    );
+    let format = formats.into_iter().flatten().find_map(Param::text);
+    text.extend(format.map(|format| ("date_format".into(), format.into())));
     let is_base64 =
         parameters.get("byteEncoding").and_then(Param::word).is_some_and(|name| name.eq_ignore_ascii_case("base64"));
     text.extend(is_base64.then(|| ("bytes".into(), "base64".into())));

@@ -39,13 +39,6 @@ const REFUSED: [(&str, &str, &str); 14] = [
     ("trustCertificateKeyStoreUrl", "", PEM),
     ("clientCertificateKeyStoreUrl", "", "log in with a password"),
 ];
-const SSL_MODES: [(&str, &str); 5] = [
-    ("DISABLED", "off"),
-    ("PREFERRED", "preferred"),
-    ("REQUIRED", "required"),
-    ("VERIFY_CA", "verify_ca"),
-    ("VERIFY_IDENTITY", "verify_identity"),
-];
 /// Those that `Options` looks at.
 const HONOURED: &str = "connectionTimeZone connectTimeout requireSSL serverTimezone sessionVariables socketTimeout \
     sslMode useLegacyDatetimeCode useSSL useTimezone verifyServerCertificate";
@@ -93,8 +86,7 @@ fn urls(param: Param<'_>, place: &str, query: &str) -> Option<Vec<String>> {
     }
     let (scheme, rest) = place.split_once("://").unwrap_or_default();
     let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
-    let is_mysql = ["jdbc:mysql", "jdbc:mariadb"].iter().any(|known| known.eq_ignore_ascii_case(scheme));
-    if !is_mysql {
+    if !["jdbc:mysql", "jdbc:mariadb"].iter().any(|known| known.eq_ignore_ascii_case(scheme)) {
         return malformed();
     }
     let url = |host: &str| {
@@ -160,8 +152,11 @@ impl<'a> Options<'a> {
 
     fn tls(&self) -> Option<&'static str> {
         if let Some(mode) = self.word("sslMode") {
-            let level = SSL_MODES.iter().find(|(name, _)| name.eq_ignore_ascii_case(mode)).map(|(_, level)| *level);
-            return level.or_else(|| self.param.refused("the option sslMode of jdbcUrl has no such value"));
+            let mut levels = ["disabled", "preferred", "required", "verify_ca", "verify_identity"].into_iter();
+            return match levels.find(|level| level.eq_ignore_ascii_case(mode)) {
+                Some("disabled") => Some("off"),
+                level => level.or_else(|| self.param.refused("the option sslMode of jdbcUrl has no such value")),
+            };
         }
         match ["useSSL", "requireSSL", "verifyServerCertificate"].map(|name| self.switch(name)) {
             [Some(false), ..] => Some("off"),

@@ -4,12 +4,12 @@ mod jdbc;
 pub mod sql;
 pub mod tables;
 
+use rowferry_core::counted;
 use rowferry_core::json::strings;
-use rowferry_core::units::counted;
 use serde_json::Value;
 
 use super::builder::{SectionBuilder, one_or_many};
-use super::{Context, settings};
+use super::context::Context;
 use crate::datax::parse::param::{Object, Param};
 use tables::MAX_TABLES;
 
@@ -18,12 +18,13 @@ const TIMEOUT: &str = "48h";
 const STRICT: &str = "a value that does not fit its column makes a dirty row, where DataX stores it cut or as a \
     default";
 
-pub fn reader(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+pub fn reader(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     parameters.ignore(&["fetchSize", "splitFactor", "splitMode", "samplePercentage", "hint", "checkSlave", "preSql"]);
     parameters.get("mandatoryEncoding").inspect(|param| {
         param.refuse("mandatoryEncoding is not supported; select CONVERT(BINARY name USING gbk), or the like, instead");
     });
-    let mut select = Select::new(parameters);
+    let [columns, condition, split_by] = ["column", "where", "splitPk"].map(|key| parameters.get(key));
+    let mut select = Select { columns, condition, split_by };
     // With one channel DataX never looks at it.
     select.split_by.take_if(|_| context.channels.as_ref().is_some_and(|count| count == 1));
     let (mut shards, mut parts) = (Vec::new(), 0);
@@ -79,12 +80,7 @@ struct Select<'a> {
     split_by: Option<Param<'a>>,
 }
 
-impl<'a> Select<'a> {
-    fn new(parameters: &Object<'a>) -> Self {
-        let [columns, condition, split_by] = ["column", "where", "splitPk"].map(|key| parameters.get(key));
-        Self { columns, condition, split_by }
-    }
-
+impl Select<'_> {
     fn set_keys(&self, section: &mut SectionBuilder) {
         section.take("columns", self.columns, |param| Some(param.texts()).filter(|columns| *columns != ["*"]));
         section.take("where", self.condition, |param| param.text().map(unterminated));
@@ -105,7 +101,7 @@ fn unterminated(sql: &str) -> String {
     sql.trim().trim_end_matches([';', '；']).trim_end().to_owned()
 }
 
-pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<SectionBuilder> {
+pub fn writer(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     parameters.ignore(&["batchSize", "batchByteSize"]);
     let scripts = [("pre_sql", parameters.get("preSql")), ("post_sql", parameters.get("postSql"))];
     let mut shards = Vec::new();
@@ -116,8 +112,7 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Sect
             context.parts = None;
             continue;
         };
-        let session = server.values.get("session").and_then(Value::as_array).into_iter().flatten();
-        if session.filter_map(Value::as_str).any(sql::ends_strict_mode) {
+        if server.values.get("session").into_iter().flat_map(strings).any(sql::ends_strict_mode) {
             let param = parameters.get("session").unwrap_or(connection.whole);
             param.warn(format_args!("rows are written in strict mode whatever sql_mode says; {STRICT}"));
         }
@@ -163,18 +158,17 @@ pub fn writer(parameters: &Object<'_>, context: &mut Context<'_>) -> Option<Sect
         section.insert("read_from", "files");
     }
     section.take("empty_as_null", parameters.get("emptyAsNull"), |param| param.switch().filter(|is_on| !is_on));
-    settings::add_formats(&mut section, context);
+    context.add_formats(&mut section);
     section.insert("timestamp_as_datetime", true);
     section.insert("generate_ids", true);
     Some(section)
 }
 
 /// DataX reads after `preSql`, and we before it, so that a source that fails costs the target nothing.
-fn refuse_written_source(pre_sql: Param<'_>, shards: &[SectionBuilder], context: &Context<'_>) {
+fn refuse_written_source(pre_sql: Param<'_>, shards: &[SectionBuilder], context: &Context) {
     let changed = shards.iter().find_map(|shard| {
-        let statements = shard.values.get("pre_sql").and_then(Value::as_array).into_iter().flatten();
         let url = shard.values["url"].as_str().unwrap_or_default();
-        statements.filter_map(Value::as_str).find_map(|statement| sql::changed(url, statement, &context.tables_read))
+        strings(shard.values.get("pre_sql")?).find_map(|statement| sql::changed(url, statement, &context.tables_read))
     });
     if let Some(table) = changed {
         pre_sql.refuse(format_args!(
@@ -226,7 +220,7 @@ fn connections<'a>(parameters: &Object<'a>) -> Vec<Object<'a>> {
 fn server(
     connection: &Object<'_>,
     parameters: &Object<'_>,
-    context: &Context<'_>,
+    context: &Context,
     waiting: &str,
 ) -> Option<SectionBuilder> {
     let (user, password, session) =
@@ -235,10 +229,8 @@ fn server(
     let parsed = Vec::from_iter(param.list().into_iter().map(|url| jdbc::parse(url, context.zone.as_ref())));
     let parsed = parsed.into_iter().collect::<Option<Vec<_>>>()?;
     let first = parsed.first()?;
-    if parsed
-        .iter()
-        .any(|other| other.session != first.session || other.keys.values.get("tls") != first.keys.values.get("tls"))
-    {
+    let tls = first.keys.values.get("tls");
+    if parsed.iter().any(|other| other.session != first.session || other.keys.values.get("tls") != tls) {
         param.refuse("the URLs of one jdbcUrl differ in TLS or sessionVariables; give them the same options");
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::datax::parse::variables::as_written;
+use crate::datax::translate::context::TableId;
 
 const SIGNS: &str = "(),;";
 const DELETING: [&str; 5] = ["delete", "truncate", "drop", "rename", "call"];
@@ -47,10 +48,7 @@ pub fn ends_strict_mode(sql: &str) -> bool {
     !value.iter().any(is_strict) || value.iter().any(|word| word == "replace") && sql.to_lowercase().contains("strict_")
 }
 
-/// A server's address, and `database.table`.
-pub type TableId = (String, String);
-
-fn place(url: &str, name: &str) -> TableId {
+fn table_id(url: &str, name: &str) -> TableId {
     let url = as_written(url).to_lowercase();
     let (server, database) = url.rsplit_once('/').unwrap_or((&url, ""));
     let server = server.trim_end_matches(":3306").replace("//localhost", "//127.0.0.1");
@@ -76,7 +74,7 @@ fn tables_in(words: &[String]) -> Vec<&str> {
 }
 
 pub fn tables_read(url: &str, query: &str) -> Vec<TableId> {
-    tables_in(&words(query)).into_iter().map(|name| place(url, name)).collect()
+    tables_in(&words(query)).into_iter().map(|name| table_id(url, name)).collect()
 }
 
 /// One of the tables that are `read` whose rows the statements may change.
@@ -88,7 +86,7 @@ pub fn changed(url: &str, sql: &str, read: &HashSet<TableId>) -> Option<String> 
         let listed = [&["from".to_owned()][..], rest].concat();
         let written = match verb.as_str() {
             // A procedure may write any table of its server.
-            "call" => return read.iter().filter(|(server, _)| *server == place(url, "").0).min().cloned(),
+            "call" => return read.iter().filter(|(server, _)| *server == table_id(url, "").0).min().cloned(),
             "create" if rest.first().is_some_and(|word| word == "not") && !rest.contains(&"select".into()) => {
                 Vec::new()
             }
@@ -105,7 +103,7 @@ pub fn changed(url: &str, sql: &str, read: &HashSet<TableId>) -> Option<String> 
             }
             _ => Vec::new(),
         };
-        written.into_iter().map(|name| place(url, name)).find(|place| read.contains(place))
+        written.into_iter().map(|name| table_id(url, name)).find(|id| read.contains(id))
     };
     words.split(|word| word == ";").find_map(changed_by).map(|(_, table)| table)
 }

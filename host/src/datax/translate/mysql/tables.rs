@@ -49,7 +49,6 @@ pub fn is_a_name(written: &str) -> bool {
 /// A column's name without its backticks.
 pub fn unquoted(written: &str) -> String {
     let name = written.trim();
-    name.strip_prefix('`')
-        .and_then(|name| name.strip_suffix('`'))
-        .map_or(name.to_owned(), |name| name.replace("``", "`"))
+    let quoted = name.strip_prefix('`').and_then(|name| name.strip_suffix('`'));
+    quoted.map_or(name.to_owned(), |name| name.replace("``", "`"))
 }
