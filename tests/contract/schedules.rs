@@ -104,6 +104,7 @@ struct State {
     edits: u32,
     failing_processes: usize,
     plan: Vec<u8>,
+    rivals: usize,
     has_succeeded: bool,
     log: Vec<String>,
 }
@@ -142,6 +143,7 @@ impl Schedule {
             edits: 0,
             failing_processes,
             plan: Vec::new(),
+            rivals: 0,
             has_succeeded: false,
             log: Vec::new(),
         };
@@ -196,6 +198,7 @@ impl Schedule {
 
     fn run_rival(self: &Arc<Self>, command: &Command) {
         if !lock(&self.state).has_succeeded {
+            lock(&self.state).rivals += 1;
             self.note("a rival runs");
             drop(self.start(command));
         }
@@ -206,6 +209,7 @@ impl Schedule {
         let mut state = lock(&self.state);
         let (rng, mut source, fails) = (&mut state.rng.fork(), state.source.clone(), state.failing_processes > 0);
         state.failing_processes -= usize::from(fails);
+        let rivals = state.rivals;
         drop(state);
         if fails && rng.u8(..6) == 0 {
             let cause = Error::new(UNREADABLE).with_kind(ErrorKind::Unavailable);
@@ -234,14 +238,19 @@ impl Schedule {
         if live.metrics().rows_resumed.get() > 0 {
             self.note("a run resumes");
         }
-        match &outcome {
-            Ok(()) if matches!(command, Command::Run { .. } | Command::Finish) => {
-                lock(&self.server).sync();
-                lock(&self.state).has_succeeded = true;
-                self.check();
-            }
-            Ok(()) => {}
-            Err(cause) => self.note(classify(cause)),
+        if let Err(cause) = &outcome {
+            self.note(classify(cause));
+        }
+        // Where a second run does no harm, one of two copies may begin it after the other's, and fail in it.
+        let may_repeat = self.case.mode.owns_table() || self.case.mode.on_repeat() == OnRepeat::LastWins;
+        if may_repeat && self.case.workers == 0 && lock(&self.state).rivals > rivals {
+            lock(&self.state).has_succeeded = false;
+            return outcome.and(Err(Error::new("it has had a rival")));
+        }
+        if outcome.is_ok() && matches!(command, Command::Run { .. } | Command::Finish) {
+            lock(&self.server).sync();
+            lock(&self.state).has_succeeded = true;
+            self.check();
         }
         outcome
     }
@@ -325,11 +334,6 @@ impl Schedule {
         let mut command = first(false);
         for _ in 0..10 * FAILING_PROCESSES {
             let outcome = self.start(&command);
-            // A process that outlives a rival's success may begin a new run where that does no harm, and fail in it.
-            let may_repeat = self.case.mode.owns_table() || self.case.mode.on_repeat() == OnRepeat::LastWins;
-            if outcome.is_err() && may_repeat {
-                lock(&self.state).has_succeeded = false;
-            }
             command = match (outcome, command) {
                 // A process that was taken for dead must have done no harm since.
                 _ if lock(&self.state).has_succeeded => return self.check(),
@@ -362,6 +366,8 @@ fn classify(cause: &Error) -> &'static str {
         _ if has(KILLED) => "a process is killed",
         Some(ErrorKind::Unavailable) => "a server is unavailable",
         Some(ErrorKind::Busy) => "a process is fenced off",
+        _ if has("there is no such table") => "a successor has dropped the staging table",
+        _ if has("another copy has just finished") => "a rival has finished from other files",
         Some(ErrorKind::CannotResume) => "a run is refused",
         _ if has("no longer has what it had committed") => "a crash is noticed",
         _ if has("make a new plan") || has("the run lacks") || has("no worker has begun") => "a step of a plan is lost",

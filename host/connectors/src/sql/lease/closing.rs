@@ -1,7 +1,7 @@
 //! The steps that end a run. Each may have been done already, by an earlier process.
 
 use rowferry_core::checkpoint::{Acknowledgement, RunDigest};
-use rowferry_core::{Error, ErrorKind, Result, error};
+use rowferry_core::{ErrorKind, Result, error};
 
 use super::TableLease;
 use crate::sql::dialect::{CONTROL_SLOT, Connection, Dialect, Relation, Table};
@@ -22,18 +22,11 @@ impl<D: Dialect> TableLease<'_, D> {
         self.owner.persist(|connection| self.is_open(connection, run)).map(drop)
     }
 
-    /// Gives the rows to the table's readers, or a worker's to its run.
+    /// Gives the rows of a staging table to the target's readers.
     pub fn publish(&self) -> Result<()> {
         let (Table { dialect, info, .. }, head) = (self.table, self.run()?);
         let run = &*head.header.id;
-        if let Some(membership) = &self.membership {
-            let totals = serde_json::to_value(self.owner.metrics).map_err(Error::new)?;
-            return self.owner.persist(|connection| match self.is_open(connection, run)? {
-                true => membership.complete(connection, totals.clone(), self.written()),
-                false => Ok(()),
-            });
-        }
-        if !self.is_staged() {
+        if !self.is_staged() || self.membership.is_some() {
             return Ok(());
         }
         if self.owner.metrics.rows_written.get() == 0 {
@@ -60,6 +53,10 @@ impl<D: Dialect> TableLease<'_, D> {
             }
             self.check_pre_sql(connection)?;
             self.run_script(connection, "post_sql", post_sql)?;
+            // On one connection, or a crash could leave a finished worker that its run knows nothing of.
+            if let Some((membership, totals)) = self.membership.as_ref().zip(head.totals.clone()) {
+                membership.complete(connection, totals, head.written)?;
+            }
             self.set_status(connection, FINISHED, head)
         });
         closed.map_err(|cause| match cause.recovery() {
