@@ -30,7 +30,7 @@ const DATABASES: [Database; 1] = [mysql::DATABASE];
 const NAMED: [&str; 2] = ["hive", "print"];
 const NAMED_USAGE: &str = "hive is a [reader] or a [writer], and print a [writer]; docs/reference.md lists their keys";
 
-/// Past those of the reader and the writer.
+/// After those of the reader and the writer.
 const FIRST_TRANSFORMER_STAGE: u32 = 3;
 
 pub struct Connectors(pub Sandbox);

@@ -29,10 +29,8 @@ impl Client {
             let location = format!("{}/{name}", table.storage.location.trim_end_matches('/'));
             let values = partition_values(name);
             let named = Struct::new().with(1, Vec::from_iter(values.iter().map(String::as_str)));
-            let placed = named
-                .with(2, &*table.database)
-                .with(3, &*table.name)
-                .with(6, descriptor.clone().with_new(2, &*location));
+            let owned = named.with(2, &*table.database).with(3, &*table.name);
+            let placed = owned.with(6, descriptor.clone().with_new(2, &*location));
             placed.with(7, Map::<&str, &str>::default()).with_optional(9, catalog)
         };
         for page in names.chunks(PAGE) {

@@ -69,13 +69,10 @@ pub enum Error {
 #[derive(Debug)]
 pub(crate) enum CallError {
     /// One of the exceptions that the call declares, by its number in the `throws` clause.
-    Thrown {
-        call: &'static str,
-        number: i16,
-        message: String,
-    },
+    Thrown { call: &'static str, number: i16, message: String },
     /// This version of Hive lacks the call.
     UnknownCall(&'static str),
+    /// Any other.
     Other(Error),
 }
 

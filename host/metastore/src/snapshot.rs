@@ -51,14 +51,14 @@ impl IdList {
 /// What a reader of one transactional table may see.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Snapshot {
-    /// The transactions, by which a compactor's `_vN` folder is judged.
+    /// The transactions, by which a compactor's `_vN` folder is checked.
     pub transactions: IdList,
     /// The table's write ids in Hive 3 and 4. Hive 1 and 2 have none, and number writes by their transactions.
     pub write_ids: Option<IdList>,
 }
 
 impl Snapshot {
-    /// The list by which the numbers in folder names and events are judged.
+    /// The list by which the numbers in folder names and events are checked.
     pub fn writes(&self) -> &IdList {
         self.write_ids.as_ref().unwrap_or(&self.transactions)
     }

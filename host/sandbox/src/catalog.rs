@@ -17,25 +17,16 @@ use sha2::{Digest, Sha256};
 const MAX_BYTES: usize = 256 << 20;
 const MAX_NAME_BYTES: usize = 64;
 
+/// Each of the `formats` has a reader and a writer.
 macro_rules! bundled {
-    ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../bundled/", $name, ".wasm.gz")).as_slice())),*] };
+    (formats: $($format:literal),*; $($other:literal),*) => {
+        [$(bundled!($format), bundled!(concat!($format, "-writer")),)* $(bundled!($other)),*]
+    };
+    ($name:expr) => { ($name, include_bytes!(concat!("../../bundled/", $name, ".wasm.gz")).as_slice()) };
 }
 
-const BUNDLED: [(&str, &[u8]); 13] = bundled!(
-    "orc",
-    "parquet",
-    "text",
-    "jsonl",
-    "generate",
-    "map",
-    "script",
-    "datax",
-    "mysql",
-    "orc-writer",
-    "parquet-writer",
-    "text-writer",
-    "jsonl-writer"
-);
+const BUNDLED: [(&str, &[u8]); 13] =
+    bundled!(formats: "orc", "parquet", "text", "jsonl"; "generate", "map", "script", "datax", "mysql");
 
 pub struct WasmFile {
     /// None if it is embedded in the binary.
@@ -81,18 +72,13 @@ impl Catalog {
     /// For one that becomes a file's name.
     pub fn check_name(&self, name: &str) -> Result<()> {
         let is_allowed = |sign: char| matches!(sign, 'a'..='z' | '0'..='9' | '-' | '_');
-        if self.connectors.contains(&name.trim_end_matches("-writer")) {
-            Err(error!("\"{name}\" is the name of rowferry's own connector; give the plugin another name"))
-        } else if name.starts_with(char::is_alphanumeric)
-            && name.len() <= MAX_NAME_BYTES
-            && name.chars().all(is_allowed)
-        {
-            Ok(())
-        } else {
-            Err(error!(
-                "a plugin's name must be up to {MAX_NAME_BYTES} small letters, digits, - and _, such as fixed-width"
-            ))
-        }
+        let is_connector = self.connectors.contains(&name.trim_end_matches("-writer"));
+        ensure!(!is_connector, "\"{name}\" is the name of rowferry's own connector; give the plugin another name");
+        ensure!(
+            name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES && name.chars().all(is_allowed),
+            "a plugin's name must be up to {MAX_NAME_BYTES} small letters, digits, - and _, such as fixed-width"
+        );
+        Ok(())
     }
 
     /// For one by which jobs are to find a user's plugin.
@@ -114,24 +100,22 @@ impl Catalog {
     /// All that a job in this folder can use.
     pub fn names(&self) -> BTreeSet<String> {
         let files = self.folders().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-        let dropped_in = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".wasm")?.to_owned()));
-        dropped_in.chain(BUNDLED.map(|(name, _)| name.to_owned())).collect()
+        let installed = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".wasm")?.to_owned()));
+        installed.chain(BUNDLED.map(|(name, _)| name.to_owned())).collect()
     }
 
     /// What a name means under `[writer]`, so that a format's reader and writer can go by the same.
     pub fn writer_name(&self, name: &str) -> String {
         let suffixed = format!("{name}-writer");
         if is_bundled(name) && !is_bundled(&suffixed) {
-            if let Some(path) = self.dropped_in(&suffixed) {
-                warn_of_unused(&path, name);
-            }
+            self.find_file(&suffixed).inspect(|path| warn_of_unused(path, name));
             return name.to_owned();
         }
         let known = self.names().into_iter().find(|known| known.eq_ignore_ascii_case(&suffixed));
         known.unwrap_or_else(|| name.to_owned())
     }
 
-    fn dropped_in(&self, name: &str) -> Option<PathBuf> {
+    fn find_file(&self, name: &str) -> Option<PathBuf> {
         let (folders, file_names) = (self.folders(), [name, &name.to_lowercase()].map(|name| format!("{name}.wasm")));
         let mut paths = folders.iter().flat_map(|folder| file_names.iter().map(|file| folder.join(file)));
         // A broken link counts, or the job would quietly run with another plugin.
@@ -142,12 +126,11 @@ impl Catalog {
         if is_path(name) {
             return WasmFile::at(&self.job_folder.join(name));
         }
-        let file = self.dropped_in(name);
+        let file = self.find_file(name);
         if let Some((name, packed)) = BUNDLED.iter().find(|(bundled, _)| bundled.eq_ignore_ascii_case(name)) {
             let found = bundled(name, packed)?;
-            if let Some(path) = file.filter(|path| !read(path).is_ok_and(|bytes| bytes == found.bytes)) {
-                warn_of_unused(&path, name);
-            }
+            let differing = file.filter(|path| !read(path).is_ok_and(|bytes| bytes == found.bytes));
+            differing.inspect(|path| warn_of_unused(path, name));
             return Ok(found);
         }
         if let Some(path) = file {

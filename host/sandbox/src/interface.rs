@@ -24,33 +24,23 @@ pub enum Interface {
     SystemWriter,
 }
 
-impl Interface {
-    const ALL: [Self; 6] = [
-        Self::FileReader,
-        Self::SystemReader,
-        Self::Transformer,
-        Self::TableWriter,
-        Self::FileWriter,
-        Self::SystemWriter,
-    ];
+/// In the order of the enum, each with its name in `wit/`.
+const INTERFACES: [(Interface, &str, Kind); 6] = [
+    (Interface::FileReader, "file-reader", Kind::Reader),
+    (Interface::SystemReader, "system-reader", Kind::Reader),
+    (Interface::Transformer, "transformer", Kind::Transformer),
+    (Interface::TableWriter, "table-writer", Kind::Writer),
+    (Interface::FileWriter, "file-writer", Kind::Writer),
+    (Interface::SystemWriter, "system-writer", Kind::Writer),
+];
 
+impl Interface {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::FileReader => "file-reader",
-            Self::SystemReader => "system-reader",
-            Self::Transformer => "transformer",
-            Self::TableWriter => "table-writer",
-            Self::FileWriter => "file-writer",
-            Self::SystemWriter => "system-writer",
-        }
+        INTERFACES[self as usize].1
     }
 
     pub fn kind(self) -> Kind {
-        match self {
-            Self::FileReader | Self::SystemReader => Kind::Reader,
-            Self::Transformer => Kind::Transformer,
-            Self::TableWriter | Self::FileWriter | Self::SystemWriter => Kind::Writer,
-        }
+        INTERFACES[self as usize].2
     }
 
     /// Whether it reaches its system itself, and so shares its section with none of the host's connectors.
@@ -60,7 +50,7 @@ impl Interface {
 
     fn of(component: &Component) -> Result<Self> {
         let is_exported = |interface: &Self| component.get_export_index(None, full_name(interface.name())).is_some();
-        if let Some(interface) = Self::ALL.into_iter().find(is_exported) {
+        if let Some(interface) = INTERFACES.map(|(interface, ..)| interface).into_iter().find(is_exported) {
             return Ok(interface);
         }
         let signature = component.component_type();
@@ -84,19 +74,19 @@ pub fn full_name(interface: &str) -> String {
 
 /// An error is a sentence that lacks its subject.
 pub fn compile(linker: &Linker<State>, bytes: &[u8]) -> Result<(Interface, InstancePre<State>)> {
+    let engine = linker.engine();
     let component: Cow<[u8]> = match bytes {
         // What plain `cargo build` makes: a core module, which carries its WIT in a custom section.
         [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
             // The encoder panics on a file that is cut short.
-            Module::validate(linker.engine(), bytes)
-                .map_err(|cause| error!("is not a valid WASM module: {cause:#}"))?;
+            Module::validate(engine, bytes).map_err(|cause| error!("is not a valid WASM module: {cause:#}"))?;
             let wrapped = ComponentEncoder::default().module(bytes).and_then(ComponentEncoder::encode);
             wrapped.map_err(|cause| error!("is a core WASM module that cannot be made a component: {cause:#}"))?.into()
         }
         [0, b'a', b's', b'm', ..] => bytes.into(),
         _ => return Err(error!("is not a WASM file")),
     };
-    let component = code_cache::compile(linker.engine(), &component);
+    let component = code_cache::compile(engine, &component);
     let component = component.map_err(|cause| error!("is not a valid WASM component: {cause:#}"))?;
     let interface = Interface::of(&component)?;
     let linked = linker.instantiate_pre(&component);

@@ -3,7 +3,6 @@
 //! A [`Sandbox`] loads a job's section as a [`Plugin`]. A [`Reader`], a [`FileWriter`] and the like
 //! are each one fresh instance of it, for one task. The generated bindings stay inside this crate.
 
-mod about;
 pub mod address_space;
 mod bindings;
 pub mod catalog;

@@ -13,8 +13,8 @@ use crate::catalog::{Catalog, WasmFile};
 use crate::host::state::{PluginLog, Run, State};
 use crate::host::{self, grants::Grants};
 use crate::interface::{Interface, compile, full_name};
-use crate::plugin::{Config, Plugin};
-use crate::{about::About, bindings::Description, guest::instance::Instance};
+use crate::plugin::{About, Config, Plugin};
+use crate::{bindings::Description, guest::instance::Instance};
 
 type Compiled = (Arc<WasmFile>, Interface, InstancePre<State>);
 
@@ -85,12 +85,10 @@ impl Sandbox {
         let file =
             known.as_ref().map_or_else(|| self.catalog.find(name).map(Arc::new), |(file, ..)| Ok(file.clone()))?;
         if pin.is_some_and(|pin| !pin.trim().eq_ignore_ascii_case(&file.sha256)) {
-            let cause = error!(
-                "\"{name}\" ({}) is not the pinned plugin, since its sha256 is {}; \
-                 restore the pinned file, or pin this one if you trust it",
-                file.origin(),
-                file.sha256
-            );
+            let (origin, sha256) = (file.origin(), &file.sha256);
+            let advice = "restore the pinned file, or pin this one if you trust it";
+            let cause =
+                error!("\"{name}\" ({origin}) is not the pinned plugin, since its sha256 is {sha256}; {advice}");
             return Err(cause.at_setting("sha256"));
         }
         let (interface, linked) = match known {

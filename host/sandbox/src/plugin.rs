@@ -1,21 +1,23 @@
 //! A compiled plugin, with its settings and grants from the job.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rowferry_core::error::Recovery;
-use rowferry_core::job::keys_of;
+use rowferry_core::job::{keys_of, read_text};
+use rowferry_core::json::strings;
 use rowferry_core::metrics::plugins::Usage;
 use rowferry_core::{Error, Result, Section};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use wasmtime::component::InstancePre;
 
 use crate::catalog::{self, WasmFile};
 use crate::host::grants::{self, Grants};
 use crate::host::state::{PluginLog, Run, State};
-use crate::{about::About, interface::Interface};
+use crate::interface::Interface;
 
 const MAX_ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
@@ -63,8 +65,8 @@ impl Plugin {
 
     /// For the plan: its name, where that was found, and what it is granted.
     pub fn describe(&self) -> String {
-        let is_dropped_in = self.file.path.is_some() && !catalog::is_path(&self.name);
-        let place = if is_dropped_in { format!(" ({})", self.file.origin()) } else { String::new() };
+        let is_installed = self.file.path.is_some() && !catalog::is_path(&self.name);
+        let place = if is_installed { format!(" ({})", self.file.origin()) } else { String::new() };
         format!("{}{place}{}", self.name, self.grants.describe())
     }
 
@@ -98,5 +100,43 @@ impl Plugin {
             }
         }
         task()
+    }
+}
+
+/// What a plugin says of itself.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct About {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub version: String,
+    #[serde(skip)]
+    pub summary: String,
+    /// Each with its JSON Schema.
+    #[serde(rename = "properties")]
+    pub settings: Map<String, Value>,
+    pub required: Vec<String>,
+    /// What those schemas refer to.
+    #[serde(rename = "$defs")]
+    pub definitions: Value,
+}
+
+impl About {
+    /// Makes the job's value for one of the settings what the plugin expects.
+    pub(crate) fn prepare(&self, key: &str, value: &mut Value, job_folder: &Path) -> Result<()> {
+        let (schema, Some(text)) = (&self.settings[key], value.as_str()) else { return Ok(()) };
+        let takes = |kind: &str| strings(&schema["type"]).any(|taken| taken == kind);
+        if schema["format"] == "text-file" {
+            let content = read_text(&job_folder.join(text)).map_err(|cause| cause.at_setting(key))?;
+            *value = json!({"name": text, "text": content});
+        } else if !takes("string")
+            && ["boolean", "integer", "number"].into_iter().any(takes)
+            && let Ok(bare) = text.to_lowercase().parse()
+        {
+            // Variables are filled into strings, so a switch or a number may come as one.
+            *value = bare;
+        }
+        Ok(())
     }
 }

@@ -100,10 +100,10 @@ impl JobFile<'_> {
     }
 
     fn translate(&self, unset: Unset, site: &Settings, diagnostics: &Diagnostics) -> Result<Translation> {
-        let document = json::parse(&diagnostics.file, self.text, self.values, unset)?;
-        let translation = Translation::new(Param::root(&document.root, diagnostics), self.values, unset, site);
+        let (root, without_value) = json::parse(&diagnostics.file, self.text, self.values, unset)?;
+        let translation = Translation::new(Param::root(&root, diagnostics), self.values, unset, site);
         if unset == Unset::StaysText {
-            unset::check(&document.unset, &translation, diagnostics);
+            unset::check(&without_value, &translation, diagnostics);
         }
         Ok(translation)
     }

@@ -104,13 +104,10 @@ impl Writer {
     fn inline(&mut self, value: &Value) -> String {
         match value {
             Value::String(text) => self.string(text),
-            Value::Array(items) => {
-                format!("[{}]", Vec::from_iter(items.iter().map(|item| self.inline(item))).join(", "))
-            }
+            Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(|it| self.inline(it))).join(", ")),
             Value::Object(table) if !table.is_empty() => {
-                let entries =
-                    table.iter().map(|(key, value)| format!("{} = {}", key.to_toml_key(), self.inline(value)));
-                format!("{{ {} }}", Vec::from_iter(entries).join(", "))
+                let entry = |(key, value): (&String, _)| format!("{} = {}", key.to_toml_key(), self.inline(value));
+                format!("{{ {} }}", Vec::from_iter(table.iter().map(entry)).join(", "))
             }
             plain => plain.to_string(),
         }

@@ -192,24 +192,10 @@ impl Context {
     /// Answers the server's token; the first step has none to answer.
     pub fn step(&mut self, token: &[u8]) -> Result<Vec<u8>> {
         let Self { api, credentials, context, service, .. } = self;
-        let (input, none) = (Buffer::of(token), null_mut());
+        let (init, input, none) = (api.gss_init_sec_context, Buffer::of(token), null_mut());
         // SAFETY: the handles are live, `input` borrows `token`, and what is null is optional.
         let (status, token) = api.call(|minor, output| unsafe {
-            (api.gss_init_sec_context)(
-                minor,
-                *credentials,
-                context,
-                *service,
-                &KERBEROS,
-                FLAGS,
-                0,
-                none,
-                &input,
-                none,
-                output,
-                none,
-                none,
-            )
+            init(minor, *credentials, context, *service, &KERBEROS, FLAGS, 0, none, &input, none, output, none, none)
         })?;
         self.is_established = status != CONTINUE_NEEDED;
         Ok(token)

@@ -61,6 +61,7 @@ impl Connection {
 
     fn explain(&self, failure: Failure, service: &str) -> Error {
         let address = self.address.to_string();
+        let connect_plainly = || Self::connect(&self.address, self.timeout)?.anonymous_handshake();
         match failure {
             Failure::Refused(cause) if cause.contains("Unsupported mechanism") => {
                 Error::NotMetastore { address, cause: "it asks for a login other than Kerberos".into() }
@@ -73,14 +74,10 @@ impl Connection {
                 Error::Kerberos { address, cause }
             }
             // An unsecured server takes SASL's first bytes for a length, and silently waits for the rest.
-            _ if self.answers_without_kerberos() => Error::KerberosNotOffered { address },
+            _ if connect_plainly().is_ok() => Error::KerberosNotOffered { address },
             Failure::Local(cause) => Error::Kerberos { address, cause: format!("{cause} (the service is {service})") },
             Failure::Io(error) => handshake_failed(&self.address, &error),
         }
-    }
-
-    fn answers_without_kerberos(&self) -> bool {
-        Self::connect(&self.address, self.timeout).and_then(|mut plain| plain.anonymous_handshake()).is_ok()
     }
 
     fn anonymous_handshake(&mut self) -> Result<()> {

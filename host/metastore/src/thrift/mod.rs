@@ -77,10 +77,7 @@ impl Struct {
     }
 
     pub fn with_optional(self, id: i16, value: Option<impl ToValue>) -> Self {
-        match value {
-            Some(value) => self.with(id, value),
-            None => self,
-        }
+        value.into_iter().fold(self, |fields, value| fields.with(id, value))
     }
 
     /// Field `id`, which errors call `name`.

@@ -126,16 +126,10 @@ impl RowProcessor for Processor<'_, WriterPlugin> {
 }
 
 fn table_to_wire(table: &TargetTable) -> wire::Table {
-    let column = |TargetColumn { name, sql_type, nullable, properties }| wire::TargetColumn {
-        name,
-        sql_type,
-        nullable,
-        properties,
+    let column = |column: &TargetColumn| {
+        let TargetColumn { name, sql_type, nullable, properties } = column.clone();
+        wire::TargetColumn { name, sql_type, nullable, properties }
     };
-    wire::Table {
-        name: table.name.clone(),
-        database: table.database.to_owned(),
-        columns: table.columns.iter().cloned().map(column).collect(),
-        properties: Vec::new(),
-    }
+    let columns = table.columns.iter().map(column).collect();
+    wire::Table { name: table.name.clone(), database: table.database.to_owned(), columns, properties: Vec::new() }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rowferry_core::error;
+use rowferry_core::ensure;
 use rowferry_core::units::Size;
 use rustix::time::{ClockId, clock_gettime};
 use wasmtime::{Engine, ResourceLimiter};
@@ -33,10 +33,8 @@ pub struct MemoryCap {
 impl MemoryCap {
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
-        if self.used > self.limit.0 {
-            let advice = "if it needs more, raise settings.plugin_memory";
-            return Err(error!("was stopped at its memory limit of {}; {advice}", self.limit).into());
-        }
+        let advice = "if it needs more, raise settings.plugin_memory";
+        ensure!(self.used <= self.limit.0, "was stopped at its memory limit of {}; {advice}", self.limit);
         Ok(true)
     }
 }

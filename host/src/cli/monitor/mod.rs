@@ -33,6 +33,8 @@ pub fn run_interruptibly(
     work: impl FnOnce(&LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
 ) -> Result<(), Failure> {
     let cancel = CancelToken::default();
+    let (its_live, its_cancel) = (live.clone(), cancel.clone());
+    let work = move || its_cancel.guard(|| work(&its_live, &its_cancel));
     let signal = RUNTIME.block_on(watch(live, &cancel, work))?;
     let Err(cause) = cancel.check() else { return Ok(()) };
     match signal {
@@ -45,21 +47,16 @@ pub fn run_interruptibly(
 }
 
 /// Waits for the work to end. Returns the number of the signal that ended it, if one did.
-async fn watch(
-    live: &Arc<LiveMetrics>,
-    cancel: &CancelToken,
-    work: impl FnOnce(&LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
-) -> Result<Option<u8>> {
+async fn watch(live: &LiveMetrics, cancel: &CancelToken, work: impl FnOnce() + Send + 'static) -> Result<Option<u8>> {
     let listen = |(name, kind)| {
         let mut listener = signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"))?;
         Ok(Box::pin(async move { listener.recv().map(|_| (name, kind)).await }))
     };
     let wanted = SIGNALS.into_iter().filter(|(_, kind)| *kind != SignalKind::hangup() || ends_on_hangup());
     let mut signalled = select_all(wanted.map(listen).collect::<Result<Vec<_>>>()?);
-    let (its_live, its_cancel) = (live.clone(), cancel.clone());
     let (alive, mut ended) = tokio::sync::oneshot::channel::<()>();
     std::thread::spawn(in_current_span(move || {
-        its_cancel.guard(|| work(&its_live, &its_cancel));
+        work();
         drop(alive);
     }));
 

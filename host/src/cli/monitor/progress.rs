@@ -10,36 +10,29 @@ use crate::cli::console::{self, BARS};
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
-pub enum Progress {
+pub struct Progress {
     /// It clears itself when dropped.
-    Bar(ProgressBar),
-    Lines {
-        last: Instant,
-    },
+    bar: Option<ProgressBar>,
+    last_line: Instant,
 }
 
 impl Progress {
     pub fn new() -> Self {
-        if !std::io::stderr().is_terminal() || BARS.is_hidden() || console::is_json() {
-            return Self::Lines { last: Instant::now() };
-        }
+        let has_bar = std::io::stderr().is_terminal() && !BARS.is_hidden() && !console::is_json();
         let style = ProgressStyle::with_template("[{wide_bar}] {msg}").expect("the template is valid");
-        Self::Bar(BARS.add(ProgressBar::new(1).with_style(style.progress_chars("=> "))))
+        let bar = has_bar.then(|| BARS.add(ProgressBar::new(1).with_style(style.progress_chars("=> "))));
+        Self { bar, last_line: Instant::now() }
     }
 
     pub fn update(&mut self, metrics: &Metrics) {
         let Some(phase) = Phase::of(metrics) else { return };
-        match self {
-            Self::Bar(bar) => {
-                bar.set_length(phase.total.unwrap_or(u64::MAX));
-                bar.set_position(phase.done);
-                bar.set_message(phase.describe());
-            }
-            Self::Lines { last } if last.elapsed() >= LINE_INTERVAL => {
-                *last = Instant::now();
-                tracing::info!("{}", phase.describe());
-            }
-            Self::Lines { .. } => {}
+        if let Some(bar) = &self.bar {
+            bar.set_length(phase.total.unwrap_or(u64::MAX));
+            bar.set_position(phase.done);
+            bar.set_message(phase.describe());
+        } else if self.last_line.elapsed() >= LINE_INTERVAL {
+            self.last_line = Instant::now();
+            tracing::info!("{}", phase.describe());
         }
     }
 }

@@ -18,24 +18,16 @@ pub struct Node {
     pub value: Json,
 }
 
+/// DataX does not tell a string from a number or a boolean, so all are text, and a number keeps its spelling.
 pub enum Json {
     Null,
-    /// DataX does not tell a string from a number or a boolean, and a number keeps its spelling.
-    Text {
-        text: String,
-        is_quoted: bool,
-    },
+    Text { text: String, is_quoted: bool },
     List(Vec<Node>),
     Object(Vec<(String, Node)>),
 }
 
-pub struct Document {
-    pub root: Node,
-    /// The line of each variable that has no value, and how it is written.
-    pub unset: Vec<(usize, String)>,
-}
-
-pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<Document> {
+/// Gives the root, and each variable that has no value: its line, and how it is written.
+pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<(Node, Vec<(usize, String)>)> {
     let mut source = Source { variables: Expander::new(values, unset), line_ends: Vec::new() };
     let (mut filled, mut line_text, mut unset) = (String::new(), String::new(), Vec::new());
     for (line, number) in text.trim_start_matches('\u{feff}').split_inclusive('\n').zip(1..) {
@@ -54,7 +46,7 @@ pub fn parse(file: &str, text: &str, values: &Values, unset: Unset) -> Result<Do
         ..ParseOptions::default()
     };
     let cause = match parse_to_ast(&filled, &CollectOptions::default(), &options).map(|parsed| parsed.value) {
-        Ok(Some(root)) => return Ok(Document { root: source.node(&root), unset }),
+        Ok(Some(root)) => return Ok((source.node(&root), unset)),
         Ok(None) => return Err(error!("{file} is empty")),
         Err(cause) => cause,
     };

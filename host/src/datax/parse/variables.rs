@@ -45,10 +45,8 @@ impl<'a> Expander<'a> {
                 // `US$5` is a price.
                 None if written[1..].starts_with(|first: char| first.is_ascii_digit()) => out.push_str(written),
                 None => {
-                    match self.unset {
-                        Unset::StaysText => out.push_str(written),
-                        Unset::IsKept => *out += &format!("{PLACEHOLDER}{:0INDEX_DIGITS$}", self.without_value.len()),
-                    }
+                    let placeholder = || format!("{PLACEHOLDER}{:0INDEX_DIGITS$}", self.without_value.len());
+                    *out += &if self.unset == Unset::IsKept { placeholder() } else { written.to_owned() };
                     self.without_value.push(written);
                 }
             }

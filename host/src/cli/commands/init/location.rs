@@ -4,29 +4,18 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowferry_connectors::mysql::{Address, quote_name};
-use rowferry_core::{Result, error};
+use rowferry_core::{Result, ensure, error};
 
 const IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 const IN_HOSTS: &AsciiSet = &IN_NAMES.remove(b':').remove(b'[').remove(b']');
 const MYSQL_FORM: &str = "mysql://USER@HOST:PORT/DATABASE/TABLE";
 const HIVE_FORM: &str = "thrift://HOST:PORT/DATABASE.TABLE";
 
+/// `user` and `database_at` are the parts of a URL before and after its password. `path` is as the job must spell it.
 pub enum Location {
-    /// The first two are the parts of a URL before and after its password.
-    MySql {
-        user: String,
-        database_at: String,
-        table: String,
-    },
-    Hive {
-        metastores: Vec<String>,
-        table: String,
-    },
-    /// `path` is as the job must spell it.
-    Files {
-        path: String,
-        local: Option<PathBuf>,
-    },
+    MySql { user: String, database_at: String, table: String },
+    Hive { metastores: Vec<String>, table: String },
+    Files { path: String, local: Option<PathBuf> },
     Generate,
     Print,
 }
@@ -59,11 +48,9 @@ impl Location {
 
     fn local(path: &str, is_here: bool) -> Result<Self> {
         let local = Path::new(path);
-        if path.is_empty() {
-            return Err(error!("it is empty"));
-        } else if !path.starts_with(['/', '.']) && holds_account(path) && !local.exists() {
-            return Err(error!("it looks like a URL with no scheme; write {MYSQL_FORM}, or start a path with ./"));
-        }
+        ensure!(!path.is_empty(), "it is empty");
+        let is_url = !path.starts_with(['/', '.']) && holds_account(path) && !local.exists();
+        ensure!(!is_url, "it looks like a URL with no scheme; write {MYSQL_FORM}, or start a path with ./");
         let spelled = if is_here { Ok(local.to_owned()) } else { std::path::absolute(local) };
         let spelled = spelled.map_err(|cause| error!("cannot find the current folder: {cause}"))?;
         let path = spelled.to_str().ok_or_else(|| error!("the current folder's name is not UTF-8"))?;

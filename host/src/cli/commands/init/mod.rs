@@ -58,9 +58,8 @@ pub struct Arguments {
 
 pub fn init(arguments: &Arguments) -> Result<()> {
     // Not left to the parser, whose error would repeat what may be a password.
-    if !arguments.strays.is_empty() {
-        return Err(error!("name one source and one target; put a pattern, or a path with spaces, in quotes"));
-    }
+    let advice = "put a pattern, or a path with spaces, in quotes";
+    ensure!(arguments.strays.is_empty(), "name one source and one target; {advice}");
     let out = &arguments.out;
     let is_printed = out.as_os_str() == "-";
     let is_here = !is_printed && out.parent().is_some_and(|folder| ["", "."].map(Path::new).contains(&folder));
@@ -105,11 +104,10 @@ pub fn init(arguments: &Arguments) -> Result<()> {
 
 fn store(job: &str, path: &Path, replaces: bool) -> Result<()> {
     let file = if replaces { File::create(path) } else { File::create_new(path) };
+    let path = path.display();
     file.and_then(|mut file| file.write_all(job.as_bytes())).map_err(|cause| match cause.kind() {
-        ErrorKind::AlreadyExists => {
-            error!("{} exists; name another file with --out, or replace it with --force", path.display())
-        }
-        _ => error!("cannot write {}: {cause}", path.display()),
+        ErrorKind::AlreadyExists => error!("{path} exists; name another file with --out, or replace it with --force"),
+        _ => error!("cannot write {path}: {cause}"),
     })
 }
 

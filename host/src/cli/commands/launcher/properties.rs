@@ -12,9 +12,8 @@ pub fn read(flag: &str, text: &str) -> Result<Values> {
              let the calling shell expand it, or put the value in single quotes to keep it"
     );
     let words = shlex::split(text).ok_or_else(|| error!("{flag} has a quote that is not closed"))?;
-    if words.iter().any(|word| !word.starts_with('-')) {
-        return Err(error!("{flag} has a word that is no -Dk=v; put a value with spaces in inner quotes: -Dk='a b'"));
-    }
+    let are_flags = words.iter().all(|word| word.starts_with('-'));
+    ensure!(are_flags, "{flag} has a word that is no -Dk=v; put a value with spaces in inner quotes: -Dk='a b'");
     let properties = words.iter().filter_map(|word| word.strip_prefix("-D"));
     let pairs = properties.map(|property| property.split_once('=').unwrap_or((property, "")));
     Ok(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
@@ -22,6 +21,7 @@ pub fn read(flag: &str, text: &str) -> Result<Values> {
 
 fn would_expand(text: &str) -> bool {
     let (mut chars, mut quote) = (text.chars().peekable(), None);
+    let starts_expansion = |next: &char| next.is_ascii_alphanumeric() || "_{(".contains(*next);
     while let Some(c) = chars.next() {
         match (quote, c) {
             (None, '\'' | '"') => quote = Some(c),
@@ -29,9 +29,7 @@ fn would_expand(text: &str) -> bool {
             (Some('\''), _) => {}
             (_, '\\') => drop(chars.next()),
             (_, '`') => return true,
-            (_, '$') if chars.peek().is_some_and(|next| next.is_ascii_alphanumeric() || "_{(".contains(*next)) => {
-                return true;
-            }
+            (_, '$') if chars.peek().is_some_and(starts_expansion) => return true,
             _ => {}
         }
     }

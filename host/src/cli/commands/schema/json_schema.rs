@@ -27,7 +27,7 @@ pub fn schema(all: &JobKeys) -> Value {
     members(&head).chain(members(&job)).map(|(keyword, value)| (keyword.clone(), value.clone())).collect()
 }
 
-/// A chain of conditions on `plugin` judges the keys, so that an error names the one at fault. Taplo
+/// A chain of conditions on `plugin` validates the keys, so that an error names the one at fault. Taplo
 /// does not look into conditions to complete, so an `anyOf` that always holds offers it the groups.
 fn section(all: &JobKeys, kind: Kind, meaning: &str) -> Value {
     let variants = Vec::from_iter(all.variants_of(kind));

@@ -54,12 +54,10 @@ pub fn in_schema(param: Param<'_>) -> Option<Vec<String>> {
 fn parquet_field(field: &str) -> Option<String> {
     let words =
         Vec::from_iter(field.split(|c: char| c.is_whitespace() || "(,)".contains(c)).filter(|word| !word.is_empty()));
-    let (repetition, stored, name, annotation) = match &words[..] {
-        [repetition, stored, _length, name, rest @ ..] if stored.eq_ignore_ascii_case("fixed_len_byte_array") => {
-            (repetition, stored, name, rest)
-        }
-        [repetition, stored, name, rest @ ..] => (repetition, stored, name, rest),
-        _ => return None,
+    let [repetition, stored, rest @ ..] = &words[..] else { return None };
+    let (name, annotation) = match rest {
+        [_length, name, rest @ ..] if stored.eq_ignore_ascii_case("fixed_len_byte_array") => (name, rest),
+        _ => rest.split_first()?,
     };
     let known = |word: &str| PARQUET_TYPES.iter().find(|(known, _)| known.eq_ignore_ascii_case(word));
     let hive_type = match annotation {

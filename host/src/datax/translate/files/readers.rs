@@ -24,10 +24,9 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBui
     });
     section.insert("as_table", true);
     require_a_file(parameters, &mut section);
-    // DataX lacks these, and passes over them.
-    for (key, ours) in
-        [("metastore", "metastore"), ("metastorePrincipal", "metastore_principal"), ("snapshot", "snapshot")]
-    {
+    // DataX lacks these, and ignores them.
+    let keys = [("metastore", "metastore"), ("metastorePrincipal", "metastore_principal"), ("snapshot", "snapshot")];
+    for (key, ours) in keys {
         section.take(ours, parameters.get(key), |param| Some(one_or_many(param.texts())));
     }
 

@@ -32,15 +32,9 @@ pub fn files_in_place_of(pattern: &str) -> Result<Option<Vec<String>>> {
     let (theirs, ours) = (matcher(&below.replace('?', "{?,}"), false)?, matcher(below, true)?);
 
     let root = Path::new(if folder.is_empty() { "." } else { folder });
-    let mut files = Vec::new();
-    for found in files_below(root, &['.', '_']) {
-        match found {
-            Ok(file) => files.push(file),
-            // DataX passes over a folder that it may not list, and so over its rows.
-            Err(cause) if is_forbidden(&cause) => return Err(Error::new(cause)),
-            Err(_) => {}
-        }
-    }
+    // DataX skips a folder that it may not list, and so its rows.
+    let found = files_below(root, &['.', '_']).filter(|found| found.as_ref().err().is_none_or(is_forbidden));
+    let mut files = found.collect::<Result<Vec<_>, _>>().map_err(Error::new)?;
     files.retain(|file| theirs.is_match(file));
     let is_missed = files.iter().any(|file| !ours.is_match(file));
     Ok(is_missed.then(|| files.iter().map(|file| format!("{folder}{}", file.display())).collect()))

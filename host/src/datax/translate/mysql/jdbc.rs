@@ -105,11 +105,10 @@ impl<'a> Options<'a> {
     fn new(param: Param<'a>, query: &'a str) -> Self {
         let pair = |option: &'a str| {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
-            let name = param.resolved(name.trim())?;
-            Some((name, percent_decode_str(value.trim()).decode_utf8_lossy().into_owned()))
+            Some((param.resolved(name.trim())?, percent_decode_str(value.trim()).decode_utf8_lossy().into_owned()))
         };
-        let options =
-            Self { param, pairs: query.split('&').filter(|text| !text.is_empty()).filter_map(pair).collect() };
+        let pairs = query.split('&').filter(|text| !text.is_empty()).filter_map(pair).collect();
+        let options = Self { param, pairs };
         // What follows a password may be the rest of it.
         let is_safe_to_name = options.value("password").is_none();
         let mut known = Vec::from_iter([HARMLESS, HONOURED].into_iter().flat_map(str::split_whitespace));

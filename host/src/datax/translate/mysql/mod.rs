@@ -19,7 +19,8 @@ const STRICT: &str = "a value that does not fit its column makes a dirty row, wh
     default";
 
 pub fn reader(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
-    parameters.ignore(&["fetchSize", "splitFactor", "splitMode", "samplePercentage", "hint", "checkSlave", "preSql"]);
+    parameters.ignore(&["fetchSize", "splitFactor", "splitMode", "samplePercentage"]);
+    parameters.ignore(&["hint", "checkSlave", "preSql"]);
     parameters.get("mandatoryEncoding").inspect(|param| {
         param.refuse("mandatoryEncoding is not supported; select CONVERT(BINARY name USING gbk), or the like, instead");
     });

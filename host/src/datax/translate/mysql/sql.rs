@@ -84,23 +84,17 @@ pub fn changed(url: &str, sql: &str, read: &HashSet<TableId>) -> Option<String> 
     let changed_by = |statement: &[String]| {
         let (verb, rest) = statement.split_first()?;
         let listed = [&["from".to_owned()][..], rest].concat();
+        let (mut names, next) = (rest.iter().map(String::as_str), rest.first().map(String::as_str));
+        let is_a_table = |word: &&str| !["not", "or", "replace", "view"].contains(word);
         let written = match verb.as_str() {
             // A procedure may write any table of its server.
             "call" => return read.iter().filter(|(server, _)| *server == table_id(url, "").0).min().cloned(),
-            "create" if rest.first().is_some_and(|word| word == "not") && !rest.contains(&"select".into()) => {
-                Vec::new()
-            }
-            "insert" | "replace" | "truncate" | "alter" | "create" => Vec::from_iter(
-                rest.iter().map(String::as_str).find(|word| !["not", "or", "replace", "view"].contains(word)),
-            ),
-            "drop" | "rename" | "load" => rest.iter().map(String::as_str).collect(),
-            "delete" if rest.first().is_some_and(|word| word == "from") => {
-                Vec::from_iter(rest.get(1).map(String::as_str))
-            }
+            "create" if next == Some("not") && !rest.contains(&"select".into()) => Vec::new(),
+            "insert" | "replace" | "truncate" | "alter" | "create" => Vec::from_iter(names.find(is_a_table)),
+            "drop" | "rename" | "load" => names.collect(),
+            "delete" if next == Some("from") => Vec::from_iter(names.nth(1)),
             // Any of the tables that it joins.
-            "delete" | "update" => {
-                tables_in(listed.split(|word| word == "set" || word == "where").next().unwrap_or_default())
-            }
+            "delete" | "update" => tables_in(listed.split(|word| word == "set" || word == "where").next()?),
             _ => Vec::new(),
         };
         written.into_iter().map(|name| table_id(url, name)).find(|id| read.contains(id))
