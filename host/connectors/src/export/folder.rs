@@ -10,7 +10,7 @@ use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Encoding;
+use super::encoding::Encoding;
 use super::files::{self, Files, Layout, Level, Mode, Options, Place, Scope, Shape};
 use super::publish::Site;
 use crate::files::columns;

@@ -17,8 +17,7 @@ use rowferry_sandbox::{FileWriter, Plugin, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Encoding;
-use super::encoding::Fitted;
+use super::encoding::{Encoding, Fitted};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {

@@ -11,7 +11,7 @@ use rowferry_core::units::{Switch, Whole, counted};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FileSource, TableFile};
+use super::source::{FileSource, TableFile};
 use crate::storage::{Listing, Storage, ancestors, is_partition};
 
 const MARKER: &str = "_SUCCESS";
@@ -119,7 +119,7 @@ fn replaces_rows(job: &Job) -> bool {
 
 /// Where a reader has seen only the first rows, a later one may have it.
 fn has_value(source: &FileSource, column: usize, cancel: &CancelToken) -> Result<bool> {
-    let splits = 0..source.splits.len() as u32;
+    let splits = 0..source.splits().len() as u32;
     for split in splits.filter(|&split| source.parts(split).0.mapping.sources[column].is_some()) {
         let here = |cause: Error| cause.within(source.locate_split(split));
         let mut reader = source.scan(split, &[column], None).map_err(here)?;

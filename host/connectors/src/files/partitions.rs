@@ -7,7 +7,8 @@ use percent_encoding::percent_decode_str;
 use rowferry_columns::{Column, Field, Value};
 use rowferry_core::error::{Result, error};
 
-use super::{DataFile, convert};
+use super::convert::scalars::parse;
+use super::inspect::DataFile;
 
 pub const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -56,7 +57,7 @@ pub fn text_in<'a>(path: &'a str, column: &Field) -> Result<Option<Option<Cow<'a
 /// One row for each of the `columns`, from the folders of a path. Its last part is no folder.
 pub fn along(path: &str, columns: &[Field]) -> Result<Arc<[Column]>> {
     let value = |Field { name, data_type, .. }: &Field, text: Option<Cow<'_, str>>| {
-        let value = text.as_deref().map_or(Some(Value::Null), |text| convert::parse(text, data_type));
+        let value = text.as_deref().map_or(Some(Value::Null), |text| parse(text, data_type));
         let column = value.and_then(|value| Column::repeat(data_type.clone(), &value, 1).ok());
         let text = text.unwrap_or_default();
         column.ok_or_else(|| error!("the folder {name}={text} holds no {data_type}; declare {name} a string"))

@@ -15,7 +15,9 @@ use serde::Deserialize;
 
 use super::convert::Conversion;
 use super::guards::{self, Guards, is_on};
-use super::{FileSource, Format, Mapping, TableFile, columns, inspect, partitions, transactional};
+use super::inspect::{Format, inspect};
+use super::source::{FileSource, Mapping, TableFile};
+use super::{columns, partitions, transactional};
 use crate::storage::{self, Listed, Location, Storage, Storages};
 
 /// The host's keys in `[reader]`, beside those of the storage and the guards.

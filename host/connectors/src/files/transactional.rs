@@ -5,7 +5,7 @@
 use rowferry_columns::Field;
 use rowferry_core::error::{Error, Result, error};
 
-use super::DataFile;
+use super::inspect::DataFile;
 use crate::storage::Entry;
 
 const EVENT_COLUMNS: [&str; 6] = ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"];

@@ -10,22 +10,16 @@
 //! metastore, and the [`lookup`] of the table there. A table is written as a [`target`].
 
 mod acid;
-mod catalog;
 mod config;
 mod discovery;
 mod filter;
-mod folders;
 mod formats;
-mod lookup;
-mod matching;
-mod paths;
-mod plan;
-mod table;
+mod source;
 mod target;
-mod view;
+
+pub use source::{plan, plan_paths};
 
 pub use config::{Config as ReaderConfig, TableConfig, WriterConfig};
-pub use plan::{plan, plan_paths};
 pub use target::HiveTarget;
 
 /// Keys that say how to reach a table, and not which rows it has.

@@ -14,7 +14,7 @@ use rowferry_core::logging::in_current_span;
 use rowferry_core::tasks::{CancelToken, POLL, lock};
 
 use super::coalescing::{Coalescing, requests};
-use super::{Listed, OpenFile};
+use super::file_system::{Listed, OpenFile};
 
 /// At three round trips of 10 ms to a file, so many keep up with 2,000 files a second.
 const MAX_FETCHERS: usize = 64;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rowferry_core::error::Result;
 
-use super::OpenFile;
+use super::file_system::OpenFile;
 
 /// Fetching this much in vain costs less than another round trip.
 const LEAST_REQUEST: u64 = 128 << 10;

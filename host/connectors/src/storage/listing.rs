@@ -7,8 +7,9 @@ use globset::{GlobBuilder, GlobMatcher};
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::tasks::POLL;
 
+use super::file_system::{Entry, Storage, unhidden};
+use super::location::{Location, above_partitions, is_pattern, parts};
 use super::table_formats::{marked_by, other_table_around, refuse_other_table};
-use super::{Entry, Location, Storage, above_partitions, is_pattern, parts, unhidden};
 
 /// Deeper than any partitioning. A link that leads back up ends here.
 const MAX_DEPTH: usize = 32;

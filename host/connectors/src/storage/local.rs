@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use rowferry_core::error::{Error, Result, error};
 
-use super::{Entry, NewFile, OpenFile, Storage};
+use super::file_system::{Entry, NewFile, OpenFile, Storage};
 
 pub struct Local;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use rowferry_core::error::{ErrorKind, Result, error};
 
-use super::{Entry, Storage, above_partitions};
+use super::file_system::{Entry, Storage};
+use super::location::above_partitions;
 
 /// What a table's folder holds; where that name is a common one, a part of some name inside it; and the format.
 const MARKS: [(&str, Option<&str>, &str); 5] = [

@@ -8,60 +8,12 @@ use rowferry_core::connector::source::Source;
 use rowferry_core::error::{Result, error};
 use rowferry_core::tasks::lock;
 
-use super::{Options, Place};
+use super::options::{Mode, Options, Place, Scope, before_unique};
 use crate::files::transactional::FolderName;
 use crate::storage::{self, Entry, Storage};
 
-const USUAL_PREFIX: &str = "part";
 /// More than any table has. A link that leads back up ends here.
 const MAX_LEVELS: usize = 32;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    Create,
-    Append,
-    Overwrite,
-}
-
-/// Which of a folder's files are the target's.
-#[derive(PartialEq)]
-pub enum Scope {
-    /// All, if they look like data.
-    Folder,
-    /// All, since Hive reads them all.
-    Table,
-    /// Those that a job with this `file_name` has written.
-    Named(String),
-    /// All whose names start so.
-    Prefix(String),
-    File(String),
-}
-
-impl Scope {
-    /// Starts the names of all its files.
-    pub(super) fn prefix(&self) -> String {
-        match self {
-            Self::Named(name) => format!("{name}__"),
-            Self::Prefix(prefix) => prefix.clone(),
-            _ => String::new(),
-        }
-    }
-
-    fn has(&self, file: &str) -> bool {
-        match self {
-            Self::Named(name) => before_unique(file) == Some(name.as_str()),
-            _ => file.starts_with(&self.prefix()),
-        }
-    }
-
-    pub(super) fn file_name(&self, run: &str, number: u32, extension: &str) -> String {
-        match self {
-            Self::File(name) => name.clone(),
-            Self::Named(name) | Self::Prefix(name) => format!("{name}__{run}_{number:05}{extension}"),
-            Self::Folder | Self::Table => format!("{USUAL_PREFIX}__{run}_{number:05}{extension}"),
-        }
-    }
-}
 
 pub struct ExistingFiles {
     /// The identities of the job's file, of those that it reads, and of its reject file.
@@ -183,15 +135,6 @@ fn is_data(name: &str, extension: &str) -> bool {
     let task = ["part-m-", "part-r-", "part-"].into_iter().find_map(|start| name.strip_prefix(start));
     let is_hadoops = task.is_some_and(|task| task.starts_with(|sign: char| sign.is_ascii_digit()));
     is_hives || is_hadoops || before_unique(name).is_some() || !extension.is_empty() && name.ends_with(extension)
-}
-
-/// The `NAME` of `NAME__UNIQUE`, where that starts as a run's id or a UUID does.
-fn before_unique(file: &str) -> Option<&str> {
-    let is_unique = |id: &str| {
-        let digits = id.bytes().take_while(u8::is_ascii_hexdigit).count();
-        digits >= 8 && id[digits..].starts_with(['_', '-'])
-    };
-    file.rmatch_indices("__").find(|(at, _)| is_unique(&file[at + 2..])).map(|(at, _)| &file[..at])
 }
 
 /// A new or empty partition does not tell what its table is, so one of the others is looked at.

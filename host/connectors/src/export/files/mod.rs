@@ -6,96 +6,26 @@
 
 mod backlog;
 mod existing_files;
+mod options;
 mod shape;
 mod writers;
 
-use std::path::PathBuf;
 use std::sync::Mutex;
 
-use rowferry_columns::Zone;
 use rowferry_core::checkpoint::{Acknowledgement, Digest};
 use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, Exporter};
 use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section, Settings};
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::{CancelToken, cores, lock, waiters};
-use rowferry_core::units::{Size, Switch, choice};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::Encoding;
-use super::publish::{Change, Receipt, Site};
+use super::encoding::Encoding;
+use super::publish::receipt::Receipt;
+use super::publish::{Change, Site};
 use existing_files::ExistingFiles;
-pub use existing_files::{Mode, Scope};
+pub use options::{Config, MODES, Mode, Options, Place, Scope};
 pub use shape::{Level, Shape, folder_name};
 use writers::Writers;
-
-const FILE_SIZE: Size = Size(512 << 20);
-const MIN_FILE_SIZE: Size = Size(1 << 10);
-pub const MODES: [(&str, Mode); 3] =
-    [("create", Mode::Create), ("append", Mode::Append), ("overwrite", Mode::Overwrite)];
-
-/// The keys that every target of files has.
-#[derive(Deserialize, JsonSchema)]
-pub struct Config {
-    /// What becomes of the files that are there. `hive` needs it stated. Default: `"create"`.
-    #[schemars(extend("enum" = MODES.map(|(name, _)| name)))]
-    mode: Option<String>,
-    /// Whether `overwrite` may put no rows in place of the old. Default: `false`.
-    allow_empty: Option<Switch>,
-    /// A file ends once it has passed this size. Default: `"512MiB"`.
-    file_size: Option<Size>,
-}
-
-pub struct Options {
-    pub site: Site,
-    pub scope: Scope,
-    pub mode: Mode,
-    /// In place of the format's.
-    pub extension: Option<String>,
-    pub zone: Zone,
-    allows_empty: bool,
-    file_size: Size,
-    settings: Settings,
-    job_file: PathBuf,
-    job_folder: PathBuf,
-}
-
-impl Options {
-    pub fn new(job: &Job, section: &Section, site: Site, scope: Scope, usual_mode: Mode) -> Result<Self> {
-        let keys: Config = section.read()?;
-        let mode = keys.mode.map_or(Ok(usual_mode), |mode| choice("mode", &mode, &MODES));
-        if let Some(size) = keys.file_size.filter(|size| size.0 < MIN_FILE_SIZE.0) {
-            let cause = error!("file_size is {size}, but must be at least {MIN_FILE_SIZE}; give its unit");
-            return Err(section.locate(cause.at_setting("file_size")));
-        }
-        Ok(Self {
-            site,
-            mode: mode.map_err(|cause| section.locate(cause))?,
-            extension: None,
-            zone: job.settings.zone()?,
-            allows_empty: keys.allow_empty.is_some_and(|switch| switch.0),
-            file_size: if let Scope::File(_) = scope { Size(usize::MAX) } else { keys.file_size.unwrap_or(FILE_SIZE) },
-            scope,
-            settings: job.settings.clone(),
-            job_file: section.file().into(),
-            job_folder: job.folder.clone(),
-        })
-    }
-
-    fn extension<'a>(&'a self, encoding: &'a Encoding) -> &'a str {
-        self.extension.as_deref().unwrap_or(&encoding.format.extension)
-    }
-
-    fn refuse_empty(&self) -> Result<()> {
-        if self.mode != Mode::Overwrite || self.allows_empty {
-            return Ok(());
-        }
-        Err(error!("there are no rows to write, so nothing was replaced; if that is meant, set allow_empty = true")
-            .at_setting("mode"))
-    }
-}
 
 /// Where a target keeps its partitions. They go by their escaped names, which is `""` if it has none.
 pub trait Layout: Send + Sync {
@@ -123,12 +53,6 @@ pub trait Layout: Send + Sync {
     fn announce(&self, _partitions: &[&str]) -> Result<()> {
         Ok(())
     }
-}
-
-#[derive(Clone)]
-pub struct Place<'a> {
-    pub folder: String,
-    pub encoding: &'a Encoding,
 }
 
 pub struct Files {

@@ -8,7 +8,8 @@ use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 
-use crate::files::convert::{Conversion, spell_as_java};
+use crate::files::convert::Conversion;
+use crate::files::convert::scalars::spell_as_java;
 use crate::files::partitions::{NULL, escape};
 
 /// What HDFS and most local file systems allow.

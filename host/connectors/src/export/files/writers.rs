@@ -18,7 +18,7 @@ use rowferry_core::tasks::{cores, lock};
 use rowferry_sandbox::FileWriter;
 
 use super::backlog::Backlog;
-use super::{Options, Place};
+use super::options::{Options, Place};
 use crate::export::encoding::Fitted;
 use crate::export::publish::Staging;
 use crate::storage::NewFile;

@@ -4,7 +4,7 @@ use rowferry_core::error::{Error, Result, error};
 use rowferry_core::tasks::{CancelToken, waiters};
 use serde::{Deserialize, Serialize};
 
-use super::Site;
+use super::site::Site;
 use crate::storage::{PUBLISHING, ancestors};
 
 const NAME: &str = "journal.json";

@@ -16,30 +16,63 @@
 //! first renames the folder to its own name. Every move starts or ends in that folder, so a run that
 //! was only taken for dead fails at its next one.
 
+mod cleanup;
 mod journal;
 mod owner;
-mod receipt;
+pub mod receipt;
 mod site;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rowferry_core::error::{Error, Result};
+use rowferry_core::error::{Error, Result, error};
 use rowferry_core::logging::in_current_span;
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::tasks::{CancelToken, POLL, lock};
 
 use crate::storage::{NewFile, PUBLISHING};
+use cleanup::{ABANDONED_AFTER, is_older};
 pub use journal::Change;
 use journal::Journal;
 use owner::Owner;
-pub use receipt::Receipt;
 pub use site::Site;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
+/// A run on another machine loses the lock when it is watched for so long with no heartbeat.
+const SILENT_FOR: Duration = Duration::from_secs(30);
 /// How often to try for a lock that nobody is seen to hold.
 const LOCK_ATTEMPTS: u32 = 5;
+
+impl Site {
+    /// Waits for a run that is publishing, or undoes its work if it is dead.
+    pub fn repair(&self, cancel: &CancelToken) -> Result<()> {
+        let (started, mut has_said) = (Instant::now(), false);
+        let (mut last_seen, mut since) = (None, started);
+        while let Some(holder) = self.publisher()? {
+            let Some(owner) = Owner::parse(holder.name()) else {
+                let advice = "run this job with the version that left it, or remove it if none did";
+                return Err(error!("{} is unknown to this rowferry; {advice}", self.show(&holder.path)));
+            };
+            if last_seen.replace(holder.clone()).as_ref() != Some(&holder) {
+                since = Instant::now();
+            }
+            if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_older(&holder, ABANDONED_AFTER))
+            {
+                if Staging::inherit(self, &holder.path)? {
+                    let folder = self.show(&self.path(""));
+                    tracing::warn!("an earlier run ended while it was publishing; {folder} is as it was before");
+                }
+                continue;
+            }
+            if started.elapsed().as_secs() >= 1 && !std::mem::replace(&mut has_said, true) {
+                tracing::info!("waiting for another run that is publishing to {}", self.show(&self.path("")));
+            }
+            cancel.sleep(POLL)?;
+        }
+        Ok(())
+    }
+}
 
 /// A run's hidden folder, which is removed when this is dropped.
 pub struct Staging {

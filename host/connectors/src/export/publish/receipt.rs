@@ -9,11 +9,12 @@ use rowferry_core::error::{Error, ErrorKind, Result, error};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::Staging;
+use super::cleanup::RECEIPT;
 use super::journal::Journal;
 use super::owner::Owner;
-use super::{Site, Staging};
+use super::site::Site;
 
-pub const NAME: &str = "receipt.json";
 /// Within a version, fields are only added.
 const VERSION: u32 = 1;
 
@@ -40,7 +41,7 @@ impl Receipt {
     }
 
     fn read(site: &Site, folder: &str) -> Result<Option<Self>> {
-        Ok(site.read(&format!("{folder}/{NAME}"))?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+        Ok(site.read(&format!("{folder}/{RECEIPT}"))?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 }
 
@@ -91,7 +92,7 @@ impl Staging {
                 }
             }
         }
-        site.write(&format!("{}/{NAME}", self.home()), serde_json::to_vec(receipt).map_err(Error::new)?)?;
+        site.write(&format!("{}/{RECEIPT}", self.home()), serde_json::to_vec(receipt).map_err(Error::new)?)?;
         outdated.iter().for_each(|folder| site.discard(folder));
         publish()?;
         self.has_receipt.store(true, Relaxed);

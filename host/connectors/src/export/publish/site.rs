@@ -1,21 +1,10 @@
-//! A target's folder, and what other runs have left in it.
+//! A target's folder.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use rowferry_core::error::{Result, error};
-use rowferry_core::tasks::{CancelToken, POLL};
+use rowferry_core::error::Result;
 
-use super::journal::Journal;
-use super::owner::Owner;
-use super::{Staging, receipt};
 use crate::storage::{self, Entry, Location, NewFile, Storage, ancestors};
-
-/// A run on another machine loses the lock when it is watched for so long with no heartbeat.
-const SILENT_FOR: Duration = Duration::from_secs(30);
-/// Its files go when its last heartbeat is so old: far more than two clocks may differ by.
-const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
-const RECEIPTS_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Clone)]
 pub struct Site {
@@ -82,74 +71,4 @@ impl Site {
     pub fn publisher(&self) -> Result<Option<Entry>> {
         storage::publisher(&*self.storage, &self.root)
     }
-
-    /// Waits for a run that is publishing, or undoes its work if it is dead.
-    pub fn repair(&self, cancel: &CancelToken) -> Result<()> {
-        let (started, mut has_said) = (Instant::now(), false);
-        let (mut last_seen, mut since) = (None, started);
-        while let Some(holder) = self.publisher()? {
-            let Some(owner) = Owner::parse(holder.name()) else {
-                let advice = "run this job with the version that left it, or remove it if none did";
-                return Err(error!("{} is unknown to this rowferry; {advice}", self.show(&holder.path)));
-            };
-            if last_seen.replace(holder.clone()).as_ref() != Some(&holder) {
-                since = Instant::now();
-            }
-            if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_older(&holder, ABANDONED_AFTER))
-            {
-                if Staging::inherit(self, &holder.path)? {
-                    let folder = self.show(&self.root);
-                    tracing::warn!("an earlier run ended while it was publishing; {folder} is as it was before");
-                }
-                continue;
-            }
-            if started.elapsed().as_secs() >= 1 && !std::mem::replace(&mut has_said, true) {
-                tracing::info!("waiting for another run that is publishing to {}", self.show(&self.root));
-            }
-            cancel.sleep(POLL)?;
-        }
-        Ok(())
-    }
-
-    /// Removes the folders of dead runs.
-    pub(super) fn sweep(&self) {
-        for entry in self.storage.list(&self.root).unwrap_or_default() {
-            let Some(owner) = Owner::of_folder(entry.name()) else { continue };
-            let has_heartbeat = || match self.storage.stat(&format!("{}/{owner}", entry.path)) {
-                Ok(home) => !is_older(home.as_ref().unwrap_or(&entry), ABANDONED_AFTER),
-                Err(_) => true,
-            };
-            let awaits_retry = || {
-                let has_receipt = self.has(&format!("{}/{}", entry.path, receipt::NAME)).unwrap_or(true);
-                has_receipt && !is_older(&entry, RECEIPTS_KEPT_FOR)
-            };
-            if !owner.is_alive().unwrap_or_else(has_heartbeat) && !awaits_retry() {
-                self.discard(&entry.path);
-            }
-        }
-    }
-
-    /// Readers skip such a folder, so a failure costs only room.
-    pub(super) fn discard(&self, hidden: &str) {
-        if let Err(cause) = self.trash_replaced(hidden).and_then(|()| self.storage.remove_folder(hidden, true)) {
-            tracing::warn!("{} is left for a later run to remove: {cause}", self.show(hidden));
-        }
-    }
-
-    /// Under their old paths. They wait until now, so that publishing can be undone without the trash.
-    fn trash_replaced(&self, hidden: &str) -> Result<()> {
-        let replaced = Journal::read(self, hidden)?.map(|journal| journal.replaced(self, hidden)).unwrap_or_default();
-        if replaced.is_empty() || !self.has_trash()? {
-            return Ok(());
-        }
-        let trashed = self.storage.ask_each(&replaced, |(kept, original)| match self.has(kept)? {
-            true => self.storage.trash(kept, original),
-            false => Ok(()),
-        });
-        trashed.map(drop).map_err(|cause| cause.within("the files that were replaced cannot go to the trash"))
-    }
-}
-
-fn is_older(folder: &Entry, limit: Duration) -> bool {
-    (UNIX_EPOCH + Duration::from_nanos(folder.modified)).elapsed().is_ok_and(|age| age > limit)
 }

@@ -4,16 +4,18 @@
 //! is refused. Only a float takes the nearest number, which is counted. [`writing`] has its own rules
 //! for flat values.
 
+pub mod scalars;
 mod writing;
 
 use std::collections::BTreeMap;
-use std::fmt::{LowerExp, Write};
 
-use rowferry_columns::{Batch, Column, DataType, Date, Decimal, Field, Timestamp, Value, Values, Zone};
+use rowferry_columns::{Batch, Column, DataType, Field, Timestamp, Value, Values, Zone};
 use rowferry_core::error::{Result, error};
 use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
+
+use scalars::{fit_text, has_digits, is_number, parse, spell, wall_clock};
 
 /// The way out for a value of some type that does not fit.
 type Advice<'a> = &'a dyn Fn(&DataType) -> String;
@@ -25,11 +27,6 @@ pub struct Conversion {
     /// Where an instant is read off the clock.
     zone: Zone,
     is_for_writing: bool,
-}
-
-fn is_number(data_type: &DataType) -> bool {
-    data_type.integer_range().is_some()
-        || matches!(data_type, DataType::Decimal { .. } | DataType::Float32 | DataType::Float64)
 }
 
 impl Conversion {
@@ -173,74 +170,6 @@ impl Conversion {
     }
 }
 
-/// A float counts as the fewest digits that read back as it, so a decimal 0.1 is a double 0.1.
-fn has_digits(float: &Value<'_>, digits: &str) -> bool {
-    match float {
-        Value::Float32(float) => float.to_string() == digits,
-        Value::Float64(float) => float.to_string() == digits,
-        _ => false,
-    }
-}
-
-fn wall_clock(instant: Timestamp, zone: &Zone) -> Timestamp {
-    Timestamp { seconds: instant.seconds.saturating_add(zone.offset_at_instant(instant.seconds).into()), ..instant }
-}
-
-fn spell(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut String) -> Option<()> {
-    match *value {
-        Value::Text(stored) => text.push_str(if is_padded { stored.trim_end_matches(' ') } else { stored }),
-        Value::Binary(bytes) => text.push_str(str::from_utf8(bytes).ok()?),
-        Value::Float32(float) if to.is_text() => text.push_str(&spell_as_java(float)),
-        Value::Float64(float) if to.is_text() => text.push_str(&spell_as_java(float)),
-        Value::Float32(float) => write!(text, "{float}").ok()?,
-        Value::Float64(float) => write!(text, "{float}").ok()?,
-        Value::Decimal(decimal) if decimal.scale > 0 => {
-            decimal.write_text(text);
-            text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
-        }
-        _ => value.write_text(text),
-    }
-    Some(())
-}
-
-/// `7.0`, `1.0E10`
-pub fn spell_as_java(float: impl Into<f64> + Copy + std::fmt::Debug + LowerExp) -> String {
-    let (size, exponential) = (float.into().abs(), format!("{float:e}"));
-    match exponential.split_once('e') {
-        Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => format!("{float:?}"),
-        Some((digits, power)) => format!("{digits}{}E{power}", if digits.contains('.') { "" } else { ".0" }),
-        None => Value::Float64(float.into()).to_string(),
-    }
-}
-
-fn fit_text<'a>(text: &'a mut String, to: &DataType) -> Option<Value<'a>> {
-    match *to {
-        DataType::Varchar(most) if text.chars().count() > most as usize => return None,
-        DataType::Char(length) => {
-            text.truncate(text.trim_end_matches(' ').len());
-            text.extend(std::iter::repeat_n(' ', (length as usize).checked_sub(text.chars().count())?));
-        }
-        _ => {}
-    }
-    parse(text, to)
-}
-
-/// The value that a text spells. [`Column::push`] still has to check its range.
-pub fn parse<'a>(text: &'a str, data_type: &DataType) -> Option<Value<'a>> {
-    let overflows = |is_infinite: bool| is_infinite && text.contains(|c: char| c.is_ascii_digit());
-    Some(match data_type {
-        _ if data_type.is_text() => Value::Text(text),
-        _ if data_type.integer_range().is_some() => Value::Int(text.parse().ok()?),
-        DataType::Boolean => Value::Boolean(text.to_lowercase().parse().ok()?),
-        DataType::Float32 => Value::Float32(text.parse().ok().filter(|float: &f32| !overflows(float.is_infinite()))?),
-        DataType::Float64 => Value::Float64(text.parse().ok().filter(|float: &f64| !overflows(float.is_infinite()))?),
-        DataType::Decimal { .. } => Value::Decimal(Decimal::parse(text)?),
-        DataType::Date => Value::Date(Date::parse(text)?),
-        DataType::Timestamp => Value::Timestamp(Timestamp::parse(text)?),
-        _ => return None,
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -249,7 +178,7 @@ mod tests {
         Conversion::for_reading(members_by_name, Zone::parse("+08:00").unwrap())
     }
 
-    pub(super) fn one(data_type: &str, text: &str) -> Column {
+    fn one(data_type: &str, text: &str) -> Column {
         let data_type: DataType = data_type.parse().unwrap();
         let value = match data_type {
             DataType::Binary => Value::Binary(text.as_bytes()),
@@ -315,5 +244,54 @@ mod tests {
         assert_eq!(json(false), r#"{"B":1,"a":"2","c":null}"#);
         assert_eq!(json(true), r#"{"B":2,"a":"1","c":null}"#);
         assert!(!conversion(true).allows(column.data_type(), &"struct<a:date>".parse().unwrap()));
+    }
+
+    const INSTANT: &str = "timestamp with local time zone";
+
+    #[test]
+    fn writing_gives_the_same_value_or_refuses() {
+        let conversion = Conversion::for_writing(Zone::parse("Europe/Berlin").unwrap());
+        for (from, text, to, expected) in [
+            ("bigint unsigned", "18446744073709551615", "decimal(20,0)", Some("18446744073709551615")),
+            ("bigint unsigned", "9223372036854775808", "bigint", None),
+            ("bit(9)", "257", "smallint", Some("257")),
+            ("bit(1)", "1", "boolean", Some("true")),
+            ("tinyint", "2", "boolean", None),
+            ("boolean", "true", "int", Some("1")),
+            ("bigint", "9007199254740993", "double", None),
+            ("int", "16777217", "float", None),
+            ("decimal(5,2)", "0.10", "double", Some("0.1")),
+            ("decimal(5,2)", "100.00", "int", Some("100")),
+            ("decimal(5,2)", "100.00", "string", Some("100.00")),
+            ("double", "0.123456789012", "float", None),
+            ("double", "NaN", "float", Some("NaN")),
+            ("double", "NaN", "decimal(5,2)", None),
+            ("double", "1.255", "decimal(5,2)", None),
+            ("time", "-838:59:59", "string", Some("-838:59:59")),
+            ("string", "12:00:01", "time", Some("12:00:01")),
+            ("string", "{", "json", None),
+            ("string", "abc", "varchar(2)", None),
+            ("binary", "ab", "string", Some("6162")),
+            ("timestamp", "2024-01-31 00:00:00", "date", Some("2024-01-31")),
+            ("timestamp", "2024-01-31 00:00:01", "date", None),
+            ("timestamp", "2024-01-31 01:00:00", INSTANT, Some("2024-01-31 00:00:00Z")),
+            ("timestamp", "2024-03-31 02:30:00", INSTANT, None),
+            (INSTANT, "2024-01-31 23:30:00", "timestamp", Some("2024-02-01 00:30:00")),
+            (INSTANT, "2024-10-27 00:30:00", "timestamp", None),
+            (INSTANT, "2024-01-31 23:30:00", "string", Some("2024-01-31 23:30:00Z")),
+        ] {
+            let (column, to): (_, DataType) = (one(from, text), to.parse().unwrap());
+            assert!(conversion.allows(column.data_type(), &to), "{from} to {to}");
+            let converted = conversion.apply(&column, &to).ok().map(|column| column.get(0).to_string());
+            assert_eq!(converted.as_deref(), expected, "{text} from {from} to {to}");
+        }
+    }
+
+    #[test]
+    fn a_struct_keeps_every_member_in_its_place() {
+        let conversion = Conversion::for_writing(Zone::parse("UTC").unwrap());
+        let allows = |to: &str| conversion.allows(&"struct<a:int,b:int>".parse().unwrap(), &to.parse().unwrap());
+        assert!(allows("struct<a:bigint,c:string>") && allows("string"));
+        assert!(!allows("struct<a:int>") && !allows("struct<b:int,a:int>"));
     }
 }

@@ -2,7 +2,7 @@
 
 use rowferry_columns::{DataType, Decimal, Field, Timestamp, Value, Zone};
 
-use super::{fit_text, has_digits, is_number, parse, spell, wall_clock};
+use super::scalars::{fit_text, has_digits, is_number, parse, spell, wall_clock};
 
 pub fn allows(from: &DataType, to: &DataType) -> bool {
     use DataType as T;
@@ -71,61 +71,5 @@ fn number<'a>(value: &Value<'_>, to: &DataType, digits: &'a mut String) -> Optio
         DataType::Float32 | DataType::Float64 => parse(digits, to).filter(|float| has_digits(float, digits)),
         DataType::Decimal { .. } => Decimal::parse(digits).map(Value::Decimal),
         _ => Value::parse(digits, to),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::Conversion;
-    use super::super::tests::one;
-    use super::*;
-
-    const INSTANT: &str = "timestamp with local time zone";
-
-    #[test]
-    fn gives_the_same_value_or_refuses() {
-        let conversion = Conversion::for_writing(Zone::parse("Europe/Berlin").unwrap());
-        for (from, text, to, expected) in [
-            ("bigint unsigned", "18446744073709551615", "decimal(20,0)", Some("18446744073709551615")),
-            ("bigint unsigned", "9223372036854775808", "bigint", None),
-            ("bit(9)", "257", "smallint", Some("257")),
-            ("bit(1)", "1", "boolean", Some("true")),
-            ("tinyint", "2", "boolean", None),
-            ("boolean", "true", "int", Some("1")),
-            ("bigint", "9007199254740993", "double", None),
-            ("int", "16777217", "float", None),
-            ("decimal(5,2)", "0.10", "double", Some("0.1")),
-            ("decimal(5,2)", "100.00", "int", Some("100")),
-            ("decimal(5,2)", "100.00", "string", Some("100.00")),
-            ("double", "0.123456789012", "float", None),
-            ("double", "NaN", "float", Some("NaN")),
-            ("double", "NaN", "decimal(5,2)", None),
-            ("double", "1.255", "decimal(5,2)", None),
-            ("time", "-838:59:59", "string", Some("-838:59:59")),
-            ("string", "12:00:01", "time", Some("12:00:01")),
-            ("string", "{", "json", None),
-            ("string", "abc", "varchar(2)", None),
-            ("binary", "ab", "string", Some("6162")),
-            ("timestamp", "2024-01-31 00:00:00", "date", Some("2024-01-31")),
-            ("timestamp", "2024-01-31 00:00:01", "date", None),
-            ("timestamp", "2024-01-31 01:00:00", INSTANT, Some("2024-01-31 00:00:00Z")),
-            ("timestamp", "2024-03-31 02:30:00", INSTANT, None),
-            (INSTANT, "2024-01-31 23:30:00", "timestamp", Some("2024-02-01 00:30:00")),
-            (INSTANT, "2024-10-27 00:30:00", "timestamp", None),
-            (INSTANT, "2024-01-31 23:30:00", "string", Some("2024-01-31 23:30:00Z")),
-        ] {
-            let (column, to): (_, DataType) = (one(from, text), to.parse().unwrap());
-            assert!(conversion.allows(column.data_type(), &to), "{from} to {to}");
-            let converted = conversion.apply(&column, &to).ok().map(|column| column.get(0).to_string());
-            assert_eq!(converted.as_deref(), expected, "{text} from {from} to {to}");
-        }
-    }
-
-    #[test]
-    fn a_struct_keeps_every_member_in_its_place() {
-        let conversion = Conversion::for_writing(Zone::parse("UTC").unwrap());
-        let allows = |to: &str| conversion.allows(&"struct<a:int,b:int>".parse().unwrap(), &to.parse().unwrap());
-        assert!(allows("struct<a:bigint,c:string>") && allows("string"));
-        assert!(!allows("struct<a:int>") && !allows("struct<b:int,a:int>"));
     }
 }

@@ -7,7 +7,7 @@ use rowferry_core::error::{Error, Result, error};
 use rowferry_core::units::{Strings, counted};
 use rowferry_sandbox::Stored;
 
-use super::{DataFile, Format};
+use super::inspect::{DataFile, Format};
 
 /// Reads the `"name type"` entries of the setting `key`.
 pub fn parse(entries: &Strings, key: &str) -> Result<Schema> {

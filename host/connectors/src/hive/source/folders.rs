@@ -5,13 +5,13 @@ use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::tasks::{CancelToken, waiters};
 use serde_json::Map;
 
-use super::filter::Written;
-use super::formats;
 use super::table::{Columns, Partition, Selection, Table};
 use super::view::View;
 use crate::files::guards::is_on;
 use crate::files::transactional::is_write;
 use crate::files::{columns, partitions};
+use crate::hive::filter::Written;
+use crate::hive::formats;
 use crate::storage::{self, Entry, Location};
 
 /// More than any table has. A link that leads back up ends here.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rowferry_columns::{Column, Schema};
 
-use super::config::{Config, Matching};
-use super::filter::Written;
-use super::formats::Formats;
 use crate::files::Format;
+use crate::hive::config::{Config, Matching};
+use crate::hive::filter::Written;
+use crate::hive::formats::Formats;
 use crate::storage::Location;
 
 pub struct Table {

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use rowferry_core::error::{Error, Result, error};
 
-use super::discovery::Metastore;
-use super::formats;
 use super::table::{Columns, Partition, Selection, Table};
 use super::view::View;
 use crate::files::partitions;
+use crate::hive::discovery::Metastore;
+use crate::hive::formats;
 use crate::storage::{self, Location, other_table_around, refuse_other_table};
 
 use rowferry_metastore as metastore;

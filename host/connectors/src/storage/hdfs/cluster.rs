@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Configuration;
+use super::configuration::Configuration;
 
 /// The keys in `[reader]` and `[writer]`.
 #[derive(Deserialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub struct Keytab {
 }
 
 impl Cluster {
-    pub(super) fn new(keys: Config, job_folder: &Path) -> Result<Self> {
+    pub fn new(keys: Config, job_folder: &Path) -> Result<Self> {
         // The libraries would pass over a missing file, and fail later for another reason.
         let existing = |path: PathBuf, key: &str| {
             let path = job_folder.join(path);

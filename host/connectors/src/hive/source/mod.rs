@@ -1,5 +1,13 @@
 //! From a job's `[reader]` to the files that are read, and how.
 
+mod catalog;
+mod folders;
+mod lookup;
+mod matching;
+mod paths;
+mod table;
+mod view;
+
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
 
@@ -17,15 +25,14 @@ use super::acid::{Contents, Merge};
 use super::config::{Config, Matching, TableConfig};
 use super::filter::{Written, at_its_key};
 use super::formats::Formats;
-use super::matching::{self, Matcher, infer};
-use super::table::{Columns, Partition, Selection, Table};
-use super::view::{View, vanished};
-use super::{catalog, folders, paths};
 use crate::files::guards::{Guards, is_on, refuse_missing};
 use crate::files::plain::Request;
 use crate::files::transactional::is_events;
 use crate::files::{self, DataFile, FileSource, TableFile, TableState, partitions};
 use crate::storage::{self, Listed, Storages};
+use matching::{Matcher, infer};
+use table::{Columns, Partition, Selection, Table};
+use view::{View, vanished};
 
 /// A file with rows, and its partition.
 type Found<'a> = (DataFile, &'a Partition);

@@ -1,5 +1,9 @@
 //! HDFS, through hdfs-native, which has no time-outs of its own for the NameNode.
 
+pub mod address;
+pub mod cluster;
+pub mod configuration;
+
 use std::future::pending;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -13,10 +17,10 @@ use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::tasks::lock;
 
-use super::address::NAMENODES;
-use super::cluster::{Cluster, Keytab};
-use super::{Entry, NewFile, OpenFile, Storage, configuration};
+use super::file_system::{Entry, NewFile, OpenFile, Storage};
 use crate::network;
+use address::NAMENODES;
+use cluster::{Cluster, Keytab};
 
 const READ_ATTEMPTS: u32 = 3;
 /// The most that is written under one time-out.

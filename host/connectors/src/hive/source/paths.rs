@@ -8,14 +8,14 @@ use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::error::{Error, Result, error};
 use rowferry_core::tasks::waiters;
 
-use super::acid::Contents;
-use super::config::Matching;
 use super::table::{Columns, Partition, Table};
 use super::view::{View, vanished};
 use crate::files::guards::is_on;
 use crate::files::partitions;
 use crate::files::plain::{Request, Seen};
 use crate::files::transactional::{FolderName, is_write};
+use crate::hive::acid::Contents;
+use crate::hive::config::Matching;
 use crate::storage::{self, Entry, Listed, Location, ancestors};
 
 /// A folder, and those of its files that are read. None stands for a transactional partition.

@@ -13,10 +13,10 @@ use rowferry_core::units::Timeout;
 use rowferry_metastore::{Client, Options, ReadLease, Table};
 use serde::Deserialize;
 
-use super::acid::{self, Contents, Ids, Snapshot, Snapshots, table_of};
-use super::config::{TableConfig, WriteIds};
-use super::discovery::Metastore;
 use super::lookup::{self, Owner};
+use crate::hive::acid::{self, Contents, Ids, Snapshot, Snapshots, table_of};
+use crate::hive::config::{TableConfig, WriteIds};
+use crate::hive::discovery::Metastore;
 use crate::storage::{Location, Storages, above_partitions};
 
 /// Hive's own time-out for a transaction, within which a live writer closes its batch.

@@ -5,7 +5,8 @@ use std::net::ToSocketAddrs;
 use globset::Glob;
 use rowferry_core::error::{Result, error};
 
-use super::{Configuration, parts};
+use super::configuration::Configuration;
+use crate::storage::location::parts;
 
 pub const NAMENODES: &str = "dfs.ha.namenodes.";
 const USUAL_PORT: u16 = 8020;

@@ -4,12 +4,12 @@ use rowferry_columns::{DataType, Field, Schema, Zone};
 use rowferry_core::error::{Result, error};
 use rowferry_sandbox::Stored;
 
-use super::config::Matching;
 use super::table::Columns;
 use crate::files::columns::{self, is_nameless};
 use crate::files::convert::Conversion;
 use crate::files::transactional::is_events;
 use crate::files::{DataFile, Mapping};
+use crate::hive::config::Matching;
 
 /// The fields of a file's rows, and the path at which they are.
 fn rows_of(file: &DataFile) -> (&'static [u32], &[Field]) {
