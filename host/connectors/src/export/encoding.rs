@@ -17,7 +17,7 @@ pub struct Encoding {
 }
 
 /// Rows with the types that a file holds. They may be of several splits.
-pub struct Fitted {
+pub struct ConvertedRows {
     pub batch: Batch,
     pub origins: Vec<Origin>,
 }
@@ -43,13 +43,13 @@ impl Encoding {
     }
 
     /// Adds the rows that the file's types cannot hold to the `bad`.
-    pub fn fit(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<Fitted> {
+    pub fn fit(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<ConvertedRows> {
         let advice =
             |own: &DataType| format!("that is how {} holds {own}, so cast the column with map", self.plugin.name());
         let (rows, _) = self.conversion.fit(split, rows, &self.format.schema, &advice)?;
         bad.extend(rows.bad);
         let origins = rows.ordinals.into_iter().map(|ordinal| Origin { split, ordinal }).collect();
-        Ok(Fitted { batch: rows.batch, origins })
+        Ok(ConvertedRows { batch: rows.batch, origins })
     }
 
     /// Starts a run's file of this number.
@@ -63,7 +63,7 @@ impl Encoding {
 
     /// Encodes rows only to add those that would be refused to the `bad`.
     pub fn try_rows(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<()> {
-        let Fitted { batch, origins } = self.fit(split, rows, bad)?;
+        let ConvertedRows { batch, origins } = self.fit(split, rows, bad)?;
         self.open(0)?.write(batch, &origins).map(|(_, refused)| bad.extend(refused))
     }
 

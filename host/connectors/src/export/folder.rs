@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::encoding::Encoding;
-use super::files::{self, Files, Layout, Level, Mode, Options, Place, Scope, Shape};
-use super::publish::Site;
+use super::files::{self, Destination, Files, Layout, Level, Mode, Options, Projection, Scope};
+use super::publish::TargetFolder;
 use crate::files::columns;
 use crate::storage::{self, Storages};
 
@@ -52,9 +52,9 @@ pub struct Folder {
 impl Folder {
     pub fn new(job: &Job, section: &Section, plugin: Plugin) -> Result<Self> {
         let keys: Config = section.read()?;
-        let (site, scope) =
+        let (target, scope) =
             keys.locate(&Storages::new(section, &job.folder)?, section).map_err(|cause| section.locate(cause))?;
-        let mut options = Options::new(job, section, site, scope, Mode::Create)?;
+        let mut options = Options::new(job, section, target, scope, Mode::Create)?;
         if keys.file.is_some() && options.mode == Mode::Append {
             let cause = error!("one file cannot be appended to; give a folder as path");
             return Err(section.locate(cause.at_setting("mode")));
@@ -68,7 +68,7 @@ impl Folder {
 }
 
 impl Config {
-    fn locate(&self, storages: &Storages, section: &Section) -> Result<(Site, Scope)> {
+    fn locate(&self, storages: &Storages, section: &Section) -> Result<(TargetFolder, Scope)> {
         let (key, path) = match (&self.path, &self.file) {
             (Some(path), None) => ("path", path),
             (None, Some(file)) => ("file", file),
@@ -86,7 +86,7 @@ impl Config {
                 (Some(name), false) => Scope::Named(name),
                 (Some(prefix), true) => Scope::Prefix(prefix),
             };
-            return Ok((Site::at(&location), scope));
+            return Ok((TargetFolder::at(&location), scope));
         }
         let for_folders = ["file_name", "match_prefix", "extension", "partition_by", "file_size"];
         if let Some(unused) = for_folders.into_iter().find(|key| section.get(key).is_some()) {
@@ -94,7 +94,7 @@ impl Config {
                 .at_setting(unused));
         }
         match location.path().rsplit_once('/').filter(|(_, name)| *name != ".." && !path.ends_with(['/', '.'])) {
-            Some((folder, name)) => Ok((Site::at(&location.with_path(folder)), Scope::File(name.to_owned()))),
+            Some((folder, name)) => Ok((TargetFolder::at(&location.with_path(folder)), Scope::File(name.to_owned()))),
             None => Err(error!("file names a folder; give it as path").at_setting(key)),
         }
     }
@@ -150,7 +150,7 @@ impl Config {
         Ok(levels)
     }
 
-    fn shape(&self, input: &[Field], options: &Options) -> Result<Shape> {
+    fn projection(&self, input: &[Field], options: &Options) -> Result<Projection> {
         let mut wanted =
             self.columns.as_ref().map_or(Ok(input.to_vec()), |listed| columns::parse(listed, "columns"))?;
         if !input.is_empty() {
@@ -169,24 +169,24 @@ impl Config {
                 field.data_type = DataType::Timestamp;
             }
         }
-        Shape::new(input, wanted, stored, levels, options.zone.clone())
+        Projection::new(input, wanted, stored, levels, options.zone.clone())
     }
 }
 
 impl ExportTarget for Folder {
     fn repair(&self, cancel: &CancelToken) -> Result<()> {
-        self.options.site.repair(cancel)
+        self.options.target.repair(cancel)
     }
 
     fn plan(self: Box<Self>, input: &ExportInput<'_>) -> Result<Box<dyn Exporter>> {
         let Self { keys, plugin, options } = *self;
-        let shape = keys.shape(input.schema, &options).map_err(|cause| plugin.locate(cause))?;
-        let encoding = Encoding::new(plugin.clone(), &shape.stored(), options.zone.clone())?;
+        let projection = keys.projection(input.schema, &options).map_err(|cause| plugin.locate(cause))?;
+        let encoding = Encoding::new(plugin.clone(), &projection.stored(), options.zone.clone())?;
         keys.check_compression(&options, &encoding).map_err(|cause| plugin.locate(cause))?;
         let at_line =
             |cause: Error| plugin.locate(cause.or_at_setting(if keys.file.is_some() { "file" } else { "path" }));
 
-        Ok(Box::new(Files::plan(options, shape, Box::new(encoding), input).map_err(at_line)?))
+        Ok(Box::new(Files::plan(options, projection, Box::new(encoding), input).map_err(at_line)?))
     }
 }
 
@@ -196,7 +196,7 @@ impl Layout for Encoding {
         self
     }
 
-    fn place(&self, site: &Site, partition: &str) -> Result<Place<'_>> {
-        Ok(Place { folder: site.path(partition), encoding: self })
+    fn place(&self, target: &TargetFolder, partition: &str) -> Result<Destination<'_>> {
+        Ok(Destination { folder: target.path(partition), encoding: self })
     }
 }

@@ -17,7 +17,7 @@ use rowferry_sandbox::{FileWriter, Plugin, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::encoding::{Encoding, Fitted};
+use super::encoding::{ConvertedRows, Encoding};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -72,17 +72,17 @@ impl Exporter for Planned {
 
     fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>> {
         let writer = (self.limit > 0).then(|| self.encoding.open(0)).transpose()?;
-        Ok(Box::new(Printing { planned: self, writer: Mutex::new(writer), metrics: context.metrics }))
+        Ok(Box::new(PrintRun { planned: self, writer: Mutex::new(writer), metrics: context.metrics }))
     }
 }
 
-struct Printing<'a> {
+struct PrintRun<'a> {
     planned: &'a Planned,
     writer: Mutex<Option<FileWriter<'a>>>,
     metrics: &'a Metrics,
 }
 
-impl ExportRun for Printing<'_> {
+impl ExportRun for PrintRun<'_> {
     fn write(&self, split: u32, mut rows: Rows) -> Result<Vec<BadRow>> {
         let (count, mut bad) = (rows.batch.rows(), Vec::new());
         let shown = self.planned.limit.saturating_sub(self.metrics.rows_written.get()).min(count as u64) as usize;
@@ -91,7 +91,7 @@ impl ExportRun for Printing<'_> {
                 rows.batch = rows.batch.take(&Vec::from_iter(0..shown as u32))?;
                 rows.ordinals.truncate(shown);
             }
-            let Fitted { batch, origins } = self.planned.encoding.fit(split, rows, &mut bad)?;
+            let ConvertedRows { batch, origins } = self.planned.encoding.fit(split, rows, &mut bad)?;
             let (bytes, refused) = writer.write(batch, &origins)?;
             print(&bytes)?;
             bad.extend(refused);

@@ -27,14 +27,14 @@ struct Planned {
 impl ExportTarget for System {
     fn plan(self: Box<Self>, input: &ExportInput<'_>) -> Result<Box<dyn Exporter>> {
         let system = Planned { plugin: self.0, schema: input.schema.to_vec(), identity: (input.identity)()? };
-        system.tell(|_| Ok(())).map_err(|cause| system.plugin.locate(cause))?;
+        system.with_writer(|_| Ok(())).map_err(|cause| system.plugin.locate(cause))?;
         Ok(Box::new(system))
     }
 }
 
 impl Planned {
     /// Opens an instance for one call.
-    fn tell(&self, call: impl FnOnce(&mut SystemWriter<'_>) -> Result<()>) -> Result<()> {
+    fn with_writer(&self, call: impl FnOnce(&mut SystemWriter<'_>) -> Result<()>) -> Result<()> {
         let mut writer = SystemWriter::open(&self.plugin, 0, &self.schema)?;
         call(&mut writer).and_then(|()| writer.close())
     }
@@ -71,18 +71,18 @@ impl Exporter for Planned {
     }
 
     fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>> {
-        Ok(Box::new(Sending { system: self, metrics: context.metrics, splits: Mutex::default() }))
+        Ok(Box::new(SendRun { system: self, metrics: context.metrics, splits: Mutex::default() }))
     }
 }
 
-struct Sending<'a> {
+struct SendRun<'a> {
     system: &'a Planned,
     metrics: &'a Metrics,
     /// Each one's instance, and how many batches it has had.
     splits: Mutex<HashMap<u32, (Option<SystemWriter<'a>>, u64)>>,
 }
 
-impl ExportRun for Sending<'_> {
+impl ExportRun for SendRun<'_> {
     fn write(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
         let Planned { plugin, schema, .. } = self.system;
         let (mut open, batches) = lock(&self.splits).remove(&split).unwrap_or_default();
@@ -108,10 +108,10 @@ impl ExportRun for Sending<'_> {
     }
 
     fn commit(&self) -> Result<Acknowledgement> {
-        self.system.plugin.retrying(|| self.system.tell(|writer| writer.commit())).map(|()| None)
+        self.system.plugin.retrying(|| self.system.with_writer(|writer| writer.commit())).map(|()| None)
     }
 
     fn abort(&self) -> Result<()> {
-        self.system.tell(|writer| writer.abort())
+        self.system.with_writer(|writer| writer.abort())
     }
 }

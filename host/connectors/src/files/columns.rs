@@ -30,16 +30,16 @@ pub fn stored<'a>(within: &'a [u32], fields: &'a [Field]) -> impl Iterator<Item 
         .map(move |(position, field)| Stored { path: [within, &[position]].concat(), field: field.clone() })
 }
 
-/// For each of the `agreed` columns, the file's own.
-pub fn sources(agreed: &[Field], fields: &[Field]) -> Vec<Option<Stored>> {
+/// For each of the `common` columns, the file's own.
+pub fn sources(common: &[Field], fields: &[Field]) -> Vec<Option<Stored>> {
     let own = Vec::from_iter(stored(&[], fields));
-    let order = order_by_name(agreed, fields).unwrap_or_else(|| (0..agreed.len()).collect());
+    let order = order_by_name(common, fields).unwrap_or_else(|| (0..common.len()).collect());
     order.into_iter().map(|position| own.get(position).cloned()).collect()
 }
 
-/// The position of each of the `agreed` among the `fields`, if both have the same names, in any order.
-fn order_by_name(agreed: &[Field], fields: &[Field]) -> Option<Vec<usize>> {
-    if agreed.len() != fields.len() || is_nameless(fields) {
+/// The position of each of the `common` among the `fields`, if both have the same names, in any order.
+fn order_by_name(common: &[Field], fields: &[Field]) -> Option<Vec<usize>> {
+    if common.len() != fields.len() || is_nameless(fields) {
         return None;
     }
     let mut is_taken = vec![false; fields.len()];
@@ -47,11 +47,11 @@ fn order_by_name(agreed: &[Field], fields: &[Field]) -> Option<Vec<usize>> {
         let mut candidates = std::iter::once(position).chain(0..fields.len());
         candidates.find(|&own| fields[own].is_named(&column.name) && !std::mem::replace(&mut is_taken[own], true))
     };
-    agreed.iter().enumerate().map(find).collect()
+    common.iter().enumerate().map(find).collect()
 }
 
 /// The declared columns, if they suit every file; with none, the columns that all files share.
-pub fn agree(declared: Option<&[Field]>, files: &mut [DataFile]) -> Result<Schema> {
+pub fn common_schema(declared: Option<&[Field]>, files: &mut [DataFile]) -> Result<Schema> {
     if declared.is_none() && files.iter().any(|file| file.sample.is_inferred) {
         return merge_inferred(files);
     }

@@ -11,8 +11,8 @@ use rowferry_core::tasks::{CancelToken, lock, waiters};
 use rowferry_core::units::counted;
 use rowferry_sandbox::{Chunk, Layout, Plugin, Reader, Stored};
 
-use super::fetching::{Ends, Extent, Opened, Prefetcher};
-use crate::storage::Listed;
+use super::prefetch::{Extent, HeadAndTail, OpenedFile, Prefetcher};
+use crate::storage::ListedFile;
 
 // The properties of a layout that the host uses.
 /// "inserts,updates,deletes".
@@ -34,7 +34,7 @@ pub struct Format {
 
 #[derive(Clone)]
 pub struct DataFile {
-    pub listed: Listed,
+    pub listed: ListedFile,
     pub format: Arc<Format>,
     /// Shared between files that agree, since a table may have very many.
     pub schema: Arc<Schema>,
@@ -43,7 +43,7 @@ pub struct DataFile {
     pub event_counts: Option<String>,
     pub sample: Sample,
     /// What was read to inspect it.
-    ends: Ends,
+    ends: HeadAndTail,
 }
 
 /// What the reader of a format with no schema says of the file's first rows.
@@ -70,9 +70,9 @@ impl Format {
 }
 
 /// In the order given.
-pub fn inspect(files: &[(Listed, Arc<Format>)], cancel: &CancelToken) -> Result<Vec<DataFile>> {
+pub fn inspect(files: &[(ListedFile, Arc<Format>)], cancel: &CancelToken) -> Result<Vec<DataFile>> {
     let schemas = Mutex::new(Vec::<Arc<Schema>>::new());
-    let ahead = Prefetcher::of_files(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, cancel);
+    let prefetcher = Prefetcher::of_files(files.iter().map(|(listed, _)| listed.clone()), BYTES_AHEAD, cancel);
     let numbered = Vec::from_iter(files.iter().enumerate());
     let inspected =
         cancel.map(waiters(), &numbered, |open: &mut Option<(&Arc<Format>, Reader<'_>)>, &(index, file)| {
@@ -81,7 +81,7 @@ pub fn inspect(files: &[(Listed, Arc<Format>)], cancel: &CancelToken) -> Result<
                 Some(same) => open.insert(same),
                 None => open.insert((format, format.open(0)?)),
             };
-            let layout = ahead.with(index, |file| reader.inspect(file.for_guest()));
+            let layout = prefetcher.with(index, |file| reader.inspect(file.for_guest()));
             let (Layout { schema, mut chunks, properties }, ends) =
                 layout.map_err(|cause| cause.within(listed.show()))?;
             chunks.retain(|chunk| chunk.rows != Some(0));
@@ -140,20 +140,20 @@ impl DataFile {
     }
 
     /// Reads the `wanted` columns of some of its chunks, as they are stored.
-    pub fn decode(&self, opened: &Opened, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoding<'_>> {
+    pub fn decode(&self, opened: &OpenedFile, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoder<'_>> {
         let mut reader = self.format.open(split)?;
         reader.start(opened.for_guest(), chunks, wanted)?;
-        Ok(Decoding { reader, plugin: &self.format.plugin, rows_expected: rows_in(chunks) })
+        Ok(Decoder { reader, plugin: &self.format.plugin, rows_expected: rows_in(chunks) })
     }
 }
 
-pub struct Decoding<'a> {
+pub struct Decoder<'a> {
     reader: Reader<'a>,
     plugin: &'a Plugin,
     rows_expected: Option<u64>,
 }
 
-impl SplitReader for Decoding<'_> {
+impl SplitReader for Decoder<'_> {
     fn next(&mut self) -> Result<Option<Rows>> {
         let rows = self.reader.next()?;
         let given = self.reader.rows_given();

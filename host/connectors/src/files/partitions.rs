@@ -55,7 +55,7 @@ pub fn text_in<'a>(path: &'a str, column: &Field) -> Result<Option<Option<Cow<'a
 }
 
 /// One row for each of the `columns`, from the folders of a path. Its last part is no folder.
-pub fn along(path: &str, columns: &[Field]) -> Result<Arc<[Column]>> {
+pub fn values_in_path(path: &str, columns: &[Field]) -> Result<Arc<[Column]>> {
     let value = |Field { name, data_type, .. }: &Field, text: Option<Cow<'_, str>>| {
         let value = text.as_deref().map_or(Some(Value::Null), |text| parse(text, data_type));
         let column = value.and_then(|value| Column::repeat(data_type.clone(), &value, 1).ok());

@@ -18,7 +18,7 @@ use super::guards::{self, Guards, is_on};
 use super::inspect::{Format, inspect};
 use super::source::{FileSource, Mapping, TableFile};
 use super::{columns, partitions, transactional};
-use crate::storage::{self, Listed, Location, Storage, Storages};
+use crate::storage::{self, ListedFile, Location, Storage, Storages};
 
 /// The host's keys in `[reader]`, beside those of the storage and the guards.
 #[derive(Deserialize, JsonSchema)]
@@ -91,12 +91,12 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&FileManifest>, cancel
     let (section, Request { format, partition_fields, guards, .. }) = (&job.reader, request);
     let at_line = |cause| section.locate(cause);
     let listed = list(request, planned).map_err(|cause| at_line(cause.or_at_setting("path")))?;
-    let manifest = FileManifest::of(listed.iter().map(Listed::identity));
+    let manifest = FileManifest::of(listed.iter().map(ListedFile::identity));
     planned.iter().try_for_each(|planned| planned.check_all_in(&manifest))?;
     let mut files = inspect(&listed.into_iter().map(|file| (file, format.clone())).collect::<Vec<_>>(), cancel)?;
     files.iter().try_for_each(transactional::refuse_events)?;
-    let schema =
-        columns::agree(format.declared.as_deref(), &mut files).map_err(|cause| section.locate_setting(cause))?;
+    let schema = columns::common_schema(format.declared.as_deref(), &mut files)
+        .map_err(|cause| section.locate_setting(cause))?;
     files.retain(|file| !file.chunks.is_empty());
     partitions::note_undeclared(partition_fields, &files);
     partitions::refuse_clash(partition_fields, &schema).map_err(at_line)?;
@@ -108,7 +108,7 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&FileManifest>, cancel
         let new =
             || Arc::new(Mapping { sources: columns::sources(&schema, &data.schema), conversion: conversion.clone() });
         let mapping = same.map_or_else(new, |last| last.mapping.clone());
-        let partition = partitions::along(&data.listed.entry.path, partition_fields);
+        let partition = partitions::values_in_path(&data.listed.entry.path, partition_fields);
         let partition = partition.map_err(|cause| at_line(cause.within(data.listed.show())))?;
         placed.push(TableFile { data, mapping, partition });
     }
@@ -120,8 +120,8 @@ pub fn plan(job: &Job, request: &Request, planned: Option<&FileManifest>, cancel
     Ok(source)
 }
 
-fn list(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Listed>> {
-    let (mut files, mut seen, mut empty) = (Vec::new(), Seen::default(), 0);
+fn list(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<ListedFile>> {
+    let (mut files, mut seen, mut empty) = (Vec::new(), SeenPaths::default(), 0);
     for location in &request.paths {
         let found = storage::matches(location, is_on(request.keys.allow_no_match), &mut |_, _| Ok(false))?;
         let listing = storage::list_found(&*location.storage, found)?;
@@ -135,7 +135,7 @@ fn list(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Listed>
             if planned.is_none_or(|planned| planned.has(&location.storage.identity(&entry.path)))
                 && seen.is_new(&*location.storage, &entry.path)?
             {
-                files.push(Listed::whole(&location.storage, entry));
+                files.push(ListedFile::whole(&location.storage, entry));
             }
         }
     }
@@ -144,9 +144,9 @@ fn list(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Listed>
 
 /// What the paths so far have led to. They may overlap.
 #[derive(Default)]
-pub struct Seen(HashMap<String, String>);
+pub struct SeenPaths(HashMap<String, String>);
 
-impl Seen {
+impl SeenPaths {
     pub fn is_new(&mut self, storage: &dyn Storage, path: &str) -> Result<bool> {
         match self.0.insert(storage.identity(path), storage.show(path)) {
             Some(other) if other != storage.show(path) => {

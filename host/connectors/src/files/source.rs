@@ -17,8 +17,8 @@ use rowferry_core::units::{Size, counted};
 use rowferry_sandbox::{Chunk, Stored};
 
 use super::convert::Conversion;
-use super::fetching::{Opened, Prefetcher};
-use super::inspect::{DataFile, Decoding, rows_in};
+use super::inspect::{DataFile, Decoder, rows_in};
+use super::prefetch::{OpenedFile, Prefetcher};
 
 // A split ends with the chunk that takes it past either of these.
 const SPLIT_ROWS: u64 = 100_000;
@@ -34,7 +34,7 @@ pub struct FileSource {
     splits: Vec<Split>,
     /// Those with no rows too.
     manifest: FileManifest,
-    ahead: Mutex<Weak<Prefetcher>>,
+    prefetcher: Mutex<Weak<Prefetcher>>,
     /// None for files that are read as they are.
     pub table: Option<TableState>,
 }
@@ -54,7 +54,8 @@ pub trait Deletes: Send + Sync {
     fn memory(&self, index: usize) -> Option<usize>;
 
     /// For each row of the `chunks`, whether it is alive. None if all are.
-    fn live_rows(&self, index: usize, file: &DataFile, opened: &Opened, chunks: &[Chunk]) -> Result<Option<Bitmap>>;
+    fn live_rows(&self, index: usize, file: &DataFile, opened: &OpenedFile, chunks: &[Chunk])
+    -> Result<Option<Bitmap>>;
 
     /// Every split has been read.
     fn finish(&self);
@@ -82,11 +83,11 @@ struct Split {
 
 impl FileSource {
     pub fn new(mut schema: Schema, partition: &[Field], files: Vec<TableFile>, manifest: FileManifest) -> Self {
-        let splits = files.iter().enumerate().flat_map(|(index, file)| cut(index, &file.data.chunks)).collect();
+        let splits = files.iter().enumerate().flat_map(|(index, file)| make_splits(index, &file.data.chunks)).collect();
         if !schema.is_empty() {
             schema.extend_from_slice(partition);
         }
-        Self { schema, files, splits, manifest, ahead: Mutex::default(), table: None }
+        Self { schema, files, splits, manifest, prefetcher: Mutex::default(), table: None }
     }
 
     pub(super) fn parts(&self, split: u32) -> (&TableFile, &[Chunk]) {
@@ -97,18 +98,19 @@ impl FileSource {
 
     /// Reads a split, less the rows that the `table` has deleted.
     pub fn scan(&self, split: u32, columns: &[usize], table: Option<&TableState>) -> Result<Box<dyn SplitReader + '_>> {
-        let ((file, chunks), ahead) = (self.parts(split), lock(&self.ahead).upgrade());
-        let opened = ahead.and_then(|ahead| ahead.open(split)).unwrap_or_else(|| file.data.extent(&[]).open())?;
+        let ((file, chunks), prefetcher) = (self.parts(split), lock(&self.prefetcher).upgrade());
+        let opened =
+            prefetcher.and_then(|prefetcher| prefetcher.open(split)).unwrap_or_else(|| file.data.extent(&[]).open())?;
         let live =
             table.map_or(Ok(None), |own| own.deletes.live_rows(self.part_of(split), &file.data, &opened, chunks))?;
         let found = columns.iter().filter_map(|&column| Some((column, file.mapping.sources.get(column)?.as_ref()?)));
         let (stored, wanted): (Vec<_>, Vec<_>) = found.map(|(column, own)| (self.schema[column].clone(), own)).unzip();
-        let (decoding, columns) = (file.data.decode(&opened, split, chunks, &wanted)?, columns.to_vec());
-        Ok(Box::new(Scan { source: self, file, split, columns, stored, decoding, live, rounded: 0 }))
+        let (decoder, columns) = (file.data.decode(&opened, split, chunks, &wanted)?, columns.to_vec());
+        Ok(Box::new(Scan { source: self, file, split, columns, stored, decoder, live, rounded: 0 }))
     }
 }
 
-fn cut(file: usize, chunks: &[Chunk]) -> Vec<Split> {
+fn make_splits(file: usize, chunks: &[Chunk]) -> Vec<Split> {
     let (mut splits, mut start, mut rows, mut bytes) = (Vec::new(), 0, 0_u64, 0_u64);
     for (end, chunk) in (1..).zip(chunks) {
         rows = rows.saturating_add(chunk.rows.unwrap_or(0));
@@ -157,9 +159,9 @@ impl Source for FileSource {
         let reads_all = (0..remote.mapping.sources.len()).all(|column| columns.contains(&column));
         let splits = splits.iter().filter(|&&split| (split as usize) < self.splits.len());
         let extents = splits.map(|&split| (split, self.parts(split).0.data.extent(self.parts(split).1)));
-        let ahead = Arc::new(Prefetcher::start(extents.collect(), reads_all, memory, cancel));
-        *lock(&self.ahead) = Arc::downgrade(&ahead);
-        Some(ahead)
+        let prefetcher = Arc::new(Prefetcher::start(extents.collect(), reads_all, memory, cancel));
+        *lock(&self.prefetcher) = Arc::downgrade(&prefetcher);
+        Some(prefetcher)
     }
 
     fn part_of(&self, split: u32) -> usize {
@@ -224,7 +226,7 @@ struct Scan<'a> {
     columns: Vec<usize>,
     /// Those of them that the file has.
     stored: Schema,
-    decoding: Decoding<'a>,
+    decoder: Decoder<'a>,
     /// By ordinal. None if all are.
     live: Option<Bitmap>,
     /// By the conversion to the table's types.
@@ -257,11 +259,11 @@ impl Scan<'_> {
 
 impl SplitReader for Scan<'_> {
     fn next(&mut self) -> Result<Option<Rows>> {
-        self.decoding.next()?.map(|rows| self.complete(rows)).transpose()
+        self.decoder.next()?.map(|rows| self.complete(rows)).transpose()
     }
 
     fn changed_values(&self) -> ChangedValues {
-        let changed = self.decoding.changed_values();
+        let changed = self.decoder.changed_values();
         ChangedValues { rounded: changed.rounded.saturating_add(self.rounded), ..changed }
     }
 }

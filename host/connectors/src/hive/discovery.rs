@@ -1,4 +1,4 @@
-//! Finds the metastore that a job, its site or its machine names.
+//! Finds the metastore that a job, its site or its machine names, and asks it for a table.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::storage::{Cluster, Configuration, Storages};
 const OUTAGE_WAIT: Duration = Duration::from_secs(15);
 
 /// A section's `metastore` and `metastore_principal`.
-pub type Own<'a> = (Option<&'a Strings>, Option<&'a str>);
+pub type SectionKeys<'a> = (Option<&'a Strings>, Option<&'a str>);
 
 pub struct Metastore {
     pub options: Options,
@@ -29,7 +29,7 @@ struct Address {
 }
 
 impl Metastore {
-    pub fn find(own: Own<'_>, section: &Section, job: &Job, storages: &Storages) -> Result<Option<Self>> {
+    pub fn find(own: SectionKeys<'_>, section: &Section, job: &Job, storages: &Storages) -> Result<Option<Self>> {
         let (settings, cluster) = (&job.settings, &storages.cluster);
         let address = match (own.0, &settings.metastore) {
             (Some(uris), _) => Some(Address { uris: uris.0.clone(), principal: None, named_by: "the job".into() }),
@@ -45,7 +45,7 @@ impl Metastore {
         Ok(Some(Self { options, description: format!("the metastore of {}", address.named_by) }))
     }
 
-    pub fn require(own: Own<'_>, section: &Section, job: &Job, storages: &Storages) -> Result<Self> {
+    pub fn require(own: SectionKeys<'_>, section: &Section, job: &Job, storages: &Storages) -> Result<Self> {
         Self::find(own, section, job, storages)?.ok_or_else(|| {
             let cause = "neither the job, the site file nor a hive-site.xml names a metastore";
             error!("{cause}; set metastore = \"thrift://HOST:9083\", or HIVE_CONF_DIR").at_setting("metastore")
@@ -53,7 +53,7 @@ impl Metastore {
     }
 
     /// Refuses a table whose files are not its rows.
-    pub fn describe(&self, name: &str, way_out: &str) -> Result<(Client, Table)> {
+    pub fn describe(&self, name: &str, advice: &str) -> Result<(Client, Table)> {
         let parts: Vec<&str> = name.split('.').map(|part| part.trim().trim_matches('`')).collect();
         let (database, table) = match parts[..] {
             [table] if !table.is_empty() => ("default", table),
@@ -71,7 +71,7 @@ impl Metastore {
             None if table.columns().is_empty() => "has no columns in the metastore".to_owned(),
             None => return Ok((client, table)),
         };
-        Err(error!("{} {fault}; {way_out}", table.full_name()))
+        Err(error!("{} {fault}; {advice}", table.full_name()))
     }
 }
 

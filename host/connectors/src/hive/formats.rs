@@ -22,7 +22,7 @@ const INPUT_FORMATS: [(&str, &str); 5] = [
     ("org.apache.hadoop.mapred.TextInputFormat", "text"),
 ];
 const UNREAD: [(&str, &str); 3] = [("sequencefile", "SequenceFile"), ("rcfile", "RCFile"), ("avro", "Avro")];
-const WAY_OUT: &str = "copy the table into an ORC one, or name a reader plugin's file as format";
+const ADVICE: &str = "copy the table into an ORC one, or name a reader plugin's file as format";
 
 const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
 pub const DEFAULT_TEXT_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
@@ -36,13 +36,13 @@ pub fn plugin_of(class: &str) -> Option<&'static str> {
 fn of_input_format(class: &str) -> Result<&'static str> {
     let known = UNREAD.iter().find(|(word, _)| class.to_lowercase().contains(word));
     let how = known.map_or(format!("with {class}"), |(_, format)| format!("as {format}"));
-    plugin_of(class).ok_or_else(|| error!("it is stored {how}, which rowferry does not read; {WAY_OUT}"))
+    plugin_of(class).ok_or_else(|| error!("it is stored {how}, which rowferry does not read; {ADVICE}"))
 }
 
 /// The plugin for the job's `format`.
 pub fn of_key(format: &str) -> Result<&str> {
     match UNREAD.iter().find(|(word, _)| format.eq_ignore_ascii_case(word)) {
-        Some((_, format)) => Err(error!("rowferry does not read {format}; {WAY_OUT}").at_setting("format")),
+        Some((_, format)) => Err(error!("rowferry does not read {format}; {ADVICE}").at_setting("format")),
         None if format.eq_ignore_ascii_case("textfile") => Ok("text"),
         None => Ok(format),
     }

@@ -1,13 +1,7 @@
-//! A Hive table as a source: the rows of Hive's own `SELECT *`, read straight from its files.
+//! Hive tables, as a [`source`] and as a [`target`].
 //!
-//! The [`table`] comes from the metastore's [`catalog`] or from its [`folders`], less the partitions
-//! that the [`filter`] prunes. [`acid`] lists each partition's files, the plugins of their
-//! [`formats`] inspect them, and [`matching`] lays their columns onto the table's. From there they
-//! are read like any files, but for the rows that [`acid`] finds dead.
-//!
-//! A file reader with `as_table` finds its partitions by [`paths`]. The [`view`] says which writes
-//! count. For a transactional table that is named by its folder, that takes the [`discovery`] of a
-//! metastore, and the [`lookup`] of the table there. A table is written as a [`target`].
+//! Both begin with the [`discovery`] of a metastore, and with the table's [`formats`]. The [`filter`] prunes
+//! partitions, and [`acid`] tells which files and rows of a transactional table count.
 
 mod acid;
 mod config;
@@ -17,9 +11,8 @@ mod formats;
 mod source;
 mod target;
 
-pub use source::{plan, plan_paths};
-
 pub use config::{Config as ReaderConfig, TableConfig, WriterConfig};
+pub use source::{plan, plan_paths};
 pub use target::HiveTarget;
 
 /// Keys that say how to reach a table, and not which rows it has.

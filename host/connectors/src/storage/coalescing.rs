@@ -9,21 +9,21 @@ use super::file_system::OpenFile;
 /// Fetching this much in vain costs less than another round trip.
 const LEAST_REQUEST: u64 = 128 << 10;
 
-pub struct Coalescing {
+pub struct CoalescingFile {
     file: Box<dyn OpenFile>,
     size: u64,
-    fetched_ahead: Vec<Piece>,
+    fetched_ahead: Vec<Buffer>,
     /// What came with the last small read.
-    latest: Piece,
+    latest: Buffer,
 }
 
 #[derive(Default)]
-struct Piece {
+struct Buffer {
     offset: u64,
     bytes: Vec<u8>,
 }
 
-impl Piece {
+impl Buffer {
     /// What it holds from `offset` on.
     fn starting_at(&self, offset: u64) -> Option<&[u8]> {
         self.bytes.get(offset.checked_sub(self.offset)? as usize..).filter(|rest| !rest.is_empty())
@@ -51,26 +51,26 @@ pub fn requests(ranges: impl IntoIterator<Item = Range<u64>>, size: u64) -> Vec<
     requests
 }
 
-impl Coalescing {
+impl CoalescingFile {
     pub fn new(file: Box<dyn OpenFile>, size: u64) -> Self {
-        Self { file, size, fetched_ahead: Vec::new(), latest: Piece::default() }
+        Self { file, size, fetched_ahead: Vec::new(), latest: Buffer::default() }
     }
 
     /// Holds the bytes for as long as the file is open.
     pub fn fetch_ahead(&mut self, range: &Range<u64>) -> Result<()> {
         let bytes = self.file.read_once(range.start, (range.end - range.start) as usize)?;
-        self.fetched_ahead.push(Piece { offset: range.start, bytes });
+        self.fetched_ahead.push(Buffer { offset: range.start, bytes });
         Ok(())
     }
 }
 
-impl OpenFile for Coalescing {
+impl OpenFile for CoalescingFile {
     fn read(&mut self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < length {
             let (start, left) = (offset + bytes.len() as u64, length - bytes.len());
             let request = widened(start..start + left as u64, self.size);
-            let held = self.fetched_ahead.iter().chain([&self.latest]).find_map(|piece| piece.starting_at(start));
+            let held = self.fetched_ahead.iter().chain([&self.latest]).find_map(|buffer| buffer.starting_at(start));
             match held {
                 Some(held) => {
                     bytes.reserve_exact(left);
@@ -78,7 +78,7 @@ impl OpenFile for Coalescing {
                 }
                 None if request.contains(&start) && request.end - request.start > left as u64 => {
                     let bytes = self.file.read(request.start, (request.end - request.start) as usize)?;
-                    self.latest = Piece { offset: request.start, bytes };
+                    self.latest = Buffer { offset: request.start, bytes };
                 }
                 None if bytes.is_empty() => return self.file.read(start, left),
                 None => bytes.extend(self.file.read(start, left)?),
@@ -94,9 +94,9 @@ mod tests {
 
     use super::*;
 
-    struct Watched(Vec<u8>, Sender<usize>);
+    struct Recording(Vec<u8>, Sender<usize>);
 
-    impl OpenFile for Watched {
+    impl OpenFile for Recording {
         fn read(&mut self, offset: u64, length: usize) -> Result<Vec<u8>> {
             self.1.send(length).unwrap();
             Ok(self.0[offset as usize..][..length].to_vec())
@@ -104,9 +104,9 @@ mod tests {
     }
 
     /// With the lengths of its requests.
-    fn open(content: &[u8]) -> (Coalescing, Receiver<usize>) {
+    fn open(content: &[u8]) -> (CoalescingFile, Receiver<usize>) {
         let (sender, lengths) = channel();
-        (Coalescing::new(Box::new(Watched(content.to_vec(), sender)), content.len() as u64), lengths)
+        (CoalescingFile::new(Box::new(Recording(content.to_vec(), sender)), content.len() as u64), lengths)
     }
 
     #[test]

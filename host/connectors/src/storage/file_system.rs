@@ -6,7 +6,7 @@ use rowferry_core::error::{ErrorKind, Result, error};
 use rowferry_core::tasks::CancelToken;
 
 /// How many folders or files a listing asks about at once.
-const ASKERS: usize = 16;
+const PARALLEL_CALLS: usize = 16;
 
 /// Paths are absolute within the storage, with `/` between their parts. Errors do not repeat them.
 pub trait Storage: Send + Sync {
@@ -84,11 +84,11 @@ impl dyn Storage + '_ {
     }
 
     /// The answers in the order of the items. A remote storage is asked about several at once.
-    pub fn ask_each<T: Sync, R: Send>(&self, items: &[T], ask: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    pub fn map_parallel<T: Sync, R: Send>(&self, items: &[T], call: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
         if self.is_remote() && items.len() > 1 {
-            CancelToken::default().map(ASKERS, items, |(): &mut (), item| ask(item))
+            CancelToken::default().map(PARALLEL_CALLS, items, |(): &mut (), item| call(item))
         } else {
-            items.iter().map(ask).collect()
+            items.iter().map(call).collect()
         }
     }
 }
@@ -156,14 +156,14 @@ pub fn unhidden(mut entries: Vec<Entry>) -> Vec<Entry> {
 
 /// A file as it was listed.
 #[derive(Clone)]
-pub struct Listed {
+pub struct ListedFile {
     pub storage: Arc<dyn Storage>,
     pub entry: Entry,
     /// Where its contents end: for one that a streaming writer left, before the file does.
     pub length: u64,
 }
 
-impl Listed {
+impl ListedFile {
     pub fn identity(&self) -> String {
         self.storage.identity(&self.entry.path)
     }

@@ -38,7 +38,7 @@ pub fn list_found(storage: &dyn Storage, found: Vec<Entry>) -> Result<Listing> {
     let parents = Vec::from_iter(BTreeSet::from_iter(parents));
     listing.roots.extend(folders.iter().map(|folder| &folder.path).chain(&parents).cloned());
     listing.add(storage, found, 0)?;
-    let beside = storage.ask_each(&parents, |parent| {
+    let beside = storage.map_parallel(&parents, |parent| {
         // The right to read a file does not bring the right to list its folder.
         let inside = storage.list(parent).unwrap_or_default();
         Ok(Vec::from_iter(inside.into_iter().filter(|entry| entry.is_folder).map(|entry| entry.path)))
@@ -66,7 +66,7 @@ impl Listing {
                 self.files.insert(entry.path.clone(), entry);
             }
         }
-        let insides = storage.ask_each(&to_look_into, |Entry { path, is_folder, .. }| match is_folder {
+        let insides = storage.map_parallel(&to_look_into, |Entry { path, is_folder, .. }| match is_folder {
             true => visible(storage, path),
             false if storage.is_open(path).map_err(|cause| cause.within(storage.show(path)))? => {
                 Err(not_ready(storage, path, "is still being written; run again once it is closed"))
@@ -95,11 +95,11 @@ pub fn visible(storage: &dyn Storage, folder: &str) -> Result<Vec<Entry>> {
 pub fn refuse_other_tables<'a>(storage: &dyn Storage, folders: impl Iterator<Item = &'a str>) -> Result<()> {
     let tables = Vec::from_iter(BTreeSet::from_iter(folders.map(above_partitions)));
     refuse_other_table(other_table_around(storage, tables.iter().copied())?)?;
-    storage.ask_each(&tables, |folder| await_publishing(storage, folder)).map(drop)
+    storage.map_parallel(&tables, |folder| await_publishing(storage, folder)).map(drop)
 }
 
 /// The hidden folder of the run that is publishing to a folder.
-pub fn publisher(storage: &dyn Storage, folder: &str) -> Result<Option<Entry>> {
+pub fn lock_holder(storage: &dyn Storage, folder: &str) -> Result<Option<Entry>> {
     let lock = format!("{folder}/{PUBLISHING}");
     // It comes and goes.
     let mut attempts = 0;
@@ -116,7 +116,7 @@ pub fn publisher(storage: &dyn Storage, folder: &str) -> Result<Option<Entry>> {
 /// Until it is done, the folder has only a part of its rows.
 fn await_publishing(storage: &dyn Storage, folder: &str) -> Result<()> {
     let started = Instant::now();
-    while publisher(storage, folder)?.is_some() {
+    while lock_holder(storage, folder)?.is_some() {
         if started.elapsed() > PUBLISHING_WAIT {
             let advice = "wait for it, or run the job that writes there again";
             let cause =
@@ -143,13 +143,13 @@ fn alternatives(pattern: &str) -> Option<BTreeSet<String>> {
     })
 }
 
-type Claim<'a> = dyn FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool> + 'a;
+type Intercept<'a> = dyn FnMut(&mut Vec<Entry>, &[&str]) -> Result<bool> + 'a;
 
 /// What the path names, or failing that, what it matches as a pattern.
 ///
-/// Before each step `claim` gets the folders that are matched so far, with the pattern's other parts.
+/// Before each step `intercept` gets the folders that are matched so far, with the pattern's other parts.
 /// It may take some out, and then says so. If the pattern `may_miss`, matching nothing only draws a warning.
-pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Result<Vec<Entry>> {
+pub fn matches(location: &Location, may_miss: bool, intercept: &mut Intercept<'_>) -> Result<Vec<Entry>> {
     let storage = &*location.storage;
     let (parts, whole) = (parts(&location.pattern), location.path());
     if let Some(entry) = storage.stat(&whole)? {
@@ -159,7 +159,8 @@ pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Re
         return Err(not_ready(storage, &whole, "does not exist"));
     };
     if let Some(patterns) = alternatives(&location.pattern).filter(|_| !may_miss) {
-        let each = patterns.into_iter().map(|pattern| matches(&Location { pattern, ..location.clone() }, false, claim));
+        let each =
+            patterns.into_iter().map(|pattern| matches(&Location { pattern, ..location.clone() }, false, intercept));
         return Ok(each.collect::<Result<Vec<_>>>()?.concat());
     }
     let mut found = Vec::from_iter(storage.stat(&location.joined(&parts[..first_pattern]))?);
@@ -167,7 +168,7 @@ pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Re
     let mut may_be_empty = parts[first_pattern..] == ["*"] && found.iter().any(|entry| entry.is_folder);
     for (step, part) in parts.iter().enumerate().skip(first_pattern) {
         found.retain(|entry| entry.is_folder);
-        may_be_empty |= claim(&mut found, &parts[step..])?;
+        may_be_empty |= intercept(&mut found, &parts[step..])?;
         // Tools disagree on whether it may stand for no folder.
         if *part == "**" {
             return Err(error!(
@@ -185,7 +186,7 @@ pub fn matches(location: &Location, may_miss: bool, claim: &mut Claim<'_>) -> Re
         let glob = matcher(part)?;
         let is_match = |entry: &Entry| glob.is_match(entry.name()) && !(is_pattern(part) && entry.is_hidden());
         let matching = |folder: &Entry| Ok(Vec::from_iter(storage.list(&folder.path)?.into_iter().filter(is_match)));
-        found = storage.ask_each(&found, matching)?.into_iter().flatten().collect();
+        found = storage.map_parallel(&found, matching)?.into_iter().flatten().collect();
     }
     if found.is_empty() && !may_be_empty {
         let cause = not_ready(storage, &whole, "matches nothing");

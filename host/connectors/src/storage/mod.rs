@@ -1,12 +1,12 @@
 //! Files, on HDFS or on this machine.
 
-mod ahead;
 mod coalescing;
 mod file_system;
 mod hdfs;
 mod listing;
 mod local;
 mod location;
+mod prefetch;
 mod table_formats;
 
 use std::collections::HashMap;
@@ -17,12 +17,12 @@ use rowferry_core::error::{Result, error};
 use rowferry_core::job::Section;
 use rowferry_core::tasks::lock;
 
-pub use ahead::{Ahead, Errand};
-pub use file_system::{Entry, Listed, NewFile, OpenFile, Storage};
+pub use file_system::{Entry, ListedFile, NewFile, OpenFile, Storage};
 pub use hdfs::cluster::{Cluster, Config};
 pub use hdfs::configuration::Configuration;
-pub use listing::{Listing, PUBLISHING, list_found, matches, publisher, refuse_other_tables, visible};
+pub use listing::{Listing, PUBLISHING, list_found, lock_holder, matches, refuse_other_tables, visible};
 pub use location::{Location, above_partitions, ancestors, is_partition};
+pub use prefetch::{Fetch, PrefetchQueue};
 pub use table_formats::{other_table_around, refuse_other_table};
 
 /// The storages that a section's paths lead to, with one client for each.

@@ -8,7 +8,7 @@ use rowferry_core::connector::source::Source;
 use rowferry_core::error::{Result, error};
 use rowferry_core::tasks::lock;
 
-use super::options::{Mode, Options, Place, Scope, before_unique};
+use super::options::{Destination, Mode, Options, Scope, before_unique};
 use crate::files::transactional::FolderName;
 use crate::storage::{self, Entry, Storage};
 
@@ -20,12 +20,12 @@ pub struct ExistingFiles {
     own_files: HashSet<String>,
     job_folder: String,
     /// The folders above partitions that were found to hold no rows of another partitioning.
-    clear: Mutex<HashSet<String>>,
+    checked: Mutex<HashSet<String>>,
 }
 
 impl ExistingFiles {
     pub fn new(options: &Options, source: &dyn Source) -> Result<Self> {
-        let (storage, root) = (&*options.site.storage, options.site.path(""));
+        let (storage, root) = (&*options.target.storage, options.target.path(""));
         match storage.stat(&root)? {
             Some(entry) if !entry.is_folder => return Err(error!("{} is a file, not a folder", storage.show(&root))),
             _ if matches!(options.scope, Scope::File(_)) => refuse_transactional(storage, &root, &[])?,
@@ -36,12 +36,12 @@ impl ExistingFiles {
         let read = splits.map(|split| real(Path::new(&source.locate_split(split))));
         let own_files =
             read.chain(options.settings.reject_file.as_deref().map(real)).chain([real(&options.job_file)]).collect();
-        Ok(Self { own_files, job_folder: real(&options.job_folder.join(".")), clear: Mutex::default() })
+        Ok(Self { own_files, job_folder: real(&options.job_folder.join(".")), checked: Mutex::default() })
     }
 
     /// The names of what must make way for a partition's new files.
-    pub fn displaced(&self, options: &Options, place: &Place<'_>) -> Result<Vec<String>> {
-        let (storage, folder) = (&*options.site.storage, &place.folder);
+    pub fn to_replace(&self, options: &Options, place: &Destination<'_>) -> Result<Vec<String>> {
+        let (storage, folder) = (&*options.target.storage, &place.folder);
         let mut found = match &options.scope {
             Scope::File(name) => Vec::from_iter(storage.stat(&format!("{folder}/{name}"))?),
             _ => storage.list_unhidden(folder)?,
@@ -64,8 +64,8 @@ impl ExistingFiles {
                 }
                 _ if entry.is_folder => "is a folder, and overwrite removes only files; remove it, or write elsewhere",
                 _ if self.own_files.contains(&storage.identity(&entry.path)) => IS_OWN,
-                Scope::Folder if !looks_like_data => IS_STRANGE,
-                Scope::Prefix(_) if !looks_like_data && is_beside_job => IS_STRANGE,
+                Scope::Folder if !looks_like_data => IS_NOT_DATA,
+                Scope::Prefix(_) if !looks_like_data && is_beside_job => IS_NOT_DATA,
                 _ => continue,
             };
             return Err(error!("{} {fault}", storage.show(&entry.path)).at_setting("mode"));
@@ -74,16 +74,16 @@ impl ExistingFiles {
     }
 
     /// Looks above a partition's folder, and at what is `inside` it.
-    fn refuse_other_partitioning(&self, options: &Options, place: &Place<'_>, inside: &[Entry]) -> Result<()> {
+    fn refuse_other_partitioning(&self, options: &Options, place: &Destination<'_>, inside: &[Entry]) -> Result<()> {
         let (folder, extension) = (&place.folder, options.extension(place.encoding));
         if options.mode == Mode::Append || matches!(options.scope, Scope::Table | Scope::File(_)) {
             return Ok(());
         }
-        let mut above = options.site.path("");
+        let mut above = options.target.path("");
         for level in folder[above.len()..].split('/').filter(|level| !level.is_empty()) {
-            if !lock(&self.clear).contains(&above) {
-                refuse_strays(options, &above, level, extension)?;
-                lock(&self.clear).insert(above.clone());
+            if !lock(&self.checked).contains(&above) {
+                refuse_unpartitioned(options, &above, level, extension)?;
+                lock(&self.checked).insert(above.clone());
             }
             above = format!("{above}/{level}");
         }
@@ -94,25 +94,25 @@ impl ExistingFiles {
 }
 
 /// Files beside the partitions of this `level`, or in those of another column, would stay and be read with them.
-pub fn refuse_strays(options: &Options, folder: &str, level: &str, extension: &str) -> Result<()> {
+pub fn refuse_unpartitioned(options: &Options, folder: &str, level: &str, extension: &str) -> Result<()> {
     if options.mode == Mode::Append || options.scope == Scope::Table {
         return Ok(());
     }
-    let mut strays = options.site.storage.list_unhidden(folder)?;
-    strays.retain(|entry| !entry.is_folder || entry.name().split('=').next() != level.split('=').next());
-    refuse_data(options, strays, extension)
+    let mut others = options.target.storage.list_unhidden(folder)?;
+    others.retain(|entry| !entry.is_folder || entry.name().split('=').next() != level.split('=').next());
+    refuse_data(options, others, extension)
 }
 
 /// If a data file of the target's is among the `entries`, or in the partitions among them.
-fn refuse_data(Options { site, scope, .. }: &Options, mut entries: Vec<Entry>, extension: &str) -> Result<()> {
+fn refuse_data(Options { target, scope, .. }: &Options, mut entries: Vec<Entry>, extension: &str) -> Result<()> {
     entries.reverse();
     while let Some(entry) = entries.pop() {
         if entry.is_partition() && entry.path.matches('=').count() < MAX_LEVELS {
-            entries.extend(site.storage.list_unhidden(&entry.path)?);
+            entries.extend(target.storage.list_unhidden(&entry.path)?);
         } else if !entry.is_folder && scope.has(entry.name()) && is_data(entry.name(), extension) {
             return Err(error!(
                 "{} is in no partition of this job's partition_by, and would stay; remove it, or write elsewhere",
-                site.show(&entry.path)
+                target.show(&entry.path)
             ));
         }
     }
@@ -122,7 +122,7 @@ fn refuse_data(Options { site, scope, .. }: &Options, mut entries: Vec<Entry>, e
 const IS_THERE: &str = "is there already; set mode to append or overwrite, or write elsewhere";
 const FILE_IS_THERE: &str = "is there already; set mode to overwrite, or write elsewhere";
 const IS_OWN: &str = "is this job's source, reject file or job file, which overwrite would remove; write elsewhere";
-const IS_STRANGE: &str = "does not look like a data file, and overwrite would remove it; move it, or write elsewhere";
+const IS_NOT_DATA: &str = "does not look like a data file, and overwrite would remove it; move it, or write elsewhere";
 
 /// By the names that rowferry, DataX, Spark and Hive give, or by the extension of the new files.
 fn is_data(name: &str, extension: &str) -> bool {

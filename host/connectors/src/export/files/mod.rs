@@ -1,13 +1,13 @@
 //! Rows on their way into files.
 //!
-//! A batch is given its [`shape`] and dealt out by partition. The connector's [`Layout`] says where
-//! each partition is. A few have [`writers`] at once, while the rows of the others wait in the
-//! [`backlog`]. At last the files are published, in place of the [`existing`] of their folders.
+//! A batch gets the columns of the [`projection`] and is split by partition. The connector's [`Layout`] says where
+//! each partition is. A few have [`writers`] at once, while the rows of the others wait in the [`spill_buffer`].
+//! At last the files are published, in place of the [`existing_files`] of their folders.
 
-mod backlog;
 mod existing_files;
 mod options;
-mod shape;
+mod projection;
+mod spill_buffer;
 mod writers;
 
 use std::sync::Mutex;
@@ -21,10 +21,10 @@ use rowferry_core::tasks::{CancelToken, cores, lock, waiters};
 
 use super::encoding::Encoding;
 use super::publish::receipt::Receipt;
-use super::publish::{Change, Site};
+use super::publish::{Change, TargetFolder};
 use existing_files::ExistingFiles;
-pub use options::{Config, MODES, Mode, Options, Place, Scope};
-pub use shape::{Level, Shape, folder_name};
+pub use options::{Config, Destination, MODES, Mode, Options, Scope};
+pub use projection::{Level, Projection, folder_name};
 use writers::Writers;
 
 /// Where a target keeps its partitions. They go by their escaped names, which is `""` if it has none.
@@ -37,7 +37,7 @@ pub trait Layout: Send + Sync {
     /// That of a new partition.
     fn usual_encoding(&self) -> &Encoding;
 
-    fn place(&self, site: &Site, partition: &str) -> Result<Place<'_>>;
+    fn place(&self, target: &TargetFolder, partition: &str) -> Result<Destination<'_>>;
 
     /// Those of the partitions that hold files, each with its rows if they can be counted.
     fn count_rows(&self, _partitions: &[&str], _cancel: &CancelToken) -> Result<Vec<(String, Option<u64>)>> {
@@ -45,19 +45,19 @@ pub trait Layout: Send + Sync {
     }
 
     /// Called before the first file of these partitions moves.
-    fn prepare(&self, _partitions: &[&str]) -> Result<()> {
+    fn before_publish(&self, _partitions: &[&str]) -> Result<()> {
         Ok(())
     }
 
     /// Called after the last. If it fails, they are moved back.
-    fn announce(&self, _partitions: &[&str]) -> Result<()> {
+    fn after_publish(&self, _partitions: &[&str]) -> Result<()> {
         Ok(())
     }
 }
 
 pub struct Files {
     options: Options,
-    shape: Shape,
+    projection: Projection,
     layout: Box<dyn Layout>,
     existing: ExistingFiles,
     memory: usize,
@@ -66,43 +66,53 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn plan(options: Options, shape: Shape, layout: Box<dyn Layout>, input: &ExportInput<'_>) -> Result<Self> {
+    pub fn plan(
+        options: Options,
+        projection: Projection,
+        layout: Box<dyn Layout>,
+        input: &ExportInput<'_>,
+    ) -> Result<Self> {
         let existing = ExistingFiles::new(&options, input.source)?;
         let appender = (options.mode == Mode::Append).then(input.identity).transpose()?;
-        let files = Self { options, shape, layout, existing, memory: input.memory, appender };
+        let files = Self { options, projection, layout, existing, memory: input.memory, appender };
         if input.source.splits().is_empty() {
             files.options.refuse_empty()?;
         }
-        if matches!(files.options.scope, Scope::File(_)) && !files.shape.has_columns() {
+        if matches!(files.options.scope, Scope::File(_)) && !files.projection.has_columns() {
             return Err(error!("the source has no files to tell its columns; list them in columns"));
         }
-        match files.shape.only_partition() {
-            Some(partition) => drop(files.look_at(&partition)?),
+        match files.projection.only_partition() {
+            Some(partition) => drop(files.check_partition(&partition)?),
             None => {
-                let Self { options, shape, layout, .. } = &files;
+                let Self { options, projection, layout, .. } = &files;
                 let extension = options.extension(layout.usual_encoding());
-                existing_files::refuse_strays(options, &options.site.path(""), &shape.outermost_level(), extension)?;
+                existing_files::refuse_unpartitioned(
+                    options,
+                    &options.target.path(""),
+                    &projection.outermost_level(),
+                    extension,
+                )?;
             }
         }
         Ok(files)
     }
 
     /// Finds a partition, and refuses early what publishing would.
-    fn look_at(&self, partition: &str) -> Result<Place<'_>> {
-        let place = self.layout.place(&self.options.site, partition)?;
-        match self.existing.displaced(&self.options, &place) {
+    fn check_partition(&self, partition: &str) -> Result<Destination<'_>> {
+        let place = self.layout.place(&self.options.target, partition)?;
+        match self.existing.to_replace(&self.options, &place) {
             // What is there is not settled yet.
-            Err(_) if self.options.site.publisher()?.is_some() => Ok(place),
-            displaced => displaced.map(|_| place),
+            Err(_) if self.options.target.lock_holder()?.is_some() => Ok(place),
+            to_replace => to_replace.map(|_| place),
         }
     }
 }
 
 impl Exporter for Files {
     fn describe(&self) -> Vec<(&'static str, String)> {
-        let Options { site, scope, mode, .. } = &self.options;
-        let (encoding, levels) = (self.layout.usual_encoding(), self.shape.describe_levels());
-        let path = site.show(&site.path(if let Scope::File(name) = scope { name } else { "" }));
+        let Options { target, scope, mode, .. } = &self.options;
+        let (encoding, levels) = (self.layout.usual_encoding(), self.projection.describe_levels());
+        let path = target.show(&target.path(if let Scope::File(name) = scope { name } else { "" }));
         let target =
             self.layout.name().into_iter().chain([path]).chain(levels.map(|levels| format!("in folders {levels}")));
         let target = format!("{}, written by {}", Vec::from_iter(target).join(", "), encoding.plugin.describe());
@@ -111,12 +121,12 @@ impl Exporter for Files {
             Mode::Append => "append: adds files",
             Mode::Overwrite => "overwrite: replaces the files of each folder that it writes to",
         };
-        let columns = self.shape.has_columns().then(|| encoding.describe());
+        let columns = self.projection.has_columns().then(|| encoding.describe());
         [("target", target), ("mode", mode.to_owned())].into_iter().chain(columns).collect()
     }
 
     fn column_names(&self) -> Vec<&String> {
-        self.shape.names()
+        self.projection.names()
     }
 
     fn replaces(&self) -> bool {
@@ -133,16 +143,16 @@ impl Exporter for Files {
 
     fn try_rows(&self, split: u32, rows: Rows) -> Result<Vec<BadRow>> {
         let mut bad = Vec::new();
-        for (partition, rows) in self.shape.deal(split, rows, &mut bad)? {
-            self.layout.place(&self.options.site, &partition)?.encoding.try_rows(split, rows, &mut bad)?;
+        for (partition, rows) in self.projection.partition_rows(split, rows, &mut bad)? {
+            self.layout.place(&self.options.target, &partition)?.encoding.try_rows(split, rows, &mut bad)?;
         }
         Ok(bad)
     }
 
     fn begin<'a>(&'a self, context: ExportContext<'a>) -> Result<Box<dyn ExportRun + 'a>> {
-        let for_backlog = if self.shape.only_partition().is_some() { 0 } else { self.memory / 8 };
-        let slots = (self.memory - for_backlog) / self.layout.usual_encoding().format.memory.max(1);
-        let writers = Writers::new(&self.options, slots, for_backlog, context)?;
+        let buffer_memory = if self.projection.only_partition().is_some() { 0 } else { self.memory / 8 };
+        let slots = (self.memory - buffer_memory) / self.layout.usual_encoding().format.memory.max(1);
+        let writers = Writers::new(&self.options, slots, buffer_memory, context)?;
         Ok(Box::new(Export { files: self, writers, context, digest: Mutex::default() }))
     }
 }
@@ -163,8 +173,8 @@ impl ExportRun for Export<'_> {
             lock(&self.digest).merge(digest);
         }
         let mut bad = Vec::new();
-        for (partition, rows) in self.files.shape.deal(split, rows, &mut bad)? {
-            let partition = self.writers.partition(&partition, |name| self.files.look_at(name))?;
+        for (partition, rows) in self.files.projection.partition_rows(split, rows, &mut bad)? {
+            let partition = self.writers.partition(&partition, |name| self.files.check_partition(name))?;
             self.writers.write(&partition, split, rows, &mut bad)?;
         }
         Ok(bad)
@@ -188,14 +198,16 @@ impl ExportRun for Export<'_> {
 
 impl Export<'_> {
     fn publish(&self) -> Result<()> {
-        let Files { options, shape, layout, existing, .. } = self.files;
+        let Files { options, projection, layout, existing, .. } = self.files;
         let mut written = self.writers.written();
         if self.context.metrics.rows_written.get() == 0 {
             options.refuse_empty()?;
-            if let Some(partition) = shape.only_partition() {
+            if let Some(partition) = projection.only_partition() {
                 // It tells readers the columns, where nothing else does.
-                let needs_file = shape.has_columns() && options.mode != Mode::Append && options.scope != Scope::Table;
-                let partition = written.push_mut(self.writers.partition(&partition, |name| self.files.look_at(name))?);
+                let needs_file =
+                    projection.has_columns() && options.mode != Mode::Append && options.scope != Scope::Table;
+                let partition =
+                    written.push_mut(self.writers.partition(&partition, |name| self.files.check_partition(name))?);
                 if needs_file {
                     self.writers.write_empty(partition)?;
                 }
@@ -211,19 +223,22 @@ impl Export<'_> {
                 let (place, extension) = (&partition.place, options.extension(partition.place.encoding));
                 let named = |&file: &u32| (file, options.scope.file_name(self.writers.staging.id(), file, extension));
                 let new = lock(&partition.files).iter().map(named).collect();
-                Ok(Change { folder: place.folder.clone(), old: existing.displaced(options, place)?, new })
+                Ok(Change { folder: place.folder.clone(), old: existing.to_replace(options, place)?, new })
             })?;
-            layout.prepare(&names).map(|()| changes)
+            layout.before_publish(&names).map(|()| changes)
         };
         match &options.scope {
             // One rename over the old file would leave nothing for the trash.
-            Scope::File(name) if options.mode == Mode::Overwrite && options.site.has_trash()? => {
+            Scope::File(name) if options.mode == Mode::Overwrite && options.target.has_trash()? => {
                 self.writers.staging.publish(name, changes, || Ok(()), self.context.cancel)
             }
             Scope::File(_) => self.writers.staging.publish_one(changes, self.context.cancel),
-            scope => {
-                self.writers.staging.publish(&scope.prefix(), changes, || layout.announce(&names), self.context.cancel)
-            }
+            scope => self.writers.staging.publish(
+                &scope.prefix(),
+                changes,
+                || layout.after_publish(&names),
+                self.context.cancel,
+            ),
         }?;
         self.context.metrics.note_replaced(replaced);
         Ok(())

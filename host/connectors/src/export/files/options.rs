@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::export::encoding::Encoding;
-use crate::export::publish::Site;
+use crate::export::publish::TargetFolder;
 
 const USUAL_PREFIX: &str = "part";
 const FILE_SIZE: Size = Size(512 << 20);
@@ -87,7 +87,7 @@ pub fn before_unique(file: &str) -> Option<&str> {
 }
 
 pub struct Options {
-    pub site: Site,
+    pub target: TargetFolder,
     pub scope: Scope,
     pub mode: Mode,
     /// In place of the format's.
@@ -101,7 +101,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn new(job: &Job, section: &Section, site: Site, scope: Scope, usual_mode: Mode) -> Result<Self> {
+    pub fn new(job: &Job, section: &Section, target: TargetFolder, scope: Scope, usual_mode: Mode) -> Result<Self> {
         let keys: Config = section.read()?;
         let mode = keys.mode.map_or(Ok(usual_mode), |mode| choice("mode", &mode, &MODES));
         if let Some(size) = keys.file_size.filter(|size| size.0 < MIN_FILE_SIZE.0) {
@@ -109,7 +109,7 @@ impl Options {
             return Err(section.locate(cause.at_setting("file_size")));
         }
         Ok(Self {
-            site,
+            target,
             mode: mode.map_err(|cause| section.locate(cause))?,
             extension: None,
             zone: job.settings.zone()?,
@@ -136,7 +136,7 @@ impl Options {
 }
 
 #[derive(Clone)]
-pub struct Place<'a> {
+pub struct Destination<'a> {
     pub folder: String,
     pub encoding: &'a Encoding,
 }

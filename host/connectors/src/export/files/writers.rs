@@ -3,7 +3,7 @@
 //! An open file holds a plugin instance, so memory allows only so many. Each is in a slot that
 //! belongs to one partition. Splits take turns at a partition's slots, so that many small splits make
 //! one file, and a large partition gets a slot for each thread. A partition that finds no slot left
-//! has its rows put into the backlog, and is written in one go at the end.
+//! has its rows put into the spill buffer, and is written in one go at the end.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,9 +17,9 @@ use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::{cores, lock};
 use rowferry_sandbox::FileWriter;
 
-use super::backlog::Backlog;
-use super::options::{Options, Place};
-use crate::export::encoding::Fitted;
+use super::options::{Destination, Options};
+use super::spill_buffer::SpillBuffer;
+use crate::export::encoding::ConvertedRows;
 use crate::export::publish::Staging;
 use crate::storage::NewFile;
 
@@ -37,7 +37,7 @@ pub struct Writers<'a> {
     slots: usize,
     slots_taken: AtomicUsize,
     next_file: AtomicU32,
-    backlog: Mutex<Backlog>,
+    spill_buffer: Mutex<SpillBuffer>,
     pub staging: Staging,
 }
 
@@ -45,8 +45,8 @@ type Slot<'a> = Option<OpenFile<'a>>;
 
 pub struct Partition<'a> {
     pub name: String,
-    pub place: Place<'a>,
-    /// With none, its rows go to the backlog.
+    pub place: Destination<'a>,
+    /// With none, its rows go to the spill buffer.
     slots: Mutex<Vec<Arc<Mutex<Slot<'a>>>>>,
     bytes_taken: AtomicUsize,
     /// The numbers of its finished files.
@@ -62,8 +62,8 @@ struct OpenFile<'a> {
 }
 
 impl<'a> Writers<'a> {
-    /// Memory allows so many `slots`, and so many bytes `for_backlog`.
-    pub fn new(options: &Options, slots: usize, for_backlog: usize, context: ExportContext<'a>) -> Result<Self> {
+    /// Memory allows so many `slots`, and so many bytes for the spill buffer.
+    pub fn new(options: &Options, slots: usize, buffer_memory: usize, context: ExportContext<'a>) -> Result<Self> {
         Ok(Self {
             file_size: options.file_size.0,
             context,
@@ -71,27 +71,27 @@ impl<'a> Writers<'a> {
             slots: slots.clamp(1, MAX_SLOTS),
             slots_taken: 0.into(),
             next_file: 0.into(),
-            backlog: Mutex::new(Backlog::new(for_backlog, &options.settings.spill_dir)),
-            staging: Staging::open(&options.site)?,
+            spill_buffer: Mutex::new(SpillBuffer::new(buffer_memory, &options.settings.spill_dir)),
+            staging: Staging::open(&options.target)?,
         })
     }
 
     /// Adds the rows that are refused to the `bad`.
     pub fn write(&self, partition: &Partition<'a>, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<()> {
-        let fitted = partition.place.encoding.fit(split, rows, bad)?;
-        let taken = partition.bytes_taken.fetch_add(fitted.batch.byte_size(), Relaxed);
+        let converted = partition.place.encoding.fit(split, rows, bad)?;
+        let taken = partition.bytes_taken.fetch_add(converted.batch.byte_size(), Relaxed);
         let slots = lock(&partition.slots).clone();
         if slots.is_empty() {
-            return lock(&self.backlog).add(&partition.name, fitted, self.context.metrics);
+            return lock(&self.spill_buffer).add(&partition.name, converted, self.context.metrics);
         }
         // A split keeps to one slot while it can, so that neighbouring rows stay together.
         let usual = split as usize % slots.len();
         if let Some(mut idle) = slots[usual..].iter().chain(&slots[..usual]).find_map(|slot| slot.try_lock().ok()) {
-            return self.append(partition, &mut idle, fitted, bad);
+            return self.append(partition, &mut idle, converted, bad);
         }
         let added = (taken / BYTES_FOR_A_SLOT >= slots.len()).then(|| self.new_slot()).flatten();
         lock(&partition.slots).extend(added.clone());
-        self.append(partition, &mut lock(added.as_ref().unwrap_or(&slots[usual])), fitted, bad)
+        self.append(partition, &mut lock(added.as_ref().unwrap_or(&slots[usual])), converted, bad)
     }
 
     fn new_slot(&self) -> Option<Arc<Mutex<Slot<'a>>>> {
@@ -99,7 +99,7 @@ impl<'a> Writers<'a> {
     }
 
     /// A new one is where `find` says.
-    pub fn partition(&self, name: &str, find: impl Fn(&str) -> Result<Place<'a>>) -> Result<Arc<Partition<'a>>> {
+    pub fn partition(&self, name: &str, find: impl Fn(&str) -> Result<Destination<'a>>) -> Result<Arc<Partition<'a>>> {
         if let Some(known) = lock(&self.partitions).get(name) {
             return Ok(known.clone());
         }
@@ -117,7 +117,13 @@ impl<'a> Writers<'a> {
         Ok(OpenFile { number, writer, stored: self.staging.create(number, folder)?, rows: 0, bytes: 0 })
     }
 
-    fn append(&self, to: &Partition<'a>, slot: &mut Slot<'a>, rows: Fitted, bad: &mut Vec<BadRow>) -> Result<()> {
+    fn append(
+        &self,
+        to: &Partition<'a>,
+        slot: &mut Slot<'a>,
+        rows: ConvertedRows,
+        bad: &mut Vec<BadRow>,
+    ) -> Result<()> {
         if rows.origins.is_empty() {
             return Ok(());
         }
@@ -148,7 +154,7 @@ impl<'a> Writers<'a> {
         stored.close().map_err(|cause| self.staging.unwritable(cause))
     }
 
-    /// Closes the open files, and then writes those of the backlog.
+    /// Closes the open files, and then writes those of the spill buffer.
     pub fn finish(&self) -> Result<()> {
         let (partitions, cancel) = (lock(&self.partitions).clone(), self.context.cancel);
         let (mut open, mut waiting) = (Vec::new(), Vec::new());
@@ -167,7 +173,9 @@ impl<'a> Writers<'a> {
             let (name, partition) = waiting[index];
             let (turn, mut slot, mut bad) = (lock(&turns[index % turns.len()]), None, Vec::new());
             let next = || {
-                cancel.check().and_then(|()| lock(&self.backlog).take(name, &partition.place.encoding.format.schema))
+                cancel
+                    .check()
+                    .and_then(|()| lock(&self.spill_buffer).take(name, &partition.place.encoding.format.schema))
             };
             while let Some(rows) = next()? {
                 self.append(partition, &mut slot, rows, &mut bad)?;

@@ -6,7 +6,7 @@ use rowferry_core::error::Result;
 
 use super::journal::Journal;
 use super::owner::Owner;
-use super::site::Site;
+use super::target_folder::TargetFolder;
 use crate::storage::Entry;
 
 /// The files of a run on another machine go when its last heartbeat is so old: far more than two clocks may differ by.
@@ -15,13 +15,13 @@ const RECEIPTS_KEPT_FOR: Duration = Duration::from_secs(30 * 86_400);
 /// The file in a hidden folder that keeps it for the retry of an append.
 pub const RECEIPT: &str = "receipt.json";
 
-impl Site {
+impl TargetFolder {
     /// Removes the folders of dead runs.
-    pub(super) fn sweep(&self) {
+    pub(super) fn remove_abandoned(&self) {
         for entry in self.storage.list(&self.path("")).unwrap_or_default() {
             let Some(owner) = Owner::of_folder(entry.name()) else { continue };
             let has_heartbeat = || match self.storage.stat(&format!("{}/{owner}", entry.path)) {
-                Ok(home) => !is_older(home.as_ref().unwrap_or(&entry), ABANDONED_AFTER),
+                Ok(run_folder) => !is_older(run_folder.as_ref().unwrap_or(&entry), ABANDONED_AFTER),
                 Err(_) => true,
             };
             let awaits_retry = || {
@@ -47,7 +47,7 @@ impl Site {
         if replaced.is_empty() || !self.has_trash()? {
             return Ok(());
         }
-        let trashed = self.storage.ask_each(&replaced, |(kept, original)| match self.has(kept)? {
+        let trashed = self.storage.map_parallel(&replaced, |(kept, original)| match self.has(kept)? {
             true => self.storage.trash(kept, original),
             false => Ok(()),
         });

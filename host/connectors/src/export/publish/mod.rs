@@ -12,7 +12,7 @@
 //! The first move is the lock, since no folder can be renamed onto one that holds something. Under it
 //! the run writes its [`journal`], moves the old files in and the new ones out. The second is the commit.
 //!
-//! A dead run's work is undone and not completed, because its retry will write the same rows. The heir
+//! A dead run's work is undone and not completed, because its retry will write the same rows. The next run
 //! first renames the folder to its own name. Every move starts or ends in that folder, so a run that
 //! was only taken for dead fails at its next one.
 
@@ -20,7 +20,7 @@ mod cleanup;
 mod journal;
 mod owner;
 pub mod receipt;
-mod site;
+mod target_folder;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,7 +36,7 @@ use cleanup::{ABANDONED_AFTER, is_older};
 pub use journal::Change;
 use journal::Journal;
 use owner::Owner;
-pub use site::Site;
+pub use target_folder::TargetFolder;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// A run on another machine loses the lock when it is watched for so long with no heartbeat.
@@ -44,12 +44,12 @@ const SILENT_FOR: Duration = Duration::from_secs(30);
 /// How often to try for a lock that nobody is seen to hold.
 const LOCK_ATTEMPTS: u32 = 5;
 
-impl Site {
+impl TargetFolder {
     /// Waits for a run that is publishing, or undoes its work if it is dead.
     pub fn repair(&self, cancel: &CancelToken) -> Result<()> {
         let (started, mut has_said) = (Instant::now(), false);
         let (mut last_seen, mut since) = (None, started);
-        while let Some(holder) = self.publisher()? {
+        while let Some(holder) = self.lock_holder()? {
             let Some(owner) = Owner::parse(holder.name()) else {
                 let advice = "run this job with the version that left it, or remove it if none did";
                 return Err(error!("{} is unknown to this rowferry; {advice}", self.show(&holder.path)));
@@ -59,7 +59,7 @@ impl Site {
             }
             if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_older(&holder, ABANDONED_AFTER))
             {
-                if Staging::inherit(self, &holder.path)? {
+                if Staging::take_over(self, &holder.path)? {
                     let folder = self.show(&self.path(""));
                     tracing::warn!("an earlier run ended while it was publishing; {folder} is as it was before");
                 }
@@ -76,12 +76,12 @@ impl Site {
 
 /// A run's hidden folder, which is removed when this is dropped.
 pub struct Staging {
-    site: Site,
+    target: TargetFolder,
     owner: Owner,
     /// Where it is now.
-    home: Arc<Mutex<String>>,
+    run_folder: Arc<Mutex<String>>,
     /// Whether the target's folder is there only for this.
-    is_root_spare: AtomicBool,
+    is_root_unused: AtomicBool,
     /// Then the folder stays until the process exits.
     has_receipt: AtomicBool,
     /// Ends the heartbeat when it is dropped.
@@ -90,26 +90,35 @@ pub struct Staging {
 
 impl Staging {
     /// Also removes those that dead runs have left.
-    pub fn open(site: &Site) -> Result<Self> {
-        let mut staging = Self::new(site);
-        staging.is_root_spare = (!site.has(&site.path(""))?).into();
-        site.storage.make_folder(&staging.home()).map_err(|cause| staging.unwritable(cause))?;
-        site.sweep();
+    pub fn open(target: &TargetFolder) -> Result<Self> {
+        let mut staging = Self::new(target);
+        staging.is_root_unused = (!target.has(&target.path(""))?).into();
+        target.storage.make_folder(&staging.run_folder()).map_err(|cause| staging.unwritable(cause))?;
+        target.remove_abandoned();
         Ok(staging)
     }
 
     /// With no folder yet.
-    fn new(site: &Site) -> Self {
+    fn new(target: &TargetFolder) -> Self {
         let (owner, (alive, ended)) = (Owner::new(), mpsc::channel());
-        let home = Arc::new(Mutex::new(site.path(&format!("{}/{owner}", owner.folder()))));
-        let (storage, its_home) = (site.storage.clone(), home.clone());
+        let run_folder = Arc::new(Mutex::new(target.path(&format!("{}/{owner}", owner.folder()))));
+        let (storage, its_folder) = (target.storage.clone(), run_folder.clone());
         std::thread::spawn(in_current_span(move || {
             while ended.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout) {
-                let home = lock(&its_home).clone();
-                storage.touch(&home).unwrap_or_else(|cause| tracing::debug!("no heartbeat at {home}: {cause}"));
+                let run_folder = lock(&its_folder).clone();
+                storage
+                    .touch(&run_folder)
+                    .unwrap_or_else(|cause| tracing::debug!("no heartbeat at {run_folder}: {cause}"));
             }
         }));
-        Self { site: site.clone(), owner, home, is_root_spare: false.into(), has_receipt: false.into(), _alive: alive }
+        Self {
+            target: target.clone(),
+            owner,
+            run_folder,
+            is_root_unused: false.into(),
+            has_receipt: false.into(),
+            _alive: alive,
+        }
     }
 
     /// Unlike every other run's.
@@ -119,40 +128,40 @@ impl Staging {
 
     /// Of those that will be published in the `folder`.
     pub fn create(&self, file: u32, folder: &str) -> Result<Box<dyn NewFile>> {
-        self.site.create(&journal::staged(&self.home(), file), folder).map_err(|cause| self.unwritable(cause))
+        self.target.create(&journal::staged(&self.run_folder(), file), folder).map_err(|cause| self.unwritable(cause))
     }
 
     pub fn unwritable(&self, cause: Error) -> Error {
-        cause.within(format_args!("cannot write to {}", self.site.show(&self.site.path(""))))
+        cause.within(format_args!("cannot write to {}", self.target.show(&self.target.path(""))))
     }
 
-    fn home(&self) -> String {
-        lock(&self.home).clone()
+    fn run_folder(&self) -> String {
+        lock(&self.run_folder).clone()
     }
 
     fn own_folder(&self) -> String {
-        self.site.path(&self.owner.folder())
+        self.target.path(&self.owner.folder())
     }
 
-    fn locked_home(&self) -> String {
-        self.site.path(&format!("{PUBLISHING}/{}", self.owner))
+    fn locked_folder(&self) -> String {
+        self.target.path(&format!("{PUBLISHING}/{}", self.owner))
     }
 
-    /// Makes the `changes`, which it asks for once no other run can make any, and then calls `announce`.
+    /// Makes the `changes`, which it asks for once no other run can make any, and then calls `after_publish`.
     /// `prefix` starts the names of all the files that they stand in place of.
     pub fn publish(
         &self,
         prefix: &str,
         changes: impl FnOnce() -> Result<Vec<Change>>,
-        announce: impl FnOnce() -> Result<()>,
+        after_publish: impl FnOnce() -> Result<()>,
         cancel: &CancelToken,
     ) -> Result<()> {
         self.lock(cancel)?;
         let published = changes().and_then(|changes| {
-            let journal = Journal::write(&self.site, &self.home(), prefix, changes)?;
-            journal.carry_out(&self.site, &self.home()).and_then(|()| announce()).and_then(|()| self.unlock())
+            let journal = Journal::write(&self.target, &self.run_folder(), prefix, changes)?;
+            journal.apply(&self.target, &self.run_folder()).and_then(|()| after_publish()).and_then(|()| self.unlock())
         });
-        published.inspect(|()| self.is_root_spare.store(false, Relaxed)).inspect_err(|_| {
+        published.inspect(|()| self.is_root_unused.store(false, Relaxed)).inspect_err(|_| {
             if let Err(cause) = self.undo() {
                 tracing::warn!("the files could not be put back as they were, which the next run will do: {cause}");
             }
@@ -163,7 +172,7 @@ impl Staging {
     pub fn publish_one(&self, changes: impl FnOnce() -> Result<Vec<Change>>, cancel: &CancelToken) -> Result<()> {
         self.lock(cancel)?;
         let published = changes()
-            .and_then(|changes| changes.iter().try_for_each(|change| change.bring_in(&self.site, &self.home())));
+            .and_then(|changes| changes.iter().try_for_each(|change| change.move_in(&self.target, &self.run_folder())));
         self.unlock().unwrap_or_else(|cause| tracing::warn!("{cause}"));
         published
     }
@@ -172,40 +181,41 @@ impl Staging {
         let mut attempts = 0;
         loop {
             cancel.check()?;
-            let Err(cause) = self.site.rename(&self.own_folder(), &self.site.path(PUBLISHING)) else { break };
+            let Err(cause) = self.target.rename(&self.own_folder(), &self.target.path(PUBLISHING)) else { break };
             // A rename whose answer was lost may have been made.
-            match self.site.publisher()? {
-                Some(holder) if holder.path == self.locked_home() => break,
-                Some(_) => self.site.repair(cancel)?,
+            match self.target.lock_holder()? {
+                Some(holder) if holder.path == self.locked_folder() => break,
+                Some(_) => self.target.repair(cancel)?,
                 None if attempts == LOCK_ATTEMPTS => return Err(cause),
                 None => attempts += 1,
             }
         }
-        *lock(&self.home) = self.locked_home();
+        *lock(&self.run_folder) = self.locked_folder();
         Ok(())
     }
 
     fn unlock(&self) -> Result<()> {
-        let moved = self.site.rename(&self.home(), &self.own_folder());
-        moved.or_else(|cause| if self.site.has(&self.own_folder())? { Ok(()) } else { Err(cause) })?;
+        let moved = self.target.rename(&self.run_folder(), &self.own_folder());
+        moved.or_else(|cause| if self.target.has(&self.own_folder())? { Ok(()) } else { Err(cause) })?;
         // This fails if another run has the lock by now.
-        drop(self.site.storage.remove_folder(&self.site.path(PUBLISHING), false));
+        drop(self.target.storage.remove_folder(&self.target.path(PUBLISHING), false));
         Ok(())
     }
 
     /// Takes the lock from a dead run, and undoes its work. False if another has been quicker.
-    fn inherit(site: &Site, folder: &str) -> Result<bool> {
-        let heir = Self::new(site);
-        *lock(&heir.home) = heir.locked_home();
-        match site.rename(folder, &heir.home()) {
-            Err(cause) if site.has(folder)? => Err(cause),
-            Err(_) if !site.has(&heir.home())? => Ok(false),
-            _ => heir.undo().map(|()| true),
+    fn take_over(target: &TargetFolder, folder: &str) -> Result<bool> {
+        let successor = Self::new(target);
+        *lock(&successor.run_folder) = successor.locked_folder();
+        match target.rename(folder, &successor.run_folder()) {
+            Err(cause) if target.has(folder)? => Err(cause),
+            Err(_) if !target.has(&successor.run_folder())? => Ok(false),
+            _ => successor.undo().map(|()| true),
         }
     }
 
     fn undo(&self) -> Result<()> {
-        Journal::read(&self.site, &self.home())?.map_or(Ok(()), |journal| journal.undo(&self.site, &self.home()))?;
+        Journal::read(&self.target, &self.run_folder())?
+            .map_or(Ok(()), |journal| journal.undo(&self.target, &self.run_folder()))?;
         self.unlock()
     }
 }
@@ -213,11 +223,11 @@ impl Staging {
 impl Drop for Staging {
     fn drop(&mut self) {
         if !self.has_receipt.load(Relaxed) {
-            self.site.discard(&self.own_folder());
+            self.target.discard(&self.own_folder());
         }
-        if self.is_root_spare.load(Relaxed) {
+        if self.is_root_unused.load(Relaxed) {
             // It stays if it holds anything. An empty one could pass for a day with no rows.
-            drop(self.site.storage.remove_folder(&self.site.path(""), false));
+            drop(self.target.storage.remove_folder(&self.target.path(""), false));
         }
     }
 }

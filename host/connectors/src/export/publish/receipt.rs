@@ -13,7 +13,7 @@ use super::Staging;
 use super::cleanup::RECEIPT;
 use super::journal::Journal;
 use super::owner::Owner;
-use super::site::Site;
+use super::target_folder::TargetFolder;
 
 /// Within a version, fields are only added.
 const VERSION: u32 = 1;
@@ -40,8 +40,8 @@ impl Receipt {
         Digest { rows: rows.len() as u64, sum: rows.into_iter().fold(0, u64::wrapping_add) }
     }
 
-    fn read(site: &Site, folder: &str) -> Result<Option<Self>> {
-        Ok(site.read(&format!("{folder}/{RECEIPT}"))?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    fn read(target: &TargetFolder, folder: &str) -> Result<Option<Self>> {
+        Ok(target.read(&format!("{folder}/{RECEIPT}"))?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 }
 
@@ -69,42 +69,43 @@ impl Staging {
         restarts: bool,
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<Acknowledgement> {
-        let (site, mut outdated) = (&self.site, Vec::new());
-        for entry in site.storage.list(&site.path(""))? {
+        let (target, mut outdated) = (&self.target, Vec::new());
+        for entry in target.storage.list(&target.path(""))? {
             let is_ended = Owner::of_folder(entry.name()).is_some_and(|owner| owner.is_alive() != Some(true));
-            let earlier = if is_ended { Receipt::read(site, &entry.path)? } else { None };
+            let earlier = if is_ended { Receipt::read(target, &entry.path)? } else { None };
             let Some(earlier) = earlier.filter(|earlier| earlier.job == receipt.job) else { continue };
-            let files = Journal::read(site, &entry.path)?.map(|journal| journal.published(site)).unwrap_or_default();
-            let kept = files.iter().map(|file| Ok(site.has(file)?.then_some(file))).collect::<Result<Vec<_>>>()?;
+            let files =
+                Journal::read(target, &entry.path)?.map(|journal| journal.published(target)).unwrap_or_default();
+            let kept = files.iter().map(|file| Ok(target.has(file)?.then_some(file))).collect::<Result<Vec<_>>>()?;
             match kept.iter().flatten().next().filter(|_| !restarts) {
                 None => outdated.push(entry.path),
                 Some(_) if earlier == *receipt && kept.iter().all(Option::is_some) => {
                     tracing::info!("a run that was killed before it could report its success has published these rows");
-                    return Ok(acknowledgement(site, entry.path));
+                    return Ok(acknowledgement(target, entry.path));
                 }
                 Some(file) => {
                     let cause = error!(
                         "the job's last run was killed after it had published {}, and its rows are not those of this \
                          run, which could double them; remove that run's files, or keep them and use --restart",
-                        site.show(file)
+                        target.show(file)
                     );
                     return Err(cause.with_kind(ErrorKind::CannotResume));
                 }
             }
         }
-        site.write(&format!("{}/{RECEIPT}", self.home()), serde_json::to_vec(receipt).map_err(Error::new)?)?;
-        outdated.iter().for_each(|folder| site.discard(folder));
+        target.write(&format!("{}/{RECEIPT}", self.run_folder()), serde_json::to_vec(receipt).map_err(Error::new)?)?;
+        outdated.iter().for_each(|folder| target.discard(folder));
         publish()?;
         self.has_receipt.store(true, Relaxed);
-        Ok(acknowledgement(site, self.own_folder()))
+        Ok(acknowledgement(target, self.own_folder()))
     }
 }
 
-fn acknowledgement(site: &Site, folder: String) -> Acknowledgement {
-    let site = site.clone();
+fn acknowledgement(target: &TargetFolder, folder: String) -> Acknowledgement {
+    let target = target.clone();
     Some(Box::new(move || {
-        if let Err(cause) = site.storage.remove_folder(&folder, true) {
-            tracing::warn!("remove {}, or the next run takes this one for killed: {cause}", site.show(&folder));
+        if let Err(cause) = target.storage.remove_folder(&folder, true) {
+            tracing::warn!("remove {}, or the next run takes this one for killed: {cause}", target.show(&folder));
         }
     }))
 }

@@ -15,7 +15,7 @@ use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 
-use scalars::{fit_text, has_digits, is_number, parse, spell, wall_clock};
+use scalars::{fit_text, has_digits, is_number, parse, wall_clock, write_plain};
 
 /// The way out for a value of some type that does not fit.
 type Advice<'a> = &'a dyn Fn(&DataType) -> String;
@@ -82,7 +82,7 @@ impl Conversion {
         };
         let converted = Vec::from_iter(rows.batch.columns().iter().zip(wanted).map(convert));
 
-        let mut misfits = BTreeMap::new();
+        let mut rejected = BTreeMap::new();
         let columns = rows.batch.columns().iter().zip(wanted).zip(&converted);
         for ((column, field), _) in columns.filter(|(_, new)| new.is_err()) {
             for row in 0..column.len() {
@@ -91,16 +91,16 @@ impl Conversion {
                 let reason = format!("{cause}; {}", advice(column.data_type()));
                 let origin = Origin { split, ordinal: rows.ordinals[row] };
                 let bad = BadRow { origin, column: name, value, reason, values: Vec::new() };
-                misfits.entry(row).or_insert_with(|| bad.with_values(wanted, &rows.batch, row));
+                rejected.entry(row).or_insert_with(|| bad.with_values(wanted, &rows.batch, row));
             }
         }
-        if !misfits.is_empty() {
+        if !rejected.is_empty() {
             // By position and not by ordinal, which the rows that a transformer made of one share.
             let kept =
-                Vec::from_iter((0..rows.batch.rows() as u32).filter(|&row| !misfits.contains_key(&(row as usize))));
+                Vec::from_iter((0..rows.batch.rows() as u32).filter(|&row| !rejected.contains_key(&(row as usize))));
             rows.batch = rows.batch.take(&kept)?;
             rows.ordinals = kept.into_iter().map(|row| rows.ordinals[row as usize]).collect();
-            rows.bad.extend(misfits.into_values());
+            rows.bad.extend(rejected.into_values());
             return self.fit(split, rows, wanted, advice);
         }
         let count = rows.batch.rows();
@@ -145,10 +145,10 @@ impl Conversion {
                 (Value::Instant(time), DataType::Timestamp) => Some(Value::Timestamp(self.timestamp_of(*time)?)),
                 _ if self.is_for_writing => writing::convert(&value, is_padded, to, &self.zone, &mut text),
                 (_, DataType::Float32 | DataType::Float64) if is_number(column.data_type()) => {
-                    let float = spell(&value, false, to, &mut text).and_then(|()| parse(&text, to));
+                    let float = write_plain(&value, false, to, &mut text).and_then(|()| parse(&text, to));
                     float.inspect(|float| *rounded += u64::from(!has_digits(float, &text)))
                 }
-                _ => spell(&value, is_padded, to, &mut text).and_then(|()| fit_text(&mut text, to)),
+                _ => write_plain(&value, is_padded, to, &mut text).and_then(|()| fit_text(&mut text, to)),
             };
             converted.push(same.ok_or_else(|| error!("{to} cannot hold {}", value.abridged()))?)?;
         }

@@ -22,12 +22,12 @@ pub fn wall_clock(instant: Timestamp, zone: &Zone) -> Timestamp {
     Timestamp { seconds: instant.seconds.saturating_add(zone.offset_at_instant(instant.seconds).into()), ..instant }
 }
 
-pub fn spell(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut String) -> Option<()> {
+pub fn write_plain(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut String) -> Option<()> {
     match *value {
         Value::Text(stored) => text.push_str(if is_padded { stored.trim_end_matches(' ') } else { stored }),
         Value::Binary(bytes) => text.push_str(str::from_utf8(bytes).ok()?),
-        Value::Float32(float) if to.is_text() => text.push_str(&spell_as_java(float)),
-        Value::Float64(float) if to.is_text() => text.push_str(&spell_as_java(float)),
+        Value::Float32(float) if to.is_text() => text.push_str(&java_text(float)),
+        Value::Float64(float) if to.is_text() => text.push_str(&java_text(float)),
         Value::Float32(float) => write!(text, "{float}").ok()?,
         Value::Float64(float) => write!(text, "{float}").ok()?,
         Value::Decimal(decimal) if decimal.scale > 0 => {
@@ -40,7 +40,7 @@ pub fn spell(value: &Value<'_>, is_padded: bool, to: &DataType, text: &mut Strin
 }
 
 /// `7.0`, `1.0E10`
-pub fn spell_as_java(float: impl Into<f64> + Copy + std::fmt::Debug + LowerExp) -> String {
+pub fn java_text(float: impl Into<f64> + Copy + std::fmt::Debug + LowerExp) -> String {
     let (size, exponential) = (float.into().abs(), format!("{float:e}"));
     match exponential.split_once('e') {
         Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => format!("{float:?}"),

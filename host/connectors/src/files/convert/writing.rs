@@ -2,7 +2,7 @@
 
 use rowferry_columns::{DataType, Decimal, Field, Timestamp, Value, Zone};
 
-use super::scalars::{fit_text, has_digits, is_number, parse, spell, wall_clock};
+use super::scalars::{fit_text, has_digits, is_number, parse, wall_clock, write_plain};
 
 pub fn allows(from: &DataType, to: &DataType) -> bool {
     use DataType as T;
@@ -65,7 +65,7 @@ fn dated(wall_clock: Timestamp, to: &DataType, zone: &Zone) -> Option<Value<'sta
 }
 
 fn number<'a>(value: &Value<'_>, to: &DataType, digits: &'a mut String) -> Option<Value<'a>> {
-    spell(value, false, &DataType::Float64, digits)?;
+    write_plain(value, false, &DataType::Float64, digits)?;
     match to {
         DataType::Boolean => matches!(&**digits, "0" | "1").then(|| Value::Boolean(digits == "1")),
         DataType::Float32 | DataType::Float64 => parse(digits, to).filter(|float| has_digits(float, digits)),

@@ -32,7 +32,7 @@ pub struct ChangeFiles {
 }
 
 /// Sorts partitions' changes on demand, and lets them go once the splits have moved on.
-pub struct Library {
+pub struct ChangeCache {
     pub memory: usize,
     spill_dir: PathBuf,
     cancel: CancelToken,
@@ -40,7 +40,7 @@ pub struct Library {
     latest: Mutex<Option<Arc<Index>>>,
 }
 
-impl Library {
+impl ChangeCache {
     pub fn new(settings: &Settings, cancel: &CancelToken) -> Self {
         let (memory, spill_dir) = (MAX_MEMORY.min(settings.memory.0 / 16), settings.spill_dir.clone());
         Self { memory, spill_dir, cancel: cancel.clone(), latest: Mutex::default() }

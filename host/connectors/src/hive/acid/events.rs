@@ -7,7 +7,7 @@ use rowferry_core::connector::source::SplitReader;
 use rowferry_core::error::{Result, error};
 use rowferry_sandbox::Chunk;
 
-use crate::files::{DataFile, Opened, columns};
+use crate::files::{DataFile, OpenedFile, columns};
 
 /// From Hive 3 on, the bucket field has a version in its top three bits, the bucket in bits 16 to
 /// 27, and the statement in the lowest twelve. Before, it is the bucket.
@@ -79,15 +79,15 @@ impl Display for Key {
 /// Goes through the events of some chunks of a file, without reading their rows.
 pub fn each(
     file: &DataFile,
-    opened: &Opened,
+    opened: &OpenedFile,
     chunks: &[Chunk],
     precedence: u32,
     mut visit: impl FnMut(Event) -> Result<()>,
 ) -> Result<()> {
     let wanted: Vec<_> = columns::stored(&[], &file.schema[..5]).collect();
-    let mut decoding = file.decode(opened, 0, chunks, &wanted.iter().collect::<Vec<_>>())?;
+    let mut decoder = file.decode(opened, 0, chunks, &wanted.iter().collect::<Vec<_>>())?;
     let damaged = || error!("an event has no valid operation or key; the file is damaged, so restore it");
-    while let Some(rows) = decoding.next()? {
+    while let Some(rows) = decoder.next()? {
         if !rows.bad.is_empty() {
             return Err(damaged());
         }

@@ -61,7 +61,7 @@ pub fn choose(
 
 /// The position of a folder that may have been committed since the snapshot, and so have let the
 /// cleaner take what the snapshot reads. `is_bare` says that nothing of the snapshot's was found.
-pub fn overtaking(folders: &[FolderName], snapshot: &Snapshot, is_bare: bool) -> Option<usize> {
+pub fn superseding(folders: &[FolderName], snapshot: &Snapshot, is_bare: bool) -> Option<usize> {
     let Snapshot { writes, transactions, has_write_ids } = snapshot;
     folders.iter().position(|name| match name.visibility {
         Some(id) => transactions.is_later(id) || transactions.is_open(id),
@@ -143,11 +143,11 @@ mod tests {
     fn notices_what_lets_the_cleaner_take_the_snapshots_files() {
         let (writes, transactions) = (Ids::new(9, &[7], &[3]), Ids::new(30, &[21], &[22]));
         let snapshot = Snapshot { writes, transactions, has_write_ids: true };
-        let overtakes = |name, is_bare| overtaking(&[FolderName::parse(name).unwrap()], &snapshot, is_bare).is_some();
-        assert!(overtakes("base_0000005_v21", false) && overtakes("delete_delta_0000005_0000006_v31", false));
-        assert!(!overtakes("base_0000005_v20", true) && !overtakes("base_0000005_v22", true));
-        assert!(overtakes("base_0000007", true) && overtakes("base_0000010", true));
-        assert!(!overtakes("base_0000010", false) && !overtakes("base_0000003", true));
+        let supersedes = |name, is_bare| superseding(&[FolderName::parse(name).unwrap()], &snapshot, is_bare).is_some();
+        assert!(supersedes("base_0000005_v21", false) && supersedes("delete_delta_0000005_0000006_v31", false));
+        assert!(!supersedes("base_0000005_v20", true) && !supersedes("base_0000005_v22", true));
+        assert!(supersedes("base_0000007", true) && supersedes("base_0000010", true));
+        assert!(!supersedes("base_0000010", false) && !supersedes("base_0000003", true));
     }
 
     #[test]

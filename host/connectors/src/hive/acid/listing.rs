@@ -12,7 +12,7 @@ use rowferry_core::units::Timeout;
 use super::layers::{self, Layer};
 use super::snapshot::Snapshot;
 use crate::files::transactional::{FolderKind, FolderName, refuse_folders};
-use crate::storage::{self, Entry, Listed, Listing, Location, Storage};
+use crate::storage::{self, Entry, ListedFile, Listing, Location, Storage};
 
 const SIDE_FILE: &str = "_flush_length";
 const PAUSE: Duration = Duration::from_millis(500);
@@ -22,13 +22,13 @@ const MAX_MARKER_BYTES: u64 = 4096;
 #[derive(Default)]
 pub struct Contents {
     /// In the order of the layers, and then of paths. One with no layer is an original.
-    pub files: Vec<(Listed, Option<Layer>)>,
+    pub files: Vec<(ListedFile, Option<Layer>)>,
     /// The identities of the layers' folders.
     pub folders: Vec<String>,
     /// Whether it has any base or delta, read or not.
     pub is_transactional: bool,
-    /// A folder that is [`overtaking`](layers::overtaking) the snapshot.
-    pub overtaking: Option<String>,
+    /// A folder that is [`superseding`](layers::overtaking) the snapshot.
+    pub superseding: Option<String>,
 }
 
 /// For what is too early to tell, so that the listing is tried again.
@@ -36,28 +36,28 @@ fn too_early(why: Error) -> Error {
     why.with_recovery(Recovery::Retry)
 }
 
-/// None if the folder does not exist. It waits up to `patience` for files that are still open.
+/// None if the folder does not exist. It waits up to `max_wait` for files that are still open.
 pub fn list(
     location: &Location,
     snapshot: &Snapshot,
     planned: Option<&FileManifest>,
-    patience: Timeout,
+    max_wait: Timeout,
     cancel: &CancelToken,
 ) -> Result<Option<Contents>> {
     let Some(folder) = location.storage.stat(&location.path())? else { return Ok(None) };
     let (partition, started) = (Partition { storage: &location.storage, folder, snapshot, planned }, Instant::now());
     let mut has_said = false;
     loop {
-        let why = match partition.look() {
+        let why = match partition.try_list() {
             Err(why) if why.recovery().is_some() => why,
             listed => return listed.map(Some),
         };
-        if started.elapsed() > patience.0 {
-            let cause = error!("{why}, even after {patience}; run again later, or raise streaming_wait");
+        if started.elapsed() > max_wait.0 {
+            let cause = error!("{why}, even after {max_wait}; run again later, or raise streaming_wait");
             return Err(cause.with_kind(ErrorKind::NotReady));
         }
         if !std::mem::replace(&mut has_said, true) {
-            tracing::info!("{why}; waiting up to {patience}");
+            tracing::info!("{why}; waiting up to {max_wait}");
         }
         cancel.sleep(PAUSE)?;
     }
@@ -74,14 +74,15 @@ struct Partition<'a> {
 type Layers = Vec<(Entry, Layer)>;
 
 impl Partition<'_> {
-    fn look(&self) -> Result<Contents> {
+    fn try_list(&self) -> Result<Contents> {
         let (layers, originals, mut contents) = self.choose()?;
         contents.files.extend(self.plain_files(originals, true)?.into_iter().map(|file| (file, None)));
         // A failure in any layer comes before a reason to wait.
-        let listed = self.storage.ask_each(&layers, |(folder, layer)| match self.layer_files(folder, layer.name) {
-            Err(cause) if cause.recovery().is_none() => Err(cause),
-            files => Ok(files),
-        })?;
+        let listed =
+            self.storage.map_parallel(&layers, |(folder, layer)| match self.layer_files(folder, layer.name) {
+                Err(cause) if cause.recovery().is_none() => Err(cause),
+                files => Ok(files),
+            })?;
         for (files, (_, layer)) in listed.into_iter().zip(&layers) {
             contents.files.extend(files?.into_iter().map(|file| (file, Some(*layer))));
         }
@@ -125,10 +126,10 @@ impl Partition<'_> {
         if chosen.iter().any(|(_, layer)| layer.name.kind == FolderKind::Base) {
             originals.clear();
         }
-        let overtaking = layers::overtaking(&names, self.snapshot, chosen.is_empty() && originals.is_empty());
-        let overtaking = overtaking.map(|position| self.storage.show(&folders[position].path));
+        let superseding = layers::superseding(&names, self.snapshot, chosen.is_empty() && originals.is_empty());
+        let superseding = superseding.map(|position| self.storage.show(&folders[position].path));
         let layers = chosen.into_iter().map(|(position, layer)| (folders[position].clone(), layer)).collect();
-        Ok((layers, originals, Contents { is_transactional: !names.is_empty(), overtaking, ..Contents::default() }))
+        Ok((layers, originals, Contents { is_transactional: !names.is_empty(), superseding, ..Contents::default() }))
     }
 
     /// Before Hive 3 only a compactor writes a base. From then on one that does so marks it.
@@ -152,16 +153,16 @@ impl Partition<'_> {
         Ok(!self.snapshot.has_write_ids && !inside.iter().any(is_of_hive_3))
     }
 
-    fn plain_files(&self, entries: Vec<Entry>, are_originals: bool) -> Result<Vec<Listed>> {
+    fn plain_files(&self, entries: Vec<Entry>, are_originals: bool) -> Result<Vec<ListedFile>> {
         let mut listing = Listing::default();
         listing.add(&**self.storage, entries, 0)?;
         if are_originals {
             refuse_folders(listing.folders.iter().chain([&self.folder.path]).map(|path| self.storage.show(path)))?;
         }
-        Ok(listing.files.into_values().map(|entry| Listed::whole(self.storage, entry)).collect())
+        Ok(listing.files.into_values().map(|entry| ListedFile::whole(self.storage, entry)).collect())
     }
 
-    fn layer_files(&self, folder: &Entry, name: FolderName) -> Result<Vec<Listed>> {
+    fn layer_files(&self, folder: &Entry, name: FolderName) -> Result<Vec<ListedFile>> {
         let inside = storage::visible(&**self.storage, &folder.path)?;
         let (sides, mut rest): (Vec<_>, Vec<_>) = inside.into_iter().partition(|entry| entry.path.ends_with(SIDE_FILE));
         let mut streamed = Vec::new();
@@ -194,7 +195,7 @@ impl Partition<'_> {
     /// At each commit a streaming writer adds a footer to its bucket file, and that one's end to the
     /// `side` file. HDFS does not let us read either while it is open, but the snapshot stays true
     /// however long we wait.
-    fn streamed_file(&self, side: &Entry, bucket: Option<Entry>) -> Result<Option<Listed>> {
+    fn streamed_file(&self, side: &Entry, bucket: Option<Entry>) -> Result<Option<ListedFile>> {
         let ends = side.size / 8;
         self.check_closed(side)?;
         if ends == 0 {
@@ -205,7 +206,9 @@ impl Partition<'_> {
             self.storage.read(side, (ends - 1) * 8, 8)?.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
         match bucket {
             _ if length == 0 => Ok(None),
-            Some(entry) if length <= entry.size => Ok(Some(Listed { length, ..Listed::whole(self.storage, entry) })),
+            Some(entry) if length <= entry.size => {
+                Ok(Some(ListedFile { length, ..ListedFile::whole(self.storage, entry) }))
+            }
             _ => Err(error!(
                 "{} says that {length} bytes were committed, but its bucket file lacks them; restore that file",
                 self.storage.show(&side.path)
@@ -215,7 +218,7 @@ impl Partition<'_> {
 }
 
 /// Hive 4 names a file `bucket_B_ATTEMPT`, and should have removed those of the attempts that failed.
-fn refuse_second_attempts(files: &[Listed]) -> Result<()> {
+fn refuse_second_attempts(files: &[ListedFile]) -> Result<()> {
     let mut seen = HashSet::new();
     for file in files {
         let Some((folder, name)) = file.entry.path.rsplit_once("/bucket_") else { continue };

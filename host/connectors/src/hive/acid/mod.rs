@@ -1,6 +1,6 @@
 //! Which rows of a transactional table's files are alive.
 //!
-//! A partition is a pile of folders. The [`snapshot`] says which writes count, [`layers`] picks
+//! A partition is a set of base and delta folders. The [`snapshot`] says which writes count, [`layers`] picks
 //! the folders that hold them, and [`listing`] finds their files. Every row has a key, stored in
 //! [`events`] or else counted. A row is alive if its write counts and no later event has its key.
 //! That one rule serves both of Hive's layouts:
@@ -33,17 +33,17 @@ use rowferry_metastore::ReadLease;
 use rowferry_sandbox::Chunk;
 
 use crate::files::transactional::{FolderKind, is_events, refuse_events};
-use crate::files::{DataFile, Deletes, Opened, rows_in};
-use changes::{ChangeFiles, Cursor, Library};
+use crate::files::{DataFile, Deletes, OpenedFile, rows_in};
+use changes::{ChangeCache, ChangeFiles, Cursor};
 use events::{Event, Key, Operation, Rank};
 use layers::Layer;
 pub use listing::{Contents, list};
 pub use snapshot::{Ids, Snapshot, Snapshots, table_of};
 
-pub struct Merge {
-    library: Library,
+pub struct AcidMerge {
+    cache: ChangeCache,
     /// One for each file that [`add_partition`](Self::add_partition) has returned.
-    parts: Vec<Option<Part>>,
+    states: Vec<Option<FileState>>,
     /// Those that count in the latest partition, which the next most likely shares.
     writes: Arc<Ids>,
     /// Held until every split is read.
@@ -51,7 +51,7 @@ pub struct Merge {
 }
 
 /// A file whose rows may not all be alive.
-struct Part {
+struct FileState {
     /// For a file with no event columns, the one from which its rows are numbered.
     first: Option<Event>,
     writes: Arc<Ids>,
@@ -59,11 +59,11 @@ struct Part {
     changes: Option<Arc<ChangeFiles>>,
 }
 
-impl Merge {
+impl AcidMerge {
     pub fn new(settings: &Settings, cancel: &CancelToken) -> Self {
         Self {
-            library: Library::new(settings, cancel),
-            parts: Vec::new(),
+            cache: ChangeCache::new(settings, cancel),
+            states: Vec::new(),
             writes: Arc::default(),
             leases: Mutex::default(),
         }
@@ -92,7 +92,7 @@ impl Merge {
             let first =
                 (is_counted && changes.is_some()).then(|| first_counted(&file, layer, &mut rows_before)).transpose()?;
             let needs_keys = !is_counted || changes.is_some();
-            self.parts.push(needs_keys.then(|| Part { first, writes, layer, changes: changes.clone() }));
+            self.states.push(needs_keys.then(|| FileState { first, writes, layer, changes: changes.clone() }));
             with_rows.push(file);
         }
         Ok(with_rows)
@@ -112,31 +112,37 @@ impl Merge {
     }
 }
 
-impl Deletes for Merge {
+impl Deletes for AcidMerge {
     fn memory(&self, file: usize) -> Option<usize> {
-        self.parts[file].as_ref().map(|part| part.changes.as_ref().map_or(0, |_| self.library.memory))
+        self.states[file].as_ref().map(|state| state.changes.as_ref().map_or(0, |_| self.cache.memory))
     }
 
-    fn live_rows(&self, index: usize, file: &DataFile, opened: &Opened, chunks: &[Chunk]) -> Result<Option<Bitmap>> {
-        let Some(part) = &self.parts[index] else { return Ok(None) };
-        let changes = part.changes.as_ref().map(|files| self.library.changes(files, &part.writes)).transpose()?;
+    fn live_rows(
+        &self,
+        index: usize,
+        file: &DataFile,
+        opened: &OpenedFile,
+        chunks: &[Chunk],
+    ) -> Result<Option<Bitmap>> {
+        let Some(state) = &self.states[index] else { return Ok(None) };
+        let changes = state.changes.as_ref().map(|files| self.cache.changes(files, &state.writes)).transpose()?;
         let (mut cursor, mut live) = (changes.as_deref().map(Cursor::new), Bitmap::default());
-        let mut judge = |event: Event| {
+        let mut mark = |event: Event| {
             let latest = cursor.as_mut().map(|cursor| cursor.latest(event.key)).transpose()?.flatten();
             let stands = event.operation != Operation::Delete && latest.is_none_or(|latest| latest <= event.rank);
-            live.push(stands && part.writes.has(event.rank.write));
+            live.push(stands && state.writes.has(event.rank.write));
             Ok(())
         };
-        if let Some(first) = part.first {
+        if let Some(first) = state.first {
             let start = chunks[0].first_row.unwrap_or(0);
             for row in start..start.saturating_add(rows_in(chunks).unwrap_or(0)) {
-                judge(Event { key: Key { row: first.key.row.saturating_add_unsigned(row), ..first.key }, ..first })?;
+                mark(Event { key: Key { row: first.key.row.saturating_add_unsigned(row), ..first.key }, ..first })?;
             }
             return Ok(Some(live));
         }
-        let is_base = part.layer.is_some_and(|layer| layer.name.kind == FolderKind::Base);
+        let is_base = state.layer.is_some_and(|layer| layer.name.kind == FolderKind::Base);
         let (mut last, was_taken_for_inserts) = (None::<Event>, !is_base && only_inserts(file));
-        events::each(file, opened, chunks, part.layer.map_or(0, |layer| layer.precedence), |event| {
+        events::each(file, opened, chunks, state.layer.map_or(0, |layer| layer.precedence), |event| {
             if was_taken_for_inserts && event.operation != Operation::Insert {
                 return Err(error!("it has changes that its footer denies; it is damaged, so restore it"));
             }
@@ -148,7 +154,7 @@ impl Deletes for Merge {
                     event.key
                 ));
             }
-            judge(event)
+            mark(event)
         })?;
         Ok(Some(live))
     }

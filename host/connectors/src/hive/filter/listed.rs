@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use rowferry_columns::{DataType, Field};
 use rowferry_core::error::{Result, error};
 
-use super::{Filter, Scalar, at_its_key};
+use super::{Filter, Scalar, at_partitions_key};
 use crate::files::partitions;
 
 /// Lists that are joined by AND multiply.
@@ -13,9 +13,9 @@ const MAX_COMBINATIONS: usize = 1_000_000;
 
 impl Filter {
     /// The first of the listed values, or of their combinations, that none of the `partitions` has.
-    pub fn unmet(&self, partitions: &[&str]) -> Result<Option<String>> {
+    pub fn first_missing(&self, partitions: &[&str]) -> Result<Option<String>> {
         let mut search = Search { chosen: Vec::new(), combinations: 0 };
-        search.go_on(vec![self], partitions).map_err(at_its_key)
+        search.descend(vec![self], partitions).map_err(at_partitions_key)
     }
 
     /// The column, and the value as a folder would hold it.
@@ -53,14 +53,14 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// The `partitions` meet all that is chosen so far.
-    fn go_on(&mut self, mut pending: Vec<&'a Filter>, partitions: &[&str]) -> Result<Option<String>> {
+    fn descend(&mut self, mut pending: Vec<&'a Filter>, partitions: &[&str]) -> Result<Option<String>> {
         let (depth, mut left) = (self.chosen.len(), partitions.to_vec());
-        let unmet = loop {
+        let first_missing = loop {
             match pending.pop() {
                 Some(Filter::All(parts)) => pending.extend(parts.iter().rev()),
                 Some(any @ Filter::Any(parts)) if any.lists_a_value() => {
                     let listing = parts.iter().filter(|part| part.lists_a_value());
-                    let mut each = listing.map(|part| self.go_on([&pending[..], &[part]].concat(), &left));
+                    let mut each = listing.map(|part| self.descend([&pending[..], &[part]].concat(), &left));
                     break each.find_map(Result::transpose).transpose()?;
                 }
                 Some(test) => {
@@ -77,7 +77,7 @@ impl<'a> Search<'a> {
             }
         };
         self.chosen.truncate(depth);
-        Ok(unmet)
+        Ok(first_missing)
     }
 
     /// Those that are chosen, unless the condition itself rules them out, as `dt IN (1, 2) AND dt > 1` does 1.

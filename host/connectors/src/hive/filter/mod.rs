@@ -20,7 +20,7 @@ const MAX_WORDS: usize = 1000;
 type Test = fn(Ordering) -> bool;
 
 /// A condition that has been parsed, before the table's columns are known.
-pub struct Written(Expr);
+pub struct Condition(Expr);
 
 pub enum Filter {
     All(Vec<Filter>),
@@ -38,7 +38,7 @@ pub enum Scalar {
     Time(Timestamp),
 }
 
-impl Written {
+impl Condition {
     pub fn parse(text: &str) -> Result<Self> {
         // Like Hive's, this dialect has names in backticks, and strings in either quotes.
         let dialect = MySqlDialect {};
@@ -56,11 +56,11 @@ impl Written {
     }
 
     pub fn on(&self, columns: &[Field]) -> Result<Filter> {
-        Filter::new(&self.0, columns).map_err(at_its_key)
+        Filter::new(&self.0, columns).map_err(at_partitions_key)
     }
 }
 
-pub fn at_its_key(cause: Error) -> Error {
+pub fn at_partitions_key(cause: Error) -> Error {
     cause.within("partitions").at_setting("partitions")
 }
 
@@ -122,7 +122,7 @@ impl Filter {
     /// Whether it is true of the partition with this name, such as `dt=2024-01-31/hour=7`.
     pub fn keeps(&self, partition: &str) -> Result<bool> {
         let truth = self.truth(&format!("{partition}/"));
-        truth.map(|truth| truth == Some(true)).map_err(|cause| at_its_key(cause.within(partition)))
+        truth.map(|truth| truth == Some(true)).map_err(|cause| at_partitions_key(cause.within(partition)))
     }
 
     pub fn select(&self, partitions: Vec<String>) -> Result<Vec<String>> {
@@ -134,7 +134,7 @@ impl Filter {
     fn truth(&self, path: &str) -> Result<Option<bool>> {
         let value = |column: &Field| {
             let text = partitions::text_in(path, column)?.ok_or_else(|| error!("it has no {}", column.name))?;
-            Ok::<_, Error>(text.filter(|text| !is_stray(text, &column.data_type)))
+            Ok::<_, Error>(text.filter(|text| !is_null_in_hive(text, &column.data_type)))
         };
         Ok(match self {
             Self::All(parts) | Self::Any(parts) => {
@@ -202,7 +202,7 @@ impl Scalar {
 
 /// Whether Hive takes a folder's value for NULL, as it does `all` in an `int` column. Of a value that is nearly
 /// of the type, such as `2024-02-30`, its versions make different things.
-fn is_stray(text: &str, data_type: &DataType) -> bool {
+fn is_null_in_hive(text: &str, data_type: &DataType) -> bool {
     let starts_with_digit = |part: &&str| part.starts_with(|sign: char| sign.is_ascii_digit());
     match data_type {
         DataType::Date | DataType::Timestamp => {

@@ -9,9 +9,9 @@ const PARTITIONS: [&str; 4] = [
 
 fn kept(condition: &str) -> Result<Vec<usize>> {
     let columns = ["dt string", "hour int", "day date", "city string"].map(|column| column.parse().unwrap());
-    let filter = Written::parse(condition)?.on(&columns)?;
-    let verdicts = PARTITIONS.iter().map(|name| filter.keeps(name)).collect::<Result<Vec<_>>>()?;
-    Ok((0..PARTITIONS.len()).filter(|&index| verdicts[index]).collect())
+    let filter = Condition::parse(condition)?.on(&columns)?;
+    let outcomes = PARTITIONS.iter().map(|name| filter.keeps(name)).collect::<Result<Vec<_>>>()?;
+    Ok((0..PARTITIONS.len()).filter(|&index| outcomes[index]).collect())
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use rowferry_core::error::{Error, Result, error};
 
 use super::table::{Columns, Partition, Selection, Table};
-use super::view::View;
+use super::view::ReadView;
 use crate::files::partitions;
 use crate::hive::discovery::Metastore;
 use crate::hive::formats;
@@ -16,7 +16,7 @@ use rowferry_metastore as metastore;
 pub fn table(
     name: &str,
     Selection { keys, condition, formats }: &mut Selection<'_>,
-    view: &mut View<'_>,
+    view: &mut ReadView<'_>,
 ) -> Result<Table> {
     let (job, storages) = (view.job, view.storages);
     let at_line = |cause: Error| job.reader.locate(cause.or_at_setting("table"));
@@ -57,7 +57,7 @@ pub fn table(
         let place = format!("{} {name}", table.full_name());
         let here = |cause: Error| at_line(cause.within(place.trim_end()));
         let (format, matching) = format_of(&place, stored)?;
-        let values = partitions::along(&format!("{name}/"), &partition_columns).map_err(|_| {
+        let values = partitions::values_in_path(&format!("{name}/"), &partition_columns).map_err(|_| {
             here(error!("its name is not of its columns' types; rename it, or leave it out with partitions"))
         })?;
         let location = storages.locate(&stored.location).map_err(here)?;

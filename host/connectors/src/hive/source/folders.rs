@@ -6,11 +6,11 @@ use rowferry_core::tasks::{CancelToken, waiters};
 use serde_json::Map;
 
 use super::table::{Columns, Partition, Selection, Table};
-use super::view::View;
+use super::view::ReadView;
 use crate::files::guards::is_on;
 use crate::files::transactional::is_write;
 use crate::files::{columns, partitions};
-use crate::hive::filter::Written;
+use crate::hive::filter::Condition;
 use crate::hive::formats;
 use crate::storage::{self, Entry, Location};
 
@@ -27,7 +27,7 @@ struct Leaves {
 pub fn table(
     path: &str,
     Selection { keys, condition, formats }: &mut Selection<'_>,
-    view: &mut View<'_>,
+    view: &mut ReadView<'_>,
 ) -> Result<Table> {
     let section = &view.job.reader;
     let at_line = |cause: Error| section.locate(cause.or_at_setting("path"));
@@ -46,7 +46,7 @@ pub fn table(
     }
     let Leaves { columns: partition_columns, folders, .. } = leaves;
     let partition = |folder: &String| {
-        let values = partitions::along(&format!("{folder}/"), &partition_columns);
+        let values = partitions::values_in_path(&format!("{folder}/"), &partition_columns);
         let values = values.map_err(|cause| at_line(cause.within(root.storage.show(folder))))?;
         let (name, location) = (folder.clone(), root.with_path(folder));
         Ok(Partition { name, location, values, format: format.clone(), matching: None })
@@ -65,7 +65,7 @@ pub fn table(
 fn walk(
     root: &Location,
     declared: Option<Schema>,
-    condition: Option<&Written>,
+    condition: Option<&Condition>,
     cancel: &CancelToken,
 ) -> Result<Leaves> {
     let (storage, path) = (&*root.storage, root.path());
@@ -110,9 +110,12 @@ fn walk(
                     .at_setting("partition_columns")
             })?,
         };
-        if let Some(stray) = below.iter().find(|entry| column_of(entry).is_none_or(|name| !field.is_named(&name))) {
-            let (stray, name) = (storage.show(&stray.path), &field.name);
-            return Err(error!("{stray} stands where only {name}=… folders should; move it, or use the metastore"));
+        if let Some(unexpected) = below.iter().find(|entry| column_of(entry).is_none_or(|name| !field.is_named(&name)))
+        {
+            let (unexpected, name) = (storage.show(&unexpected.path), &field.name);
+            return Err(error!(
+                "{unexpected} stands where only {name}=… folders should; move it, or use the metastore"
+            ));
         }
         if known.iter().any(|known| known.is_named(&field.name)) {
             return Err(error!("{} has {} twice in its path", storage.show(&first.path), field.name));

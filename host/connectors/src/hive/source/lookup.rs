@@ -46,13 +46,13 @@ pub fn table_at(
     tracing::info!("{} is named after no transactional table, so all tables are searched for it", folder.show());
     for database in &databases {
         cancel.check()?;
-        let mut verdict = Ok(false);
+        let mut outcome = Ok(false);
         let found = client.find_table(database, |table| {
-            verdict = is_here(table);
-            !matches!(verdict, Ok(false))
+            outcome = is_here(table);
+            !matches!(outcome, Ok(false))
         });
         if let Some(table) = unless_refused(found)? {
-            return verdict.map(|_| Some(table));
+            return outcome.map(|_| Some(table));
         }
     }
     Ok(None)
@@ -88,14 +88,14 @@ fn lies_in(table: &Table, storages: &Storages, folder: &Location) -> Result<bool
 }
 
 /// A table that was found, and the partitions that it had just after its snapshot was taken.
-pub struct Owner {
+pub struct OwningTable {
     pub table: Table,
     names: HashSet<String>,
     /// Of all its partitions. Fetched for a folder that is named after none.
     locations: Option<Vec<String>>,
 }
 
-impl Owner {
+impl OwningTable {
     pub fn new(client: &mut Client, table: Table) -> Result<Self> {
         Ok(Self { names: client.partition_names(&table)?.into_iter().collect(), table, locations: None })
     }

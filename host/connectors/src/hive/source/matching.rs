@@ -134,8 +134,8 @@ impl Matcher<'_> {
 
     fn check_names(&self, fields: &[Field], sources: &[Option<Stored>], is_ruled: bool) -> Result<()> {
         let is_inferred = matches!(self.origin, Columns::Inferred);
-        if let Some(stranger) = fields.iter().find(|own| is_inferred && !self.is_in_table(own)) {
-            return Err(error!("it has a column \"{}\" that other files lack; list today's in columns", stranger.name));
+        if let Some(unknown) = fields.iter().find(|own| is_inferred && !self.is_in_table(own)) {
+            return Err(error!("it has a column \"{}\" that other files lack; list today's in columns", unknown.name));
         }
         // Hive's versions disagree on such a file, and by name a renamed column would be all NULL.
         let mut pairs = self.table.iter().zip(sources).zip(fields);

@@ -1,4 +1,11 @@
-//! From a job's `[reader]` to the files that are read, and how.
+//! A Hive table as a source: the rows of Hive's own `SELECT *`, read straight from its files.
+//!
+//! The [`table`] comes from the metastore's [`catalog`] or from its [`folders`]. Each partition's files are listed
+//! and inspected, and [`matching`] maps their columns to the table's. From there they are read like any files,
+//! but for the rows that were deleted.
+//!
+//! A file reader with `as_table` finds its partitions by [`paths`]. The [`view`] says which writes count. For a
+//! transactional table that is named by its folder, that takes a [`lookup`] in the metastore.
 
 mod catalog;
 mod folders;
@@ -21,18 +28,18 @@ use rowferry_core::tasks::{CancelToken, waiters};
 use rowferry_core::units::counted;
 use rowferry_sandbox::Sandbox;
 
-use super::acid::{Contents, Merge};
+use super::acid::{AcidMerge, Contents};
 use super::config::{Config, Matching, TableConfig};
-use super::filter::{Written, at_its_key};
+use super::filter::{Condition, at_partitions_key};
 use super::formats::Formats;
 use crate::files::guards::{Guards, is_on, refuse_missing};
 use crate::files::plain::Request;
 use crate::files::transactional::is_events;
 use crate::files::{self, DataFile, FileSource, TableFile, TableState, partitions};
-use crate::storage::{self, Listed, Storages};
+use crate::storage::{self, ListedFile, Storages};
 use matching::{Matcher, infer};
 use table::{Columns, Partition, Selection, Table};
-use view::{View, vanished};
+use view::{ReadView, vanished};
 
 /// A file with rows, and its partition.
 type Found<'a> = (DataFile, &'a Partition);
@@ -41,35 +48,36 @@ pub fn plan(job: &Job, sandbox: &Sandbox, pinned: PinnedSource<'_>, cancel: &Can
     let section = &job.reader;
     let (keys, _, guards): (Config, TableConfig, Guards) = (section.read()?, section.read()?, section.read()?);
     let storages = Storages::new(section, &job.folder)?;
-    let mut view = View::new(job, &storages, pinned, cancel)?;
+    let mut view = ReadView::new(job, &storages, pinned, cancel)?;
     let table = find_table(&keys, &mut view, sandbox)?;
     let mut contents = list(&table, &keys, &guards, &view).map_err(|cause| section.locate_setting(cause))?;
     let locations = table.partitions.iter().map(|partition| &partition.location);
-    view.settle(locations, &mut contents).map_err(|cause| section.locate(cause))?;
+    view.check_listed(locations, &mut contents).map_err(|cause| section.locate(cause))?;
     assemble(&table, contents, &guards, view)
 }
 
 /// For a file reader with `as_table`.
 pub fn plan_paths(job: &Job, request: &Request, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<FileSource> {
-    let mut view = View::new(job, &request.storages, pinned, cancel)?;
+    let mut view = ReadView::new(job, &request.storages, pinned, cancel)?;
     let (table, contents) = paths::table(request, &mut view)?;
     assemble(&table, contents, &request.guards, view)
 }
 
 /// `contents` are those of the table's partitions.
-fn assemble(table: &Table, contents: Vec<Contents>, guards: &Guards, view: View<'_>) -> Result<FileSource> {
+fn assemble(table: &Table, contents: Vec<Contents>, guards: &Guards, view: ReadView<'_>) -> Result<FileSource> {
     let (job, section, cancel) = (view.job, &view.job.reader, view.cancel);
     let is_transactional = table.is_transactional.unwrap_or(contents.iter().any(|contents| contents.is_transactional));
     let pinned = view.pinned(&contents);
-    let name = |file: &Listed| format!("{} {}\n", file.length, file.identity());
+    let name = |file: &ListedFile| format!("{} {}\n", file.length, file.identity());
     let listed = contents.iter().flat_map(|contents| &contents.files);
     let folders = contents.iter().flat_map(|contents| &contents.folders);
     let manifest = FileManifest::of(listed.clone().map(|(file, _)| file.identity()).chain(folders.cloned()));
     view.pinned.manifest.iter().try_for_each(|planned| planned.check_all_in(&manifest))?;
     let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
-    let mut merge = Merge::new(&job.settings, cancel);
+    let mut merge = AcidMerge::new(&job.settings, cancel);
     let found = inspect(table, contents, &view, &mut merge)?;
-    let (schema, files) = place(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
+    let (schema, files) =
+        map_columns(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
 
     let description = describe(table, is_transactional.then_some(&view));
     let snapshot = serde_json::to_value(pinned).ok().filter(|_| is_transactional);
@@ -83,13 +91,13 @@ fn assemble(table: &Table, contents: Vec<Contents>, guards: &Guards, view: View<
     Ok(source)
 }
 
-fn find_table(keys: &Config, view: &mut View<'_>, sandbox: &Sandbox) -> Result<Table> {
+fn find_table(keys: &Config, view: &mut ReadView<'_>, sandbox: &Sandbox) -> Result<Table> {
     let section = &view.job.reader;
     let host_keys =
         [keys_of::<Config>(), keys_of::<TableConfig>(), keys_of::<storage::Config>(), keys_of::<Guards>()].concat();
 
-    let condition = keys.partitions.as_deref().filter(|text| !text.trim().is_empty()).map(Written::parse);
-    let condition = condition.transpose().map_err(|cause| section.locate(at_its_key(cause)))?;
+    let condition = keys.partitions.as_deref().filter(|text| !text.trim().is_empty()).map(Condition::parse);
+    let condition = condition.transpose().map_err(|cause| section.locate(at_partitions_key(cause)))?;
     let condition = condition.as_ref();
 
     let selection = &mut Selection { keys, condition, formats: Formats::new(sandbox, section, host_keys.clone()) };
@@ -111,20 +119,21 @@ fn find_table(keys: &Config, view: &mut View<'_>, sandbox: &Sandbox) -> Result<T
     };
     // A plan's partitions have passed.
     if let Some(condition) = condition.filter(|_| view.pinned.manifest.is_none()) {
-        refuse_late(&table, keys, condition).map_err(|cause| section.locate(cause.at_setting("partitions")))?;
+        refuse_missing_partitions(&table, keys, condition)
+            .map_err(|cause| section.locate(cause.at_setting("partitions")))?;
     }
     Ok(table)
 }
 
 /// Read as no rows, a partition that is late would empty its part of a target that is replaced.
-fn refuse_late(table: &Table, keys: &Config, condition: &Written) -> Result<()> {
+fn refuse_missing_partitions(table: &Table, keys: &Config, condition: &Condition) -> Result<()> {
     let (which, key) = match &table.partitions[..] {
         _ if is_on(keys.allow_no_partitions) => return Ok(()),
         [] => ("meets the condition".to_owned(), "allow_no_partitions"),
         _ if is_on(keys.allow_missing_partitions) => return Ok(()),
         partitions => {
             let names = Vec::from_iter(partitions.iter().map(|partition| &*partition.name));
-            let Some(values) = condition.on(&table.partition_columns)?.unmet(&names)? else { return Ok(()) };
+            let Some(values) = condition.on(&table.partition_columns)?.first_missing(&names)? else { return Ok(()) };
             (format!("that meets the condition has {values}"), "allow_missing_partitions")
         }
     };
@@ -132,7 +141,7 @@ fn refuse_late(table: &Table, keys: &Config, condition: &Written) -> Result<()> 
     Err(error!("no partition of {} {which}; {advice} {key} = true", table.name).with_kind(ErrorKind::NotReady))
 }
 
-fn list(table: &Table, keys: &Config, guards: &Guards, view: &View<'_>) -> Result<Vec<Contents>> {
+fn list(table: &Table, keys: &Config, guards: &Guards, view: &ReadView<'_>) -> Result<Vec<Contents>> {
     if table.partitions.is_empty() && guards.requires_marker() {
         let cause = error!("{} has no partition to read; run again once the job that writes it is done", table.name);
         return Err(cause.at_setting("require_success_file").with_kind(ErrorKind::NotReady));
@@ -170,8 +179,8 @@ fn list(table: &Table, keys: &Config, guards: &Guards, view: &View<'_>) -> Resul
 fn inspect<'a>(
     table: &'a Table,
     contents: Vec<Contents>,
-    view: &View<'_>,
-    merge: &mut Merge,
+    view: &ReadView<'_>,
+    merge: &mut AcidMerge,
 ) -> Result<Vec<Found<'a>>> {
     let listed = table.partitions.iter().zip(&contents).flat_map(|(partition, contents)| {
         contents.files.iter().map(|(file, _)| (file.clone(), partition.format.clone()))
@@ -187,7 +196,12 @@ fn inspect<'a>(
     Ok(found)
 }
 
-fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job) -> Result<(Schema, Vec<TableFile>)> {
+fn map_columns(
+    table: &Table,
+    found: Vec<Found<'_>>,
+    rule: Option<Matching>,
+    job: &Job,
+) -> Result<(Schema, Vec<TableFile>)> {
     let all = found.iter().map(|(file, _)| file);
     if matches!(table.columns, Columns::Positional) && rule.is_none() {
         matching::refuse_moved(all.clone())?;
@@ -222,9 +236,9 @@ fn place(table: &Table, found: Vec<Found<'_>>, rule: Option<Matching>, job: &Job
 }
 
 /// With the view of one that is transactional.
-fn describe(table: &Table, view: Option<&View<'_>>) -> String {
+fn describe(table: &Table, view: Option<&ReadView<'_>>) -> String {
     let mut facts = vec![table.name.clone()];
-    facts.extend(view.into_iter().flat_map(View::facts));
+    facts.extend(view.into_iter().flat_map(ReadView::facts));
     facts.extend((!table.partition_columns.is_empty()).then(|| counted(table.partitions.len(), "partition")));
     facts.join(", ")
 }

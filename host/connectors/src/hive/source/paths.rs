@@ -9,40 +9,40 @@ use rowferry_core::error::{Error, Result, error};
 use rowferry_core::tasks::waiters;
 
 use super::table::{Columns, Partition, Table};
-use super::view::{View, vanished};
+use super::view::{ReadView, vanished};
 use crate::files::guards::is_on;
 use crate::files::partitions;
-use crate::files::plain::{Request, Seen};
+use crate::files::plain::{Request, SeenPaths};
 use crate::files::transactional::{FolderName, is_write};
 use crate::hive::acid::Contents;
 use crate::hive::config::Matching;
-use crate::storage::{self, Entry, Listed, Location, ancestors};
+use crate::storage::{self, Entry, ListedFile, Location, ancestors};
 
 /// A folder, and those of its files that are read. None stands for a transactional partition.
-type Unit = (Location, Option<Vec<Entry>>);
+type FolderFiles = (Location, Option<Vec<Entry>>);
 
 /// With the contents of its partitions.
-pub fn table(request: &Request, view: &mut View<'_>) -> Result<(Table, Vec<Contents>)> {
+pub fn table(request: &Request, view: &mut ReadView<'_>) -> Result<(Table, Vec<Contents>)> {
     let (section, pinned) = (&view.job.reader, view.pinned);
     let at_line = |cause: Error| section.locate(cause.or_at_setting("path"));
-    let mut units = list_units(request, pinned.manifest).map_err(at_line)?;
+    let mut units = list_folders(request, pinned.manifest).map_err(at_line)?;
     let transactional = units.iter().filter(|(_, files)| files.is_none()).map(|(location, _)| location.clone());
     // A write in a snapshot may have made a partition since the first listing.
     if view.look_up(transactional).map_err(at_line)? {
-        units = list_units(request, pinned.manifest).map_err(at_line)?;
+        units = list_folders(request, pinned.manifest).map_err(at_line)?;
     }
     let mut contents = view.cancel.map(waiters(), &units, |(): &mut (), (location, files)| match files {
         Some(files) => {
-            let files = files.iter().map(|entry| (Listed::whole(&location.storage, entry.clone()), None));
+            let files = files.iter().map(|entry| (ListedFile::whole(&location.storage, entry.clone()), None));
             Ok(Contents { files: files.collect(), ..Contents::default() })
         }
         None => view.list(location)?.ok_or_else(|| vanished(location)),
     })?;
-    view.settle(units.iter().map(|(location, _)| location), &mut contents).map_err(at_line)?;
+    view.check_listed(units.iter().map(|(location, _)| location), &mut contents).map_err(at_line)?;
     request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
 
-    let partition = |(location, _): Unit| {
-        let values = partitions::along(&format!("{}/", location.path()), &request.partition_fields);
+    let partition = |(location, _): FolderFiles| {
+        let values = partitions::values_in_path(&format!("{}/", location.path()), &request.partition_fields);
         let values = values.map_err(|cause| at_line(cause.within(location.show())))?;
         let (name, format) = (location.path(), request.format.clone());
         Ok(Partition { name, location, values, format, matching: Some(Matching::Position) })
@@ -58,8 +58,8 @@ pub fn table(request: &Request, view: &mut View<'_>) -> Result<(Table, Vec<Conte
     Ok((table, contents))
 }
 
-fn list_units(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<Unit>> {
-    let (mut units, mut seen) = (Vec::new(), Seen::default());
+fn list_folders(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<FolderFiles>> {
+    let (mut units, mut seen) = (Vec::new(), SeenPaths::default());
     for location in &request.paths {
         let storage = &*location.storage;
         let found = find(location, is_on(request.keys.allow_no_match))?;
@@ -99,7 +99,7 @@ fn list_units(request: &Request, planned: Option<&FileManifest>) -> Result<Vec<U
 /// What a path matches. Where it leads into a transactional partition, that partition's folder.
 fn find(location: &Location, may_miss: bool) -> Result<Vec<Entry>> {
     let (storage, path, mut whole) = (&*location.storage, location.path(), Vec::new());
-    let mut claim = |folders: &mut Vec<Entry>, rest: &[&str]| {
+    let mut intercept = |folders: &mut Vec<Entry>, rest: &[&str]| {
         let mut tables = HashSet::new();
         for folder in &*folders {
             let inside = storage::visible(storage, &folder.path)?;
@@ -117,11 +117,11 @@ fn find(location: &Location, may_miss: bool) -> Result<Vec<Entry>> {
     // Up to its first wildcard, a path is not taken in steps.
     if let Some((partition, rest)) = split_at_write(&path)
         && let Some(folder) = storage.stat(partition)?
-        && claim(&mut vec![folder], &Vec::from_iter(rest.split('/')))?
+        && intercept(&mut vec![folder], &Vec::from_iter(rest.split('/')))?
     {
         return Ok(whole);
     }
-    let others = storage::matches(location, may_miss, &mut claim)?;
+    let others = storage::matches(location, may_miss, &mut intercept)?;
     Ok([whole, others].concat())
 }
 

@@ -6,7 +6,7 @@ use rowferry_columns::{Column, Schema};
 
 use crate::files::Format;
 use crate::hive::config::{Config, Matching};
-use crate::hive::filter::Written;
+use crate::hive::filter::Condition;
 use crate::hive::formats::Formats;
 use crate::storage::Location;
 
@@ -45,6 +45,6 @@ pub struct Partition {
 /// What a `[reader]` with `plugin = "hive"` asks of its table.
 pub struct Selection<'a> {
     pub keys: &'a Config,
-    pub condition: Option<&'a Written>,
+    pub condition: Option<&'a Condition>,
     pub formats: Formats<'a>,
 }

@@ -13,7 +13,7 @@ use rowferry_core::units::Timeout;
 use rowferry_metastore::{Client, Options, ReadLease, Table};
 use serde::Deserialize;
 
-use super::lookup::{self, Owner};
+use super::lookup::{self, OwningTable};
 use crate::hive::acid::{self, Contents, Ids, Snapshot, Snapshots, table_of};
 use crate::hive::config::{TableConfig, WriteIds};
 use crate::hive::discovery::Metastore;
@@ -25,7 +25,7 @@ const STREAMING_WAIT: Timeout = Timeout::seconds(300);
 /// Picks partitions by their names.
 type Wanted<'a> = &'a dyn Fn(&str) -> bool;
 
-pub struct View<'a> {
+pub struct ReadView<'a> {
     pub job: &'a Job,
     pub storages: &'a Storages,
     pub cancel: &'a CancelToken,
@@ -36,12 +36,12 @@ pub struct View<'a> {
     /// Whether the job names its table.
     is_by_name: bool,
     /// The transactional folders that were met, by [`table_of`]. No metastore knows those with None.
-    owners: BTreeMap<String, Option<Owner>>,
+    owners: BTreeMap<String, Option<OwningTable>>,
     /// Of the metastore that was asked for them.
     client: Mutex<Option<Client>>,
 }
 
-impl<'a> View<'a> {
+impl<'a> ReadView<'a> {
     pub fn new(
         job: &'a Job,
         storages: &'a Storages,
@@ -110,7 +110,7 @@ impl<'a> View<'a> {
             let mut owner = None;
             if let Some(metastore) = &metastore {
                 let asking = format!("{} is transactional, so {} is asked", folder.show(), metastore.description);
-                let found = self.ask(&metastore.options, &folder, &names);
+                let found = self.find_owner(&metastore.options, &folder, &names);
                 owner = found.map_err(|cause| cause.within(asking))?;
             }
             if owner.is_none() && !self.needs_no_metastore() {
@@ -121,13 +121,18 @@ impl<'a> View<'a> {
         Ok(self.owners.values().any(Option::is_some))
     }
 
-    fn ask(&mut self, options: &Options, folder: &Location, wanted: &HashSet<String>) -> Result<Option<Owner>> {
+    fn find_owner(
+        &mut self,
+        options: &Options,
+        folder: &Location,
+        wanted: &HashSet<String>,
+    ) -> Result<Option<OwningTable>> {
         let mut client = lock(&self.client).take().map_or_else(|| Client::connect(options), Ok)?;
         let mut owner = None;
         if let Some(table) = lookup::table_at(&mut client, self.storages, folder, self.cancel)? {
             let snapshot = self.take_snapshot(&mut client, &table, &|name| wanted.contains(name))?;
             self.snapshots.tables.extend(snapshot.map(|snapshot| (table_of(folder), snapshot)));
-            owner = Some(Owner::new(&mut client, table)?);
+            owner = Some(OwningTable::new(&mut client, table)?);
         }
         *lock(&self.client) = Some(client);
         Ok(owner)
@@ -154,12 +159,16 @@ impl<'a> View<'a> {
 
     /// None if the folder does not exist.
     pub fn list(&self, partition: &Location) -> Result<Option<Contents>> {
-        let patience = self.keys.streaming_wait.unwrap_or(STREAMING_WAIT);
-        acid::list(partition, self.snapshots.of(partition), self.pinned.manifest, patience, self.cancel)
+        let max_wait = self.keys.streaming_wait.unwrap_or(STREAMING_WAIT);
+        acid::list(partition, self.snapshots.of(partition), self.pinned.manifest, max_wait, self.cancel)
     }
 
     /// Checks the contents of the `listed` partitions, and empties those that their tables do not have.
-    pub fn settle<'l>(&mut self, listed: impl Iterator<Item = &'l Location>, contents: &mut [Contents]) -> Result<()> {
+    pub fn check_listed<'l>(
+        &mut self,
+        listed: impl Iterator<Item = &'l Location>,
+        contents: &mut [Contents],
+    ) -> Result<()> {
         let needs_no_metastore = self.needs_no_metastore();
         let transactional = listed.zip(&mut *contents).filter(|(_, own)| !self.is_by_name && own.is_transactional);
         for (partition, contents) in transactional {
@@ -185,7 +194,7 @@ impl<'a> View<'a> {
 
     /// A file that the cleaner took before the listing is missed by nothing else.
     fn check_cleaner(&self, contents: &[Contents]) -> Result<()> {
-        let Some(folder) = contents.iter().find_map(|contents| contents.overtaking.as_ref()) else { return Ok(()) };
+        let Some(folder) = contents.iter().find_map(|contents| contents.superseding.as_ref()) else { return Ok(()) };
         let (advice, kind) = match &self.leases[..] {
             _ if self.stated_ids().is_some() => ("take a later snapshot", ErrorKind::Refused),
             [] => ("run again, or with lock = true", ErrorKind::NotReady),

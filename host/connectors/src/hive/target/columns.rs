@@ -4,18 +4,18 @@ use rowferry_columns::{Column, DataType, Field, Schema, Value, Zone};
 use rowferry_core::error::{Error, Result, error, suggestion};
 use rowferry_metastore::{DEFAULT_PARTITION, Table};
 
-use crate::export::files::{Level, Mode, Options, Shape, folder_name};
+use crate::export::files::{Level, Mode, Options, Projection, folder_name};
 use crate::files::columns::check_count;
 use crate::files::convert::Conversion;
 use crate::hive::config::WriterConfig;
 use crate::hive::formats;
 
-pub fn shape(keys: &WriterConfig, table: &Table, input: &[Field], options: &Options) -> Result<Shape> {
+pub fn projection(keys: &WriterConfig, table: &Table, input: &[Field], options: &Options) -> Result<Projection> {
     let (stored, partition) = (formats::columns(table)?, partition_columns(table)?);
     let (name, zone) = (table.full_name(), &options.zone);
-    if let Some(stranger) = keys.partition.keys().find(|key| !partition.iter().any(|field| field.is_named(key))) {
-        let advice = suggestion(stranger, partition.iter().map(|field| &*field.name)).unwrap_or_default();
-        return Err(error!("{name} is not partitioned by \"{stranger}\"{advice}").at_setting("partition"));
+    if let Some(unknown) = keys.partition.keys().find(|key| !partition.iter().any(|field| field.is_named(key))) {
+        let advice = suggestion(unknown, partition.iter().map(|field| &*field.name)).unwrap_or_default();
+        return Err(error!("{name} is not partitioned by \"{unknown}\"{advice}").at_setting("partition"));
     }
     let wanted = match input {
         // An empty folder tells no columns.
@@ -44,7 +44,7 @@ pub fn shape(keys: &WriterConfig, table: &Table, input: &[Field], options: &Opti
         tracing::warn!("{cause}");
     }
     let stored = stored.iter().map(|field| (field.clone(), position(field))).collect();
-    Shape::new(input, wanted, stored, levels, zone.clone())
+    Projection::new(input, wanted, stored, levels, zone.clone())
 }
 
 /// The table's column for each of the `input`.

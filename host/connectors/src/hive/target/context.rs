@@ -14,30 +14,30 @@ use rowferry_metastore::{Client, Storage, Table, TableKind, partition_values};
 use rowferry_sandbox::Sandbox;
 
 use super::columns;
-use crate::export::publish::Site;
+use crate::export::publish::TargetFolder;
 use crate::export::{Encoding, files};
 use crate::files::convert::Conversion;
 use crate::files::{FileSource, Mapping, TableFile, inspect};
 use crate::hive::config::WriterConfig;
 use crate::hive::formats::{self, Formats};
-use crate::storage::{self, Listed, Listing, Storages};
+use crate::storage::{self, ListedFile, Listing, Storages};
 
-pub const WAY_OUT: &str = "write to a plain ORC, Parquet or text table, and INSERT from that in Hive";
+pub const ADVICE: &str = "write to a plain ORC, Parquet or text table, and INSERT from that in Hive";
 
 /// For each name as a run spells it, those that the metastore has for the same values.
 pub type Names = HashMap<String, Vec<String>>;
 
 /// All that it takes to write any partition.
-pub struct Context {
+pub struct TableContext {
     pub table: Table,
     pub section: Section,
     pub sandbox: Sandbox,
     pub storages: Storages,
-    pub site: Site,
+    pub target: TargetFolder,
     pub zone: Zone,
 }
 
-impl Context {
+impl TableContext {
     /// Errors have their line.
     pub fn encoding(&self, stored: &Storage) -> Result<Encoding> {
         let at_line = |cause: Error| self.section.locate(cause.within(self.table.full_name()).at_setting("table"));
@@ -86,13 +86,13 @@ impl Context {
         formats: &mut Formats<'_>,
         cancel: &CancelToken,
     ) -> Result<Option<u64>> {
-        let (storage, mut listing) = (&self.site.storage, Listing::default());
+        let (storage, mut listing) = (&self.target.storage, Listing::default());
         listing.add(&**storage, storage.list_unhidden(folder)?, 0)?;
         if listing.files.is_empty() {
             return Ok(None);
         }
         let (format, _) = formats::format(&self.table, stored, None, formats, |cause| cause)?;
-        let listed = listing.files.into_values().map(|entry| (Listed::whole(storage, entry), format.clone()));
+        let listed = listing.files.into_values().map(|entry| (ListedFile::whole(storage, entry), format.clone()));
         let conversion = Conversion::for_reading(false, self.zone.clone());
         let no_columns = Arc::new(Mapping { sources: Vec::new(), conversion });
         let file = |data| TableFile { data, mapping: no_columns.clone(), partition: Arc::default() };
@@ -133,7 +133,7 @@ pub fn refuse_unwritable(table: &Table) -> Result<()> {
             None => return format_of(&table.storage).map(drop),
         },
     };
-    Err(error!("{fault}; {WAY_OUT}"))
+    Err(error!("{fault}; {ADVICE}"))
 }
 
 /// The name of the plugin for a table's or a partition's files.
@@ -151,5 +151,5 @@ pub fn format_of(stored: &Storage) -> Result<&'static str> {
         }
         Some(plugin) => return Ok(plugin),
     };
-    Err(error!("{fault}; {WAY_OUT}"))
+    Err(error!("{fault}; {ADVICE}"))
 }

@@ -7,10 +7,10 @@ use rowferry_core::error::{Error, Result, error};
 use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_metastore::{Client, Parameters, Partition, Storage};
 
-use super::context::{Context, Names, format_of, host_keys};
+use super::context::{Names, TableContext, format_of, host_keys};
 use crate::export::Encoding;
-use crate::export::files::{Layout, Place};
-use crate::export::publish::Site;
+use crate::export::files::{Destination, Layout};
+use crate::export::publish::TargetFolder;
 use crate::hive::formats::Formats;
 use crate::storage::Location;
 
@@ -18,7 +18,7 @@ use crate::storage::Location;
 const MAX_FORMATS: usize = 256;
 
 pub struct Partitions {
-    context: Context,
+    context: TableContext,
     client: Mutex<Client>,
 
     /// Those that the table had when the run was planned.
@@ -42,7 +42,7 @@ fn format_key(stored: &Storage) -> FormatKey {
 
 impl Partitions {
     /// Errors have their line.
-    pub(super) fn new(context: Context, mut client: Client) -> Result<Self> {
+    pub(super) fn new(context: TableContext, mut client: Client) -> Result<Self> {
         let usual = context.encoding(&context.table.storage)?;
         usual.plugin.refuse_unknown_keys(host_keys())?;
         let existing = context.names(&mut client).map_err(|cause| context.section.locate(cause))?;
@@ -58,10 +58,10 @@ impl Partitions {
         }
     }
 
-    fn find(&self, partition: &str) -> Result<Place<'_>> {
-        let Context { table, storages, .. } = &self.context;
+    fn find(&self, partition: &str) -> Result<Destination<'_>> {
+        let TableContext { table, storages, .. } = &self.context;
         let Some(name) = self.own_name(partition)? else {
-            return Ok(Place { folder: self.context.site.path(partition), encoding: &self.usual });
+            return Ok(Destination { folder: self.context.target.path(partition), encoding: &self.usual });
         };
         let mut descriptors = lock(&self.descriptors);
         if !descriptors.contains_key(name) {
@@ -75,17 +75,17 @@ impl Partitions {
             return Err(error!("it has other columns than its table; drop it, or repeat the ALTER TABLE with CASCADE"));
         }
         let location = storages.locate(&stored.location)?;
-        if location.storage.show("") != self.context.site.show("") {
+        if location.storage.show("") != self.context.target.show("") {
             let place = location.show();
             return Err(error!("it is at {place}, which no rename from the table's folder can reach; move it"));
         }
-        Ok(Place { folder: location.path(), encoding: self.encoding_of(stored)? })
+        Ok(Destination { folder: location.path(), encoding: self.encoding_of(stored)? })
     }
 
     /// A partition of an external table keeps its folder when it is renamed, and any can be given another's.
     fn refuse_shared(&self, partition: &str, folder: &str) -> Result<()> {
         // This spares a new partition the fetching of all the others.
-        if partition.is_empty() || self.context.site.storage.stat(folder)?.is_none() {
+        if partition.is_empty() || self.context.target.storage.stat(folder)?.is_none() {
             return Ok(());
         }
         let owners = self.owners.get_or_init(|| self.fetch_owners()).as_ref().map_err(Error::clone)?;
@@ -93,14 +93,14 @@ impl Partitions {
         match owners.get(folder).into_iter().flatten().find(|owner| *owner != own) {
             Some(other) => Err(error!(
                 "its folder {} belongs to the partition {other}; move one of them, and ALTER TABLE … SET LOCATION",
-                self.context.site.show(folder)
+                self.context.target.show(folder)
             )),
             None => Ok(()),
         }
     }
 
     fn fetch_owners(&self) -> Result<Names> {
-        let (Context { table, storages, .. }, mut client) = (&self.context, lock(&self.client));
+        let (TableContext { table, storages, .. }, mut client) = (&self.context, lock(&self.client));
         let (names, mut owners) = (client.partition_names(table)?, Names::new());
         for Partition { name, storage, .. } in client.partitions(table, &names)? {
             // What cannot be located is on a file system that is not written.
@@ -112,7 +112,7 @@ impl Partitions {
     }
 
     /// Most metastores' databases hold such names equal, and would register only one of them.
-    fn refuse_lookalikes(&self, partitions: &[&str]) -> Result<()> {
+    fn refuse_equal_but_for_spaces(&self, partitions: &[&str]) -> Result<()> {
         let existing = self.existing.values().flatten().map(|name| (name.trim_end_matches(' '), name.as_str()));
         let mut seen = HashMap::<&str, &str>::from_iter(existing);
         for &name in partitions.iter().filter(|name| !self.existing.contains_key(**name)) {
@@ -163,7 +163,7 @@ impl Partitions {
 
     /// The files were made for the table and its partitions as they were.
     fn is_unchanged(&self, client: &mut Client, partitions: &[&str], descriptors: &Descriptors) -> Result<bool> {
-        let Context { table: then, storages, .. } = &self.context;
+        let TableContext { table: then, storages, .. } = &self.context;
         let (now, names) = (client.table(&then.database, &then.name)?, self.context.names(client)?);
         if now.storage != then.storage || now.partition_columns != then.partition_columns || now.is_transactional() {
             return Ok(false);
@@ -182,7 +182,7 @@ impl Partitions {
             Some(stored) => storage == stored,
             None => {
                 let is_usual =
-                    |location: Location| location.show() == self.context.site.show(&self.context.site.path(name));
+                    |location: Location| location.show() == self.context.target.show(&self.context.target.path(name));
                 storages.locate(&storage.location).is_ok_and(is_usual)
                     && format_key(storage) == format_key(&then.storage)
             }
@@ -200,14 +200,14 @@ impl Layout for Partitions {
         &self.usual
     }
 
-    fn place(&self, _: &Site, partition: &str) -> Result<Place<'_>> {
+    fn place(&self, _: &TargetFolder, partition: &str) -> Result<Destination<'_>> {
         self.find(partition)
             .and_then(|place| self.refuse_shared(partition, &place.folder).map(|()| place))
             .map_err(|cause| cause.within(format_args!("{} {partition}", self.context.table.full_name())))
     }
 
     fn count_rows(&self, partitions: &[&str], cancel: &CancelToken) -> Result<Vec<(String, Option<u64>)>> {
-        let Context { table, section, sandbox, .. } = &self.context;
+        let TableContext { table, section, sandbox, .. } = &self.context;
         let without_keys = section.standing_for("table", serde_json::Value::Null);
         let (mut formats, mut counts) = (Formats::new(sandbox, &without_keys, Vec::new()), Vec::new());
         for &partition in partitions {
@@ -230,8 +230,8 @@ impl Layout for Partitions {
     }
 
     /// The statistics go first, so that they are never wrong wherever the run is killed.
-    fn prepare(&self, partitions: &[&str]) -> Result<()> {
-        self.refuse_lookalikes(partitions)?;
+    fn before_publish(&self, partitions: &[&str]) -> Result<()> {
+        self.refuse_equal_but_for_spaces(partitions)?;
         let (descriptors, mut client) = (lock(&self.descriptors), lock(&self.client));
         if !self.is_unchanged(&mut client, partitions, &descriptors)? {
             let table = self.context.table.full_name();
@@ -242,7 +242,7 @@ impl Layout for Partitions {
     }
 
     /// New partitions come last, since they wake the jobs that wait for them.
-    fn announce(&self, partitions: &[&str]) -> Result<()> {
+    fn after_publish(&self, partitions: &[&str]) -> Result<()> {
         let (table, mut client) = (&self.context.table, lock(&self.client));
         let names = self.context.names(&mut client)?;
         let (present, new): (Vec<&str>, Vec<&str>) =

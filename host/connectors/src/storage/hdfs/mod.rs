@@ -26,7 +26,7 @@ const READ_ATTEMPTS: u32 = 3;
 /// The most that is written under one time-out.
 const WRITE_BYTES: usize = 4 << 20;
 /// So many that one is all but sure to ask the right NameNode first.
-const SCOUTS: usize = 24;
+const PROBES: usize = 24;
 const SOCKET_TIMEOUT: &str = "dfs.client.socket-timeout";
 const UMASK: &str = "fs.permissions.umask-mode";
 /// The client starts a relative path at the user's home.
@@ -36,7 +36,7 @@ const TRASH: &str = ".Trash";
 pub struct Hdfs {
     client: Arc<Mutex<Arc<Client>>>,
     /// Held by the one call that looks for another NameNode, since that takes many connections.
-    scouting: Arc<tokio::sync::Mutex<()>>,
+    probing: Arc<tokio::sync::Mutex<()>>,
     /// When the NameNode stopped taking calls. All calls share one wait for it.
     down_since: Arc<Mutex<Option<Instant>>>,
     /// A name service, or `HOST:PORT`.
@@ -51,9 +51,9 @@ fn client(address: &str, cluster: &Cluster, shuffles_namenodes: bool) -> Result<
     let mut config = Vec::from_iter(configuration.below("").map(|(name, value)| (name.to_owned(), value.to_owned())));
     let mut set = |name: &str, value: &str| config.push((name.to_owned(), value.to_owned()));
     // Short enough that a silent DataNode is given up, and another tried, within our own limit.
-    let patience = cluster.timeout.0.as_millis() / 3;
+    let max_wait = cluster.timeout.0.as_millis() / 3;
     let stated = configuration.get(SOCKET_TIMEOUT).and_then(|millis| millis.parse().ok()).filter(|millis| *millis > 0);
-    set(SOCKET_TIMEOUT, &stated.map_or(patience, |millis: u128| millis.min(patience)).to_string());
+    set(SOCKET_TIMEOUT, &stated.map_or(max_wait, |millis: u128| millis.min(max_wait)).to_string());
     if let Some(names) = configuration.get(&format!("{NAMENODES}{address}")) {
         set(&format!("{NAMENODES}{address}"), &Vec::from_iter(names.split(',').map(str::trim)).join(","));
     } else {
@@ -88,7 +88,7 @@ impl Hdfs {
         let umask = cluster.configuration()?.get(UMASK).map_or(Ok(0o022), configuration::umask);
         Ok(Self {
             client: Arc::new(Mutex::new(client(&address, cluster, false)?)),
-            scouting: Arc::default(),
+            probing: Arc::default(),
             down_since: Arc::default(),
             address,
             cluster: cluster.clone(),
@@ -97,20 +97,20 @@ impl Hdfs {
     }
 
     /// Waits half of the time-out for a NameNode that is down or starting.
-    fn ask<T>(&self, call: impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
-        let (patience, started, mut attempt) = (self.cluster.timeout.0 / 2, Instant::now(), 0);
+    fn call_namenode<T>(&self, call: impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
+        let (max_wait, started, mut attempt) = (self.cluster.timeout.0 / 2, Instant::now(), 0);
         loop {
-            let answer = self.ask_any(&call)?;
-            if !answer.as_ref().is_err_and(was_not_taken) {
+            let answer = self.call_with_failover(&call)?;
+            if !answer.as_ref().is_err_and(is_retriable) {
                 *lock(&self.down_since) = None;
                 return Ok(answer);
             }
             let since = *lock(&self.down_since).get_or_insert_with(|| {
-                tracing::warn!("{} takes no calls; waiting up to {}s for it", self.show(""), patience.as_secs());
+                tracing::warn!("{} takes no calls; waiting up to {}s for it", self.show(""), max_wait.as_secs());
                 Instant::now()
             });
             // In safe mode, the answers to other calls start the shared wait anew.
-            if since.min(started).elapsed() >= patience {
+            if since.min(started).elapsed() >= max_wait {
                 return Ok(answer);
             }
             attempt += 1;
@@ -120,16 +120,19 @@ impl Hdfs {
 
     /// A client fails over from a NameNode that refuses it, but waits for ever on one whose machine is
     /// gone. So a slow call is also made by a new client that has reached another.
-    fn ask_any<T>(&self, call: &impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
+    fn call_with_failover<T>(
+        &self,
+        call: &impl AsyncFn(&Client) -> Result<T, HdfsError>,
+    ) -> Result<Result<T, HdfsError>> {
         let usual = lock(&self.client).clone();
-        let scout = async || {
-            let scout = client(&self.address, &self.cluster, true)?;
-            scout.get_file_info("/").await.map(|_| scout).map_err(explain)
+        let probe = async || {
+            let probe = client(&self.address, &self.cluster, true)?;
+            probe.get_file_info("/").await.map(|_| probe).map_err(explain)
         };
         let another = async || {
-            let _alone = self.scouting.lock().await;
+            let _alone = self.probing.lock().await;
             if Arc::ptr_eq(&usual, &lock(&self.client)) {
-                let (other, _) = select_ok((0..SCOUTS).map(|_| Box::pin(scout()))).await.ok()?;
+                let (other, _) = select_ok((0..PROBES).map(|_| Box::pin(probe()))).await.ok()?;
                 *lock(&self.client) = other;
             }
             Some(lock(&self.client).clone())
@@ -162,7 +165,7 @@ impl Hdfs {
     /// takes the umask's place: else it would cut the ACL's mask, and with it the rights of those that it names.
     fn permissions(&self, path: &str, all: u32) -> Result<u32> {
         for folder in Path::new(path).ancestors().skip(1).filter_map(Path::to_str) {
-            match self.ask(async |client| client.get_acl_status(folder).await)? {
+            match self.call_namenode(async |client| client.get_acl_status(folder).await)? {
                 Ok(acl) if acl.entries.iter().any(|entry| entry.scope == AclEntryScope::Default) => return Ok(all),
                 Err(cause) if is_missing(&cause) => {}
                 // The NameNode may have ACLs turned off.
@@ -174,12 +177,12 @@ impl Hdfs {
     }
 
     fn file_status(&self, path: &str) -> Result<Option<FileStatus>> {
-        unless_missing(self.ask(async |client| client.get_file_info(path).await)?)
+        unless_missing(self.call_namenode(async |client| client.get_file_info(path).await)?)
     }
 
     fn reader(&self, listed: &Entry) -> Result<FileReader> {
         // Checked after the blocks are located, so that they are those of the listed file.
-        let reader = self.ask(async |client| client.read(&listed.path).await)?;
+        let reader = self.call_namenode(async |client| client.read(&listed.path).await)?;
         let status = self.file_status(&listed.path)?;
         listed.check_unchanged(status.as_ref().map(entry))?;
         let reader = reader.map_err(explain)?;
@@ -199,7 +202,8 @@ impl Hdfs {
         if reader.file_length() != status.length || !length.is_multiple_of(block) {
             return Ok(reader.file_length() != status.length);
         }
-        let summary = unless_missing(self.ask(async |client| client.get_content_summary(&status.path).await)?)?;
+        let summary =
+            unless_missing(self.call_namenode(async |client| client.get_content_summary(&status.path).await)?)?;
         let with_one_more = length.saturating_add(block).saturating_mul(status.replication.unwrap_or(1).into());
         Ok(summary.is_some_and(|summary| summary.space_consumed == with_one_more))
     }
@@ -223,7 +227,7 @@ fn is_exception(cause: &HdfsError, classes: &[&str]) -> bool {
 }
 
 /// Whether a call surely had no effect, and may well succeed later.
-fn was_not_taken(cause: &HdfsError) -> bool {
+fn is_retriable(cause: &HdfsError) -> bool {
     use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
     match cause {
         HdfsError::IOError(cause) => matches!(cause.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable),
@@ -237,7 +241,7 @@ fn now_in_millis() -> u64 {
 
 fn explain(cause: HdfsError) -> Error {
     const LOG_IN: &str = "run kinit and set hadoop_conf_dir, or give kerberos_principal and kerberos_keytab";
-    let is_unavailable = was_not_taken(&cause);
+    let is_unavailable = is_retriable(&cause);
     let explained = match cause {
         HdfsError::NoSASLMechanism => error!("HDFS wants Kerberos; {LOG_IN}"),
         // The client drops what the NameNode says as it hangs up.
@@ -275,12 +279,12 @@ impl Storage for Hdfs {
     }
 
     fn entries(&self, folder: &str) -> Result<Vec<Entry>> {
-        let statuses = self.ask(async |client| client.list_status(folder, false).await)?.map_err(explain)?;
+        let statuses = self.call_namenode(async |client| client.list_status(folder, false).await)?.map_err(explain)?;
         Ok(statuses.iter().map(entry).collect())
     }
 
     fn is_open(&self, path: &str) -> Result<bool> {
-        match (unless_missing(self.ask(async |client| client.read(path).await)?)?, self.file_status(path)?) {
+        match (unless_missing(self.call_namenode(async |client| client.read(path).await)?)?, self.file_status(path)?) {
             (Some(reader), Some(status)) => self.has_open_block(&status, &reader),
             _ => Ok(false),
         }
@@ -292,21 +296,21 @@ impl Storage for Hdfs {
 
     fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
         let options = WriteOptions::default().create_parent(false).permission(self.permissions(path, 0o666)?);
-        let writer = self.ask(async |client| client.create(path, &options).await)?.map_err(explain)?;
+        let writer = self.call_namenode(async |client| client.create(path, &options).await)?.map_err(explain)?;
         Ok(Box::new(NewHdfsFile { hdfs: self.clone(), writer }))
     }
 
     fn make_folder(&self, path: &str) -> Result<()> {
         let permissions = self.permissions(path, 0o777)?;
-        self.ask(async |client| client.mkdirs(path, permissions, true).await)?.map_err(explain)
+        self.call_namenode(async |client| client.mkdirs(path, permissions, true).await)?.map_err(explain)
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
-        self.ask(async |client| client.rename(from, to, true).await)?.map_err(explain)
+        self.call_namenode(async |client| client.rename(from, to, true).await)?.map_err(explain)
     }
 
     fn remove_folder(&self, path: &str, with_contents: bool) -> Result<()> {
-        unless_missing(self.ask(async |client| client.delete(path, with_contents).await)?).map(drop)
+        unless_missing(self.call_namenode(async |client| client.delete(path, with_contents).await)?).map(drop)
     }
 
     fn remove_file(&self, path: &str) -> Result<()> {
@@ -320,7 +324,7 @@ impl Storage for Hdfs {
             return Ok(true);
         }
         // The client tells the NameNode's setting in no other way. It leaves alone what is in the trash.
-        match self.ask(async |client| client.trash(TRASH).await)? {
+        match self.call_namenode(async |client| client.trash(TRASH).await)? {
             Err(HdfsError::TrashNotEnabled) => Ok(false),
             answer => answer.map(|_| true).map_err(explain),
         }
@@ -329,17 +333,17 @@ impl Storage for Hdfs {
     fn trash(&self, path: &str, original: &str) -> Result<()> {
         let mut kept = format!("{TRASH}/Current{original}");
         let folder = kept.rsplit_once('/').unwrap_or_default().0;
-        self.ask(async |client| client.mkdirs(folder, 0o700, true).await)?.map_err(explain)?;
+        self.call_namenode(async |client| client.mkdirs(folder, 0o700, true).await)?.map_err(explain)?;
         if self.file_status(&kept)?.is_some() {
             kept += &now_in_millis().to_string();
         }
-        self.ask(async |client| client.rename(path, &kept, false).await)?.map_err(explain)
+        self.call_namenode(async |client| client.rename(path, &kept, false).await)?.map_err(explain)
     }
 
     fn touch(&self, path: &str) -> Result<()> {
         /// HDFS's -1.
         const UNCHANGED: u64 = u64::MAX;
-        self.ask(async |client| client.set_times(path, now_in_millis(), UNCHANGED).await)?.map_err(explain)
+        self.call_namenode(async |client| client.set_times(path, now_in_millis(), UNCHANGED).await)?.map_err(explain)
     }
 
     fn show(&self, path: &str) -> String {

@@ -1,8 +1,8 @@
 //! Opens remote files and fetches their bytes before they are needed.
 //!
-//! Fetchers run a list of errands in order, as far ahead of the readers as memory allows. A reader
-//! that comes to an errand first runs it itself, so none waits for memory, and timing changes nothing
-//! but speed. Fetchers are never waited for: one whose server is silent must not hold up a stop.
+//! Fetchers run a list of fetches in order, as far ahead of the readers as memory allows. A reader
+//! that comes to a fetch first runs it itself, so none waits for memory, and timing changes nothing
+//! but speed. Fetchers are never waited for: one whose server is silent must not delay a cancellation.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,8 +13,8 @@ use rowferry_core::error::{Result, error};
 use rowferry_core::logging::in_current_span;
 use rowferry_core::tasks::{CancelToken, POLL, lock};
 
-use super::coalescing::{Coalescing, requests};
-use super::file_system::{Listed, OpenFile};
+use super::coalescing::{CoalescingFile, requests};
+use super::file_system::{ListedFile, OpenFile};
 
 /// At three round trips of 10 ms to a file, so many keep up with 2,000 files a second.
 const MAX_FETCHERS: usize = 64;
@@ -22,17 +22,17 @@ const MAX_FILES_AHEAD: usize = 2 * MAX_FETCHERS;
 /// An open file's block locations, and its fetcher's stack.
 const BYTES_PER_FILE: usize = 64 << 10;
 
-type Outcome = Result<Box<dyn OpenFile>>;
+type OpenResult = Result<Box<dyn OpenFile>>;
 
 /// A file to open, and what will be read of it.
-pub struct Errand {
-    file: Listed,
+pub struct Fetch {
+    file: ListedFile,
     requests: Vec<Range<u64>>,
 }
 
-impl Errand {
+impl Fetch {
     /// Nothing is read past the file's length.
-    pub fn new(file: &Listed, expected: [Range<u64>; 3]) -> Self {
+    pub fn new(file: &ListedFile, expected: [Range<u64>; 3]) -> Self {
         let requests = if file.storage.is_remote() { requests(expected, file.length) } else { Vec::new() };
         Self { file: file.clone(), requests }
     }
@@ -47,12 +47,12 @@ impl Errand {
         2 * self.bytes() + BYTES_PER_FILE
     }
 
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> OpenResult {
         let file = self.file.storage.open(&self.file.entry)?;
         if !self.file.storage.is_remote() {
             return Ok(file);
         }
-        let mut file = Coalescing::new(file, self.file.length);
+        let mut file = CoalescingFile::new(file, self.file.length);
         // No failure yet, since the bytes may not be needed. A read of them tries again.
         if let Err(cause) = self.requests.iter().try_for_each(|range| file.fetch_ahead(range)) {
             tracing::debug!("{} was not fetched ahead: {cause}", self.file.show());
@@ -62,11 +62,11 @@ impl Errand {
 }
 
 /// Fetches until it is dropped.
-pub struct Ahead(Arc<Shared>);
+pub struct PrefetchQueue(Arc<Shared>);
 
 struct Shared {
     /// Asked as late as can be, since it may learn from the files that were read.
-    errand: Box<dyn Fn(usize) -> Errand + Send + Sync>,
+    fetch: Box<dyn Fn(usize) -> Fetch + Send + Sync>,
     count: usize,
     memory: usize,
     cancel: CancelToken,
@@ -79,31 +79,31 @@ struct Shared {
 #[derive(Default)]
 struct Queue {
     next: usize,
-    /// The errands that were begun and not yet taken, with their memory.
-    begun: HashMap<usize, (usize, Receiver<Outcome>)>,
+    /// The fetches that were begun and not yet taken, with their memory.
+    begun: HashMap<usize, (usize, Receiver<OpenResult>)>,
     held: usize,
 }
 
-impl Ahead {
-    /// For the errands below `count`. What is not yet taken holds at most `memory`.
+impl PrefetchQueue {
+    /// For the fetches below `count`. What is not yet taken holds at most `memory`.
     pub fn start(
         count: usize,
-        errand: impl Fn(usize) -> Errand + Send + Sync + 'static,
+        fetch: impl Fn(usize) -> Fetch + Send + Sync + 'static,
         memory: usize,
         cancel: &CancelToken,
     ) -> Self {
-        let remote = (1..count).map(&errand).filter(|errand| errand.file.storage.is_remote());
-        let (files, bytes) = remote.fold((0, 0), |(files, bytes), errand| (files + 1, bytes + errand.memory()));
+        let remote = (1..count).map(&fetch).filter(|fetch| fetch.file.storage.is_remote());
+        let (files, bytes) = remote.fold((0, 0), |(files, bytes), fetch| (files + 1, bytes + fetch.memory()));
         // No more than can be busy, since the allocator keeps what each thread has used.
         let fetchers = (memory / (bytes / files.max(1)).max(1)).clamp(2, MAX_FETCHERS).min(files);
-        let (errand, cancel, turn, queue, room) =
-            (Box::new(errand), cancel.child(), Mutex::default(), Mutex::default(), Condvar::new());
-        let shared = Arc::new(Shared { errand, count, memory, cancel, turn, queue, room });
+        let (fetch, cancel, turn, queue, room) =
+            (Box::new(fetch), cancel.child(), Mutex::default(), Mutex::default(), Condvar::new());
+        let shared = Arc::new(Shared { fetch, count, memory, cancel, turn, queue, room });
         for shared in std::iter::repeat_n(shared.clone(), fetchers) {
             // Short of threads, the readers fetch for themselves.
             drop(std::thread::Builder::new().spawn(in_current_span(move || {
-                while let Some((errand, reader)) = shared.begin_next() {
-                    drop(reader.send(errand.run()));
+                while let Some((fetch, reader)) = shared.begin_next() {
+                    drop(reader.send(fetch.run()));
                 }
             })));
         }
@@ -111,7 +111,7 @@ impl Ahead {
     }
 
     /// From here on, what the file holds is for the caller to count.
-    pub fn take(&self, index: usize) -> Outcome {
+    pub fn take(&self, index: usize) -> OpenResult {
         let shared = &*self.0;
         let begun = {
             let mut queue = lock(&shared.queue);
@@ -126,11 +126,11 @@ impl Ahead {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
-        (shared.errand)(index).run()
+        (shared.fetch)(index).run()
     }
 }
 
-impl Drop for Ahead {
+impl Drop for PrefetchQueue {
     fn drop(&mut self) {
         self.0.cancel.raise(error!("nothing more is read"));
         lock(&self.0.queue).begun.clear();
@@ -140,15 +140,15 @@ impl Drop for Ahead {
 
 impl Shared {
     /// Waits for room. None once there is no more to do.
-    fn begin_next(&self) -> Option<(Errand, SyncSender<Outcome>)> {
+    fn begin_next(&self) -> Option<(Fetch, SyncSender<OpenResult>)> {
         let (_turn, mut queue) = (lock(&self.turn), lock(&self.queue));
         while queue.next < self.count && self.cancel.check().is_ok() {
-            let (index, errand) = (queue.next, (self.errand)(queue.next));
-            if queue.begun.len() < MAX_FILES_AHEAD && queue.held + errand.memory() <= self.memory {
+            let (index, fetch) = (queue.next, (self.fetch)(queue.next));
+            if queue.begun.len() < MAX_FILES_AHEAD && queue.held + fetch.memory() <= self.memory {
                 let (reader, outcome) = sync_channel(1);
-                queue.begun.insert(index, (errand.memory(), outcome));
-                (queue.next, queue.held) = (index + 1, queue.held + errand.memory());
-                return Some((errand, reader));
+                queue.begun.insert(index, (fetch.memory(), outcome));
+                (queue.next, queue.held) = (index + 1, queue.held + fetch.memory());
+                return Some((fetch, reader));
             }
             (queue, _) = self.room.wait_timeout(queue, POLL).unwrap_or_else(PoisonError::into_inner);
         }

@@ -1,7 +1,7 @@
-//! Foresees what plugins will read of files, so that it can be fetched [`Ahead`].
+//! Predicts what plugins will read of files, so that it can be prefetched.
 //!
 //! The host knows no format, so it goes by what it has seen. A file is likely to be inspected at the
-//! same [`Ends`] as the one before, a split reads those of its file again, and it needs about as
+//! same [`HeadAndTail`] as the one before, a split reads those of its file again, and it needs about as
 //! much of its chunks as the splits before it did.
 
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ use rowferry_core::metrics::Counter;
 use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_sandbox::GuestFile;
 
-use crate::storage::{Ahead, Errand, Listed, OpenFile};
+use crate::storage::{Fetch, ListedFile, OpenFile, PrefetchQueue};
 
 const MAX_END_BYTES: u64 = 1 << 20;
 /// The rest of a larger split is read as it is needed, in pieces so large that a round trip is little.
@@ -24,12 +24,12 @@ const SMALL_BODY_BYTES: u64 = 512 << 10;
 
 /// How many bytes were read at a file's start and at its end.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Ends {
+pub struct HeadAndTail {
     head: u64,
     tail: u64,
 }
 
-impl Ends {
+impl HeadAndTail {
     fn note(&mut self, read: &Range<u64>, size: u64) {
         if read.start <= self.head && (read.end < size || self.head > 0) {
             self.head = self.head.max(read.end.min(MAX_END_BYTES));
@@ -41,62 +41,64 @@ impl Ends {
 
 /// What may be read of a file.
 pub struct Extent {
-    pub listed: Listed,
+    pub listed: ListedFile,
     /// None is those of the file that was read last.
-    pub ends: Option<Ends>,
+    pub ends: Option<HeadAndTail>,
     /// A split's chunks.
     pub body: Range<u64>,
 }
 
 impl Extent {
     /// For its ends, and for the first `most` bytes of its body.
-    fn errand(&self, history: &History, most: u64) -> Errand {
-        let (Ends { head, tail }, size) = (self.ends.unwrap_or_else(|| *lock(&history.ends)), self.listed.length);
+    fn fetch(&self, history: &ReadHistory, most: u64) -> Fetch {
+        let (HeadAndTail { head, tail }, size) =
+            (self.ends.unwrap_or_else(|| *lock(&history.ends)), self.listed.length);
         let body = self.body.start..self.body.end.min(self.body.start.saturating_add(most));
-        Errand::new(&self.listed, [0..head, body, size.saturating_sub(tail)..size])
+        Fetch::new(&self.listed, [0..head, body, size.saturating_sub(tail)..size])
     }
 
     /// With only its ends fetched ahead.
-    pub fn open(&self) -> Result<Opened> {
+    pub fn open(&self) -> Result<OpenedFile> {
         let history = Arc::default();
-        Ok(self.track(self.errand(&history, 0).run()?, history))
+        Ok(self.track(self.fetch(&history, 0).run()?, history))
     }
 
-    fn track(&self, file: Box<dyn OpenFile>, history: Arc<History>) -> Opened {
-        let watched = Watched { file, ends: Ends::default(), body: self.body.clone(), body_read: 0, history };
-        Opened { listed: self.listed.clone(), watched: Arc::new(Mutex::new(watched)) }
+    fn track(&self, file: Box<dyn OpenFile>, history: Arc<ReadHistory>) -> OpenedFile {
+        let tracked =
+            TrackedFile { file, ends: HeadAndTail::default(), body: self.body.clone(), body_read: 0, history };
+        OpenedFile { listed: self.listed.clone(), tracked: Arc::new(Mutex::new(tracked)) }
     }
 }
 
 /// An open file, which several instances may read in turn.
-pub struct Opened {
-    listed: Listed,
-    watched: Arc<Mutex<Watched>>,
+pub struct OpenedFile {
+    listed: ListedFile,
+    tracked: Arc<Mutex<TrackedFile>>,
 }
 
-struct Watched {
+struct TrackedFile {
     file: Box<dyn OpenFile>,
-    ends: Ends,
+    ends: HeadAndTail,
     /// A split's chunks, and how many bytes of them were read.
     body: Range<u64>,
     body_read: u64,
-    history: Arc<History>,
+    history: Arc<ReadHistory>,
 }
 
-impl Opened {
+impl OpenedFile {
     pub(super) fn for_guest(&self) -> GuestFile {
-        let (watched, size) = (self.watched.clone(), self.listed.length);
+        let (tracked, size) = (self.tracked.clone(), self.listed.length);
         let read = move |offset: u64, length| {
-            let (mut watched, read) = (lock(&watched), offset..offset + length as u64);
-            watched.ends.note(&read, size);
-            watched.body_read += read.end.min(watched.body.end).saturating_sub(offset.max(watched.body.start));
-            watched.file.read(offset, length)
+            let (mut tracked, read) = (lock(&tracked), offset..offset + length as u64);
+            tracked.ends.note(&read, size);
+            tracked.body_read += read.end.min(tracked.body.end).saturating_sub(offset.max(tracked.body.start));
+            tracked.file.read(offset, length)
         };
         GuestFile { name: self.listed.entry.name().to_owned(), size, read: Box::new(read) }
     }
 }
 
-impl Drop for Watched {
+impl Drop for TrackedFile {
     fn drop(&mut self) {
         let offered = self.body.end - self.body.start;
         if offered > SMALL_BODY_BYTES {
@@ -108,9 +110,9 @@ impl Drop for Watched {
 
 /// What was read so far.
 #[derive(Default)]
-struct History {
+struct ReadHistory {
     /// Of the latest file.
-    ends: Mutex<Ends>,
+    ends: Mutex<HeadAndTail>,
     /// The bytes in the chunks of the splits that are done, and how many of them were read.
     offered: Counter,
     read: Counter,
@@ -123,13 +125,13 @@ pub struct Prefetcher {
     extents: Arc<[Extent]>,
     /// Of one split's chunks.
     most: u64,
-    history: Arc<History>,
-    ahead: Ahead,
+    history: Arc<ReadHistory>,
+    queue: PrefetchQueue,
 }
 
 impl Prefetcher {
     /// Only their ends are fetched. They are numbered from 0.
-    pub fn of_files(files: impl Iterator<Item = Listed>, memory: usize, cancel: &CancelToken) -> Self {
+    pub fn of_files(files: impl Iterator<Item = ListedFile>, memory: usize, cancel: &CancelToken) -> Self {
         let extents = files.map(|listed| Extent { listed, ends: None, body: 0..0 });
         Self::start((0..).zip(extents).collect(), false, memory, cancel)
     }
@@ -138,27 +140,27 @@ impl Prefetcher {
     pub fn start(splits: Vec<(u32, Extent)>, reads_all: bool, memory: usize, cancel: &CancelToken) -> Self {
         let positions = splits.iter().map(|(number, _)| *number).zip(0..).collect();
         let extents = Arc::<[Extent]>::from_iter(splits.into_iter().map(|(_, extent)| extent));
-        let (history, most) = (Arc::<History>::default(), MAX_BODY_BYTES.min(memory as u64 / 4));
+        let (history, most) = (Arc::<ReadHistory>::default(), MAX_BODY_BYTES.min(memory as u64 / 4));
         let (its_extents, its_history) = (extents.clone(), history.clone());
-        let errand = move |index: usize| {
+        let fetch = move |index: usize| {
             let (extent, offered) = (&its_extents[index], its_history.offered.get());
             let is_small = extent.body.end - extent.body.start <= SMALL_BODY_BYTES;
             let needs_most = if offered == 0 { reads_all } else { its_history.read.get() >= offered / 3 * 2 };
-            extent.errand(&its_history, if is_small || needs_most { most } else { 0 })
+            extent.fetch(&its_history, if is_small || needs_most { most } else { 0 })
         };
-        Self { positions, ahead: Ahead::start(extents.len(), errand, memory, cancel), extents, most, history }
+        Self { positions, queue: PrefetchQueue::start(extents.len(), fetch, memory, cancel), extents, most, history }
     }
 
     /// None if it is not among them.
-    pub fn open(&self, split: u32) -> Option<Result<Opened>> {
+    pub fn open(&self, split: u32) -> Option<Result<OpenedFile>> {
         let &index = self.positions.get(&split)?;
-        Some(self.ahead.take(index).map(|file| self.extents[index].track(file, self.history.clone())))
+        Some(self.queue.take(index).map(|file| self.extents[index].track(file, self.history.clone())))
     }
 
     /// Opens the file at a position. Also gives the ends that `work` read.
-    pub fn with<T>(&self, index: usize, work: impl FnOnce(&Opened) -> Result<T>) -> Result<(T, Ends)> {
-        let opened = self.extents[index].track(self.ahead.take(index)?, self.history.clone());
-        let (result, ends) = (work(&opened)?, lock(&opened.watched).ends);
+    pub fn with<T>(&self, index: usize, work: impl FnOnce(&OpenedFile) -> Result<T>) -> Result<(T, HeadAndTail)> {
+        let opened = self.extents[index].track(self.queue.take(index)?, self.history.clone());
+        let (result, ends) = (work(&opened)?, lock(&opened.tracked).ends);
         *lock(&self.history.ends) = ends;
         Ok((result, ends))
     }
@@ -166,6 +168,6 @@ impl Prefetcher {
 
 impl Fetching for Prefetcher {
     fn memory_of(&self, split: u32) -> usize {
-        self.positions.get(&split).map_or(0, |&index| self.extents[index].errand(&self.history, self.most).bytes())
+        self.positions.get(&split).map_or(0, |&index| self.extents[index].fetch(&self.history, self.most).bytes())
     }
 }

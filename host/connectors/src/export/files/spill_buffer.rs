@@ -12,16 +12,16 @@ use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::Origin;
 use rowferry_sandbox::{pack, unpack};
 
-use crate::export::encoding::Fitted;
+use crate::export::encoding::ConvertedRows;
 
 // Gathered rows are a batch when they pass either of these.
 const BATCH_ROWS: usize = 4096;
 const BATCH_BYTES: usize = 2 << 20;
 
-pub struct Backlog {
+pub struct SpillBuffer {
     memory: usize,
     held: usize,
-    gathered: HashMap<String, Gathered>,
+    buffered: HashMap<String, Buffered>,
     /// Where each partition's earlier rows are in the file.
     spilled: HashMap<String, VecDeque<Range<u64>>>,
     spill_dir: PathBuf,
@@ -29,56 +29,61 @@ pub struct Backlog {
     end: u64,
 }
 
-struct Gathered {
+struct Buffered {
     columns: Vec<Column>,
     origins: Vec<Origin>,
 }
 
-impl Gathered {
+impl Buffered {
     /// With the room that its buffers have to grow.
     fn memory(&self) -> usize {
         let columns = self.columns.iter().map(|column| size_of::<Column>() + column.byte_size());
         2 * (columns.sum::<usize>() + size_of_val(&*self.origins))
     }
 
-    fn into_rows(self) -> Result<Fitted> {
-        Ok(Fitted { batch: Batch::new(self.origins.len(), self.columns)?, origins: self.origins })
+    fn into_rows(self) -> Result<ConvertedRows> {
+        Ok(ConvertedRows { batch: Batch::new(self.origins.len(), self.columns)?, origins: self.origins })
     }
 }
 
-impl Backlog {
+impl SpillBuffer {
     pub fn new(memory: usize, spill_dir: &Path) -> Self {
-        let (gathered, spilled) = Default::default();
-        Self { memory, held: 0, gathered, spilled, spill_dir: spill_dir.to_owned(), file: None, end: 0 }
+        let (buffered, spilled) = Default::default();
+        Self { memory, held: 0, buffered, spilled, spill_dir: spill_dir.to_owned(), file: None, end: 0 }
     }
 
-    pub fn add(&mut self, partition: &str, Fitted { batch, origins }: Fitted, metrics: &Metrics) -> Result<()> {
-        let (name, gathered) = match self.gathered.remove_entry(partition) {
-            None => (partition.to_owned(), Gathered { columns: batch.into_columns(), origins }),
-            Some((name, mut gathered)) => {
-                self.held -= gathered.memory();
-                for (column, more) in gathered.columns.iter_mut().zip(batch.columns()) {
+    pub fn add(
+        &mut self,
+        partition: &str,
+        ConvertedRows { batch, origins }: ConvertedRows,
+        metrics: &Metrics,
+    ) -> Result<()> {
+        let (name, buffered) = match self.buffered.remove_entry(partition) {
+            None => (partition.to_owned(), Buffered { columns: batch.into_columns(), origins }),
+            Some((name, mut buffered)) => {
+                self.held -= buffered.memory();
+                for (column, more) in buffered.columns.iter_mut().zip(batch.columns()) {
                     more.iter().try_for_each(|value| column.push(value))?;
                 }
-                gathered.origins.extend(origins);
-                (name, gathered)
+                buffered.origins.extend(origins);
+                (name, buffered)
             }
         };
-        if gathered.origins.len() >= BATCH_ROWS || gathered.memory() / 2 >= BATCH_BYTES {
-            return self.spill(name, gathered, metrics);
+        if buffered.origins.len() >= BATCH_ROWS || buffered.memory() / 2 >= BATCH_BYTES {
+            return self.spill(name, buffered, metrics);
         }
-        self.held += gathered.memory();
-        self.gathered.insert(name, gathered);
+        self.held += buffered.memory();
+        self.buffered.insert(name, buffered);
         if self.held > self.memory {
             self.held = 0;
-            let all = std::mem::take(&mut self.gathered);
+            let all = std::mem::take(&mut self.buffered);
             all.into_iter().try_for_each(|(name, rows)| self.spill(name, rows, metrics))?;
         }
         Ok(())
     }
 
-    fn spill(&mut self, partition: String, gathered: Gathered, metrics: &Metrics) -> Result<()> {
-        let Fitted { batch, origins } = gathered.into_rows()?;
+    fn spill(&mut self, partition: String, buffered: Buffered, metrics: &Metrics) -> Result<()> {
+        let ConvertedRows { batch, origins } = buffered.into_rows()?;
         let origins = Vec::from_iter(origins.iter().map(|origin| (origin.split, origin.ordinal)));
         let plain = [postcard::to_allocvec(&origins).map_err(Error::new)?, pack(batch)?].concat();
         let bytes = lz4_flex::compress_prepend_size(&plain);
@@ -93,17 +98,17 @@ impl Backlog {
     }
 
     /// A partition's next rows, in the order in which they were added.
-    pub fn take(&mut self, partition: &str, schema: &[Field]) -> Result<Option<Fitted>> {
+    pub fn take(&mut self, partition: &str, schema: &[Field]) -> Result<Option<ConvertedRows>> {
         let Some((file, place)) = self.file.as_ref().zip(self.spilled.get_mut(partition).and_then(VecDeque::pop_front))
         else {
-            return self.gathered.remove(partition).map(Gathered::into_rows).transpose();
+            return self.buffered.remove(partition).map(Buffered::into_rows).transpose();
         };
         let mut bytes = vec![0; (place.end - place.start) as usize];
         file.read_exact_at(&mut bytes, place.start).map_err(|cause| self.failure(cause))?;
         let plain = lz4_flex::decompress_size_prepended(&bytes).map_err(|cause| self.failure(cause))?;
         let (origins, batch): (Vec<_>, _) = postcard::take_from_bytes(&plain).map_err(|cause| self.failure(cause))?;
         let origins = origins.into_iter().map(|(split, ordinal)| Origin { split, ordinal }).collect();
-        Ok(Some(Fitted { batch: unpack(batch, schema)?, origins }))
+        Ok(Some(ConvertedRows { batch: unpack(batch, schema)?, origins }))
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Error {

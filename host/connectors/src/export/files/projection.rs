@@ -9,7 +9,7 @@ use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
 
 use crate::files::convert::Conversion;
-use crate::files::convert::scalars::spell_as_java;
+use crate::files::convert::scalars::java_text;
 use crate::files::partitions::{NULL, escape};
 
 /// What HDFS and most local file systems allow.
@@ -24,7 +24,7 @@ pub enum Level {
     Column(usize),
 }
 
-pub struct Shape {
+pub struct Projection {
     /// What each of the input's columns is named and converted to.
     wanted: Schema,
     /// The files' columns, each with its position in the input. None is NULL.
@@ -33,7 +33,7 @@ pub struct Shape {
     conversion: Conversion,
 }
 
-impl Shape {
+impl Projection {
     pub fn new(
         input: &[Field],
         wanted: Schema,
@@ -99,7 +99,7 @@ impl Shape {
     }
 
     /// The rows of each partition, with the files' columns. Adds those that have none to the `bad`.
-    pub(super) fn deal(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<Vec<(String, Rows)>> {
+    pub(super) fn partition_rows(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<Vec<(String, Rows)>> {
         let advice = |own: &DataType| format!("give the column a type that holds this {own}, or change it with map");
         let (mut rows, _) = self.conversion.fit(split, rows, &self.wanted, &advice)?;
         bad.append(&mut rows.bad);
@@ -167,18 +167,18 @@ pub fn folder_name(column: &str, value: &Value<'_>) -> Result<String, &'static s
         Value::Text("" | NULL) => {
             return Err("as a partition, this text would read back as NULL; make it NULL or another text with map");
         }
-        _ => escape(&as_hive_spells(value), &mut name),
+        _ => escape(&hive_text(value), &mut name),
     }
     if name.len() > MAX_NAME_BYTES { Err("it is too long for a folder's name; shorten it with map") } else { Ok(name) }
 }
 
 /// Under another spelling, Hive would make a second partition of the same value.
-fn as_hive_spells(value: &Value<'_>) -> String {
+fn hive_text(value: &Value<'_>) -> String {
     let text = value.to_string();
     match value {
         Value::Decimal(_) if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
         Value::Float32(_) | Value::Float64(_) => match text.parse::<f64>() {
-            Ok(number) if number.is_finite() => spell_as_java(number),
+            Ok(number) if number.is_finite() => java_text(number),
             _ => text,
         },
         _ => text,

@@ -7,18 +7,23 @@ use rowferry_core::error::Result;
 use crate::storage::{self, Entry, Location, NewFile, Storage, ancestors};
 
 #[derive(Clone)]
-pub struct Site {
+pub struct TargetFolder {
     pub storage: Arc<dyn Storage>,
     root: String,
     /// Whether partitions may be outside the root, as only a metastore can say.
-    pub has_outposts: bool,
+    pub allows_outside_root: bool,
     /// Whether replaced files are removed even where the storage has a trash.
     pub skips_trash: bool,
 }
 
-impl Site {
+impl TargetFolder {
     pub fn at(location: &Location) -> Self {
-        Self { storage: location.storage.clone(), root: location.path(), has_outposts: false, skips_trash: false }
+        Self {
+            storage: location.storage.clone(),
+            root: location.path(),
+            allows_outside_root: false,
+            skips_trash: false,
+        }
     }
 
     /// Of something inside the root, or with `""` of the root.
@@ -68,7 +73,7 @@ impl Site {
     }
 
     /// The folder of the run that has the lock.
-    pub fn publisher(&self) -> Result<Option<Entry>> {
-        storage::publisher(&*self.storage, &self.root)
+    pub fn lock_holder(&self) -> Result<Option<Entry>> {
+        storage::lock_holder(&*self.storage, &self.root)
     }
 }
