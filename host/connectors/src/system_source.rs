@@ -3,12 +3,9 @@
 use rowferry_columns::{Batch, Schema};
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::connector::source::{Source, SplitReader, SplitSize};
-use rowferry_core::error::{Result, error};
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::Place;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::secrets;
-use rowferry_core::units::counted;
+use rowferry_core::{Result, Rows, counted, error, secrets};
 use rowferry_sandbox::{Plugin, Split, SystemReader};
 
 /// A guess, since a split does not say.

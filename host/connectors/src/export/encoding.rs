@@ -1,10 +1,9 @@
 //! A file writer plugin, with the columns that it is given.
 
 use rowferry_columns::{Batch, DataType, Field, Schema, Zone};
-use rowferry_core::error::{Result, error};
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
+use rowferry_core::{Result, Rows, error};
 use rowferry_sandbox::{FileFormat, FileWriter, Interface, Plugin};
 
 use crate::files::convert::Conversion;
@@ -17,7 +16,7 @@ pub struct Encoding {
 }
 
 /// Rows with the types that a file holds. They may be of several splits.
-pub struct ConvertedRows {
+pub struct TypedRows {
     pub batch: Batch,
     pub origins: Vec<Origin>,
 }
@@ -43,13 +42,13 @@ impl Encoding {
     }
 
     /// Adds the rows that the file's types cannot hold to the `bad`.
-    pub fn fit(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<ConvertedRows> {
+    pub fn fit(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<TypedRows> {
         let advice =
             |own: &DataType| format!("that is how {} holds {own}, so cast the column with map", self.plugin.name());
         let (rows, _) = self.conversion.fit(split, rows, &self.format.schema, &advice)?;
         bad.extend(rows.bad);
         let origins = rows.ordinals.into_iter().map(|ordinal| Origin { split, ordinal }).collect();
-        Ok(ConvertedRows { batch: rows.batch, origins })
+        Ok(TypedRows { batch: rows.batch, origins })
     }
 
     /// Starts a run's file of this number.
@@ -63,7 +62,7 @@ impl Encoding {
 
     /// Encodes rows only to add those that would be refused to the `bad`.
     pub fn try_rows(&self, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<()> {
-        let ConvertedRows { batch, origins } = self.fit(split, rows, bad)?;
+        let TypedRows { batch, origins } = self.fit(split, rows, bad)?;
         self.open(0)?.write(batch, &origins).map(|(_, refused)| bad.extend(refused))
     }
 

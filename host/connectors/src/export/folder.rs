@@ -2,10 +2,10 @@
 
 use rowferry_columns::{DataType, Field};
 use rowferry_core::connector::export::{ExportInput, ExportTarget, Exporter};
-use rowferry_core::error::{Error, Result, error, suggestion};
-use rowferry_core::job::{Job, Section, keys_of};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::error::suggestion;
+use rowferry_core::job::keys_of;
 use rowferry_core::units::{Strings, Switch};
+use rowferry_core::{CancelToken, Error, Job, Result, Section, error};
 use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -5,19 +5,17 @@ use std::sync::Mutex;
 
 use rowferry_columns::Zone;
 use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section, keys_of};
-use rowferry_core::metrics::Metrics;
+use rowferry_core::job::keys_of;
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::{cores, lock};
-use rowferry_core::units::{Whole, counted};
+use rowferry_core::tasks::cores;
+use rowferry_core::units::Whole;
+use rowferry_core::{Job, Metrics, Result, Rows, Section, counted, error, lock};
 use rowferry_sandbox::{FileWriter, Plugin, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::encoding::{ConvertedRows, Encoding};
+use super::encoding::{Encoding, TypedRows};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -91,7 +89,7 @@ impl ExportRun for PrintRun<'_> {
                 rows.batch = rows.batch.take(&Vec::from_iter(0..shown as u32))?;
                 rows.ordinals.truncate(shown);
             }
-            let ConvertedRows { batch, origins } = self.planned.encoding.fit(split, rows, &mut bad)?;
+            let TypedRows { batch, origins } = self.planned.encoding.fit(split, rows, &mut bad)?;
             let (bytes, refused) = writer.write(batch, &origins)?;
             print(&bytes)?;
             bad.extend(refused);

@@ -8,11 +8,8 @@ use std::sync::Mutex;
 use rowferry_columns::{Batch, Schema};
 use rowferry_core::checkpoint::Acknowledgement;
 use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
-use rowferry_core::error::Result;
-use rowferry_core::metrics::Metrics;
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::lock;
+use rowferry_core::{Metrics, Result, Rows, lock};
 use rowferry_sandbox::{Plugin, SystemWriter};
 use xxhash_rust::xxh3::Xxh3;
 

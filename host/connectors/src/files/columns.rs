@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rowferry_columns::{DataType, Field, MAX_FIELDS, Schema};
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::units::{Strings, counted};
+use rowferry_core::units::Strings;
+use rowferry_core::{Error, Result, counted, ensure, error};
 use rowferry_sandbox::Stored;
 
 use super::inspect::{DataFile, Format};
@@ -187,9 +187,7 @@ fn merge_inferred(files: &mut [DataFile]) -> Result<Schema> {
                 filled[0].listed.show()
             ));
         }
-        if columns.len() > MAX_FIELDS {
-            return Err(error!("the files have over {MAX_FIELDS} columns, the most for a table"));
-        }
+        ensure!(columns.len() <= MAX_FIELDS, "the files have over {MAX_FIELDS} columns, the most for a table");
     }
     let field = |(name, data_type): (&str, Option<DataType>)| Field::new(name, data_type.unwrap_or(DataType::Text));
     let schema = Arc::new(Schema::from_iter(columns.into_iter().map(field)));

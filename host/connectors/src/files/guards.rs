@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use rowferry_columns::Field;
 use rowferry_core::connector::source::Source;
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::job::Job;
-use rowferry_core::tasks::CancelToken;
-use rowferry_core::units::{Switch, Whole, counted};
+use rowferry_core::units::{Switch, Whole};
+use rowferry_core::{CancelToken, Error, ErrorKind, Job, Result, counted, error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

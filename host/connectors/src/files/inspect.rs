@@ -5,13 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Schema;
 use rowferry_core::connector::source::{ChangedValues, SplitReader};
-use rowferry_core::error::{Result, error};
-use rowferry_core::rows::Rows;
-use rowferry_core::tasks::{CancelToken, lock, waiters};
-use rowferry_core::units::counted;
+use rowferry_core::tasks::waiters;
+use rowferry_core::{CancelToken, Result, Rows, counted, error, lock};
 use rowferry_sandbox::{Chunk, Layout, Plugin, Reader, Stored};
 
-use super::prefetch::{Extent, HeadAndTail, OpenedFile, Prefetcher};
+use super::prefetch::{Extent, HeadTail, Prefetcher, SharedFile};
 use crate::storage::ListedFile;
 
 // The properties of a layout that the host uses.
@@ -43,7 +41,7 @@ pub struct DataFile {
     pub event_counts: Option<String>,
     pub sample: Sample,
     /// What was read to inspect it.
-    ends: HeadAndTail,
+    ends: HeadTail,
 }
 
 /// What the reader of a format with no schema says of the file's first rows.
@@ -140,7 +138,7 @@ impl DataFile {
     }
 
     /// Reads the `wanted` columns of some of its chunks, as they are stored.
-    pub fn decode(&self, opened: &OpenedFile, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoder<'_>> {
+    pub fn decode(&self, opened: &SharedFile, split: u32, chunks: &[Chunk], wanted: &[&Stored]) -> Result<Decoder<'_>> {
         let mut reader = self.format.open(split)?;
         reader.start(opened.for_guest(), chunks, wanted)?;
         Ok(Decoder { reader, plugin: &self.format.plugin, rows_expected: rows_in(chunks) })

@@ -16,5 +16,5 @@ mod source;
 pub mod transactional;
 
 pub use inspect::{DataFile, Format, inspect, rows_in};
-pub use prefetch::{OpenedFile, Prefetcher};
+pub use prefetch::{Prefetcher, SharedFile};
 pub use source::{Deletes, FileSource, Mapping, TableFile, TableState};

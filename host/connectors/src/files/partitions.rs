@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use rowferry_columns::{Column, Field, Value};
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::convert::scalars::parse;
 use super::inspect::DataFile;
@@ -23,16 +23,9 @@ pub fn escape(text: &str, out: &mut String) {
 }
 
 pub fn refuse_clash(partition: &[Field], stored: &[Field]) -> Result<()> {
-    match partition.iter().enumerate().find(|(_, field)| stored.iter().any(|own| own.is_named(&field.name))) {
-        Some((index, field)) => {
-            Err(error!("the files have a column \"{}\" of their own", field.name).at_setting(setting(index)))
-        }
-        None => Ok(()),
-    }
-}
-
-fn setting(index: usize) -> String {
-    format!("partition_columns[{index}]")
+    let is_stored = |field: &Field| stored.iter().any(|own| own.is_named(&field.name));
+    let Some(index) = partition.iter().position(is_stored) else { return Ok(()) };
+    Err(error!("the files have a column \"{}\" of their own", partition[index].name).at_setting(setting(index)))
 }
 
 /// The names and values of the partition folders along a path, the innermost first, still escaped.
@@ -77,4 +70,8 @@ pub fn note_undeclared(partition: &[Field], files: &[DataFile]) {
             "the files lie in several {name}=… folders; to read that as a column, list it in partition_columns"
         );
     }
+}
+
+fn setting(index: usize) -> String {
+    format!("partition_columns[{index}]")
 }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use rowferry_columns::Schema;
 use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::job::{Job, keys_of};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::job::keys_of;
 use rowferry_core::units::{Strings, Switch};
+use rowferry_core::{CancelToken, ErrorKind, Job, Result, error};
 use rowferry_sandbox::Plugin;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,7 +1,7 @@
 //! Predicts what plugins will read of files, so that it can be prefetched.
 //!
 //! The host knows no format, so it goes by what it has seen. A file is likely to be inspected at the
-//! same [`HeadAndTail`] as the one before, a split reads those of its file again, and it needs about as
+//! same [`HeadTail`] as the one before, a split reads those of its file again, and it needs about as
 //! much of its chunks as the splits before it did.
 
 use std::collections::HashMap;
@@ -9,9 +9,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use rowferry_core::connector::source::Fetching;
-use rowferry_core::error::Result;
 use rowferry_core::metrics::Counter;
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::{CancelToken, Result, lock};
 use rowferry_sandbox::GuestFile;
 
 use crate::storage::{Fetch, ListedFile, OpenFile, PrefetchQueue};
@@ -24,12 +23,12 @@ const SMALL_BODY_BYTES: u64 = 512 << 10;
 
 /// How many bytes were read at a file's start and at its end.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct HeadAndTail {
+pub struct HeadTail {
     head: u64,
     tail: u64,
 }
 
-impl HeadAndTail {
+impl HeadTail {
     fn note(&mut self, read: &Range<u64>, size: u64) {
         if read.start <= self.head && (read.end < size || self.head > 0) {
             self.head = self.head.max(read.end.min(MAX_END_BYTES));
@@ -43,7 +42,7 @@ impl HeadAndTail {
 pub struct Extent {
     pub listed: ListedFile,
     /// None is those of the file that was read last.
-    pub ends: Option<HeadAndTail>,
+    pub ends: Option<HeadTail>,
     /// A split's chunks.
     pub body: Range<u64>,
 }
@@ -51,41 +50,39 @@ pub struct Extent {
 impl Extent {
     /// For its ends, and for the first `most` bytes of its body.
     fn fetch(&self, history: &ReadHistory, most: u64) -> Fetch {
-        let (HeadAndTail { head, tail }, size) =
-            (self.ends.unwrap_or_else(|| *lock(&history.ends)), self.listed.length);
+        let (HeadTail { head, tail }, size) = (self.ends.unwrap_or_else(|| *lock(&history.ends)), self.listed.length);
         let body = self.body.start..self.body.end.min(self.body.start.saturating_add(most));
         Fetch::new(&self.listed, [0..head, body, size.saturating_sub(tail)..size])
     }
 
     /// With only its ends fetched ahead.
-    pub fn open(&self) -> Result<OpenedFile> {
+    pub fn open(&self) -> Result<SharedFile> {
         let history = Arc::default();
         Ok(self.track(self.fetch(&history, 0).run()?, history))
     }
 
-    fn track(&self, file: Box<dyn OpenFile>, history: Arc<ReadHistory>) -> OpenedFile {
-        let tracked =
-            TrackedFile { file, ends: HeadAndTail::default(), body: self.body.clone(), body_read: 0, history };
-        OpenedFile { listed: self.listed.clone(), tracked: Arc::new(Mutex::new(tracked)) }
+    fn track(&self, file: Box<dyn OpenFile>, history: Arc<ReadHistory>) -> SharedFile {
+        let tracked = TrackedFile { file, ends: HeadTail::default(), body: self.body.clone(), body_read: 0, history };
+        SharedFile { listed: self.listed.clone(), tracked: Arc::new(Mutex::new(tracked)) }
     }
 }
 
 /// An open file, which several instances may read in turn.
-pub struct OpenedFile {
+pub struct SharedFile {
     listed: ListedFile,
     tracked: Arc<Mutex<TrackedFile>>,
 }
 
 struct TrackedFile {
     file: Box<dyn OpenFile>,
-    ends: HeadAndTail,
+    ends: HeadTail,
     /// A split's chunks, and how many bytes of them were read.
     body: Range<u64>,
     body_read: u64,
     history: Arc<ReadHistory>,
 }
 
-impl OpenedFile {
+impl SharedFile {
     pub(super) fn for_guest(&self) -> GuestFile {
         let (tracked, size) = (self.tracked.clone(), self.listed.length);
         let read = move |offset: u64, length| {
@@ -112,7 +109,7 @@ impl Drop for TrackedFile {
 #[derive(Default)]
 struct ReadHistory {
     /// Of the latest file.
-    ends: Mutex<HeadAndTail>,
+    ends: Mutex<HeadTail>,
     /// The bytes in the chunks of the splits that are done, and how many of them were read.
     offered: Counter,
     read: Counter,
@@ -152,13 +149,13 @@ impl Prefetcher {
     }
 
     /// None if it is not among them.
-    pub fn open(&self, split: u32) -> Option<Result<OpenedFile>> {
+    pub fn open(&self, split: u32) -> Option<Result<SharedFile>> {
         let &index = self.positions.get(&split)?;
         Some(self.queue.take(index).map(|file| self.extents[index].track(file, self.history.clone())))
     }
 
     /// Opens the file at a position. Also gives the ends that `work` read.
-    pub fn with<T>(&self, index: usize, work: impl FnOnce(&OpenedFile) -> Result<T>) -> Result<(T, HeadAndTail)> {
+    pub fn with<T>(&self, index: usize, work: impl FnOnce(&SharedFile) -> Result<T>) -> Result<(T, HeadTail)> {
         let opened = self.extents[index].track(self.queue.take(index)?, self.history.clone());
         let (result, ends) = (work(&opened)?, lock(&opened.tracked).ends);
         *lock(&self.history.ends) = ends;

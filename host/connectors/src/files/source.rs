@@ -8,17 +8,15 @@ use rowferry_columns::{Batch, Bitmap, Column, DataType, Field, Schema, Value};
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::connector::source::{ChangedValues, Fetching, Source, SplitReader, SplitSize};
-use rowferry_core::error::Result;
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::Place;
 use rowferry_core::rows::records::Origin;
-use rowferry_core::tasks::{CancelToken, lock};
-use rowferry_core::units::{Size, counted};
+use rowferry_core::units::Size;
+use rowferry_core::{CancelToken, Result, Rows, counted, lock};
 use rowferry_sandbox::{Chunk, Stored};
 
 use super::convert::Conversion;
 use super::inspect::{DataFile, Decoder, rows_in};
-use super::prefetch::{OpenedFile, Prefetcher};
+use super::prefetch::{Prefetcher, SharedFile};
 
 // A split ends with the chunk that takes it past either of these.
 const SPLIT_ROWS: u64 = 100_000;
@@ -54,7 +52,7 @@ pub trait Deletes: Send + Sync {
     fn memory(&self, index: usize) -> Option<usize>;
 
     /// For each row of the `chunks`, whether it is alive. None if all are.
-    fn live_rows(&self, index: usize, file: &DataFile, opened: &OpenedFile, chunks: &[Chunk])
+    fn live_rows(&self, index: usize, file: &DataFile, opened: &SharedFile, chunks: &[Chunk])
     -> Result<Option<Bitmap>>;
 
     /// Every split has been read.
@@ -99,8 +97,7 @@ impl FileSource {
     /// Reads a split, less the rows that the `table` has deleted.
     pub fn scan(&self, split: u32, columns: &[usize], table: Option<&TableState>) -> Result<Box<dyn SplitReader + '_>> {
         let ((file, chunks), prefetcher) = (self.parts(split), lock(&self.prefetcher).upgrade());
-        let opened =
-            prefetcher.and_then(|prefetcher| prefetcher.open(split)).unwrap_or_else(|| file.data.extent(&[]).open())?;
+        let opened = prefetcher.and_then(|own| own.open(split)).unwrap_or_else(|| file.data.extent(&[]).open())?;
         let live =
             table.map_or(Ok(None), |own| own.deletes.live_rows(self.part_of(split), &file.data, &opened, chunks))?;
         let found = columns.iter().filter_map(|&column| Some((column, file.mapping.sources.get(column)?.as_ref()?)));

@@ -3,7 +3,7 @@
 //! Read as plain rows, they would bring back deleted, replaced and aborted ones.
 
 use rowferry_columns::Field;
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 
 use super::inspect::DataFile;
 use crate::storage::Entry;

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section};
 use rowferry_core::units::Strings;
+use rowferry_core::{Job, Result, Section, error};
 use rowferry_metastore::{Client, Kerberos, Options, Table, TableKind};
 
 use crate::storage::{Cluster, Configuration, Storages};

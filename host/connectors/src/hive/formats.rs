@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rowferry_columns::{DataType, Field, Schema};
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::Section;
 use rowferry_core::metrics::plugins::Kind;
+use rowferry_core::{Error, Result, Section, error};
 use rowferry_sandbox::{Plugin, Sandbox};
 use serde_json::{Map, Value};
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rowferry_core::error::Result;
+use rowferry_core::Result;
 
 use super::file_system::OpenFile;
 

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use rowferry_core::error::{ErrorKind, Result, error};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, ErrorKind, Result, error};
 
 /// How many folders or files a listing asks about at once.
 const PARALLEL_CALLS: usize = 16;

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobMatcher};
-use rowferry_core::error::{Error, ErrorKind, Result, error};
 use rowferry_core::tasks::POLL;
+use rowferry_core::{Error, ErrorKind, Result, ensure, error};
 
 use super::file_system::{Entry, Storage, unhidden};
 use super::location::{Location, above_partitions, is_pattern, parts};
@@ -170,12 +170,11 @@ pub fn matches(location: &Location, may_miss: bool, intercept: &mut Intercept<'_
         found.retain(|entry| entry.is_folder);
         may_be_empty |= intercept(&mut found, &parts[step..])?;
         // Tools disagree on whether it may stand for no folder.
-        if *part == "**" {
-            return Err(error!(
-                "a pattern cannot hold ** as a whole part; a folder stands for every file below it, and **.csv for \
+        ensure!(
+            *part != "**",
+            "a pattern cannot hold ** as a whole part; a folder stands for every file below it, and **.csv for \
                  those that end so"
-            ));
-        }
+        );
         if part.contains("**") {
             let glob = matcher(&parts[step..].join("/").replace("**", "*"))?;
             for folder in std::mem::take(&mut found) {

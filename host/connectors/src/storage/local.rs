@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 
 use super::file_system::{Entry, NewFile, OpenFile, Storage};
 

@@ -14,6 +14,10 @@ pub struct Location {
 }
 
 impl Location {
+    pub fn new(storage: Arc<dyn Storage>, base: &str, pattern: &str) -> Self {
+        Self { storage, base: base.to_owned(), pattern: pattern.to_owned() }
+    }
+
     /// With any wildcards taken literally.
     pub fn path(&self) -> String {
         self.joined(&parts(&self.pattern))
@@ -32,7 +36,7 @@ impl Location {
 
     /// Another path on the same storage.
     pub fn with_path(&self, path: &str) -> Self {
-        Self { storage: self.storage.clone(), base: String::new(), pattern: path.to_owned() }
+        Self::new(self.storage.clone(), "", path)
     }
 
     pub(super) fn joined(&self, parts: &[&str]) -> String {

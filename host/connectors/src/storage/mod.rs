@@ -13,9 +13,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::Section;
-use rowferry_core::tasks::lock;
+use rowferry_core::{Result, Section, error, lock};
 
 pub use file_system::{Entry, ListedFile, NewFile, OpenFile, Storage};
 pub use hdfs::cluster::{Cluster, Config};
@@ -40,7 +38,7 @@ impl Storages {
 
     /// The path is taken as it is written: in a partition's name, `%2F` is just those characters.
     pub fn locate(&self, path: &str) -> Result<Location> {
-        let local = |base, pattern: &str| Location { storage: Arc::new(local::Local), base, pattern: pattern.into() };
+        let local = |base: &str, pattern| Location::new(Arc::new(local::Local), base, pattern);
         let url = path.split_once(":/").filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()));
         // Hadoop prints a URL that has no host with one slash.
         let url = url.map(|(scheme, rest)| match rest.strip_prefix('/') {
@@ -48,24 +46,22 @@ impl Storages {
             None => (scheme.to_ascii_lowercase(), ("", rest)),
         });
         match url {
-            Some((scheme, (authority, pattern))) if scheme == "hdfs" => {
-                Ok(Location { storage: self.hdfs(authority)?, base: String::new(), pattern: pattern.into() })
-            }
+            Some((scheme, (authority, path))) if scheme == "hdfs" => Ok(Location::new(self.hdfs(authority)?, "", path)),
             Some((scheme, (authority, path))) if scheme == "viewfs" => {
                 let (url, pattern) = hdfs::address::follow_mount(self.cluster.configuration()?, authority, path)?;
                 let mounted = self.locate(&url)?;
-                Ok(Location { base: mounted.path(), pattern, storage: mounted.storage })
+                Ok(Location::new(mounted.storage.clone(), &mounted.path(), &pattern))
             }
-            Some((scheme, ("", pattern))) if scheme == "file" => Ok(local(String::new(), pattern)),
+            Some((scheme, ("", pattern))) if scheme == "file" => Ok(local("", pattern)),
             Some((scheme, _)) => Err(error!("{scheme}:// cannot be reached; use hdfs://, file:/// or a local path")),
             // Not shown, since it may hold a password.
             None if path.starts_with("jdbc:") => Err(error!("a JDBC URL is no path; name the table's folder")),
             None if path.is_empty() => Err(error!("the path is empty")),
-            None if path.starts_with('/') => Ok(local(String::new(), path)),
+            None if path.starts_with('/') => Ok(local("", path)),
             None => {
                 let folder = std::path::absolute(self.job_folder.join("."));
                 let folder = folder.map_err(|cause| error!("cannot find the job's folder: {cause}"))?;
-                Ok(local(folder.to_string_lossy().trim_end_matches('/').to_owned(), path))
+                Ok(local(folder.to_string_lossy().trim_end_matches('/'), path))
             }
         }
     }

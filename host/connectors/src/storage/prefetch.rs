@@ -9,9 +9,9 @@ use std::ops::Range;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use rowferry_core::error::{Result, error};
 use rowferry_core::logging::in_current_span;
-use rowferry_core::tasks::{CancelToken, POLL, lock};
+use rowferry_core::tasks::POLL;
+use rowferry_core::{CancelToken, Result, error, lock};
 
 use super::coalescing::{CoalescingFile, requests};
 use super::file_system::{ListedFile, OpenFile};

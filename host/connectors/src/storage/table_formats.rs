@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rowferry_core::error::{ErrorKind, Result, error};
+use rowferry_core::{ErrorKind, Result, error};
 
 use super::file_system::{Entry, Storage};
 use super::location::above_partitions;

@@ -5,8 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use rowferry_core::connector::source::Source;
-use rowferry_core::error::{Result, error};
-use rowferry_core::tasks::lock;
+use rowferry_core::{Result, error, lock};
 
 use super::options::{Destination, Mode, Options, Scope, before_unique};
 use crate::files::transactional::FolderName;

@@ -10,14 +10,13 @@ mod projection;
 mod spill_buffer;
 mod writers;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rowferry_core::checkpoint::{Acknowledgement, Digest};
 use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, Exporter};
-use rowferry_core::error::{Result, error};
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::{CancelToken, cores, lock, waiters};
+use rowferry_core::tasks::{cores, waiters};
+use rowferry_core::{CancelToken, Result, Rows, error, lock};
 
 use super::encoding::Encoding;
 use super::publish::receipt::Receipt;
@@ -25,7 +24,7 @@ use super::publish::{Change, TargetFolder};
 use existing_files::ExistingFiles;
 pub use options::{Config, Destination, MODES, Mode, Options, Scope};
 pub use projection::{Level, Projection, folder_name};
-use writers::Writers;
+use writers::{Partition, Writers};
 
 /// Where a target keeps its partitions. They go by their escaped names, which is `""` if it has none.
 pub trait Layout: Send + Sync {
@@ -68,13 +67,13 @@ pub struct Files {
 impl Files {
     pub fn plan(
         options: Options,
-        projection: Projection,
+        columns: Projection,
         layout: Box<dyn Layout>,
         input: &ExportInput<'_>,
     ) -> Result<Self> {
         let existing = ExistingFiles::new(&options, input.source)?;
         let appender = (options.mode == Mode::Append).then(input.identity).transpose()?;
-        let files = Self { options, projection, layout, existing, memory: input.memory, appender };
+        let files = Self { options, projection: columns, layout, existing, memory: input.memory, appender };
         if input.source.splits().is_empty() {
             files.options.refuse_empty()?;
         }
@@ -84,14 +83,9 @@ impl Files {
         match files.projection.only_partition() {
             Some(partition) => drop(files.check_partition(&partition)?),
             None => {
-                let Self { options, projection, layout, .. } = &files;
-                let extension = options.extension(layout.usual_encoding());
-                existing_files::refuse_unpartitioned(
-                    options,
-                    &options.target.path(""),
-                    &projection.outermost_level(),
-                    extension,
-                )?;
+                let (options, level) = (&files.options, files.projection.outermost_level());
+                let extension = options.extension(files.layout.usual_encoding());
+                existing_files::refuse_unpartitioned(options, &options.target.path(""), &level, extension)?;
             }
         }
         Ok(files)
@@ -174,8 +168,7 @@ impl ExportRun for Export<'_> {
         }
         let mut bad = Vec::new();
         for (partition, rows) in self.files.projection.partition_rows(split, rows, &mut bad)? {
-            let partition = self.writers.partition(&partition, |name| self.files.check_partition(name))?;
-            self.writers.write(&partition, split, rows, &mut bad)?;
+            self.writers.write(&*self.partition(&partition)?, split, rows, &mut bad)?;
         }
         Ok(bad)
     }
@@ -196,32 +189,34 @@ impl ExportRun for Export<'_> {
     }
 }
 
-impl Export<'_> {
+impl<'a> Export<'a> {
+    fn partition(&self, name: &str) -> Result<Arc<Partition<'a>>> {
+        self.writers.partition(name, |name| self.files.check_partition(name))
+    }
+
     fn publish(&self) -> Result<()> {
         let Files { options, projection, layout, existing, .. } = self.files;
-        let mut written = self.writers.written();
+        let (writers, cancel) = (&self.writers, self.context.cancel);
+        let mut written = writers.written();
         if self.context.metrics.rows_written.get() == 0 {
             options.refuse_empty()?;
             if let Some(partition) = projection.only_partition() {
+                let partition = written.push_mut(self.partition(&partition)?);
                 // It tells readers the columns, where nothing else does.
-                let needs_file =
-                    projection.has_columns() && options.mode != Mode::Append && options.scope != Scope::Table;
-                let partition =
-                    written.push_mut(self.writers.partition(&partition, |name| self.files.check_partition(name))?);
-                if needs_file {
-                    self.writers.write_empty(partition)?;
+                if projection.has_columns() && options.mode != Mode::Append && options.scope != Scope::Table {
+                    writers.write_empty(partition)?;
                 }
             }
         }
         let names = Vec::from_iter(written.iter().map(|partition| &*partition.name));
         let replaced = match options.mode {
-            Mode::Overwrite => layout.count_rows(&names, self.context.cancel)?,
+            Mode::Overwrite => layout.count_rows(&names, cancel)?,
             Mode::Create | Mode::Append => Vec::new(),
         };
         let changes = || {
             let changes = CancelToken::default().map(waiters(), &written, |(): &mut (), partition| {
                 let (place, extension) = (&partition.place, options.extension(partition.place.encoding));
-                let named = |&file: &u32| (file, options.scope.file_name(self.writers.staging.id(), file, extension));
+                let named = |&file: &u32| (file, options.scope.file_name(writers.staging.id(), file, extension));
                 let new = lock(&partition.files).iter().map(named).collect();
                 Ok(Change { folder: place.folder.clone(), old: existing.to_replace(options, place)?, new })
             })?;
@@ -230,15 +225,10 @@ impl Export<'_> {
         match &options.scope {
             // One rename over the old file would leave nothing for the trash.
             Scope::File(name) if options.mode == Mode::Overwrite && options.target.has_trash()? => {
-                self.writers.staging.publish(name, changes, || Ok(()), self.context.cancel)
+                writers.staging.publish(name, changes, || Ok(()), cancel)
             }
-            Scope::File(_) => self.writers.staging.publish_one(changes, self.context.cancel),
-            scope => self.writers.staging.publish(
-                &scope.prefix(),
-                changes,
-                || layout.after_publish(&names),
-                self.context.cancel,
-            ),
+            Scope::File(_) => writers.staging.publish_one(changes, cancel),
+            scope => writers.staging.publish(&scope.prefix(), changes, || layout.after_publish(&names), cancel),
         }?;
         self.context.metrics.note_replaced(replaced);
         Ok(())

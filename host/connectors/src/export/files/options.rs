@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use rowferry_columns::Zone;
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::{Job, Section, Settings};
 use rowferry_core::units::{Size, Switch, choice};
+use rowferry_core::{Job, Result, Section, Settings, error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

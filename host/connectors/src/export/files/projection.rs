@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use rowferry_columns::{Batch, Column, DataType, Field, Schema, Value, Zone};
-use rowferry_core::error::{Result, error};
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::rows::records::Origin;
+use rowferry_core::{Result, Rows, error};
 
 use crate::files::convert::Conversion;
 use crate::files::convert::scalars::java_text;
@@ -24,23 +23,19 @@ pub enum Level {
     Column(usize),
 }
 
+/// The files' columns, each with its position in the input. None is NULL.
+type Stored = Vec<(Field, Option<usize>)>;
+
 pub struct Projection {
     /// What each of the input's columns is named and converted to.
     wanted: Schema,
-    /// The files' columns, each with its position in the input. None is NULL.
-    stored: Vec<(Field, Option<usize>)>,
+    stored: Stored,
     levels: Vec<Level>,
     conversion: Conversion,
 }
 
 impl Projection {
-    pub fn new(
-        input: &[Field],
-        wanted: Schema,
-        stored: Vec<(Field, Option<usize>)>,
-        levels: Vec<Level>,
-        zone: Zone,
-    ) -> Result<Self> {
+    pub fn new(input: &[Field], wanted: Schema, stored: Stored, levels: Vec<Level>, zone: Zone) -> Result<Self> {
         let conversion = Conversion::for_writing(zone);
         for (position, (own, field)) in input.iter().zip(&wanted).enumerate() {
             let is_level = levels.contains(&Level::Column(position));
@@ -53,9 +48,8 @@ impl Projection {
                 return Err(error!("the column \"{field}\" cannot name folders; make one that can with map")
                     .at_setting("partition_by"));
             } else if wanted[..position].iter().any(|earlier| earlier.is_named(&field.name)) {
-                return Err(
-                    error!("two columns are named \"{}\"; name them all in columns", field.name).at_setting("columns")
-                );
+                let cause = error!("two columns are named \"{}\"; name them all in columns", field.name);
+                return Err(cause.at_setting("columns"));
             }
         }
         Ok(Self { wanted, stored, levels, conversion })

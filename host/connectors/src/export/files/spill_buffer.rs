@@ -7,14 +7,13 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rowferry_columns::{Batch, Column, Field};
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::Origin;
+use rowferry_core::{Error, Metrics, Result, error};
 use rowferry_sandbox::{pack, unpack};
 
-use crate::export::encoding::ConvertedRows;
+use crate::export::encoding::TypedRows;
 
-// Gathered rows are a batch when they pass either of these.
+// Buffered rows are a batch when they pass either of these.
 const BATCH_ROWS: usize = 4096;
 const BATCH_BYTES: usize = 2 << 20;
 
@@ -41,8 +40,8 @@ impl Buffered {
         2 * (columns.sum::<usize>() + size_of_val(&*self.origins))
     }
 
-    fn into_rows(self) -> Result<ConvertedRows> {
-        Ok(ConvertedRows { batch: Batch::new(self.origins.len(), self.columns)?, origins: self.origins })
+    fn into_rows(self) -> Result<TypedRows> {
+        Ok(TypedRows { batch: Batch::new(self.origins.len(), self.columns)?, origins: self.origins })
     }
 }
 
@@ -52,12 +51,7 @@ impl SpillBuffer {
         Self { memory, held: 0, buffered, spilled, spill_dir: spill_dir.to_owned(), file: None, end: 0 }
     }
 
-    pub fn add(
-        &mut self,
-        partition: &str,
-        ConvertedRows { batch, origins }: ConvertedRows,
-        metrics: &Metrics,
-    ) -> Result<()> {
+    pub fn add(&mut self, partition: &str, TypedRows { batch, origins }: TypedRows, metrics: &Metrics) -> Result<()> {
         let (name, buffered) = match self.buffered.remove_entry(partition) {
             None => (partition.to_owned(), Buffered { columns: batch.into_columns(), origins }),
             Some((name, mut buffered)) => {
@@ -83,7 +77,7 @@ impl SpillBuffer {
     }
 
     fn spill(&mut self, partition: String, buffered: Buffered, metrics: &Metrics) -> Result<()> {
-        let ConvertedRows { batch, origins } = buffered.into_rows()?;
+        let TypedRows { batch, origins } = buffered.into_rows()?;
         let origins = Vec::from_iter(origins.iter().map(|origin| (origin.split, origin.ordinal)));
         let plain = [postcard::to_allocvec(&origins).map_err(Error::new)?, pack(batch)?].concat();
         let bytes = lz4_flex::compress_prepend_size(&plain);
@@ -98,7 +92,7 @@ impl SpillBuffer {
     }
 
     /// A partition's next rows, in the order in which they were added.
-    pub fn take(&mut self, partition: &str, schema: &[Field]) -> Result<Option<ConvertedRows>> {
+    pub fn take(&mut self, partition: &str, schema: &[Field]) -> Result<Option<TypedRows>> {
         let Some((file, place)) = self.file.as_ref().zip(self.spilled.get_mut(partition).and_then(VecDeque::pop_front))
         else {
             return self.buffered.remove(partition).map(Buffered::into_rows).transpose();
@@ -108,7 +102,7 @@ impl SpillBuffer {
         let plain = lz4_flex::decompress_size_prepended(&bytes).map_err(|cause| self.failure(cause))?;
         let (origins, batch): (Vec<_>, _) = postcard::take_from_bytes(&plain).map_err(|cause| self.failure(cause))?;
         let origins = origins.into_iter().map(|(split, ordinal)| Origin { split, ordinal }).collect();
-        Ok(Some(ConvertedRows { batch: unpack(batch, schema)?, origins }))
+        Ok(Some(TypedRows { batch: unpack(batch, schema)?, origins }))
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Error {

@@ -11,15 +11,14 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use rowferry_core::connector::export::ExportContext;
-use rowferry_core::error::Result;
-use rowferry_core::rows::Rows;
 use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::tasks::{cores, lock};
+use rowferry_core::tasks::cores;
+use rowferry_core::{Result, Rows, lock};
 use rowferry_sandbox::FileWriter;
 
 use super::options::{Destination, Options};
 use super::spill_buffer::SpillBuffer;
-use crate::export::encoding::ConvertedRows;
+use crate::export::encoding::TypedRows;
 use crate::export::publish::Staging;
 use crate::storage::NewFile;
 
@@ -78,20 +77,20 @@ impl<'a> Writers<'a> {
 
     /// Adds the rows that are refused to the `bad`.
     pub fn write(&self, partition: &Partition<'a>, split: u32, rows: Rows, bad: &mut Vec<BadRow>) -> Result<()> {
-        let converted = partition.place.encoding.fit(split, rows, bad)?;
-        let taken = partition.bytes_taken.fetch_add(converted.batch.byte_size(), Relaxed);
+        let typed = partition.place.encoding.fit(split, rows, bad)?;
+        let taken = partition.bytes_taken.fetch_add(typed.batch.byte_size(), Relaxed);
         let slots = lock(&partition.slots).clone();
         if slots.is_empty() {
-            return lock(&self.spill_buffer).add(&partition.name, converted, self.context.metrics);
+            return lock(&self.spill_buffer).add(&partition.name, typed, self.context.metrics);
         }
         // A split keeps to one slot while it can, so that neighbouring rows stay together.
         let usual = split as usize % slots.len();
         if let Some(mut idle) = slots[usual..].iter().chain(&slots[..usual]).find_map(|slot| slot.try_lock().ok()) {
-            return self.append(partition, &mut idle, converted, bad);
+            return self.append(partition, &mut idle, typed, bad);
         }
         let added = (taken / BYTES_FOR_A_SLOT >= slots.len()).then(|| self.new_slot()).flatten();
         lock(&partition.slots).extend(added.clone());
-        self.append(partition, &mut lock(added.as_ref().unwrap_or(&slots[usual])), converted, bad)
+        self.append(partition, &mut lock(added.as_ref().unwrap_or(&slots[usual])), typed, bad)
     }
 
     fn new_slot(&self) -> Option<Arc<Mutex<Slot<'a>>>> {
@@ -117,13 +116,7 @@ impl<'a> Writers<'a> {
         Ok(OpenFile { number, writer, stored: self.staging.create(number, folder)?, rows: 0, bytes: 0 })
     }
 
-    fn append(
-        &self,
-        to: &Partition<'a>,
-        slot: &mut Slot<'a>,
-        rows: ConvertedRows,
-        bad: &mut Vec<BadRow>,
-    ) -> Result<()> {
+    fn append(&self, to: &Partition<'a>, slot: &mut Slot<'a>, rows: TypedRows, bad: &mut Vec<BadRow>) -> Result<()> {
         if rows.origins.is_empty() {
             return Ok(());
         }
@@ -172,11 +165,8 @@ impl<'a> Writers<'a> {
         cancel.distribute(CLOSERS.max(turns.len()), waiting.len(), |(): &mut (), index| {
             let (name, partition) = waiting[index];
             let (turn, mut slot, mut bad) = (lock(&turns[index % turns.len()]), None, Vec::new());
-            let next = || {
-                cancel
-                    .check()
-                    .and_then(|()| lock(&self.spill_buffer).take(name, &partition.place.encoding.format.schema))
-            };
+            let schema = &partition.place.encoding.format.schema;
+            let next = || cancel.check().and_then(|()| lock(&self.spill_buffer).take(name, schema));
             while let Some(rows) = next()? {
                 self.append(partition, &mut slot, rows, &mut bad)?;
                 (self.context.reject)(std::mem::take(&mut bad))?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use rowferry_core::error::Result;
+use rowferry_core::Result;
 
 use super::journal::Journal;
 use super::owner::Owner;
@@ -25,10 +25,10 @@ impl TargetFolder {
                 Err(_) => true,
             };
             let awaits_retry = || {
-                let has_receipt = self.has(&format!("{}/{}", entry.path, RECEIPT)).unwrap_or(true);
+                let has_receipt = self.has(&format!("{}/{RECEIPT}", entry.path)).unwrap_or(true);
                 has_receipt && !is_older(&entry, RECEIPTS_KEPT_FOR)
             };
-            if !owner.is_alive().unwrap_or_else(has_heartbeat) && !awaits_retry() {
+            if !(self.is_alive)(&owner).unwrap_or_else(has_heartbeat) && !awaits_retry() {
                 self.discard(&entry.path);
             }
         }
@@ -43,7 +43,7 @@ impl TargetFolder {
 
     /// Under their old paths. They wait until now, so that publishing can be undone without the trash.
     fn trash_replaced(&self, hidden: &str) -> Result<()> {
-        let replaced = Journal::read(self, hidden)?.map(|journal| journal.replaced(self, hidden)).unwrap_or_default();
+        let replaced = Journal::read(self, hidden)?.replaced(self, hidden);
         if replaced.is_empty() || !self.has_trash()? {
             return Ok(());
         }

@@ -1,7 +1,6 @@
 //! The moves that publish a run, written down before the first so that another run can undo them.
 
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::tasks::{CancelToken, waiters};
+use rowferry_core::{CancelToken, Error, Result, error};
 use serde::{Deserialize, Serialize};
 
 use super::target_folder::TargetFolder;
@@ -22,7 +21,7 @@ pub struct Change {
     pub new: Vec<(u32, String)>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Journal {
     version: u32,
     /// Starts the names of the files that a change replaces.
@@ -31,6 +30,9 @@ pub struct Journal {
     /// Whether the folder of each is yet to be made.
     is_new: Vec<bool>,
 }
+
+/// Where old files are kept, and their names.
+type Backups<'a> = [(String, &'a String)];
 
 pub fn staged(run_folder: &str, file: u32) -> String {
     format!("{run_folder}/new-{file}")
@@ -64,8 +66,8 @@ impl Change {
 
 impl Journal {
     pub fn write(target: &TargetFolder, run_folder: &str, prefix: &str, mut changes: Vec<Change>) -> Result<Self> {
-        let is_new =
-            CancelToken::default().map(waiters(), &changes, |(): &mut (), change| Ok(!target.has(&change.folder)?))?;
+        let is_new = CancelToken::default()
+            .map(target.threads, &changes, |(): &mut (), change| Ok(!target.has(&change.folder)?))?;
         let root = target.path("") + "/";
         for Change { folder, .. } in &mut changes {
             if let Some(inside) = format!("{folder}/").strip_prefix(&root) {
@@ -78,17 +80,15 @@ impl Journal {
         target.rename(&draft, &format!("{run_folder}/{NAME}")).map(|()| journal)
     }
 
-    /// None if no file has moved.
-    pub fn read(target: &TargetFolder, run_folder: &str) -> Result<Option<Self>> {
+    /// An empty one if no file has moved.
+    pub fn read(target: &TargetFolder, run_folder: &str) -> Result<Self> {
         let path = format!("{run_folder}/{NAME}");
-        let Some(bytes) = target.read(&path)? else { return Ok(None) };
+        let Some(bytes) = target.read(&path)? else { return Ok(Self::default()) };
         let fault = match serde_json::from_slice::<Self>(&bytes) {
             Ok(journal) if journal.version != VERSION => {
                 "is of a later version of rowferry; run this job with that one"
             }
-            Ok(journal) if journal.changes.iter().all(|change| change.stays_within(target)) => {
-                return Ok(Some(journal));
-            }
+            Ok(journal) if journal.changes.iter().all(|change| change.stays_within(target)) => return Ok(journal),
             Ok(_) => "names files outside this folder; run the hive job that wrote it",
             Err(_) => "is damaged; see which files the folder should hold, and then remove the journal",
         };
@@ -102,7 +102,7 @@ impl Journal {
 
     /// In each folder the old files go first, so that a reader never meets a row twice.
     pub fn apply(&self, target: &TargetFolder, run_folder: &str) -> Result<()> {
-        self.each_change(|index, change, is_new| {
+        self.each_change(target.threads, |index, change, is_new| {
             if is_new {
                 let folder = change.place(target);
                 target.storage.make_folder(&folder).map_err(|cause| cause.within(target.show(&folder)))?;
@@ -126,7 +126,7 @@ impl Journal {
 
     /// From any point, even of an earlier undoing.
     pub fn undo(&self, target: &TargetFolder, run_folder: &str) -> Result<()> {
-        self.each_change(|index, change, is_new| {
+        self.each_change(target.threads, |index, change, is_new| {
             let (folder, mut returning) = (change.place(target), Vec::new());
             for (file, name) in change.old.iter().enumerate() {
                 let path = backup(run_folder, index, file);
@@ -152,12 +152,7 @@ impl Journal {
     }
 
     /// If another program has filled the folder since, the old files may hold its rows a second time.
-    fn refuse_foreign_files(
-        &self,
-        target: &TargetFolder,
-        change: &Change,
-        returning: &[(String, &String)],
-    ) -> Result<()> {
+    fn refuse_foreign_files(&self, target: &TargetFolder, change: &Change, returning: &Backups<'_>) -> Result<()> {
         let mut known = std::collections::HashSet::<&str>::from_iter(change.old.iter().map(String::as_str));
         for (_, name) in returning {
             known.remove(name.as_str());
@@ -177,8 +172,8 @@ impl Journal {
     }
 
     /// No signal stops it: that would leave more to do than to go on.
-    fn each_change(&self, work: impl Fn(usize, &Change, bool) -> Result<()> + Sync) -> Result<()> {
-        CancelToken::default().distribute(waiters(), self.changes.len(), |(): &mut (), index| {
+    fn each_change(&self, threads: usize, work: impl Fn(usize, &Change, bool) -> Result<()> + Sync) -> Result<()> {
+        CancelToken::default().distribute(threads, self.changes.len(), |(): &mut (), index| {
             work(index, &self.changes[index], self.is_new.get(index) == Some(&true))
         })
     }

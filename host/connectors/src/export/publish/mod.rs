@@ -12,9 +12,9 @@
 //! The first move is the lock, since no folder can be renamed onto one that holds something. Under it
 //! the run writes its [`journal`], moves the old files in and the new ones out. The second is the commit.
 //!
-//! A dead run's work is undone and not completed, because its retry will write the same rows. The next run
-//! first renames the folder to its own name. Every move starts or ends in that folder, so a run that
-//! was only taken for dead fails at its next one.
+//! A dead run's work is undone and not completed, because its retry will write the same rows. The run
+//! that takes over first renames the folder to its own name. Every move starts or ends in that folder, so a
+//! run that was only taken for dead fails at its next one.
 
 mod cleanup;
 mod journal;
@@ -27,15 +27,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use rowferry_core::error::{Error, Result, error};
 use rowferry_core::logging::in_current_span;
-use rowferry_core::tasks::{CancelToken, POLL, lock};
+use rowferry_core::tasks::POLL;
+use rowferry_core::{CancelToken, Error, Result, error, lock};
 
 use crate::storage::{NewFile, PUBLISHING};
 use cleanup::{ABANDONED_AFTER, is_older};
 pub use journal::Change;
 use journal::Journal;
-use owner::Owner;
+pub use owner::Owner;
 pub use target_folder::TargetFolder;
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -57,8 +57,8 @@ impl TargetFolder {
             if last_seen.replace(holder.clone()).as_ref() != Some(&holder) {
                 since = Instant::now();
             }
-            if !owner.is_alive().unwrap_or_else(|| since.elapsed() < SILENT_FOR && !is_older(&holder, ABANDONED_AFTER))
-            {
+            let has_heartbeat = || since.elapsed() < SILENT_FOR && !is_older(&holder, ABANDONED_AFTER);
+            if !(self.is_alive)(&owner).unwrap_or_else(has_heartbeat) {
                 if Staging::take_over(self, &holder.path)? {
                     let folder = self.show(&self.path(""));
                     tracing::warn!("an earlier run ended while it was publishing; {folder} is as it was before");
@@ -105,20 +105,12 @@ impl Staging {
         let (storage, its_folder) = (target.storage.clone(), run_folder.clone());
         std::thread::spawn(in_current_span(move || {
             while ended.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout) {
-                let run_folder = lock(&its_folder).clone();
-                storage
-                    .touch(&run_folder)
-                    .unwrap_or_else(|cause| tracing::debug!("no heartbeat at {run_folder}: {cause}"));
+                let folder = lock(&its_folder).clone();
+                storage.touch(&folder).unwrap_or_else(|cause| tracing::debug!("no heartbeat at {folder}: {cause}"));
             }
         }));
-        Self {
-            target: target.clone(),
-            owner,
-            run_folder,
-            is_root_unused: false.into(),
-            has_receipt: false.into(),
-            _alive: alive,
-        }
+        let (is_root_unused, has_receipt) = Default::default();
+        Self { target: target.clone(), owner, run_folder, is_root_unused, has_receipt, _alive: alive }
     }
 
     /// Unlike every other run's.
@@ -214,8 +206,7 @@ impl Staging {
     }
 
     fn undo(&self) -> Result<()> {
-        Journal::read(&self.target, &self.run_folder())?
-            .map_or(Ok(()), |journal| journal.undo(&self.target, &self.run_folder()))?;
+        Journal::read(&self.target, &self.run_folder())?.undo(&self.target, &self.run_folder())?;
         self.unlock()
     }
 }

@@ -20,7 +20,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let (process, unknown) = (std::process::id(), || UNKNOWN.to_owned());
         let (machine, started) = machine().zip(started(process)).unwrap_or_else(|| (unknown(), unknown()));
         Self { id: RunHeader::new_id(), machine, process, started }

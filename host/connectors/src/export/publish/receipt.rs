@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_columns::{Batch, Value};
 use rowferry_core::checkpoint::{Acknowledgement, Digest};
-use rowferry_core::error::{Error, ErrorKind, Result, error};
+use rowferry_core::{Error, ErrorKind, Result, error};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -71,11 +71,10 @@ impl Staging {
     ) -> Result<Acknowledgement> {
         let (target, mut outdated) = (&self.target, Vec::new());
         for entry in target.storage.list(&target.path(""))? {
-            let is_ended = Owner::of_folder(entry.name()).is_some_and(|owner| owner.is_alive() != Some(true));
+            let is_ended = Owner::of_folder(entry.name()).is_some_and(|owner| (target.is_alive)(&owner) != Some(true));
             let earlier = if is_ended { Receipt::read(target, &entry.path)? } else { None };
             let Some(earlier) = earlier.filter(|earlier| earlier.job == receipt.job) else { continue };
-            let files =
-                Journal::read(target, &entry.path)?.map(|journal| journal.published(target)).unwrap_or_default();
+            let files = Journal::read(target, &entry.path)?.published(target);
             let kept = files.iter().map(|file| Ok(target.has(file)?.then_some(file))).collect::<Result<Vec<_>>>()?;
             match kept.iter().flatten().next().filter(|_| !restarts) {
                 None => outdated.push(entry.path),

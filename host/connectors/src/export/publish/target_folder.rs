@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use rowferry_core::error::Result;
+use rowferry_core::Result;
+use rowferry_core::tasks::waiters;
 
+use super::owner::Owner;
 use crate::storage::{self, Entry, Location, NewFile, Storage, ancestors};
+
+type Liveness = dyn Fn(&Owner) -> Option<bool> + Send + Sync;
 
 #[derive(Clone)]
 pub struct TargetFolder {
@@ -14,16 +18,16 @@ pub struct TargetFolder {
     pub allows_outside_root: bool,
     /// Whether replaced files are removed even where the storage has a trash.
     pub skips_trash: bool,
+    /// How many folders are changed at once.
+    pub threads: usize,
+    /// [`Owner::is_alive`], but for runs that share one process.
+    pub is_alive: Arc<Liveness>,
 }
 
 impl TargetFolder {
     pub fn at(location: &Location) -> Self {
-        Self {
-            storage: location.storage.clone(),
-            root: location.path(),
-            allows_outside_root: false,
-            skips_trash: false,
-        }
+        let (storage, root, is_alive) = (location.storage.clone(), location.path(), Arc::new(Owner::is_alive));
+        Self { storage, root, allows_outside_root: false, skips_trash: false, threads: waiters(), is_alive }
     }
 
     /// Of something inside the root, or with `""` of the root.

@@ -7,12 +7,9 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
-use rowferry_core::error::Result;
-use rowferry_core::job::Settings;
-use rowferry_core::metrics::Metrics;
 use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
 use rowferry_core::sort::{Index, Merge, Sorter};
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::{CancelToken, Metrics, Result, Settings, lock};
 
 use super::events::{self, Event, Key, Operation, Rank};
 use super::layers::Layer;

@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 
 use rowferry_columns::Value;
 use rowferry_core::connector::source::SplitReader;
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 use rowferry_sandbox::Chunk;
 
-use crate::files::{DataFile, OpenedFile, columns};
+use crate::files::{DataFile, SharedFile, columns};
 
 /// From Hive 3 on, the bucket field has a version in its top three bits, the bucket in bits 16 to
 /// 27, and the statement in the lowest twelve. Before, it is the bucket.
@@ -79,7 +79,7 @@ impl Display for Key {
 /// Goes through the events of some chunks of a file, without reading their rows.
 pub fn each(
     file: &DataFile,
-    opened: &OpenedFile,
+    opened: &SharedFile,
     chunks: &[Chunk],
     precedence: u32,
     mut visit: impl FnMut(Event) -> Result<()>,

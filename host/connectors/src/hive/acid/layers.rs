@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::snapshot::Snapshot;
 use crate::files::transactional::{FolderKind, FolderName};

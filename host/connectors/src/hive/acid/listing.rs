@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::error::{Error, ErrorKind, Recovery, Result, error};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::error::Recovery;
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, Error, ErrorKind, Result, error};
 
 use super::layers::{self, Layer};
 use super::snapshot::Snapshot;
@@ -207,7 +207,7 @@ impl Partition<'_> {
         match bucket {
             _ if length == 0 => Ok(None),
             Some(entry) if length <= entry.size => {
-                Ok(Some(ListedFile { length, ..ListedFile::whole(self.storage, entry) }))
+                Ok(Some(ListedFile { storage: self.storage.clone(), entry, length }))
             }
             _ => Err(error!(
                 "{} says that {length} bytes were committed, but its bucket file lacks them; restore that file",

@@ -26,14 +26,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Bitmap;
-use rowferry_core::error::{Result, error};
-use rowferry_core::job::Settings;
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::{CancelToken, Result, Settings, error, lock};
 use rowferry_metastore::ReadLease;
 use rowferry_sandbox::Chunk;
 
 use crate::files::transactional::{FolderKind, is_events, refuse_events};
-use crate::files::{DataFile, Deletes, OpenedFile, rows_in};
+use crate::files::{DataFile, Deletes, SharedFile, rows_in};
 use changes::{ChangeCache, ChangeFiles, Cursor};
 use events::{Event, Key, Operation, Rank};
 use layers::Layer;
@@ -121,7 +119,7 @@ impl Deletes for AcidMerge {
         &self,
         index: usize,
         file: &DataFile,
-        opened: &OpenedFile,
+        opened: &SharedFile,
         chunks: &[Chunk],
     ) -> Result<Option<Bitmap>> {
         let Some(state) = &self.states[index] else { return Ok(None) };

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use rowferry_columns::{DataType, Field};
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::{Filter, Scalar, at_partitions_key};
 use crate::files::partitions;

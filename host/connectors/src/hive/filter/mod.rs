@@ -5,7 +5,8 @@ mod listed;
 use std::cmp::Ordering;
 
 use rowferry_columns::{DataType, Decimal, Field, Timestamp};
-use rowferry_core::error::{Error, Result, error, suggestion};
+use rowferry_core::error::suggestion;
+use rowferry_core::{Error, Result, error};
 use sqlparser::ast::{self, BinaryOperator as Operator, Expr, UnaryOperator};
 use sqlparser::dialect::MySqlDialect;
 use sqlparser::parser::Parser;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 
 use super::table::{Columns, Partition, Selection, Table};
 use super::view::ReadView;

@@ -1,8 +1,8 @@
 //! A table as its folders show it.
 
 use rowferry_columns::{DataType, Field, Schema};
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::tasks::{CancelToken, waiters};
+use rowferry_core::tasks::waiters;
+use rowferry_core::{CancelToken, Error, ErrorKind, Result, error};
 use serde_json::Map;
 
 use super::table::{Columns, Partition, Selection, Table};
@@ -110,12 +110,9 @@ fn walk(
                     .at_setting("partition_columns")
             })?,
         };
-        if let Some(unexpected) = below.iter().find(|entry| column_of(entry).is_none_or(|name| !field.is_named(&name)))
-        {
-            let (unexpected, name) = (storage.show(&unexpected.path), &field.name);
-            return Err(error!(
-                "{unexpected} stands where only {name}=… folders should; move it, or use the metastore"
-            ));
+        if let Some(other) = below.iter().find(|entry| column_of(entry).is_none_or(|name| !field.is_named(&name))) {
+            let (other, name) = (storage.show(&other.path), &field.name);
+            return Err(error!("{other} stands where only {name}=… folders should; move it, or use the metastore"));
         }
         if known.iter().any(|known| known.is_named(&field.name)) {
             return Err(error!("{} has {} twice in its path", storage.show(&first.path), field.name));

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use rowferry_core::error::{Error, Result};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Error, Result};
 use rowferry_metastore::{Client, Table};
 
 use crate::storage::{Location, Storages, above_partitions};

@@ -1,7 +1,7 @@
 //! Which column of a file is which column of the table, after years of ALTER TABLE.
 
 use rowferry_columns::{DataType, Field, Schema, Zone};
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 use rowferry_sandbox::Stored;
 
 use super::table::Columns;

@@ -22,10 +22,9 @@ use rowferry_columns::Schema;
 use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::job::{Job, keys_of};
-use rowferry_core::tasks::{CancelToken, waiters};
-use rowferry_core::units::counted;
+use rowferry_core::job::keys_of;
+use rowferry_core::tasks::waiters;
+use rowferry_core::{CancelToken, Error, ErrorKind, Job, Result, counted, error};
 use rowferry_sandbox::Sandbox;
 
 use super::acid::{AcidMerge, Contents};
@@ -51,7 +50,7 @@ pub fn plan(job: &Job, sandbox: &Sandbox, pinned: PinnedSource<'_>, cancel: &Can
     let mut view = ReadView::new(job, &storages, pinned, cancel)?;
     let table = find_table(&keys, &mut view, sandbox)?;
     let mut contents = list(&table, &keys, &guards, &view).map_err(|cause| section.locate_setting(cause))?;
-    let locations = table.partitions.iter().map(|partition| &partition.location);
+    let locations = table.partitions.iter().map(|partition| &partition.location).collect();
     view.check_listed(locations, &mut contents).map_err(|cause| section.locate(cause))?;
     assemble(&table, contents, &guards, view)
 }
@@ -76,8 +75,7 @@ fn assemble(table: &Table, contents: Vec<Contents>, guards: &Guards, view: ReadV
     let listing = fingerprint(String::from_iter(listed.map(|(file, _)| name(file))));
     let mut merge = AcidMerge::new(&job.settings, cancel);
     let found = inspect(table, contents, &view, &mut merge)?;
-    let (schema, files) =
-        map_columns(table, found, view.keys.match_columns, job).map_err(|cause| section.locate(cause))?;
+    let (schema, files) = map_columns(table, found, &view).map_err(|cause| section.locate(cause))?;
 
     let description = describe(table, is_transactional.then_some(&view));
     let snapshot = serde_json::to_value(pinned).ok().filter(|_| is_transactional);
@@ -119,14 +117,13 @@ fn find_table(keys: &Config, view: &mut ReadView<'_>, sandbox: &Sandbox) -> Resu
     };
     // A plan's partitions have passed.
     if let Some(condition) = condition.filter(|_| view.pinned.manifest.is_none()) {
-        refuse_missing_partitions(&table, keys, condition)
-            .map_err(|cause| section.locate(cause.at_setting("partitions")))?;
+        check_partitions(&table, keys, condition).map_err(|cause| section.locate(cause.at_setting("partitions")))?;
     }
     Ok(table)
 }
 
 /// Read as no rows, a partition that is late would empty its part of a target that is replaced.
-fn refuse_missing_partitions(table: &Table, keys: &Config, condition: &Condition) -> Result<()> {
+fn check_partitions(table: &Table, keys: &Config, condition: &Condition) -> Result<()> {
     let (which, key) = match &table.partitions[..] {
         _ if is_on(keys.allow_no_partitions) => return Ok(()),
         [] => ("meets the condition".to_owned(), "allow_no_partitions"),
@@ -196,13 +193,8 @@ fn inspect<'a>(
     Ok(found)
 }
 
-fn map_columns(
-    table: &Table,
-    found: Vec<Found<'_>>,
-    rule: Option<Matching>,
-    job: &Job,
-) -> Result<(Schema, Vec<TableFile>)> {
-    let all = found.iter().map(|(file, _)| file);
+fn map_columns(table: &Table, found: Vec<Found<'_>>, view: &ReadView<'_>) -> Result<(Schema, Vec<TableFile>)> {
+    let (all, rule) = (found.iter().map(|(file, _)| file), view.keys.match_columns);
     if matches!(table.columns, Columns::Positional) && rule.is_none() {
         matching::refuse_moved(all.clone())?;
     }
@@ -212,7 +204,7 @@ fn map_columns(
         origin => infer(all, origin),
     };
     partitions::refuse_clash(&table.partition_columns, &schema)?;
-    let matcher = Matcher { table: &schema, origin: &table.columns, zone: job.settings.zone()? };
+    let matcher = Matcher { table: &schema, origin: &table.columns, zone: view.job.settings.zone()? };
     let (mut mappings, mut files, mut has_said) = (HashMap::new(), Vec::new(), false);
     for (data, partition) in found {
         let rule = if is_events(&data.schema) { Some(Matching::Position) } else { rule.or(partition.matching) };

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use globset::Glob;
 use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::error::{Error, Result, error};
 use rowferry_core::tasks::waiters;
+use rowferry_core::{Error, Result, error};
 
 use super::table::{Columns, Partition, Table};
 use super::view::{ReadView, vanished};
@@ -38,7 +38,7 @@ pub fn table(request: &Request, view: &mut ReadView<'_>) -> Result<(Table, Vec<C
         }
         None => view.list(location)?.ok_or_else(|| vanished(location)),
     })?;
-    view.check_listed(units.iter().map(|(location, _)| location), &mut contents).map_err(at_line)?;
+    view.check_listed(units.iter().map(|(location, _)| location).collect(), &mut contents).map_err(at_line)?;
     request.check_file_count(contents.iter().map(|contents| contents.files.len()).sum()).map_err(at_line)?;
 
     let partition = |(location, _): FolderFiles| {

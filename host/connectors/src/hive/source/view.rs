@@ -6,10 +6,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 
 use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::job::Job;
-use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::Timeout;
+use rowferry_core::{CancelToken, Error, ErrorKind, Job, Result, error, lock};
 use rowferry_metastore::{Client, Options, ReadLease, Table};
 use serde::Deserialize;
 
@@ -110,7 +108,7 @@ impl<'a> ReadView<'a> {
             let mut owner = None;
             if let Some(metastore) = &metastore {
                 let asking = format!("{} is transactional, so {} is asked", folder.show(), metastore.description);
-                let found = self.find_owner(&metastore.options, &folder, &names);
+                let found = self.find_owner(&metastore.options, &folder, &|name| names.contains(name));
                 owner = found.map_err(|cause| cause.within(asking))?;
             }
             if owner.is_none() && !self.needs_no_metastore() {
@@ -121,16 +119,11 @@ impl<'a> ReadView<'a> {
         Ok(self.owners.values().any(Option::is_some))
     }
 
-    fn find_owner(
-        &mut self,
-        options: &Options,
-        folder: &Location,
-        wanted: &HashSet<String>,
-    ) -> Result<Option<OwningTable>> {
+    fn find_owner(&mut self, options: &Options, folder: &Location, wanted: Wanted<'_>) -> Result<Option<OwningTable>> {
         let mut client = lock(&self.client).take().map_or_else(|| Client::connect(options), Ok)?;
         let mut owner = None;
         if let Some(table) = lookup::table_at(&mut client, self.storages, folder, self.cancel)? {
-            let snapshot = self.take_snapshot(&mut client, &table, &|name| wanted.contains(name))?;
+            let snapshot = self.take_snapshot(&mut client, &table, wanted)?;
             self.snapshots.tables.extend(snapshot.map(|snapshot| (table_of(folder), snapshot)));
             owner = Some(OwningTable::new(&mut client, table)?);
         }
@@ -164,18 +157,16 @@ impl<'a> ReadView<'a> {
     }
 
     /// Checks the contents of the `listed` partitions, and empties those that their tables do not have.
-    pub fn check_listed<'l>(
-        &mut self,
-        listed: impl Iterator<Item = &'l Location>,
-        contents: &mut [Contents],
-    ) -> Result<()> {
+    pub fn check_listed(&mut self, listed: Vec<&Location>, contents: &mut [Contents]) -> Result<()> {
         let needs_no_metastore = self.needs_no_metastore();
-        let transactional = listed.zip(&mut *contents).filter(|(_, own)| !self.is_by_name && own.is_transactional);
+        let transactional =
+            listed.into_iter().zip(&mut *contents).filter(|(_, own)| !self.is_by_name && own.is_transactional);
         for (partition, contents) in transactional {
             match (self.owners.get_mut(&table_of(partition)), &mut *lock(&self.client)) {
                 // A write that fails leaves its new partitions unregistered, and the metastore may forget that it failed.
                 (Some(Some(owner)), Some(client)) if !contents.files.is_empty() => {
-                    if !owner.has(client, partition)? {
+                    let is_registered = owner.has(client, partition)?;
+                    if !is_registered {
                         let (partition, table) = (partition.show(), owner.table.full_name());
                         tracing::info!("{partition} is no partition of {table}, so it has no rows");
                         contents.files.clear();

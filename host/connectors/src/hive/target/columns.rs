@@ -1,7 +1,8 @@
 //! Which of the source's columns goes where in the table.
 
 use rowferry_columns::{Column, DataType, Field, Schema, Value, Zone};
-use rowferry_core::error::{Error, Result, error, suggestion};
+use rowferry_core::error::suggestion;
+use rowferry_core::{Error, Result, error};
 use rowferry_metastore::{DEFAULT_PARTITION, Table};
 
 use crate::export::files::{Level, Mode, Options, Projection, folder_name};

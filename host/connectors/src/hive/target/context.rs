@@ -6,10 +6,10 @@ use std::sync::Arc;
 use rowferry_columns::{Field, Schema, Zone};
 use rowferry_core::connector::manifest::FileManifest;
 use rowferry_core::connector::source::Source;
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::{Section, keys_of};
+use rowferry_core::job::keys_of;
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::tasks::{CancelToken, cores};
+use rowferry_core::tasks::cores;
+use rowferry_core::{CancelToken, Error, Result, Section, error};
 use rowferry_metastore::{Client, Storage, Table, TableKind, partition_values};
 use rowferry_sandbox::Sandbox;
 

@@ -6,9 +6,7 @@ mod context;
 mod partitions;
 
 use rowferry_core::connector::export::{ExportInput, ExportTarget, Exporter};
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::job::{Job, Section};
-use rowferry_core::tasks::CancelToken;
+use rowferry_core::{CancelToken, Error, Job, Result, Section, error};
 use rowferry_sandbox::Sandbox;
 
 use super::config::WriterConfig;

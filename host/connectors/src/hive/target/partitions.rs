@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rowferry_core::error::{Error, Result, error};
-use rowferry_core::tasks::{CancelToken, lock};
+use rowferry_core::{CancelToken, Error, Result, error, lock};
 use rowferry_metastore::{Client, Parameters, Partition, Storage};
 
 use super::context::{Names, TableContext, format_of, host_keys};
@@ -130,14 +129,9 @@ impl Partitions {
     /// The metastore passes over a name that its database holds equal to another, so the result is checked.
     fn register(&self, client: &mut Client, new: &[&str]) -> Result<()> {
         client.add_partitions(&self.context.table, new)?;
-        let names = self.context.names(client)?;
-        match new.iter().find(|name| !names.contains_key(**name)) {
-            Some(name) => Err(error!(
-                "the metastore took \"{name}\" for another partition of {}; change the value with map",
-                self.context.table.full_name()
-            )),
-            None => Ok(()),
-        }
+        let (names, table) = (self.context.names(client)?, self.context.table.full_name());
+        let Some(name) = new.iter().find(|name| !names.contains_key(**name)) else { return Ok(()) };
+        Err(error!("the metastore took \"{name}\" for another partition of {table}; change the value with map"))
     }
 
     /// Goes by the metastore's own list, since any other name may be taken for an older partition's.

@@ -3,7 +3,7 @@
 use std::net::ToSocketAddrs;
 
 use globset::Glob;
-use rowferry_core::error::{Result, error};
+use rowferry_core::{Result, error};
 
 use super::configuration::Configuration;
 use crate::storage::location::parts;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rowferry_core::error::{Result, error};
 use rowferry_core::units::Timeout;
+use rowferry_core::{Result, error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rowferry_core::error::{Error, Result, error};
+use rowferry_core::{Error, Result, error};
 use roxmltree::{Document, Node, ParsingOptions};
 
 /// Hadoop's limit on the variables in one value, and ours on includes within includes.

@@ -14,8 +14,7 @@ use hdfs_native::acl::AclEntryScope;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
-use rowferry_core::error::{Error, ErrorKind, Result, error};
-use rowferry_core::tasks::lock;
+use rowferry_core::{Error, ErrorKind, Result, error, lock};
 
 use super::file_system::{Entry, NewFile, OpenFile, Storage};
 use crate::network;
@@ -97,10 +96,10 @@ impl Hdfs {
     }
 
     /// Waits half of the time-out for a NameNode that is down or starting.
-    fn call_namenode<T>(&self, call: impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
+    fn call_rpc<T>(&self, call: impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
         let (max_wait, started, mut attempt) = (self.cluster.timeout.0 / 2, Instant::now(), 0);
         loop {
-            let answer = self.call_with_failover(&call)?;
+            let answer = self.call_any(&call)?;
             if !answer.as_ref().is_err_and(is_retriable) {
                 *lock(&self.down_since) = None;
                 return Ok(answer);
@@ -120,10 +119,7 @@ impl Hdfs {
 
     /// A client fails over from a NameNode that refuses it, but waits for ever on one whose machine is
     /// gone. So a slow call is also made by a new client that has reached another.
-    fn call_with_failover<T>(
-        &self,
-        call: &impl AsyncFn(&Client) -> Result<T, HdfsError>,
-    ) -> Result<Result<T, HdfsError>> {
+    fn call_any<T>(&self, call: &impl AsyncFn(&Client) -> Result<T, HdfsError>) -> Result<Result<T, HdfsError>> {
         let usual = lock(&self.client).clone();
         let probe = async || {
             let probe = client(&self.address, &self.cluster, true)?;
@@ -165,7 +161,7 @@ impl Hdfs {
     /// takes the umask's place: else it would cut the ACL's mask, and with it the rights of those that it names.
     fn permissions(&self, path: &str, all: u32) -> Result<u32> {
         for folder in Path::new(path).ancestors().skip(1).filter_map(Path::to_str) {
-            match self.call_namenode(async |client| client.get_acl_status(folder).await)? {
+            match self.call_rpc(async |client| client.get_acl_status(folder).await)? {
                 Ok(acl) if acl.entries.iter().any(|entry| entry.scope == AclEntryScope::Default) => return Ok(all),
                 Err(cause) if is_missing(&cause) => {}
                 // The NameNode may have ACLs turned off.
@@ -177,12 +173,12 @@ impl Hdfs {
     }
 
     fn file_status(&self, path: &str) -> Result<Option<FileStatus>> {
-        unless_missing(self.call_namenode(async |client| client.get_file_info(path).await)?)
+        unless_missing(self.call_rpc(async |client| client.get_file_info(path).await)?)
     }
 
     fn reader(&self, listed: &Entry) -> Result<FileReader> {
         // Checked after the blocks are located, so that they are those of the listed file.
-        let reader = self.call_namenode(async |client| client.read(&listed.path).await)?;
+        let reader = self.call_rpc(async |client| client.read(&listed.path).await)?;
         let status = self.file_status(&listed.path)?;
         listed.check_unchanged(status.as_ref().map(entry))?;
         let reader = reader.map_err(explain)?;
@@ -202,8 +198,7 @@ impl Hdfs {
         if reader.file_length() != status.length || !length.is_multiple_of(block) {
             return Ok(reader.file_length() != status.length);
         }
-        let summary =
-            unless_missing(self.call_namenode(async |client| client.get_content_summary(&status.path).await)?)?;
+        let summary = unless_missing(self.call_rpc(async |client| client.get_content_summary(&status.path).await)?)?;
         let with_one_more = length.saturating_add(block).saturating_mul(status.replication.unwrap_or(1).into());
         Ok(summary.is_some_and(|summary| summary.space_consumed == with_one_more))
     }
@@ -279,12 +274,12 @@ impl Storage for Hdfs {
     }
 
     fn entries(&self, folder: &str) -> Result<Vec<Entry>> {
-        let statuses = self.call_namenode(async |client| client.list_status(folder, false).await)?.map_err(explain)?;
+        let statuses = self.call_rpc(async |client| client.list_status(folder, false).await)?.map_err(explain)?;
         Ok(statuses.iter().map(entry).collect())
     }
 
     fn is_open(&self, path: &str) -> Result<bool> {
-        match (unless_missing(self.call_namenode(async |client| client.read(path).await)?)?, self.file_status(path)?) {
+        match (unless_missing(self.call_rpc(async |client| client.read(path).await)?)?, self.file_status(path)?) {
             (Some(reader), Some(status)) => self.has_open_block(&status, &reader),
             _ => Ok(false),
         }
@@ -296,21 +291,21 @@ impl Storage for Hdfs {
 
     fn create(&self, path: &str) -> Result<Box<dyn NewFile>> {
         let options = WriteOptions::default().create_parent(false).permission(self.permissions(path, 0o666)?);
-        let writer = self.call_namenode(async |client| client.create(path, &options).await)?.map_err(explain)?;
+        let writer = self.call_rpc(async |client| client.create(path, &options).await)?.map_err(explain)?;
         Ok(Box::new(NewHdfsFile { hdfs: self.clone(), writer }))
     }
 
     fn make_folder(&self, path: &str) -> Result<()> {
         let permissions = self.permissions(path, 0o777)?;
-        self.call_namenode(async |client| client.mkdirs(path, permissions, true).await)?.map_err(explain)
+        self.call_rpc(async |client| client.mkdirs(path, permissions, true).await)?.map_err(explain)
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {
-        self.call_namenode(async |client| client.rename(from, to, true).await)?.map_err(explain)
+        self.call_rpc(async |client| client.rename(from, to, true).await)?.map_err(explain)
     }
 
     fn remove_folder(&self, path: &str, with_contents: bool) -> Result<()> {
-        unless_missing(self.call_namenode(async |client| client.delete(path, with_contents).await)?).map(drop)
+        unless_missing(self.call_rpc(async |client| client.delete(path, with_contents).await)?).map(drop)
     }
 
     fn remove_file(&self, path: &str) -> Result<()> {
@@ -324,7 +319,7 @@ impl Storage for Hdfs {
             return Ok(true);
         }
         // The client tells the NameNode's setting in no other way. It leaves alone what is in the trash.
-        match self.call_namenode(async |client| client.trash(TRASH).await)? {
+        match self.call_rpc(async |client| client.trash(TRASH).await)? {
             Err(HdfsError::TrashNotEnabled) => Ok(false),
             answer => answer.map(|_| true).map_err(explain),
         }
@@ -333,17 +328,17 @@ impl Storage for Hdfs {
     fn trash(&self, path: &str, original: &str) -> Result<()> {
         let mut kept = format!("{TRASH}/Current{original}");
         let folder = kept.rsplit_once('/').unwrap_or_default().0;
-        self.call_namenode(async |client| client.mkdirs(folder, 0o700, true).await)?.map_err(explain)?;
+        self.call_rpc(async |client| client.mkdirs(folder, 0o700, true).await)?.map_err(explain)?;
         if self.file_status(&kept)?.is_some() {
             kept += &now_in_millis().to_string();
         }
-        self.call_namenode(async |client| client.rename(path, &kept, false).await)?.map_err(explain)
+        self.call_rpc(async |client| client.rename(path, &kept, false).await)?.map_err(explain)
     }
 
     fn touch(&self, path: &str) -> Result<()> {
         /// HDFS's -1.
         const UNCHANGED: u64 = u64::MAX;
-        self.call_namenode(async |client| client.set_times(path, now_in_millis(), UNCHANGED).await)?.map_err(explain)
+        self.call_rpc(async |client| client.set_times(path, now_in_millis(), UNCHANGED).await)?.map_err(explain)
     }
 
     fn show(&self, path: &str) -> String {
