@@ -85,10 +85,9 @@ impl Sandbox {
         let file =
             known.as_ref().map_or_else(|| self.catalog.find(name).map(Arc::new), |(file, ..)| Ok(file.clone()))?;
         if pin.is_some_and(|pin| !pin.trim().eq_ignore_ascii_case(&file.sha256)) {
-            let (origin, sha256) = (file.origin(), &file.sha256);
+            let (origin, hash) = (file.origin(), &file.sha256);
             let advice = "restore the pinned file, or pin this one if you trust it";
-            let cause =
-                error!("\"{name}\" ({origin}) is not the pinned plugin, since its sha256 is {sha256}; {advice}");
+            let cause = error!("\"{name}\" ({origin}) is not the pinned plugin, since its sha256 is {hash}; {advice}");
             return Err(cause.at_setting("sha256"));
         }
         let (interface, linked) = match known {

@@ -51,9 +51,9 @@ pub fn with_examples(command: Command, path: &str) -> Command {
     })
 }
 
-pub fn completions(shell: Shell, mut command: Command) -> String {
+pub fn completions(shell: Shell, mut command: Command) -> rowferry_core::Result<()> {
     // Not straight to stdout, where the generator would panic at a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "rowferry", &mut script);
-    String::from_utf8_lossy(&script).into_owned()
+    super::console::print(&String::from_utf8_lossy(&script))
 }

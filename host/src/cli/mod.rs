@@ -87,9 +87,7 @@ pub fn main() -> ExitCode {
         Command::Convert(arguments) => convert::convert(&arguments),
         Command::Datax(arguments) => launcher::launch(arguments),
         Command::Schema(arguments) => schema::schema(&arguments).map_err(Into::into),
-        Command::Completions { shell } => {
-            console::print(&help::completions(shell, CommandLine::command())).map_err(Into::into)
-        }
+        Command::Completions { shell } => help::completions(shell, CommandLine::command()).map_err(Into::into),
     };
     let Err(failure) = outcome else { exit::succeed() };
     tracing::error!("{}", failure.cause);

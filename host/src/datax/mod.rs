@@ -39,7 +39,7 @@ pub struct JobFile<'a> {
 impl JobFile<'_> {
     /// The job, and whether it asks only to be checked.
     pub fn load(&self) -> Result<(Job, bool)> {
-        let (diagnostics, settings) = (self.diagnostics(), self.site_settings()?);
+        let (diagnostics, settings) = (Diagnostics::new(self.path), self.site_settings()?);
         let translation = self.translate(Unset::StaysText, &settings, &diagnostics)?;
         diagnostics.check()?;
         let is_dry_run = translation.is_dry_run;
@@ -68,7 +68,7 @@ impl JobFile<'_> {
 
     /// The same job as TOML, with the variables that have no value kept.
     pub fn convert(&self) -> Result<String> {
-        let (diagnostics, site) = (self.diagnostics(), self.site_settings()?);
+        let (diagnostics, site) = (Diagnostics::new(self.path), self.site_settings()?);
         let mut translation = self.translate(Unset::IsKept, &site, &diagnostics)?;
         diagnostics.check()?;
         settings::state_defaults(&mut translation.settings, &site);
@@ -78,7 +78,7 @@ impl JobFile<'_> {
 
     /// Whether it will run, as far as its file tells: its most severe diagnostics. An error is a refusal too.
     pub fn check(&self) -> Result<(Severity, Vec<(usize, String)>)> {
-        let (diagnostics, site) = (self.diagnostics(), self.site_settings()?);
+        let (diagnostics, site) = (Diagnostics::new(self.path), self.site_settings()?);
         let translation = self.translate(Unset::IsKept, &site, &diagnostics)?;
         let obstacle = [Severity::Refusal, Severity::Unresolved].into_iter().find(|&it| !diagnostics.of(it).is_empty());
         if obstacle.is_none() {
@@ -86,10 +86,6 @@ impl JobFile<'_> {
         }
         let severity = obstacle.unwrap_or(Severity::Warning);
         Ok((severity, diagnostics.of(severity)))
-    }
-
-    fn diagnostics(&self) -> Diagnostics {
-        Diagnostics::new(&self.path.display().to_string())
     }
 
     /// The site file's, over DataX's defaults.

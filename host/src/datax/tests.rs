@@ -35,7 +35,7 @@ fn values(pairs: &[(&str, &str)]) -> Values {
 
 /// The reader and the settings, and the warnings.
 fn translate(text: &str, values: &Values) -> Result<(Value, Value, String)> {
-    let (file, diagnostics) = (JobFile { path: Path::new("j"), text, values }, Diagnostics::new("j"));
+    let (file, diagnostics) = (JobFile { path: Path::new("j"), text, values }, Diagnostics::new(Path::new("j")));
     let job = file.translate(Unset::StaysText, &settings::defaults(), &diagnostics)?;
     diagnostics.check()?;
     Ok((job.reader.values.into(), job.settings.values.into(), diagnostics.located(Severity::Warning).concat()))

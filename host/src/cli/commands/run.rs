@@ -93,12 +93,15 @@ pub fn finish(FinishArguments { common, plan }: FinishArguments) -> Result<(), F
     })
 }
 
+/// A run that has succeeded.
+pub type Finished = (Arc<Job>, Arc<Metrics>);
+
 /// `load` gives the job, and whether it asks only to be checked. Then there is no run to return.
 pub fn execute(
     load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
     work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
     report_file: Option<ReportFile>,
-) -> Result<Option<(Arc<Job>, Arc<Metrics>)>, Failure> {
+) -> Result<Option<Finished>, Failure> {
     let (started, live, loaded) = (Instant::now(), Arc::<LiveMetrics>::default(), Arc::new(OnceLock::new()));
     let (its_loaded, its_live) = (loaded.clone(), live.clone());
     let outcome = run_interruptibly(&live, move |live, cancel| {

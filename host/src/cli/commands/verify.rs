@@ -36,11 +36,8 @@ pub fn verify(arguments: Arguments) -> Result<(), Failure> {
         let Findings { missing, extra, different, .. } = findings;
         let is_equal = missing.rows + different.rows == 0 && (extra.rows == 0 || arguments.allow_extra);
         ensure!(is_equal, "the table differs from the source");
-        let is_allowed = metrics.rows_rejected.get() <= job.settings.rejects_allowed(&metrics);
-        ensure!(
-            is_allowed,
-            "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them"
-        );
+        let fits = metrics.rows_rejected.get() <= job.settings.rejects_allowed(&metrics);
+        ensure!(fits, "the table lacks more bad rows than max_rejects allows; `rowferry check --data` lists them");
         Ok(())
     })
 }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::path::Path;
 
 use rowferry_core::{Error, Result, error};
 
@@ -25,8 +26,8 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    pub fn new(file: &str) -> Self {
-        Self { file: file.to_owned(), found: RefCell::default() }
+    pub fn new(file: &Path) -> Self {
+        Self { file: file.display().to_string(), found: RefCell::default() }
     }
 
     pub fn add(&self, severity: Severity, line: usize, message: impl Display) {

@@ -1,4 +1,4 @@
-//! The frame of a job, and which code translates each plugin.
+//! A DataX job's top level, and which code translates each plugin.
 
 pub mod builder;
 mod context;

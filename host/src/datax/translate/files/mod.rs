@@ -1,4 +1,4 @@
-//! The readers and writers of files. `hdfsreader` and `hdfswriter` share this: where the files are, and how to get there.
+//! The readers and writers of files, and how those of HDFS find and reach theirs.
 
 mod columns;
 mod hive_columns;
