@@ -98,7 +98,7 @@ impl ClockAndSeed {
     }
 }
 
-/// What one transaction did. A long account takes several entries, and the first has the counts.
+/// What one transaction did. A long account takes several records, and the first has the counts.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CommitRecord {
@@ -137,7 +137,7 @@ impl CommitRecord {
     }
 }
 
-/// What a complete share leaves with its run, in each shard.
+/// What a complete worker leaves with its run, in each shard.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Completion {
     pub share: usize,
@@ -225,11 +225,11 @@ pub struct PreviousRun {
     pub idle: Duration,
     /// Just before that was asked.
     pub seen_at: Instant,
-    /// Why its entries do not tell what is in the target.
+    /// Why its commits do not tell what is in the target.
     pub obstacle: Option<String>,
 }
 
-/// What one of a sink's tables shows of a job, to somebody who does not claim it.
+/// What one of a sink's tables shows of a job, to somebody who does not lease it.
 pub struct RunStatus {
     pub previous: Option<PreviousRun>,
     pub has_owner: bool,

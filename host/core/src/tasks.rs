@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result, error};
@@ -12,7 +12,8 @@ use crate::logging::in_current_span;
 pub const POLL: Duration = Duration::from_millis(50);
 
 pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 /// How many threads to give work that mostly waits for storage.
@@ -20,7 +21,7 @@ pub fn waiters() -> usize {
     cores().max(8)
 }
 
-/// Ends a command's work early, and keeps the first reason: those that follow are only its echoes.
+/// Ends a command's work early, and keeps the first reason: those that follow are only its consequences.
 #[derive(Debug, Clone, Default)]
 pub struct CancelToken {
     reason: Arc<OnceLock<Error>>,

@@ -91,7 +91,7 @@ fn idle_of(seen: &[RunStatus]) -> Option<Duration> {
     seen.iter().filter_map(|seen| Some(seen.previous.as_ref()?.idle)).min()
 }
 
-/// Adds the counts of all shards to the `tally`.
+/// Adds the counts of all shards to the `metrics`.
 fn sum_up(seen: &[RunStatus], metrics: &Metrics) -> Result<State> {
     let previous_runs = seen.iter().filter_map(|seen| seen.previous.as_ref());
     let has_owner = seen.iter().any(|seen| seen.has_owner);

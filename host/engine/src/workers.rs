@@ -106,7 +106,7 @@ impl TablePlan {
     }
 }
 
-/// Checks that every share is complete and still in the target, and that the books balance, and then closes the run.
+/// Checks that every share is complete and still in the target, and that the row counts add up, and then closes the run.
 pub fn finish(
     job: &Job,
     registry: OpenRegistry<'_>,

@@ -23,13 +23,13 @@ pub trait Lease: Send + Sync {
     fn begin(&self, header: &RunHeader, start: Start) -> Result<()>;
 
     /// Goes on with the previous run, if the table still has the rows `written`, among them the `samples`,
-    /// and those of its complete shares.
+    /// and those of its complete workers.
     fn resume(&self, written: u64, samples: &Records) -> Result<()>;
 
     /// A shard's channels have a `number` from 0. None if it takes no more, which is never so for the first.
     fn open_channel(&self, shard: usize, number: usize, action: Action) -> Result<Option<Box<dyn Channel + '_>>>;
 
-    /// Does what must happen once every row is committed, and closes the run. A share only says that it is complete.
+    /// Does what must happen once every row is committed, and closes the run. A worker only says that it is complete.
     /// With a `digest`, the run stays unreported until it is acknowledged.
     fn finish(&self, digest: Option<&RunDigest>) -> Result<Acknowledgement>;
 
@@ -73,7 +73,7 @@ pub trait Channel: Send {
     ) -> Result<CommitResult>;
 }
 
-/// Which refusals a transaction commits in spite of.
+/// Which rejections a transaction commits in spite of.
 #[derive(Clone, Copy)]
 pub struct Tolerance<'a> {
     pub bad_rows: u64,
@@ -107,7 +107,7 @@ pub struct CommitResult {
     pub unchanged: usize,
     /// In the records' order.
     pub rejections: Vec<RejectedRow>,
-    /// The ranks of those that were [deferred](Blocked::Deferred), and so have no fate yet.
+    /// The ranks of those that were [deferred](Blocked::Deferred), and so have no outcome yet.
     pub deferred: HashSet<Vec<u8>>,
 }
 

@@ -155,7 +155,7 @@ pub struct Metrics {
     pub finished: OnceLock<()>,
 }
 
-/// Where the tally of the present attempt can be seen.
+/// Where the metrics of the present attempt can be seen.
 #[derive(Default)]
 pub struct LiveMetrics {
     metrics: Mutex<Arc<Metrics>>,
@@ -186,7 +186,7 @@ impl Metrics {
         next
     }
 
-    /// Adds the counts that a tally was stored as.
+    /// Adds the counts that metrics were stored as.
     pub fn add_totals(&self, totals: &serde_json::Value) -> Result<()> {
         let totals = Self::deserialize(totals).map_err(Error::new)?;
         for (own, other) in self.counters().into_iter().zip(totals.counters()) {
@@ -263,7 +263,7 @@ impl Metrics {
         self.rows_read.get() + self.rows_added.get()
     }
 
-    /// Rows whose fate is settled. A run is complete when these are all that came in.
+    /// Rows whose outcome is settled. A run is complete when these are all that came in.
     pub fn rows_settled(&self) -> u64 {
         let outcomes =
             [&self.rows_written, &self.rows_filtered, &self.rows_rejected, &self.rows_ignored, &self.rows_unchanged];

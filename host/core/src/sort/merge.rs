@@ -4,7 +4,8 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use super::run::{Blocks, Run};
+use super::run::Run;
+use super::spill::Blocks;
 use crate::error::Result;
 use crate::rows::records::{Record, RecordStream};
 

@@ -20,7 +20,7 @@ use crate::rows::records::{Record, RecordStream, Records};
 use crate::tasks::{CancelToken, lock};
 use buffer::Buffer;
 pub use merge::Merge;
-use run::{BLOCK_BYTES, Run, WIDE_BYTES};
+use run::{BLOCK_BYTES, Run, RunWriter, WIDE_BYTES};
 use spill::SpillFile;
 
 /// Compressing is half of a sort's work, and only a large spill needs the room that it saves.
@@ -58,7 +58,7 @@ impl<'a> Sorter<'a> {
         let full = std::mem::take(&mut *filling);
         drop(filling);
         let sorted = full.sort();
-        let mut writer = file.start_run(sorted.count())?;
+        let mut writer = RunWriter::new(file, sorted.count());
         sorted.records_from(0).try_for_each(|record| writer.push(record))?;
         runs.push(writer.finish()?);
         Ok(())
@@ -128,7 +128,7 @@ impl Sorted<'_> {
             let mut file = self.spare_file.successor();
             let merge = |group: &[Run]| {
                 let mut records = Merge::new(group, &[], None);
-                let mut writer = file.start_run(group.iter().map(|run| run.count).sum())?;
+                let mut writer = RunWriter::new(&mut file, group.iter().map(|run| run.count).sum());
                 while let Some(record) = records.next()? {
                     cancel.check()?;
                     writer.push(record)?;

@@ -1,8 +1,9 @@
 //! A sorted sequence of records, in memory or spilled, that can be entered near any key.
 
 use super::buffer::SortedBuffer;
-use super::spill::Extent;
+use super::spill::{Blocks, Extent, SpillFile};
 use crate::error::Result;
+use crate::rows::records::Record;
 
 /// A block ends with the record that takes it past this size.
 pub const BLOCK_BYTES: usize = 32 << 10;
@@ -12,10 +13,7 @@ pub const BLOCK_BYTES: usize = 32 << 10;
 pub const WIDE_BYTES: usize = 64 << 10;
 
 /// Enough to balance the ranges to about a percent each, and to enter a run with little to skip.
-pub const MARKS_PER_RUN: usize = 256;
-
-/// Records end to end, of which the last may be only the head of a [wide](WIDE_BYTES) one.
-pub type Blocks<'a> = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send + 'a>;
+const MARKS_PER_RUN: usize = 256;
 
 pub struct Run {
     pub body: Body,
@@ -74,5 +72,49 @@ impl Run {
                 }))
             }
         }
+    }
+}
+
+pub struct RunWriter<'f, 'a> {
+    spill: &'f mut SpillFile<'a>,
+    records_per_mark: usize,
+    block: Vec<u8>,
+    marks: Vec<Mark>,
+    count: usize,
+    widest: usize,
+}
+
+impl<'f, 'a> RunWriter<'f, 'a> {
+    pub fn new(spill: &'f mut SpillFile<'a>, count: usize) -> Self {
+        let records_per_mark = count.div_ceil(MARKS_PER_RUN);
+        Self { spill, records_per_mark, block: Vec::new(), marks: Vec::new(), count: 0, widest: 0 }
+    }
+
+    pub fn push(&mut self, record: Record<'_>) -> Result<()> {
+        if self.block.is_empty()
+            && self.marks.last().is_none_or(|last| self.count - last.index >= self.records_per_mark)
+        {
+            self.marks.push(Mark { key: record.key().into(), index: self.count, offset: self.spill.length });
+        }
+        let bytes = record.bytes();
+        self.count += 1;
+        self.widest = self.widest.max(bytes.len());
+        if record.payload().len() > WIDE_BYTES {
+            self.block.extend_from_slice(&bytes[..bytes.len() - record.payload().len()]);
+            return self.write_block().and_then(|()| self.spill.append(bytes));
+        }
+        self.block.extend_from_slice(bytes);
+        if self.block.len() >= BLOCK_BYTES { self.write_block() } else { Ok(()) }
+    }
+
+    fn write_block(&mut self) -> Result<()> {
+        self.spill.append(&self.block).map(|()| self.block.clear())
+    }
+
+    pub fn finish(mut self) -> Result<Run> {
+        if !self.block.is_empty() {
+            self.write_block()?;
+        }
+        Ok(Run { body: Body::Spilled(self.spill.extent()?), marks: self.marks, count: self.count, widest: self.widest })
     }
 }

@@ -7,10 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::run::{BLOCK_BYTES, Blocks, Body, MARKS_PER_RUN, Mark, Run, WIDE_BYTES};
 use crate::error::{Error, Result, error};
 use crate::metrics::Metrics;
-use crate::rows::records::Record;
 
 const LENGTH_BYTES: usize = 8;
 
@@ -19,7 +17,7 @@ pub struct SpillFile<'a> {
     metrics: &'a Metrics,
     /// Made when it is first needed, so that a small job needs no folder.
     file: Option<Arc<File>>,
-    length: u64,
+    pub length: u64,
     /// Blocks that start here or later are compressed.
     packed_from: u64,
 }
@@ -38,7 +36,8 @@ impl<'a> SpillFile<'a> {
         Self::new(self.folder, self.packed_from, self.metrics)
     }
 
-    fn append(&mut self, file: &File, block: &[u8]) -> Result<()> {
+    pub fn append(&mut self, block: &[u8]) -> Result<()> {
+        let file = self.file()?;
         let packed = (self.length >= self.packed_from).then(|| lz4_flex::compress_prepend_size(block));
         let body = packed.as_deref().unwrap_or(block);
         for part in [&(body.len() as u64).to_le_bytes()[..], body] {
@@ -49,58 +48,25 @@ impl<'a> SpillFile<'a> {
         Ok(())
     }
 
-    pub fn start_run(&mut self, count: usize) -> Result<RunWriter<'_, 'a>> {
-        let file = match &self.file {
-            Some(file) => file.clone(),
-            None => Arc::new(tempfile::tempfile_in(self.folder).map_err(|cause| failure(self.folder, cause))?),
-        };
-        self.file = Some(file.clone());
-        let records_per_mark = count.div_ceil(MARKS_PER_RUN);
-        Ok(RunWriter { spill: self, file, records_per_mark, block: Vec::new(), marks: Vec::new(), count: 0, widest: 0 })
+    /// From its start to what has been appended so far.
+    pub fn extent(&mut self) -> Result<Extent> {
+        Ok(Extent {
+            file: self.file()?,
+            end: self.length,
+            packed_from: self.packed_from,
+            folder: self.folder.to_owned(),
+        })
+    }
+
+    fn file(&mut self) -> Result<Arc<File>> {
+        let new = || tempfile::tempfile_in(self.folder).map(Arc::new).map_err(|cause| failure(self.folder, cause));
+        let file = self.file.take().map_or_else(new, Ok)?;
+        Ok(self.file.insert(file).clone())
     }
 }
 
-pub struct RunWriter<'f, 'a> {
-    spill: &'f mut SpillFile<'a>,
-    file: Arc<File>,
-    records_per_mark: usize,
-    block: Vec<u8>,
-    marks: Vec<Mark>,
-    count: usize,
-    widest: usize,
-}
-
-impl RunWriter<'_, '_> {
-    pub fn push(&mut self, record: Record<'_>) -> Result<()> {
-        if self.block.is_empty()
-            && self.marks.last().is_none_or(|last| self.count - last.index >= self.records_per_mark)
-        {
-            self.marks.push(Mark { key: record.key().into(), index: self.count, offset: self.spill.length });
-        }
-        let bytes = record.bytes();
-        self.count += 1;
-        self.widest = self.widest.max(bytes.len());
-        if record.payload().len() > WIDE_BYTES {
-            self.block.extend_from_slice(&bytes[..bytes.len() - record.payload().len()]);
-            return self.write_block().and_then(|()| self.spill.append(&self.file, bytes));
-        }
-        self.block.extend_from_slice(bytes);
-        if self.block.len() >= BLOCK_BYTES { self.write_block() } else { Ok(()) }
-    }
-
-    fn write_block(&mut self) -> Result<()> {
-        self.spill.append(&self.file, &self.block).map(|()| self.block.clear())
-    }
-
-    pub fn finish(mut self) -> Result<Run> {
-        if !self.block.is_empty() {
-            self.write_block()?;
-        }
-        let SpillFile { folder, length, packed_from, .. } = *self.spill;
-        let extent = Extent { file: self.file, end: length, packed_from, folder: folder.to_owned() };
-        Ok(Run { body: Body::Spilled(extent), marks: self.marks, count: self.count, widest: self.widest })
-    }
-}
+/// Records end to end, of which the last may be only the head of a wide one.
+pub type Blocks<'a> = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send + 'a>;
 
 /// Where a run is in its file.
 pub struct Extent {

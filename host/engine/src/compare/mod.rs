@@ -46,7 +46,7 @@ pub fn body(record: Record<'_>) -> &[u8] {
 pub struct Sides {
     source: Index,
     table: Index,
-    /// What else is spared, for rejected rows whose old selves no key finds.
+    /// What else is spared, for rejected rows whose earlier versions no key finds.
     pub ambiguity: Ambiguity,
 }
 

@@ -38,7 +38,7 @@ impl Finding {
 }
 
 impl TablePlan {
-    /// Counts the source's bad rows and repeated keys in the `tally`. Gives `limit` examples of each kind.
+    /// Counts the source's bad rows and repeated keys in the `metrics`. Gives `limit` examples of each kind.
     pub fn verify(&self, limit: usize, metrics: &Metrics) -> Result<Findings> {
         if let Some(previous) = self.sink.status(&self.identity, None)?.into_iter().find_map(|seen| seen.previous) {
             *lock(self.input.registry.clock_and_seed()) = previous.header.clock_and_seed;

@@ -77,7 +77,7 @@ impl<'a> Rejects<'a> {
         self.check_against(self.limit())
     }
 
-    /// Once every row has met its fate.
+    /// Once every row has its outcome.
     pub fn check(&self) -> Result<()> {
         self.check_against(self.settings.rejects_allowed(self.metrics))
     }

@@ -13,7 +13,7 @@ use super::JobPlan;
 use super::table::TablePlan;
 
 impl JobPlan {
-    /// Counts in the `tally`, and describes the first `limit` bad rows in source order.
+    /// Counts in the `metrics`, and describes the first `limit` bad rows in source order.
     pub fn try_data(&self, limit: usize, metrics: &Metrics) -> Result<Vec<String>> {
         let first = Mutex::new(BTreeMap::new());
         let note = |bad: BadRow| {

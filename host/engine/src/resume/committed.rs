@@ -73,7 +73,7 @@ pub fn restore_keys(
 }
 
 impl Committed {
-    /// Enters the counts of the `past` run in the `tally`.
+    /// Enters the counts of the `previous` run in the `metrics`.
     pub fn of(previous: PreviousRun, sink: &SinkInfo, metrics: &Metrics) -> Self {
         // In source order the records have no keys, so any later one may be a repeat.
         let may_lack_keys = previous.header.is_sorted && !sink.key_columns.is_empty();
@@ -123,8 +123,8 @@ impl Committed {
         self.spans.partition_point(|span| *span.last < *rank)
     }
 
-    /// Gives the records that are yet to be written, and hands on those whose refusal holds.
-    pub fn sift(&self, records: Records, mut refused: impl FnMut(Record<'_>, &RejectedRow)) -> Records {
+    /// Gives the records that are yet to be written, and hands on those whose rejection is final.
+    pub fn uncommitted(&self, records: Records, mut refused: impl FnMut(Record<'_>, &RejectedRow)) -> Records {
         if self.spans.is_empty() {
             return records;
         }
@@ -255,7 +255,7 @@ mod tests {
                 restore_keys(&mut commits, read_all).unwrap();
                 let (metrics, mut last_key) = (Metrics::default(), Vec::new());
                 let committed = Committed::new(commits, &metrics);
-                let left = committed.sift(read(), |_, _| unreachable!());
+                let left = committed.uncommitted(read(), |_, _| unreachable!());
                 committed.check().unwrap();
                 assert_eq!(metrics.rows_written.get() as usize + left.count(), read().count(), "seed {seed}");
                 let mut left = Vec::from_iter(left.iter());

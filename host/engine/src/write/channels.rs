@@ -31,7 +31,7 @@ type Supply<'a> = Box<dyn FnMut(usize, usize) -> Result<Option<Records>> + Send 
 /// Commits one transaction. It may keep a key from one to the next of a range.
 pub type Commit<'a> = &'a (dyn Fn(&mut dyn Channel, &Records, &mut Vec<u8>) -> Result<()> + Sync);
 
-pub struct Writing<'a> {
+pub struct ChannelPool<'a> {
     pub lease: &'a dyn Lease,
     pub shards: Option<usize>,
     /// Then a shift of its values goes best on one channel, in order.
@@ -59,7 +59,7 @@ impl RecordStream for InTurn<'_> {
     }
 }
 
-impl Writing<'_> {
+impl ChannelPool<'_> {
     /// Does the merging that has to be done before writing, which so comes as late as it can.
     pub fn prepare(&self, sorted: &mut Sorted<'_>, action: Action) -> Result<()> {
         let channels = self.channels(Some(sorted.count() as u64), sorted.widest(), action);

@@ -7,7 +7,7 @@ use rowferry_core::rows::records::{Record, Records};
 use rowferry_core::sort::{Sorted, Sorter};
 use rowferry_core::{Result, lock};
 
-use super::channels::Writing;
+use super::channels::ChannelPool;
 use crate::compare::body;
 
 const BATCH_BYTES: usize = 256 << 10;
@@ -43,7 +43,7 @@ impl<'a> Collector<'a> {
         if self.batch.bytes().len() < BATCH_BYTES { Ok(()) } else { self.sorter.add(std::mem::take(&mut self.batch)) }
     }
 
-    pub fn finish(self, writing: &Writing<'_>, action: Action) -> Result<Sorted<'a>> {
+    pub fn finish(self, writing: &ChannelPool<'_>, action: Action) -> Result<Sorted<'a>> {
         self.sorter.add(self.batch)?;
         let mut sorted = self.sorter.finish();
         writing.prepare(&mut sorted, action).map(|()| sorted)
@@ -61,7 +61,7 @@ pub struct Deferred {
 }
 
 impl Deferred {
-    pub fn new(writing: &Writing<'_>) -> Self {
+    pub fn new(writing: &ChannelPool<'_>) -> Self {
         Self { rows: Mutex::default(), room: (writing.budget.sorting / 2).max(LEAST_ROOM) }
     }
 

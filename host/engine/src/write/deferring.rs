@@ -7,7 +7,7 @@ use rowferry_core::connector::lease::Channel;
 use rowferry_core::connector::mode::Action;
 use rowferry_core::rows::records::{Record, Records, shard_at};
 
-use super::channels::Writing;
+use super::channels::ChannelPool;
 use super::collector::Deferred;
 use super::run::Run;
 
@@ -18,7 +18,7 @@ impl Run<'_> {
     /// Goes over the `rows` for as long as they get fewer, and gives those that are left.
     pub(crate) fn retry(
         &self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         mut rows: Records,
         action: Action,
         attempt: Attempt<'_>,
@@ -49,7 +49,7 @@ impl Run<'_> {
     /// The last try.
     pub(crate) fn settle(
         &self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         rows: &Records,
         action: Action,
         attempt: Attempt<'_>,

@@ -15,7 +15,7 @@ use rowferry_core::sort::Sorted;
 use rowferry_core::units::Allowance;
 use rowferry_core::{Result, counted};
 
-use super::channels::Writing;
+use super::channels::ChannelPool;
 use super::collector::{Collector, Deferred};
 use super::run::Run;
 use crate::compare::{Difference, Reading, body, check_deletes};
@@ -98,7 +98,7 @@ impl Run<'_> {
     }
 
     /// Rows of one action may have been refused for want of another's.
-    fn put_rest(&self, writing: &Writing<'_>, mut refused: Vec<(Action, Records)>) -> Result<()> {
+    fn put_rest(&self, writing: &ChannelPool<'_>, mut refused: Vec<(Action, Records)>) -> Result<()> {
         let mut has_progress = true;
         while std::mem::take(&mut has_progress) {
             for (action, rows) in &mut refused {
@@ -120,13 +120,13 @@ impl Run<'_> {
         }
     }
 
-    pub(crate) fn delete(&self, writing: &Writing<'_>, deletes: Sorted<'_>) -> Result<()> {
+    pub(crate) fn delete(&self, writing: &ChannelPool<'_>, deletes: Sorted<'_>) -> Result<()> {
         self.put_all(writing, deletes, Action::Delete, None)
     }
 
     pub(crate) fn put_all(
         &self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         rows: Sorted<'_>,
         action: Action,
         deferred: Option<&Deferred>,
@@ -135,18 +135,18 @@ impl Run<'_> {
     }
 
     /// Gives the rows that the table refuses in any order.
-    fn put_all_but_refused(&self, writing: &Writing<'_>, rows: Sorted<'_>, action: Action) -> Result<Records> {
+    fn put_all_but_refused(&self, writing: &ChannelPool<'_>, rows: Sorted<'_>, action: Action) -> Result<Records> {
         let deferred = Deferred::new(writing);
         self.put_all(writing, rows, action, Some(&deferred))?;
         self.put_again(writing, deferred.into_rows(), action)
     }
 
     /// The same for rows that it has refused before.
-    pub(crate) fn put_again(&self, writing: &Writing<'_>, rows: Records, action: Action) -> Result<Records> {
+    pub(crate) fn put_again(&self, writing: &ChannelPool<'_>, rows: Records, action: Action) -> Result<Records> {
         self.retry(writing, rows, action, &|channel, rows, deferred| self.put(action, channel, rows, deferred))
     }
 
-    pub(crate) fn put_or_reject(&self, writing: &Writing<'_>, rows: &Records, action: Action) -> Result<()> {
+    pub(crate) fn put_or_reject(&self, writing: &ChannelPool<'_>, rows: &Records, action: Action) -> Result<()> {
         self.settle(writing, rows, action, &|channel, rows, deferred| self.put(action, channel, rows, deferred))
     }
 

@@ -12,7 +12,7 @@ use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_B
 use rowferry_core::sort::{Merge, Sorted, Sorter};
 use rowferry_core::{Result, ensure, error};
 
-use super::channels::Writing;
+use super::channels::ChannelPool;
 use super::collector::Collector;
 use super::run::Run;
 
@@ -54,7 +54,7 @@ impl Run<'_> {
     }
 
     /// A key in two shards may be a row that moves, or two rows whose keys count only within their shards.
-    pub(crate) fn refuse_split_keys<'s>(&self, writing: &Writing<'_>, sorter: Sorter<'s>) -> Result<Sorted<'s>> {
+    pub(crate) fn refuse_split_keys<'s>(&self, writing: &ChannelPool<'_>, sorter: Sorter<'s>) -> Result<Sorted<'s>> {
         let mut sorted = sorter.finish();
         sorted.fit_ranges_into(writing.budget.merging, self.plan.settings.channels, writing.cancel)?;
         let (mut addresses, mut last) = (sorted.records(), Vec::new());
@@ -75,7 +75,11 @@ impl Run<'_> {
     }
 
     /// Fails if one of them cannot be moved.
-    pub(crate) fn find_misplaced(&self, writing: &Writing<'_>, addresses: &Sorted<'_>) -> Result<MisplacedRows<'_>> {
+    pub(crate) fn find_misplaced(
+        &self,
+        writing: &ChannelPool<'_>,
+        addresses: &Sorted<'_>,
+    ) -> Result<MisplacedRows<'_>> {
         let (sink, channels) = (&self.plan.sink, self.plan.settings.channels);
         let shards = Vec::from_iter(0..writing.shards.unwrap_or(1));
         let places = writing.cancel.map(channels, &shards, |(): &mut (), &shard| sink.shard(shard).place())?;
@@ -108,7 +112,7 @@ impl Run<'_> {
     /// But for those that their own shards have refused.
     pub(crate) fn delete_misplaced(
         &self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         MisplacedRows(misplaced): MisplacedRows<'_>,
     ) -> Result<()> {
         let mut deletes = Collector::new(self.sorter(writing.budget.sorting / 4));

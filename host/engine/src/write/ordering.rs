@@ -13,13 +13,13 @@ use rowferry_core::connector::mode::{Action, OnRepeat};
 use rowferry_core::rows::records::{Origin, Record, RecordStream, Records, is_unique};
 use rowferry_core::sort::Sorted;
 
-use super::channels::Writing;
+use super::channels::ChannelPool;
 use super::collector::{Collector, Deferred};
 use super::run::Run;
 
 impl Run<'_> {
     /// The same rows, in an order that is safe to write them in.
-    pub(crate) fn settle_order<'s>(&'s self, writing: &Writing<'_>, sorted: Sorted<'s>) -> Result<Sorted<'s>> {
+    pub(crate) fn settle_order<'s>(&'s self, writing: &ChannelPool<'_>, sorted: Sorted<'s>) -> Result<Sorted<'s>> {
         let (sink, allows_bad_rows) = (&self.plan.sink, self.rejects.left() > 0);
         if !(0..sink.shard_count()).any(|shard| sink.shard(shard).may_collide(allows_bad_rows)) {
             return Ok(sorted);
@@ -35,7 +35,7 @@ impl Run<'_> {
         keyless.finish(writing, Action::Write)
     }
 
-    pub(crate) fn write_all(&self, writing: &Writing<'_>, sorted: Sorted<'_>) -> Result<()> {
+    pub(crate) fn write_all(&self, writing: &ChannelPool<'_>, sorted: Sorted<'_>) -> Result<()> {
         let (sink, deferred) = (&self.plan.sink, Deferred::new(writing));
         writing.write_sorted(&sorted, Action::Write, &|channel, records, last_key| {
             let repeated = LazyCell::new(|| {
@@ -68,7 +68,7 @@ impl Run<'_> {
         self.settle(writing, &refused, Action::Write, &attempt)
     }
 
-    fn find_collision(&self, writing: &Writing<'_>, sorted: &Sorted<'_>) -> Result<Option<[Origin; 2]>> {
+    fn find_collision(&self, writing: &ChannelPool<'_>, sorted: &Sorted<'_>) -> Result<Option<[Origin; 2]>> {
         let sorter = self.sorter(writing.budget.sorting / 2);
         for shard in 0..writing.shards.unwrap_or(1) {
             for mut rows in writing.ranges(sorted, shard, 1) {

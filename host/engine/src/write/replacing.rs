@@ -1,6 +1,6 @@
-//! A mirror's deletes that must wait, since the row may be the old self of one that is to be inserted.
+//! A mirror's deletes that must wait, since the row may be the earlier version of one that is to be inserted.
 //!
-//! The comparison does not pair a row with its old self if it moves to another shard, if only the
+//! The comparison does not pair a row with its earlier version if it moves to another shard, if only the
 //! collation holds their keys equal, or if the key has a NULL. The server may still refuse the new row,
 //! so the old one goes after it, or where the two collide, in the same transaction.
 
@@ -15,7 +15,7 @@ use rowferry_core::sort::Sorted;
 use rowferry_core::units::Size;
 use rowferry_core::{Result, ensure, error};
 
-use super::channels::Writing;
+use super::channels::ChannelPool;
 use super::collector::{Collector, Deferred};
 use super::run::Run;
 
@@ -23,7 +23,7 @@ const LOOKUP_BYTES: usize = 4 << 20;
 /// Of the old rows that go in one transaction with the new.
 const EXCHANGE_BYTES: usize = 16 << 20;
 
-/// The old selves of some new rows, in the order of their keys.
+/// The earlier versions of some new rows, in the order of their keys.
 struct Needed<'a> {
     rows: Sorted<'a>,
     ambiguity: Ambiguity,
@@ -33,7 +33,7 @@ impl Run<'_> {
     /// The deletes that may come first, and those that must wait for the `inserts`.
     pub(crate) fn hold_back<'s>(
         &'s self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         deletes: Sorted<'s>,
         inserts: &Sorted<'_>,
     ) -> Result<[Sorted<'s>; 2]> {
@@ -50,7 +50,7 @@ impl Run<'_> {
     /// have been refused so far.
     pub(crate) fn replace<'s>(
         &'s self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         held: Sorted<'s>,
         inserts: Sorted<'_>,
         updates: Records,
@@ -82,11 +82,11 @@ impl Run<'_> {
         self.put_or_reject(writing, &self.put_again(writing, updates, Action::Update)?, Action::Update)
     }
 
-    /// Writes the `rows` of one shard in place of those `held` there, but for the old selves of the
+    /// Writes the `rows` of one shard in place of those `held` there, but for the earlier versions of the
     /// `later` rows and of the `bad`, to which it adds. Gives the rows that are still held.
     fn exchange<'s, 'r>(
         &'s self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         held: Sorted<'s>,
         rows: &[Record<'r>],
         later: &[Record<'r>],
@@ -125,7 +125,7 @@ impl Run<'_> {
     /// Gives the rows that stay for the sake of the `unwritten`.
     fn delete_unneeded<'s>(
         &'s self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         held: Sorted<'s>,
         unwritten: &[Record<'_>],
     ) -> Result<(Sorted<'s>, Ambiguity)> {
@@ -134,7 +134,11 @@ impl Run<'_> {
         self.delete(writing, free).map(|()| (held, needed.ambiguity))
     }
 
-    fn needed_by(&self, writing: &Writing<'_>, rows: impl IntoIterator<Item = Result<Records>>) -> Result<Needed<'_>> {
+    fn needed_by(
+        &self,
+        writing: &ChannelPool<'_>,
+        rows: impl IntoIterator<Item = Result<Records>>,
+    ) -> Result<Needed<'_>> {
         let (sorter, mut ambiguity) = (self.sorter(writing.budget.sorting / 6), Ambiguity::None);
         for rows in rows {
             let found = self.plan.sink.find(KeyLookup::Missing(&rows?))?;
@@ -146,7 +150,7 @@ impl Run<'_> {
     }
 
     /// The `deletes` that are not `needed`, and those that are.
-    fn release(&self, writing: &Writing<'_>, deletes: &Sorted<'_>, needed: &Needed<'_>) -> Result<[Sorted<'_>; 2]> {
+    fn release(&self, writing: &ChannelPool<'_>, deletes: &Sorted<'_>, needed: &Needed<'_>) -> Result<[Sorted<'_>; 2]> {
         let mut rows = needed.rows.records();
         let mut next = || rows.next().map(|row| row.map(|row| row.key().to_vec()));
         let mut key = next()?;
@@ -161,7 +165,7 @@ impl Run<'_> {
     /// The `rows` that fail the `test`, and those that pass it.
     fn part(
         &self,
-        writing: &Writing<'_>,
+        writing: &ChannelPool<'_>,
         rows: &Sorted<'_>,
         mut test: impl FnMut(Record<'_>) -> Result<bool>,
     ) -> Result<[Sorted<'_>; 2]> {

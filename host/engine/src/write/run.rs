@@ -19,7 +19,7 @@ use rowferry_core::rows::records::{Record, Records, is_unique};
 use rowferry_core::sort::Sorter;
 use rowferry_core::{Metrics, Result};
 
-use super::channels::Writing;
+use super::channels::ChannelPool;
 use super::collector::Deferred;
 use super::queue::Queue;
 use crate::input::memory::{MemoryBudget, MemoryPool};
@@ -56,7 +56,7 @@ impl Run<'_> {
         self.metrics.writing_ended.get_or_init(std::time::Instant::now);
         self.rejects.check()?;
         check_row_counts(self.plan.input.rows_expected(), self.metrics)?;
-        // Writing the same rows again would do no harm, or a share's record would stop it.
+        // Writing the same rows again would do no harm, or a worker's record would stop it.
         let (sink, is_worker) = (self.plan.sink.info(), self.plan.worker.is_some());
         let may_repeat =
             is_worker || sink.mode.owns_table() || sink.replaces_by_key() && !self.has_keyless_rows.load(Relaxed);
@@ -68,11 +68,11 @@ impl Run<'_> {
         records.count() > 0 && (!self.plan.has_key() || self.plan.sink.shard(0).would_double(records))
     }
 
-    pub(crate) fn writing<'s>(&'s self, budget: &'s MemoryBudget) -> Writing<'s> {
+    pub(crate) fn writing<'s>(&'s self, budget: &'s MemoryBudget) -> ChannelPool<'s> {
         let (Self { plan, lease, metrics, .. }, settings) = (self, &self.plan.settings);
         let (shards, throttle) = (plan.sink.info().shards, Throttle::new(settings));
         let has_second_key = plan.sink.info().has_second_key;
-        Writing {
+        ChannelPool {
             lease: *lease,
             shards,
             has_second_key,
@@ -119,7 +119,7 @@ impl Run<'_> {
         let (plan, cancel, pool) = (self.plan, &self.plan.input.cancel, &MemoryPool::new(budget.queueing));
         // Writing will begin with the first row that is left, so the committed ones are read ahead of it.
         plan.fit(&self.committed.splits(), budget, &Metrics::default(), None, |placement, rows| {
-            self.committed.sift(plan.sink.encode(placement, &rows, false), |_, _| {});
+            self.committed.uncommitted(plan.sink.encode(placement, &rows, false), |_, _| {});
             Ok(())
         })?;
         self.resume()?;
@@ -141,7 +141,7 @@ impl Run<'_> {
                 cancel.guard(|| {
                     self.encode_all(budget, None, |records| {
                         let reservation = pool.reserve(records.bytes().len(), cancel)?;
-                        // The queue goes early only when writing has failed, which raises the stop.
+                        // The queue goes early only when writing has failed, which cancels the run.
                         drop(sender.send((records, reservation)));
                         Ok(())
                     })
@@ -169,7 +169,8 @@ impl Run<'_> {
                 self.has_keyless_rows.fetch_or(self.would_double(&records), Relaxed);
             }
             addresses.iter().try_for_each(|addresses| addresses.add(self.plan.sink.shard(0).addresses(&records)))?;
-            let left = self.committed.sift(records, |record, rejection| bad.push(self.refused(record, rejection)));
+            let left =
+                self.committed.uncommitted(records, |record, rejection| bad.push(self.refused(record, rejection)));
             self.rejects.add(bad).and_then(|()| deliver(left))
         })?;
         self.rejects.check_early()
@@ -197,7 +198,7 @@ impl Run<'_> {
     }
 
     fn begin_with_nothing(&self) -> Result<()> {
-        // Other shares may have rows.
+        // Other workers may have rows.
         if self.is_new && self.plan.worker.is_none() {
             self.plan.sink.info().allow_empty.clone()?;
         }

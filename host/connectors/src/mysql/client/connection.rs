@@ -62,7 +62,7 @@ pub struct Connection {
     cancel: CancelToken,
 }
 
-/// Waits for the client, until the limit or the stop.
+/// Waits for the client, until the limit, or until it is cancelled.
 pub fn wait<T>(call: impl Future<Output = T>, (limit, key): Limit, cancel: &CancelToken) -> Result<T, Fault> {
     let stopped = async {
         loop {
@@ -155,7 +155,7 @@ impl Connection {
         }
     }
 
-    /// Not cut short by the stop, since only its answer tells whether the rows are in.
+    /// Not cut short by cancelling, since only its answer tells whether the rows are in.
     pub fn commit(&mut self) -> Result<(), Fault> {
         self.call(&CancelToken::default(), async |conn| conn.query_drop("COMMIT").await)
     }

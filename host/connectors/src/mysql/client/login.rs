@@ -78,7 +78,7 @@ impl Login {
         !matches!(self, Self::Plain(_))
     }
 
-    /// The outer fault is of a time-out or a stop.
+    /// The outer fault is of a time-out or of cancelling.
     pub fn attempt(&self, limit: Timeout, cancel: &CancelToken) -> Result<mysql_async::Result<Conn>, Fault> {
         let login = async {
             match self {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rowferry_columns::Zone;
 use rowferry_core::job::read_text;
 use rowferry_core::units::{Strings, Switch, Timeout, choice};
 use rowferry_core::{Job, Result, Section, error};
@@ -12,7 +13,6 @@ use serde_json::Value;
 
 use super::address::Address;
 use super::tls::{Level, Tls};
-use super::zone::NamedZone;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Config {
@@ -83,6 +83,13 @@ pub struct Server {
     pub connect_timeout: Timeout,
     pub timeout: Timeout,
     pub reconnect_timeout: Timeout,
+}
+
+/// The job's `time_zone`.
+#[derive(Clone)]
+pub struct NamedZone {
+    pub name: String,
+    pub zone: Zone,
 }
 
 impl Server {

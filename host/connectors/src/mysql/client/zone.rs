@@ -1,19 +1,12 @@
 //! The time zone of a session: setting the job's, and learning which one it has.
 
-use rowferry_columns::{Timestamp, Zone};
+use rowferry_columns::Timestamp;
 use rowferry_core::Section;
 use rowferry_core::connector::clock::{self, SAMPLES, ServerClock};
 
 use super::connection::Connection;
-use super::server::Server;
+use super::server::{NamedZone, Server};
 use crate::sql::fault::Fault;
-
-/// The job's `time_zone`.
-#[derive(Clone)]
-pub struct NamedZone {
-    pub name: String,
-    pub zone: Zone,
-}
 
 /// Comes as near to the `wanted` zone as the server can, and gives the statement that did it, if any.
 /// [`clock::check`] tells whether that is near enough.

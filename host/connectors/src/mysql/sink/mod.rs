@@ -7,6 +7,7 @@
 mod encode;
 mod lookup;
 mod planning;
+mod progress;
 mod protocol;
 mod replicas;
 mod schema;

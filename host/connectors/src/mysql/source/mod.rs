@@ -1,14 +1,15 @@
 //! MySQL and MariaDB as a source.
 //!
-//! Planning reads the [`settings`], visits each [`site`], and makes a [`part`] of each table or query. A
+//! Planning reads the [`settings`], visits each [`endpoint`], and makes a [`part`] of each table or query. A
 //! table's [`selection`] is cut along its [`key`] at [`bounds`], and all parts share one [`schema`].
 //!
-//! The first read takes each site's [`snapshot`], whose connections wait in a [`pool`]. A [`scan`] borrows
+//! The first read takes each endpoint's [`snapshot`], whose connections wait in a [`pool`]. A [`scan`] borrows
 //! one, to [`decode`] a split's rows.
 
 mod bounds;
 mod clock;
 mod decode;
+mod endpoint;
 mod key;
 mod part;
 mod pool;
@@ -16,8 +17,8 @@ mod scan;
 mod schema;
 mod selection;
 mod settings;
-mod site;
 mod snapshot;
+mod types;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -37,33 +38,33 @@ use super::client::connection::Protocol;
 use super::client::product::Family;
 use crate::network::wait_out;
 use decode::Decoder;
+use endpoint::{Endpoint, Planner, Planners};
 use part::{Cuts, Part};
 use pool::Pool;
 use scan::{Scan, failed};
 use settings::Settings;
 pub use settings::{Config, ShardConfig};
-use site::{Site, Visit, Visits};
 use snapshot::Method;
 
 /// A batch as it grows, the one before it, and the client's buffers.
 const BYTES_TO_READ_A_SPLIT: usize = 12 << 20;
-/// Unless the job says otherwise: for one site, and for all of them, though each has at least one.
-const CONNECTIONS_PER_SITE: usize = 16;
+/// Unless the job says otherwise: for one endpoint, and for all of them, though each has at least one.
+const CONNECTIONS_PER_ENDPOINT: usize = 16;
 const CONNECTIONS: usize = 256;
 
 /// `earlier` is the snapshot of a run that is to be resumed.
 pub fn plan(job: &Job, earlier: Option<&Value>, cancel: &CancelToken) -> Result<Box<dyn Source>> {
     let settings = Settings::read(job)?;
     let earlier = earlier.map(Vec::<Cuts>::deserialize).transpose().map_err(Error::new)?.unwrap_or_default();
-    let (visits, mut parts) =
+    let (planners, mut parts) =
         wait_out(settings.reconnect_timeout(), cancel, || plan_parts(&settings, &earlier, cancel))?;
-    name_apart(&mut parts, &visits.all);
+    name_apart(&mut parts, &planners.all);
 
-    let usual = (CONNECTIONS / visits.all.len()).clamp(1, CONNECTIONS_PER_SITE);
+    let usual = (CONNECTIONS / planners.all.len()).clamp(1, CONNECTIONS_PER_ENDPOINT);
     let most = settings.connections.unwrap_or(usual).min(cores());
-    let reading = |Visit { number, site, roams, .. }| {
-        let own = Vec::from_iter(parts.iter().filter(|part| part.site == number));
-        let product = &site.connector.product;
+    let reading = |Planner { number, endpoint, spans_databases, .. }| {
+        let own = Vec::from_iter(parts.iter().filter(|part| part.endpoint == number));
+        let product = &endpoint.connector.product;
         let method = Method::new(&own, most, settings.is_consistent, product);
         if method.needs_snapshot && product.family == Family::Analytic {
             return Err(own[0].locate(error!(
@@ -72,13 +73,13 @@ pub fn plan(job: &Job, earlier: Option<&Value>, cancel: &CancelToken) -> Result<
                 product.name
             )));
         }
-        Ok(Reading { site, roams, method, pool: Arc::default() })
+        Ok(Reading { endpoint, spans_databases, method, pool: Arc::default() })
     };
     let splits = parts.iter().enumerate().flat_map(|(at, part)| (0..part.splits()).map(move |split| (at, split)));
     Ok(Box::new(MySqlSource {
         schema: schema::unite(&parts)?,
         splits: splits.collect(),
-        sites: visits.all.into_iter().map(reading).collect::<Result<_>>()?,
+        endpoints: planners.all.into_iter().map(reading).collect::<Result<_>>()?,
         parts,
         settings,
         hides_values: !job.settings.sensitive.is_empty(),
@@ -88,25 +89,25 @@ pub fn plan(job: &Job, earlier: Option<&Value>, cancel: &CancelToken) -> Result<
     }))
 }
 
-fn plan_parts(settings: &Settings, earlier: &[Cuts], cancel: &CancelToken) -> Result<(Visits, Vec<Part>)> {
-    let (mut visits, mut parts) = (Visits::default(), Vec::new());
+fn plan_parts(settings: &Settings, earlier: &[Cuts], cancel: &CancelToken) -> Result<(Planners, Vec<Part>)> {
+    let (mut planners, mut parts) = (Planners::default(), Vec::new());
     let mut listed = HashSet::new();
     for shard in &settings.shards {
-        let visit = visits.reach(shard, cancel).map_err(|cause| shard.section.locate(cause))?;
+        let planner = planners.reach(shard, cancel).map_err(|cause| shard.section.locate(cause))?;
         for index in 0..shard.tables.len() + shard.queries.len() {
-            let mut part = Part::plan(visit, shard, index, settings)?;
+            let mut part = Part::plan(planner, shard, index, settings)?;
             if part.table().is_some()
-                && !listed.insert((part.site, part.name.clone(), &shard.columns, &shard.condition))
+                && !listed.insert((part.endpoint, part.name.clone(), &shard.columns, &shard.condition))
             {
                 return Err(
                     part.locate(error!("{} is listed twice, which would double its rows; list it once", part.name))
                 );
             }
-            part.cut(visit, earlier.get(parts.len()), settings.split_rows)?;
+            part.cut(planner, earlier.get(parts.len()), settings.split_rows)?;
             parts.push(part);
         }
     }
-    Ok((visits, parts))
+    Ok((planners, parts))
 }
 
 /// The `[reader]`, without what only says how to reach the rows.
@@ -114,14 +115,14 @@ pub fn identity(job: &Job) -> Result<Value> {
     Ok(Settings::read(job)?.identity())
 }
 
-fn name_apart(parts: &mut [Part], visits: &[Visit]) {
+fn name_apart(parts: &mut [Part], planners: &[Planner]) {
     let is_alone = parts.len() == 1;
     for (part, number) in parts.iter_mut().zip(1..) {
         if part.table().is_none() {
             part.name = if is_alone { "the query".to_owned() } else { format!("query {number}") };
         }
-        if visits.len() > 1 {
-            part.name += &format!(" at {}", visits[part.site].site.server.address);
+        if planners.len() > 1 {
+            part.name += &format!(" at {}", planners[part.endpoint].endpoint.server.address);
         }
     }
 }
@@ -131,7 +132,7 @@ struct MySqlSource {
     parts: Vec<Part>,
     /// For each, its part and its number within that.
     splits: Vec<(usize, usize)>,
-    sites: Vec<Reading>,
+    endpoints: Vec<Reading>,
     settings: Settings,
     hides_values: bool,
     /// How taking the snapshots went, from the first read on.
@@ -142,9 +143,9 @@ struct MySqlSource {
 }
 
 struct Reading {
-    site: Site,
+    endpoint: Endpoint,
     /// Whether its parts are in several databases.
-    roams: bool,
+    spans_databases: bool,
     method: Method,
     pool: Arc<Pool>,
 }
@@ -152,13 +153,13 @@ struct Reading {
 impl MySqlSource {
     /// All at the start, so that they are close in time, and come before anything that the writer does.
     fn take_snapshots(&self) -> Result<()> {
-        let open = |Reading { site, method, pool, .. }: &Reading| {
-            let connections = site.connector.persist(|| method.open(site));
+        let open = |Reading { endpoint, method, pool, .. }: &Reading| {
+            let connections = endpoint.connector.persist(|| method.open(endpoint));
             let refused =
-                |cause: Error| cause.within(format_args!("cannot take a snapshot at {}", site.server.address));
+                |cause: Error| cause.within(format_args!("cannot take a snapshot at {}", endpoint.server.address));
             connections.map(|connections| pool.fill(connections)).map_err(refused)
         };
-        lock(&self.opened).get_or_insert_with(|| self.sites.iter().try_for_each(open)).clone()
+        lock(&self.opened).get_or_insert_with(|| self.endpoints.iter().try_for_each(open)).clone()
     }
 
     /// Why the rows may be from different moments, if they may.
@@ -167,7 +168,7 @@ impl MySqlSource {
             _ if self.splits.len() == 1 => None,
             Some(part) => Some(format!("{} has no transactions", part.name)),
             None if !self.settings.is_consistent => Some("consistent is false".to_owned()),
-            None => (self.sites.len() > 1).then(|| "each server and account has its own".to_owned()),
+            None => (self.endpoints.len() > 1).then(|| "each server and account has its own".to_owned()),
         }
     }
 
@@ -195,10 +196,10 @@ impl Source for MySqlSource {
     fn read(&self, split: u32, columns: &[usize]) -> Result<Box<dyn SplitReader + '_>> {
         let (part, within) = self.splits[split as usize];
         let part = &self.parts[part];
-        let Reading { site, roams, pool, .. } = &self.sites[part.site];
+        let Reading { endpoint, spans_databases, pool, .. } = &self.endpoints[part.endpoint];
         self.take_snapshots()?;
-        let (mut connection, loan) = pool.borrow(&self.cancel)?;
-        site::enter(&mut connection, part.database.as_deref().filter(|_| *roams)).map_err(failed)?;
+        let (mut connection, checkout) = pool.borrow(&self.cancel)?;
+        endpoint::enter(&mut connection, part.database.as_deref().filter(|_| *spans_databases)).map_err(failed)?;
 
         let (sql, places) = part.select(within, columns);
         let found = connection.start(&sql, Protocol::Binary).map_err(failed)?;
@@ -207,12 +208,12 @@ impl Source for MySqlSource {
         }
         let zero_dates = self.settings.zero_dates;
         let field = |(&column, place): (&usize, usize)| {
-            let (clock, computed_bits) = (site.clock.clone(), schema::computed_bits(&found[place]));
+            let (clock, computed_bits) = (endpoint.clock.clone(), types::computed_bits(&found[place]));
             (self.schema[column].clone(), place, Decoder { clock, zero_dates, computed_bits })
         };
         let fields = columns.iter().zip(places).map(field).collect();
         let (origin, warn) = (Origin { split, ordinal: 0 }, Box::new(self.warner(part)));
-        Scan { fields, origin, warn, nulled: 0 }.start(connection, loan)
+        Scan { fields, origin, warn, nulled: 0 }.start(connection, checkout)
     }
 
     fn part_of(&self, split: u32) -> usize {
@@ -247,7 +248,7 @@ impl Source for MySqlSource {
     }
 
     fn clocks(&self) -> Vec<ServerClock> {
-        self.sites.iter().map(|reading| reading.site.zone.clone()).collect()
+        self.endpoints.iter().map(|reading| reading.endpoint.zone.clone()).collect()
     }
 
     fn snapshot_columns(&self) -> Vec<&str> {
@@ -255,7 +256,7 @@ impl Source for MySqlSource {
     }
 
     fn check_divisible(&self) -> Result<()> {
-        if !self.settings.is_consistent || self.splits.len() <= self.sites.len() {
+        if !self.settings.is_consistent || self.splits.len() <= self.endpoints.len() {
             return Ok(());
         }
         let cause = error!(
@@ -273,8 +274,8 @@ impl Source for MySqlSource {
             (all, _) if tables == 0 => format!("{} queries", all.len()),
             (all, _) => format!("{} tables and queries", all.len()),
         };
-        let place = match &self.sites[..] {
-            [only] => only.site.connector.describe(),
+        let place = match &self.endpoints[..] {
+            [only] => only.endpoint.connector.describe(),
             all => format!("at {}", counted(all.len(), "server")),
         };
         let key = self.parts.iter().find(|part| part.splits() > 1).and_then(Part::key);
@@ -285,7 +286,7 @@ impl Source for MySqlSource {
 
     fn finish(&self) {
         let mut opened = lock(&self.opened);
-        self.sites.iter().for_each(|reading| reading.pool.fill(Vec::new()));
+        self.endpoints.iter().for_each(|reading| reading.pool.fill(Vec::new()));
         *opened = None;
     }
 }

@@ -6,19 +6,19 @@ use rowferry_core::{Error, Result, Section, ensure, error};
 use serde::{Deserialize, Serialize};
 
 use super::bounds::Search;
+use super::endpoint::Planner;
 use super::key::{Bound, Key};
-use super::schema::type_of;
 use super::selection::Selection;
 use super::settings::{Settings, Shard};
-use super::site::Visit;
+use super::types::type_of;
 use crate::mysql::client::sql::TableName;
 use crate::sql::fault::Fault;
 
 pub struct Part {
     /// For messages.
     pub name: String,
-    /// Which of the source's sites has it.
-    pub site: usize,
+    /// Which of the source's endpoints has it.
+    pub endpoint: usize,
     /// The one in which its SQL looks for tables.
     pub database: Option<String>,
     /// Their names and types, as the server gives them.
@@ -48,23 +48,23 @@ pub struct Cuts {
 
 impl Part {
     /// The shard's table or query at that `index`, as one split.
-    pub fn plan(visit: &mut Visit, shard: &Shard, index: usize, settings: &Settings) -> Result<Self> {
+    pub fn plan(planner: &mut Planner, shard: &Shard, index: usize, settings: &Settings) -> Result<Self> {
         let setting = format!("{}[{index}]", if shard.queries.is_empty() { "table" } else { "query" });
         let here = |cause: Error| shard.section.locate(cause.or_at_setting(&setting));
         let (rows, columns, has_transactions) = match shard.queries.get(index) {
-            Some(query) => plan_query(visit, query),
-            None => plan_table(visit, &shard.tables[index], shard, settings),
+            Some(query) => plan_query(planner, query),
+            None => plan_table(planner, &shard.tables[index], shard, settings),
         }
         .map_err(here)?;
         let described = |column: &Column| (column.name_str().into(), type_of(column, settings.timestamp_as_datetime));
         let columns: Vec<(String, _)> = columns.iter().map(described).collect();
         if columns.iter().any(|(_, data_type)| *data_type == Some(DataType::Instant)) {
-            visit.learn_clock().map_err(here)?;
+            planner.learn_clock().map_err(here)?;
         }
         Ok(Self {
             name: if let Rows::Table(selection, _) = &rows { selection.table.to_string() } else { "query".to_owned() },
-            site: visit.number,
-            database: visit.database.clone(),
+            endpoint: planner.number,
+            database: planner.database.clone(),
             columns,
             has_all_columns: shard.queries.is_empty() && shard.columns.is_empty(),
             has_transactions,
@@ -76,16 +76,16 @@ impl Part {
     }
 
     /// Cuts it into splits: as an `earlier` run did, or else into so many `rows` each.
-    pub fn cut(&mut self, visit: &mut Visit, earlier: Option<&Cuts>, rows: u64) -> Result<()> {
+    pub fn cut(&mut self, planner: &mut Planner, earlier: Option<&Cuts>, rows: u64) -> Result<()> {
         let Rows::Table(selection, Some(key)) = &self.rows else { return Ok(()) };
-        let (signature, clock) = (key.signature(), visit.site.clock.as_deref());
+        let (signature, clock) = (key.signature(), planner.endpoint.clock.as_deref());
         self.cuts = match earlier {
             Some(cuts) if cuts.key == signature && cuts.bounds.iter().all(|bound| key.can_cut_at(bound, clock)) => {
                 cuts.clone()
             }
             Some(_) => return Err(error!("{} was split by another key then", self.name)),
             None => {
-                let bounds = Search { connection: &mut visit.connection, selection, key, clock }.bounds(rows);
+                let bounds = Search { connection: &mut planner.connection, selection, key, clock }.bounds(rows);
                 let failed =
                     |fault: Fault| self.locate(Error::from(fault).within(format_args!("cannot split {}", self.name)));
                 Cuts { key: signature, bounds: bounds.map_err(failed)? }
@@ -148,33 +148,33 @@ impl Part {
 
 type Planned = (Rows, Vec<Column>, Option<bool>);
 
-fn plan_query(visit: &mut Visit, query: &str) -> Result<Planned> {
+fn plan_query(planner: &mut Planner, query: &str) -> Result<Planned> {
     let columns =
-        visit.connection.columns_of(query).map_err(|fault| Error::from(fault).within("cannot run the query"))?;
+        planner.connection.columns_of(query).map_err(|fault| Error::from(fault).within("cannot run the query"))?;
     ensure!(!columns.is_empty(), "the query gives no columns; it must be one SELECT");
-    visit.note_query(query)?;
+    planner.note_query(query)?;
     Ok((Rows::Query(query.to_owned()), columns.to_vec(), None))
 }
 
-fn plan_table(visit: &mut Visit, written: &str, shard: &Shard, settings: &Settings) -> Result<Planned> {
-    let name = TableName::parse(written, visit.database.as_deref())?;
-    let (table, has_transactions) = visit.describe(&name).map_err(|fault| {
+fn plan_table(planner: &mut Planner, written: &str, shard: &Shard, settings: &Settings) -> Result<Planned> {
+    let name = TableName::parse(written, planner.database.as_deref())?;
+    let (table, has_transactions) = planner.describe(&name).map_err(|fault| {
         let advice = if fault.is_denied() { "; check its name, and grant SELECT on it" } else { "" };
         fault.advising(advice).within(format_args!("cannot read the table {name}"))
     })?;
-    let (mut selection, columns) = Selection::plan(&mut visit.connection, name, shard)?;
-    shard.columns.iter().chain(&shard.condition).for_each(|sql| visit.note_sql(sql, &table.timestamp_columns()));
-    let key = Key::choose(&mut visit.connection, &table, shard.split_by.as_deref())?;
+    let (mut selection, columns) = Selection::plan(&mut planner.connection, name, shard)?;
+    shard.columns.iter().chain(&shard.condition).for_each(|sql| planner.note_sql(sql, &table.timestamp_columns()));
+    let key = Key::choose(&mut planner.connection, &table, shard.split_by.as_deref())?;
     let key = key.filter(|_| selection.is_row_by_row);
     if let Some(key) = &key {
         selection.read_along(key);
         if key.has_instants() {
-            visit.learn_clock()?;
+            planner.learn_clock()?;
         }
     }
     for (position, column) in columns.iter().enumerate() {
         let is_instant = type_of(column, settings.timestamp_as_datetime) == Some(DataType::Instant);
-        if is_instant && has_transactions.is_some() && !visit.learn_clock()?.is_fixed() {
+        if is_instant && has_transactions.is_some() && !planner.learn_clock()?.is_fixed() {
             selection.count_seconds(position, column);
         }
     }

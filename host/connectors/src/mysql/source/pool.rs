@@ -1,4 +1,4 @@
-//! A site's connections, which splits take turns with. One that is lost is not replaced, since a new one
+//! An endpoint's connections, which splits take turns with. One that is lost is not replaced, since a new one
 //! would not see the same snapshot.
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -21,7 +21,7 @@ struct State {
 }
 
 /// A connection that is out of the pool. Unless it is given back, it is closed.
-pub struct Loan {
+pub struct Checkout {
     pool: Arc<Pool>,
 }
 
@@ -31,7 +31,7 @@ impl Pool {
         let _closed_unlocked = std::mem::replace(&mut lock(&self.state).idle, connections);
     }
 
-    pub fn borrow(self: &Arc<Self>, cancel: &CancelToken) -> Result<(Connection, Loan)> {
+    pub fn borrow(self: &Arc<Self>, cancel: &CancelToken) -> Result<(Connection, Checkout)> {
         let mut state = lock(&self.state);
         while state.idle.is_empty() && state.lent > 0 {
             cancel.check()?;
@@ -46,18 +46,18 @@ impl Pool {
             );
         };
         state.lent += 1;
-        Ok((connection, Loan { pool: self.clone() }))
+        Ok((connection, Checkout { pool: self.clone() }))
     }
 }
 
-impl Loan {
+impl Checkout {
     pub fn give_back(self, connection: Connection) {
         lock(&self.pool.state).idle.push(connection);
         self.pool.returned.notify_all();
     }
 }
 
-impl Drop for Loan {
+impl Drop for Checkout {
     fn drop(&mut self) {
         lock(&self.pool.state).lent -= 1;
     }

@@ -13,7 +13,7 @@ use rowferry_core::rows::records::Origin;
 use rowferry_core::{Error, Result, Rows, error};
 
 use super::decode::{Decoder, show};
-use super::pool::Loan;
+use super::pool::Checkout;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::SILENCE;
 use crate::sql::fault::Fault;
@@ -80,14 +80,14 @@ impl SplitReader for Batches {
 impl Scan {
     /// Reads the query that the connection has started, a batch ahead and on a thread of its own. So
     /// even a lone connection is kept busy while plugins work.
-    pub fn start(mut self, mut connection: Connection, loan: Loan) -> Result<Box<dyn SplitReader>> {
+    pub fn start(mut self, mut connection: Connection, checkout: Checkout) -> Result<Box<dyn SplitReader>> {
         let (sender, receiver) = mpsc::sync_channel(0);
         let read = move || {
             loop {
                 match self.batch(&mut connection) {
                     Ok((rows, true)) => sender.send(Ok(Message::Rows(rows))).ok()?,
                     Ok((last, false)) => {
-                        loan.give_back(connection);
+                        checkout.give_back(connection);
                         if !last.ordinals.is_empty() || !last.bad.is_empty() {
                             sender.send(Ok(Message::Rows(last))).ok()?;
                         }

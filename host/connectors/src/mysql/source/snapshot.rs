@@ -1,4 +1,4 @@
-//! Opening a site's connections so that they all see the same rows.
+//! Opening an endpoint's connections so that they all see the same rows.
 //!
 //! MySQL cannot hand a snapshot from one connection to another. But while one connection holds a read lock
 //! on the tables, no write to them is under way, so the snapshots that others take meanwhile are equal.
@@ -7,8 +7,8 @@
 
 use rowferry_core::{counted, error};
 
+use super::endpoint::Endpoint;
 use super::part::Part;
-use super::site::Site;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::{DEADLOCK, LOCK_WAIT_TIMEOUT};
 use crate::mysql::client::product::Product;
@@ -21,7 +21,7 @@ const BEGIN: &str = "START TRANSACTION WITH CONSISTENT SNAPSHOT";
 /// Tells a server from its replicas.
 const SERVER: &str = "CONCAT_WS(' ', @@server_id, @@hostname, @@port)";
 
-/// How a site is to be read.
+/// How an endpoint is to be read.
 pub struct Method {
     pub connections: usize,
     /// Whether several statements must see the same rows.
@@ -42,11 +42,11 @@ impl Method {
     }
 
     /// At least one connection, each within its transaction.
-    pub fn open(&self, site: &Site) -> Result<Vec<Connection>, Fault> {
+    pub fn open(&self, endpoint: &Endpoint) -> Result<Vec<Connection>, Fault> {
         let needs_lock = self.needs_snapshot && self.connections > 1;
-        let mut connections = vec![site.connect()?];
+        let mut connections = vec![endpoint.connect()?];
         while connections.len() < self.connections + usize::from(needs_lock) {
-            match site.connect() {
+            match endpoint.connect() {
                 Err(fault) if fault.class() == Class::TooManyConnections => break,
                 connection => connections.push(connection?),
             }
@@ -56,7 +56,7 @@ impl Method {
             holder = if connections.len() > 2 { connections.pop() } else { None };
             let hindrance = holder.as_mut().map_or(Ok(Some("it takes no more connections")), |one| self.lock(one))?;
             if let Some(why) = hindrance {
-                let address = &site.server.address;
+                let address = &endpoint.server.address;
                 tracing::info!("reading {address} over one connection, so as to see one snapshot: {why}");
                 holder = None;
                 connections.truncate(1);
@@ -68,10 +68,10 @@ impl Method {
         let locked = holder.as_mut().map(Backend::of).transpose()?;
         // Its answer also proves that the lock was held until now.
         holder.map(|mut holder| holder.run("UNLOCK TABLES")).transpose()?;
-        if self.needs_snapshot && site.connector.product.is_genuine() {
-            connections = keep_to_one_server(connections, locked.as_ref(), site)?;
+        if self.needs_snapshot && endpoint.connector.product.is_genuine() {
+            connections = keep_to_one_server(connections, locked.as_ref(), endpoint)?;
         }
-        tracing::debug!("reading {} over {}", site.server.address, counted(connections.len(), "connection"));
+        tracing::debug!("reading {} over {}", endpoint.server.address, counted(connections.len(), "connection"));
 
         // A snapshot covers a table only from its first use on: until then, another could take its name.
         // They also share one clock, so that NOW() is the same for all splits.
@@ -127,7 +127,7 @@ impl Backend {
 fn keep_to_one_server(
     connections: Vec<Connection>,
     locked: Option<&Backend>,
-    site: &Site,
+    endpoint: &Endpoint,
 ) -> Result<Vec<Connection>, Fault> {
     let (mut kept, mut others) = (Vec::new(), Vec::new());
     for mut connection in connections {
@@ -143,7 +143,7 @@ fn keep_to_one_server(
         }
     }
     if locked.is_some() && !others.is_empty() {
-        let (address, count) = (&site.server.address, counted(kept.len().max(1), "connection"));
+        let (address, count) = (&endpoint.server.address, counted(kept.len().max(1), "connection"));
         tracing::info!("reading {address} over {count}, so as to see one snapshot: it may lead to several servers");
     }
     others.truncate(1);

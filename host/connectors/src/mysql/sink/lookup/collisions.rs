@@ -1,17 +1,10 @@
-//! Rows that bear on each other although the sort holds them apart.
-//!
-//! Two rows may share a value of a second unique key, or have keys that only the collation holds equal, such as
-//! `Jose` and `José`. And one may have to wait for another: for it to give up a unique value, or as its parent.
-//! All of that is found by digests of the values, for which the server is asked how it compares text.
+//! Finds rows that collide by digests of their values, for which the server is asked how it compares text.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rowferry_columns::{Column, Values};
 use rowferry_core::Result;
 use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
 use rowferry_core::rows::records::{Record, RecordStream, Records, is_unique};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -19,50 +12,16 @@ use super::comparison::Comparison;
 use super::conditions;
 use crate::mysql::client::connection::{Connection, Protocol};
 use crate::mysql::client::sql::{begin_on_primary, quote_name, quote_text};
-use crate::mysql::client::table::{KeyPart, Table, UniqueKey};
 use crate::mysql::sink::encode::encoding::{self, Encoding};
-use crate::mysql::sink::encode::sort_key::{SortKey, ignores_ascii_case, pads};
-use crate::mysql::sink::schema::foreign_keys::Reference;
+use crate::mysql::sink::encode::sort_key::ignores_ascii_case;
+use crate::mysql::sink::schema::collisions::{Collisions, Part};
 use crate::mysql::sink::table::MySqlTable;
 use crate::sql::fault::Fault;
 
 const ROWS_AT_ONCE: usize = 1000;
 const BYTES_AT_ONCE: usize = 1 << 20;
 
-pub struct Collisions {
-    /// The one that rows are sorted by, and the others. Of each, the parts that the source fills: rows that
-    /// collide agree in those.
-    key: Vec<Part>,
-    other_keys: Vec<Vec<Part>>,
-    /// A row's columns, and those of its parent in the same table.
-    parents: Vec<[Vec<Part>; 2]>,
-    /// Whether a row has asked for a generated id.
-    has_new_ids: AtomicBool,
-}
-
-struct Part {
-    column: usize,
-    prefix: usize,
-    /// Unless its values are compared by their bytes.
-    collation: Option<String>,
-    pads: bool,
-    /// Whether only the server can tell which of its values are equal.
-    needs_weights: AtomicBool,
-}
-
 impl Part {
-    fn new(table: &Table, mapped: &TargetTable, name: &str, prefix: Option<usize>) -> Option<Self> {
-        let collation = &table.column(name)?.collation;
-        let is_exact = collation.is_empty() || collation.ends_with("_bin") || collation == "binary";
-        Some(Self {
-            column: mapped.position(name)?,
-            prefix: prefix.unwrap_or(usize::MAX),
-            collation: (!is_exact).then(|| collation.clone()),
-            pads: !collation.is_empty() && pads(collation),
-            needs_weights: (!is_exact && !ignores_ascii_case(collation) && !collation.ends_with("_cs")).into(),
-        })
-    }
-
     /// Its value in a line, as far as it counts. None for NULL.
     fn value(&self, sink: &MySqlTable, line: &[u8]) -> Option<String> {
         let mut field = Vec::new();
@@ -72,54 +31,6 @@ impl Part {
         let end = text.char_indices().nth(length).map_or(text.len(), |(at, _)| at);
         text.truncate(if self.pads { text[..end].trim_end_matches(' ').len() } else { end });
         Some(text)
-    }
-}
-
-/// The Chinese collations hold `~` equal to `Y`. With no early exit, so that it is compiled to vector instructions.
-fn is_plain(text: &str) -> bool {
-    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..b'~').contains(&byte))
-}
-
-impl Collisions {
-    pub fn new(table: &Table, mapped: &TargetTable, key: Option<&SortKey>, parents: &[Reference]) -> Self {
-        let part = |part: &KeyPart| Part::new(table, mapped, &part.column, part.prefix);
-        let parts = |key: &UniqueKey| Vec::from_iter(key.parts.iter().filter_map(part));
-        let is_sorted_by = |other: &&UniqueKey| key.is_some_and(|key| key.name == other.name);
-        let (own, others): (Vec<_>, Vec<_>) = table.stable_keys(mapped).partition(is_sorted_by);
-        let sides = |reference: &Reference| {
-            let part = |name: &String| Part::new(table, mapped, name, None);
-            let pairs = reference.iter().map(|(child, parent)| part(child).zip(part(parent)));
-            pairs.collect::<Option<(Vec<_>, Vec<_>)>>().map(<[_; 2]>::from)
-        };
-        Self {
-            key: own.into_iter().flat_map(parts).collect(),
-            other_keys: others.into_iter().map(parts).collect(),
-            parents: parents.iter().filter_map(sides).collect(),
-            has_new_ids: false.into(),
-        }
-    }
-
-    /// Every batch must pass through here.
-    pub fn note(&self, columns: &[Column], generated_id: Option<usize>) {
-        let parts = self.key.iter().chain(self.other_keys.iter().flatten());
-        for part in parts.filter(|part| part.collation.is_some() && !part.needs_weights.load(Relaxed)) {
-            if matches!(columns[part.column].values(), Values::Text(texts) if !is_plain(texts.data())) {
-                part.needs_weights.store(true, Relaxed);
-            }
-        }
-        if generated_id.map(|id| &columns[id]).is_some_and(|ids| (0..ids.len()).any(|row| ids.is_null(row))) {
-            self.has_new_ids.store(true, Relaxed);
-        }
-    }
-
-    /// Whether, of the rows so far, two with different sort keys may have the same key in the table.
-    pub fn key_may_repeat_unseen(&self) -> bool {
-        self.key.iter().any(|part| part.needs_weights.load(Relaxed))
-    }
-
-    /// See [`Sink::may_collide`](rowferry_core::connector::sink::Sink::may_collide).
-    pub fn are_possible(&self, fail_the_job: bool) -> bool {
-        self.has_new_ids.load(Relaxed) || !fail_the_job && (self.key_may_repeat_unseen() || !self.other_keys.is_empty())
     }
 }
 
@@ -180,7 +91,7 @@ impl Digests<'_> {
     }
 }
 
-/// See [`Sink::unique_values`](rowferry_core::connector::sink::Sink::unique_values).
+/// See [`Shard::unique_values`](rowferry_core::connector::shard::Shard::unique_values).
 pub fn unique_values(
     sink: &MySqlTable,
     rows: &mut dyn RecordStream,
@@ -188,7 +99,7 @@ pub fn unique_values(
 ) -> Result<(), Fault> {
     let (Collisions { key, other_keys, has_new_ids, .. }, mut kinds) = (&sink.collisions, Vec::new());
     let own = sink.collisions.key_may_repeat_unseen().then_some(key);
-    // A row with no key of its own may take another's id, or meet its old self.
+    // A row with no key of its own may take another's id, or meet its earlier version.
     let keyless_collide = has_new_ids.load(Relaxed) || sink.settings.mode == Mode::Upsert && !other_keys.is_empty();
     let mut digests = Digests { sink, connection: None, weighs_all: false };
     while let Some(batch) = rows.take(ROWS_AT_ONCE, BYTES_AT_ONCE).map_err(Fault::Final)? {
@@ -212,7 +123,7 @@ pub fn unique_values(
     Ok(())
 }
 
-/// See [`Sink::dependencies`](rowferry_core::connector::sink::Sink::dependencies).
+/// See [`Shard::dependencies`](rowferry_core::connector::shard::Shard::dependencies).
 pub fn dependencies(sink: &MySqlTable, rows: &[Record<'_>]) -> Result<Vec<(usize, usize)>, Fault> {
     let Collisions { other_keys, parents, .. } = &sink.collisions;
     let (mut digests, mut comparison) = (Digests { sink, connection: None, weighs_all: true }, Comparison::new(sink));
@@ -235,7 +146,7 @@ pub fn dependencies(sink: &MySqlTable, rows: &[Record<'_>]) -> Result<Vec<(usize
         let new = Vec::from_iter((start..).zip(lines.iter().copied()));
         parents.iter().try_for_each(|[child, parent]| enter(&mut digests, [&child[..], &parent[..]], &new))?;
         if !other_keys.is_empty() {
-            let old = old_selves(&mut comparison, sink, digests.connection()?, &new)?;
+            let old = stored_versions(&mut comparison, sink, digests.connection()?, &new)?;
             let old = Vec::from_iter(old.iter().map(|(row, line)| (*row, &line[..])));
             other_keys.iter().try_for_each(|parts| enter(&mut digests, [&parts[..]; 2], &old))?;
         }
@@ -245,7 +156,7 @@ pub fn dependencies(sink: &MySqlTable, rows: &[Record<'_>]) -> Result<Vec<(usize
 }
 
 /// The table's rows with the keys of these numbered lines, likewise.
-fn old_selves(
+fn stored_versions(
     comparison: &mut Comparison<'_>,
     sink: &MySqlTable,
     connection: &mut Connection,

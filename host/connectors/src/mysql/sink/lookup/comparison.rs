@@ -134,7 +134,13 @@ impl<'a> Comparison<'a> {
                 self.take_stored(&row);
                 if form == Form::Actionable {
                     let handle = row.as_ref(sink.encodings.len()).and_then(integer_text);
-                    conditions::write_address(sink, self, handle.as_deref(), &mut address);
+                    conditions::write_address(
+                        sink,
+                        self.key(),
+                        |column| self.cell(column),
+                        handle.as_deref(),
+                        &mut address,
+                    );
                 }
                 let body = if form == Form::Shown { &self.line } else { &address };
                 records.push_parts(&self.key, Origin { split: 0, ordinal }, &[&self.digest, body]);

@@ -2,7 +2,6 @@
 
 use rowferry_core::rows::records::is_unique;
 
-use super::comparison::Comparison;
 use crate::mysql::client::sql::quote_name;
 use crate::mysql::sink::encode::encoding::{self, Encoding, NULL};
 use crate::mysql::sink::encode::spelling::{Spelling, without_last};
@@ -114,12 +113,18 @@ pub fn handle(sink: &MySqlTable) -> String {
     }
 }
 
-/// Writes what finds this row of the table, and only rows that are like it. `id` is its [`handle`].
-pub fn write_address(sink: &MySqlTable, row: &Comparison<'_>, id: Option<&[u8]>, address: &mut Vec<u8>) {
+/// Writes what finds the row with this comparable `key` and these cells, and only rows that are like it. `id` is its [`handle`].
+pub fn write_address<'r>(
+    sink: &MySqlTable,
+    key: &[u8],
+    cell: impl Fn(usize) -> Option<&'r [u8]>,
+    id: Option<&[u8]>,
+    address: &mut Vec<u8>,
+) {
     address.clear();
-    if is_unique(row.key()) {
+    if is_unique(key) {
         for column in key_columns(sink) {
-            address.extend(row.cell(column).unwrap_or(NULL.as_bytes()));
+            address.extend(cell(column).unwrap_or(NULL.as_bytes()));
             address.push(b'\t');
         }
         return;
@@ -128,9 +133,9 @@ pub fn write_address(sink: &MySqlTable, row: &Comparison<'_>, id: Option<&[u8]>,
     if let Some((name, id)) = sink.table.integer_id().zip(id) {
         return address.extend([quote_name(name).as_bytes(), b" = ", id].concat());
     }
-    address.extend(any_of(sink, &[key_columns(sink).map(|column| row.cell(column)).collect()]));
+    address.extend(any_of(sink, &[key_columns(sink).map(&cell).collect()]));
     for (column, spelling) in sink.spellings.iter().enumerate() {
-        let (name, cell) = (name(sink, column), row.cell(column));
+        let (name, cell) = (name(sink, column), cell(column));
         match (spelling, cell) {
             // By its bytes, since the collation may hold other texts equal to it.
             (Spelling::Exact | Spelling::Padded, Some(text)) if sink.encodings[column] != Encoding::Hex => {

@@ -26,7 +26,7 @@ pub fn addresses(sink: &MySqlTable, records: &Records) -> Records {
     for record in records.iter().filter(|record| sink.identity.is_in(record.payload())) {
         comparison.take_line(record.payload());
         if is_unique(comparison.key()) {
-            conditions::write_address(sink, &comparison, None, &mut address);
+            conditions::write_address(sink, comparison.key(), |column| comparison.cell(column), None, &mut address);
             addresses.push_parts(comparison.key(), record.origin(), &[&record.key()[..SHARD_PREFIX_BYTES], &address]);
         }
     }

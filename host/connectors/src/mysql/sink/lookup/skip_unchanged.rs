@@ -34,27 +34,29 @@ pub fn changed<'a>(
     if has_keyless || sink.collisions.key_may_repeat_unseen() && rows.iter().all(|row| !is_unique(row.key())) {
         return Ok(rows.to_vec());
     }
-    match sift_if_it_pays(sink, connection, rows) {
+    match changed_if_it_pays(sink, connection, rows) {
         // As for a key that the column's character set lacks. Writing the rows finds that one.
         Err(fault @ Fault::Refused(_)) if !fault.is_outage() && !connection.is_lost() => Ok(rows.to_vec()),
-        sifted => sifted,
+        changed => changed,
     }
 }
 
-fn sift_if_it_pays<'a>(
+fn changed_if_it_pays<'a>(
     sink: &MySqlTable,
     connection: &mut Connection,
     rows: &[Record<'a>],
 ) -> Result<Vec<Record<'a>>, Fault> {
     if rows.len() <= 4 * SAMPLE_ROWS {
-        return sift(sink, connection, rows, Stored::new());
+        return leave_out_unchanged(sink, connection, rows, Stored::new());
     }
     let sample = Vec::from_iter(rows.iter().copied().step_by(rows.len() / SAMPLE_ROWS));
-    if (sample.len() - sift(sink, connection, &sample, Stored::new())?.len()) * PAYS_AT_ONE_IN < sample.len() {
+    if (sample.len() - leave_out_unchanged(sink, connection, &sample, Stored::new())?.len()) * PAYS_AT_ONE_IN
+        < sample.len()
+    {
         return Ok(rows.to_vec());
     }
     let scanned = scan_stretch(sink, connection, rows)?;
-    sift(sink, connection, rows, scanned)
+    leave_out_unchanged(sink, connection, rows, scanned)
 }
 
 /// What the table has from the first row's key to the last's, or nothing if that is much more than the `rows`.
@@ -86,7 +88,7 @@ fn remember(stored: &mut Stored, row: &Comparison<'_>) {
 }
 
 /// Asks for the keys that are not yet `stored`: the server's order may differ from ours, and leave some out of a stretch.
-fn sift<'a>(
+fn leave_out_unchanged<'a>(
     sink: &MySqlTable,
     connection: &mut Connection,
     rows: &[Record<'a>],

@@ -1,7 +1,6 @@
 //! MySQL's [`Dialect`] of the commit protocol.
 
 mod advisory_lock;
-pub mod progress;
 pub mod staging;
 
 use std::time::Instant;
@@ -14,6 +13,7 @@ use rowferry_core::{Result, error};
 
 use super::encode::encoding::{NULL, fields};
 use super::lookup::conditions::write_literal;
+use super::progress::MySqlProgress;
 use super::schema::{deletions, safeguards};
 use super::table::MySqlTable;
 use super::write::Writer;
@@ -23,7 +23,6 @@ use crate::mysql::client::table::Table;
 use crate::sql::dialect::{CONTROL_SLOT, Connection as _, Dialect, Relation, RowWriter, TableOptions};
 use crate::sql::fault::Fault;
 use advisory_lock::OwnerLock;
-use progress::MySqlProgress;
 use staging::Staging;
 
 /// A longer value is left out of the search for a row.

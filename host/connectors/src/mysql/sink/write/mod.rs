@@ -1,12 +1,10 @@
 //! Sending rows within a transaction.
 //!
-//! They first go by the fastest of the [`methods`]. If the server objects to any row, the transaction is rolled
+//! They first go by the fastest [`Method`]. If the server objects to any row, the transaction is rolled
 //! back and sent again by INSERT, in halves, down to the rows at fault.
 
-pub mod identity;
-pub mod methods;
 mod rejections;
-pub mod replacing;
+mod sender;
 pub mod statements;
 
 use std::collections::HashMap;
@@ -18,14 +16,15 @@ use rowferry_core::{Result, error};
 
 use super::lookup::{mirroring, skip_unchanged};
 use super::schema::foreign_keys;
+use super::schema::identity::Identity;
+use super::schema::method::Method;
 use super::table::MySqlTable;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::sql::{TableName, with_any_date};
 use crate::sql::bisect;
 use crate::sql::dialect::RowWriter;
 use crate::sql::fault::{Class, Fault};
-use identity::Identity;
-use methods::{DUPLICATE_KEY, IS_REFERENCED, Method, SendError, Sender};
+use sender::{DUPLICATE_KEY, IS_REFERENCED, SendError, Sender};
 use statements::Statements;
 
 const NO_PARENT: [u16; 2] = [1216, 1452];

@@ -6,11 +6,11 @@ use rowferry_core::rows::records::Record;
 use rowferry_core::rows::redact::without_quotations;
 use rowferry_core::secrets;
 
-use super::identity::Identity;
-use super::methods::DUPLICATE_KEY;
+use super::sender::DUPLICATE_KEY;
 use crate::mysql::client::sql::TableName;
 use crate::mysql::sink::encode::encoding;
 use crate::mysql::sink::lookup::conditions;
+use crate::mysql::sink::schema::identity::Identity;
 use crate::mysql::sink::table::MySqlTable;
 
 pub fn of(sink: &MySqlTable, table: &TableName, row: Record<'_>, code: Option<u16>, message: &str) -> RejectedRow {

@@ -4,10 +4,10 @@ use rowferry_core::connector::mode::Mode;
 use rowferry_core::connector::table::TargetTable;
 use rowferry_core::{Result, error};
 
-use super::identity::Identity;
 use crate::mysql::client::connection::Connection;
 use crate::mysql::client::sql::{TableName, quote_name};
 use crate::mysql::sink::encode::encoding::Encoding;
+use crate::mysql::sink::schema::identity::Identity;
 use crate::mysql::sink::session::Session;
 use crate::mysql::sink::settings::Settings;
 use crate::sql::fault::Fault;

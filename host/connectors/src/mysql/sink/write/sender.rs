@@ -1,28 +1,22 @@
-//! The ways to send rows within a transaction, all with the same result.
+//! Sends rows by any [`Method`], all with the same result.
 //!
 //! LOAD DATA and INSERT IGNORE turn errors into warnings. So every statement's warnings and counts
 //! are checked, and whatever is not expected is a [`SendError`].
 
-use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use rowferry_core::Result;
 use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
 use rowferry_core::rows::records::Record;
 use rowferry_core::units::Size;
 
-use super::replacing;
 use super::statements::Statements;
 use crate::mysql::client::connection::{Connection, Reply};
 use crate::mysql::client::fault::{DEADLOCK, LOCK_WAIT_TIMEOUT, refusal};
-use crate::mysql::client::sql::with_any_date;
-use crate::mysql::client::table::Table;
 use crate::mysql::sink::encode::encoding::write_tuple;
 use crate::mysql::sink::lookup::mirroring::{count_outside, lacks_character};
-use crate::mysql::sink::session::Session;
-use crate::mysql::sink::settings::Settings;
+use crate::mysql::sink::schema::method::{Method, rows_deleted};
 use crate::mysql::sink::table::MySqlTable;
 use crate::sql::fault::Fault;
 
@@ -71,27 +65,6 @@ const ROW_ERRORS: [RangeInclusive<u16>; 24] = [
 /// constraint, a view's CHECK OPTION, a trigger's SIGNAL, and an unknown reference system.
 const ROW_STATES: [&str; 8] = ["01", "02", "21", "22", "23", "44", "45", "SR"];
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Method {
-    Load,
-    /// LOAD DATA cannot update, so an upsert loads a temporary table and inserts from that.
-    LoadThroughStage,
-    /// For an upsert, where the server would [do the same](super::replacing).
-    LoadReplacing,
-    Insert,
-}
-
-impl Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Load => "LOAD DATA",
-            Self::LoadThroughStage => "LOAD DATA through a temporary table",
-            Self::LoadReplacing => "LOAD DATA, updating rows in place",
-            Self::Insert => "multi-row INSERT",
-        })
-    }
-}
-
 pub enum SendError {
     /// Something is wrong with at least one of the rows.
     Rows {
@@ -117,57 +90,6 @@ impl From<Fault> for SendError {
 
 fn surprise(message: String) -> SendError {
     SendError::Rows { code: None, message }
-}
-
-/// A bulk statement reserves ids a block at a time. If the row that opens a block meets its key, the
-/// server steps back to the end of the last block, and so into ids that another connection holds.
-/// The next rows then meet strangers on the primary key, and are lost with no error. A multi-row
-/// INSERT reserves once. MySQL has mended this for ON DUPLICATE KEY UPDATE, but not for IGNORE.
-fn reuses_ids(mode: Mode, session: &Session) -> bool {
-    mode == Mode::Ignore || mode == Mode::Upsert && session.database != "mysql"
-}
-
-impl Method {
-    /// The fastest that is allowed, and if that is not the fastest of all, why. With no table yet,
-    /// there is no `create_stage` to try.
-    pub fn choose(
-        connection: &mut Connection,
-        settings: &Settings,
-        mode: Mode,
-        session: &Session,
-        table: &Table,
-        mapped: &TargetTable,
-        create_stage: Option<&str>,
-    ) -> Result<(Self, Option<String>)> {
-        let why = if !table.has_transactions {
-            "the table is a view or has no transactions, so one channel writes and nothing is retried; InnoDB is safer"
-                .to_owned()
-        } else if session.logs_statements {
-            "binlog_format is STATEMENT, which forbids READ COMMITTED, so one channel writes; ROW is faster".to_owned()
-        } else if !settings.load_data {
-            return Ok((Self::Insert, None));
-        } else if !session.allows_load_data {
-            "the server's local_infile is off, so rows go by INSERT; with it on, LOAD DATA is faster".to_owned()
-        } else if table.generates_ids() && session.interleaves_ids && reuses_ids(mode, session) {
-            "rows go by INSERT, since with innodb_autoinc_lock_mode = 2 a bulk load could give two of them one id"
-                .to_owned()
-        } else if mode != Mode::Upsert {
-            return Ok((Self::Load, None));
-        } else if create_stage.is_some() && replacing::is_upsert(connection, table, mapped)? {
-            return Ok((Self::LoadReplacing, None));
-        } else {
-            match create_stage.map(|sql| with_any_date(connection, |connection| connection.run(sql))).transpose() {
-                Ok(_) => return Ok((Self::LoadThroughStage, None)),
-                Err(fault) if fault.code() == Some(1044) => format!(
-                    "rows go by INSERT; with the grant CREATE TEMPORARY TABLES on {}, upsert is faster",
-                    table.name.database
-                ),
-                Err(fault @ Fault::Refused(_)) => format!("rows go by INSERT, for want of a temporary table: {fault}"),
-                Err(fault) => return Err(fault.into()),
-            }
-        };
-        Ok((Self::Insert, Some(why)))
-    }
 }
 
 pub struct Sender<'a> {
@@ -223,10 +145,10 @@ impl Sender<'_> {
     }
 
     fn load_replacing(&mut self, rows: &[Record<'_>]) -> Result<usize, SendError> {
-        let before = replacing::rows_deleted(self.connection)?;
+        let before = rows_deleted(self.connection)?;
         let loaded = self.load(rows, &self.statements.load_replacing, Mode::Replace);
         match loaded {
-            Ok(_) if replacing::rows_deleted(self.connection)? != before => {
+            Ok(_) if rows_deleted(self.connection)? != before => {
                 Err(SendError::Rows { code: Some(IS_REFERENCED), message: "REPLACE has deleted a row".to_owned() })
             }
             loaded => loaded,

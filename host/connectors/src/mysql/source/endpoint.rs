@@ -1,4 +1,4 @@
-//! One account on one server. Shards that differ only in their database share a site, and its connections.
+//! One account on one server. Shards that differ only in their database share an endpoint, and its connections.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ const PREFERENCES: [&str; 5] = [
     "/*!80012 SET sort_buffer_size = GREATEST(@@sort_buffer_size, 67108864) */",
 ];
 
-pub struct Site {
+pub struct Endpoint {
     pub server: Server,
     pub connector: Connector,
     /// Learnt only where a TIMESTAMP needs it.
@@ -37,7 +37,7 @@ pub struct Site {
     pub zone: ServerClock,
 }
 
-impl Site {
+impl Endpoint {
     pub fn connect(&self) -> Result<Connection, Fault> {
         let mut connection = self.connector.connect()?;
         prepare(&mut connection, &self.server, &self.connector.product).map(|()| connection)
@@ -56,35 +56,35 @@ fn prepare(connection: &mut Connection, server: &Server, product: &Product) -> R
     Ok(())
 }
 
-/// Makes `database` the one in which a connection looks for tables, if the site's URL names another.
+/// Makes `database` the one in which a connection looks for tables, if the endpoint's URL names another.
 pub fn enter(connection: &mut Connection, database: Option<&str>) -> Result<(), Fault> {
     database.map_or(Ok(()), |database| connection.run(format!("USE {}", quote_name(database))).map(drop))
 }
 
-/// A site, with the connection by which it is planned.
-pub struct Visit {
+/// An endpoint, with the connection by which it is planned.
+pub struct Planner {
     pub number: usize,
-    pub site: Site,
+    pub endpoint: Endpoint,
     pub connection: Connection,
     pub database: Option<String>,
     /// Whether its shards name several databases.
-    pub roams: bool,
+    pub spans_databases: bool,
 }
 
-impl Visit {
+impl Planner {
     pub fn learn_clock(&mut self) -> Result<&Clock> {
-        let clock = self.site.clock.take().map_or_else(|| Clock::learn(&mut self.connection).map(Arc::new), Ok)?;
-        Ok(self.site.clock.insert(clock))
+        let clock = self.endpoint.clock.take().map_or_else(|| Clock::learn(&mut self.connection).map(Arc::new), Ok)?;
+        Ok(self.endpoint.clock.insert(clock))
     }
 
     /// `instants` are the TIMESTAMP columns that it can name.
     pub fn note_sql(&mut self, sql: &str, instants: &[&str]) {
-        self.site.zone.reliance = self.site.zone.reliance.max(Reliance::of(sql, instants));
+        self.endpoint.zone.reliance = self.endpoint.zone.reliance.max(Reliance::of(sql, instants));
     }
 
     /// The same for a query, any of whose words may be a table.
     pub fn note_query(&mut self, query: &str) -> Result<(), Fault> {
-        if self.site.zone.is_chosen || self.site.zone.reliance == Reliance::Any {
+        if self.endpoint.zone.is_chosen || self.endpoint.zone.reliance == Reliance::Any {
             return Ok(());
         }
         let words = query.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
@@ -114,27 +114,27 @@ impl Visit {
 }
 
 #[derive(Default)]
-pub struct Visits {
-    pub all: Vec<Visit>,
+pub struct Planners {
+    pub all: Vec<Planner>,
     /// So that each costs one wait, however many shards name it.
     unreachable: Vec<(Server, Error)>,
 }
 
-impl Visits {
+impl Planners {
     /// The first of the shard's servers that connects, in the shard's database.
-    pub fn reach(&mut self, shard: &Shard, cancel: &CancelToken) -> Result<&mut Visit> {
+    pub fn reach(&mut self, shard: &Shard, cancel: &CancelToken) -> Result<&mut Planner> {
         let mut causes = Vec::new();
         for server in &shard.servers {
             match self.find(server, &shard.section, cancel) {
                 Ok(number) => {
                     causes.iter().for_each(|cause| tracing::warn!("{cause}; reading from {}", server.address));
-                    let (visit, database) = (&mut self.all[number], &server.address.database);
-                    if visit.database != *database {
-                        enter(&mut visit.connection, database.as_deref())
+                    let (planner, database) = (&mut self.all[number], &server.address.database);
+                    if planner.database != *database {
+                        enter(&mut planner.connection, database.as_deref())
                             .map_err(|fault| Error::from(fault).at_setting("url"))?;
-                        (visit.database, visit.roams) = (database.clone(), true);
+                        (planner.database, planner.spans_databases) = (database.clone(), true);
                     }
-                    return Ok(visit);
+                    return Ok(planner);
                 }
                 Err(cause) if cause.setting() == Some("url") => causes.push(cause),
                 Err(cause) => return Err(cause),
@@ -147,23 +147,29 @@ impl Visits {
     }
 
     fn find(&mut self, server: &Server, section: &Section, cancel: &CancelToken) -> Result<usize> {
-        if let Some(visit) = self.all.iter().find(|visit| is_same_site(&visit.site.server, server)) {
-            return Ok(visit.number);
+        if let Some(planner) = self.all.iter().find(|planner| is_same_endpoint(&planner.endpoint.server, server)) {
+            return Ok(planner.number);
         }
-        if let Some((_, cause)) = self.unreachable.iter().find(|(other, _)| is_same_site(other, server)) {
+        if let Some((_, cause)) = self.unreachable.iter().find(|(other, _)| is_same_endpoint(other, server)) {
             return Err(cause.clone());
         }
         let (connector, mut connection) = Connector::first(server, cancel)
             .inspect_err(|cause| self.unreachable.push((server.clone(), cause.clone())))?;
         prepare(&mut connection, server, &connector.product)?;
         let zone = zone::clock_of(&mut connection, server, section)?;
-        let (number, site) = (self.all.len(), Site { server: server.clone(), connector, clock: None, zone });
-        self.all.push(Visit { number, site, connection, database: server.address.database.clone(), roams: false });
+        let (number, endpoint) = (self.all.len(), Endpoint { server: server.clone(), connector, clock: None, zone });
+        self.all.push(Planner {
+            number,
+            endpoint,
+            connection,
+            database: server.address.database.clone(),
+            spans_databases: false,
+        });
         Ok(number)
     }
 }
 
-fn is_same_site(one: &Server, other: &Server) -> bool {
+fn is_same_endpoint(one: &Server, other: &Server) -> bool {
     let (a, b) = (&one.address, &other.address);
     (&a.host, a.port, &a.user, &a.password, a.database.is_some())
         == (&b.host, b.port, &b.user, &b.password, b.database.is_some())

@@ -44,7 +44,7 @@ impl Identity {
         Self { primary: parts("PRIMARY"), unique: unique.map(|key| parts(&key.name)).unwrap_or_default(), generated_id }
     }
 
-    /// If not, the row may meet its old self on any unique key.
+    /// If not, the row may meet its earlier version on any unique key.
     pub fn is_in(&self, line: &[u8]) -> bool {
         let mut columns = self.unique.iter().map(|&(column, _)| column).chain(self.generated_id);
         columns.all(|column| fields(line).nth(column) != Some(None))
