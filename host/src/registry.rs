@@ -28,7 +28,8 @@ const DATABASES: [Database; 1] = [mysql::DATABASE];
 
 /// The connectors beside databases that a job names like plugins, and where.
 const NAMED: [&str; 2] = ["hive", "print"];
-const NAMED_USAGE: &str = "hive is a [reader] or a [writer], and print a [writer]; docs/reference.md lists their keys";
+const NAMED_USAGE: &str =
+    "hive is a [reader] or a [writer], and print a [writer]; docs/reference/reference.md lists their keys";
 
 /// After those of the reader and the writer.
 const FIRST_TRANSFORMER_STAGE: u32 = 3;

@@ -1,6 +1,6 @@
 # UNTESTED: the project's tests have no Kubernetes. It is written for 1.29 or later.
 #
-# One rowferry job in four shares, as three Jobs that run one after another: see docs/spark.md.
+# One rowferry job in four shares, as three Jobs that run one after another: see docs/guide/spark.md.
 # The ConfigMap `profiles` holds job.toml, and the Secret `profiles` its variables.
 ---
 # For the plan, the report, and a reject_file under /shared.

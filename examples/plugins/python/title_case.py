@@ -1,6 +1,6 @@
 """A transformer in Python: capitalises each word of a text column.
 
-It works on the buffers of wit/types.wit. docs/writing-plugins.md says how to build it.
+It works on the buffers of wit/types.wit. docs/plugins/writing-plugins.md says how to build it.
 """
 
 import json

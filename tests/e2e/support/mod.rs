@@ -22,8 +22,8 @@ pub use workspace::{Outcome, Workspace, binary, plugin, signal, wait_until};
 pub fn environment(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| {
         let folder = std::env::var("ROWFERRY_TEST_SERVERS");
-        let folder =
-            folder.unwrap_or_else(|_| panic!("{name} is not set; use scripts/test, or see docs/development.md"));
+        let folder = folder
+            .unwrap_or_else(|_| panic!("{name} is not set; use scripts/test, or see docs/internals/development.md"));
         let output = Command::new(repository("scripts/servers")).args(["get", &folder, name]).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().trim_end().to_owned()

@@ -1,7 +1,7 @@
 //! Fits rows to the columns of a MySQL or MariaDB table, so that the server stores them unchanged.
 //!
 //! The server truncates, rounds and guesses, at times with no warning. So every value is judged
-//! here, and one that would not read back the same rejects its row. `docs/types.md` has the rules.
+//! here, and one that would not read back the same rejects its row. `docs/reference/types.md` has the rules.
 //!
 //! [`sql_type`] reads a column's type into a [`target::Target`], which knows what such a column
 //! holds. A [`Fitter`] takes one input column to one target. With DataX's conversions, a

@@ -1,5 +1,5 @@
 //! What the `datax` transformer and the `mysql` writer share: exact [`Numeral`](numeral::Numeral)s, and
-//! DataX's conversions. `docs/datax-values.md` has the rules.
+//! DataX's conversions. `docs/reference/datax-values.md` has the rules.
 //!
 //! DataX has six [`Kind`]s of value. [`Casts`] turns a value of any type into each of them, or gives
 //! the [`Fault`] that makes its row dirty.

@@ -1,4 +1,4 @@
-//! Gives rows the values that DataX would. `docs/datax-values.md` is the manual.
+//! Gives rows the values that DataX would. `docs/reference/datax-values.md` is the manual.
 //!
 //! A row goes through DataX's three stages: [`reading`] picks and types its columns, [`steps`] are the
 //! `dx_` transformers, and [`writing`] converts for a file. Each works on whole columns, and leaves one

@@ -1,4 +1,4 @@
-//! Filters rows, and computes, renames and selects columns. `docs/map.md` is the manual.
+//! Filters rows, and computes, renames and selects columns. `docs/plugins/map.md` is the manual.
 //!
 //! Opening works the [`Settings`] into a [`Plan`]: the filter, and where each output column comes
 //! from. [`sql`] makes a typed [`expression`] of each piece of SQL, out of the [`operators`] and [`functions`].

@@ -1,4 +1,4 @@
-//! Runs JavaScript on each row, in QuickJS. `docs/script.md` is the manual.
+//! Runs JavaScript on each row, in QuickJS. `docs/plugins/script.md` is the manual.
 //!
 //! `rows.js` shows the script each row as a proxy. Only the values that it asks for cross into the
 //! [`engine`], and only those that it changes come back, so the rest pass as whole buffers.

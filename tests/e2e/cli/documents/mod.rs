@@ -45,9 +45,9 @@ fn the_committed_schema_and_reference_are_fresh() {
     work.execute(&mut work.command(&["schema", "--into", "."])).succeeds();
     for name in ["job.schema.json", "reference.md"] {
         assert!(
-            std::fs::read(work.path(name)).ok() == std::fs::read(repository("docs").join(name)).ok(),
-            "docs/{name} is stale. Refresh it, after scripts/plugins if a plugin has changed, with:\n  \
-             cargo run --release -- schema --into docs"
+            std::fs::read(work.path(name)).ok() == std::fs::read(repository("docs/reference").join(name)).ok(),
+            "docs/reference/{name} is stale. Refresh it, after scripts/plugins if a plugin has changed, with:\n  \
+             cargo run --release -- schema --into docs/reference"
         );
     }
 }

@@ -34,8 +34,9 @@ const LEFT_OUT: [&str; 12] = [
 /// Each with its file and line.
 fn snippets() -> Vec<(String, String)> {
     let mut found = Vec::new();
-    for folder in ["", "docs", "examples"] {
-        let files = std::fs::read_dir(repository(folder)).unwrap().map(|file| file.unwrap().path());
+    for (folder, depth) in [("", 1), ("docs", 2), ("examples", 1)] {
+        let files = walkdir::WalkDir::new(repository(folder)).max_depth(depth);
+        let files = files.into_iter().map(|file| file.unwrap().into_path());
         for page in files.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
             let text = std::fs::read_to_string(&page).unwrap();
             for (index, _) in text.lines().enumerate().filter(|(_, line)| line.trim() == "```toml") {

@@ -12,15 +12,15 @@ use super::group::Group;
 
 /// Those of the bundled plugins.
 const PAGES: [(&str, &str); 9] = [
-    ("orc", "orc.md"),
-    ("parquet", "parquet.md"),
-    ("text", "text.md"),
-    ("jsonl", "jsonl.md"),
-    ("generate", "generate.md"),
-    ("map", "map.md"),
-    ("script", "script.md"),
-    ("datax", "datax-values.md"),
-    ("mysql", "types.md"),
+    ("orc", "connectors/orc.md"),
+    ("parquet", "connectors/parquet.md"),
+    ("text", "connectors/text.md"),
+    ("jsonl", "connectors/jsonl.md"),
+    ("generate", "connectors/generate.md"),
+    ("map", "plugins/map.md"),
+    ("script", "plugins/script.md"),
+    ("datax", "reference/datax-values.md"),
+    ("mysql", "reference/types.md"),
 ];
 
 pub struct JobKeys {
@@ -52,9 +52,9 @@ impl JobKeys {
         let formats = |interface| plugins.iter().filter(|one| one.interface() == interface).map(own_keys).collect();
 
         let [common, cluster, guards, publishing, server] = shared_groups();
-        let hive_reader = Group::of::<hive::ReaderConfig>("hive reader", "hive.md");
-        let hive_writer = Group::of::<hive::WriterConfig>("hive writer", "hive.md#writing-a-table");
-        let printer = Group::of::<export::PrintConfig>("print writer", "writing-files.md");
+        let hive_reader = Group::of::<hive::ReaderConfig>("hive reader", "connectors/hive.md");
+        let hive_writer = Group::of::<hive::WriterConfig>("hive writer", "connectors/hive.md#writing-a-table");
+        let printer = Group::of::<export::PrintConfig>("print writer", "connectors/writing-files.md");
         let connectors = [
             (Kind::Reader, "hive", vec![hive_reader, hive_tables(), guards, cluster.clone()], Interface::FileReader),
             (Kind::Writer, "hive", vec![hive_writer, publishing, cluster], Interface::FileWriter),
@@ -72,8 +72,8 @@ impl JobKeys {
             groups.insert(groups.len() - 1, own);
             variants.push(Variant { kind: plugin.interface().kind(), name, groups, formats: Vec::new() });
         }
-        let settings = Group::of::<SettingsConfig>("Settings", "jobs.md#settings");
-        Ok(Self { top: Group::of::<TopLevel>("Top level", "jobs.md"), settings, variants })
+        let settings = Group::of::<SettingsConfig>("Settings", "guide/jobs.md#settings");
+        Ok(Self { top: Group::of::<TopLevel>("Top level", "guide/jobs.md"), settings, variants })
     }
 
     pub fn variants_of(&self, kind: Kind) -> impl Iterator<Item = &Variant> {
@@ -83,11 +83,11 @@ impl JobKeys {
 
 fn shared_groups() -> [Group; 5] {
     [
-        Group::of::<PluginConfig>("Plugins", "plugins.md"),
-        Group::of::<storage::Config>("Clusters", "clusters.md"),
-        Group::of::<files::guards::Guards>("Guards", "files.md#guards"),
-        Group::of::<export::files::Config>("Publishing", "writing-files.md#modes"),
-        Group::of::<mysql::ServerConfig>("MySQL connection", "mysql.md"),
+        Group::of::<PluginConfig>("Plugins", "plugins/plugins.md"),
+        Group::of::<storage::Config>("Clusters", "guide/clusters.md"),
+        Group::of::<files::guards::Guards>("Guards", "connectors/files.md#guards"),
+        Group::of::<export::files::Config>("Publishing", "connectors/writing-files.md#modes"),
+        Group::of::<mysql::ServerConfig>("MySQL connection", "connectors/mysql.md"),
     ]
 }
 
@@ -96,10 +96,21 @@ pub fn host_groups(interface: Interface) -> Vec<Group> {
     let [common, cluster, guards, publishing, server] = shared_groups();
     match interface {
         Interface::FileReader => {
-            vec![Group::of::<files::plain::Config>("File readers", "files.md"), hive_tables(), guards, cluster, common]
+            vec![
+                Group::of::<files::plain::Config>("File readers", "connectors/files.md"),
+                hive_tables(),
+                guards,
+                cluster,
+                common,
+            ]
         }
         Interface::FileWriter => {
-            vec![Group::of::<export::folder::Config>("File writers", "writing-files.md"), publishing, cluster, common]
+            vec![
+                Group::of::<export::folder::Config>("File writers", "connectors/writing-files.md"),
+                publishing,
+                cluster,
+                common,
+            ]
         }
         Interface::TableWriter => vec![mysql_writer(&server), server, common],
         Interface::SystemReader | Interface::Transformer | Interface::SystemWriter => vec![common],
@@ -108,7 +119,7 @@ pub fn host_groups(interface: Interface) -> Vec<Group> {
 
 /// Of the `hive` reader, and of a file reader with `as_table`.
 fn hive_tables() -> Group {
-    Group::of::<hive::TableConfig>("Hive tables", "hive.md")
+    Group::of::<hive::TableConfig>("Hive tables", "connectors/hive.md")
 }
 
 /// Each once, in the order of first use.
@@ -138,14 +149,15 @@ fn mysql_reader(server: &Group) -> Group {
         "type": ["string", "array"],
         "items": {"type": "string"},
     });
-    let mut own = Group::of::<mysql::source::ShardConfig>("mysql reader", "mysql-reader.md").with("url", urls);
+    let mut own =
+        Group::of::<mysql::source::ShardConfig>("mysql reader", "connectors/mysql-reader.md").with("url", urls);
     own.required.push("url".to_owned());
     let shards = shards("More servers or databases to read.", server, own.keys.clone());
     own.and::<mysql::source::Config>().with("shards", shards)
 }
 
 fn mysql_writer(server: &Group) -> Group {
-    let own = Group::of::<mysql::WriterConfig>("mysql writer", "mysql.md");
+    let own = Group::of::<mysql::WriterConfig>("mysql writer", "connectors/mysql.md");
     let mut for_shards = own.keys.clone();
     for_shards.retain(|key, _| mysql::SHARD_KEYS.contains(&key.as_str()));
     own.with("shards", shards("The tables to share the rows out among.", server, for_shards)).and::<RouteConfig>()

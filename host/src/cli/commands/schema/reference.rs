@@ -8,12 +8,12 @@ use super::group::Group;
 use super::job_keys::{JobKeys, Variant, groups_of};
 
 const INTRODUCTION: &str = "\
-<!-- Made by `rowferry schema --into docs`, from the doc comments of the types that read the keys. -->
+<!-- Made by `rowferry schema --into docs/reference`, from the doc comments of the types that read the keys. -->
 
 # Reference
 
-Every key of [a job](jobs.md), in short. A size is written `\"512MiB\"`, a time `\"30s\"` and a share `\"0.1%\"`. A string
-may hold [variables](jobs.md#variables), and may stand for a number or a switch.
+Every key of [a job](../guide/jobs.md), in short. A size is written `\"512MiB\"`, a time `\"30s\"` and a share `\"0.1%\"`. A string
+may hold [variables](../guide/jobs.md#variables), and may stand for a number or a switch.
 
 | Section | `plugin` | Takes the keys of |
 |---|---|---|
@@ -39,7 +39,8 @@ fn entry(variant: &Variant) -> String {
 }
 
 fn table(group: &Group) -> String {
-    let page = group.page.map(|link| format!("Explained in [{}]({link}).\n\n", link.split('#').next().unwrap_or(link)));
+    let page =
+        group.page.map(|link| format!("Explained in [{}](../{link}).\n\n", link.split('#').next().unwrap_or(link)));
     let page = page.unwrap_or_default();
     let rows = group.keys.iter().map(|(key, schema)| rows(key, schema, group.required.contains(key)));
     let rows = String::from_iter(rows);

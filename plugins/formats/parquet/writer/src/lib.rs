@@ -2,7 +2,7 @@
 //!
 //! [`levels`] takes each column apart into the leaves of its [`schema`]. [`values`] gives a leaf's
 //! values their stored form, and its [`chunk`] gathers them into pages until the row group is full.
-//! The [`footer`] lists the row groups. `docs/parquet.md` says why the encoders are our own.
+//! The [`footer`] lists the row groups. `docs/connectors/parquet.md` says why the encoders are our own.
 //!
 //! The reader's tests include these modules, to read what they write; hence `super` for `crate`.
 

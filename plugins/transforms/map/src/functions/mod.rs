@@ -1,4 +1,4 @@
-//! The functions that expressions can call. `docs/expressions.md` lists them.
+//! The functions that expressions can call. `docs/reference/expressions.md` lists them.
 
 pub mod conditions;
 mod hashes;

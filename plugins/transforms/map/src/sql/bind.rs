@@ -23,7 +23,7 @@ pub struct Binder<'a> {
 }
 
 fn unsupported(what: impl std::fmt::Display) -> Error {
-    Error::new(format!("{what} cannot be used in `map`; docs/expressions.md lists what can"))
+    Error::new(format!("{what} cannot be used in `map`; docs/reference/expressions.md lists what can"))
 }
 
 impl Binder<'_> {

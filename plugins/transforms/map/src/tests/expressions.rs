@@ -145,7 +145,7 @@ fn every_function_has_a_case_and_is_in_the_manual() {
         let cases = include_str!("cases.txt").replace("current_date =>", "current_date(");
         assert!(function.names.iter().any(|name| is_in(&cases, name)), "{:?}", function.names);
         for name in function.names {
-            assert!(is_in(include_str!("../../../../../docs/expressions.md"), name), "{name}");
+            assert!(is_in(include_str!("../../../../../docs/reference/expressions.md"), name), "{name}");
         }
     }
 }

@@ -17,7 +17,7 @@ import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hive.conf.HiveConf;
 
-/** One client of the SQL port. docs/development.md describes the protocol. */
+/** One client of the SQL port. docs/internals/development.md describes the protocol. */
 final class Connection implements Runnable {
     private final Socket socket;
     private final HiveConf settings;

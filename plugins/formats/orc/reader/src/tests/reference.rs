@@ -50,7 +50,7 @@ fn both_read_random_tables_as_they_were_written() {
     }
 }
 
-/// `docs/orc.md` has the command and the result.
+/// `docs/connectors/orc.md` has the command and the result.
 #[test]
 #[ignore = "a measurement, of the file that ORC_FILE names"]
 fn speed() {

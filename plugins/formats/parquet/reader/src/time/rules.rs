@@ -1,4 +1,4 @@
-//! Who wrote a file, and so what its dates and timestamps mean. `docs/parquet.md` has the table.
+//! Who wrote a file, and so what its dates and timestamps mean. `docs/connectors/parquet.md` has the table.
 
 use parquet::file::metadata::FileMetaData;
 use rowferry_sdk::calendar::Calendar::{self, Hybrid, Proleptic};

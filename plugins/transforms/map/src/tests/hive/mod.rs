@@ -104,7 +104,7 @@ fn every_function_has_a_case_and_the_manual_lists_those_that_hive_lacks() {
             assert!(own.iter().any(is_compared), "{name} is refused in all of its cases");
         }
     }
-    let manual = include_str!("../../../../../../docs/expressions.md");
+    let manual = include_str!("../../../../../../docs/reference/expressions.md");
     let list = manual.split_once("have none of these:").unwrap().1.split_once("\n\n").unwrap().0;
     assert_eq!(BTreeSet::from_iter(list.split('`').skip(1).step_by(2)), lacking);
 }
