@@ -1,9 +1,9 @@
 //! Telling the metastore of new files. What it says of a table is sent back whole but for the fields
 //! that change, so that nothing is lost which a later version of Hive has added.
 
-use crate::client::{PAGE, request};
+use crate::client::{Client, PAGE, request};
 use crate::thrift::{Map, Struct};
-use crate::{Client, Result, Table, partition_values};
+use crate::{error::Result, partition::partition_values, table::Table};
 
 /// What Hive and Impala note of the rows. Without the last, the metastore notes the time of the change.
 const STATISTICS: [&str; 8] = [

@@ -1,10 +1,8 @@
 use std::time::{Duration, Instant};
 
-use crate::connection::Connection;
-use crate::error::CallError;
-use crate::options::Address;
-use crate::thrift::Struct;
-use crate::{Error, Options, Result};
+use crate::error::{CallError, Error, Result};
+use crate::options::{Address, Options};
+use crate::{connection::Connection, thrift::Struct};
 
 /// Partitions or tables in one call, as in Hive's `hive.metastore.batch.retrieve.max`.
 pub(crate) const PAGE: usize = 300;

@@ -2,10 +2,10 @@ use std::collections::HashMap;
 
 use percent_encoding::percent_decode_str;
 
-use crate::client::PAGE;
-use crate::storage::Interner;
-use crate::thrift::Struct;
-use crate::{Client, Error, Parameters, Result, Storage, Table};
+use crate::client::{Client, PAGE};
+use crate::error::{Error, Result};
+use crate::storage::{Interner, Parameters, Storage};
+use crate::{table::Table, thrift::Struct};
 
 /// The value that stands for NULL, and for an empty string, in a partition column.
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";

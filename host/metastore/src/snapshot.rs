@@ -1,9 +1,8 @@
 //! Which writes had been committed at one moment.
 
-use crate::client::{request, response};
-use crate::error::CallError;
-use crate::thrift::Struct;
-use crate::{Client, Error, Result, Table};
+use crate::client::{Client, request, response};
+use crate::error::{CallError, Error, Result};
+use crate::{table::Table, thrift::Struct};
 
 // TxnState.
 const COMMITTED: i32 = 1;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use crate::Result;
+use crate::error::Result;
 use crate::thrift::{Map, Struct};
 
 /// A column, or a partition column.

@@ -1,8 +1,7 @@
-use crate::client::{PAGE, request, response};
-use crate::error::CallError;
-use crate::storage::Interner;
+use crate::client::{Client, PAGE, request, response};
+use crate::error::{CallError, Error, Result};
+use crate::storage::{Column, Interner, Parameters, Storage};
 use crate::thrift::Struct;
-use crate::{Client, Column, Error, Parameters, Result, Storage};
 
 /// The `ClientCapability` without which Hive 3 and 4 refuse to describe an insert-only table.
 const INSERT_ONLY_TABLES: i32 = 2;

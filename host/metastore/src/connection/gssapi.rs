@@ -11,7 +11,7 @@ use std::sync::{LazyLock, Mutex};
 
 use libloading::Library;
 
-use crate::Kerberos;
+use crate::options::Kerberos;
 
 type Result<T> = std::result::Result<T, String>;
 type Handle = *mut c_void;

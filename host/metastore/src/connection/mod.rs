@@ -8,10 +8,9 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::error::CallError;
-use crate::options::Address;
+use crate::error::{CallError, Error, Result};
+use crate::options::{Address, Kerberos, Options};
 use crate::thrift::{Message, Struct, decode::invalid};
-use crate::{Error, Kerberos, Options, Result};
 use sasl::{Failure, Session};
 use socket::Socket;
 

@@ -3,9 +3,8 @@
 use std::io::{self, Cursor, Read, Write};
 
 use super::gssapi::Context;
-use crate::Kerberos;
 use crate::thrift::decode::{invalid, read_array, read_binary};
-use crate::thrift::encode::write_binary;
+use crate::{options::Kerberos, thrift::encode::write_binary};
 
 const START: u8 = 1;
 const OK: u8 = 2;

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use rowferry_core::lock;
 
 use super::locks::Locks;
-use crate::thrift::Struct;
-use crate::{Client, Error, Result};
+use crate::error::{Error, Result};
+use crate::{client::Client, thrift::Struct};
 
 /// Hive's default for `hive.txn.timeout`.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(300);

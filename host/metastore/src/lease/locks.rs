@@ -3,11 +3,11 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::client::{request, response};
-use crate::error::CallError;
-use crate::table::AGENT;
+use crate::client::{Client, request, response};
+use crate::error::{CallError, Error, Result};
+use crate::snapshot::IdList;
+use crate::table::{AGENT, Table};
 use crate::thrift::{Map, Struct};
-use crate::{Client, Error, IdList, Result, Table};
 
 // Members of TxnType, LockType, LockLevel, DataOperationType and LockState.
 const READ_ONLY: i32 = 2;

@@ -5,7 +5,8 @@ mod locks;
 
 use std::time::Duration;
 
-use crate::{Client, Error, Options, Result, Snapshot, Table};
+use crate::error::{Error, Result};
+use crate::{client::Client, options::Options, snapshot::Snapshot, table::Table};
 use heartbeat::Heartbeat;
 use locks::Locks;
 

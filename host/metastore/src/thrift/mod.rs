@@ -6,7 +6,7 @@ pub(crate) mod encode;
 #[cfg(test)]
 mod tests;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 mod tag {
     pub const STOP: u8 = 0;
