@@ -3,13 +3,7 @@ use exports::rowferry::plugin::file_writer as wit;
 use super::{Component, Export, batch_from_wire, rejects_to_wire, schema_from_wire, schema_to_wire};
 use crate::{Encoded, FileWriter, Format, Schema};
 
-wit_bindgen::generate!({
-    path: "../../wit",
-    inline: "package rowferry:sdk; world file-writer { export rowferry:plugin/file-writer@1.0.0; }",
-    with: { "rowferry:plugin/types@1.0.0": crate::component::host::types },
-    pub_export_macro: true,
-    generate_all,
-});
+bindings!("package rowferry:sdk; world file-writer { export rowferry:plugin/file-writer@1.0.0; }");
 
 impl<E: Export<Plugin: FileWriter>> wit::Guest for Component<E> {
     fn open(context: wit::Context, input: wit::Schema) -> Result<wit::Format, wit::Error> {

@@ -5,6 +5,19 @@
 
 #![allow(missing_docs, unsafe_code)]
 
+/// Generates the world of one kind, with the types of `common`.
+macro_rules! bindings {
+    ($world:tt) => {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            inline: $world,
+            with: { "rowferry:plugin/types@1.0.0": crate::component::host::types },
+            pub_export_macro: true,
+            generate_all,
+        });
+    };
+}
+
 pub mod common;
 pub mod counts;
 pub mod file_writer;

@@ -3,13 +3,7 @@ use exports::rowferry::plugin::file_reader as wit;
 use super::{Component, Export, batch_to_wire, error_from_wire, rejects_to_wire, schema_from_wire, schema_to_wire};
 use crate::{Chunk, Error, File, FileReader, Scan};
 
-wit_bindgen::generate!({
-    path: "../../wit",
-    inline: "package rowferry:sdk; world reader { export rowferry:plugin/file-reader@1.0.0; }",
-    with: { "rowferry:plugin/types@1.0.0": crate::component::host::types },
-    pub_export_macro: true,
-    generate_all,
-});
+bindings!("package rowferry:sdk; world reader { export rowferry:plugin/file-reader@1.0.0; }");
 
 struct State<R: FileReader> {
     reader: R,

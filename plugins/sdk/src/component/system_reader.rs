@@ -3,13 +3,7 @@ use exports::rowferry::plugin::system_reader as wit;
 use super::{Component, Export, batch_to_wire, rejects_to_wire, schema_to_wire};
 use crate::{Error, Scan, Split, SystemReader};
 
-wit_bindgen::generate!({
-    path: "../../wit",
-    inline: "package rowferry:sdk; world system-reader { export rowferry:plugin/system-reader@1.0.0; }",
-    with: { "rowferry:plugin/types@1.0.0": crate::component::host::types },
-    pub_export_macro: true,
-    generate_all,
-});
+bindings!("package rowferry:sdk; world system-reader { export rowferry:plugin/system-reader@1.0.0; }");
 
 type State<R> = (R, Option<<R as SystemReader>::Scan>);
 

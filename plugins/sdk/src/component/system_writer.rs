@@ -3,13 +3,7 @@ use exports::rowferry::plugin::system_writer as wit;
 use super::{Component, Export, batch_from_wire, rejects_to_wire, schema_from_wire};
 use crate::{Schema, SystemWriter};
 
-wit_bindgen::generate!({
-    path: "../../wit",
-    inline: "package rowferry:sdk; world system-writer { export rowferry:plugin/system-writer@1.0.0; }",
-    with: { "rowferry:plugin/types@1.0.0": crate::component::host::types },
-    pub_export_macro: true,
-    generate_all,
-});
+bindings!("package rowferry:sdk; world system-writer { export rowferry:plugin/system-writer@1.0.0; }");
 
 impl<E: Export<Plugin: SystemWriter>> wit::Guest for Component<E> {
     fn open(context: wit::Context, input: wit::Schema) -> Result<(), wit::Error> {

@@ -3,13 +3,7 @@ use exports::rowferry::plugin::transformer as wit;
 use super::{Component, Export, batch_from_wire, batch_to_wire, rejects_to_wire, schema_from_wire, schema_to_wire};
 use crate::{Schema, Transformed, Transformer};
 
-wit_bindgen::generate!({
-    path: "../../wit",
-    inline: "package rowferry:sdk; world transformer { export rowferry:plugin/transformer@1.0.0; }",
-    with: { "rowferry:plugin/types@1.0.0": crate::component::host::types },
-    pub_export_macro: true,
-    generate_all,
-});
+bindings!("package rowferry:sdk; world transformer { export rowferry:plugin/transformer@1.0.0; }");
 
 impl<E: Export<Plugin: Transformer>> wit::Guest for Component<E> {
     fn open(context: wit::Context, input: wit::Schema) -> Result<wit::Shape, wit::Error> {

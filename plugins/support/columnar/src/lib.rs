@@ -13,27 +13,21 @@ mod dictionary;
 pub mod gather;
 pub mod memory;
 mod range_reader;
+mod reading;
 pub mod settings;
 mod types;
 mod validator;
-
-use rowferry_sdk::Error;
 
 pub use bounds::Bounds;
 pub use compression::{Codec, Compressor};
 pub use days::{SKIPPED_DAYS, read_day, stored_day, stored_second};
 pub use dictionary::Dictionary;
 pub use range_reader::RangeReader;
+pub use reading::{MAX_ROW_BYTES, changed, check_assumed_zone, damaged, without_rejects};
 pub use types::hive_schema;
 pub use validator::Validator;
 
 pub const SECONDS_PER_DAY: i64 = 86_400;
-
-/// An error for bytes that break the format.
-#[cold]
-pub fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("{cause}; the file is damaged, so restore it or write it again"))
-}
 
 /// Appends a number seven bits at a time, the lowest first.
 #[inline]

@@ -4,7 +4,7 @@
 //! [`scan`] goes through the stripes one at a time: [`stripe`] fetches the wanted streams within the [`memory`],
 //! [`bitmaps`] checks their nulls, [`encoding`] decompresses them, and [`decode`] builds columns.
 //!
-//! The orc-rust crate serves only to check this one in the tests; `docs/orc.md` says why.
+//! The orc-rust crate serves only to check this one in the tests; `docs/connectors/orc.md` says why.
 
 mod bitmaps;
 mod decode;
@@ -18,7 +18,7 @@ mod stripe;
 mod tests;
 mod time_rules;
 
-use rowferry_columnar::damaged;
+use rowferry_columnar::{check_assumed_zone, damaged};
 use rowferry_sdk::{Chunk, ColumnPath, Context, Error, File, FileReader, Layout, Result, Schema};
 
 use crate::memory::MemoryBudget;
@@ -36,7 +36,7 @@ impl FileReader for Orc {
     type Scan = OrcScan;
 
     fn open(settings: Settings, context: &Context, _: Option<Schema>) -> Result<Self> {
-        settings.check()?;
+        check_assumed_zone(settings.assume_time_zone.as_deref())?;
         Ok(Self { settings, context: context.clone() })
     }
 

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, Error, File, Reject, Result, Rows, Scan};
+use rowferry_columnar::{MAX_ROW_BYTES, changed, without_rejects};
+use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, Error, File, Result, Rows, Scan};
 
 use crate::bitmaps;
 use crate::decode::{BatchBudget, Decoder, Presence};
@@ -12,9 +13,6 @@ use crate::metadata::tail::Tail;
 use crate::settings::Settings;
 use crate::stripe::Stripe;
 use crate::time_rules::TimeRules;
-
-/// The host takes 128 MiB from one call.
-const MAX_ROW_BYTES: usize = 120 << 20;
 
 /// Holds one stripe at a time. No batch spans two, so batches do not depend on how a file is split.
 pub struct OrcScan {
@@ -105,9 +103,7 @@ fn stripe_index(tail: &Tail, chunk: &Chunk) -> Result<usize> {
     // A stripe of no bytes shares its offset with the next.
     let place = (chunk.offset, chunk.offset.saturating_add(chunk.length));
     let index = tail.stripes.binary_search_by_key(&place, |stripe| (stripe.streams.start, stripe.footer.end)).ok();
-    index
-        .filter(|&index| chunk.rows.is_none_or(|rows| rows == tail.stripes[index].rows))
-        .ok_or_else(|| Error::new("the file has changed since the run was planned; run the job again"))
+    index.filter(|&index| chunk.rows.is_none_or(|rows| rows == tail.stripes[index].rows)).ok_or_else(changed)
 }
 
 struct OpenStripe {
@@ -154,20 +150,6 @@ impl OpenStripe {
         if self.rows_left == 0 {
             self.columns.iter_mut().try_for_each(Decoder::finish)?;
         }
-        set_aside(batch, rejects)
+        without_rejects(batch, rejects)
     }
-}
-
-/// Takes the rejected rows out of the batch. A row with several faults is rejected for its first.
-fn set_aside(batch: Batch, mut rejects: Vec<Reject>) -> Result<Rows> {
-    if rejects.is_empty() {
-        return Ok(batch.into());
-    }
-    rejects.sort_by_key(|reject| reject.row);
-    rejects.dedup_by_key(|reject| reject.row);
-    let is_good = |row: &usize| rejects.binary_search_by_key(row, |reject| reject.row).is_err();
-    let good: Vec<_> = (0..batch.rows()).filter(is_good).map(|row| row as u32).collect();
-    let mut rows = Rows::from(batch.take(&good)?);
-    rows.rejects = rejects;
-    Ok(rows)
 }

@@ -1,7 +1,6 @@
 //! The plugin's keys in a job. They supply what some files leave unsaid.
 
 use rowferry_sdk::calendar::Calendar;
-use rowferry_sdk::{Result, zones};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,13 +11,4 @@ pub struct Settings {
     pub assume_calendar: Option<Calendar>,
     /// The writer's time zone for files that name none, as those of Hive before 1.2. By default the job's `time_zone`, if it states one.
     pub assume_time_zone: Option<String>,
-}
-
-impl Settings {
-    pub fn check(&self) -> Result<()> {
-        if let Some(zone) = &self.assume_time_zone {
-            zones::offsets_at_instants(zone, &[0]).map_err(|error| error.at_setting("assume_time_zone"))?;
-        }
-        Ok(())
-    }
 }

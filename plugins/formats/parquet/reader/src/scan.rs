@@ -1,8 +1,8 @@
 //! Reading row groups as batches.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use rowferry_columnar::RangeReader;
+use rowferry_columnar::{MAX_ROW_BYTES, RangeReader, without_rejects};
 use rowferry_sdk::{Batch, Chunk, ColumnPath, Context, DataType, Error, File, Result, Rows, Scan};
 
 use crate::decode::assemble::assemble;
@@ -13,8 +13,6 @@ use crate::metadata::footer::{Footer, RowGroup};
 use crate::metadata::kind::Kind;
 use crate::metadata::schema::{self, Node, Shape};
 
-/// The host takes 128 MiB from one call.
-const MAX_ROW_BYTES: usize = 120 << 20;
 /// How many rows are decoded before their size is looked at.
 const MAX_STEP_ROWS: usize = 128;
 const OFFSET_BYTES: usize = 4;
@@ -167,21 +165,13 @@ impl OpenGroup {
         self.sizes.drain(..count);
         self.rows_left -= count as u64;
 
-        let (mut built, mut first_faults) = (Vec::new(), BTreeMap::new());
+        let (mut built, mut rejects) = (Vec::new(), Vec::new());
         for column in columns {
-            let mut rejects = Vec::new();
-            let assembled = assemble(column, &mut leaves, &mut rejects);
+            let mut found = Vec::new();
+            let assembled = assemble(column, &mut leaves, &mut found);
             built.push(assembled.map_err(|error| error.within(format_args!("column {}", column.name)))?);
-            for reject in rejects {
-                first_faults.entry(reject.row).or_insert_with(|| reject.in_column(&column.name));
-            }
+            rejects.extend(found.into_iter().map(|reject| reject.in_column(&column.name)));
         }
-        let mut rows = Rows::from(Batch::new(count, built)?);
-        if !first_faults.is_empty() {
-            let good = (0..count).filter(|row| !first_faults.contains_key(row)).map(|row| row as u32);
-            rows.batch = rows.batch.take(&good.collect::<Vec<_>>())?;
-            rows.rejects = first_faults.into_values().collect();
-        }
-        Ok(rows)
+        without_rejects(Batch::new(count, built)?, rejects)
     }
 }

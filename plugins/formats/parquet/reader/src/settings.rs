@@ -1,7 +1,7 @@
 //! The plugin's keys in a job. They supply what some files leave unsaid.
 
 use rowferry_sdk::calendar::Calendar;
-use rowferry_sdk::{Context, Result, zones};
+use rowferry_sdk::{Context, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,9 +26,7 @@ pub struct Assumptions {
 
 impl Assumptions {
     pub fn new(settings: Settings, context: &Context, is_table: bool) -> Result<Self> {
-        if let Some(zone) = &settings.assume_time_zone {
-            zones::offsets_at_instants(zone, &[0]).map_err(|error| error.at_setting("assume_time_zone"))?;
-        }
+        rowferry_columnar::check_assumed_zone(settings.assume_time_zone.as_deref())?;
         Ok(Self {
             calendar: settings.assume_calendar,
             is_zone_the_jobs: settings.assume_time_zone.is_none(),

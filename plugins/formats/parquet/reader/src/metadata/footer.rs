@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
+use rowferry_columnar::changed;
 use rowferry_sdk::{Chunk, Error, File, Result, Schema};
 
 use crate::metadata::schema::{self, Node};
@@ -55,9 +56,7 @@ impl Footer {
     pub fn find(&self, chunk: &Chunk) -> Result<usize> {
         let place = |chunk: &Chunk| (chunk.offset, chunk.length, chunk.rows);
         let found = self.row_groups.binary_search_by_key(&chunk.first_row, |group| Some(group.first_row)).ok();
-        found
-            .filter(|&index| place(&self.row_groups[index].chunk()) == place(chunk))
-            .ok_or_else(|| Error::new("the file has changed since the run was planned; run the job again"))
+        found.filter(|&index| place(&self.row_groups[index].chunk()) == place(chunk)).ok_or_else(changed)
     }
 }
 
