@@ -1,9 +1,5 @@
 # shellcheck shell=bash
 # Cargo, natively and for WASM. Needs common.sh and tools.sh.
-#
-# Everything is built with `--release --locked`, so that one build serves every script. The host is
-# never built in one command with the other crates: their features would be unified, and wasmtime
-# compiled again.
 
 WASM_TARGET=wasm32-unknown-unknown
 # Used where rustup cannot add the target.
@@ -24,19 +20,42 @@ need_cargo_command() {
   cargo "$1" --version &>/dev/null || rustup component add "$2" || die "install $2 for your Rust toolchain"
 }
 
-# Builds in the cache, unless CARGO_TARGET_DIR names another place.
-use_target_dir() {
-  CARGO_TARGET_DIR=$(absolute "${CARGO_TARGET_DIR:-$CACHE/target}")
-  export CARGO_TARGET_DIR
-  mkdir -p "$CARGO_TARGET_DIR"
-
-  # Cargo goes by file times, so it would take another checkout's later build for this one's.
-  # Forgetting our own crates prevents that, and keeps the dependencies.
-  local owner=$CARGO_TARGET_DIR/.checkout
-  if [[ -f $owner && $(<"$owner") != "$ROOT" ]]; then
-    rm -rf "$CARGO_TARGET_DIR"/{,*/}*/.fingerprint/rowferry-*
+# Enters SOURCES, a copy of the checkout in the cache, and has Cargo build beside it.
+#
+# Cargo goes by paths and file times, which are new in each clone. In the copy, only a file whose content
+# has changed gets a new time. One script uses it at a time, and may call the copy's own scripts.
+enter_build_copy() {
+  SOURCES=$CACHE/sources
+  export CARGO_TARGET_DIR=$CACHE/target
+  need_cargo
+  if [[ $ROOT != "$SOURCES" ]]; then
+    need_program rsync rsync rsync
+    exec 8>"$SOURCES.lock"
+    if have flock && ! flock --nonblock 8; then
+      say "Waiting for another script to finish with $SOURCES"
+      flock 8
+    fi
+    copy_changes "$ROOT" "$SOURCES" --exclude=/.git --exclude=/"${CACHE#"$ROOT"/}"
   fi
-  echo "$ROOT" >"$owner"
+  cd "$SOURCES" || exit
+}
+
+# copy_changes FROM TO [OPTION...]: makes TO equal to FROM, and touches no file that already is.
+copy_changes() { rsync --recursive --links --perms --checksum --delete --exclude=/target "${@:3}" "$1/" "$2"; }
+
+# package_names MANIFEST...
+package_names() { sed -n '/^\[package\]/,/^name/s/^name = "\(.*\)"/\1/p' "$@"; }
+
+# cargo_in host|plugins COMMAND [ARGUMENT...]: on one half of the workspace. Built together, each would
+# get the features that the other asks of their dependencies, and not be what users run.
+cargo_in() {
+  local packages
+  mapfile -t packages < <(package_names host/Cargo.toml {host,tests}/*/Cargo.toml)
+  case $1 in
+    host) packages=("${packages[@]/#/--package=}") ;;
+    plugins) packages=(--workspace "${packages[@]/#/--exclude=}") ;;
+  esac
+  cargo "$2" --locked "${packages[@]}" "${@:3}"
 }
 
 # cargo_build_anonymously TARGET RUSTFLAG CFLAG ARGUMENT...: leaves out the paths of this machine.
@@ -62,7 +81,7 @@ cargo_build_anonymously() {
 refuse_local_paths() {
   local paths registry
   # With a subfolder, since a checkout in /src would otherwise match every crate's own src/.
-  paths=("$ROOT"/{examples,host,plugins,tests,wit}/ "$CARGO_TARGET_DIR/$1" "$TOOLS/" "$HOME/.")
+  paths=("$SOURCES"/{examples,host,plugins,tests,wit}/ "$CARGO_TARGET_DIR/$1" "$TOOLS/" "$HOME/.")
   for registry in "$REGISTRIES"/*; do paths+=("${registry##*/}"); done
   if LC_ALL=C grep -aoF -m1 "${paths[@]/#/--regexp=}" "$2" >&2; then
     die "$2 holds the path above, which belongs to this machine"

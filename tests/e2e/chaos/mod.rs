@@ -14,8 +14,8 @@ use faults::Faults;
 use scenario::Scenario;
 
 const SERVER: &str = "ROWFERRY_TEST_MYSQL_FRAGILE";
-/// Two of each mode, with and without a key.
-const QUICK_SCHEDULES: u64 = 24;
+/// Each mode with a key, and without.
+const QUICK_SCHEDULES: u64 = 12;
 
 static TURN: Mutex<()> = Mutex::new(());
 

@@ -1,8 +1,8 @@
 //! A session of real Hive, in a database of the test's own.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
@@ -10,25 +10,24 @@ use crate::support::{Outcome, environment};
 
 pub const VERSIONS: [&str; 2] = ["1_2", "2_3"];
 
-/// Compacting and cleaning act on all tables of a metastore, and any open transaction holds them back.
-static TURNS: [Mutex<()>; 2] = [Mutex::new(()), Mutex::new(())];
-
 pub struct Session {
     pub database: String,
     pub metastore: String,
     connection: BufReader<TcpStream>,
-    _turn: MutexGuard<'static, ()>,
+    /// Compacting and cleaning act on all tables of a metastore, and any open transaction holds them back.
+    _lock: File,
 }
 
 impl Session {
     pub fn new(version: &str) -> Self {
-        let turn = TURNS[usize::from(version == VERSIONS[1])].lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = File::create(format!("{}/hive-{version}.lock", env!("CARGO_TARGET_TMPDIR"))).unwrap();
+        lock.lock().unwrap();
         let connection = TcpStream::connect(environment(&format!("ROWFERRY_TEST_HIVE_{version}"))).unwrap();
         let mut session = Self {
             database: format!("rowferry_{:08x}", fastrand::u32(..)),
             metastore: environment(&format!("ROWFERRY_TEST_METASTORE_{version}")),
             connection: BufReader::new(connection),
-            _turn: turn,
+            _lock: lock,
         };
         session.run(&format!("CREATE DATABASE {0}\nUSE {0}", session.database));
         session
