@@ -8,6 +8,7 @@ use wasmtime::Module;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wit_component::ComponentEncoder;
 
+use Interface::*;
 use crate::code_cache;
 use crate::host::state::State;
 
@@ -24,33 +25,36 @@ pub enum Interface {
     SystemWriter,
 }
 
-/// In the order of the enum, each with its name in `wit/`.
-const INTERFACES: [(Interface, &str, Kind); 6] = [
-    (Interface::FileReader, "file-reader", Kind::Reader),
-    (Interface::SystemReader, "system-reader", Kind::Reader),
-    (Interface::Transformer, "transformer", Kind::Transformer),
-    (Interface::TableWriter, "table-writer", Kind::Writer),
-    (Interface::FileWriter, "file-writer", Kind::Writer),
-    (Interface::SystemWriter, "system-writer", Kind::Writer),
-];
-
 impl Interface {
+    /// As `wit/` has it.
     pub fn name(self) -> &'static str {
-        INTERFACES[self as usize].1
+        match self {
+            FileReader => "file-reader",
+            SystemReader => "system-reader",
+            Transformer => "transformer",
+            TableWriter => "table-writer",
+            FileWriter => "file-writer",
+            SystemWriter => "system-writer",
+        }
     }
 
     pub fn kind(self) -> Kind {
-        INTERFACES[self as usize].2
+        match self {
+            FileReader | SystemReader => Kind::Reader,
+            Transformer => Kind::Transformer,
+            TableWriter | FileWriter | SystemWriter => Kind::Writer,
+        }
     }
 
     /// Whether it reaches its system itself, and so shares its section with none of the host's connectors.
     pub fn is_for_a_system(self) -> bool {
-        matches!(self, Self::SystemReader | Self::SystemWriter)
+        matches!(self, SystemReader | SystemWriter)
     }
 
     fn of(component: &Component) -> Result<Self> {
         let is_exported = |interface: &Self| component.get_export_index(None, full_name(interface.name())).is_some();
-        if let Some(interface) = INTERFACES.map(|(interface, ..)| interface).into_iter().find(is_exported) {
+        let all = [FileReader, SystemReader, Transformer, TableWriter, FileWriter, SystemWriter];
+        if let Some(interface) = all.into_iter().find(is_exported) {
             return Ok(interface);
         }
         let signature = component.component_type();

@@ -94,8 +94,8 @@ impl FileSource {
         (file, &file.data.chunks[split.chunks.clone()])
     }
 
-    /// Reads a split, less the rows that the `table` has deleted.
-    pub fn scan(&self, split: u32, columns: &[usize], table: Option<&TableState>) -> Result<Box<dyn SplitReader + '_>> {
+    /// Reads a split, less the rows that the `table` has deleted. With none, those are read too.
+    pub(super) fn scan(&self, split: u32, columns: &[usize], table: Option<&TableState>) -> Result<Box<dyn SplitReader + '_>> {
         let ((file, chunks), prefetcher) = (self.parts(split), lock(&self.prefetcher).upgrade());
         let opened = prefetcher.and_then(|own| own.open(split)).unwrap_or_else(|| file.data.extent(&[]).open())?;
         let live =
@@ -183,7 +183,8 @@ impl Source for FileSource {
             fingerprint(format!("{} {offset} {} {file}", listed.length, rows_in(chunks).unwrap_or(0)))
         };
         let of_splits = fingerprint(String::from_iter((0..self.splits.len() as u32).map(of_split)));
-        self.table.iter().fold(of_splits, |own, table| fingerprint(own + &table.listing))
+        let Some(table) = &self.table else { return of_splits };
+        fingerprint(of_splits + &table.listing)
     }
 
     fn snapshot(&self) -> Option<serde_json::Value> {
@@ -250,7 +251,8 @@ impl Scan<'_> {
         };
         let columns = self.columns.iter().map(column).collect::<Result<_, _>>()?;
         let rows = Rows { batch: Batch::new(count, columns)?, ..rows };
-        self.live.iter().try_fold(rows, |rows, live| rows.retain(|ordinal| live.get(ordinal as usize)))
+        let Some(live) = &self.live else { return Ok(rows) };
+        rows.retain(|ordinal| live.get(ordinal as usize))
     }
 }
 

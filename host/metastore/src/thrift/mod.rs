@@ -77,7 +77,7 @@ impl Struct {
     }
 
     pub fn with_optional(self, id: i16, value: Option<impl ToValue>) -> Self {
-        value.into_iter().fold(self, |fields, value| fields.with(id, value))
+        if let Some(value) = value { self.with(id, value) } else { self }
     }
 
     /// Field `id`, which errors call `name`.

@@ -38,14 +38,14 @@ fn survey(folder: &Path, values: &Values) -> Result<(), Failure> {
         let lines = |label: &str, found: &[(usize, String)]| {
             Vec::from_iter(found.iter().map(|(line, text)| format!("line {line}: {label}{text}")))
         };
+        running += usize::from(checked.as_ref().is_ok_and(|(worst, _)| ![Severity::Refusal, Severity::Unresolved].contains(worst)));
+        open += usize::from(matches!(checked, Ok((Severity::Unresolved, _))));
         let (word, details) = match checked {
             Ok((Severity::Refusal, causes)) => ("refused", lines("", &causes)),
             Ok((Severity::Unresolved, questions)) => ("depends", lines("", &questions)),
             Ok((_, warnings)) => ("runs", lines("warning: ", &warnings)),
             Err(cause) => ("refused", vec![cause.to_string()]),
         };
-        running += usize::from(word == "runs");
-        open += usize::from(word == "depends");
         let details = String::from_iter(details.iter().map(|text| format!("{:11}{}\n", "", printable(text))));
         let name = printable(&path.display().to_string());
         write_out(&format!("{word:<9}{name}\n{details}")).map_err(Failure::while_running)?;

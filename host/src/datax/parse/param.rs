@@ -109,9 +109,9 @@ impl<'a> Param<'a> {
         })
     }
 
-    /// The same where each word stands for itself. They are `listed` between commas.
-    pub fn one_of(self, listed: &'static str) -> Option<&'static str> {
-        self.choice(&Vec::from_iter(listed.split(", ").map(|word| (word, word))))
+    /// The same where each word stands for itself.
+    pub fn one_of(self, words: &[&'static str]) -> Option<&'static str> {
+        self.choice(&Vec::from_iter(words.iter().map(|&word| (word, word))))
     }
 
     /// Its items, or itself if it is no list.

@@ -7,7 +7,7 @@
 pub mod scalars;
 mod writing;
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use rowferry_columns::{Batch, Column, DataType, Field, Timestamp, Value, Values, Zone};
 use rowferry_core::rows::bad_row::BadRow;
@@ -85,12 +85,13 @@ impl Conversion {
         let columns = rows.batch.columns().iter().zip(wanted).zip(&converted);
         for ((column, field), _) in columns.filter(|(_, new)| new.is_err()) {
             for row in 0..column.len() {
+                let Entry::Vacant(place) = rejected.entry(row) else { continue };
                 let Err(cause) = self.apply(&column.take(&[row as u32])?, &field.data_type) else { continue };
                 let (name, value) = (Some(field.name.clone()), Some(column.get(row).to_string()));
                 let reason = format!("{cause}; {}", advice(column.data_type()));
                 let origin = Origin { split, ordinal: rows.ordinals[row] };
                 let bad = BadRow { origin, column: name, value, reason, values: Vec::new() };
-                rejected.entry(row).or_insert_with(|| bad.with_values(wanted, &rows.batch, row));
+                place.insert(bad.with_values(wanted, &rows.batch, row));
             }
         }
         if !rejected.is_empty() {

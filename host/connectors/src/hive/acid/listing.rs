@@ -27,13 +27,17 @@ pub struct Contents {
     pub folders: Vec<String>,
     /// Whether it has any base or delta, read or not.
     pub is_transactional: bool,
-    /// A folder that is [`superseding`](layers::overtaking) the snapshot.
+    /// A folder that is [`superseding`](layers::superseding) the snapshot.
     pub superseding: Option<String>,
 }
 
 /// For what is too early to tell, so that the listing is tried again.
 fn too_early(why: Error) -> Error {
-    why.with_recovery(Recovery::Retry)
+    why.with_kind(ErrorKind::NotReady).with_recovery(Recovery::Retry)
+}
+
+fn is_too_early(why: &Error) -> bool {
+    why.kind() == Some(ErrorKind::NotReady) && why.recovery() == Some(Recovery::Retry)
 }
 
 /// None if the folder does not exist. It waits up to `max_wait` for files that are still open.
@@ -49,7 +53,7 @@ pub fn list(
     let mut has_said = false;
     loop {
         let why = match partition.try_list() {
-            Err(why) if why.recovery().is_some() => why,
+            Err(why) if is_too_early(&why) => why,
             listed => return listed.map(Some),
         };
         if started.elapsed() > max_wait.0 {
@@ -80,7 +84,7 @@ impl Partition<'_> {
         // A failure in any layer comes before a reason to wait.
         let listed =
             self.storage.map_parallel(&layers, |(folder, layer)| match self.layer_files(folder, layer.name) {
-                Err(cause) if cause.recovery().is_none() => Err(cause),
+                Err(cause) if !is_too_early(&cause) => Err(cause),
                 files => Ok(files),
             })?;
         for (files, (_, layer)) in listed.into_iter().zip(&layers) {

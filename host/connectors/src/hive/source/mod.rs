@@ -45,6 +45,7 @@ type Found<'a> = (DataFile, &'a Partition);
 
 pub fn plan(job: &Job, sandbox: &Sandbox, pinned: PinnedSource<'_>, cancel: &CancelToken) -> Result<FileSource> {
     let section = &job.reader;
+    // The table's keys are read here too, so that their errors come before any server is asked.
     let (keys, _, guards): (Config, TableConfig, Guards) = (section.read()?, section.read()?, section.read()?);
     let storages = Storages::new(section, &job.folder)?;
     let mut view = ReadView::new(job, &storages, pinned, cancel)?;

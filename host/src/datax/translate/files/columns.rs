@@ -5,7 +5,7 @@ use rowferry_columns::MAX_FIELDS;
 use crate::datax::parse::param::{Object, Param};
 use crate::datax::translate::{builder::SectionBuilder, context::Context};
 
-const TYPES: &str = "string, long, double, decimal, boolean, bool, date, bytes";
+const TYPES: &[&str] = &["string", "long", "double", "decimal", "boolean", "bool", "date", "bytes"];
 
 #[derive(Default)]
 pub struct Columns {

@@ -9,13 +9,13 @@ use crate::datax::parse::variables::starts_with_kept;
 use crate::datax::translate::builder::{SectionBuilder, one_or_many};
 use crate::datax::translate::context::Context;
 
-const COMPRESSIONS: &str = "none, gzip, bzip2, zip, hadoop-snappy, framing-snappy";
+const COMPRESSIONS: &[&str] = &["none", "gzip", "bzip2", "zip", "hadoop-snappy", "framing-snappy"];
 const TEXT_KEYS: [&str; 6] = ["fieldDelimiter", "encoding", "skipHeader", "compress", "bufferSize", "csvReaderConfig"];
 
 pub fn hdfs(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
     parameters.ignore(&TEXT_KEYS);
     parameters.ignore(&["skipEmptyOrcFile", "orcFileEmptySize", "parquetSchema", "printNullValueException"]);
-    let file_type = parameters.required("fileType").and_then(|param| param.one_of("text, csv, orc, parquet"));
+    let file_type = parameters.required("fileType").and_then(|param| param.one_of(&["text", "csv", "orc", "parquet"]));
     let plugin = file_type.filter(|name| *name != "csv").unwrap_or("text");
     let mut section = SectionBuilder::of(plugin, parameters.line());
     let file_system = parameters.required("defaultFS");

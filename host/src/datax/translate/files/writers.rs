@@ -13,7 +13,7 @@ const TEXT_COMPRESSIONS: [(&str, (&str, &str)); 3] =
     [("none", ("none", "")), ("gzip", ("gzip", "gz")), ("bzip2", ("bzip2", "bz2"))];
 
 pub fn hdfs(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBuilder> {
-    let format = parameters.required("fileType").and_then(|param| param.one_of("text, orc, parquet"));
+    let format = parameters.required("fileType").and_then(|param| param.one_of(&["text", "orc", "parquet"]));
     let mut section = SectionBuilder::of(format.unwrap_or_default(), parameters.line());
     let file_system = parameters.required("defaultFS");
     section.take("path", parameters.required("path"), |path| locate(path, file_system?));
@@ -25,8 +25,7 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBui
     match format? {
         "text" => hive_text(parameters, &mut section),
         binary => {
-            let choices =
-                if binary == "orc" { "none, snappy, zlib" } else { "none, uncompressed, snappy, gzip, zstd, lz4" };
+            let choices: &[_] = if binary == "orc" { &["none", "snappy", "zlib"] } else { &["none", "uncompressed", "snappy", "gzip", "zstd", "lz4"] };
             section.insert("compression", "none");
             section.take("compression", compress, |param| Some(param.one_of(choices)?.replace("uncompressed", "none")));
             // Java's, in which DataX counts the days before 1582.
