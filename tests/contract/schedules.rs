@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use rowferry_core::checkpoint::Acknowledgement;
 use rowferry_core::connector::mode::{MODES, Mode, OnRepeat};
 use rowferry_core::connector::registry::OpenRegistry;
 use rowferry_core::error::{Error, ErrorKind, Recovery, Result};
@@ -106,6 +105,7 @@ struct State {
     plan: Vec<u8>,
     rivals: usize,
     has_succeeded: bool,
+    rival_has_panicked: bool,
     log: Vec<String>,
 }
 
@@ -145,6 +145,7 @@ impl Schedule {
             plan: Vec::new(),
             rivals: 0,
             has_succeeded: false,
+            rival_has_panicked: false,
             log: Vec::new(),
         };
         Arc::new(Self {
@@ -200,7 +201,9 @@ impl Schedule {
         if !lock(&self.state).has_succeeded {
             lock(&self.state).rivals += 1;
             self.note("a rival runs");
-            drop(self.start(command));
+            // This is a thread of the engine, which would make an error of the panic.
+            let has_panicked = catch_unwind(AssertUnwindSafe(|| self.start(command))).is_err();
+            lock(&self.state).rival_has_panicked |= has_panicked;
         }
     }
 
@@ -222,14 +225,14 @@ impl Schedule {
             Connectors::open(&source, Box::new(move |job| Ok(fakes::target(&process, job.writer()?))))
         };
         let live = LiveMetrics::default();
-        let outcome = self.carry_out(command, &self.job(rng), &registry, &live).and_then(|acknowledgement| {
+        let outcome = self.carry_out(command, &self.job(rng), &registry, &live).and_then(|()| {
             // It may be killed before its last act, but that act and its exit are one.
             let mut script = lock(&process.script);
             if script.is_dead || !std::mem::take(&mut script.failures).is_empty() && rng.u8(..3) == 0 {
                 return Err(Error::new(KILLED));
             }
             drop(script);
-            acknowledgement.into_iter().for_each(|acknowledge| acknowledge());
+            live.take_acknowledgement().into_iter().for_each(|acknowledge| acknowledge());
             Ok(())
         });
         // Pauses that were never met hold the schedule.
@@ -241,9 +244,12 @@ impl Schedule {
         if let Err(cause) = &outcome {
             self.note(classify(cause));
         }
+        assert!(!lock(&self.state).rival_has_panicked);
+        self.check_unfinished();
+        let is_fenced_off = outcome.as_ref().is_err_and(|cause| cause.kind() == Some(ErrorKind::Busy));
         // Where a second run does no harm, one of two copies may begin it after the other's, and fail in it.
         let may_repeat = self.case.mode.owns_table() || self.case.mode.on_repeat() == OnRepeat::LastWins;
-        if may_repeat && self.case.workers == 0 && lock(&self.state).rivals > rivals {
+        if may_repeat && !is_fenced_off && self.case.workers == 0 && lock(&self.state).rivals > rivals {
             lock(&self.state).has_succeeded = false;
             return outcome.and(Err(Error::new("it has had a rival")));
         }
@@ -255,13 +261,7 @@ impl Schedule {
         outcome
     }
 
-    fn carry_out(
-        &self,
-        command: &Command,
-        job: &Job,
-        registry: OpenRegistry<'_>,
-        live: &LiveMetrics,
-    ) -> Result<Acknowledgement> {
+    fn carry_out(&self, command: &Command, job: &Job, registry: OpenRegistry<'_>, live: &LiveMetrics) -> Result<()> {
         let (cancel, plan) =
             (&CancelToken::default(), || serde_json::from_slice::<PlanFile>(&lock(&self.state).plan).unwrap());
         match *command {
@@ -273,18 +273,42 @@ impl Schedule {
             Command::Plan { restarts } => {
                 let plan = rowferry_engine::open(job, registry, restarts, live, cancel)?;
                 lock(&self.state).plan = serde_json::to_vec(&plan).unwrap();
-                Ok(None)
+                Ok(())
             }
-            Command::Finish => rowferry_engine::finish(job, registry, &plan(), live, cancel).map(|()| None),
+            Command::Finish => rowferry_engine::finish(job, registry, &plan(), live, cancel),
         }
     }
 
-    fn check(&self) {
+    fn expected(&self) -> BTreeMap<String, Vec<Row>> {
         let (Case { mode, has_key, has_pre_sql, .. }, state) = (&self.case, lock(&self.state));
-        let rows =
-            expected(*mode, *has_key, if *has_pre_sql { &[] } else { &state.old }, &state.source.splits.concat());
-        for (name, rows) in self.case.tables(&rows) {
-            assert_eq!(sorted(lock(&self.server).data.tables[&name].clone()), rows, "the rows of {name}");
+        let old = if *has_pre_sql { &[][..] } else { &state.old };
+        self.case.tables(&expected(*mode, *has_key, old, &state.source.splits.concat()))
+    }
+
+    fn stored(&self, table: &str) -> Vec<Row> {
+        sorted(lock(&self.server).data.tables[table].clone())
+    }
+
+    fn check(&self) {
+        for (name, rows) in self.expected() {
+            assert_eq!(self.stored(&name), rows, "the rows of {name}");
+        }
+    }
+
+    /// What holds after any process. It goes by ids, since the source's names may have changed.
+    fn check_unfinished(&self) {
+        let ids = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| row.0));
+        let (old, source) =
+            Some(lock(&self.state)).map(|state| (state.old.clone(), state.source.splits.concat())).unwrap();
+        let all = ids(&[&old[..], &source].concat());
+        for ((name, new), old) in self.expected().into_iter().zip(self.case.tables(&old).into_values()) {
+            let stored = ids(&self.stored(&name));
+            for same in stored.chunk_by(|one, other| one == other) {
+                assert!(same.len() <= all.iter().filter(|id| **id == same[0]).count(), "{name} has doubled {same:?}");
+            }
+            if self.case.mode == Mode::Overwrite && self.case.sharding != Sharding::ByName {
+                assert!([ids(&old), ids(&new)].contains(&stored), "{name} is partly overwritten");
+            }
         }
     }
 
@@ -295,8 +319,8 @@ impl Schedule {
         server.sync();
     }
 
-    /// What may happen between a run that has failed and the next.
-    fn interfere(&self) {
+    /// What may happen between a run that has failed and the next. Gives whether anything has.
+    fn interfere(&self) -> bool {
         let mut state = lock(&self.state);
         let State { rng, source, old, edits, .. } = &mut *state;
         let event = match rng.u8(..12) {
@@ -320,18 +344,20 @@ impl Schedule {
                 lock(&self.server).version += u32::from(rng.bool());
                 drop(state);
                 self.reset_table();
-                return self.note("the table is emptied");
+                self.note("the table is emptied");
+                return true;
             }
-            _ => return,
+            _ => return false,
         };
         drop(state);
         self.note(event);
+        true
     }
 
     fn play(self: &Arc<Self>) {
         let first =
             |restarts| if self.case.workers == 0 { Command::Run { restarts } } else { Command::Plan { restarts } };
-        let mut command = first(false);
+        let (mut command, mut was_disturbed) = (first(false), false);
         for _ in 0..10 * FAILING_PROCESSES {
             let outcome = self.start(&command);
             command = match (outcome, command) {
@@ -342,12 +368,13 @@ impl Schedule {
                 (Ok(()), _) => Command::Finish,
                 // As the message advises.
                 (Err(cause), _) if cause.kind() == Some(ErrorKind::CannotResume) => {
+                    assert!(was_disturbed || lock(&self.server).crashes > 0, "refused for no reason: {cause}");
                     self.reset_table();
                     first(true)
                 }
                 (Err(_), Command::Run { restarts: true } | Command::Plan { restarts: true }) => first(false),
                 (Err(_), Command::Run { .. }) => {
-                    self.interfere();
+                    was_disturbed |= self.interfere();
                     first(false)
                 }
                 // A crash may have lost any step.

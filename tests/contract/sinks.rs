@@ -24,8 +24,13 @@ use crate::fakes::source::MemorySource;
 use crate::fakes::{self, Connectors};
 use crate::model::{self, Row, expected, sorted};
 
-const JOB: &str = "0123456789abcdef0123456789abcdef";
 const START: Start = Start { is_forced: false, has_keyless_rows: false };
+
+/// One for each test, since a server's named locks are shared by all its databases.
+fn identity() -> String {
+    thread_local!(static IDENTITY: u128 = fastrand::u128(..));
+    IDENTITY.with(|number| format!("{number:032x}"))
+}
 
 /// An empty table of [rows](Row), and what its administrator can do behind a job's back.
 trait Table: Sized {
@@ -58,7 +63,7 @@ trait Table: Sized {
 
     fn run(&self, job: &Job, source: &MemorySource) -> Result<Arc<Metrics>> {
         let (live, cancel) = (LiveMetrics::default(), CancelToken::default());
-        rowferry_engine::run(job, &self.registry(source), &Part::Whole, false, &live, &cancel).map(|_| live.metrics())
+        rowferry_engine::run(job, &self.registry(source), &Part::Whole, false, &live, &cancel).map(|()| live.metrics())
     }
 
     fn sink(&self, mode: Mode) -> Arc<dyn Sink> {
@@ -78,9 +83,8 @@ fn encode(sink: &dyn Sink, rows: &[Row]) -> Records {
 }
 
 fn begin<'a>(sink: &'a dyn Sink, metrics: &'a Metrics) -> Box<dyn Lease + 'a> {
-    let header =
-        json!({"id": "run", "job": JOB, "chance": {"started_at": 1, "seed": 2}, "is_sorted": true, "splits": ""});
-    let (lease, previous) = sink.lease(JOB, None, metrics).unwrap();
+    let header = json!({"id": "run", "job": identity(), "chance": {"started_at": 1, "seed": 2}, "is_sorted": true, "splits": ""});
+    let (lease, previous) = sink.lease(&identity(), None, metrics).unwrap();
     assert!(previous.is_none() && lease.is_resumable());
     lease.begin(&serde_json::from_value::<RunHeader>(header).unwrap(), START).map(|()| lease).unwrap()
 }
@@ -91,7 +95,7 @@ fn commit(lease: &dyn Lease, records: &Records, bad_rows: u64) -> Result<CommitR
 }
 
 fn latest_run(sink: &dyn Sink) -> PreviousRun {
-    sink.status(JOB, None).unwrap().remove(0).previous.unwrap()
+    sink.status(&identity(), None).unwrap().remove(0).previous.unwrap()
 }
 
 fn written(commits: &[CommitRecord]) -> Vec<u64> {
@@ -180,9 +184,9 @@ fn a_transaction_commits_with_its_record_or_not_at_all<T: Table>() {
     let result = commit(&*lease, &repeating, 2).unwrap();
     assert_eq!(Vec::from_iter(result.refused(&repeating).map(|(row, _)| row.origin().ordinal)), [0, 1]);
     assert_eq!(table.rows(), [rows(0..3, "a"), rows(3..8, "b")].concat());
-    assert!(sink.status(JOB, None).unwrap()[0].has_owner);
+    assert!(sink.status(&identity(), None).unwrap()[0].has_owner);
     drop(lease);
-    let previous = sink.lease(JOB, None, &metrics).unwrap().1.unwrap();
+    let previous = sink.lease(&identity(), None, &metrics).unwrap().1.unwrap();
     assert_eq!((&*previous.header.id, previous.is_open(), written(&previous.commits)), ("run", true, vec![3, 5]));
 }
 
@@ -214,7 +218,7 @@ fn a_run_does_not_resume_over_rows_that_are_gone<T: Table>() {
     let sink = table.sink(Mode::Insert);
     let records = encode(&*sink, &rows(0..3, "a"));
     commit(&*begin(&*sink, &metrics), &records, 0).unwrap();
-    let resume = || sink.lease(JOB, None, &metrics).unwrap().0.resume(3, &records);
+    let resume = || sink.lease(&identity(), None, &metrics).unwrap().0.resume(3, &records);
     resume().unwrap();
     for left in [rows(0..2, "a"), rows(5..9, "a")] {
         table.set_rows(&left);
@@ -246,6 +250,19 @@ fn a_run_that_fails_at_any_batch_adds_each_row_once<T: Table>() {
         assert_eq!(table.run(&job, &source).unwrap().rows_written.get(), 40);
         assert_eq!(table.rows(), rows);
     }
+}
+
+fn a_run_goes_on_once_the_row_in_its_way_is_gone<T: Table>() {
+    let (table, source) = (T::create(true), MemorySource::new(&rows(0..40, "new"), 9));
+    table.set_rows(&rows([30], "old"));
+    let mut job = table.job(Mode::Insert);
+    job.settings.channels = 1;
+    table.run(&job, &source).unwrap_err();
+    let written = Vec::from_iter(table.rows().into_iter().filter(|(_, name)| name == "new"));
+    assert!((1..=30).contains(&written.len()));
+    table.set_rows(&written);
+    assert_eq!(table.run(&job, &source).unwrap().rows_resumed.get(), written.len() as u64);
+    assert_eq!(table.rows(), rows(0..40, "new"));
 }
 
 fn workers_share_a_run<T: Table>() {
@@ -343,6 +360,7 @@ macro_rules! suite {
             a_run_does_not_resume_over_rows_that_are_gone
             a_finished_run_is_unreported_until_it_is_acknowledged
             a_run_that_fails_at_any_batch_adds_each_row_once
+            a_run_goes_on_once_the_row_in_its_way_is_gone
             workers_share_a_run
         );
     };

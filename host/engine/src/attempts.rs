@@ -38,7 +38,7 @@ struct Retry {
 /// What of a job a process does.
 pub enum Part {
     Whole,
-    /// A share's number, and how many there are.
+    /// A worker's number, and how many there are.
     WorkerSlice(Box<PlanFile>, usize, usize),
 }
 
@@ -49,7 +49,7 @@ pub fn run(
     restarts: bool,
     live: &LiveMetrics,
     cancel: &CancelToken,
-) -> Result<Acknowledgement> {
+) -> Result<()> {
     let (started, mut attempts) = (Instant::now(), 1);
     let mut retry = Retry { discarded: None, restarts, is_forced: restarts || job.settings.start_over };
     loop {
@@ -65,18 +65,12 @@ pub fn run(
         let metrics = live.metrics();
         let (outcome, can_repeat) = match planned {
             JobPlan::Table(mut plan) => {
-                let outcome = plan.attempt(job, &mut retry, started, &metrics);
+                let outcome = plan.attempt(job, &mut retry, started, &metrics).map(|last| live.finish(last));
                 (outcome, metrics.can_resume.get().is_some() || metrics.writing_since.get().is_none())
             }
-            JobPlan::Export(export) => (export.run(job, restarts, &metrics), export.is_all_or_nothing()),
+            JobPlan::Export(export) => (export.run(job, restarts, live), export.is_all_or_nothing()),
         };
-        let cause = match outcome {
-            Ok(acknowledgement) => {
-                metrics.finished.get_or_init(|| ());
-                return Ok(acknowledgement);
-            }
-            Err(cause) => cause,
-        };
+        let Err(cause) = outcome else { return Ok(()) };
         match cause.recovery().filter(|_| attempts < MAX_ATTEMPTS) {
             Some(Recovery::StartOver) => tracing::warn!("{cause}; starting over"),
             Some(Recovery::Resume) => tracing::warn!("{cause}; going on from what it has"),

@@ -8,9 +8,9 @@ use wasmtime::Module;
 use wasmtime::component::{Component, InstancePre, Linker};
 use wit_component::ComponentEncoder;
 
-use Interface::*;
 use crate::code_cache;
 use crate::host::state::State;
+use Interface::*;
 
 const PACKAGE: &str = "rowferry:plugin";
 const VERSION: &str = "1.0.0";

@@ -9,7 +9,7 @@ use rowferry_connectors::sql::dialect::{
     Connection as _, Control, Dialect, Lock, ProgressRow, ProgressTable, Relation, RowWriter, Select, TableOptions,
 };
 use rowferry_connectors::sql::fault::{Class, Fault};
-use rowferry_connectors::sql::progress::FINISHED;
+use rowferry_connectors::sql::progress::{FINISHED, WRITING};
 use rowferry_core::checkpoint::{Acknowledgement, RejectedRow, VERSION, fingerprint};
 use rowferry_core::connector::lease::{CommitResult, Tolerance};
 use rowferry_core::connector::mode::{Action, MODES, Mode};
@@ -444,13 +444,28 @@ impl ProgressTable for MemoryTable {
         connection.call(|_| Ok(None))
     }
 
-    fn read(&self, connection: &mut Connection, job: &str, rows: Select, _: Lock) -> Result<Vec<ProgressRow>, Fault> {
+    fn read(
+        &self,
+        connection: &mut Connection,
+        job: &str,
+        rows: Select,
+        lock: Lock,
+    ) -> Result<Vec<ProgressRow>, Fault> {
         connection.call(|server| {
+            if lock != Lock::None && matches!(rows, Select::All | Select::Entry(0) | Select::HeadWithoutBody) {
+                server.lock_head(job);
+            }
+            let is_other_head =
+                |target: &str, row: &ProgressRow| row.job != job && row.entry == 0 && target == self.name;
+            let is_open = |row: &ProgressRow| {
+                row.status == WRITING || row.status == FINISHED && row.body.contains("\"unreported\":")
+            };
             let is_selected = |(target, row): &&(String, ProgressRow)| match rows {
                 Select::All => row.job == job,
                 Select::Entry(entry) => row.job == job && row.entry == entry,
                 Select::HeadWithoutBody => row.job == job && row.entry == 0,
-                Select::OtherHeads => row.job != job && row.entry == 0 && *target == self.name,
+                Select::OpenHeads => is_other_head(target, row) && is_open(row),
+                Select::HeadsSince(time) => is_other_head(target, row) && row.updated_at > time,
             };
             // Time stands still within a process, so that no outcome hangs on this machine's speed.
             let aged = |(_, row): &(String, ProgressRow)| ProgressRow {
@@ -475,6 +490,9 @@ impl ProgressTable for MemoryTable {
         if_absent: bool,
     ) -> Result<(), Fault> {
         connection.call(|server| {
+            if entry > 0 {
+                server.check_head_is_locked(job);
+            }
             let (job, body, updated_at) = (job.to_owned(), body.to_owned(), server.now);
             let progress = &mut server.view(connection.id).progress;
             if !if_absent && progress.contains_key(&(job.clone(), entry)) {
@@ -520,6 +538,7 @@ impl ProgressTable for MemoryTable {
 
     fn delete_entries(&self, connection: &mut Connection, job: &str) -> Result<(), Fault> {
         connection.call(|server| {
+            server.check_head_is_locked(job);
             server.view(connection.id).progress.retain(|(own, entry), _| own != job || *entry == 0);
             Ok(())
         })

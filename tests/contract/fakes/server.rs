@@ -50,6 +50,8 @@ struct Transaction {
     data: Data,
     savepoint: Option<Data>,
     syncs: bool,
+    /// The jobs whose heads it has locked.
+    heads: HashSet<String>,
 }
 
 impl Server {
@@ -65,6 +67,18 @@ impl Server {
     /// The same once the open transaction commits.
     pub fn sync_at_commit(&mut self) {
         self.open.iter_mut().for_each(|open| open.syncs = true);
+    }
+
+    pub fn lock_head(&mut self, job: &str) {
+        self.open.iter_mut().for_each(|open| _ = open.heads.insert(job.to_owned()));
+    }
+
+    /// Here a paused transaction never commits. On a real server only this lock keeps it from doing so too late.
+    pub fn check_head_is_locked(&self, job: &str) {
+        assert!(
+            self.open.as_ref().is_some_and(|open| open.heads.contains(job)),
+            "progress changes with no lock on its head"
+        );
     }
 
     /// As a connection sees it.
@@ -218,7 +232,13 @@ impl dialect::Connection for Connection {
                 (Control::Begin, open) => {
                     assert!(open.is_none(), "a transaction is begun within another");
                     let data = server.data.clone();
-                    server.open = Some(Transaction { connection: self.id, data, savepoint: None, syncs: false });
+                    server.open = Some(Transaction {
+                        connection: self.id,
+                        data,
+                        savepoint: None,
+                        syncs: false,
+                        heads: HashSet::new(),
+                    });
                 }
                 (Control::Commit, Some(open)) => {
                     let older = std::mem::replace(&mut server.data, open.data);

@@ -95,7 +95,12 @@ impl FileSource {
     }
 
     /// Reads a split, less the rows that the `table` has deleted. With none, those are read too.
-    pub(super) fn scan(&self, split: u32, columns: &[usize], table: Option<&TableState>) -> Result<Box<dyn SplitReader + '_>> {
+    pub(super) fn scan(
+        &self,
+        split: u32,
+        columns: &[usize],
+        table: Option<&TableState>,
+    ) -> Result<Box<dyn SplitReader + '_>> {
         let ((file, chunks), prefetcher) = (self.parts(split), lock(&self.prefetcher).upgrade());
         let opened = prefetcher.and_then(|own| own.open(split)).unwrap_or_else(|| file.data.extent(&[]).open())?;
         let live =

@@ -262,8 +262,10 @@ pub enum Select {
     All,
     Entry(u64),
     HeadWithoutBody,
-    /// Of the target's other jobs.
-    OtherHeads,
+    /// Of the target's other jobs, without bodies: those whose runs have not finished, or not said so.
+    OpenHeads,
+    /// Of the target's other jobs: those updated after this time.
+    HeadsSince(Duration),
 }
 
 /// It lasts until the transaction ends, and covers no other job's rows.

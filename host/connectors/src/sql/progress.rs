@@ -296,21 +296,19 @@ impl<'a, C: Connection, T: ProgressTable<Connection = C>> Progress<'a, T> {
         if kept == self.entries.load(Relaxed) { Ok(()) } else { Err(self.rewound()) }
     }
 
-    /// The heads of the target's other jobs, with their bodies where those can be read.
-    fn other_heads(&self, connection: &mut C) -> Result<impl Iterator<Item = (Option<Head>, ProgressRow)> + use<C, T>> {
-        let rows =
-            connection.in_transaction(|open| self.table.read(open, &self.job, Select::OtherHeads, Lock::None))?;
-        let is_ours =
-            |row: &ProgressRow| row.version <= VERSION && row.job.bytes().all(|byte| byte.is_ascii_hexdigit());
-        Ok(rows.into_iter().filter(is_ours).map(|row| (serde_json::from_str(&row.body).ok(), row)))
+    /// In a transaction, so that a proxy asks the primary.
+    fn other_heads(&self, connection: &mut C, heads: Select) -> Result<Vec<ProgressRow>> {
+        let mut rows = connection.in_transaction(|open| self.table.read(open, &self.job, heads, Lock::None))?;
+        rows.retain(|row| row.version <= VERSION && row.job.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        Ok(rows)
     }
 
-    /// Those of the target's other jobs whose runs have not finished, or not said so.
     pub fn open_neighbours(&self, connection: &mut C) -> Result<Vec<Self>> {
-        let is_open = |(head, row): &(Option<Head>, ProgressRow)| {
-            row.status == WRITING || row.status == FINISHED && head.as_ref().is_some_and(Head::is_open)
-        };
-        Ok(self.other_heads(connection)?.filter(is_open).map(|(_, row)| Self::new(self.table, row.job)).collect())
+        Ok(self
+            .other_heads(connection, Select::OpenHeads)?
+            .into_iter()
+            .map(|row| Self::new(self.table, row.job))
+            .collect())
     }
 
     /// Whether another job may have undone the work of a run since its last commit: by the same
@@ -321,8 +319,10 @@ impl<'a, C: Connection, T: ProgressTable<Connection = C>> Progress<'a, T> {
         };
         let is_alike =
             |other: Head| signs(&own.head).iter().zip(signs(&other)).any(|(own, other)| own.is_some() && *own == other);
-        let is_later = |row: &ProgressRow| row.run != own.head.header.id && row.updated_at > own.updated_at;
-        Ok(self.other_heads(connection)?.any(|(head, row)| is_later(&row) && head.is_some_and(is_alike)))
+        let undoes =
+            |row: &ProgressRow| row.run != own.head.header.id && serde_json::from_str(&row.body).is_ok_and(is_alike);
+        Ok(signs(&own.head) != [None, None]
+            && self.other_heads(connection, Select::HeadsSince(own.updated_at))?.iter().any(undoes))
     }
 }
 

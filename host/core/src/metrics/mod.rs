@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::CommitRecord;
+use crate::checkpoint::{Acknowledgement, CommitRecord};
 use crate::error::{Error, Result, error};
 use crate::rows::bad_row::BadRow;
 use crate::tasks::lock;
@@ -150,9 +150,6 @@ pub struct Metrics {
     /// Once what it commits is on record.
     #[serde(skip)]
     pub can_resume: OnceLock<()>,
-    /// Once the run is recorded as finished, so that the next one is new.
-    #[serde(skip)]
-    pub finished: OnceLock<()>,
 }
 
 /// Where the metrics of the present attempt can be seen.
@@ -160,6 +157,8 @@ pub struct Metrics {
 pub struct LiveMetrics {
     metrics: Mutex<Arc<Metrics>>,
     has_read_before: AtomicBool,
+    /// Once the run is recorded as finished, so that the next one is new.
+    pub finished: OnceLock<Mutex<Acknowledgement>>,
 }
 
 impl LiveMetrics {
@@ -170,6 +169,14 @@ impl LiveMetrics {
     pub fn post(&self, metrics: Metrics) {
         self.has_read_before.store(self.has_begun(), Ordering::Relaxed);
         *lock(&self.metrics) = Arc::new(metrics);
+    }
+
+    pub fn finish(&self, acknowledgement: Acknowledgement) {
+        self.finished.get_or_init(|| acknowledgement.into());
+    }
+
+    pub fn take_acknowledgement(&self) -> Acknowledgement {
+        lock(self.finished.get()?).take()
     }
 
     pub fn has_begun(&self) -> bool {

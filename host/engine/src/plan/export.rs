@@ -6,12 +6,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rowferry_core::checkpoint::{Acknowledgement, RunHeader};
+use rowferry_core::checkpoint::RunHeader;
 use rowferry_core::connector::clock;
 use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
 use rowferry_core::connector::registry::Registry;
 use rowferry_core::connector::sink::Purpose;
 use rowferry_core::connector::source::PinnedSource;
+use rowferry_core::metrics::LiveMetrics;
 use rowferry_core::metrics::check_row_counts;
 use rowferry_core::rows::bad_row::BadRow;
 use rowferry_core::tasks::cores;
@@ -72,7 +73,8 @@ impl ExportPlan {
         self.exporter.is_all_or_nothing()
     }
 
-    pub(crate) fn run(&self, job: &Job, restarts: bool, metrics: &Metrics) -> Result<Acknowledgement> {
+    pub(crate) fn run(&self, job: &Job, restarts: bool, live: &LiveMetrics) -> Result<()> {
+        let metrics = &*live.metrics();
         let rejects = Rejects::open(&self.input, &job.name, &self.settings, &RunHeader::new_id(), metrics)?;
         let reject = |bad| rejects.add(bad);
         let run =
@@ -95,7 +97,8 @@ impl ExportPlan {
             return Err(cause);
         }
         let acknowledgement = run.commit()?;
-        rejects.check().map(|()| acknowledgement)
+        // Before the run is dropped, which may take long to remove the replaced files.
+        rejects.check().map(|()| live.finish(acknowledgement))
     }
 
     fn deliver(&self, run: &dyn ExportRun, rejects: &Rejects<'_>, metrics: &Metrics) -> Result<()> {

@@ -38,7 +38,9 @@ fn survey(folder: &Path, values: &Values) -> Result<(), Failure> {
         let lines = |label: &str, found: &[(usize, String)]| {
             Vec::from_iter(found.iter().map(|(line, text)| format!("line {line}: {label}{text}")))
         };
-        running += usize::from(checked.as_ref().is_ok_and(|(worst, _)| ![Severity::Refusal, Severity::Unresolved].contains(worst)));
+        running += usize::from(
+            checked.as_ref().is_ok_and(|(worst, _)| ![Severity::Refusal, Severity::Unresolved].contains(worst)),
+        );
         open += usize::from(matches!(checked, Ok((Severity::Unresolved, _))));
         let (word, details) = match checked {
             Ok((Severity::Refusal, causes)) => ("refused", lines("", &causes)),

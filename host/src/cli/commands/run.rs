@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clap::Args;
-use rowferry_core::checkpoint::Acknowledgement;
 use rowferry_core::metrics::LiveMetrics;
 use rowferry_core::{CancelToken, Job, Metrics, Result, ensure, error};
 use rowferry_engine::{Part, PlanFile};
@@ -60,7 +59,7 @@ fn parse_worker(text: &str) -> Result<(usize, usize)> {
 impl JobAndReport {
     fn execute(
         self,
-        work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
+        work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
     ) -> Result<(), Failure> {
         self.job.refuse_overwriting(self.report.as_ref(), "--report")?;
         let report_file = self.report.as_deref().map(ReportFile::create).transpose()?;
@@ -89,7 +88,7 @@ pub fn run(Arguments { common, restart, plan, worker }: Arguments) -> Result<(),
 
 pub fn finish(FinishArguments { common, plan }: FinishArguments) -> Result<(), Failure> {
     common.execute(move |job, live, cancel| {
-        rowferry_engine::finish(job, &registry::open, &PlanFile::read(&plan)?, live, cancel).map(|()| None)
+        rowferry_engine::finish(job, &registry::open, &PlanFile::read(&plan)?, live, cancel)
     })
 }
 
@@ -99,7 +98,7 @@ pub type Finished = (Arc<Job>, Arc<Metrics>);
 /// `load` gives the job, and whether it asks only to be checked. Then there is no run to return.
 pub fn execute(
     load: impl FnOnce() -> Result<(Job, bool)> + Send + 'static,
-    work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<Acknowledgement> + Send + 'static,
+    work: impl FnOnce(&Job, &LiveMetrics, &CancelToken) -> Result<()> + Send + 'static,
     report_file: Option<ReportFile>,
 ) -> Result<Option<Finished>, Failure> {
     let (started, live, loaded) = (Instant::now(), Arc::<LiveMetrics>::default(), Arc::new(OnceLock::new()));
@@ -115,15 +114,16 @@ pub fn execute(
         if let Some(address) = &job.settings.metrics_address {
             prometheus::serve(address, &job.name, &its_live, started);
         }
-        work(job, live, cancel).map(exit::on_success)
+        work(job, live, cancel)
     });
+    exit::on_success(live.take_acknowledgement());
 
     let (metrics, name) = (live.metrics(), loaded.get().map(|(job, _)| job.name.as_str()));
     let report = Report::new(name, outcome.as_ref().err(), &metrics, started.elapsed());
     if live.has_begun() || outcome.is_ok() {
         report.log();
     }
-    if outcome.is_err() && metrics.can_resume.get().is_some() && metrics.finished.get().is_none() {
+    if outcome.is_err() && metrics.can_resume.get().is_some() && live.finished.get().is_none() {
         tracing::info!("what was committed is on record, and the same command goes on from there");
     }
     // No failure, since a retry would be a new run.

@@ -39,7 +39,7 @@ pub fn run_interruptibly(
     let Err(cause) = cancel.check() else { return Ok(()) };
     match signal {
         // A retry would be a new run, and add the rows again.
-        Some(_) if live.metrics().finished.get().is_some() => Ok(()),
+        Some(_) if live.finished.get().is_some() => Ok(()),
         Some(number) => Err(Failure { cause: cause.with_kind(ErrorKind::Stopped), code: 128 + number }),
         None if live.has_begun() => Err(Failure::while_running(cause)),
         None => Err(cause.into()),

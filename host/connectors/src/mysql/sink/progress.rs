@@ -11,11 +11,13 @@ use crate::mysql::client::sql::{TableName, quote_text};
 use crate::mysql::client::table::Table;
 use crate::sql::dialect::{Connection as _, Lock, ProgressRow, ProgressTable, Select};
 use crate::sql::fault::Fault;
-use crate::sql::progress::{FINISHED_DAYS, SUPERSEDED, UNFINISHED_DAYS, WRITING};
+use crate::sql::progress::{FINISHED, FINISHED_DAYS, SUPERSEDED, UNFINISHED_DAYS, WRITING};
 
 const COLUMNS: &str = "job, entry, version, epoch, run, status, target, updated_at, body";
 /// Unlike UNIX_TIMESTAMP(NOW()), it has no hour that comes twice.
 const MICROSECONDS: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))";
+const UPDATED_AT: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', updated_at)";
+const IS_UNREPORTED: &str = "LOCATE('\"unreported\":', body)";
 /// The sum keeps the server from reading a range of the key, which would lock the row after it too, and that
 /// is another job's head.
 const AFTER_HEAD: &str = "entry + 0 >= 1";
@@ -69,22 +71,29 @@ impl ProgressTable for MySqlProgress {
         rows: Select,
         lock: Lock,
     ) -> Result<Vec<ProgressRow>, Fault> {
-        let body = if rows == Select::HeadWithoutBody { "''" } else { "body" };
+        let body = if matches!(rows, Select::HeadWithoutBody | Select::OpenHeads) { "''" } else { "body" };
+        let other_heads = |condition: String| {
+            let [job, target] = [job, &self.target.to_string()].map(quote_text);
+            format!(
+                "FROM {} WHERE entry = 0 AND job <> {job} AND target = {target} AND ({condition})",
+                self.name.quoted()
+            )
+        };
         let rows = match rows {
             Select::All => self.rows(job, "entry + 0 >= 0 ORDER BY entry"),
             Select::Entry(entry) => self.rows(job, &format!("entry = {entry}")),
             Select::HeadWithoutBody => self.rows(job, "entry = 0"),
-            Select::OtherHeads => {
-                let [job, target] = [job, &self.target.to_string()].map(quote_text);
-                format!("FROM {} WHERE entry = 0 AND job <> {job} AND target = {target}", self.name.quoted())
+            Select::OpenHeads => {
+                other_heads(format!("status = '{WRITING}' OR status = '{FINISHED}' AND {IS_UNREPORTED}"))
             }
+            Select::HeadsSince(time) => other_heads(format!("{UPDATED_AT} > {}", time.as_micros())),
         };
         let lock = match lock {
             Lock::None => "",
             Lock::Shared => " LOCK IN SHARE MODE",
             Lock::Exclusive => " FOR UPDATE",
         };
-        let times = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', updated_at), TIMESTAMPDIFF(MICROSECOND, updated_at, UTC_TIMESTAMP(6))";
+        let times = format!("{UPDATED_AT}, TIMESTAMPDIFF(MICROSECOND, updated_at, UTC_TIMESTAMP(6))");
         let row = |row: &TextRow| {
             let [entry, version, epoch, updated_at, idle] = [1, 2, 3, 6, 7].map(|at| row.text(at).parse().unwrap_or(0));
             let [job, run, status, body] = [0, 4, 5, 8].map(|at| row.text(at));
@@ -137,8 +146,7 @@ impl ProgressTable for MySqlProgress {
     }
 
     fn delete_old_jobs(&self, connection: &mut Connection) -> Result<(), Fault> {
-        let is_open =
-            format!("status IN ('{WRITING}', '{SUPERSEDED}') OR entry = 0 AND LOCATE('\"unreported\":', body)");
+        let is_open = format!("status IN ('{WRITING}', '{SUPERSEDED}') OR entry = 0 AND {IS_UNREPORTED}");
         let is_unleased = |epoch| format!("{epoch} < {MICROSECONDS} - {FINISHED_DAYS} * 86400000000");
         let old = format!(
             "SELECT job FROM {} GROUP BY job HAVING MAX(version) <= {VERSION} AND {} AND MAX(updated_at) < \

@@ -60,8 +60,10 @@ impl<D: Dialect> TableLease<'_, D> {
             self.set_status(connection, FINISHED, head)
         });
         closed.map_err(|cause| match cause.recovery() {
-            None => error!("{cause}; every row had been written").with_kind(cause.kind().unwrap_or(ErrorKind::Failed)),
-            Some(_) => cause,
+            None if self.membership.is_none() => {
+                error!("{cause}; every row had been written").with_kind(cause.kind().unwrap_or(ErrorKind::Failed))
+            }
+            _ => cause,
         })
     }
 

@@ -3,7 +3,23 @@
 use crate::datax::parse::param::Param;
 use crate::datax::translate::mysql::tables::{is_a_name, unquoted};
 
-const TYPES: &[&str] = &["tinyint", "smallint", "int", "bigint", "long", "float", "double", "decimal", "string", "varchar", "char", "boolean", "date", "timestamp", "binary"];
+const TYPES: &[&str] = &[
+    "tinyint",
+    "smallint",
+    "int",
+    "bigint",
+    "long",
+    "float",
+    "double",
+    "decimal",
+    "string",
+    "varchar",
+    "char",
+    "boolean",
+    "date",
+    "timestamp",
+    "binary",
+];
 /// Parquet's annotations, and its types where they have none.
 const PARQUET_TYPES: [(&str, &str); 12] = [
     ("utf8", "string"),

@@ -25,7 +25,11 @@ pub fn hdfs(parameters: &Object<'_>, context: &mut Context) -> Option<SectionBui
     match format? {
         "text" => hive_text(parameters, &mut section),
         binary => {
-            let choices: &[_] = if binary == "orc" { &["none", "snappy", "zlib"] } else { &["none", "uncompressed", "snappy", "gzip", "zstd", "lz4"] };
+            let choices: &[_] = if binary == "orc" {
+                &["none", "snappy", "zlib"]
+            } else {
+                &["none", "uncompressed", "snappy", "gzip", "zstd", "lz4"]
+            };
             section.insert("compression", "none");
             section.take("compression", compress, |param| Some(param.one_of(choices)?.replace("uncompressed", "none")));
             // Java's, in which DataX counts the days before 1582.
