@@ -7,7 +7,7 @@ use rowferry_core::{CancelToken, ErrorKind, Result, error};
 /// How many folders or files a listing asks about at once.
 const PARALLEL_CALLS: usize = 16;
 
-/// Paths are absolute within the storage, with `/` between their parts. Errors do not repeat them.
+/// Paths are absolute within the storage, with `/` between their parts. Errors need not name them.
 pub trait Storage: Send + Sync {
     /// Whether each call waits for a round trip.
     fn is_remote(&self) -> bool;

@@ -137,7 +137,9 @@ impl Journal {
                 self.refuse_foreign_files(target, change, &returning)?;
             }
             for (file, name) in &change.new {
-                if target.has(&change.path(target, name))? {
+                // A file of a given name replaces its namesake, which may not have left yet, or may be back already.
+                let is_old = change.old.contains(name) && returning.iter().all(|(_, own)| *own != name);
+                if !is_old && target.has(&change.path(target, name))? {
                     target.rename(&change.path(target, name), &staged(run_folder, *file))?;
                 }
             }

@@ -82,8 +82,8 @@ pub struct Staging {
     run_folder: Arc<Mutex<String>>,
     /// Whether the target's folder is there only for this.
     is_root_unused: AtomicBool,
-    /// Then the folder stays until the process exits.
-    has_receipt: AtomicBool,
+    /// Whether the folder outlasts this, since it may hold the receipt of rows that are published.
+    is_kept: AtomicBool,
     /// Ends the heartbeat when it is dropped.
     _alive: mpsc::Sender<()>,
 }
@@ -109,8 +109,8 @@ impl Staging {
                 storage.touch(&folder).unwrap_or_else(|cause| tracing::debug!("no heartbeat at {folder}: {cause}"));
             }
         }));
-        let (is_root_unused, has_receipt) = Default::default();
-        Self { target: target.clone(), owner, run_folder, is_root_unused, has_receipt, _alive: alive }
+        let (is_root_unused, is_kept) = Default::default();
+        Self { target: target.clone(), owner, run_folder, is_root_unused, is_kept, _alive: alive }
     }
 
     /// Unlike every other run's.
@@ -187,8 +187,12 @@ impl Staging {
     }
 
     fn unlock(&self) -> Result<()> {
-        let moved = self.target.rename(&self.run_folder(), &self.own_folder());
-        moved.or_else(|cause| if self.target.has(&self.own_folder())? { Ok(()) } else { Err(cause) })?;
+        if let Err(cause) = self.target.rename(&self.run_folder(), &self.own_folder())
+// A rename whose answer was lost may have been made. If that cannot be told, it may have been the commit.
+&& !self.target.has(&self.own_folder()).inspect_err(|_| self.is_kept.store(true, Relaxed))?
+        {
+            return Err(cause);
+        }
         // This fails if another run has the lock by now.
         drop(self.target.storage.remove_folder(&self.target.path(PUBLISHING), false));
         Ok(())
@@ -213,7 +217,7 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        if !self.has_receipt.load(Relaxed) {
+        if !self.is_kept.load(Relaxed) {
             self.target.discard(&self.own_folder());
         }
         if self.is_root_unused.load(Relaxed) {

@@ -95,7 +95,7 @@ impl Staging {
         target.write(&format!("{}/{RECEIPT}", self.run_folder()), serde_json::to_vec(receipt).map_err(Error::new)?)?;
         outdated.iter().for_each(|folder| target.discard(folder));
         publish()?;
-        self.has_receipt.store(true, Relaxed);
+        self.is_kept.store(true, Relaxed);
         Ok(acknowledgement(target, self.own_folder()))
     }
 }
