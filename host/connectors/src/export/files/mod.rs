@@ -185,7 +185,7 @@ impl ExportRun for Export<'_> {
     fn commit(&self) -> Result<Acknowledgement> {
         let Some(job) = &self.files.appender else { return self.publish().map(|()| None) };
         let receipt = Receipt::new(job, *lock(&self.digest));
-        self.writers.staging.publish_once(&receipt, self.context.restarts, || self.publish())
+        self.writers.staging.publish_once(&receipt, self.context.restarts, self.context.cancel, || self.publish())
     }
 }
 

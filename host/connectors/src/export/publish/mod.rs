@@ -84,6 +84,8 @@ pub struct Staging {
     is_root_unused: AtomicBool,
     /// Whether the folder outlasts this, since it may hold the receipt of rows that are published.
     is_kept: AtomicBool,
+    /// Whether it took the lock to check a receipt, and has not begun to publish.
+    is_locked_early: AtomicBool,
     /// Ends the heartbeat when it is dropped.
     _alive: mpsc::Sender<()>,
 }
@@ -109,8 +111,8 @@ impl Staging {
                 storage.touch(&folder).unwrap_or_else(|cause| tracing::debug!("no heartbeat at {folder}: {cause}"));
             }
         }));
-        let (is_root_unused, is_kept) = Default::default();
-        Self { target: target.clone(), owner, run_folder, is_root_unused, is_kept, _alive: alive }
+        let (target, (is_root_unused, is_kept, is_locked_early)) = (target.clone(), Default::default());
+        Self { target, owner, run_folder, is_root_unused, is_kept, is_locked_early, _alive: alive }
     }
 
     /// Unlike every other run's.
@@ -148,7 +150,9 @@ impl Staging {
         after_publish: impl FnOnce() -> Result<()>,
         cancel: &CancelToken,
     ) -> Result<()> {
-        self.lock(cancel)?;
+        if !self.is_locked_early.swap(false, Relaxed) {
+            self.lock(cancel)?;
+        }
         let published = changes().and_then(|changes| {
             let journal = Journal::write(&self.target, &self.run_folder(), prefix, changes)?;
             journal.apply(&self.target, &self.run_folder()).and_then(|()| after_publish()).and_then(|()| self.unlock())
@@ -217,6 +221,9 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
+        if self.is_locked_early.load(Relaxed) {
+            self.unlock().unwrap_or_else(|cause| tracing::warn!("{cause}"));
+        }
         if !self.is_kept.load(Relaxed) {
             self.target.discard(&self.own_folder());
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_columns::{Batch, Value};
 use rowferry_core::checkpoint::{Acknowledgement, Digest};
-use rowferry_core::{Error, ErrorKind, Result, error};
+use rowferry_core::{CancelToken, Error, ErrorKind, Result, error};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -67,6 +67,7 @@ impl Staging {
         &self,
         receipt: &Receipt,
         restarts: bool,
+        cancel: &CancelToken,
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<Acknowledgement> {
         let (target, mut outdated) = (&self.target, Vec::new());
@@ -74,6 +75,11 @@ impl Staging {
             let is_ended = Owner::of_folder(entry.name()).is_some_and(|owner| (target.is_alive)(&owner) != Some(true));
             let earlier = if is_ended { Receipt::read(target, &entry.path)? } else { None };
             let Some(earlier) = earlier.filter(|earlier| earlier.job == receipt.job) else { continue };
+            // Another run may have moved its files aside, and may yet put them back.
+            if !self.is_locked_early.load(Relaxed) {
+                self.lock(cancel)?;
+                self.is_locked_early.store(true, Relaxed);
+            }
             let files = Journal::read(target, &entry.path)?.published(target);
             let kept = files.iter().map(|file| Ok(target.has(file)?.then_some(file))).collect::<Result<Vec<_>>>()?;
             match kept.iter().flatten().next().filter(|_| !restarts) {
