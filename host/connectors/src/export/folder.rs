@@ -122,13 +122,10 @@ impl Config {
         // ORC and Parquet tell their compression inside.
         let is_kept =
             |ending: &str| [ending, ".orc", ".parquet"].iter().any(|own| encoding.format.extension.ends_with(own));
-        match COMPRESSIONS.into_iter().find(|(ending, _)| name.ends_with(ending) && !is_kept(ending)) {
-            Some((ending, compression)) => Err(error!(
-                "{key} ends in {ending}, so readers would take it for {compression}; set compression = \"{compression}\", or change the name"
-            )
-            .at_setting(key)),
-            None => Ok(()),
-        }
+        let promised = COMPRESSIONS.into_iter().find(|(ending, _)| name.ends_with(ending) && !is_kept(ending));
+        let Some((ending, compression)) = promised else { return Ok(()) };
+        let advice = format!("set compression = \"{compression}\", or change the name");
+        Err(error!("{key} ends in {ending}, so readers would take it for {compression}; {advice}").at_setting(key))
     }
 
     fn levels(&self, columns: &[Field]) -> Result<Vec<Level>> {

@@ -199,10 +199,8 @@ pub fn matches(location: &Location, may_miss: bool, intercept: &mut Intercept<'_
 
 /// Its wildcards match `/` too.
 fn matcher(pattern: &str) -> Result<GlobMatcher> {
-    match GlobBuilder::new(pattern).empty_alternates(true).build() {
-        Ok(glob) => Ok(glob.compile_matcher()),
-        Err(cause) => Err(error!("\"{pattern}\" is not a valid pattern: {}", cause.kind())),
-    }
+    let glob = GlobBuilder::new(pattern).empty_alternates(true).build();
+    Ok(glob.map_err(|cause| error!("\"{pattern}\" is not a valid pattern: {}", cause.kind()))?.compile_matcher())
 }
 
 /// The files, at any depth, whose paths match from the `prefix` on.

@@ -156,12 +156,8 @@ fn refuse_managed_table(storage: &dyn Storage, root: &str) -> Result<()> {
 
 fn refuse_transactional(storage: &dyn Storage, folder: &str, inside: &[Entry]) -> Result<()> {
     let folders = inside.iter().filter(|entry| entry.is_folder).map(|entry| &*entry.path);
-    match folders.chain([folder]).find(|path| path.split('/').any(|name| FolderName::parse(name).is_some())) {
-        Some(path) => Err(error!(
-            "{} belongs to a transactional Hive table, which only Hive may write; write to a plain table, and \
-             INSERT from that",
-            storage.show(path)
-        )),
-        None => Ok(()),
-    }
+    let found = folders.chain([folder]).find(|path| path.split('/').any(|name| FolderName::parse(name).is_some()));
+    let Some(path) = found.map(|path| storage.show(path)) else { return Ok(()) };
+    let advice = "write to a plain table, and INSERT from that";
+    Err(error!("{path} belongs to a transactional Hive table, which only Hive may write; {advice}"))
 }

@@ -66,8 +66,8 @@ impl Change {
 
 impl Journal {
     pub fn write(target: &TargetFolder, run_folder: &str, prefix: &str, mut changes: Vec<Change>) -> Result<Self> {
-        let is_new = CancelToken::default()
-            .map(target.threads, &changes, |(): &mut (), change| Ok(!target.has(&change.folder)?))?;
+        let is_missing = |(): &mut (), change: &Change| Ok(!target.has(&change.folder)?);
+        let is_new = CancelToken::default().map(target.threads, &changes, is_missing)?;
         let root = target.path("") + "/";
         for Change { folder, .. } in &mut changes {
             if let Some(inside) = format!("{folder}/").strip_prefix(&root) {

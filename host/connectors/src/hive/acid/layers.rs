@@ -17,12 +17,6 @@ pub struct Layer {
     pub covered_before: i64,
 }
 
-impl Layer {
-    pub fn overlaps(&self) -> bool {
-        self.name.low <= self.covered_before
-    }
-}
-
 /// Gives each layer with its position in `folders`. `is_compacted` says of the base at a position
 /// whether a compactor wrote it, and is asked only where that matters.
 pub fn choose(

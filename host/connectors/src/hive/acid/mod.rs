@@ -75,7 +75,8 @@ impl AcidMerge {
         files.retain(|(file, _)| !file.chunks.is_empty());
         files.iter().try_for_each(|(file, layer)| self.check(file, *layer))?;
         let changing = files.iter().filter_map(|(file, layer)| Some((file, (*layer)?))).filter(|(file, layer)| {
-            layer.name.kind != FolderKind::Base && is_events(&file.schema) && (layer.overlaps() || !only_inserts(file))
+            let overlaps = layer.name.low <= layer.covered_before;
+            layer.name.kind != FolderKind::Base && is_events(&file.schema) && (overlaps || !only_inserts(file))
         });
         let changing = Vec::from_iter(changing.map(|(file, layer)| (file.clone(), layer)));
         let changes =

@@ -48,12 +48,8 @@ impl TableContext {
         let encoding = Encoding::new(plugin, &columns, self.zone.clone())?;
         // Text has no types, but in other formats Hive reads a column as the table declares it.
         let is_other = |(own, held): &(&Field, &Field)| format != "text" && !own.data_type.widens_to(&held.data_type);
-        match columns.iter().zip(&encoding.format.schema).find(is_other) {
-            Some((column, _)) => {
-                Err(at_line(error!("rowferry cannot write \"{column}\" to {format}; give it another type")))
-            }
-            None => Ok(encoding),
-        }
+        let Some((column, _)) = columns.iter().zip(&encoding.format.schema).find(is_other) else { return Ok(encoding) };
+        Err(at_line(error!("rowferry cannot write \"{column}\" to {format}; give it another type")))
     }
 
     pub fn names(&self, client: &mut Client) -> Result<Names> {

@@ -89,13 +89,9 @@ impl Partitions {
         }
         let owners = self.owners.get_or_init(|| self.fetch_owners()).as_ref().map_err(Error::clone)?;
         let own = self.own_name(partition)?.map_or(partition, String::as_str);
-        match owners.get(folder).into_iter().flatten().find(|owner| *owner != own) {
-            Some(other) => Err(error!(
-                "its folder {} belongs to the partition {other}; move one of them, and ALTER TABLE … SET LOCATION",
-                self.context.target.show(folder)
-            )),
-            None => Ok(()),
-        }
+        let Some(other) = owners.get(folder).into_iter().flatten().find(|owner| *owner != own) else { return Ok(()) };
+        let advice = "move one of them, and ALTER TABLE … SET LOCATION";
+        Err(error!("its folder {} belongs to the partition {other}; {advice}", self.context.target.show(folder)))
     }
 
     fn fetch_owners(&self) -> Result<Names> {
