@@ -8,6 +8,7 @@ mod model;
 mod schedules;
 mod sinks;
 mod sources;
+mod storage;
 
 fn environment(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; scripts/test starts the servers"))
