@@ -30,7 +30,7 @@ pub struct Listing {
     pub roots: BTreeSet<String>,
 }
 
-/// Of what a path [`matches`].
+/// Of what a path [`matches`](matches()).
 pub fn list_found(storage: &dyn Storage, found: Vec<Entry>) -> Result<Listing> {
     let mut listing = Listing::default();
     let (folders, files): (Vec<_>, Vec<_>) = found.iter().partition(|entry| entry.is_folder);

@@ -61,7 +61,7 @@ pub fn fit_text<'a>(text: &'a mut String, to: &DataType) -> Option<Value<'a>> {
     parse(text, to)
 }
 
-/// The value that a text spells. [`Column::push`] still has to check its range.
+/// The value that a text spells. `Column::push` still has to check its range.
 pub fn parse<'a>(text: &'a str, data_type: &DataType) -> Option<Value<'a>> {
     let overflows = |is_infinite: bool| is_infinite && text.contains(|c: char| c.is_ascii_digit());
     Some(match data_type {
