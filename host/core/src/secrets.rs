@@ -15,21 +15,7 @@ use std::sync::{PoisonError, RwLock};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 /// How a word of a secret's name ends, as in `PGPASSWORD` or `HMAC_KEY_V2`.
-const SECRET_NAMES: [&str; 13] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "pass",
-    "pwd",
-    "pw",
-    "pin",
-    "secret",
-    "key",
-    "token",
-    "salt",
-    "pepper",
-    "credential",
-];
+const SECRET_NAMES: &str = "password passwd passphrase pass pwd pw pin secret key token salt pepper credential";
 /// Messages hold these anyway, so hiding one would tell that it is the password.
 const OWN_WORDS: [&str; 5] = ["password", "rowferry", "mysql", "hive", "hdfs"];
 /// A value of this length is sought even within a word, and so is each part of it of this length.
@@ -62,11 +48,9 @@ pub fn register_written(text: &str) {
 
 pub fn has_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    let is_secret = |word: &str| {
-        SECRET_NAMES
-            .iter()
-            .any(|end| word.ends_with(end) || word.strip_suffix('s').is_some_and(|one| one.ends_with(end)))
-    };
+    let ends_with =
+        |word: &str, end: &str| word.ends_with(end) || word.strip_suffix('s').is_some_and(|one| one.ends_with(end));
+    let is_secret = |word: &str| SECRET_NAMES.split(' ').any(|end| ends_with(word, end));
     name.split(|c: char| !c.is_ascii_alphabetic()).any(is_secret)
 }
 

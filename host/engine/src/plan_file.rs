@@ -6,7 +6,7 @@ use std::path::Path;
 use rowferry_columns::Schema;
 use rowferry_core::checkpoint::RunHeader;
 use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::connector::source::PinnedSource;
+use rowferry_core::connector::source::{PinnedSource, SplitSize};
 use rowferry_core::{Result, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,10 +39,8 @@ struct Split {
 impl TablePlan {
     pub(crate) fn to_plan_file(&self, header: RunHeader) -> PlanFile {
         let input = &self.input;
-        let split = |(split, size): (u32, &rowferry_core::connector::source::SplitSize)| Split {
-            source: input.source.locate_split(split),
-            rows: size.rows,
-        };
+        let split =
+            |(split, size): (u32, &SplitSize)| Split { source: input.source.locate_split(split), rows: size.rows };
         PlanFile {
             version: FORMAT_VERSION,
             header: RunHeader { snapshot: input.snapshot(), ..header },
@@ -94,9 +92,7 @@ impl PlanFile {
     }
 
     pub(crate) fn check_job(&self, identity: &str) -> Result<()> {
-        if self.header.job == identity {
-            return Ok(());
-        }
-        Err(error!("the plan was made for another job; give the job and the variables that `rowferry plan` had"))
+        let way_out = "give the job and the variables that `rowferry plan` had";
+        if self.header.job == identity { Ok(()) } else { Err(error!("the plan was made for another job; {way_out}")) }
     }
 }

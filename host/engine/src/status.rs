@@ -61,10 +61,8 @@ pub fn status(job: &Job, registry: OpenRegistry<'_>, cancel: &CancelToken) -> Re
     };
     let status = |share| found.as_ref().map_or(Ok(Vec::new()), |(sink, identity)| sink.status(identity, share));
     let (seen, all) = (status(None)?, Metrics::default());
-    let previous = seen
-        .iter()
-        .filter_map(|seen| seen.previous.as_ref())
-        .max_by_key(|previous| previous.header.clock_and_seed.started_at);
+    let runs = seen.iter().filter_map(|seen| seen.previous.as_ref());
+    let previous = runs.max_by_key(|previous| previous.header.clock_and_seed.started_at);
     let (mut state, mut idle, mut shares) = (sum_up(&seen, &all)?, idle_of(&seen), Vec::new());
     if let Some(previous) = previous.filter(|previous| previous.totals.is_none()) {
         for index in 0..previous.commits.iter().find_map(|commit| commit.shares).unwrap_or(0) {

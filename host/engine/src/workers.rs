@@ -140,17 +140,12 @@ pub fn finish(
 
 /// Each of the `shards` has its own record of each share.
 fn totals_of_workers(previous: &PreviousRun, shards: usize) -> Result<Vec<&Value>> {
-    let count = previous
-        .commits
-        .iter()
-        .find_map(|commit| commit.shares)
-        .ok_or_else(|| error!("no worker has begun; run the shares first"))?;
+    let count = previous.commits.iter().find_map(|commit| commit.shares);
+    let count = count.ok_or_else(|| error!("no worker has begun; run the shares first"))?;
     let mut records = BTreeMap::<_, Vec<_>>::new();
-    previous
-        .commits
-        .iter()
-        .filter_map(|commit| commit.complete.as_ref())
-        .for_each(|complete| records.entry(complete.share).or_default().push(&complete.totals));
+    for complete in previous.commits.iter().filter_map(|commit| commit.complete.as_ref()) {
+        records.entry(complete.share).or_default().push(&complete.totals);
+    }
     records.retain(|_, totals| totals.len() == shards);
     let missing = Vec::from_iter((0..count).filter(|index| !records.contains_key(index)));
     let Some(first) = missing.first() else { return Ok(records.into_values().map(|totals| totals[0]).collect()) };

@@ -304,11 +304,8 @@ impl<'a, C: Connection, T: ProgressTable<Connection = C>> Progress<'a, T> {
     }
 
     pub fn open_neighbours(&self, connection: &mut C) -> Result<Vec<Self>> {
-        Ok(self
-            .other_heads(connection, Select::OpenHeads)?
-            .into_iter()
-            .map(|row| Self::new(self.table, row.job))
-            .collect())
+        let heads = self.other_heads(connection, Select::OpenHeads)?;
+        Ok(heads.into_iter().map(|row| Self::new(self.table, row.job)).collect())
     }
 
     /// Whether another job may have undone the work of a run since its last commit: by the same

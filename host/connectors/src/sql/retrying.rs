@@ -144,10 +144,7 @@ impl<D: Dialect> RetryingConnection<'_, D> {
     /// A connection of its own, to keep.
     pub fn detach(&mut self) -> Result<D::Connection, Fault> {
         self.connect()?;
-        self.open
-            .take()
-            .map(|(connection, _)| connection)
-            .ok_or_else(|| Fault::Lost("the connection is closed".to_owned()))
+        Ok(self.open.take().ok_or_else(|| Fault::Lost("the connection is closed".to_owned()))?.0)
     }
 
     /// Frees the locks now. After an outage the same address may lead to another server.

@@ -42,6 +42,7 @@ fn info_of_shards<D>(tables: &[Table<D>]) -> SinkInfo {
     let places = tables.iter().take(SHOWN_SHARDS).map(place).chain(tables.get(SHOWN_SHARDS).map(|_| "…".to_owned()));
     let target = ("target", format!("{}: {}", counted(tables.len(), "shard"), Vec::from_iter(places).join(", ")));
     let first = tables[0].info.clone();
+    let other_lines = first.description.into_iter().filter(|line| line.0 != "target");
     SinkInfo {
         shards: Some(tables.len()),
         ordered_because: all().find_map(|info| info.ordered_because),
@@ -53,10 +54,7 @@ fn info_of_shards<D>(tables: &[Table<D>]) -> SinkInfo {
         identity: all().map(|info| info.identity.clone()).collect(),
         clocks: all().flat_map(|info| &info.clocks).cloned().collect(),
         definitions: all().flat_map(|info| &info.definitions).filter(|sql| seen.insert(*sql)).cloned().collect(),
-        description: [target]
-            .into_iter()
-            .chain(first.description.into_iter().filter(|line| line.0 != "target"))
-            .collect(),
+        description: [target].into_iter().chain(other_lines).collect(),
         ..first
     }
 }
@@ -140,12 +138,9 @@ struct SqlLease<'a, D: Dialect> {
 impl<'a, D: Dialect> SqlLease<'a, D> {
     /// Each table's lease, with its own of the `records`.
     fn with_own(&self, records: &Records) -> impl Iterator<Item = (&TableLease<'a, D>, Records)> {
-        self.leases.iter().enumerate().map(|(shard, lease)| {
-            (
-                lease,
-                records.iter().filter(|row| !self.is_sharded || row.key().starts_with(&shard_prefix(shard))).collect(),
-            )
-        })
+        let is_own = |shard, key: &[u8]| !self.is_sharded || key.starts_with(&shard_prefix(shard));
+        let own = move |shard| records.iter().filter(|row| is_own(shard, row.key())).collect();
+        self.leases.iter().zip((0..).map(own))
     }
 }
 

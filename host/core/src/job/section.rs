@@ -83,14 +83,8 @@ impl Section {
             );
             Ok(shard)
         };
-        listed
-            .as_array()
-            .filter(|entries| !entries.is_empty())
-            .ok_or_else(malformed)?
-            .iter()
-            .enumerate()
-            .map(shard)
-            .collect()
+        let entries = listed.as_array().filter(|entries| !entries.is_empty()).ok_or_else(malformed)?;
+        entries.iter().enumerate().map(shard).collect()
     }
 
     /// Reads the keys that `T` has, and passes over the others.

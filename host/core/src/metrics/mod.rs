@@ -196,36 +196,15 @@ impl Metrics {
     /// Adds the counts that metrics were stored as.
     pub fn add_totals(&self, totals: &serde_json::Value) -> Result<()> {
         let totals = Self::deserialize(totals).map_err(Error::new)?;
-        for (own, other) in self.counters().into_iter().zip(totals.counters()) {
-            own.add(other.get());
+        macro_rules! add {
+            ($($counter:ident)+) => { $(self.$counter.add(totals.$counter.get());)+ };
+        }
+        add! {
+            rows_read rows_added rows_written rows_filtered rows_rejected rows_ignored rows_unchanged rows_deleted
+            rows_replaced deletes_withheld rows_resumed keys_repeated values_rounded values_cut values_nulled
+            transactions channels deadlocks retries bytes_read bytes_spilled
         }
         Ok(())
-    }
-
-    fn counters(&self) -> [&Counter; 21] {
-        [
-            &self.rows_read,
-            &self.rows_added,
-            &self.rows_written,
-            &self.rows_filtered,
-            &self.rows_rejected,
-            &self.rows_ignored,
-            &self.rows_unchanged,
-            &self.rows_deleted,
-            &self.rows_replaced,
-            &self.deletes_withheld,
-            &self.rows_resumed,
-            &self.keys_repeated,
-            &self.values_rounded,
-            &self.values_cut,
-            &self.values_nulled,
-            &self.transactions,
-            &self.channels,
-            &self.deadlocks,
-            &self.retries,
-            &self.bytes_read,
-            &self.bytes_spilled,
-        ]
     }
 
     /// Counts a committed transaction.

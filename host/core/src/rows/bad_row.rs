@@ -1,4 +1,4 @@
-//! Rows that cannot be written. The [`Redactor`](rowferry_bin::redact::Redactor) decides how much of them may be shown.
+//! Rows that cannot be written. The [`Redactor`](super::Redactor) decides how much of them may be shown.
 
 use std::fmt::{self, Display};
 
@@ -33,6 +33,10 @@ pub struct BadRow {
 }
 
 impl BadRow {
+    pub fn new(origin: Origin, reason: impl Into<String>) -> Self {
+        Self { origin, column: None, value: None, reason: reason.into(), values: Vec::new() }
+    }
+
     pub fn with_values(self, schema: &[Field], batch: &Batch, row: usize) -> Self {
         let json = |(field, value): (&Field, Value<'_>)| {
             let mut json = String::new();

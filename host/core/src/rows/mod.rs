@@ -19,15 +19,22 @@ pub struct Rows {
 }
 
 impl Rows {
+    pub fn new(batch: Batch, ordinals: Vec<u64>) -> Self {
+        Self { batch, ordinals, bad: Vec::new() }
+    }
+
+    /// The good rows at these `places`. All bad rows so far go with them.
+    pub fn take(&mut self, places: &[u32]) -> Result<Self> {
+        let are_all = places.iter().copied().eq(0..self.ordinals.len() as u32);
+        let batch = if are_all { self.batch.clone() } else { self.batch.take(places)? };
+        let ordinals = places.iter().map(|&place| self.ordinals[place as usize]).collect();
+        Ok(Self { batch, ordinals, bad: std::mem::take(&mut self.bad) })
+    }
+
     /// Keeps the good and the bad rows whose ordinals pass.
     pub fn retain(mut self, passes: impl Fn(u64) -> bool) -> Result<Self> {
         self.bad.retain(|bad| passes(bad.origin.ordinal));
-        let kept: Vec<u32> =
-            (0..).zip(&self.ordinals).filter(|(_, ordinal)| passes(**ordinal)).map(|(row, _)| row).collect();
-        if kept.len() < self.ordinals.len() {
-            self.batch = self.batch.take(&kept)?;
-            self.ordinals = kept.into_iter().map(|row| self.ordinals[row as usize]).collect();
-        }
-        Ok(self)
+        let kept = (0..).zip(&self.ordinals).filter(|(_, ordinal)| passes(**ordinal)).map(|(row, _)| row);
+        self.take(&Vec::from_iter(kept))
     }
 }

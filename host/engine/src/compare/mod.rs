@@ -173,8 +173,7 @@ impl TablePlan {
 
     /// For a row that has lost to another with its key.
     pub(crate) fn repeat(&self, origin: Origin, winner: Origin) -> BadRow {
-        let reason = format!("it repeats the key of {}", self.input.source.locate(winner));
-        BadRow { origin, column: None, value: None, reason, values: Vec::new() }
+        BadRow::new(origin, format!("it repeats the key of {}", self.input.source.locate(winner)))
     }
 }
 

@@ -100,12 +100,8 @@ impl TablePlan {
     fn contrast(&self, ours: Record<'_>, theirs: Record<'_>) -> String {
         let pairs = self.sink.values_of(body(ours)).into_iter().zip(self.sink.values_of(body(theirs))).enumerate();
         let contrasts = pairs.filter(|(_, (ours, theirs))| ours != theirs).map(|(column, (ours, theirs))| {
-            let shared = ours
-                .iter()
-                .zip(&theirs)
-                .flat_map(|(a, b)| a.bytes().zip(b.bytes()))
-                .take_while(|(a, b)| a == b)
-                .count();
+            let pairs = ours.iter().zip(&theirs).flat_map(|(a, b)| a.bytes().zip(b.bytes()));
+            let shared = pairs.take_while(|(a, b)| a == b).count();
             let [ours, theirs] = [ours, theirs].map(|value| self.show(column, &value, shared));
             format!("{} is {ours} in the source and {theirs} in the table", self.sink.info().table.columns[column].name)
         });

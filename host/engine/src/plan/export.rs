@@ -89,10 +89,8 @@ impl ExportPlan {
         let delivered = self.deliver(&*run, &rejects, metrics);
         if let Err(cause) = delivered.and_then(|()| if keeps_good_rows() { Ok(()) } else { rejects.check() }) {
             if let Err(unheard) = run.abort() {
-                tracing::warn!(
-                    "the writer could not be told of the failure: {}",
-                    self.input.redactor.redact_error(unheard)
-                );
+                let unheard = self.input.redactor.redact_error(unheard);
+                tracing::warn!("the writer could not be told of the failure: {unheard}");
             }
             return Err(cause);
         }
@@ -105,20 +103,16 @@ impl ExportPlan {
         let (input, throttle) = (&self.input, Throttle::new(&self.settings));
         input.start_reading(metrics);
         metrics.writing_since.get_or_init(Instant::now);
-        input.each_split(
-            self.splits_at_once(),
-            &input.all_splits(),
-            &MemoryBudget::of(self.settings.memory),
-            |split| {
-                let here = |cause| input.in_split(split, cause);
-                let _ended = input.read(split, metrics, |mut rows| {
-                    rejects.add(std::mem::take(&mut rows.bad))?;
-                    throttle.admit(rows.batch.rows(), rows.batch.byte_size(), metrics, &input.cancel)?;
-                    rejects.add(run.write(split, rows).map_err(here)?).map(ControlFlow::Continue)
-                })?;
-                run.end_split(split).map_err(here)
-            },
-        )?;
+        let budget = MemoryBudget::of(self.settings.memory);
+        input.each_split(self.splits_at_once(), &input.all_splits(), &budget, |split| {
+            let here = |cause| input.in_split(split, cause);
+            let _ended = input.read(split, metrics, |mut rows| {
+                rejects.add(std::mem::take(&mut rows.bad))?;
+                throttle.admit(rows.batch.rows(), rows.batch.byte_size(), metrics, &input.cancel)?;
+                rejects.add(run.write(split, rows).map_err(here)?).map(ControlFlow::Continue)
+            })?;
+            run.end_split(split).map_err(here)
+        })?;
         input.finish_reading(metrics);
         run.flush().map_err(|cause| input.redactor.redact_error(cause))?;
         check_row_counts(input.rows_expected(), metrics)
@@ -131,11 +125,8 @@ impl ExportPlan {
         input.each_split(cores(), &input.all_splits(), &MemoryBudget::of(self.settings.memory), |split| {
             let read = input.read(split, metrics, |mut rows| {
                 std::mem::take(&mut rows.bad).into_iter().for_each(note);
-                self.exporter
-                    .try_rows(split, rows)
-                    .map_err(|cause| input.in_split(split, cause))?
-                    .into_iter()
-                    .for_each(note);
+                let refused = self.exporter.try_rows(split, rows).map_err(|cause| input.in_split(split, cause))?;
+                refused.into_iter().for_each(note);
                 Ok(ControlFlow::Continue(()))
             });
             read.map(drop)

@@ -80,31 +80,18 @@ impl TablePlan {
                 kept.push(row as u32);
                 continue;
             };
-            let bad = BadRow {
-                origin: Origin { split, ordinal },
-                column: Some(self.sink.info().table.columns[column].name.clone()),
-                value: None,
-                reason: "with NULL in its unique key the row meets no other, so every run would add it again; fill \
-                         the column, delete the old rows in pre_sql, or use mode mirror"
-                    .to_owned(),
-                values: Vec::new(),
-            };
+            let reason = "with NULL in its unique key the row meets no other, so every run would add it again; fill \
+                          the column, delete the old rows in pre_sql, or use mode mirror";
+            let column = Some(self.sink.info().table.columns[column].name.clone());
+            let bad = BadRow { column, ..BadRow::new(Origin { split, ordinal }, reason) };
             rows.bad.push(bad.with_values(&self.fitted, &rows.batch, row));
         }
-        if kept.len() < rows.ordinals.len() {
-            rows.batch = rows.batch.take(&kept)?;
-            rows.ordinals = kept.into_iter().map(|row| rows.ordinals[row as usize]).collect();
-        }
-        Ok(rows)
+        rows.take(&kept)
     }
 
     fn keys_of(&self, rows: &Rows) -> Result<Rows> {
         let columns = self.sink.info().key_columns.iter().map(|&column| rows.batch.columns()[column].clone());
-        Ok(Rows {
-            batch: Batch::new(rows.batch.rows(), columns.collect())?,
-            ordinals: rows.ordinals.clone(),
-            bad: Vec::new(),
-        })
+        Ok(Rows::new(Batch::new(rows.batch.rows(), columns.collect())?, rows.ordinals.clone()))
     }
 
     /// Fits only the `keys` of the rows that the writer has rejected. None if that fails for one.

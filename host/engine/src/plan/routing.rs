@@ -48,12 +48,8 @@ impl Route {
             }
             (Some(shards), None, true) => {
                 let (parts, shards) = (input.source.part_count(), counted(shards, "table"));
-                refuse(
-                    "shards",
-                    format!(
-                        "each file, table or query of the source fills one table, but there are {parts} for {shards}"
-                    ),
-                )
+                let why = "each file, table or query of the source fills one table";
+                refuse("shards", format!("{why}, but there are {parts} for {shards}"))
             }
             (Some(_), Some(_), false) if input.schema().is_empty() => Ok(Self::Paired),
             (Some(shards), Some(expression), false) => {
@@ -111,8 +107,7 @@ impl Router<'_> {
             Self::Computing { numbering, shards, schema, split } => (numbering, *shards, *schema, *split),
         };
         // Numbered anew, since rows that a transformer made from one share their ordinal.
-        let places =
-            Rows { batch: rows.batch.clone(), ordinals: (0..rows.batch.rows() as u64).collect(), bad: Vec::new() };
+        let places = Rows::new(rows.batch.clone(), (0..rows.batch.rows() as u64).collect());
         let numbers = numbering.process(places, &Metrics::default())?;
         let origin = |place: u64| Origin { split, ordinal: rows.ordinals[place as usize] };
         // With no column to its name, the value is hidden if any column is sensitive.
@@ -129,25 +124,12 @@ impl Router<'_> {
                 Some(shard) => parts.entry(shard).or_default().push(place as u32),
                 None => {
                     let reason = format!("shard_by must give a number from 0 to {}", shards - 1);
-                    let bad = BadRow {
-                        origin: origin(place),
-                        column: None,
-                        value: Some(number.abridged()),
-                        reason,
-                        values: Vec::new(),
-                    };
+                    let bad = BadRow { value: Some(number.abridged()), ..BadRow::new(origin(place), reason) };
                     rows.bad.push(bad.with_values(schema, &rows.batch, place as usize));
                 }
             }
         }
-        let part = |(shard, places): (usize, Vec<u32>)| {
-            let (batch, bad): (Batch, _) = (rows.batch.take(&places)?, std::mem::take(&mut rows.bad));
-            Ok((
-                shard,
-                Rows { batch, ordinals: places.iter().map(|&place| rows.ordinals[place as usize]).collect(), bad },
-            ))
-        };
-        parts.into_iter().map(part).collect()
+        parts.into_iter().map(|(shard, places)| Ok((shard, rows.take(&places)?))).collect()
     }
 
     pub fn close(self) -> Result<()> {

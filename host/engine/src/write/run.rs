@@ -71,17 +71,8 @@ impl Run<'_> {
     pub(crate) fn writing<'s>(&'s self, budget: &'s MemoryBudget) -> ChannelPool<'s> {
         let (Self { plan, lease, metrics, .. }, settings) = (self, &self.plan.settings);
         let (shards, throttle) = (plan.sink.info().shards, Throttle::new(settings));
-        let has_second_key = plan.sink.info().has_second_key;
-        ChannelPool {
-            lease: *lease,
-            shards,
-            has_second_key,
-            settings,
-            budget,
-            throttle,
-            metrics,
-            cancel: &plan.input.cancel,
-        }
+        let (has_second_key, cancel) = (plan.sink.info().has_second_key, &plan.input.cancel);
+        ChannelPool { lease: *lease, shards, has_second_key, settings, budget, throttle, metrics, cancel }
     }
 
     pub(crate) fn sorter(&self, memory: usize) -> Sorter<'_> {

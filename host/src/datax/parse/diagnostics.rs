@@ -37,11 +37,8 @@ impl Diagnostics {
     /// Each with its line.
     pub fn of(&self, wanted: Severity) -> Vec<(usize, String)> {
         let found = self.found.borrow();
-        found
-            .iter()
-            .filter(|(_, severity, _)| *severity == wanted)
-            .map(|(line, _, text)| (*line, text.clone()))
-            .collect()
+        let found = found.iter().filter(|(_, severity, _)| *severity == wanted);
+        found.map(|(line, _, text)| (*line, text.clone())).collect()
     }
 
     pub fn located(&self, severity: Severity) -> Vec<String> {

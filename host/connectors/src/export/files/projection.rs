@@ -116,7 +116,7 @@ impl Projection {
         }
         let share = |(partition, members): (String, Vec<u32>)| {
             let ordinals = members.iter().map(|&row| rows.ordinals[row as usize]).collect();
-            Ok((partition, Rows { batch: batch.take(&members)?, ordinals, bad: Vec::new() }))
+            Ok((partition, Rows::new(batch.take(&members)?, ordinals)))
         };
         groups.into_iter().map(share).collect()
     }

@@ -123,17 +123,13 @@ impl MySqlTable {
     }
 
     fn description(&self) -> Vec<(&'static str, String)> {
-        let Settings { table, mode, pre_sql, post_sql, .. } = &self.settings;
+        let Settings { table, mode, pre_sql, post_sql, condition, .. } = &self.settings;
         let mut lines = vec![
             ("target", format!("{table} on {}, {}", self.session.product(), self.connector.describe())),
             ("mode", format!("{mode}, by {}", self.method)),
         ];
         if *mode == Mode::Mirror {
-            let slice = self
-                .settings
-                .condition
-                .as_ref()
-                .map_or("the whole table".to_owned(), |condition| format!("the rows where {condition}"));
+            let slice = condition.as_ref().map_or("the whole table".to_owned(), |sql| format!("the rows where {sql}"));
             lines.push(("slice", format!("{slice}, with max_deletes = {}", self.settings.max_deletes)));
         }
         let replicas = Vec::from_iter(self.settings.replicas.iter().map(|replica| replica.address.to_string()));

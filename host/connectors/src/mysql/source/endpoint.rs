@@ -158,13 +158,8 @@ impl Planners {
         prepare(&mut connection, server, &connector.product)?;
         let zone = zone::clock_of(&mut connection, server, section)?;
         let (number, endpoint) = (self.all.len(), Endpoint { server: server.clone(), connector, clock: None, zone });
-        self.all.push(Planner {
-            number,
-            endpoint,
-            connection,
-            database: server.address.database.clone(),
-            spans_databases: false,
-        });
+        let database = server.address.database.clone();
+        self.all.push(Planner { number, endpoint, connection, database, spans_databases: false });
         Ok(number)
     }
 }

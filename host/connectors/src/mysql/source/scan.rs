@@ -127,7 +127,7 @@ impl Scan {
 
         let typed = columns.into_iter().zip(&self.fields).map(|(column, (field, ..))| column.widen(&field.data_type));
         let batch = Batch::new(ordinals.len(), typed.collect::<Result<_, _>>()?)?;
-        let mut rows = Rows { batch, ordinals, bad: Vec::new() };
+        let mut rows = Rows::new(batch, ordinals);
         if !bad.is_empty() {
             rows = rows.retain(|ordinal| bad.binary_search_by_key(&ordinal, |bad| bad.origin.ordinal).is_err())?;
         }

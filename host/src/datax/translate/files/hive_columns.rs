@@ -3,23 +3,8 @@
 use crate::datax::parse::param::Param;
 use crate::datax::translate::mysql::tables::{is_a_name, unquoted};
 
-const TYPES: &[&str] = &[
-    "tinyint",
-    "smallint",
-    "int",
-    "bigint",
-    "long",
-    "float",
-    "double",
-    "decimal",
-    "string",
-    "varchar",
-    "char",
-    "boolean",
-    "date",
-    "timestamp",
-    "binary",
-];
+const TYPES: &str =
+    "tinyint smallint int bigint long float double decimal string varchar char boolean date timestamp binary";
 /// Parquet's annotations, and its types where they have none.
 const PARQUET_TYPES: [(&str, &str); 12] = [
     ("utf8", "string"),
@@ -42,7 +27,7 @@ pub fn listed(column: Param<'_>) -> Option<String> {
     let (name, param) = (column.required("name").and_then(Param::text), column.required("type")?);
     let written = param.word()?.to_lowercase().replace(' ', "");
     let is_sized = ["decimal(", "varchar(", "char("].iter().any(|start| written.starts_with(start));
-    let hive_type = match if is_sized { written.as_str() } else { param.one_of(TYPES)? } {
+    let hive_type = match if is_sized { written.as_str() } else { param.one_of(&Vec::from_iter(TYPES.split(' ')))? } {
         "long" => "bigint",
         "decimal" => "decimal(10,2)",
         "varchar" | "char" => "string",
