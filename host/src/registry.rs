@@ -4,16 +4,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use rowferry_connectors::export::{self, Folder, Printer, System};
-use rowferry_connectors::files::guards::{Guards, is_on};
+use rowferry_connectors::files::{Guards, is_on};
 use rowferry_connectors::hive::{self, HiveTarget};
 use rowferry_connectors::sql::Database;
 use rowferry_connectors::storage::{self, Storages};
 use rowferry_connectors::system_source::SystemSource;
 use rowferry_connectors::{files, mysql};
 use rowferry_core::checkpoint::ClockAndSeed;
-use rowferry_core::connector::plugin::RowPlugin;
-use rowferry_core::connector::registry::{Registry, TableTarget, Target};
-use rowferry_core::connector::source::{PinnedSource, Source};
+use rowferry_core::connector::{PinnedSource, Registry, RowPlugin, Source, TableTarget, Target};
 use rowferry_core::job::keys_of;
 use rowferry_core::metrics::plugins::{Kind, Usages};
 use rowferry_core::units::Strings;

@@ -1,7 +1,7 @@
 //! The rows of all tests here, and what each mode must make of them.
 
 use rowferry_columns::{Batch, Column, DataType, Field, Schema, Value};
-use rowferry_core::connector::mode::{Mode, OnRepeat};
+use rowferry_core::connector::{Mode, OnRepeat};
 use rowferry_core::rows::Rows;
 
 /// `id` and `name`.

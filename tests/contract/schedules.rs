@@ -10,8 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use rowferry_core::connector::mode::{MODES, Mode, OnRepeat};
-use rowferry_core::connector::registry::OpenRegistry;
+use rowferry_core::connector::{MODES, Mode, OnRepeat, OpenRegistry};
 use rowferry_core::error::{Error, ErrorKind, Recovery, Result};
 use rowferry_core::job::Job;
 use rowferry_core::metrics::LiveMetrics;

@@ -4,15 +4,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rowferry_core::checkpoint::{CommitRecord, PreviousRun, RunDigest, RunHeader};
-use rowferry_core::connector::lease::{CommitResult, Lease, Start, Tolerance};
-use rowferry_core::connector::mode::{Action, MODES, Mode};
-use rowferry_core::connector::registry::{Registry, Target};
-use rowferry_core::connector::shard::{Form, KeyLookup};
-use rowferry_core::connector::sink::{Placement, Purpose, Sink};
+use rowferry_core::connector::{
+    Action, CommitResult, Form, KeyLookup, Lease, MODES, Mode, Placement, Purpose, Registry, Sink, Start, Target,
+    Tolerance,
+};
 use rowferry_core::error::{Error, ErrorKind, Recovery, Result};
 use rowferry_core::job::Job;
 use rowferry_core::metrics::{LiveMetrics, Metrics};
-use rowferry_core::rows::records::{DIGEST_BYTES, Records, is_unique};
+use rowferry_core::rows::{DIGEST_BYTES, Records, is_unique};
 use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::Allowance;
 use rowferry_engine::{Part, TablePlan};

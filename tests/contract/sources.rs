@@ -1,7 +1,7 @@
 //! What every source must do, for a run to be exact and to resume.
 
-use rowferry_core::connector::source::{PinnedSource, Source};
-use rowferry_core::rows::records::Origin;
+use rowferry_core::connector::{PinnedSource, Source};
+use rowferry_core::rows::Origin;
 use rowferry_core::tasks::CancelToken;
 use serde_json::{Value, json};
 

@@ -2,9 +2,8 @@
 
 use rowferry_columns::{Batch, Schema};
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::connector::source::{Source, SplitReader, SplitSize};
-use rowferry_core::rows::bad_row::Place;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::connector::{Source, SplitReader, SplitSize};
+use rowferry_core::rows::{Origin, Place};
 use rowferry_core::{Result, Rows, counted, error, secrets};
 use rowferry_sandbox::{Plugin, Split, SystemReader};
 

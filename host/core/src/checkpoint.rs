@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::rows::records::Record;
+use crate::rows::Record;
 
 /// Version 1 lacks the fields that have defaults, and is read as it is.
 pub const VERSION: u32 = 2;

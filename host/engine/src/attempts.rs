@@ -3,10 +3,7 @@
 use std::time::Instant;
 
 use rowferry_core::checkpoint::{Acknowledgement, PreviousRun, RunHeader, WorkerSlice};
-use rowferry_core::connector::lease::Lease;
-use rowferry_core::connector::registry::OpenRegistry;
-use rowferry_core::connector::sink::Purpose;
-use rowferry_core::connector::source::PinnedSource;
+use rowferry_core::connector::{Lease, OpenRegistry, PinnedSource, Purpose};
 use rowferry_core::error::Recovery;
 use rowferry_core::logging::log_at;
 use rowferry_core::metrics::LiveMetrics;

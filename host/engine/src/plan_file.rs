@@ -5,8 +5,7 @@ use std::path::Path;
 
 use rowferry_columns::Schema;
 use rowferry_core::checkpoint::RunHeader;
-use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::connector::source::{PinnedSource, SplitSize};
+use rowferry_core::connector::{FileManifest, PinnedSource, SplitSize};
 use rowferry_core::{Result, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use rowferry_core::checkpoint::RunStatus;
-use rowferry_core::connector::registry::OpenRegistry;
+use rowferry_core::connector::OpenRegistry;
 use rowferry_core::{CancelToken, ErrorKind, Job, Metrics, Result};
 use serde::Serialize;
 

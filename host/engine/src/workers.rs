@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use rowferry_core::checkpoint::{PreviousRun, WorkerSlice};
-use rowferry_core::connector::registry::OpenRegistry;
+use rowferry_core::connector::OpenRegistry;
 use rowferry_core::error::Recovery;
 use rowferry_core::metrics::{LiveMetrics, check_row_counts};
-use rowferry_core::rows::records::Records;
+use rowferry_core::rows::Records;
 use rowferry_core::units::{Allowance, Size};
 use rowferry_core::{CancelToken, Error, ErrorKind, Job, Metrics, Result, Settings, counted, ensure, error, lock};
 use serde_json::Value;

@@ -1,7 +1,6 @@
 //! The rules for readers, tried on the start of a job's first split.
 
-use rowferry_core::connector::registry::Registry;
-use rowferry_core::connector::source::Source;
+use rowferry_core::connector::{Registry, Source};
 use rowferry_core::{CancelToken, Job, Result, ensure};
 use rowferry_sandbox::{GuestFile, Interface, Plugin, Reader, Sandbox, Stored};
 

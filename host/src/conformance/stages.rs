@@ -1,8 +1,7 @@
 //! The rules for transformers and table writers, which make rows of rows.
 
 use rowferry_columns::{Batch, DataType, Field};
-use rowferry_core::connector::plugin::RowPlugin;
-use rowferry_core::connector::table::{TargetColumn, TargetTable};
+use rowferry_core::connector::{RowPlugin, TargetColumn, TargetTable};
 use rowferry_core::{Metrics, Result};
 use rowferry_sandbox::{Interface, Plugin};
 

@@ -11,15 +11,13 @@ use rowferry_connectors::sql::dialect::{
 use rowferry_connectors::sql::fault::{Class, Fault};
 use rowferry_connectors::sql::progress::{FINISHED, WRITING};
 use rowferry_core::checkpoint::{Acknowledgement, RejectedRow, VERSION, fingerprint};
-use rowferry_core::connector::lease::{CommitResult, Tolerance};
-use rowferry_core::connector::mode::{Action, MODES, Mode};
-use rowferry_core::connector::shard::{Form, KeyLookup, MatchingRows, Shard};
-use rowferry_core::connector::sink::SinkInfo;
-use rowferry_core::connector::table::{TargetColumn, TargetTable};
+use rowferry_core::connector::{
+    Action, CommitResult, Form, KeyLookup, MODES, MatchingRows, Mode, Shard, SinkInfo, TargetColumn, TargetTable,
+    Tolerance,
+};
 use rowferry_core::error::{Result, error};
 use rowferry_core::job::Section;
-use rowferry_core::rows::Rows;
-use rowferry_core::rows::records::{Origin, Record, RecordStream, Records, SHARD_PREFIX_BYTES};
+use rowferry_core::rows::{Origin, Record, RecordStream, Records, Rows, SHARD_PREFIX_BYTES};
 use rowferry_core::tasks::{CancelToken, lock};
 use rowferry_core::units::{Allowance, Timeout, choice};
 use serde_json::json;

@@ -11,10 +11,9 @@ use std::sync::{Arc, Mutex};
 use rowferry_columns::{Batch, Column, DataType, Field, Value as Cell};
 use rowferry_connectors::sql::SqlSink;
 use rowferry_core::checkpoint::{ClockAndSeed, fingerprint};
-use rowferry_core::connector::plugin::{RowPlugin, RowProcessor, Stage};
-use rowferry_core::connector::registry::{Registry, TableTarget, Target};
-use rowferry_core::connector::source::{PinnedSource, Source};
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{
+    PinnedSource, Registry, RowPlugin, RowProcessor, Source, Stage, TableTarget, Target, TargetTable,
+};
 use rowferry_core::error::{Error, Result};
 use rowferry_core::job::{Job, Section, Settings};
 use rowferry_core::metrics::Metrics;

@@ -5,11 +5,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_columns::{Batch, Schema};
-use rowferry_core::connector::source::{Source, SplitReader, SplitSize};
+use rowferry_core::connector::{Source, SplitReader, SplitSize};
 use rowferry_core::error::{Error, Result};
-use rowferry_core::rows::Rows;
-use rowferry_core::rows::bad_row::Place;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::rows::{Origin, Place, Rows};
 
 use crate::model::{self, Row};
 

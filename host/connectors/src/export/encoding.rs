@@ -1,8 +1,7 @@
 //! A file writer plugin, with the columns that it is given.
 
 use rowferry_columns::{Batch, DataType, Field, Schema, Zone};
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::rows::{BadRow, Origin};
 use rowferry_core::{Result, Rows, error};
 use rowferry_sandbox::{FileFormat, FileWriter, Interface, Plugin};
 

@@ -1,7 +1,7 @@
 //! The connector for a folder, or one file, in the format of the plugin that the job names.
 
 use rowferry_columns::{DataType, Field};
-use rowferry_core::connector::export::{ExportInput, ExportTarget, Exporter};
+use rowferry_core::connector::{ExportInput, ExportTarget, Exporter};
 use rowferry_core::error::suggestion;
 use rowferry_core::job::keys_of;
 use rowferry_core::units::{Strings, Switch};

@@ -4,10 +4,10 @@ use std::io::{ErrorKind, Write};
 use std::sync::Mutex;
 
 use rowferry_columns::Zone;
-use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
+use rowferry_core::connector::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
 use rowferry_core::job::keys_of;
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::BadRow;
 use rowferry_core::tasks::cores;
 use rowferry_core::units::Whole;
 use rowferry_core::{Job, Metrics, Result, Rows, Section, counted, error, lock};

@@ -7,8 +7,8 @@ use std::sync::Mutex;
 
 use rowferry_columns::{Batch, Schema};
 use rowferry_core::checkpoint::Acknowledgement;
-use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
-use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::connector::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
+use rowferry_core::rows::BadRow;
 use rowferry_core::{Metrics, Result, Rows, lock};
 use rowferry_sandbox::{Plugin, SystemWriter};
 use xxhash_rust::xxh3::Xxh3;

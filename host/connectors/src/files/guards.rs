@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rowferry_columns::Field;
-use rowferry_core::connector::source::Source;
+use rowferry_core::connector::Source;
 use rowferry_core::units::{Switch, Whole};
 use rowferry_core::{CancelToken, Error, ErrorKind, Job, Result, counted, error};
 use schemars::JsonSchema;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rowferry_columns::Schema;
-use rowferry_core::connector::source::{ChangedValues, SplitReader};
+use rowferry_core::connector::{ChangedValues, SplitReader};
 use rowferry_core::tasks::waiters;
 use rowferry_core::{CancelToken, Result, Rows, counted, error, lock};
 use rowferry_sandbox::{Chunk, Layout, Plugin, Reader, Stored};

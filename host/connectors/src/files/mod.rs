@@ -6,15 +6,15 @@
 
 pub mod columns;
 pub mod convert;
-pub mod guards;
+mod guards;
 mod inspect;
 pub mod partitions;
 pub mod plain;
 mod prefetch;
-
 mod source;
 pub mod transactional;
 
+pub use guards::*;
 pub use inspect::{DataFile, Format, inspect, rows_in};
 pub use prefetch::{Prefetcher, SharedFile};
 pub use source::{Deletes, FileSource, Mapping, TableFile, TableState};

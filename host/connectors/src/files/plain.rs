@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rowferry_columns::Schema;
-use rowferry_core::connector::manifest::FileManifest;
+use rowferry_core::connector::FileManifest;
 use rowferry_core::job::keys_of;
 use rowferry_core::units::{Strings, Switch};
 use rowferry_core::{CancelToken, ErrorKind, Job, Result, error};

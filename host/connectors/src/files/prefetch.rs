@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use rowferry_core::connector::source::Fetching;
+use rowferry_core::connector::Fetching;
 use rowferry_core::metrics::Counter;
 use rowferry_core::{CancelToken, Result, lock};
 use rowferry_sandbox::GuestFile;

@@ -6,10 +6,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use rowferry_columns::{Batch, Bitmap, Column, DataType, Field, Schema, Value};
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::connector::source::{ChangedValues, Fetching, Source, SplitReader, SplitSize};
-use rowferry_core::rows::bad_row::Place;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::connector::{ChangedValues, Fetching, FileManifest, Source, SplitReader, SplitSize};
+use rowferry_core::rows::{Origin, Place};
 use rowferry_core::units::Size;
 use rowferry_core::{CancelToken, Result, Rows, counted, lock};
 use rowferry_sandbox::{Chunk, Stored};

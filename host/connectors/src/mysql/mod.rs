@@ -5,9 +5,8 @@ mod sink;
 pub mod source;
 
 use crate::sql::Database;
-pub use client::address::Address;
 pub use client::server::Config as ServerConfig;
-pub use client::sql::quote_name;
+pub use client::{Address, quote_name};
 pub use sink::settings::{Config as WriterConfig, SHARD_KEYS};
 
 pub const DATABASE: Database = Database {

@@ -4,9 +4,8 @@
 //! has landed.
 
 use rowferry_core::checkpoint::{CommitRecord, RejectedRow};
-use rowferry_core::connector::lease::{Blocked, Channel, CommitResult, Tolerance};
-use rowferry_core::connector::mode::Action;
-use rowferry_core::rows::records::{Record, Records};
+use rowferry_core::connector::{Action, Blocked, Channel, CommitResult, Tolerance};
+use rowferry_core::rows::{Record, Records};
 use rowferry_core::{Result, error};
 
 use super::dialect::{Connection, Control, Dialect, Relation, RowWriter};

@@ -5,11 +5,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use rowferry_core::checkpoint::Acknowledgement;
-use rowferry_core::connector::lease::{CommitResult, Tolerance};
-use rowferry_core::connector::mode::Action;
-use rowferry_core::connector::shard::Shard;
-use rowferry_core::connector::sink::SinkInfo;
-use rowferry_core::rows::records::Record;
+use rowferry_core::connector::{Action, CommitResult, Shard, SinkInfo, Tolerance};
+use rowferry_core::rows::Record;
 use rowferry_core::units::Timeout;
 use rowferry_core::{CancelToken, Result, Section};
 

@@ -5,9 +5,9 @@
 use std::sync::Mutex;
 
 use rowferry_core::checkpoint::Completion;
-use rowferry_core::connector::mode::{Mode, OnRepeat};
+use rowferry_core::connector::{Mode, OnRepeat};
 use rowferry_core::lock;
-use rowferry_core::rows::records::{Record, Records};
+use rowferry_core::rows::{Record, Records};
 
 use super::dialect::{Dialect, Relation, Table};
 use super::fault::Fault;

@@ -14,8 +14,7 @@ pub mod progress;
 mod retrying;
 mod sink;
 
-use rowferry_core::connector::registry::PlanSink;
-use rowferry_core::connector::source::Source;
+use rowferry_core::connector::{PlanSink, Source};
 use rowferry_core::{CancelToken, Job, Result, Section};
 use serde_json::Value;
 

@@ -5,11 +5,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use rowferry_core::checkpoint::{Acknowledgement, PreviousRun, RunDigest, RunHeader, RunStatus, WorkerSlice};
-use rowferry_core::connector::lease::{Channel, Lease, Start};
-use rowferry_core::connector::mode::Action;
-use rowferry_core::connector::shard::Shard;
-use rowferry_core::connector::sink::{Sink, SinkInfo};
-use rowferry_core::rows::records::{Records, shard_prefix};
+use rowferry_core::connector::{Action, Channel, Lease, Shard, Sink, SinkInfo, Start};
+use rowferry_core::rows::{Records, shard_prefix};
 use rowferry_core::{Metrics, Result, counted};
 
 use super::dialect::{Dialect, Table};

@@ -9,8 +9,7 @@ use super::source::Source;
 use crate::checkpoint::Acknowledgement;
 use crate::error::Result;
 use crate::metrics::Metrics;
-use crate::rows::Rows;
-use crate::rows::bad_row::BadRow;
+use crate::rows::{BadRow, Rows};
 use crate::tasks::CancelToken;
 
 pub trait ExportTarget {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::mode::Action;
 use crate::checkpoint::{Acknowledgement, CommitRecord, RejectedRow, RunDigest, RunHeader};
 use crate::error::Result;
-use crate::rows::records::{Record, Records};
+use crate::rows::{Record, Records};
 
 /// The sole right to write a job's rows.
 ///

@@ -1,13 +1,17 @@
 //! The traits through which the engine sees sources, plugins and targets.
 
 pub mod clock;
-pub mod export;
-pub mod lease;
-pub mod manifest;
-pub mod mode;
-pub mod plugin;
-pub mod registry;
-pub mod shard;
-pub mod sink;
-pub mod source;
-pub mod table;
+mod export;
+mod lease;
+mod manifest;
+mod mode;
+mod plugin;
+mod registry;
+mod shard;
+mod sink;
+mod source;
+mod table;
+
+pub use self::{
+    export::*, lease::*, manifest::*, mode::*, plugin::*, registry::*, shard::*, sink::*, source::*, table::*,
+};

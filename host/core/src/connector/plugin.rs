@@ -5,8 +5,7 @@ use rowferry_columns::{Field, Schema};
 use super::table::TargetTable;
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;
-use crate::rows::Rows;
-use crate::rows::redact::Lineage;
+use crate::rows::{Lineage, Rows};
 
 /// One with its settings from the job.
 pub trait RowPlugin: Send + Sync {

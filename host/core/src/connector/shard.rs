@@ -3,10 +3,9 @@
 use rowferry_columns::Batch;
 
 use crate::error::Result;
-use crate::rows::Rows;
-use crate::rows::records::{Record, RecordStream, Records};
+use crate::rows::{Record, RecordStream, Records, Rows};
 
-/// One of a sink's tables. The keys that it gives have no [`shard_prefix`](crate::rows::records::shard_prefix).
+/// One of a sink's tables. The keys that it gives have no [`shard_prefix`](crate::rows::shard_prefix).
 pub trait Shard: Send + Sync {
     /// For a channel to write.
     fn encode(&self, split: u32, rows: &Rows, with_keys: bool) -> Records;
@@ -18,7 +17,7 @@ pub trait Shard: Send + Sync {
     fn would_double(&self, records: &Records) -> bool;
 
     /// For comparing a source with the table: records of the same row have the same key, and their
-    /// payloads start with the same [digest](crate::rows::records::DIGEST_BYTES).
+    /// payloads start with the same [digest](crate::rows::DIGEST_BYTES).
     fn encode_comparably(&self, split: u32, rows: &Rows, form: Form) -> Records;
 
     /// Reads the table, or the job's slice of it, at one instant and as such records.

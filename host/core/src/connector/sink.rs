@@ -10,8 +10,7 @@ use super::table::TargetTable;
 use crate::checkpoint::{PreviousRun, RunStatus, WorkerSlice};
 use crate::error::Result;
 use crate::metrics::Metrics;
-use crate::rows::Rows;
-use crate::rows::records::{Records, shard_prefix};
+use crate::rows::{Records, Rows, shard_prefix};
 use crate::tasks::{CancelToken, cores};
 use crate::units::Allowance;
 

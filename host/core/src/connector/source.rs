@@ -7,9 +7,7 @@ use rowferry_columns::Schema;
 use super::clock::ServerClock;
 use super::manifest::FileManifest;
 use crate::error::Result;
-use crate::rows::Rows;
-use crate::rows::bad_row::Place;
-use crate::rows::records::Origin;
+use crate::rows::{Origin, Place, Rows};
 use crate::tasks::CancelToken;
 
 /// A planned source: its schema and splits are fixed, and depend on neither cores nor settings.

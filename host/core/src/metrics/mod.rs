@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Acknowledgement, CommitRecord};
 use crate::error::{Error, Result, error};
-use crate::rows::bad_row::BadRow;
+use crate::rows::BadRow;
 use crate::tasks::lock;
 use crate::units::counted;
 use plugins::{Kind, Usages};

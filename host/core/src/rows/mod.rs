@@ -1,13 +1,14 @@
 //! Rows on their way through a run: as batches of columns, as bad rows, and as encoded records.
 
-pub mod bad_row;
-pub mod records;
-pub mod redact;
+mod bad_row;
+mod records;
+mod redact;
+
+pub use self::{bad_row::*, records::*, redact::*};
 
 use rowferry_columns::Batch;
 
 use crate::error::Result;
-use bad_row::BadRow;
 
 /// Rows of one split, at any stage of the pipeline.
 pub struct Rows {

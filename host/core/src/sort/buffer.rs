@@ -1,6 +1,6 @@
 //! Records in memory. Sorting orders an index, and moves none of them.
 
-use crate::rows::records::{Record, Records};
+use crate::rows::{Record, Records};
 
 /// In sorted order each record is a cache miss. Touching several before the first is read overlaps those.
 const TOUCHED_RECORDS: usize = 16;

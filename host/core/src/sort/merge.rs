@@ -7,7 +7,7 @@ use std::collections::binary_heap::PeekMut;
 use super::run::Run;
 use super::spill::Blocks;
 use crate::error::Result;
-use crate::rows::records::{Record, RecordStream};
+use crate::rows::{Record, RecordStream};
 
 pub struct Merge<'a> {
     /// Left until the first record is asked for, so that each channel's thread does its own seeking.

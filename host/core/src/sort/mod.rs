@@ -16,7 +16,7 @@ use std::sync::Mutex;
 
 use crate::error::Result;
 use crate::metrics::Metrics;
-use crate::rows::records::{Record, RecordStream, Records};
+use crate::rows::{Record, RecordStream, Records};
 use crate::tasks::{CancelToken, lock};
 use buffer::Buffer;
 pub use merge::Merge;

@@ -3,7 +3,7 @@
 use super::buffer::SortedBuffer;
 use super::spill::{Blocks, Extent, SpillFile};
 use crate::error::Result;
-use crate::rows::records::Record;
+use crate::rows::Record;
 
 /// A block ends with the record that takes it past this size.
 pub const BLOCK_BYTES: usize = 32 << 10;

@@ -1,5 +1,5 @@
 use super::*;
-use crate::rows::records::Origin;
+use crate::rows::Origin;
 
 type Row = (Vec<u8>, Origin, Vec<u8>);
 

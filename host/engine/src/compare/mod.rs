@@ -8,12 +8,10 @@ pub mod verify;
 
 use std::sync::Mutex;
 
-use rowferry_core::connector::mode::OnRepeat;
-use rowferry_core::connector::shard::{Ambiguity, Form, KeyLookup, MatchingRows};
+use rowferry_core::connector::{Ambiguity, Form, KeyLookup, MatchingRows, OnRepeat};
 use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::Counter;
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Record, RecordStream, is_unique};
+use rowferry_core::rows::{BadRow, DIGEST_BYTES, Origin, Record, RecordStream, is_unique};
 use rowferry_core::sort::{Index, Merge, Sorter};
 use rowferry_core::units::Allowance;
 use rowferry_core::{Metrics, Result, counted, error, lock};

@@ -1,11 +1,8 @@
 //! `verify` and `check --diff`: the differences between the source and the table, in words.
 
 use rowferry_columns::Value;
-use rowferry_core::connector::mode::OnRepeat;
-use rowferry_core::connector::shard::Form;
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::{Record, is_unique};
-use rowferry_core::rows::redact::HIDDEN;
+use rowferry_core::connector::{Form, OnRepeat};
+use rowferry_core::rows::{BadRow, HIDDEN, Record, is_unique};
 use rowferry_core::{Metrics, Result, lock};
 
 use super::{Difference, Reading, body, check_deletes};

@@ -11,13 +11,9 @@ use std::time::Instant;
 
 use rowferry_columns::{Batch, Schema, same_name};
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::connector::clock;
-use rowferry_core::connector::plugin::{RowPlugin, Stage};
-use rowferry_core::connector::registry::{OpenRegistry, Registry};
-use rowferry_core::connector::source::{PinnedSource, Source, SplitSize};
+use rowferry_core::connector::{OpenRegistry, PinnedSource, Registry, RowPlugin, Source, SplitSize, Stage, clock};
 use rowferry_core::metrics::plugins::Kind;
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::redact::{Lineage, Redactor};
+use rowferry_core::rows::{BadRow, Lineage, Redactor};
 use rowferry_core::{CancelToken, Error, Job, Metrics, Result, Rows, Settings, counted, error};
 use serde_json::{Value, json};
 

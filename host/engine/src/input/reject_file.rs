@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use rowferry_core::json::{json_or_null, json_string};
-use rowferry_core::rows::bad_row::{BadRow, Place};
+use rowferry_core::rows::{BadRow, Place};
 use rowferry_core::{Error, Result, error};
 
 /// Fields are only ever added to it.

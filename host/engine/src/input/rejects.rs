@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use rowferry_core::job::Counting;
-use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::BadRow;
 use rowferry_core::{Error, ErrorKind, Metrics, Result, Settings, counted, error, lock};
 
 use super::InputPlan;

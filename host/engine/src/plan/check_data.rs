@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use rowferry_core::connector::mode::OnRepeat;
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::{RecordStream, is_unique};
+use rowferry_core::connector::OnRepeat;
+use rowferry_core::rows::{BadRow, RecordStream, is_unique};
 use rowferry_core::sort::Sorter;
 use rowferry_core::{Metrics, Result, lock};
 

@@ -7,14 +7,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rowferry_core::checkpoint::RunHeader;
-use rowferry_core::connector::clock;
-use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, ExportTarget, Exporter};
-use rowferry_core::connector::registry::Registry;
-use rowferry_core::connector::sink::Purpose;
-use rowferry_core::connector::source::PinnedSource;
+use rowferry_core::connector::{
+    ExportContext, ExportInput, ExportRun, ExportTarget, Exporter, PinnedSource, Purpose, Registry, clock,
+};
 use rowferry_core::metrics::LiveMetrics;
 use rowferry_core::metrics::check_row_counts;
-use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::rows::BadRow;
 use rowferry_core::tasks::cores;
 use rowferry_core::units::Allowance;
 use rowferry_core::{CancelToken, Job, Metrics, Result, Settings, counted};

@@ -4,10 +4,8 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use rowferry_columns::{Batch, Schema};
-use rowferry_core::connector::sink::Placement;
-use rowferry_core::connector::table::TargetTable;
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::connector::{Placement, TargetTable};
+use rowferry_core::rows::{BadRow, Origin};
 use rowferry_core::tasks::cores;
 use rowferry_core::{Metrics, Result, Rows, error};
 

@@ -6,9 +6,7 @@ pub mod fitting;
 pub mod routing;
 pub mod table;
 
-use rowferry_core::connector::registry::{OpenRegistry, Target};
-use rowferry_core::connector::sink::Purpose;
-use rowferry_core::connector::source::PinnedSource;
+use rowferry_core::connector::{OpenRegistry, PinnedSource, Purpose, Target};
 use rowferry_core::{CancelToken, Job, Metrics, Result};
 
 use export::ExportPlan;

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rowferry_columns::{Batch, DataType, Field, Value};
-use rowferry_core::connector::plugin::{RowPlugin, RowProcessor};
-use rowferry_core::connector::sink::{KEY_SCOPES, KeyScope, RouteConfig};
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::Origin;
+use rowferry_columns::{DataType, Field, Value};
+use rowferry_core::connector::{KEY_SCOPES, KeyScope, RouteConfig, RowPlugin, RowProcessor};
+use rowferry_core::rows::{BadRow, Origin};
 use rowferry_core::units::choice;
 use rowferry_core::{Metrics, Result, Rows, Section, counted, error};
 use serde_json::json;

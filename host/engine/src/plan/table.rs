@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema};
 use rowferry_core::checkpoint::WorkerSlice;
-use rowferry_core::connector::clock;
-use rowferry_core::connector::plugin::RowPlugin;
-use rowferry_core::connector::registry::{OpenRegistry, PlanSink, Registry, TableTarget, Target};
-use rowferry_core::connector::sink::{Purpose, Sink, SinkInfo};
-use rowferry_core::connector::source::PinnedSource;
-use rowferry_core::connector::table::{TargetColumn, TargetTable};
+use rowferry_core::connector::{
+    OpenRegistry, PinnedSource, PlanSink, Purpose, Registry, RowPlugin, Sink, SinkInfo, TableTarget, Target,
+    TargetColumn, TargetTable, clock,
+};
 use rowferry_core::{CancelToken, Job, Result, Settings, counted, error};
 use serde_json::json;
 

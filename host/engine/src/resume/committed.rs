@@ -10,10 +10,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_core::checkpoint::{CommitRecord, Digest, PreviousRun, Rank, RejectedRow, Span};
-use rowferry_core::connector::mode::OnRepeat;
-use rowferry_core::connector::sink::SinkInfo;
+use rowferry_core::connector::{OnRepeat, SinkInfo};
 use rowferry_core::error::Recovery;
-use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES, is_unique, key_of, origin_of, without_key};
+use rowferry_core::rows::{Record, Records, SHARD_PREFIX_BYTES, is_unique, key_of, origin_of, without_key};
 use rowferry_core::{Error, Metrics, Result, error, lock};
 
 /// The target is checked by their first and last rows. Few, since each row costs a query.
@@ -225,8 +224,8 @@ impl Committed {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use rowferry_core::connector::lease::CommitResult;
-    use rowferry_core::rows::records::Origin;
+    use rowferry_core::connector::CommitResult;
+    use rowferry_core::rows::Origin;
 
     fn source(rng: &mut fastrand::Rng, is_sorted: bool) -> Records {
         let mut records = Records::default();

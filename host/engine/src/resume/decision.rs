@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rowferry_core::checkpoint::PreviousRun;
-use rowferry_core::connector::mode::Mode;
+use rowferry_core::connector::Mode;
 use rowferry_core::{Error, ErrorKind, error};
 
 /// Tonight's run must not finish last night's snapshot, and pass that off as today's table.

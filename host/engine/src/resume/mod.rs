@@ -7,8 +7,7 @@ pub mod decision;
 pub mod run_digest;
 
 use rowferry_core::checkpoint::{PreviousRun, Provenance, RunHeader};
-use rowferry_core::connector::lease::Start;
-use rowferry_core::connector::source::PinnedSource;
+use rowferry_core::connector::{PinnedSource, Start};
 use rowferry_core::error::Recovery;
 use rowferry_core::{Error, ErrorKind, Job, Result, lock};
 

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use rowferry_core::checkpoint::{Digest, RunDigest};
 use rowferry_core::error::Recovery;
-use rowferry_core::rows::records::{Record, Records};
+use rowferry_core::rows::{Record, Records};
 use rowferry_core::{Metrics, Result, error, lock};
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -8,9 +8,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use rowferry_core::connector::lease::{Channel, Lease};
-use rowferry_core::connector::mode::Action;
-use rowferry_core::rows::records::{Record, RecordStream, Records, shard_prefix};
+use rowferry_core::connector::{Action, Channel, Lease};
+use rowferry_core::rows::{Record, RecordStream, Records, shard_prefix};
 use rowferry_core::sort::{Merge, Sorted};
 use rowferry_core::{CancelToken, Metrics, Result, Settings, lock};
 

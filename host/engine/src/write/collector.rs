@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use rowferry_core::connector::mode::Action;
-use rowferry_core::rows::records::{Record, Records};
+use rowferry_core::connector::Action;
+use rowferry_core::rows::{Record, Records};
 use rowferry_core::sort::{Sorted, Sorter};
 use rowferry_core::{Result, lock};
 

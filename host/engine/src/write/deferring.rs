@@ -3,9 +3,8 @@
 //! They are set aside while the rest are written. Then one channel writes them, each after those that it waits for.
 
 use rowferry_core::Result;
-use rowferry_core::connector::lease::Channel;
-use rowferry_core::connector::mode::Action;
-use rowferry_core::rows::records::{Record, Records, shard_at};
+use rowferry_core::connector::{Action, Channel};
+use rowferry_core::rows::{Record, Records, shard_at};
 
 use super::channels::ChannelPool;
 use super::collector::Deferred;

@@ -6,11 +6,8 @@
 //! A resumed run compares again, and finds less to do.
 
 use rowferry_core::checkpoint::CommitRecord;
-use rowferry_core::connector::lease::{Channel, CommitResult, Tolerance};
-use rowferry_core::connector::mode::Action;
-use rowferry_core::connector::shard::{Ambiguity, Form};
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::{Record, Records, SHARD_PREFIX_BYTES};
+use rowferry_core::connector::{Action, Ambiguity, Channel, CommitResult, Form, Tolerance};
+use rowferry_core::rows::{BadRow, Record, Records, SHARD_PREFIX_BYTES};
 use rowferry_core::sort::Sorted;
 use rowferry_core::units::Allowance;
 use rowferry_core::{Result, counted};

@@ -6,9 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use rowferry_core::connector::mode::{Action, OnRepeat};
-use rowferry_core::connector::sink::KeyScope;
-use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, shard_at, shard_prefix};
+use rowferry_core::connector::{Action, KeyScope, OnRepeat};
+use rowferry_core::rows::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, shard_at, shard_prefix};
 use rowferry_core::sort::{Merge, Sorted, Sorter};
 use rowferry_core::{Result, ensure, error};
 
@@ -16,7 +15,7 @@ use super::channels::ChannelPool;
 use super::collector::Collector;
 use super::run::Run;
 
-/// The shard that the row with this [address](rowferry_core::connector::sink::Sink::addresses) goes to.
+/// The shard that the row with this [address](rowferry_core::connector::Sink::addresses) goes to.
 fn home(address: Record<'_>) -> usize {
     shard_at(address.payload())
 }

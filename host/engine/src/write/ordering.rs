@@ -8,9 +8,8 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use rowferry_core::Result;
-use rowferry_core::connector::lease::{Blocked, Channel};
-use rowferry_core::connector::mode::{Action, OnRepeat};
-use rowferry_core::rows::records::{Origin, Record, RecordStream, Records, is_unique};
+use rowferry_core::connector::{Action, Blocked, Channel, OnRepeat};
+use rowferry_core::rows::{Origin, Record, RecordStream, Records, is_unique};
 use rowferry_core::sort::Sorted;
 
 use super::channels::ChannelPool;

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::Receiver;
 
-use rowferry_core::rows::records::{Record, RecordStream, Records};
+use rowferry_core::rows::{Record, RecordStream, Records};
 use rowferry_core::{CancelToken, Result};
 
 use crate::input::memory::Reservation;

@@ -7,10 +7,8 @@
 use std::collections::HashSet;
 
 use rowferry_core::checkpoint::CommitRecord;
-use rowferry_core::connector::lease::CommitResult;
-use rowferry_core::connector::mode::Action;
-use rowferry_core::connector::shard::{Ambiguity, KeyLookup};
-use rowferry_core::rows::records::{Record, RecordStream, Records, is_unique, shard_at};
+use rowferry_core::connector::{Action, Ambiguity, CommitResult, KeyLookup};
+use rowferry_core::rows::{Record, RecordStream, Records, is_unique, shard_at};
 use rowferry_core::sort::Sorted;
 use rowferry_core::units::Size;
 use rowferry_core::{Result, ensure, error};

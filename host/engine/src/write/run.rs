@@ -9,13 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
 use rowferry_core::checkpoint::{Acknowledgement, CommitRecord, RejectedRow, RunHeader};
-use rowferry_core::connector::lease::{Channel, CommitResult, IfBlocked, Lease, Start, Tolerance};
-use rowferry_core::connector::mode::Action;
+use rowferry_core::connector::{Action, Channel, CommitResult, IfBlocked, Lease, Start, Tolerance};
 use rowferry_core::json::json_or_null;
 use rowferry_core::logging::in_current_span;
 use rowferry_core::metrics::check_row_counts;
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::{Record, Records, is_unique};
+use rowferry_core::rows::{BadRow, Record, Records, is_unique};
 use rowferry_core::sort::Sorter;
 use rowferry_core::{Metrics, Result};
 

@@ -1,7 +1,7 @@
 //! Instances of the readers of files and of outside systems.
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::connector::source::ChangedValues;
+use rowferry_core::connector::ChangedValues;
 use rowferry_core::{Result, Rows};
 
 use super::instance::Instance;

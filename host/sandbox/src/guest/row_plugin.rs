@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::connector::plugin::{RowPlugin, RowProcessor, Stage};
-use rowferry_core::connector::table::{TargetColumn, TargetTable};
-use rowferry_core::rows::redact::Lineage;
+use rowferry_core::connector::{RowPlugin, RowProcessor, Stage, TargetColumn, TargetTable};
+use rowferry_core::rows::Lineage;
 use rowferry_core::{Error, Metrics, Result, Rows};
 
 use super::instance::Instance;

@@ -1,7 +1,7 @@
 //! Instances of the writers of files and to outside systems.
 
 use rowferry_columns::{Batch, Field, Schema};
-use rowferry_core::rows::{bad_row::BadRow, records::Origin};
+use rowferry_core::rows::{BadRow, Origin};
 use rowferry_core::{Result, Rows};
 
 use super::instance::Instance;

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rowferry_core::checkpoint::ClockAndSeed;
-use rowferry_core::connector::source::ChangedValues;
+use rowferry_core::connector::ChangedValues;
 use rowferry_core::logging::log_at;
-use rowferry_core::rows::redact::without_quotations;
+use rowferry_core::rows::without_quotations;
 use rowferry_core::{CancelToken, Settings, ensure, lock};
 use tracing::level_filters::LevelFilter;
 use wasmtime::UpdateDeadline;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::Args;
 use comfy_table::{Table, presets};
 use indicatif::HumanCount;
-use rowferry_core::connector::sink::Purpose;
+use rowferry_core::connector::Purpose;
 use rowferry_core::{CancelToken, Job, Metrics, Result, counted, ensure, error};
 use rowferry_engine::{JobPlan, TablePlan};
 

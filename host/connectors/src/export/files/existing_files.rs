@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Mutex;
 
-use rowferry_core::connector::source::Source;
+use rowferry_core::connector::Source;
 use rowferry_core::{Result, error, lock};
 
 use super::options::{Destination, Mode, Options, Scope, before_unique};

@@ -13,8 +13,8 @@ mod writers;
 use std::sync::{Arc, Mutex};
 
 use rowferry_core::checkpoint::{Acknowledgement, Digest};
-use rowferry_core::connector::export::{ExportContext, ExportInput, ExportRun, Exporter};
-use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::connector::{ExportContext, ExportInput, ExportRun, Exporter};
+use rowferry_core::rows::BadRow;
 use rowferry_core::tasks::{cores, waiters};
 use rowferry_core::{CancelToken, Result, Rows, error, lock};
 

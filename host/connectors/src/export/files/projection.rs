@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use rowferry_columns::{Batch, Column, DataType, Field, Schema, Value, Zone};
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::rows::{BadRow, Origin};
 use rowferry_core::{Result, Rows, error};
 
 use crate::files::convert::Conversion;

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rowferry_columns::{Batch, Column, Field};
-use rowferry_core::rows::records::Origin;
+use rowferry_core::rows::Origin;
 use rowferry_core::{Error, Metrics, Result, error};
 use rowferry_sandbox::{pack, unpack};
 

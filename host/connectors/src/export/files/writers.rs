@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use rowferry_core::connector::export::ExportContext;
-use rowferry_core::rows::bad_row::BadRow;
+use rowferry_core::connector::ExportContext;
+use rowferry_core::rows::BadRow;
 use rowferry_core::tasks::cores;
 use rowferry_core::{Result, Rows, lock};
 use rowferry_sandbox::FileWriter;

@@ -10,8 +10,7 @@ mod writing;
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use rowferry_columns::{Batch, Column, DataType, Field, Timestamp, Value, Values, Zone};
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::rows::{BadRow, Origin};
 use rowferry_core::{Result, Rows, error};
 
 use scalars::{fit_text, has_digits, is_number, parse, wall_clock, write_plain};

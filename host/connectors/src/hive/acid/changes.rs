@@ -7,7 +7,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
-use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
+use rowferry_core::rows::{Origin, Record, RecordStream, Records};
 use rowferry_core::sort::{Index, Merge, Sorter};
 use rowferry_core::{CancelToken, Metrics, Result, Settings, lock};
 

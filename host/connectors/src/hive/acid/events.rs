@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use rowferry_columns::Value;
-use rowferry_core::connector::source::SplitReader;
+use rowferry_core::connector::SplitReader;
 use rowferry_core::{Result, error};
 use rowferry_sandbox::Chunk;
 

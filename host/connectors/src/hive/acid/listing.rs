@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rowferry_core::connector::manifest::FileManifest;
+use rowferry_core::connector::FileManifest;
 use rowferry_core::error::Recovery;
 use rowferry_core::units::Timeout;
 use rowferry_core::{CancelToken, Error, ErrorKind, Result, error};

@@ -7,9 +7,8 @@ use serde_json::Map;
 
 use super::table::{Columns, Partition, Selection, Table};
 use super::view::ReadView;
-use crate::files::guards::is_on;
 use crate::files::transactional::is_write;
-use crate::files::{columns, partitions};
+use crate::files::{columns, is_on, partitions};
 use crate::hive::filter::Condition;
 use crate::hive::formats;
 use crate::storage::{self, Entry, Location};

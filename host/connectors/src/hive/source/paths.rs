@@ -4,16 +4,15 @@
 use std::collections::{BTreeMap, HashSet};
 
 use globset::Glob;
-use rowferry_core::connector::manifest::FileManifest;
+use rowferry_core::connector::FileManifest;
 use rowferry_core::tasks::waiters;
 use rowferry_core::{Error, Result, error};
 
 use super::table::{Columns, Partition, Table};
 use super::view::{ReadView, vanished};
-use crate::files::guards::is_on;
-use crate::files::partitions;
 use crate::files::plain::{Request, SeenPaths};
 use crate::files::transactional::{FolderName, is_write};
+use crate::files::{is_on, partitions};
 use crate::hive::acid::Contents;
 use crate::hive::config::Matching;
 use crate::storage::{self, Entry, ListedFile, Location, ancestors};

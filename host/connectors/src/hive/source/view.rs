@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 
-use rowferry_core::connector::source::PinnedSource;
+use rowferry_core::connector::PinnedSource;
 use rowferry_core::units::Timeout;
 use rowferry_core::{CancelToken, Error, ErrorKind, Job, Result, error, lock};
 use rowferry_metastore::{Client, Options, ReadLease, Table};

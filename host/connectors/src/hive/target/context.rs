@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema, Zone};
-use rowferry_core::connector::manifest::FileManifest;
-use rowferry_core::connector::source::Source;
+use rowferry_core::connector::{FileManifest, Source};
 use rowferry_core::job::keys_of;
 use rowferry_core::metrics::plugins::Kind;
 use rowferry_core::tasks::cores;

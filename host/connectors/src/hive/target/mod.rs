@@ -5,7 +5,7 @@ mod columns;
 mod context;
 mod partitions;
 
-use rowferry_core::connector::export::{ExportInput, ExportTarget, Exporter};
+use rowferry_core::connector::{ExportInput, ExportTarget, Exporter};
 use rowferry_core::{CancelToken, Error, Job, Result, Section, error};
 use rowferry_sandbox::Sandbox;
 

@@ -3,24 +3,25 @@
 //! A [`connector`] makes connections, by the [`login`] that its first one found: with [`tls`] or without, and
 //! perhaps through a [`relay`]. It learns the [`product`], and sets the job's [`zone`].
 
-pub mod address;
-pub mod connection;
-pub mod connector;
+mod address;
+mod connection;
+mod connector;
 pub mod fault;
 pub mod login;
-pub mod product;
+mod product;
 pub mod relay;
 pub mod server;
-pub mod sql;
-pub mod table;
+mod sql;
+mod table;
 pub mod tls;
 pub mod zone;
+
+pub use self::{address::*, connection::*, connector::*, product::*, sql::*, table::*};
 
 use rowferry_core::error;
 
 use crate::sql::fault::Fault;
-use connection::Connection;
-use server::Server;
+pub use server::Server;
 
 /// Runs the job's `session`.
 pub fn run_users_statements(connection: &mut Connection, server: &Server) -> Result<(), Fault> {

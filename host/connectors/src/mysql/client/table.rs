@@ -1,7 +1,7 @@
 //! A table, as the server describes it.
 
 use rowferry_core::Result;
-use rowferry_core::connector::table::TargetColumn;
+use rowferry_core::connector::TargetColumn;
 
 use super::connection::{Connection, TextRow};
 use super::sql::{TableName, on_primary, quote_text};

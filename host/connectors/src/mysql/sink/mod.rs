@@ -20,9 +20,7 @@ mod write;
 use std::sync::Arc;
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::connector::registry::{Fit, PlanSink};
-use rowferry_core::connector::sink::Purpose;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Fit, PlanSink, Purpose, TargetTable};
 use rowferry_core::{CancelToken, Job, Result, Section, error};
 
 use crate::sql::SqlSink;

@@ -3,9 +3,7 @@
 use std::sync::Once;
 
 use rowferry_columns::{Field, Schema};
-use rowferry_core::connector::mode::{Action, Mode};
-use rowferry_core::connector::sink::Purpose;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Action, Mode, Purpose, TargetTable};
 use rowferry_core::{CancelToken, Result, error};
 
 use super::encode::encoding::Encoding;
@@ -24,10 +22,7 @@ use super::session::Session;
 use super::settings::Settings;
 use super::table::MySqlTable;
 use super::write::statements::Statements;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::connector::{Connector, with_first_connection};
-use crate::mysql::client::sql::on_primary;
-use crate::mysql::client::table::Table;
+use crate::mysql::client::{Connection, Connector, Table, on_primary, with_first_connection};
 
 impl MySqlTable {
     pub(super) fn plan(

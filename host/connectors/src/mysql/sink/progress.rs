@@ -6,9 +6,7 @@ use std::time::Duration;
 use rowferry_core::checkpoint::{Acknowledgement, VERSION};
 use rowferry_core::error;
 
-use crate::mysql::client::connection::{Connection, TextRow};
-use crate::mysql::client::sql::{TableName, quote_text};
-use crate::mysql::client::table::Table;
+use crate::mysql::client::{Connection, Table, TableName, TextRow, quote_text};
 use crate::sql::dialect::{Connection as _, Lock, ProgressRow, ProgressTable, Select};
 use crate::sql::fault::Fault;
 use crate::sql::progress::{FINISHED, FINISHED_DAYS, SUPERSEDED, UNFINISHED_DAYS, WRITING};

@@ -3,14 +3,12 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rowferry_core::connector::sink::Purpose;
+use rowferry_core::connector::Purpose;
 use rowferry_core::units::Timeout;
 use rowferry_core::{CancelToken, Error, ErrorKind, Result, error, lock};
 
 use super::settings::Settings;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::connector::Connector;
-use crate::mysql::client::server::Server;
+use crate::mysql::client::{Connection, Connector, Server};
 use crate::sql::fault::Fault;
 
 /// A replica tells its lag in whole seconds.

@@ -7,12 +7,9 @@ use rowferry_core::connector::clock::{self, Reliance, ServerClock};
 use rowferry_core::{Result, error};
 
 use super::settings::Settings;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::connector::Connector;
-use crate::mysql::client::product::{Family, Product};
-use crate::mysql::client::sql::quote_text;
-use crate::mysql::client::table::Table;
-use crate::mysql::client::{run_users_statements, unlimit, zone};
+use crate::mysql::client::{
+    Connection, Connector, Family, Product, Table, quote_text, run_users_statements, unlimit, zone,
+};
 use crate::sql::fault::Fault;
 
 /// The modes that say which values a table takes. Others change how SQL is read, or values stored.

@@ -1,15 +1,15 @@
 //! The host's keys in a MySQL `[writer]`.
 
-use rowferry_core::connector::mode::{MODES, Mode};
+use rowferry_core::connector::{MODES, Mode};
 use rowferry_core::job::keys_of;
-use rowferry_core::rows::records::MAX_SHARDS;
+use rowferry_core::rows::MAX_SHARDS;
 use rowferry_core::units::{Allowance, Strings, Switch, Timeout, choice};
 use rowferry_core::{Job, Result, Section, error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::mysql::client::TableName;
 use crate::mysql::client::server::{self, Server, statements};
-use crate::mysql::client::sql::TableName;
 
 const PROGRESS_TABLE: &str = "_rowferry_progress";
 
@@ -71,7 +71,7 @@ pub fn keys() -> Vec<String> {
         keys_of::<server::Config>(),
         keys_of::<Config>(),
         vec!["shards".to_owned()],
-        keys_of::<rowferry_core::connector::sink::RouteConfig>(),
+        keys_of::<rowferry_core::connector::RouteConfig>(),
     ]
     .concat()
 }

@@ -1,9 +1,7 @@
 //! A table as the engine sees it.
 
-use rowferry_core::connector::mode::{Mode, OnRepeat};
-use rowferry_core::connector::shard::{Form, KeyLookup, MatchingRows, Shard};
-use rowferry_core::connector::sink::SinkInfo;
-use rowferry_core::rows::records::{Origin, Record, RecordStream, Records};
+use rowferry_core::connector::{Form, KeyLookup, MatchingRows, Mode, OnRepeat, Shard, SinkInfo};
+use rowferry_core::rows::{Origin, Record, RecordStream, Records};
 use rowferry_core::{Result, Rows, counted, error};
 use serde_json::json;
 

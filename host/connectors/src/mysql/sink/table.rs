@@ -2,8 +2,7 @@
 
 use std::sync::Once;
 
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Mode, TargetTable};
 use rowferry_core::{CancelToken, Error};
 
 use super::encode::encoding::Encoding;
@@ -17,10 +16,7 @@ use super::schema::keys::IdLimit;
 use super::schema::method::Method;
 use super::session::Session;
 use super::settings::Settings;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::connector::Connector;
-use crate::mysql::client::run_users_statements;
-use crate::mysql::client::table::Table;
+use crate::mysql::client::{Connection, Connector, Table, run_users_statements};
 use crate::sql::fault::Fault;
 
 pub struct MySqlTable {

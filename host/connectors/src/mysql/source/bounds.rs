@@ -6,7 +6,7 @@
 use super::clock::Clock;
 use super::key::{Bound, Key};
 use super::selection::Selection;
-use crate::mysql::client::connection::Connection;
+use crate::mysql::client::Connection;
 use crate::sql::fault::Fault;
 
 /// Bounds are stored with a run. A larger table gets larger splits.

@@ -6,8 +6,7 @@
 use rowferry_columns::Timestamp;
 use rowferry_core::error;
 
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::zone;
+use crate::mysql::client::{Connection, zone};
 use crate::sql::fault::Fault;
 
 /// The last that every server can show.

@@ -7,13 +7,9 @@ use rowferry_core::{CancelToken, Error, ErrorKind, Result, Section, error};
 
 use super::clock::Clock;
 use super::settings::Shard;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::connector::Connector;
-use crate::mysql::client::product::{Family, Product};
-use crate::mysql::client::server::Server;
-use crate::mysql::client::sql::{TableName, quote_name};
-use crate::mysql::client::table::Table;
-use crate::mysql::client::{run_users_statements, unlimit, zone};
+use crate::mysql::client::{
+    Connection, Connector, Family, Product, Server, Table, TableName, quote_name, run_users_statements, unlimit, zone,
+};
 use crate::sql::fault::Fault;
 
 /// The job's `session` may change these. A proxy or an older server may refuse one.

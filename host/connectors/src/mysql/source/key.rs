@@ -8,9 +8,7 @@ use rowferry_core::error::suggestion;
 use rowferry_core::{Result, error};
 
 use super::clock::Clock;
-use crate::mysql::client::connection::{Connection, TextRow};
-use crate::mysql::client::sql::quote_name;
-use crate::mysql::client::table::{Column, Table};
+use crate::mysql::client::{Column, Connection, Table, TextRow, quote_name};
 
 /// An index serves an ENUM only for equality, so a range of them is spelt out, up to this many.
 const MAX_LISTED_MEMBERS: usize = 1000;

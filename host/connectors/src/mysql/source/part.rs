@@ -11,7 +11,7 @@ use super::key::{Bound, Key};
 use super::selection::Selection;
 use super::settings::{Settings, Shard};
 use super::types::type_of;
-use crate::mysql::client::sql::TableName;
+use crate::mysql::client::TableName;
 use crate::sql::fault::Fault;
 
 pub struct Part {

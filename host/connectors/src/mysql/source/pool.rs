@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use rowferry_core::tasks::POLL;
 use rowferry_core::{CancelToken, ErrorKind, Result, error, lock};
 
-use crate::mysql::client::connection::Connection;
+use crate::mysql::client::Connection;
 
 #[derive(Default)]
 pub struct Pool {

@@ -5,16 +5,15 @@ use std::sync::mpsc::{self, Receiver};
 
 use mysql_async::{Row, Value as Sent};
 use rowferry_columns::{Batch, Column, DataType, Field, Value};
-use rowferry_core::connector::source::{ChangedValues, SplitReader};
+use rowferry_core::connector::{ChangedValues, SplitReader};
 use rowferry_core::error::Recovery;
 use rowferry_core::logging::in_current_span;
-use rowferry_core::rows::bad_row::BadRow;
-use rowferry_core::rows::records::Origin;
+use rowferry_core::rows::{BadRow, Origin};
 use rowferry_core::{Error, Result, Rows, error};
 
 use super::decode::{Decoder, show};
 use super::pool::Checkout;
-use crate::mysql::client::connection::Connection;
+use crate::mysql::client::Connection;
 use crate::mysql::client::fault::SILENCE;
 use crate::sql::fault::Fault;
 

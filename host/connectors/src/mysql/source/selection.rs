@@ -5,8 +5,7 @@ use rowferry_core::{Error, Result};
 
 use super::key::Key;
 use super::settings::Shard;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::{TableName, quote_name};
+use crate::mysql::client::{Connection, TableName, quote_name};
 use crate::sql::fault::Fault;
 
 pub struct Selection {

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::mysql::client::TableName;
 use crate::mysql::client::server::{self, Server};
-use crate::mysql::client::sql::TableName;
 
 const ZERO_DATES: [(&str, ZeroDates); 3] =
     [("reject", ZeroDates::Reject), ("null", ZeroDates::Null), ("null_invalid", ZeroDates::NullInvalid)];

@@ -9,9 +9,8 @@ use rowferry_core::{counted, error};
 
 use super::endpoint::Endpoint;
 use super::part::Part;
-use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::{DEADLOCK, LOCK_WAIT_TIMEOUT};
-use crate::mysql::client::product::Product;
+use crate::mysql::client::{Connection, Product};
 use crate::sql::fault::{Class, Fault};
 
 /// Other sessions' writes queue behind the request, so it is made once, and briefly. Without

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_core::checkpoint::RunHeader;
-use rowferry_core::connector::lease::Start;
+use rowferry_core::connector::Start;
 use rowferry_core::job::MAX_CHANNELS;
 use rowferry_core::{ErrorKind, counted, error};
 

@@ -12,10 +12,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use rowferry_core::checkpoint::{Acknowledgement, Completion, RunHeader, fingerprint};
-use rowferry_core::connector::lease::{Channel, Start};
-use rowferry_core::connector::mode::{Action, Mode};
+use rowferry_core::connector::{Action, Channel, Mode, Start};
 use rowferry_core::error::Recovery;
-use rowferry_core::rows::records::Records;
+use rowferry_core::rows::Records;
 use rowferry_core::{Error, ErrorKind, Result, counted, error};
 
 use super::channel::{Committer, SqlChannel};
@@ -25,7 +24,7 @@ use super::membership::Membership;
 use super::progress::{Head, PREPARING, WRITING};
 use super::retrying::Owner;
 
-/// Its public methods are those of a [`Lease`](rowferry_core::connector::lease::Lease), for one table.
+/// Its public methods are those of a [`Lease`](rowferry_core::connector::Lease), for one table.
 pub struct TableLease<'a, D: Dialect> {
     table: &'a Table<D>,
     pub owner: Owner<'a, D>,

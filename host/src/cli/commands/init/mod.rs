@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use rowferry_connectors::export;
-use rowferry_core::connector::mode::MODES;
+use rowferry_core::connector::MODES;
 use rowferry_core::units::choice;
 use rowferry_core::{Result, ensure, error};
 

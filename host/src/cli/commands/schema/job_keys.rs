@@ -2,7 +2,7 @@
 
 use rowferry_connectors::{export, files, hive, mysql, storage};
 use rowferry_core::Result;
-use rowferry_core::connector::sink::RouteConfig;
+use rowferry_core::connector::RouteConfig;
 use rowferry_core::job::{SettingsConfig, TopLevel};
 use rowferry_core::metrics::plugins::Kind;
 use rowferry_sandbox::{Interface, Plugin, PluginConfig, catalog};
@@ -85,7 +85,7 @@ fn shared_groups() -> [Group; 5] {
     [
         Group::of::<PluginConfig>("Plugins", "plugins/plugins.md"),
         Group::of::<storage::Config>("Clusters", "guide/clusters.md"),
-        Group::of::<files::guards::Guards>("Guards", "connectors/files.md#guards"),
+        Group::of::<files::Guards>("Guards", "connectors/files.md#guards"),
         Group::of::<export::files::Config>("Publishing", "connectors/writing-files.md#modes"),
         Group::of::<mysql::ServerConfig>("MySQL connection", "connectors/mysql.md"),
     ]

@@ -5,7 +5,7 @@
 use rowferry_columns::{Bitmap, Column, DataType, Offsets, Timestamp, Value, Values};
 
 use super::encoding::{Encoding, NULL, push_hex};
-use crate::mysql::client::sql::{needs_escapes, push_escaped};
+use crate::mysql::client::{needs_escapes, push_escaped};
 
 /// Copying a fixed size takes one instruction, where a length that varies takes a call and a missed branch.
 const SHORT_BYTES: usize = 16;

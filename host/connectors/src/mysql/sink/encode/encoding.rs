@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use rowferry_columns::{Column, DataType, Field, Value};
-use rowferry_core::connector::table::{TargetColumn, TargetTable};
+use rowferry_core::connector::{TargetColumn, TargetTable};
 use rowferry_core::{Result, error};
 
 pub const NULL: &str = "\\N";

@@ -7,10 +7,10 @@
 use std::fmt::{self, Display};
 
 use rowferry_columns::Value;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::TargetTable;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::mysql::client::table::{Column, KeyPart, Table, UniqueKey};
+use crate::mysql::client::{Column, KeyPart, Table, UniqueKey};
 
 /// Of each text or binary value. A digest stands for the rest.
 const MAX_BYTES: usize = 256;

@@ -5,7 +5,7 @@
 use rowferry_columns::{Column, Values};
 
 use super::encoding::unescape;
-use crate::mysql::client::sql::push_escaped;
+use crate::mysql::client::push_escaped;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Spelling {

@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_core::Result;
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::rows::records::{Record, RecordStream, Records, is_unique};
+use rowferry_core::connector::Mode;
+use rowferry_core::rows::{Record, RecordStream, Records, is_unique};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::comparison::Comparison;
 use super::conditions;
-use crate::mysql::client::connection::{Connection, Protocol};
-use crate::mysql::client::sql::{begin_on_primary, quote_name, quote_text};
+use crate::mysql::client::{Connection, Protocol, begin_on_primary, quote_name, quote_text};
 use crate::mysql::sink::encode::encoding::{self, Encoding};
 use crate::mysql::sink::encode::sort_key::ignores_ascii_case;
 use crate::mysql::sink::schema::collisions::{Collisions, Part};
@@ -91,7 +90,7 @@ impl Digests<'_> {
     }
 }
 
-/// See [`Shard::unique_values`](rowferry_core::connector::shard::Shard::unique_values).
+/// See [`Shard::unique_values`](rowferry_core::connector::Shard::unique_values).
 pub fn unique_values(
     sink: &MySqlTable,
     rows: &mut dyn RecordStream,
@@ -123,7 +122,7 @@ pub fn unique_values(
     Ok(())
 }
 
-/// See [`Shard::dependencies`](rowferry_core::connector::shard::Shard::dependencies).
+/// See [`Shard::dependencies`](rowferry_core::connector::Shard::dependencies).
 pub fn dependencies(sink: &MySqlTable, rows: &[Record<'_>]) -> Result<Vec<(usize, usize)>, Fault> {
     let Collisions { other_keys, parents, .. } = &sink.collisions;
     let (mut digests, mut comparison) = (Digests { sink, connection: None, weighs_all: true }, Comparison::new(sink));

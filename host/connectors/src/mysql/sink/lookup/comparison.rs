@@ -9,13 +9,12 @@ use std::ops::{ControlFlow, Range};
 use mysql_async::{Row, Value as Stored};
 use rowferry_columns::{Column, Value};
 use rowferry_core::Result;
-use rowferry_core::connector::shard::Form;
-use rowferry_core::rows::records::{DIGEST_BYTES, Origin, Records, is_unique};
+use rowferry_core::connector::Form;
+use rowferry_core::rows::{DIGEST_BYTES, Origin, Records, is_unique};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::conditions;
-use crate::mysql::client::connection::{Connection, Protocol};
-use crate::mysql::client::sql::{begin_on_primary, needs_escapes, push_escaped, quote_name};
+use crate::mysql::client::{Connection, Protocol, begin_on_primary, needs_escapes, push_escaped, quote_name};
 use crate::mysql::sink::encode::encoder::Encoder;
 use crate::mysql::sink::encode::encoding::{self, Encoding, NULL, push_hex};
 use crate::mysql::sink::encode::sort_key;

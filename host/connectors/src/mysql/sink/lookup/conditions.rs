@@ -1,8 +1,8 @@
 //! SQL conditions that find given rows again.
 
-use rowferry_core::rows::records::is_unique;
+use rowferry_core::rows::is_unique;
 
-use crate::mysql::client::sql::quote_name;
+use crate::mysql::client::quote_name;
 use crate::mysql::sink::encode::encoding::{self, Encoding, NULL};
 use crate::mysql::sink::encode::spelling::{Spelling, without_last};
 use crate::mysql::sink::table::MySqlTable;

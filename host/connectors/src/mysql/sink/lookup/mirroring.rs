@@ -1,14 +1,12 @@
 //! The statements that only mode `mirror` needs.
 
-use rowferry_core::connector::shard::{Ambiguity, KeyLookup, MatchingRows};
-use rowferry_core::rows::records::{Origin, Record};
+use rowferry_core::connector::{Ambiguity, KeyLookup, MatchingRows};
+use rowferry_core::rows::{Origin, Record};
 use rowferry_core::{Result, error};
 
 use super::comparison::Comparison;
 use super::conditions;
-use crate::mysql::client::connection::{Connection, Protocol};
-use crate::mysql::client::sql::{begin_on_primary, with_any_date};
-use crate::mysql::client::table::Table;
+use crate::mysql::client::{Connection, Protocol, Table, begin_on_primary, with_any_date};
 use crate::mysql::sink::encode::encoder::Encoder;
 use crate::mysql::sink::encode::encoding;
 use crate::mysql::sink::encode::sort_key::SortKey;

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use rowferry_core::Result;
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::rows::records::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, is_unique};
+use rowferry_core::connector::Mode;
+use rowferry_core::rows::{Record, RecordStream, Records, SHARD_PREFIX_BYTES, is_unique};
 
 use super::comparison::Comparison;
 use super::mirroring::lacks_character;
 use super::{conditions, skip_unchanged};
-use crate::mysql::client::connection::Protocol;
-use crate::mysql::client::sql::begin_on_primary;
+use crate::mysql::client::{Protocol, begin_on_primary};
 use crate::mysql::sink::encode::encoding;
 use crate::mysql::sink::encode::spelling::Spelling;
 use crate::mysql::sink::schema::{foreign_keys, safeguards};
@@ -20,7 +19,7 @@ use crate::sql::fault::Fault;
 const KEYS_AT_ONCE: usize = 10_000;
 const BYTES_AT_ONCE: usize = 2 << 20;
 
-/// See [`Shard::addresses`](rowferry_core::connector::shard::Shard::addresses).
+/// See [`Shard::addresses`](rowferry_core::connector::Shard::addresses).
 pub fn addresses(sink: &MySqlTable, records: &Records) -> Records {
     let (mut comparison, mut address, mut addresses) = (Comparison::new(sink), Vec::new(), Records::default());
     for record in records.iter().filter(|record| sink.identity.is_in(record.payload())) {
@@ -33,7 +32,7 @@ pub fn addresses(sink: &MySqlTable, records: &Records) -> Records {
     addresses
 }
 
-/// See [`Shard::look_up`](rowferry_core::connector::shard::Shard::look_up).
+/// See [`Shard::look_up`](rowferry_core::connector::Shard::look_up).
 pub fn look_up(
     sink: &MySqlTable,
     addresses: &mut dyn RecordStream,
@@ -87,7 +86,7 @@ pub fn place(sink: &MySqlTable) -> Result<String, Fault> {
     ))
 }
 
-/// See [`Shard::obstacle_to_moving`](rowferry_core::connector::shard::Shard::obstacle_to_moving).
+/// See [`Shard::obstacle_to_moving`](rowferry_core::connector::Shard::obstacle_to_moving).
 pub fn obstacle_to_moving(sink: &MySqlTable) -> Result<Option<String>, Fault> {
     let table = &sink.settings.table;
     let why = match (sink.settings.mode, safeguards::unfilled(&sink.table, &sink.mapped).first()) {

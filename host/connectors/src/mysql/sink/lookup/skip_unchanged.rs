@@ -6,11 +6,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rowferry_core::rows::records::{DIGEST_BYTES, Record, is_unique};
+use rowferry_core::rows::{DIGEST_BYTES, Record, is_unique};
 
 use super::comparison::Comparison;
 use super::conditions;
-use crate::mysql::client::connection::{Connection, Protocol};
+use crate::mysql::client::{Connection, Protocol};
 use crate::mysql::sink::table::MySqlTable;
 use crate::sql::fault::Fault;
 

@@ -8,8 +8,7 @@ use rowferry_core::logging::in_current_span;
 use rowferry_core::units::Timeout;
 use rowferry_core::{CancelToken, ErrorKind, Result, error};
 
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::connector::Connector;
+use crate::mysql::client::{Connection, Connector};
 use crate::sql::dialect::{self, Control};
 use crate::sql::fault::Fault;
 

@@ -6,8 +6,7 @@ pub mod staging;
 use std::time::Instant;
 
 use rowferry_core::checkpoint::fingerprint;
-use rowferry_core::connector::mode::{Action, Mode};
-use rowferry_core::connector::sink::SinkInfo;
+use rowferry_core::connector::{Action, Mode, SinkInfo};
 use rowferry_core::units::Timeout;
 use rowferry_core::{Result, error};
 
@@ -17,9 +16,7 @@ use super::progress::MySqlProgress;
 use super::schema::{deletions, safeguards};
 use super::table::MySqlTable;
 use super::write::Writer;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::{TableName, quote_name, quote_text};
-use crate::mysql::client::table::Table;
+use crate::mysql::client::{Connection, Table, TableName, quote_name, quote_text};
 use crate::sql::dialect::{CONTROL_SLOT, Connection as _, Dialect, Relation, RowWriter, TableOptions};
 use crate::sql::fault::Fault;
 use advisory_lock::OwnerLock;

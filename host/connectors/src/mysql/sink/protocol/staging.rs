@@ -6,9 +6,8 @@ use rowferry_core::checkpoint::fingerprint;
 use rowferry_core::units::Timeout;
 use rowferry_core::{CancelToken, error};
 
-use crate::mysql::client::connection::Connection;
 use crate::mysql::client::fault::LOCK_WAIT_TIMEOUT;
-use crate::mysql::client::sql::{TableName, on_primary, quote_text, with_any_date};
+use crate::mysql::client::{Connection, TableName, on_primary, quote_text, with_any_date};
 use crate::mysql::sink::schema::grants::can_see_triggers;
 use crate::sql::fault::Fault;
 

@@ -7,10 +7,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rowferry_columns::{Column, Values};
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::TargetTable;
 
 use super::foreign_keys::Reference;
-use crate::mysql::client::table::{KeyPart, Table, UniqueKey};
+use crate::mysql::client::{KeyPart, Table, UniqueKey};
 use crate::mysql::sink::encode::sort_key::{SortKey, ignores_ascii_case, pads};
 
 pub struct Collisions {
@@ -90,7 +90,7 @@ impl Collisions {
         self.key.iter().any(|part| part.needs_weights.load(Relaxed))
     }
 
-    /// See [`Shard::may_collide`](rowferry_core::connector::shard::Shard::may_collide).
+    /// See [`Shard::may_collide`](rowferry_core::connector::Shard::may_collide).
     pub fn are_possible(&self, fail_the_job: bool) -> bool {
         self.has_new_ids.load(Relaxed) || !fail_the_job && (self.key_may_repeat_unseen() || !self.other_keys.is_empty())
     }

@@ -4,9 +4,7 @@ use rowferry_columns::{DataType, Field};
 use rowferry_core::error::suggestion;
 use rowferry_core::{Result, error};
 
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::quote_name;
-use crate::mysql::client::table::{Column, KeyPart, Table, UniqueKey};
+use crate::mysql::client::{Column, Connection, KeyPart, Table, UniqueKey, quote_name};
 use crate::mysql::sink::settings::Settings;
 
 /// InnoDB's limit of 3,072 bytes for a key, in characters, less some room for other columns.

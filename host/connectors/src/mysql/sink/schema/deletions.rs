@@ -3,7 +3,7 @@
 use sqlparser::dialect::MySqlDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use crate::mysql::client::sql::TableName;
+use crate::mysql::client::TableName;
 use crate::mysql::sink::settings::Settings;
 
 const DELETING: [&str; 4] = ["DELETE", "TRUNCATE", "DROP", "RENAME"];

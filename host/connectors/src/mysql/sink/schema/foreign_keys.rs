@@ -2,8 +2,7 @@
 
 use rowferry_core::{Error, error};
 
-use crate::mysql::client::connection::{Connection, TextRow};
-use crate::mysql::client::sql::{TableName, quote_text};
+use crate::mysql::client::{Connection, TableName, TextRow, quote_text};
 use crate::mysql::sink::settings::Settings;
 use crate::sql::fault::Fault;
 

@@ -1,7 +1,6 @@
 //! Whether the account has a grant whose lack no statement reveals.
 
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::{TableName, quote_text};
+use crate::mysql::client::{Connection, TableName, quote_text};
 use crate::sql::fault::Fault;
 
 /// A line of SHOW GRANTS, which lists those of the session's roles too.

@@ -3,9 +3,9 @@
 //! ON DUPLICATE KEY UPDATE takes the row that it meets on any unique key. That may be another record, whose id
 //! it would rewrite, and so hand its other columns and its children to the source's row.
 
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::TargetTable;
 
-use crate::mysql::client::table::Table;
+use crate::mysql::client::Table;
 use crate::mysql::sink::encode::encoding::fields;
 use crate::mysql::sink::encode::sort_key::SortKey;
 use crate::mysql::sink::settings::Settings;

@@ -1,12 +1,9 @@
 //! A target table's keys and generated ids, as far as the source fills them.
 
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Mode, TargetTable};
 use rowferry_core::{Result, error};
 
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::quote_name;
-use crate::mysql::client::table::{Column, KeyPart, Table, UniqueKey};
+use crate::mysql::client::{Column, Connection, KeyPart, Table, UniqueKey, quote_name};
 use crate::mysql::sink::session::Session;
 use crate::mysql::sink::settings::Settings;
 use crate::sql::fault::Fault;

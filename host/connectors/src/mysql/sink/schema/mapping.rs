@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use rowferry_columns::Field;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::TargetTable;
 use rowferry_core::error::suggestion;
 use rowferry_core::{Error, Result, counted, error};
 
-use crate::mysql::client::table::{Column, Table};
+use crate::mysql::client::{Column, Table};
 
 /// By name, or by position if the job has `listed` the table's columns.
 pub fn map(input: &[Field], table: &Table, listed: Option<&[String]>, database: &'static str) -> Result<TargetTable> {

@@ -3,13 +3,10 @@
 use std::fmt::{self, Display};
 
 use rowferry_core::Result;
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Mode, TargetTable};
 
 use super::grants::can_see_triggers;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::{quote_text, with_any_date};
-use crate::mysql::client::table::Table;
+use crate::mysql::client::{Connection, Table, quote_text, with_any_date};
 use crate::mysql::sink::session::Session;
 use crate::mysql::sink::settings::Settings;
 use crate::sql::fault::Fault;

@@ -2,12 +2,9 @@
 //!
 //! What depends on the rows themselves is in [`collisions`](crate::mysql::sink::lookup::collisions).
 
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Mode, TargetTable};
 
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::quote_text;
-use crate::mysql::client::table::Table;
+use crate::mysql::client::{Connection, Table, quote_text};
 use crate::mysql::sink::encode::sort_key::SortKey;
 use crate::mysql::sink::settings::Settings;
 use crate::sql::fault::Fault;

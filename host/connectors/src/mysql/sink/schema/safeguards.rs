@@ -1,14 +1,11 @@
 //! Refuses a job that would double rows from one run to the next, or destroy what its source does not have.
 
 use mysql_async::consts::ColumnFlags;
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Mode, TargetTable};
 use rowferry_core::{Result, error};
 
 use super::deletions;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::{on_primary, quote_name};
-use crate::mysql::client::table::{Column, KeyPart, Table, UniqueKey};
+use crate::mysql::client::{Column, Connection, KeyPart, Table, UniqueKey, on_primary, quote_name};
 use crate::mysql::sink::settings::Settings;
 use crate::sql::fault::Fault;
 
@@ -50,7 +47,7 @@ fn is_keyed_view(connection: &mut Connection, table: &Table, mapped: &TargetTabl
     Ok(columns.iter().any(|column| column.flags().intersects(ColumnFlags::PRI_KEY_FLAG | ColumnFlags::UNIQUE_KEY_FLAG)))
 }
 
-/// See [`SinkInfo::nullable_keys`](rowferry_core::connector::sink::SinkInfo::nullable_keys). NULL in the `generated_id` asks for a new row.
+/// See [`SinkInfo::nullable_keys`](rowferry_core::connector::SinkInfo::nullable_keys). NULL in the `generated_id` asks for a new row.
 pub fn nullable_keys(
     settings: &Settings,
     table: &Table,

@@ -9,9 +9,8 @@ pub mod statements;
 
 use std::collections::HashMap;
 
-use rowferry_core::connector::lease::{CommitResult, Tolerance};
-use rowferry_core::connector::mode::{Action, Mode};
-use rowferry_core::rows::records::{Record, is_unique};
+use rowferry_core::connector::{Action, CommitResult, Mode, Tolerance};
+use rowferry_core::rows::{Record, is_unique};
 use rowferry_core::{Result, error};
 
 use super::lookup::{mirroring, skip_unchanged};
@@ -19,8 +18,7 @@ use super::schema::foreign_keys;
 use super::schema::identity::Identity;
 use super::schema::method::Method;
 use super::table::MySqlTable;
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::{TableName, with_any_date};
+use crate::mysql::client::{Connection, TableName, with_any_date};
 use crate::sql::bisect;
 use crate::sql::dialect::RowWriter;
 use crate::sql::fault::{Class, Fault};

@@ -1,13 +1,12 @@
 //! Why the server would not take a row, in words for the user.
 
 use rowferry_core::checkpoint::RejectedRow;
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::rows::records::Record;
-use rowferry_core::rows::redact::without_quotations;
+use rowferry_core::connector::Mode;
+use rowferry_core::rows::{Record, without_quotations};
 use rowferry_core::secrets;
 
 use super::sender::DUPLICATE_KEY;
-use crate::mysql::client::sql::TableName;
+use crate::mysql::client::TableName;
 use crate::mysql::sink::encode::encoding;
 use crate::mysql::sink::lookup::conditions;
 use crate::mysql::sink::schema::identity::Identity;

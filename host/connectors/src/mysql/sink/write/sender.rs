@@ -7,13 +7,13 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use rowferry_core::Result;
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::rows::records::Record;
+use rowferry_core::connector::Mode;
+use rowferry_core::rows::Record;
 use rowferry_core::units::Size;
 
 use super::statements::Statements;
-use crate::mysql::client::connection::{Connection, Reply};
 use crate::mysql::client::fault::{DEADLOCK, LOCK_WAIT_TIMEOUT, refusal};
+use crate::mysql::client::{Connection, Reply};
 use crate::mysql::sink::encode::encoding::write_tuple;
 use crate::mysql::sink::lookup::mirroring::{count_outside, lacks_character};
 use crate::mysql::sink::schema::method::{Method, rows_deleted};

@@ -1,11 +1,9 @@
 //! The text of the statements that carry rows. Every name in them is quoted.
 
-use rowferry_core::connector::mode::Mode;
-use rowferry_core::connector::table::TargetTable;
+use rowferry_core::connector::{Mode, TargetTable};
 use rowferry_core::{Result, error};
 
-use crate::mysql::client::connection::Connection;
-use crate::mysql::client::sql::{TableName, quote_name};
+use crate::mysql::client::{Connection, TableName, quote_name};
 use crate::mysql::sink::encode::encoding::Encoding;
 use crate::mysql::sink::schema::identity::Identity;
 use crate::mysql::sink::session::Session;
