@@ -1,23 +1,21 @@
 //! MySQL and MariaDB as a source.
 //!
-//! Planning reads the [`settings`], visits each [`endpoint`], and makes a [`part`] of each table or query. A
-//! table's [`selection`] is cut along its [`key`] at [`bounds`], and all parts share one [`schema`].
+//! Planning reads the [`settings`], visits each [`endpoint`], and makes a [`part`] of each table or query.
+//! A table is cut by [`splitting`], and all parts share one [`schema`].
 //!
 //! The first read takes each endpoint's [`snapshot`], whose connections wait in a [`pool`]. A [`scan`] borrows
 //! one, to [`decode`] a split's rows.
 
-mod bounds;
 mod clock;
 mod decode;
 mod endpoint;
-mod key;
 mod part;
 mod pool;
 mod scan;
 mod schema;
-mod selection;
 mod settings;
 mod snapshot;
+mod splitting;
 mod types;
 
 use std::collections::HashSet;
@@ -250,7 +248,7 @@ impl Source for MySqlSource {
     }
 
     fn snapshot_columns(&self) -> Vec<&str> {
-        self.parts.iter().filter_map(Part::key).flat_map(key::Key::columns).collect()
+        self.parts.iter().filter_map(Part::key).flat_map(splitting::key::Key::columns).collect()
     }
 
     fn check_divisible(&self) -> Result<()> {

@@ -5,11 +5,9 @@ use rowferry_columns::DataType;
 use rowferry_core::{Error, Result, Section, ensure, error};
 use serde::{Deserialize, Serialize};
 
-use super::bounds::Search;
 use super::endpoint::Planner;
-use super::key::{Bound, Key};
-use super::selection::Selection;
 use super::settings::{Settings, Shard};
+use super::splitting::{bounds::Search, key::Bound, key::Key, selection::Selection};
 use super::types::type_of;
 use crate::mysql::client::TableName;
 use crate::sql::fault::Fault;

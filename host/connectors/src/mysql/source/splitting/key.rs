@@ -7,8 +7,8 @@ use rowferry_columns::{Timestamp, same_name};
 use rowferry_core::error::suggestion;
 use rowferry_core::{Result, error};
 
-use super::clock::Clock;
 use crate::mysql::client::{Column, Connection, Table, TextRow, quote_name};
+use crate::mysql::source::clock::Clock;
 
 /// An index serves an ENUM only for equality, so a range of them is spelt out, up to this many.
 const MAX_LISTED_MEMBERS: usize = 1000;

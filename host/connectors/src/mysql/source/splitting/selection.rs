@@ -4,8 +4,8 @@ use mysql_async::Column;
 use rowferry_core::{Error, Result};
 
 use super::key::Key;
-use super::settings::Shard;
 use crate::mysql::client::{Connection, TableName, quote_name};
+use crate::mysql::source::settings::Shard;
 use crate::sql::fault::Fault;
 
 pub struct Selection {

@@ -3,10 +3,10 @@
 //! The server counts off a split's rows along the key and sends only the last key, so skew does not
 //! matter. Each bound is sought after the one before, so they rise whatever is written meanwhile.
 
-use super::clock::Clock;
 use super::key::{Bound, Key};
 use super::selection::Selection;
 use crate::mysql::client::Connection;
+use crate::mysql::source::clock::Clock;
 use crate::sql::fault::Fault;
 
 /// Bounds are stored with a run. A larger table gets larger splits.
