@@ -160,6 +160,8 @@ impl Schedule<'_> {
                 self.note("failed and left the lock", is_alone && self.world.is_locked());
             }
             Err(_) if self.world.steals_locks && !is_alone => self.note("failed for being taken for dead", true),
+            // A file is begun in its partition's folder, which the other run may have made and now takes back.
+            Err(cause) if !is_alone && cause.to_string().ends_with(&format!("{ROOT}: its folder is not there")) => {}
             Err(_) => self.require(false, "a run fails with no fault"),
         }
         outcome.is_ok()
