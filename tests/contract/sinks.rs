@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::database::Database;
 use crate::fakes::server::{Process, Script, Server};
 use crate::fakes::source::MemorySource;
-use crate::fakes::{self, Connectors};
+use crate::fakes::{self, Connectors, OpenTarget};
 use crate::model::{self, Row, expected, sorted};
 
 const START: Start = Start { is_forced: false, has_keyless_rows: false };
@@ -38,7 +38,7 @@ trait Table: Sized {
     /// The keys of a `[writer]` that lead to it.
     fn writer(&self) -> Value;
 
-    fn connector(&self) -> Box<dyn Fn(&Job) -> Result<Target> + Send + Sync>;
+    fn connector(&self) -> OpenTarget;
 
     /// In order.
     fn rows(&self) -> Vec<Row>;
@@ -293,7 +293,7 @@ impl Table for InMemory {
         json!({})
     }
 
-    fn connector(&self) -> Box<dyn Fn(&Job) -> Result<Target> + Send + Sync> {
+    fn connector(&self) -> OpenTarget {
         let process = Process::start(&self.0, Script::default());
         Box::new(move |job| Ok(fakes::target(&process, job.writer()?)))
     }
@@ -323,7 +323,7 @@ impl Table for MySql {
         json!({"plugin": "mysql", "url": self.0.url(self.0.port), "table": "t"})
     }
 
-    fn connector(&self) -> Box<dyn Fn(&Job) -> Result<Target> + Send + Sync> {
+    fn connector(&self) -> OpenTarget {
         Box::new(|job| rowferry::registry::open(job, &CancelToken::default())?.target(job, job.writer()?))
     }
 

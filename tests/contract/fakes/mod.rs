@@ -55,7 +55,7 @@ pub fn target(process: &Arc<Process>, section: &Section) -> Target {
     })
 }
 
-type OpenTarget = Box<dyn Fn(&Job) -> Result<Target> + Send + Sync>;
+pub type OpenTarget = Box<dyn Fn(&Job) -> Result<Target> + Send + Sync>;
 
 /// The in-memory source, with any target.
 pub struct Connectors {
