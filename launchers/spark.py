@@ -57,7 +57,8 @@ ESCAPE = re.compile(
     re.VERBOSE,
 )
 LETTERS = {"b": "\b", "e": "\x1b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
-# As in host/core/src/job/variables.rs, where `$${` is a plain `${`; and in host/src/datax/parse/variables.rs.
+# As in host/core/src/job/variables.rs, where `$${` is a plain `${`;
+# and in host/src/datax/parse/variables.rs.
 VARIABLE = re.compile(r"\$(\$\{)|\$\{([^\s:}]+)(?::sql)?(?::-([^}]*))?\}")
 DATAX_VARIABLE = re.compile(r"\$([A-Za-z0-9_]+)|\$\{([A-Za-z0-9_]+)\}")
 FOLDER_KEYS = ("folders", "hadoop_conf_dir")

@@ -77,7 +77,7 @@ start_node() { spawn "$1" "$1/run"; }
 # start_hdfs DIR [JAVA_OPTION...]: starts what configure_hdfs has set up.
 start_hdfs() {
   local dir=$1
-  add_node "$dir" namenode "${@:2}" $HDFS_SERVER.namenode.NameNode
+  add_node "$dir" namenode "$QUICK_JIT" "${@:2}" $HDFS_SERVER.namenode.NameNode
   add_node "$dir" datanode "${@:2}" $HDFS_SERVER.datanode.DataNode
   quietly "$dir/namenode/run" -format -nonInteractive
   start_node "$dir/namenode"
