@@ -2,9 +2,9 @@
 # A throwaway HDFS of one NameNode and one DataNode, and the parts that other clusters share with it.
 # Needs common.sh, tools.sh and process.sh.
 
-# The locale keeps file names that are not ASCII intact.
+# The locale keeps file names that are not ASCII intact. A small start would cost many full collections.
 JAVA=(env LC_ALL=C.UTF-8 "$TOOLS/jdk-8/bin/java" -XX:+UseSerialGC -XX:-UsePerfData -Xverify:none
-  -Xms32m -Djava.net.preferIPv4Stack=true)
+  -Xms256m -XX:MetaspaceSize=160m -Djava.net.preferIPv4Stack=true)
 # For a process that ends, or idles, before the optimising compiler would pay.
 QUICK_JIT=-XX:TieredStopAtLevel=1
 HDFS_SERVER=org.apache.hadoop.hdfs.server

@@ -13,6 +13,7 @@ install_spark() {
 # Spark's home, since its executors work there.
 configure_spark() {
   local dir=$1 jars java="-XX:+UseSerialGC -XX:-UsePerfData -Xverify:none $QUICK_JIT -Djava.net.preferIPv4Stack=true"
+  java+=" -XX:MetaspaceSize=160m"
   jars=$(find "$TOOLS/$2" -type d -path '*/pyspark/jars')
   mkdir -p "$dir"/{conf,classes}
   ln -s "${jars%/*}"/{bin,jars,python} "$dir"
