@@ -34,11 +34,11 @@ pub struct Status {
     #[serde(flatten)]
     pub counts: Counts,
     /// Of a run that was divided, once a worker has begun.
-    pub shares: Vec<ShareStatus>,
+    pub shares: Vec<WorkerStatus>,
 }
 
 #[derive(Serialize)]
-pub struct ShareStatus {
+pub struct WorkerStatus {
     pub state: State,
     #[serde(flatten)]
     pub counts: Counts,
@@ -67,7 +67,7 @@ pub fn status(job: &Job, registry: OpenRegistry<'_>, cancel: &CancelToken) -> Re
     if let Some(previous) = previous.filter(|previous| previous.totals.is_none()) {
         for index in 0..previous.commits.iter().find_map(|commit| commit.shares).unwrap_or(0) {
             let (seen, own) = (status(Some((&previous.header.id, index)))?, Metrics::default());
-            shares.push(ShareStatus { state: sum_up(&seen, &own)?, counts: Counts::of(&own) });
+            shares.push(WorkerStatus { state: sum_up(&seen, &own)?, counts: Counts::of(&own) });
             state = state.max(sum_up(&seen, &all)?);
             idle = idle.into_iter().chain(idle_of(&seen)).min();
         }
