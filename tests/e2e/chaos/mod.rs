@@ -133,7 +133,8 @@ fn four_shards_on_two_servers_get_their_rows_through_a_restart() {
     let schema = "CREATE TABLE t (id INT); CREATE TABLE u LIKE t; FLUSH LOGS";
     let (work, steady, fragile) =
         (Workspace::new(), Database::on("ROWFERRY_TEST_MYSQL_8_4", schema), Database::on(SERVER, schema));
-    let trap = Trap::new(fragile.port, 30, |statement| statement.commits_rows());
+    let begun = Trap::new(fragile.port, 1, |statement| statement.commits_rows());
+    let trap = Trap::new(begun.proxy.port, 30, |statement| statement.commits_rows());
     let (one, other) = (steady.url(steady.port), fragile.url(trap.proxy.port));
     let keys = format!(
         "tls = 'off'\nshard_by = 'id % 4'\n\
@@ -142,6 +143,10 @@ fn four_shards_on_two_servers_get_their_rows_through_a_restart() {
     );
     let job = work.rows(&["id int"], (0..4000).map(|id| serde_json::json!([id]))) + &Database::writer_at(&one, &keys);
     let child = work.start(&job);
+    // The crash may lose rows. If it lost the run's very beginning, the job would rightly be refused.
+    let release = begun.wait();
+    fragile.execute("FLUSH LOGS");
+    release.send(Fate::Pass).unwrap();
     let release = trap.wait();
     faults::crash();
     fragile.reconnect();
