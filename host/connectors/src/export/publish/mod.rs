@@ -192,8 +192,8 @@ impl Staging {
 
     fn unlock(&self) -> Result<()> {
         if let Err(cause) = self.target.rename(&self.run_folder(), &self.own_folder())
-// A rename whose answer was lost may have been made. If that cannot be told, it may have been the commit.
-&& !self.target.has(&self.own_folder()).inspect_err(|_| self.is_kept.store(true, Relaxed))?
+            // A rename whose answer was lost may have been made. If that cannot be told, it may have been the commit.
+            && !self.target.has(&self.own_folder()).inspect_err(|_| self.is_kept.store(true, Relaxed))?
         {
             return Err(cause);
         }
